@@ -1,0 +1,18 @@
+# The GitHub App's manifest: the least that familiard needs.
+name: familiard
+description: Assign an issue to a familiar and get a pull request back.
+public: false
+
+default_permissions:
+  metadata: read # who may start a run
+  contents: write # fetch the repository, push a familiar's branch
+  issues: write # the status comment on an issue
+  pull_requests: write # open pull requests, reply in review threads
+  checks: write # a run's check
+
+default_events:
+  - issues
+  - issue_comment
+  - pull_request
+  - pull_request_review
+  - pull_request_review_comment

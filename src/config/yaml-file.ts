@@ -1,0 +1,64 @@
+import { type Document, isMap, isNode, isScalar, LineCounter, parseDocument, visit } from "yaml";
+import type { z } from "zod";
+import { messageOf } from "../host/errors.ts";
+
+type Mistake = { offset: number; message: string };
+
+/** Parses YAML against `schema`. The error lists every mistake as `file:line: what is wrong`. */
+export function parseYaml<T>(schema: z.ZodType<T>, text: string, file: string): T {
+  const lines = new LineCounter();
+  const refuse = (mistakes: Mistake[]) => {
+    const inOrder = mistakes.toSorted((a, b) => a.offset - b.offset);
+    return new Error(
+      inOrder.map(({ offset, message }) => `${file}:${lines.linePos(offset).line}: ${message}`).join("\n"),
+    );
+  };
+
+  const document = parseDocument(text, { lineCounter: lines, prettyErrors: false, merge: true });
+  if (document.errors.length > 0) {
+    throw refuse(document.errors.slice(0, 1).map(({ pos, message }) => ({ offset: pos[0], message })));
+  }
+
+  let data: unknown;
+  try {
+    dropEmptyKeys(document);
+    data = document.toJS() ?? {};
+  } catch (error) {
+    throw new Error(`${file}: ${messageOf(error)}`);
+  }
+
+  const parsed = schema.safeParse(data, {
+    error: ({ input }) => (input === undefined ? "is required" : undefined),
+  });
+  if (parsed.success) return parsed.data;
+  throw refuse(parsed.error.issues.flatMap((issue) => locate(issue, document)));
+}
+
+/** A key with nothing after it, as when its lines are commented out, counts as absent. */
+function dropEmptyKeys(document: Document): void {
+  visit(document, {
+    Pair: (_, { value }) => (isScalar(value) && value.value === null ? visit.REMOVE : undefined),
+  });
+}
+
+function locate(issue: z.core.$ZodIssue, document: Document): Mistake[] {
+  if (issue.code === "unrecognized_keys") {
+    return issue.keys.map((key) => {
+      const path = [...issue.path, key];
+      return { offset: offsetOf(path, document), message: `unknown key ${path.join(".")}` };
+    });
+  }
+  const subject = issue.path.length > 0 ? `${issue.path.join(".")}: ` : "";
+  return [{ offset: offsetOf(issue.path, document), message: subject + issue.message }];
+}
+
+/** Where `path` is written or, when it is missing, where its nearest parent is. */
+function offsetOf(path: PropertyKey[], document: Document): number {
+  if (path.length === 0) return document.contents?.range?.[0] ?? 0;
+  const parentPath = path.slice(0, -1);
+  const parent = document.getIn(parentPath, true);
+  const node = isMap(parent)
+    ? parent.items.find(({ key }) => isScalar(key) && String(key.value) === path.at(-1))?.key
+    : document.getIn(path, true);
+  return isNode(node) && node.range ? node.range[0] : offsetOf(parentPath, document);
+}

@@ -1,0 +1,12 @@
+import { readFileSync } from "node:fs";
+import type { ErrorObject, Schema } from "ajv";
+
+/** One of the JSON Schemas in `contracts/`. */
+export function readContract(name: "session-brief" | "result"): Schema {
+  return JSON.parse(readFileSync(new URL(`../../contracts/${name}.schema.json`, import.meta.url), "utf8"));
+}
+
+export function describeViolations(errors: ErrorObject[] | null | undefined): string {
+  const described = (errors ?? []).map(({ instancePath, message }) => `${instancePath || "it"} ${message}`);
+  return [...new Set(described)].join("; ");
+}

@@ -1,0 +1,37 @@
+import { once } from "node:events";
+import { open } from "node:fs/promises";
+import type { Server } from "node:http";
+import { join } from "node:path";
+import { releasedBy } from "./resources.ts";
+
+const LOOPBACK_HOST = /^(localhost|127(\.\d+){3}|\[::1\])$/;
+
+/** HTTPS, or plain HTTP that stays on this machine. */
+export function isPrivateTransport(url: URL): boolean {
+  return url.protocol === "https:" || (url.protocol === "http:" && LOOPBACK_HOST.test(url.hostname));
+}
+
+/** Starts `server` on a TCP port, by default any free one on loopback. */
+export async function listen(server: Server, { host = "127.0.0.1", port = 0 } = {}) {
+  await once(server.listen(port, host), "listening");
+  const address = server.address();
+  if (address === null || typeof address === "string") throw new Error("The server has no TCP address.");
+  const hostname = address.family === "IPv6" ? `[${address.address}]` : address.address;
+  return releasedBy({ url: `http://${hostname}:${address.port}` }, () => closeServer(server));
+}
+
+export async function closeServer(server: Server): Promise<void> {
+  const closed = once(server.close(), "close");
+  server.closeAllConnections();
+  await closed;
+}
+
+/**
+ * A short path to the unix socket `name` in `folder`, valid until disposal. A socket's address holds about
+ * 100 bytes, which a data folder's path can exceed.
+ */
+export async function socketPath(folder: string, name: string) {
+  const handle = await open(folder);
+  const alias = process.platform === "linux" ? `/proc/self/fd/${handle.fd}` : folder;
+  return releasedBy({ path: join(alias, name) }, () => handle.close());
+}

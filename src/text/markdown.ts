@@ -1,0 +1,73 @@
+import { Parser } from "htmlparser2";
+import MarkdownIt from "markdown-it";
+
+const markdown = new MarkdownIt({ html: true });
+const graphemes = new Intl.Segmenter();
+
+/** Elements whose text is shown, but is not the author addressing anyone. */
+const LITERAL = new Set(["code", "pre", "a", "script", "style"]);
+
+/** What the author says in their own voice: no quotes or HTML comments, and one `literal` word for each code span or link. */
+export function prose(text: string): string {
+  let spoken = "";
+  let depth = 0;
+  const isAside = (tag: string) => tag === "blockquote" || LITERAL.has(tag);
+  new Parser({
+    onopentagname(tag) {
+      if (depth === 0) spoken += LITERAL.has(tag) ? " literal " : " ";
+      if (isAside(tag)) depth += 1;
+    },
+    onclosetag(tag) {
+      if (isAside(tag)) depth -= 1;
+    },
+    ontext(content) {
+      if (depth === 0) spoken += content;
+    },
+  }).end(markdown.render(text));
+  return spoken;
+}
+
+/** Shows `text` exactly, whatever backticks it holds. */
+export function codeBlock(text: string, language = ""): string {
+  const fence = "`".repeat(Math.max(3, longestBacktickRun(text) + 1));
+  return `${fence}${language}\n${text.replace(/\n$/, "")}\n${fence}`;
+}
+
+export function inlineCode(text: string): string {
+  const longest = longestBacktickRun(text);
+  const ticks = "`".repeat(longest + 1);
+  const padding = longest > 0 ? " " : "";
+  return `${ticks}${padding}${text.replace(/[\r\n]+/g, " ")}${padding}${ticks}`;
+}
+
+/** Cuts plain text to `limit` UTF-16 units, never inside a character. */
+export function cut(text: string, limit: number): string {
+  if (text.length <= limit) return text;
+  const end = graphemes.segment(text.slice(0, limit + 1)).containing(limit - 1)?.index ?? 0;
+  return `${text.slice(0, end)}…`;
+}
+
+/** Cuts Markdown to `limit`, and closes a code fence left open, so that what follows it is shown as written. */
+export function fitMarkdown(text: string, limit: number): string {
+  const whole = closeFence(text);
+  if (whole.length <= limit) return whole;
+
+  const notice = "\n\n*The rest was cut to fit GitHub's limit.*";
+  let room = limit - notice.length;
+  for (;;) {
+    const kept = closeFence(cut(text, room));
+    const excess = kept.length + notice.length - limit;
+    if (excess <= 0) return kept + notice;
+    room = Math.min(room, text.length) - Math.min(Math.max(excess, 64), Math.ceil(room / 2));
+  }
+}
+
+function closeFence(text: string): string {
+  // A paragraph after the text comes out last, unless a fence swallowed it.
+  const last = markdown.parse(`${text}\n\nprobe`, {}).at(-1);
+  return last?.type === "fence" ? `${text}\n${last.markup}` : text;
+}
+
+function longestBacktickRun(text: string): number {
+  return (text.match(/`+/g) ?? []).reduce((longest, run) => Math.max(longest, run.length), 0);
+}
