@@ -1,0 +1,85 @@
+import type { Familiar } from "../config/config.ts";
+import type { Handover, Task } from "../store/run.ts";
+import type { Thread, Trigger } from "../store/trigger.ts";
+import type { Withdrawal } from "../store/withdrawal.ts";
+import { type Address, readMentions } from "./mentions.ts";
+
+/** What a person wants of a familiar. `source` names the comment, review or delivery that says so. */
+export type Intent = { familiar: Familiar; source: string } & (
+  | { kind: "cancel" }
+  | { kind: "run"; task: Task; handover?: Handover }
+);
+
+/** What a trigger asks for, unless it is a review. */
+export function intentsOf({ delivery, thread, event }: Trigger, familiars: Familiar[]): Intent[] {
+  const handOver = (familiar: Familiar, handover: Handover): Intent => ({
+    kind: "run",
+    familiar,
+    source: `delivery ${delivery}`,
+    task: { kind: "fix_issue", words: "" },
+    handover,
+  });
+
+  switch (event.kind) {
+    case "assigned":
+    case "labeled": {
+      if (!thread.isOpen || thread.kind !== "issue") return [];
+      const handover: Handover = "login" in event ? "assigned" : `labeled ${event.label}`;
+      return familiarsNamedBy(event, familiars).map((familiar) => handOver(familiar, handover));
+    }
+    case "opened": {
+      const handedTo = [
+        ...event.assignees.flatMap((login) => familiarsNamedBy({ login }, familiars)),
+        ...event.labels.flatMap((label) => familiarsNamedBy({ label }, familiars)),
+      ];
+      return readMentions(thread.body, familiars).addresses.map(({ familiar, says }) =>
+        says === "fix" || handedTo.includes(familiar)
+          ? handOver(familiar, "opened")
+          : {
+              kind: "run",
+              familiar,
+              source: "opened",
+              task: { kind: "respond_to_mention", words: thread.body },
+            },
+      );
+    }
+    case "comment":
+      return readMentions(event.body, familiars).addresses.map((address) => {
+        const from = { familiar: address.familiar, source: `comment ${event.id}` };
+        if (address.says === "cancel") return { ...from, kind: "cancel" };
+        return { ...from, kind: "run", task: commentTask(address, event.body, thread) };
+      });
+    default:
+      return [];
+  }
+}
+
+/** The work that a trigger takes back. */
+export function withdrawalsOf({ moment, thread, event }: Trigger, familiars: Familiar[]): Withdrawal[] {
+  if (event.kind === "closed") {
+    return [{ moment, reason: `The ${thread.kind === "issue" ? "issue" : "pull request"} was closed.` }];
+  }
+  if (event.kind !== "unassigned" && event.kind !== "unlabeled") return [];
+  const reason = event.kind === "unassigned" ? "The issue was unassigned." : "The issue's label was removed.";
+  return familiarsNamedBy(event, familiars).map(({ id }) => ({
+    moment,
+    reason,
+    familiar: id,
+    task: "fix_issue",
+  }));
+}
+
+function commentTask({ says, hasDetails }: Address, words: string, thread: Thread): Task {
+  if (says !== "fix") return { kind: "respond_to_mention", words };
+  if (thread.kind === "pull_request") return { kind: "address_review_comment", words, comments: [] };
+  return { kind: "fix_issue", words: hasDetails ? words : "" };
+}
+
+/** GitHub's logins and labels are the same in any letter case. */
+function familiarsNamedBy(name: { login: string } | { label: string }, familiars: Familiar[]): Familiar[] {
+  return familiars.filter(({ login, labels }) =>
+    "login" in name
+      ? login?.toLowerCase() === name.login.toLowerCase()
+      : labels.some((label) => label.toLowerCase() === name.label.toLowerCase()),
+  );
+}

@@ -1,0 +1,51 @@
+import { type Familiar, handlesOf } from "../config/config.ts";
+import { prose } from "../text/markdown.ts";
+
+/** A person or a team. Not part of an address, a path or a longer name. */
+const MENTION = /(?<![\w/])@([a-z\d][\w-]*(?:\/[\w-]+)?)(?![\w-]|[./]\w)/gi;
+
+const FIX = /^[\s,:]*(?:please[\s,]+)?fix(?![\w-])/i;
+
+const PLEASANTRIES = new Set(
+  "lgtm looks good great nice fine perfect to me thanks thank you thx ty ship it ok okay approved cool work job 1".split(
+    " ",
+  ),
+);
+
+/** What a text says to one familiar. */
+export type Address = { familiar: Familiar; says: "cancel" | "fix" | "something"; hasDetails: boolean };
+
+/** Reads the Markdown of a comment, an issue or a review. */
+export function readMentions(text: string, familiars: Familiar[]) {
+  const spoken = prose(text);
+  const mentions = [...spoken.matchAll(MENTION)].map((match) => ({
+    familiar: familiarCalled(match[1] ?? "", familiars),
+    after: spoken.slice(match.index + match[0].length),
+  }));
+  const unaddressed = spoken.replace(MENTION, (mention, handle) =>
+    familiarCalled(handle, familiars) ? "" : mention,
+  );
+  const words = (unaddressed.toLowerCase().match(/[\p{L}\p{N}]+/gu) ?? []).filter(
+    (word) => word !== "please",
+  );
+  const whole = words.join(" ");
+
+  const addresses = familiars.flatMap((familiar): Address[] => {
+    const own = mentions.filter((mention) => mention.familiar === familiar);
+    if (own.length === 0) return [];
+    const asksForFix = own.some(({ after }) => FIX.test(after));
+    const says = whole === "cancel" ? "cancel" : asksForFix ? "fix" : "something";
+    return [{ familiar, says, hasDetails: !/^fix( this| it)?( issue)?$/.test(whole) }];
+  });
+
+  return {
+    addresses,
+    mentionsAnyone: mentions.length > 0,
+    /** Nothing but "LGTM", thanks or an emoji. */
+    isPleasantry: words.every((word) => PLEASANTRIES.has(word)),
+  };
+}
+
+export function familiarCalled(handle: string, familiars: Familiar[]): Familiar | undefined {
+  return familiars.find((familiar) => handlesOf(familiar).includes(handle.toLowerCase()));
+}

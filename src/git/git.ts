@@ -1,0 +1,86 @@
+import type { Readable } from "node:stream";
+import { execa } from "execa";
+
+export type Remote = { url: string; token: string };
+
+/** A fetch or push failed in a way that may pass. */
+export class RemoteUnavailable extends Error {}
+
+type Options = {
+  /** A bare repository of the host's own. Never a workspace. */
+  cwd: string;
+  remote?: Remote;
+  input?: Readable;
+  signal?: AbortSignal;
+  /** Output beyond this many characters is dropped. */
+  maxOutput?: number;
+};
+
+const OLDEST_VERSION = "2.32";
+const TIMEOUT_MS = 30 * 60_000;
+const INHERITED = /^(PATH|(HTTPS?|NO|ALL)_PROXY|GIT_SSL_CA(INFO|PATH)|SSL_CERT_(FILE|DIR))$/i;
+
+/** What a remote says when trying again will not help. */
+const REFUSAL =
+  /returned error: 4(?!08|29)\d\d|repository .*not found|couldn't find remote ref|No space left/i;
+
+/** Runs git with none of the host's configuration, and returns its output. */
+export async function git(args: string[], options: Options): Promise<string> {
+  const result = await tryGit(args, options);
+  if (!result.failed || result.isMaxBuffer) return result.stdout;
+  options.signal?.throwIfAborted();
+  throw gitError(args, result.stderr || (result.shortMessage ?? ""), options);
+}
+
+export function gitError(args: string[], stderr: string, { remote }: Pick<Options, "remote">): Error {
+  const message = `git ${args[0]} failed: ${stderr.slice(-4000)}`;
+  return remote && !REFUSAL.test(stderr) ? new RemoteUnavailable(message) : new Error(message);
+}
+
+export function tryGit(args: string[], { cwd, remote, input, signal, maxOutput }: Options) {
+  const settings = Object.entries({
+    // Runs borrow the mirror's objects, so nothing may repack them.
+    "gc.auto": "0",
+    "maintenance.auto": "false",
+    "core.quotePath": "false",
+    "http.followRedirects": "false",
+    "http.lowSpeedLimit": "1",
+    "http.lowSpeedTime": "120",
+    ...(remote && {
+      [`http.${remote.url}.extraHeader`]: `Authorization: Basic ${btoa(`x-access-token:${remote.token}`)}`,
+    }),
+  });
+  // In the environment, the token stays out of command lines and files.
+  const env = Object.fromEntries([
+    ...Object.entries(process.env).filter(([name]) => INHERITED.test(name)),
+    ...settings.flatMap(([key, value], index) => [
+      [`GIT_CONFIG_KEY_${index}`, key],
+      [`GIT_CONFIG_VALUE_${index}`, value],
+    ]),
+  ]);
+  return execa("git", args, {
+    cwd,
+    env: {
+      ...env,
+      GIT_CONFIG_COUNT: String(settings.length),
+      GIT_CONFIG_NOSYSTEM: "1",
+      GIT_TERMINAL_PROMPT: "0",
+      LC_ALL: "C",
+    },
+    extendEnv: false,
+    input: input ?? "",
+    cancelSignal: signal,
+    timeout: TIMEOUT_MS,
+    maxBuffer: maxOutput && { stdout: maxOutput },
+    reject: false,
+  });
+}
+
+export async function checkGit(): Promise<void> {
+  const { stdout } = await tryGit(["--version"], { cwd: "/" });
+  const version = /\d+\.\d+/.exec(stdout ?? "")?.[0];
+  if (!version) throw new Error("git is not installed, or does not run. Install it (apt install git).");
+  if (version.localeCompare(OLDEST_VERSION, "en", { numeric: true }) < 0) {
+    throw new Error(`git ${version} is too old. Install ${OLDEST_VERSION} or later.`);
+  }
+}

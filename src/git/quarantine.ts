@@ -1,0 +1,77 @@
+import { createReadStream } from "node:fs";
+import { writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { buffer } from "node:stream/consumers";
+import { git, gitError, type Remote, tryGit } from "./git.ts";
+
+const MAX_HEADER_BYTES = 1024 * 1024;
+
+export type PushResult = { kind: "pushed" } | { kind: "moved" } | { kind: "rejected"; detail: string };
+
+/** A run's commits, in a throwaway repository that borrows the mirror's objects and adds nothing to it. */
+export class Quarantine {
+  readonly head: string;
+  readonly #cwd: string;
+
+  private constructor(cwd: string, head: string) {
+    this.#cwd = cwd;
+    this.head = head;
+  }
+
+  /** Unpacks a bundle, checking every object in it. */
+  static async receive({ bundle, mirror, folder }: { bundle: string; mirror: string; folder: string }) {
+    const start = await buffer(createReadStream(bundle, { end: MAX_HEADER_BYTES }));
+    const headerEnd = start.indexOf("\n\n");
+    const head = /^([0-9a-f]{40}) HEAD$/m.exec(start.toString("latin1", 0, headerEnd))?.[1];
+    if (!head) throw new Error("The run's work is not a git bundle.");
+
+    const cwd = join(folder, "quarantine.git");
+    await git(["init", "--quiet", "--bare", "--template=", cwd], { cwd: folder });
+    await writeFile(join(cwd, "objects/info/alternates"), `${join(mirror, "objects")}\n`);
+    // Before git 2.46, fetching from a bundle ignores fsckObjects.
+    const pack = createReadStream(bundle, { start: headerEnd + 2 });
+    await git(["index-pack", "--strict", "--fix-thin", "--stdin"], { cwd, input: pack });
+    await git(["rev-parse", "--verify", `${head}^{commit}`], { cwd });
+    return new Quarantine(cwd, head);
+  }
+
+  async isAncestor(ancestor: string, descendant: string): Promise<boolean> {
+    return !(await tryGit(["merge-base", "--is-ancestor", ancestor, descendant], { cwd: this.#cwd })).failed;
+  }
+
+  async differsFrom(commit: string): Promise<boolean> {
+    return (await tryGit(["diff", "--quiet", commit, this.head], { cwd: this.#cwd })).failed;
+  }
+
+  /** The change as a patch or, when that is longer than `limit`, as a list of files. */
+  async patchFrom(commit: string, limit: number): Promise<{ text: string; isWhole: boolean }> {
+    const diff = (format: string) =>
+      git(["diff", format, commit, this.head], { cwd: this.#cwd, maxOutput: limit + 1 });
+    const patch = await diff("--binary");
+    if (patch.length < limit) return { text: patch, isWhole: true };
+    return { text: await diff("--stat=100,70,100"), isWhole: false };
+  }
+
+  /** Pushes only while `branch` is still at `expected`, or still absent when there is none. */
+  async push(remote: Remote, branch: string, expected: string | undefined): Promise<PushResult> {
+    const ref = `refs/heads/${branch}`;
+    const args = [
+      "push",
+      "--porcelain",
+      `--force-with-lease=${ref}:${expected ?? ""}`,
+      remote.url,
+      `${this.head}:${ref}`,
+    ];
+    const { failed, stdout, stderr } = await tryGit(args, { cwd: this.#cwd, remote });
+    if (!failed) return { kind: "pushed" };
+
+    if (/\t\[rejected\]/.test(stdout)) return { kind: "moved" };
+    const reason = /\t\[remote rejected\] \((.*)\)/.exec(stdout)?.[1];
+    if (reason === undefined) throw gitError(args, stderr, { remote });
+    const said = stderr.split("\n").filter((line) => line.startsWith("remote: "));
+    return {
+      kind: "rejected",
+      detail: [...said.map((line) => line.slice("remote: ".length).trimEnd()), reason].join("\n"),
+    };
+  }
+}

@@ -1,0 +1,49 @@
+import type { Write } from "../store/writes.ts";
+import type { RepoClient } from "./app.ts";
+
+export type CheckConclusion = "success" | "neutral" | "failure" | "cancelled";
+
+/** Without a conclusion, the check is in progress. */
+export type Check = {
+  marker: string;
+  name: string;
+  commit: string;
+  title: string;
+  summary: string;
+  conclusion?: CheckConclusion;
+};
+
+export function checkRun(client: RepoClient, check: Check): Write {
+  const { octokit, where } = client;
+  const { marker, name, commit } = check;
+  return {
+    async create() {
+      const { data } = await octokit.checks.create({
+        ...where,
+        name,
+        head_sha: commit,
+        external_id: marker,
+        ...stateOf(check),
+      });
+      return { id: data.id, url: data.html_url ?? "" };
+    },
+    async find() {
+      const { appId } = await client.bot();
+      const query = { ...where, ref: commit, app_id: appId, filter: "all", per_page: 100 } as const;
+      const all = await octokit.paginate(octokit.checks.listForRef, query);
+      const found = all.find(({ external_id }) => external_id === marker);
+      return found && { id: found.id, url: found.html_url ?? "" };
+    },
+  };
+}
+
+export async function editCheckRun({ octokit, where }: RepoClient, id: number, check: Check): Promise<void> {
+  await octokit.checks.update({ ...where, check_run_id: id, ...stateOf(check) });
+}
+
+function stateOf({ title, summary, conclusion }: Check) {
+  const output = { title, summary };
+  return conclusion
+    ? ({ status: "completed", conclusion, output } as const)
+    : ({ status: "in_progress", output } as const);
+}

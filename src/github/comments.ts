@@ -1,0 +1,41 @@
+import type { Write } from "../store/writes.ts";
+import type { RepoClient } from "./app.ts";
+import { findMarked, marked, written } from "./markers.ts";
+
+export type Message = { marker: string; number: number; body: string };
+
+/** A comment on an issue, or on a pull request's main tab. */
+export function comment(client: RepoClient, { marker, number, body }: Message): Write {
+  const { octokit, where } = client;
+  const thread = { ...where, issue_number: number };
+  return {
+    create: async () =>
+      written((await octokit.issues.createComment({ ...thread, body: marked(marker, body) })).data),
+    async find() {
+      const pages = octokit.paginate.iterator(octokit.issues.listComments, { ...thread, per_page: 100 });
+      const found = await findMarked(client, marker, pages);
+      return found && written(found);
+    },
+  };
+}
+
+export async function editComment({ octokit, where }: RepoClient, id: number, { marker, body }: Message) {
+  return octokit.issues.updateComment({ ...where, comment_id: id, body: marked(marker, body) });
+}
+
+/** A reply in the review thread that starts with the comment `rootId`. */
+export function reviewReply(client: RepoClient, rootId: number, { marker, number, body }: Message): Write {
+  const { octokit, where } = client;
+  const pull = { ...where, pull_number: number };
+  return {
+    async create() {
+      const reply = { ...pull, comment_id: rootId, body: marked(marker, body) };
+      return written((await octokit.pulls.createReplyForReviewComment(reply)).data);
+    },
+    async find() {
+      const pages = octokit.paginate.iterator(octokit.pulls.listReviewComments, { ...pull, per_page: 100 });
+      const found = await findMarked(client, marker, pages);
+      return found && written(found);
+    },
+  };
+}

@@ -1,0 +1,24 @@
+import { RequestError } from "@octokit/request-error";
+import { RemoteUnavailable } from "../git/git.ts";
+
+/** The HTTP status with which GitHub refused a request. Octokit gives a network failure the status 500. */
+export function statusOf(error: unknown): number | undefined {
+  return error instanceof RequestError ? error.status : undefined;
+}
+
+/** Whether the same step may well work later. */
+export function isTransient(error: unknown): boolean {
+  if (!(error instanceof RequestError)) return error instanceof RemoteUnavailable;
+  const isRateLimit = error.status === 429 || /rate limit|submitted too quickly/i.test(error.message);
+  return error.status >= 500 || error.status === 408 || isRateLimit;
+}
+
+/** The request's result, or `undefined` when what it names is not there. */
+export async function unlessGone<T>(request: Promise<T>): Promise<T | undefined> {
+  try {
+    return await request;
+  } catch (error) {
+    if (statusOf(error) === 404 || statusOf(error) === 410) return undefined;
+    throw error;
+  }
+}

@@ -1,0 +1,56 @@
+import type { PullRequest } from "../store/run.ts";
+import type { Write } from "../store/writes.ts";
+import type { RepoClient } from "./app.ts";
+import { statusOf } from "./errors.ts";
+import { findMarked, marked } from "./markers.ts";
+
+type NewPullRequest = {
+  marker: string;
+  title: string;
+  body: string;
+  head: string;
+  base: string;
+  draft: boolean;
+};
+
+/** A new pull request. The id of what is written is its number. */
+export function pullRequest(client: RepoClient, { marker, body, draft, ...fields }: NewPullRequest): Write {
+  const { octokit, where } = client;
+  const open = async (asDraft: boolean) => {
+    const { data } = await octokit.pulls.create({
+      ...where,
+      ...fields,
+      body: marked(marker, body),
+      draft: asDraft,
+    });
+    return { id: data.number, url: data.html_url };
+  };
+  return {
+    async create() {
+      try {
+        return await open(draft);
+      } catch (error) {
+        // Some plans have no drafts in private repositories.
+        if (draft && statusOf(error) === 422) return open(false);
+        throw error;
+      }
+    },
+    async find() {
+      const query = { ...where, head: `${where.owner}:${fields.head}`, state: "all", per_page: 100 } as const;
+      const found = await findMarked(client, marker, octokit.paginate.iterator(octokit.pulls.list, query));
+      return found && { id: found.number, url: found.html_url };
+    },
+  };
+}
+
+/** The open pull request that our bot made from `branch`, if there is one. */
+export async function ownOpenPullRequest(
+  client: RepoClient,
+  branch: string,
+): Promise<(PullRequest & { baseBranch: string }) | undefined> {
+  const { octokit, where } = client;
+  const { login } = await client.bot();
+  const { data } = await octokit.pulls.list({ ...where, head: `${where.owner}:${branch}`, state: "open" });
+  const own = data.find(({ user }) => user?.login === login);
+  return own && { number: own.number, url: own.html_url, baseBranch: own.base.ref };
+}

@@ -1,0 +1,83 @@
+import { once } from "node:events";
+import { join } from "node:path";
+import { Redis } from "ioredis";
+import { withDeadline } from "../host/deadline.ts";
+import { messageOf } from "../host/errors.ts";
+import type { Log } from "../host/log.ts";
+import { Resources } from "../host/resources.ts";
+import { Bundles } from "./bundles.ts";
+import { Documents } from "./documents.ts";
+import { startPrivateRedis } from "./private-redis.ts";
+import { Queues } from "./queues.ts";
+import { Runs } from "./runs.ts";
+import { Threads } from "./threads.ts";
+import type { Trigger } from "./trigger.ts";
+import { Writes } from "./writes.ts";
+
+const FORMAT = "1";
+const FORMAT_KEY = "familiard:format";
+
+/** GitHub waits 10 s for an answer. We would rather tell it at once that the delivery failed. */
+const ANSWER_DEADLINE_MS = 2000;
+
+export type Store = Awaited<ReturnType<typeof openStore>>;
+
+/** Connects to `url`, or else starts a private Redis in the data folder. */
+export async function openStore({ url, dataDir, log }: { url?: string; dataDir: string; log: Log }) {
+  await using resources = new Resources();
+  const address = url ?? resources.use(await startPrivateRedis(join(dataDir, "redis"), log)).path;
+
+  // Commands wait out an outage, so that a finished run is never dropped for want of a connection.
+  const redis = new Redis(address, { maxRetriesPerRequest: null });
+  resources.defer(() => redis.disconnect());
+  redis.on("error", () => {});
+  try {
+    await withDeadline(30_000, once(redis, "ready"));
+  } catch (error) {
+    throw new Error(
+      `Cannot use Redis at ${url ? new URL(url).host : dataDir}: ${messageOf(error)}. Start it, or correct REDIS_URL.`,
+    );
+  }
+  reportOutages(redis, log);
+  await checkFormat(redis);
+
+  /** For a caller that must answer someone, and so cannot wait. */
+  const promptly = async (command: () => Promise<unknown>) => {
+    if (redis.status !== "ready") throw new Error("not connected");
+    await withDeadline(ANSWER_DEADLINE_MS, command());
+  };
+
+  const queues = resources.use(new Queues(redis, log));
+  const runs = new Runs(redis);
+  return resources.moveTo({
+    queues,
+    runs,
+    threads: new Threads(redis, runs, queues),
+    bundles: new Bundles(redis),
+    writes: new Writes(redis),
+    /** The deliveries that have been acted on. */
+    deliveries: new Documents<true>(redis, "delivery"),
+    accept: (trigger: Trigger) => promptly(() => queues.addTrigger(trigger)),
+    ping: () => promptly(() => redis.ping()),
+  });
+}
+
+async function checkFormat(redis: Redis): Promise<void> {
+  await redis.set(FORMAT_KEY, FORMAT, "NX");
+  const found = await redis.get(FORMAT_KEY);
+  if (found !== FORMAT) {
+    throw new Error(
+      `The store has format version ${found}, and this familiard reads version ${FORMAT}. Upgrade familiard, or give it an empty Redis database.`,
+    );
+  }
+}
+
+function reportOutages(redis: Redis, log: Log): void {
+  redis.once("reconnecting", () => {
+    log.error("Lost Redis. Deliveries are refused until it is back");
+    redis.once("ready", () => {
+      log.info("Redis is back");
+      reportOutages(redis, log);
+    });
+  });
+}

@@ -1,0 +1,34 @@
+import type { Redis } from "ioredis";
+import { Documents } from "./documents.ts";
+
+/** Something that we made on GitHub. */
+export type Written = { id: number; url: string };
+
+/** How to make one thing on GitHub, and how to find it again by its marker. */
+export type Write = { create(): Promise<Written>; find(): Promise<Written | undefined> };
+
+/** The record of our writes to GitHub, which makes each happen once. */
+export class Writes {
+  readonly #writes: Documents<Written | "attempted">;
+
+  constructor(redis: Redis) {
+    this.#writes = new Documents(redis, "write");
+  }
+
+  /** GitHub can store a write and still answer with an error, so an attempt of unknown fate is looked for first. */
+  async once(marker: string, write: Write): Promise<Written & { isNew: boolean }> {
+    const known = await this.#writes.get(marker);
+    if (typeof known === "object") return { ...known, isNew: false };
+
+    const found = known === "attempted" ? await write.find() : undefined;
+    if (!found) await this.markAttempted(marker);
+    const written = found ?? (await write.create());
+    await this.#writes.set(marker, written);
+    return { ...written, isNew: !found };
+  }
+
+  /** Notes that the write may or may not exist on GitHub. */
+  async markAttempted(marker: string): Promise<void> {
+    await this.#writes.set(marker, "attempted");
+  }
+}

@@ -1,0 +1,63 @@
+import { createServer, type Server } from "node:http";
+import { getRequestListener } from "@hono/node-server";
+import { Hono } from "hono";
+import { bodyLimit } from "hono/body-limit";
+import { messageOf } from "../host/errors.ts";
+import type { Log } from "../host/log.ts";
+import type { Receive } from "../webhooks/receiver.ts";
+
+export const WEBHOOK_PATH = "/api/github/webhooks";
+
+/** GitHub sends nothing larger. */
+const MAX_DELIVERY_BYTES = 25 * 1024 * 1024;
+
+export function createWebServer({
+  receive,
+  ping,
+  log,
+}: {
+  receive: Receive;
+  ping: () => Promise<void>;
+  log: Log;
+}): Server {
+  const app = new Hono();
+
+  const withinLimit = bodyLimit({
+    maxSize: MAX_DELIVERY_BYTES,
+    onError: (c) => c.json({ error: "The body is larger than 25 MB." }, 413),
+  });
+
+  app.post(WEBHOOK_PATH, withinLimit, async (c) => {
+    const {
+      "x-github-delivery": id,
+      "x-github-event": name,
+      "x-hub-signature-256": signature,
+    } = c.req.header();
+    if (!signature)
+      return c.json({ error: "The delivery is not signed. Give the App a webhook secret." }, 401);
+    if (!id || !name) return c.json({ error: "X-GitHub-Delivery and X-GitHub-Event are required." }, 400);
+
+    const receipt = await receive({ id, name, signature, payload: await c.req.text() });
+    return receipt.status === 200 ? c.text("ok\n") : c.json({ error: receipt.error }, receipt.status);
+  });
+
+  app.get("/healthz", (c) => c.text("ok\n"));
+
+  app.get("/readyz", async (c) => {
+    try {
+      await ping();
+      return c.text("ok\n");
+    } catch (error) {
+      return c.json({ error: `Redis: ${messageOf(error)}` }, 503);
+    }
+  });
+
+  app.notFound((c) => c.json({ error: `Not found. Deliveries go to POST ${WEBHOOK_PATH}.` }, 404));
+
+  app.onError((err, c) => {
+    log.warn({ err, path: c.req.path }, "A request failed");
+    return c.json({ error: "Internal error." }, 500);
+  });
+
+  return createServer(getRequestListener(app.fetch, { overrideGlobalObjects: false }));
+}
