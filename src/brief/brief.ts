@@ -1,0 +1,71 @@
+import type { Familiar } from "../config/config.ts";
+import type { Repository } from "../github/repositories.ts";
+import type { Request } from "../store/run.ts";
+import { describeRemarks } from "./context.ts";
+
+/** The part of `contracts/session-brief.schema.json` that we write. */
+export type Brief = {
+  contract_version: "2";
+  trigger: (typeof TRIGGER_OF_TASK)[BriefTask["kind"]];
+  repo: { owner: string; name: string; clone_url: string; default_branch: string };
+  task: BriefTask;
+  familiar: { id: string; display_name: string; model: string | null; skills: string[] };
+  workspace: { root: string };
+};
+
+type BriefTask =
+  | { kind: "fix_issue"; issue_number: number; issue_title: string; issue_body: string }
+  | { kind: "address_review_comment"; pr_number: number; comment_body: string; diff_hunk: string | null }
+  | { kind: "respond_to_mention"; issue_number: number; comment_body: string };
+
+export const TRIGGER_OF_TASK = {
+  fix_issue: "issue_assigned",
+  address_review_comment: "pr_review_comment",
+  respond_to_mention: "issue_mention",
+} as const;
+
+type Ingredients = { request: Request; familiar: Familiar; repository: Repository; workspace: string };
+
+export function writeBrief({ request, familiar, repository, workspace }: Ingredients): Brief {
+  return {
+    contract_version: "2",
+    trigger: TRIGGER_OF_TASK[request.task.kind],
+    repo: {
+      owner: repository.owner,
+      name: repository.name,
+      clone_url: repository.cloneUrl,
+      default_branch: repository.defaultBranch,
+    },
+    task: taskOf(request),
+    familiar: {
+      id: familiar.id,
+      display_name: familiar.displayName,
+      model: familiar.model?.id ?? null,
+      skills: familiar.skills,
+    },
+    workspace: { root: workspace },
+  };
+}
+
+function taskOf({ task, thread, actor }: Request): BriefTask {
+  switch (task.kind) {
+    case "fix_issue": {
+      // The contract has no field for what a maintainer adds to "fix this".
+      const addition = task.words && `\n\n---\n\n${actor} added:\n\n${task.words}`;
+      return {
+        kind: task.kind,
+        issue_number: thread.number,
+        issue_title: thread.title,
+        issue_body: thread.body + addition,
+      };
+    }
+    case "address_review_comment": {
+      // Nor has it room for more than one comment, so several are written out as one.
+      const only = task.words === "" && task.comments.length === 1 ? task.comments[0] : undefined;
+      const comment_body = only?.body ?? describeRemarks(task);
+      return { kind: task.kind, pr_number: thread.number, comment_body, diff_hunk: only?.diffHunk ?? null };
+    }
+    case "respond_to_mention":
+      return { kind: task.kind, issue_number: thread.number, comment_body: task.words };
+  }
+}

@@ -1,0 +1,27 @@
+import { Ajv2020 } from "ajv/dist/2020.js";
+import addFormats from "ajv-formats";
+import { describeViolations, readContract } from "../host/contracts.ts";
+import { isPrivateTransport } from "../host/sockets.ts";
+import { type Redact, redactData } from "../text/redactor.ts";
+import { type Brief, TRIGGER_OF_TASK } from "./brief.ts";
+
+const ajv = addFormats.default(new Ajv2020());
+const matchesSchema = ajv.compile<Brief>(readContract("session-brief"));
+const isUri = ajv.compile({ type: "string", format: "uri" });
+
+/** Why a brief must not reach a harness, if there is a reason: the schema, then what it only describes. */
+export function faultOf(brief: unknown, redact: Redact): string | undefined {
+  if (!matchesSchema(brief)) return describeViolations(matchesSchema.errors);
+
+  const cloneUrl = URL.parse(brief.repo.clone_url);
+  if (!isUri(brief.repo.clone_url) || !cloneUrl) return "the clone URL is not a URI";
+  if (!isPrivateTransport(cloneUrl)) return "the clone URL does not use https";
+  if (cloneUrl.search || cloneUrl.hash)
+    return "the clone URL has a query or fragment, which could hold a credential";
+
+  if (brief.trigger !== TRIGGER_OF_TASK[brief.task.kind]) {
+    return `the trigger ${brief.trigger} does not go with the task ${brief.task.kind}`;
+  }
+  if (JSON.stringify(redactData(brief, redact)) !== JSON.stringify(brief)) return "it holds a credential";
+  return undefined;
+}

@@ -1,0 +1,95 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { constants } from "node:os";
+import type { Readable } from "node:stream";
+
+export type Io = {
+  /** When to kill the command, as a time in milliseconds. */
+  deadline: number;
+  signal?: AbortSignal;
+  stdin?: string;
+  /** An open file to write to, or a reader of lines. Without either, it joins `Exit.output`. */
+  stdout?: number | ((line: string) => void);
+};
+
+/** `signal` names what killed the process. `output` is the end of what it printed. */
+export type Exit = { code: number; signal?: string; timedOut: boolean; output: string };
+
+const OUTPUT_KEPT = 32 * 1024;
+const LONGEST_LINE = 8 * 1024 * 1024;
+
+/** How long a process that left its group, which only `none` allows, may hold our pipes open. */
+const DRAIN_MS = 2000;
+
+/** Runs a command, then kills its whole process group. When `signal` aborts, that happens at once and its reason is thrown. */
+export async function runProcess(
+  { argv: [program = "", ...args], env, cwd }: { argv: string[]; env: Record<string, string>; cwd: string },
+  { deadline, signal, stdin, stdout }: Io,
+): Promise<Exit> {
+  // Its own session also means no terminal, into which it could type.
+  const child = spawn(program, args, {
+    env,
+    cwd,
+    detached: true,
+    stdio: ["pipe", typeof stdout === "number" ? stdout : "pipe", "pipe"],
+  });
+  await once(child, "spawn");
+  const closed = once(child, "close");
+
+  let output = "";
+  const keep = (text: string) => {
+    output = (output + text).slice(-OUTPUT_KEPT);
+  };
+  child.stderr?.setEncoding("utf8").on("data", keep);
+  if (typeof stdout === "function" && child.stdout) readLines(child.stdout, stdout);
+  else child.stdout?.setEncoding("utf8").on("data", keep);
+  // A command need not read its input.
+  child.stdin?.on("error", () => {}).end(stdin);
+
+  const killGroup = () => {
+    try {
+      if (child.pid) process.kill(-child.pid, "SIGKILL");
+    } catch {
+      // Nothing was left of it.
+    }
+  };
+  let timedOut = false;
+  const timer = setTimeout(
+    () => {
+      timedOut = true;
+      killGroup();
+    },
+    Math.max(deadline - Date.now(), 0),
+  );
+  signal?.addEventListener("abort", killGroup);
+  if (signal?.aborted) killGroup();
+  await once(child, "exit");
+  clearTimeout(timer);
+  signal?.removeEventListener("abort", killGroup);
+  killGroup();
+
+  const drain = setTimeout(() => child.stdio.map((stream) => stream?.destroy()), DRAIN_MS);
+  await closed;
+  clearTimeout(drain);
+  signal?.throwIfAborted();
+
+  // Like a shell, bubblewrap reports death by signal N as the code 128 + N.
+  const code = child.exitCode ?? 128 + constants.signals[child.signalCode ?? "SIGKILL"];
+  const killer = Object.entries(constants.signals).find(([, number]) => number === code - 128);
+  return { code, signal: killer?.[0], timedOut, output };
+}
+
+/** Unlike `readline`, holds a bounded amount: a longer line is cut short. */
+function readLines(stream: Readable, onLine: (line: string) => void): void {
+  let line = "";
+  stream.setEncoding("utf8").on("data", (chunk: string) => {
+    for (const [index, piece] of chunk.split("\n").entries()) {
+      if (index > 0) {
+        onLine(line);
+        line = "";
+      }
+      if (line.length < LONGEST_LINE) line += piece;
+    }
+  });
+  stream.on("end", () => line && onLine(line));
+}

@@ -1,0 +1,65 @@
+import { freshBranch, parseBranch } from "../git/branch-names.ts";
+import type { Mirror } from "../git/mirrors.ts";
+import type { RepoClient } from "../github/app.ts";
+import { ownOpenPullRequest } from "../github/pull-requests.ts";
+import type { Repository } from "../github/repositories.ts";
+import type { Request, Target } from "../store/run.ts";
+
+type Place = { client: RepoClient; repository: Repository; mirror: Mirror };
+
+/** Where a run starts and where its work goes, and whether its thread is still open. */
+export async function findTarget(
+  request: Request,
+  place: Place,
+): Promise<{ target: Target; isOpen: boolean }> {
+  const { octokit, where } = place.client;
+  const { kind, number } = request.thread;
+  if (kind === "pull_request") return pullRequestTarget(number, place);
+
+  const { data: issue } = await octokit.issues.get({ ...where, issue_number: number });
+  return { target: await issueTarget(request, place), isOpen: issue.state === "open" };
+}
+
+/** The familiar's open pull request for the issue, or else a fresh branch. */
+async function issueTarget(
+  { familiar, thread }: Request,
+  { client, repository, mirror }: Place,
+): Promise<Target> {
+  for (const [branch, start] of mirror.branches) {
+    const named = parseBranch(branch);
+    if (named?.familiar !== familiar || named.issue !== thread.number) continue;
+    const open = await ownOpenPullRequest(client, branch);
+    if (!open) continue;
+    const { baseBranch, ...pullRequest } = open;
+    return { kind: "pull_request", pullRequest, branch, start, baseBranch };
+  }
+
+  const baseBranch = repository.defaultBranch;
+  const start = mirror.branches.get(baseBranch);
+  if (!start)
+    throw new Error("The repository is empty. Push a first commit to its default branch, then ask again.");
+  const branch = freshBranch(familiar, thread, new Set(mirror.branches.keys()));
+  return { kind: "new_pull_request", branch, start, baseBranch };
+}
+
+async function pullRequestTarget(number: number, { client, repository, mirror }: Place) {
+  const { data: pull } = await client.octokit.pulls.get({ ...client.where, pull_number: number });
+  const isOpen = pull.state === "open";
+  // A fork that was deleted is null, whatever the types say.
+  const isFork = pull.head.repo?.id !== repository.id;
+  const tip = isFork || !isOpen ? undefined : mirror.branches.get(pull.head.ref);
+
+  const place = {
+    // A fork's branch can have the name of one of ours.
+    branch: isFork ? `pull/${number}` : pull.head.ref,
+    start: tip ?? mirror.pullHead ?? pull.head.sha,
+    baseBranch: pull.base.ref,
+  };
+  const reason = isFork
+    ? "The pull request comes from a fork, to which an App cannot push."
+    : "The pull request is closed.";
+  const target: Target = tip
+    ? { ...place, kind: "pull_request", pullRequest: { number, url: pull.html_url } }
+    : { ...place, kind: "patch", reason };
+  return { target, isOpen };
+}

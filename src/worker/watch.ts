@@ -1,0 +1,47 @@
+import type { Run } from "../store/run.ts";
+import type { Store } from "../store/store.ts";
+
+const POLL_MS = 250;
+
+/** The run ends here, by a person's wish. */
+export class Cancelled extends Error {}
+
+/** The run goes on elsewhere, or later. */
+export class Interrupted extends Error {}
+
+/** A signal that aborts when the run is cancelled, another worker takes it over, or this one shuts down. */
+export async function watchRun(
+  run: Run,
+  store: Store,
+  shutdown: AbortSignal,
+): Promise<{ signal: AbortSignal } & Disposable> {
+  const controller = new AbortController();
+  let timer: NodeJS.Timeout | undefined;
+  let isWatching = true;
+
+  const look = async () => {
+    const [cancellation, isCurrent] = await Promise.all([
+      store.threads.cancellationOf(run),
+      store.runs.isCurrent(run),
+    ]);
+    if (cancellation !== undefined) controller.abort(new Cancelled(cancellation));
+    if (!isCurrent) controller.abort(new Interrupted("Another worker has taken the run over."));
+  };
+  const poll = async () => {
+    await look().catch(() => {});
+    if (isWatching) timer = setTimeout(poll, POLL_MS);
+  };
+  const onShutdown = () => controller.abort(new Interrupted("familiard is shutting down."));
+
+  shutdown.addEventListener("abort", onShutdown);
+  if (shutdown.aborted) onShutdown();
+  await poll();
+  return {
+    signal: controller.signal,
+    [Symbol.dispose]() {
+      isWatching = false;
+      clearTimeout(timer);
+      shutdown.removeEventListener("abort", onShutdown);
+    },
+  };
+}
