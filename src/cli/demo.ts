@@ -1,0 +1,81 @@
+import { cp } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { parseConfig } from "../config/config.ts";
+import { parseEnvironment } from "../config/environment.ts";
+import type { SandboxBackend } from "../config/schema.ts";
+import { startSimulatedGitHub } from "../demo/github/simulated-github.ts";
+import { startScriptedModel } from "../demo/model/scripted-model.ts";
+import { heading, step } from "../demo/narrator.ts";
+import { LOGIN, stageDemo } from "../demo/play.ts";
+import { checkGit } from "../git/git.ts";
+import { messageOf } from "../host/errors.ts";
+import { scratchFolder } from "../host/folders.ts";
+import { startBackend } from "../runner/sandbox/backends.ts";
+import { startService } from "./service.ts";
+import { untilStopped } from "./signals.ts";
+
+export async function demo({ harness }: { harness: "example" | "codex" }): Promise<void> {
+  const stop = new AbortController();
+  void untilStopped().then(() => stop.abort());
+  await checkGit();
+  await using folder = await scratchFolder(tmpdir());
+
+  heading("familiard demo");
+  step("simulated", "GitHub, and the model, which follows a script. Both are on loopback.");
+  const backend = await chooseBackend(folder.path);
+  const sandbox = backend === "bubblewrap" ? "the bubblewrap sandbox, " : "";
+  step(
+    "real",
+    `The server, Redis, queues, git, ${sandbox}the gateway,\nand the harness: ${harness === "codex" ? "Codex" : "examples/runtime"}.`,
+  );
+
+  await using github = await startSimulatedGitHub(join(folder.path, "github"));
+  const { script, play } = await stageDemo(github);
+  await using model = await startScriptedModel(script);
+
+  // A copy, since the package itself may lie where the sandbox has a folder of its own.
+  const runtime = join(folder.path, "runtime");
+  await cp(new URL("../../examples/runtime", import.meta.url), runtime, { recursive: true });
+  const file = {
+    familiars: [{ id: "cody", display_name: "Cody", login: LOGIN, harness, model: "scripted/demo" }],
+    harnesses: {
+      example: {
+        driver: "contract",
+        command: [process.execPath, join(runtime, "main.mjs")],
+        mounts: [runtime],
+      },
+    },
+    providers: { scripted: { api: "openai", base_url: `${model.url}/v1`, key_env: "MODEL_KEY" } },
+    sandbox: { backend },
+  };
+  const config = parseConfig(JSON.stringify(file), "familiard.yml");
+  const local = {
+    HOST: "127.0.0.1",
+    PORT: "0",
+    LOG_LEVEL: "error",
+    FAMILIARD_DATA_DIR: join(folder.path, "data"),
+  };
+  const env = parseEnvironment({ ...github.variables, ...local, MODEL_KEY: model.key }, config);
+
+  await using service = await startService({ config, env });
+  github.webhooks.url = service.webhookUrl ?? "";
+  await play(service.store, stop.signal);
+  heading(
+    `Three runs in ${process.uptime().toFixed(1)} s. The README shows how to connect a real GitHub App.`,
+  );
+}
+
+/** `serve` never falls back. The demo may, because its model's commands are our own. */
+async function chooseBackend(scratch: string): Promise<SandboxBackend> {
+  try {
+    await startBackend("bubblewrap", scratch);
+    return "bubblewrap";
+  } catch (error) {
+    step(
+      "no sandbox",
+      `${messageOf(error)}\nThe demo goes on without one, since every command that it runs is in its own script.`,
+    );
+    return "none";
+  }
+}

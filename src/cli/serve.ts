@@ -1,0 +1,23 @@
+import { loadConfig } from "../config/config.ts";
+import { parseEnvironment, readVariables } from "../config/environment.ts";
+import { withDeadline } from "../host/deadline.ts";
+import { type Role, startService } from "./service.ts";
+import { untilStopped } from "./signals.ts";
+
+/** Stopping needs Redis. What is left undone without it is picked up after the next start. */
+const STOP_DEADLINE_MS = 20_000;
+
+export async function serve(options: { config: string; role?: Role }): Promise<void> {
+  const { role } = options;
+  const config = await loadConfig(options.config);
+  const env = parseEnvironment(await readVariables(), config, { needsModelKeys: role !== "web" });
+  const service = await startService({ config, env, role });
+  const stopped = untilStopped();
+
+  const familiars = config.familiars.map(({ id }) => id);
+  service.log.info({ role, familiars, webhooks: service.webhookUrl }, "Ready");
+  service.log.info({ signal: await stopped }, "Stopping");
+  await withDeadline(STOP_DEADLINE_MS, Promise.resolve(service[Symbol.asyncDispose]())).catch((err) => {
+    service.log.warn({ err }, "Stopped without finishing");
+  });
+}

@@ -1,0 +1,79 @@
+import { generateKeyPairSync, randomBytes, verify } from "node:crypto";
+import { readFileSync } from "node:fs";
+import { parse } from "yaml";
+import { z } from "zod";
+import { parseJson } from "../../text/json.ts";
+import { refuse } from "./http.ts";
+import { APP, type Repository, type World } from "./world.ts";
+
+const permissions = z.record(z.string(), z.enum(["read", "write"]));
+
+/** The simulated App has what `app.yml` asks for, and no more. */
+export const MANIFEST = z
+  .object({ default_permissions: permissions, default_events: z.array(z.string()) })
+  .parse(parse(readFileSync(new URL("../../../app.yml", import.meta.url), "utf8")));
+
+export const tokenRequest = z.object({
+  repository_ids: z.array(z.int()).optional(),
+  permissions: permissions.default(MANIFEST.default_permissions),
+});
+
+export type Need = [permission: string, level: "read" | "write"];
+type Grant = z.output<typeof tokenRequest> & { expiresAt: number };
+
+const claims = z.object({ iss: z.coerce.number(), iat: z.number(), exp: z.number() });
+
+/** The App's key, and the installation tokens that it has been exchanged for. */
+export class Auth {
+  readonly #world: World;
+  readonly #keys = generateKeyPairSync("rsa", { modulusLength: 2048 });
+  readonly tokens = new Map<string, Grant>();
+  readonly privateKey = this.#keys.privateKey.export({ type: "pkcs1", format: "pem" }).toString();
+
+  constructor(world: World) {
+    this.#world = world;
+  }
+
+  requireApp(authorization = ""): void {
+    const [header, payload = "", signature = ""] = authorization.replace(/^bearer /i, "").split(".");
+    const isSigned = verify(
+      "RSA-SHA256",
+      Buffer.from(`${header}.${payload}`),
+      this.#keys.publicKey,
+      Buffer.from(signature, "base64url"),
+    );
+    const { data } = claims.safeParse(parseJson(Buffer.from(payload, "base64url").toString()));
+    // By the real clock: skipping time is for making tokens old, not for disagreeing with the App's machine.
+    const now = Date.now() / 1000;
+    const isCurrent = data && data.iat <= now && now < data.exp && data.exp <= now + 600;
+    if (!isSigned || !isCurrent || data.iss !== APP.id) refuse(401, "A JSON web token could not be decoded");
+  }
+
+  mint(request: z.output<typeof tokenRequest>) {
+    if (!Object.entries(request.permissions).every((need) => allows(MANIFEST.default_permissions, need))) {
+      refuse(422, "The permissions requested are not granted to this installation.");
+    }
+    const part = (bytes: number) => randomBytes(bytes).toString("base64url");
+    const token = `ghs_${APP.id}_${part(27)}.${part(288)}.${part(65)}`;
+    const expiresAt = this.#world.now() + 3_600_000;
+    this.tokens.set(token, { ...request, expiresAt });
+    return { token, expires_at: new Date(expiresAt).toISOString(), permissions: request.permissions };
+  }
+
+  requireToken(token: string | undefined): Grant {
+    const grant = this.tokens.get(token ?? "");
+    if (grant && this.#world.now() < grant.expiresAt) return grant;
+    return refuse(401, "Bad credentials", { "www-authenticate": 'Basic realm="GitHub"' });
+  }
+
+  requireAccess(token: string | undefined, repo: Repository, need: Need): void {
+    const grant = this.requireToken(token);
+    if (grant.repository_ids?.includes(repo.id) === false) refuse(404, "Not Found");
+    if (!allows({ metadata: "read", ...grant.permissions }, need))
+      refuse(403, "Resource not accessible by integration");
+  }
+}
+
+function allows(granted: Record<string, string>, [permission, level]: Need): boolean {
+  return granted[permission] === "write" || granted[permission] === level;
+}

@@ -1,0 +1,66 @@
+import { mkdir, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { Readable } from "node:stream";
+import { git, tryGit } from "../../git/git.ts";
+import type { PullIssue, Repository } from "./world.ts";
+
+/** A file's text, another kind of entry, or `null` to delete it. A submodule's `content` is its commit. */
+export type Files = Record<string, string | null | { mode: "100755" | "120000" | "160000"; content: string }>;
+
+/** The pushes that GitHub refuses from an App without the `workflows` permission. */
+const PRE_RECEIVE = `#!/bin/sh
+while read -r old new ref; do
+  case "$ref" in refs/heads/* | refs/tags/*) ;; *) echo "deny updating a hidden ref"; exit 1 ;; esac
+  workflow=$(git log --cc --format= --name-only "$new" --not --all -- .github/workflows | grep . | head -n 1)
+  if [ -n "$workflow" ]; then
+    echo "refusing to allow a GitHub App to create or update workflow \\\`$workflow\\\` without \\\`workflows\\\` permission"
+    exit 1
+  fi
+  git rev-list --objects "$new" --not --all | git cat-file --batch-check='%(objectsize) %(rest)' |
+    awk '$1 > 104857600 { print "error: File " $2 " exceeds the file size limit of 100.00 MB"; exit 1 }' || exit 1
+done
+`;
+
+export async function createGitStorage({ gitDir, defaultBranch }: Repository): Promise<void> {
+  await mkdir(join(gitDir, "hooks"), { recursive: true });
+  await git(["init", "--quiet", "--bare", "--template=", `--initial-branch=${defaultBranch}`], {
+    cwd: gitDir,
+  });
+  await writeFile(join(gitDir, "hooks/pre-receive"), PRE_RECEIVE, { mode: 0o755 });
+}
+
+export async function commitOf({ gitDir }: Repository, revision: string): Promise<string | undefined> {
+  const { failed, stdout } = await tryGit(["rev-parse", "--verify", `${revision}^{commit}`], { cwd: gitDir });
+  return failed ? undefined : stdout;
+}
+
+/** A pull request's head. While it is open, `refs/pull/N/head` follows its branch. */
+export async function headOf(
+  repo: Repository,
+  { number, state, pull }: PullIssue,
+): Promise<string | undefined> {
+  const ref = `refs/pull/${number}/head`;
+  const tip = pull.isFork || state === "closed" ? undefined : await commitOf(repo, `refs/heads/${pull.head}`);
+  if (tip) await tryGit(["update-ref", ref, tip], { cwd: repo.gitDir });
+  return tip ?? commitOf(repo, ref);
+}
+
+/** Commits on `ref`, as a person's push would. A new ref starts from the default branch. */
+export async function commit(repo: Repository, ref: string, files: Files, message = "Update"): Promise<void> {
+  const parent = (await commitOf(repo, ref)) ?? (await commitOf(repo, "HEAD"));
+  const data = (text: string) => `data ${Buffer.byteLength(text)}\n${text}`;
+  const changes = Object.entries(files).map(([name, file]) => {
+    const path = JSON.stringify(name);
+    if (file === null) return `D ${path}`;
+    const { mode, content } = typeof file === "string" ? { mode: "100644", content: file } : file;
+    return mode === "160000" ? `M ${mode} ${content} ${path}` : `M ${mode} inline ${path}\n${data(content)}`;
+  });
+  const header = [
+    `commit ${ref}`,
+    "committer Alice <alice@example.com> now",
+    data(message),
+    ...(parent ? [`from ${parent}`] : []),
+  ];
+  const input = Readable.from([`${[...header, ...changes].join("\n")}\n`]);
+  await git(["fast-import", "--quiet", "--date-format=now"], { cwd: repo.gitDir, input });
+}

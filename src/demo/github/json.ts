@@ -1,0 +1,57 @@
+import type { CheckRun, Comment, Issue, PullIssue, Repository, ReviewComment, World } from "./world.ts";
+
+/** A repository's things, in the shapes that GitHub's API and webhooks give them. */
+export function jsonOf(world: World, repo: Repository) {
+  const url = `${world.url}/${repo.owner}/${repo.name}`;
+  const urlOf = ({ pull, number }: Issue) => `${url}/${pull ? "pull" : "issues"}/${number}`;
+
+  const repository = () => ({
+    id: repo.id,
+    name: repo.name,
+    full_name: `${repo.owner}/${repo.name}`,
+    owner: world.user(repo.owner),
+    private: repo.isPrivate,
+    html_url: url,
+    clone_url: `${url}.git`,
+    default_branch: repo.defaultBranch,
+  });
+
+  const thread = (issue: Issue) => ({
+    number: issue.number,
+    user: issue.user,
+    title: issue.title,
+    body: issue.body,
+    state: issue.state,
+    assignees: issue.assignees,
+    labels: issue.labels.map((name) => ({ name })),
+    html_url: urlOf(issue),
+    updated_at: new Date(world.now()).toISOString().replace(/\.\d+/, ""),
+  });
+
+  return {
+    repository,
+    issue: (issue: Issue) => ({ ...thread(issue), pull_request: issue.pull && { html_url: urlOf(issue) } }),
+    pull: (issue: PullIssue, sha: string | undefined) => ({
+      ...thread(issue),
+      draft: issue.pull.draft,
+      head: {
+        ref: issue.pull.head,
+        sha,
+        repo: issue.pull.isFork ? { ...repository(), id: -repo.id, fork: true } : repository(),
+      },
+      base: { ref: issue.pull.base, repo: repository() },
+    }),
+    comment: (issue: Issue, comment: Comment) => ({
+      ...comment,
+      html_url: `${urlOf(issue)}#issuecomment-${comment.id}`,
+    }),
+    reviewComment: (issue: Issue, { id, user, body, path, line, ...comment }: ReviewComment) => ({
+      ...{ id, user, body, path, line },
+      pull_request_review_id: comment.reviewId,
+      in_reply_to_id: comment.inReplyTo,
+      diff_hunk: comment.diffHunk,
+      html_url: `${urlOf(issue)}#discussion_r${id}`,
+    }),
+    checkRun: (check: CheckRun) => ({ ...check, html_url: `${url}/runs/${check.id}` }),
+  };
+}

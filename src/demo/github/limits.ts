@@ -1,0 +1,61 @@
+import type { MiddlewareHandler } from "hono";
+import { z } from "zod";
+import { refuse } from "./http.ts";
+import type { World } from "./world.ts";
+
+const text = (limit: number) =>
+  z.string().refine((value) => [...value].length <= limit, `is too long (maximum is ${limit} characters)`);
+
+export const body = text(65_536);
+export const title = text(255).min(1);
+
+export const checkState = z.object({
+  status: z.enum(["queued", "in_progress", "completed"]).optional(),
+  conclusion: z.string().optional(),
+  output: z
+    .object({
+      title: z.string(),
+      summary: text(65_535),
+      text: text(65_535).optional(),
+      annotations: z.array(z.unknown()).max(50).optional(),
+    })
+    .optional(),
+  actions: z
+    .array(z.object({ label: text(20), description: text(40), identifier: text(20) }))
+    .max(3)
+    .optional(),
+});
+
+const MINUTE = 60_000;
+const HOUR = 60 * MINUTE;
+const SECONDARY = "You have exceeded a secondary rate limit.";
+
+const RATES: { per: number; limit: number; cost(method: string): number; message: string }[] = [
+  { per: HOUR, limit: 5000, cost: () => 1, message: "API rate limit exceeded for installation." },
+  { per: MINUTE, limit: 900, cost: (method) => (method === "GET" ? 1 : 5), message: SECONDARY },
+  { per: MINUTE, limit: 80, cost: (method) => (method === "POST" ? 1 : 0), message: SECONDARY },
+  { per: HOUR, limit: 500, cost: (method) => (method === "POST" ? 1 : 0), message: SECONDARY },
+];
+const MAX_AT_ONCE = 100;
+
+/** GitHub's primary and secondary rate limits, for one installation. */
+export function rateLimits(world: World): MiddlewareHandler {
+  let recent: { at: number; method: string }[] = [];
+  let underWay = 0;
+
+  return async (c, next) => {
+    const request = { at: world.now(), method: c.req.method };
+    recent = recent.filter(({ at }) => at > request.at - HOUR);
+    for (const { per, limit, cost, message } of RATES) {
+      const counted = [...recent, request].filter(({ at }) => at > request.at - per);
+      const spent = counted.reduce((sum, { method }) => sum + cost(method), 0);
+      if (spent > limit) refuse(403, message, { "retry-after": "60" });
+    }
+    if (underWay >= MAX_AT_ONCE) refuse(403, SECONDARY, { "retry-after": "60" });
+
+    recent.push(request);
+    underWay += 1;
+    await next();
+    underWay -= 1;
+  };
+}

@@ -1,0 +1,125 @@
+import { commit, type Files, headOf } from "./git-storage.ts";
+import { jsonOf } from "./json.ts";
+import type { Parts } from "./scope.ts";
+import type { Payload } from "./webhooks.ts";
+import { type Issue, isPull, type PullIssue, type Repository, type Review } from "./world.ts";
+
+type NewIssue = { title: string; body?: string | null; assignees?: string[]; labels?: string[] };
+type NewReview = {
+  body?: string;
+  state?: Review["state"];
+  comments?: { body: string; path?: string; line?: number; diffHunk?: string; inReplyTo?: number }[];
+};
+
+/** What someone can do on a repository's pages. Each action sends the deliveries that GitHub would. */
+export function person({ world, webhooks }: Parts, repo: Repository, login: string) {
+  const user = world.user(login);
+  const json = jsonOf(world, repo);
+  const emit = (event: string, payload: Payload) => webhooks.emit(repo, event, { ...payload, sender: user });
+  const changed = (issue: Issue, action: string, more = {}) =>
+    emit("issues", { action, issue: json.issue(issue), ...more });
+  const pullJson = async (issue: PullIssue) => json.pull(issue, await headOf(repo, issue));
+
+  return {
+    async openIssue({ title, body = null, assignees = [], labels = [] }: NewIssue): Promise<Issue> {
+      const issue = world.addIssue(repo, {
+        user,
+        title,
+        body,
+        labels,
+        assignees: assignees.map((name) => world.user(name)),
+      });
+      await changed(issue, "opened");
+      for (const assignee of issue.assignees) await changed(issue, "assigned", { assignee });
+      for (const name of labels) await changed(issue, "labeled", { label: { name } });
+      return issue;
+    },
+
+    async openPull({
+      head,
+      files,
+      isFork = false,
+    }: {
+      head: string;
+      files: Files;
+      isFork?: boolean;
+    }): Promise<PullIssue> {
+      const pull = { head, base: repo.defaultBranch, draft: false, isFork, reviews: [], comments: [] };
+      const issue = Object.assign(world.addIssue(repo, { user, title: `Work on ${head}`, body: null }), {
+        pull,
+      });
+      await commit(repo, isFork ? `refs/pull/${issue.number}/head` : `refs/heads/${head}`, files);
+      await emit("pull_request", { action: "opened", pull_request: await pullJson(issue) });
+      return issue;
+    },
+
+    async assign(issue: Issue, name: string): Promise<void> {
+      issue.assignees.push(world.user(name));
+      await changed(issue, "assigned", { assignee: world.user(name) });
+    },
+
+    async unassign(issue: Issue, name: string): Promise<void> {
+      issue.assignees = issue.assignees.filter(({ login }) => login !== name);
+      await changed(issue, "unassigned", { assignee: world.user(name) });
+    },
+
+    async label(issue: Issue, name: string): Promise<void> {
+      issue.labels.push(name);
+      await changed(issue, "labeled", { label: { name } });
+    },
+
+    async unlabel(issue: Issue, name: string): Promise<void> {
+      issue.labels = issue.labels.filter((label) => label !== name);
+      await changed(issue, "unlabeled", { label: { name } });
+    },
+
+    async edit(issue: Issue, body: string): Promise<void> {
+      issue.body = body;
+      await changed(issue, "edited");
+    },
+
+    async close(issue: Issue): Promise<void> {
+      issue.state = "closed";
+      if (isPull(issue))
+        await emit("pull_request", { action: "closed", pull_request: await pullJson(issue) });
+      else await changed(issue, "closed");
+    },
+
+    async comment(issue: Issue, body: string): Promise<void> {
+      const comment = { id: world.nextId(), user, body };
+      issue.comments.push(comment);
+      await emit("issue_comment", {
+        action: "created",
+        issue: json.issue(issue),
+        comment: json.comment(issue, comment),
+      });
+    },
+
+    /** Returns the ids of its inline comments. */
+    async review(
+      issue: PullIssue,
+      { body = "", state = "COMMENTED", comments = [] }: NewReview,
+    ): Promise<number[]> {
+      const review = { id: world.nextId(), user, body, state };
+      const defaults = { user, reviewId: review.id, path: "README.md", line: 1, diffHunk: "@@ -1 +1 @@" };
+      const inline = comments.map((comment) => ({ ...defaults, id: world.nextId(), ...comment }));
+      issue.pull.reviews.push(review);
+      issue.pull.comments.push(...inline);
+
+      const pull_request = await pullJson(issue);
+      await emit("pull_request_review", {
+        action: "submitted",
+        pull_request,
+        review: { ...review, body: body || null, state: state.toLowerCase() },
+      });
+      for (const comment of inline) {
+        await emit("pull_request_review_comment", {
+          action: "created",
+          pull_request,
+          comment: json.reviewComment(issue, comment),
+        });
+      }
+      return inline.map(({ id }) => id);
+    },
+  };
+}

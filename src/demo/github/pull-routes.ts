@@ -1,0 +1,95 @@
+import { type Context, Hono } from "hono";
+import { z } from "zod";
+import type { Need } from "./auth.ts";
+import { commitOf, headOf } from "./git-storage.ts";
+import { bodyOf, found, page, refuse } from "./http.ts";
+import { body, title } from "./limits.ts";
+import { type Parts, scopeOf } from "./scope.ts";
+import { isPull } from "./world.ts";
+
+const newPull = z.object({
+  title,
+  body,
+  head: z.string(),
+  base: z.string(),
+  draft: z.boolean().default(false),
+});
+
+export function pullRoutes(parts: Parts): Hono {
+  const { world, webhooks } = parts;
+  const pullOf = (c: Context, level: Need[1]) => {
+    const scope = scopeOf(c, parts, ["pull_requests", level]);
+    return { ...scope, issue: found([scope.issue()].find(isPull)) };
+  };
+
+  return new Hono()
+    .basePath("/repos/:owner/:repo/pulls")
+    .get("/", async (c) => {
+      const { repo, json } = scopeOf(c, parts, ["pull_requests", "read"]);
+      const { state = "open", head } = c.req.query();
+      const matching = repo.issues
+        .filter(isPull)
+        .filter((issue) => state === "all" || issue.state === state)
+        .filter(({ pull }) => head === undefined || (!pull.isFork && head === `${repo.owner}:${pull.head}`));
+      return c.json(
+        await Promise.all(
+          page(c, matching).map(async (issue) => json.pull(issue, await headOf(repo, issue))),
+        ),
+      );
+    })
+    .post("/", async (c) => {
+      const { repo, json, require } = scopeOf(c, parts, ["pull_requests", "write"]);
+      require(["contents", "read"]);
+      const { head, base, draft, ...text } = await bodyOf(c, newPull);
+      const [sha, baseSha] = await Promise.all(
+        [head, base].map((branch) => commitOf(repo, `refs/heads/${branch}`)),
+      );
+      if (!sha || !baseSha || sha === baseSha)
+        refuse(422, `Validation Failed: No commits between ${base} and ${head}`);
+      if (draft && !repo.allowsDrafts)
+        refuse(422, "Draft pull requests are not supported in this repository.");
+      if (repo.issues.some(({ state, pull }) => state === "open" && pull?.head === head)) {
+        refuse(422, `Validation Failed: A pull request already exists for ${repo.owner}:${head}.`);
+      }
+      const pull = { head, base, draft, isFork: false, reviews: [], comments: [] };
+      return c.json(
+        json.pull({ ...world.addIssue(repo, { ...text, user: world.bot, pull }), pull }, sha),
+        201,
+      );
+    })
+    .get("/:number", async (c) => {
+      const { repo, json, issue } = pullOf(c, "read");
+      return c.json(json.pull(issue, await headOf(repo, issue)));
+    })
+    .get("/:number/reviews/:id", (c) => {
+      const { issue, id } = pullOf(c, "read");
+      return c.json(found(issue.pull.reviews.find((review) => review.id === id)));
+    })
+    .on("GET", ["/:number/comments", "/:number/reviews/:id/comments"], (c) => {
+      const { json, issue, id } = pullOf(c, "read");
+      const comments = issue.pull.comments.filter(({ reviewId }) => !id || reviewId === id);
+      return c.json(page(c, comments).map((comment) => json.reviewComment(issue, comment)));
+    })
+    .post("/:number/comments/:id/replies", async (c) => {
+      const { repo, json, issue, id } = pullOf(c, "write");
+      const root = found(issue.pull.comments.find((comment) => comment.id === id));
+      if (root.inReplyTo) refuse(422, "Validation Failed: replies to replies are not supported");
+      const text = await bodyOf(c, z.object({ body: body.min(1) }));
+      const reply = {
+        ...root,
+        ...text,
+        id: world.nextId(),
+        reviewId: world.nextId(),
+        user: world.bot,
+        inReplyTo: id,
+      };
+      issue.pull.comments.push(reply);
+      const comment = json.reviewComment(issue, reply);
+      webhooks.echo(repo, "pull_request_review_comment", {
+        action: "created",
+        pull_request: json.pull(issue, undefined),
+        comment,
+      });
+      return c.json(comment, 201);
+    });
+}

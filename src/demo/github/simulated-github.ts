@@ -1,0 +1,101 @@
+import { createServer } from "node:http";
+import { join } from "node:path";
+import { getRequestListener } from "@hono/node-server";
+import { Hono } from "hono";
+import { listen } from "../../host/sockets.ts";
+import { parseJson } from "../../text/json.ts";
+import { appRoutes } from "./app-routes.ts";
+import { Auth } from "./auth.ts";
+import { checkRoutes } from "./check-routes.ts";
+import { gitRoutes } from "./git-routes.ts";
+import { commit, createGitStorage, type Files } from "./git-storage.ts";
+import { issueRoutes } from "./issue-routes.ts";
+import { rateLimits } from "./limits.ts";
+import { person } from "./person.ts";
+import { pullRoutes } from "./pull-routes.ts";
+import { Webhooks } from "./webhooks.ts";
+import { APP, type Repository, World } from "./world.ts";
+
+const API_PATH = "/api/v3";
+
+/** A request to the API or to git. The path of one to the API starts after `/api/v3`. */
+export type Call = {
+  kind: "api" | "git";
+  method: string;
+  path: string;
+  query: Record<string, string>;
+  body: unknown;
+};
+
+/** Sees each call. It can `proceed` with it, answer in GitHub's place, or both. */
+export type Interceptor = (call: Call, proceed: () => Promise<Response>) => Promise<Response>;
+
+export type SimulatedGitHub = Awaited<ReturnType<typeof startSimulatedGitHub>>;
+
+/** The part of GitHub that familiard uses, on loopback and at the addresses of an Enterprise Server. */
+export async function startSimulatedGitHub(folder: string) {
+  const world = new World();
+  const parts = { world, auth: new Auth(world), webhooks: new Webhooks(world) };
+
+  const app = new Hono().use(`${API_PATH}/repos/*`, rateLimits(world));
+  for (const routes of [appRoutes, issueRoutes, pullRoutes, checkRoutes]) app.route(API_PATH, routes(parts));
+  app.route("/", gitRoutes(world, parts.auth)).notFound((c) => c.json({ message: "Not Found" }, 404));
+
+  const interceptors: Interceptor[] = [];
+  const handle = async (request: Request) => {
+    const call = await callOf(request);
+    const chain = interceptors.reduceRight<() => Promise<Response>>(
+      (proceed, intercept) => () => intercept(call, proceed),
+      async () => app.fetch(request),
+    );
+    return chain();
+  };
+  const server = await listen(createServer(getRequestListener(handle, { overrideGlobalObjects: false })));
+  world.url = server.url;
+
+  return Object.assign(server, parts, {
+    interceptors,
+
+    /** What familiard needs in its environment to be this GitHub's App. */
+    variables: {
+      APP_ID: String(APP.id),
+      PRIVATE_KEY: parts.auth.privateKey,
+      WEBHOOK_SECRET: parts.webhooks.secret,
+      GITHUB_API_URL: server.url + API_PATH,
+    },
+
+    /** Without files, it is empty. */
+    async addRepository({
+      files,
+      ...fields
+    }: Pick<Repository, "owner" | "name" | "roles"> & Partial<Repository> & { files?: Files }) {
+      const id = world.nextId();
+      const defaults = {
+        isPrivate: false,
+        defaultBranch: "main",
+        allowsDrafts: true,
+        issues: [],
+        checkRuns: [],
+      };
+      const repo: Repository = { id, gitDir: join(folder, `${id}.git`), ...defaults, ...fields };
+      await createGitStorage(repo);
+      if (files) await commit(repo, `refs/heads/${repo.defaultBranch}`, files, "First commit");
+      world.repositories.push(repo);
+      return repo;
+    },
+
+    person: (repo: Repository, login: string) => person(parts, repo, login),
+  });
+}
+
+async function callOf(request: Request): Promise<Call> {
+  const { pathname, searchParams } = new URL(request.url);
+  const call = { method: request.method, query: Object.fromEntries(searchParams) };
+  if (!pathname.startsWith(API_PATH)) return { ...call, kind: "git", path: pathname, body: undefined };
+  return {
+    ...call,
+    kind: "api",
+    path: pathname.slice(API_PATH.length),
+    body: parseJson(await request.clone().text()),
+  };
+}

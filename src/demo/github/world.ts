@@ -1,0 +1,120 @@
+// What the simulated GitHub holds.
+
+export type User = { id: number; login: string; type: "User" | "Bot" };
+
+export type Role = "admin" | "maintain" | "write" | "triage" | "read";
+
+export type Comment = { id: number; user: User | null; body: string };
+
+export type ReviewComment = Comment & {
+  reviewId: number | null;
+  path: string;
+  line: number;
+  diffHunk: string;
+  inReplyTo?: number;
+};
+
+export type Review = Comment & { state: "COMMENTED" | "APPROVED" | "CHANGES_REQUESTED" };
+
+export type Pull = {
+  head: string;
+  base: string;
+  draft: boolean;
+  isFork: boolean;
+  reviews: Review[];
+  comments: ReviewComment[];
+};
+
+/** As on GitHub, a pull request is an issue with more to it. */
+export type Issue = {
+  number: number;
+  user: User | null;
+  title: string;
+  body: string | null;
+  state: "open" | "closed";
+  assignees: User[];
+  labels: string[];
+  comments: Comment[];
+  pull?: Pull;
+};
+
+export type PullIssue = Issue & { pull: Pull };
+
+export type CheckRun = {
+  id: number;
+  name: string;
+  head_sha: string;
+  external_id?: string;
+  status?: string;
+  conclusion?: string;
+  output?: { title: string; summary: string };
+};
+
+export type Repository = {
+  id: number;
+  owner: string;
+  name: string;
+  isPrivate: boolean;
+  defaultBranch: string;
+  allowsDrafts: boolean;
+  gitDir: string;
+  roles: Record<string, Role>;
+  issues: Issue[];
+  checkRuns: CheckRun[];
+};
+
+export const APP = { id: 4242, slug: "familiard-demo", installationId: 77 };
+
+export class World {
+  readonly repositories: Repository[] = [];
+  readonly #users = new Map<string, User>();
+  #lastId = 1000;
+  #skipped = 0;
+  /** Where it is served. */
+  url = "";
+
+  nextId(): number {
+    this.#lastId += 1;
+    return this.#lastId;
+  }
+
+  now(): number {
+    return Date.now() + this.#skipped;
+  }
+
+  /** Moves the clock on, for tokens, rate limits and the times of events. */
+  skip(ms: number): void {
+    this.#skipped += ms;
+  }
+
+  user(login: string): User {
+    const user = this.#users.get(login) ?? {
+      id: this.nextId(),
+      login,
+      type: login.endsWith("[bot]") ? "Bot" : "User",
+    };
+    this.#users.set(login, user);
+    return user;
+  }
+
+  get bot(): User {
+    return this.user(`${APP.slug}[bot]`);
+  }
+
+  addIssue(repo: Repository, fields: Pick<Issue, "user" | "title" | "body"> & Partial<Issue>): Issue {
+    const issue: Issue = {
+      number: repo.issues.length + 1,
+      state: "open",
+      assignees: [],
+      labels: [],
+      comments: [],
+      ...fields,
+    };
+    repo.issues.push(issue);
+    return issue;
+  }
+}
+
+export function isPull(issue: Issue): issue is PullIssue {
+  return issue.pull !== undefined;
+}

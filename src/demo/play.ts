@@ -1,0 +1,108 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { git } from "../git/git.ts";
+import type { Store } from "../store/store.ts";
+import { commitOf } from "./github/git-storage.ts";
+import type { SimulatedGitHub } from "./github/simulated-github.ts";
+import { type Issue, isPull, type Repository } from "./github/world.ts";
+import type { Script } from "./model/scripted-model.ts";
+import { heading, showDiff, showWrite, step } from "./narrator.ts";
+import { FILES, ISSUE, nextMove, QUESTION, REVIEW_COMMENT } from "./story.ts";
+
+export const LOGIN = "cody-familiar";
+
+const PATIENCE_MS = 60_000;
+
+/** The demo's three runs. `script` is the model's part, and `play` is Alice's. */
+export async function stageDemo(github: SimulatedGitHub) {
+  const repo = await github.addRepository({
+    owner: "acme",
+    name: "greeter",
+    roles: { alice: "write" },
+    files: FILES,
+  });
+  const alice = github.person(repo, "alice");
+  let showBrief = async () => {};
+
+  const script: Script = async (conversation) => {
+    if (conversation.outputs.length === 0) await showBrief();
+    const move = nextMove(conversation);
+    if ("run" in move) step("harness", `$ ${move.run}`);
+    return move;
+  };
+
+  async function play(store: Store, signal: AbortSignal): Promise<void> {
+    narrateWrites(github, repo);
+    const until = async <T>(look: () => Promise<T | undefined>): Promise<T> => {
+      const deadline = Date.now() + PATIENCE_MS;
+      while (Date.now() < deadline) {
+        const seen = await look();
+        if (seen !== undefined) return seen;
+        await sleep(20, undefined, { signal });
+      }
+      throw new Error("The demo's run did not end within a minute.");
+    };
+
+    const scene = async (title: string, thread: Issue, act: () => Promise<unknown>) => {
+      heading(title);
+      const earlier = thread.comments.length;
+      const run = () => until(async () => store.runs.get(runIdOn(thread, earlier)));
+      showBrief = async () => step("brief", describeBrief((await run()).brief));
+      await act();
+      const { outcome, landing } = await until(async () =>
+        [await run()].find((each) => each.state === "done"),
+      );
+      if (outcome.status !== "done" || landing?.kind === "kept")
+        throw new Error("\nThe run did not succeed. Its status comment, above, says why.");
+    };
+
+    const issue = await alice.openIssue(ISSUE);
+    await scene(`1. Alice assigns issue #1 to Cody: "${ISSUE.title}"`, issue, () =>
+      alice.assign(issue, LOGIN),
+    );
+
+    const pull = repo.issues.find(isPull);
+    if (!pull) throw new Error("\nThe run opened no pull request.");
+    await scene(`2. Alice reviews the pull request: "${REVIEW_COMMENT.body}"`, pull, () =>
+      alice.review(pull, { comments: [REVIEW_COMMENT] }),
+    );
+    await scene(`3. Alice asks: "${QUESTION}"`, pull, () => alice.comment(pull, QUESTION));
+  }
+
+  return { script, play };
+}
+
+function narrateWrites(github: SimulatedGitHub, repo: Repository): void {
+  let shown = repo.defaultBranch;
+  github.interceptors.push(async (call, proceed) => {
+    const response = await proceed();
+    if (response.ok && call.kind === "api" && call.method !== "GET") showWrite(call);
+    if (call.path.endsWith("/git-receive-pack")) {
+      const branch = await git(["for-each-ref", "--format=%(refname)", "refs/heads/cody"], {
+        cwd: repo.gitDir,
+      });
+      showDiff(await git(["diff", shown, branch], { cwd: repo.gitDir }));
+      shown = (await commitOf(repo, branch)) ?? shown;
+    }
+    return response;
+  });
+}
+
+/** From the marker of the first status comment after the `earlier` comments. */
+function runIdOn({ comments }: Issue, earlier: number): string {
+  return (
+    /familiard:(\w+):status/.exec(
+      comments
+        .slice(earlier)
+        .map(({ body }) => body)
+        .join(),
+    )?.[1] ?? ""
+  );
+}
+
+/** Its JSON, with a line for each field of the task and one for each other part. */
+function describeBrief(brief: unknown): string {
+  const parts = Object.entries(brief ?? {}).map(
+    ([key, value]) => `"${key}": ${JSON.stringify(value, null, key === "task" ? 2 : 0)}`,
+  );
+  return `{ ${parts.join(",\n").replaceAll("\n", "\n  ")} }`;
+}
