@@ -17,7 +17,7 @@ import { untilStopped } from "./signals.ts";
 
 export async function demo({ harness }: { harness: "example" | "codex" }): Promise<void> {
   const stop = new AbortController();
-  void untilStopped().then(() => stop.abort());
+  void untilStopped().then(() => stop.abort(new Error("\nThe demo was stopped.")));
   await checkGit();
   await using folder = await scratchFolder(tmpdir());
 

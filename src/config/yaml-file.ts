@@ -21,7 +21,7 @@ export function parseYaml<T>(schema: z.ZodType<T>, text: string, file: string): 
 
   let data: unknown;
   try {
-    dropEmptyKeys(document);
+    emptyAsAbsent(document);
     data = document.toJS() ?? {};
   } catch (error) {
     throw new Error(`${file}: ${messageOf(error)}`);
@@ -34,10 +34,12 @@ export function parseYaml<T>(schema: z.ZodType<T>, text: string, file: string): 
   throw refuse(parsed.error.issues.flatMap((issue) => locate(issue, document)));
 }
 
-/** A key with nothing after it, as when its lines are commented out, counts as absent. */
-function dropEmptyKeys(document: Document): void {
+/** A key with nothing after it, as when its lines are commented out, takes its default. */
+function emptyAsAbsent(document: Document): void {
   visit(document, {
-    Pair: (_, { value }) => (isScalar(value) && value.value === null ? visit.REMOVE : undefined),
+    Scalar(place, scalar) {
+      if (place === "value" && scalar.value === null) scalar.value = undefined;
+    },
   });
 }
 

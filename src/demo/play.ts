@@ -37,7 +37,8 @@ export async function stageDemo(github: SimulatedGitHub) {
       while (Date.now() < deadline) {
         const seen = await look();
         if (seen !== undefined) return seen;
-        await sleep(20, undefined, { signal });
+        signal.throwIfAborted();
+        await sleep(20);
       }
       throw new Error("The demo's run did not end within a minute.");
     };

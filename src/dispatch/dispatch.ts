@@ -5,6 +5,7 @@ import { comment } from "../github/comments.ts";
 import { isTransient } from "../github/errors.ts";
 import { lookUpTrust } from "../github/trust.ts";
 import type { Log } from "../host/log.ts";
+import { Turns } from "../host/turns.ts";
 import { INBOX_LIMIT } from "../store/inbox.ts";
 import type { Store } from "../store/store.ts";
 import { type Trigger, threadKey } from "../store/trigger.ts";
@@ -17,10 +18,12 @@ type Needs = { config: Config; store: Store; github: GitHubApp; redact: Redact; 
 /** Handles one trigger: ignores it, refuses it, answers its command, or puts its request in the thread's inbox. */
 export function createDispatcher({ config, store, github, redact, log }: Needs) {
   const { familiars, policy } = config;
+  // A thread's requests reach its inbox in order, however long GitHub takes to answer about each.
+  const turns = new Turns<string>();
 
   return async (trigger: Trigger): Promise<void> => {
     try {
-      await dispatch(trigger);
+      await turns.take(threadKey(trigger.thread), () => dispatch(trigger));
     } catch (err) {
       if (isTransient(err)) throw err;
       log.error({ ...describe(trigger), err }, "Dropped a delivery that cannot be handled");

@@ -1,5 +1,6 @@
 import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
+import { Turns } from "../host/turns.ts";
 import { git, type Remote } from "./git.ts";
 
 /** A bare copy of a repository, with the commit of each branch as of its last fetch. */
@@ -16,22 +17,15 @@ type Sync = {
 /** One mirror for each repository. They hold only what GitHub served, and can be deleted while familiard is stopped. */
 export class Mirrors {
   readonly #folder: string;
-  readonly #fetches = new Map<number, Promise<Mirror>>();
+  readonly #turns = new Turns<number>();
 
   constructor(folder: string) {
     this.#folder = folder;
   }
 
   /** Brings a mirror up to date. Fetches into one mirror take turns, since git would fail one of them. */
-  async sync(sync: Sync): Promise<Mirror> {
-    const fetch = () => this.#fetch(sync);
-    const turn = this.#fetches.get(sync.repoId)?.then(fetch, fetch) ?? fetch();
-    this.#fetches.set(sync.repoId, turn);
-    try {
-      return await turn;
-    } finally {
-      if (this.#fetches.get(sync.repoId) === turn) this.#fetches.delete(sync.repoId);
-    }
+  sync(sync: Sync): Promise<Mirror> {
+    return this.#turns.take(sync.repoId, () => this.#fetch(sync));
   }
 
   async #fetch({ repoId, remote, defaultBranch, pullNumber, signal }: Sync): Promise<Mirror> {

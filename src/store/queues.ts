@@ -55,6 +55,7 @@ export class Queues implements AsyncDisposable {
 
   /** How many jobs are waiting, working or to be retried. */
   async pending(): Promise<number> {
+    // All at once on our one connection, so that a job cannot move on to a queue that was already counted.
     const counts = Object.values(this.#queues).map((queue) =>
       queue.getJobCountByTypes("waiting", "active", "delayed"),
     );

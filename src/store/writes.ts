@@ -1,5 +1,9 @@
 import type { Redis } from "ioredis";
 import { Documents } from "./documents.ts";
+import { takeLease } from "./lease.ts";
+
+/** Longer than a request to GitHub may take. */
+const LEASE_MS = 45_000;
 
 /** Something that we made on GitHub. */
 export type Written = { id: number; url: string };
@@ -9,14 +13,17 @@ export type Write = { create(): Promise<Written>; find(): Promise<Written | unde
 
 /** The record of our writes to GitHub, which makes each happen once. */
 export class Writes {
+  readonly #redis: Redis;
   readonly #writes: Documents<Written | "attempted">;
 
   constructor(redis: Redis) {
+    this.#redis = redis;
     this.#writes = new Documents(redis, "write");
   }
 
   /** GitHub can store a write and still answer with an error, so an attempt of unknown fate is looked for first. */
   async once(marker: string, write: Write): Promise<Written & { isNew: boolean }> {
+    await using _lease = await takeLease(this.#redis, marker, LEASE_MS);
     const known = await this.#writes.get(marker);
     if (typeof known === "object") return { ...known, isNew: false };
 

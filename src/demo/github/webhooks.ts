@@ -45,7 +45,7 @@ export class Webhooks {
     }
   }
 
-  send({ id, event, payload }: Delivery): Promise<Response> {
+  async send({ id, event, payload }: Delivery): Promise<Response> {
     const body = JSON.stringify(payload);
     const signature = `sha256=${createHmac("sha256", this.secret).update(body).digest("hex")}`;
     const headers = {

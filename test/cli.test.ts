@@ -1,0 +1,218 @@
+import { randomInt } from "node:crypto";
+import { chmod, copyFile, cp, mkdir, readFile, symlink, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { Redis } from "ioredis";
+import { describe, expect, test } from "vitest";
+import which from "which";
+import { testFolder } from "./support/folders.ts";
+import { familiard, processesWith, ROOT, start, startRedis } from "./support/processes.ts";
+import { LOGIN, needsSandbox, said, setStage, statusOn } from "./support/stage.ts";
+
+/** A PATH with the usual programs, except `without`. */
+async function pathWithout(without) {
+  const bin = await testFolder();
+  for (const name of "git redis-server valkey-server bwrap setpriv rm chmod mkdir sed grep head awk".split(
+    " ",
+  )) {
+    const path = await which(name, { nothrow: true });
+    if (path && !without.test(name)) await symlink(path, join(bin, name));
+  }
+  return bin;
+}
+
+async function serve(stage, { args = [], env } = {}) {
+  const child = familiard(["serve", ...args], { cwd: stage.folder, env: { ...stage.variables, ...env } });
+  await expect.poll(() => child.exitCode !== null || child.printed().includes('"Ready"')).toBe(true);
+  stage.github.webhooks.url = /"webhooks":"(.*?)"/.exec(child.printed())?.[1] ?? stage.github.webhooks.url;
+  return { child };
+}
+
+async function refusal(stage, options) {
+  const { child } = await serve(stage, options);
+  expect(child.exitCode).toBe(1);
+  return (await child).stderr;
+}
+
+const assign = (stage) => stage.alice.openIssue({ title: "Bug", assignees: [LOGIN] });
+
+describe("familiard demo", () => {
+  const expectThreeFlows = ({ all, exitCode }) => {
+    expect(all).toMatch(
+      /"trigger": "issue_assigned"[\s\S]*\+export function greet\(name = "world"\)[\s\S]*Closes #1/,
+    );
+    expect(all).toMatch(/"trigger": "pr_review_comment"[\s\S]*reply +Done\..*`Hello, Ada!`/);
+    expect(all).toMatch(/"trigger": "issue_mention"[\s\S]*It returns `Hello, !`/);
+    expect(exitCode).toBe(0);
+  };
+
+  test("plays three flows, with Node and the package in a home that only its owner can enter", async (context) => {
+    needsSandbox(context);
+    const home = await testFolder();
+    const [node, checkout] = [join(home, "node"), join(home, "familiard")];
+    await copyFile(process.execPath, node);
+    await chmod(node, 0o755);
+    context.skip((await start(node, ["--version"])).failed, "this Node cannot be moved");
+    for (const name of ["dist", "contracts", "examples", "app.yml", "package.json"])
+      await cp(ROOT + name, join(checkout, name), { recursive: true });
+    await symlink(`${ROOT}node_modules`, join(checkout, "node_modules"));
+
+    const result = await start(
+      "/bin/sh",
+      ["-c", 'umask 077; exec "$@"', "sh", node, join(checkout, "dist/cli/main.js"), "demo"],
+      { env: { TMPDIR: home } },
+    );
+    expectThreeFlows(result);
+    expect(result.all).toContain("the bubblewrap sandbox");
+  });
+
+  test("says so and goes on where there is no sandbox", async () => {
+    const result = await familiard(["demo"], { env: { PATH: await pathWithout(/bwrap/) } });
+    expectThreeFlows(result);
+    expect(result.all).toContain("The demo goes on without one");
+  });
+
+  test("--harness codex uses the Codex on PATH, or says how to install it", async (context) => {
+    needsSandbox(context);
+    const PATH = await pathWithout(/codex/);
+    expect((await familiard(["demo", "--harness", "codex"], { env: { PATH } })).stderr).toContain(
+      "npm install -g @openai/codex",
+    );
+    expectThreeFlows(
+      await familiard(["demo", "--harness", "codex"], {
+        env: { PATH: `${PATH}:${ROOT}test/node_modules/.bin` },
+      }),
+    );
+  });
+});
+
+describe("familiard serve", () => {
+  test("reads .env, works in a deep data folder, keeps that folder to itself, and stops on SIGTERM", async () => {
+    const stage = await setStage();
+    const variables = {
+      ...stage.variables,
+      FAMILIARD_DATA_DIR: process.platform === "linux" ? "deep/".repeat(40) : "data",
+    };
+    const lines = Object.entries(variables).map(([name, value]) => `${name}="${value}"`);
+    await writeFile(join(stage.folder, ".env"), `\ufeff${lines.join("\n").replaceAll("\n", "\r\n")}`);
+    const withoutVariables = { ...stage, variables: {} };
+    const { child } = await serve(withoutVariables);
+    const issue = await assign(stage);
+    await expect.poll(() => said(issue).join()).toContain("opened");
+
+    expect(await refusal(withoutVariables)).toContain("Another familiard is using");
+    child.kill("SIGTERM");
+    expect((await child).exitCode).toBe(0);
+  });
+
+  test("splits into a web process and a worker", async () => {
+    const stage = await setStage();
+    const env = { REDIS_URL: (await startRedis(stage.folder)).url };
+    await serve(stage, { args: ["--role", "web"], env: { ...env, MODEL_KEY: "" } });
+    const issue = await assign(stage);
+    expect(stage.calls).toEqual([]);
+
+    await serve(stage, { args: ["--role", "worker"], env });
+    await expect.poll(() => said(issue).join()).toContain("opened");
+  });
+
+  test("takes its sandbox along when it is killed, and finishes the run after a restart", async (context) => {
+    needsSandbox(context);
+    const sleeper = `sleep ${randomInt(1e8, 1e9)}`;
+    const stage = await setStage({ harness: `setsid ${sleeper} & pause` });
+    const { child } = await serve(stage);
+    const issue = await assign(stage);
+    await stage.paused();
+    expect(await processesWith(sleeper)).toHaveLength(1);
+    child.kill("SIGKILL");
+    await expect.poll(() => processesWith(sleeper)).toEqual([]);
+
+    await stage.setHarness("echo x > x; finish Done");
+    await serve(stage);
+    await expect.poll(() => said(issue).join()).toContain("opened");
+    expect(statusOn(issue)).toContain("pull request #2");
+  });
+
+  test("starts its private Redis again when that dies", async () => {
+    const stage = await setStage();
+    const { child } = await serve(stage);
+    const redis = new Redis(join(stage.folder, "data/redis/redis.sock"), { retryStrategy: () => null });
+    expect(await redis.config("GET", "appendfsync")).toEqual(["appendfsync", "always"]);
+    await redis.shutdown().catch(() => {});
+
+    await expect.poll(child.printed).toContain("Redis is back");
+    const issue = await assign(stage);
+    await expect.poll(() => said(issue).join()).toContain("opened");
+  });
+
+  test("warns when it has no sandbox", async () => {
+    const { child } = await serve(await setStage({ config: { sandbox: { backend: "none" } } }));
+    expect(child.printed()).toContain("sandbox.backend is none");
+  });
+});
+
+describe("familiard serve refuses to start", () => {
+  test.each([
+    [/git/, "git is not installed"],
+    [/-server/, "redis-server is not installed"],
+    [/bwrap/, /bwrap is not installed|Linux only/],
+  ])("without %s", async (missing, message) => {
+    const stage = await setStage({ config: { sandbox: {} } });
+    expect(await refusal(stage, { env: { PATH: await pathWithout(missing) } })).toMatch(message);
+  });
+
+  test("when bubblewrap may not make namespaces", async (context) => {
+    needsSandbox(context);
+    const PATH = await pathWithout(/bwrap/);
+    await writeFile(
+      join(PATH, "bwrap"),
+      "#!/bin/sh\necho 'bwrap: setting up uid map: Permission denied' >&2; exit 1",
+      { mode: 0o755 },
+    );
+    expect(await refusal(await setStage(), { env: { PATH } })).toMatch(
+      /uid map[\s\S]*AppArmor[\s\S]*sandbox\.backend/,
+    );
+  });
+
+  test("on a store of an unknown format", async () => {
+    const stage = await setStage();
+    const { url } = await startRedis(stage.folder);
+    const redis = new Redis(url);
+    await redis.set("familiard:format", "99");
+    redis.disconnect();
+    expect(await refusal(stage, { env: { REDIS_URL: url } })).toContain("The store has format version 99");
+  });
+
+  test("when its Redis is not there", async () => {
+    const stage = await setStage();
+    const redis = await startRedis(stage.folder);
+    await redis.stop();
+    expect(await refusal(stage, { env: { REDIS_URL: redis.url } })).toContain(
+      "Cannot use Redis at 127.0.0.1",
+    );
+  });
+
+  test("when a harness cannot speak its provider's API", async () => {
+    expect(await refusal(await setStage({ familiar: { harness: "codex", model: "anthropic/x" } }))).toContain(
+      "speaks only the openai API",
+    );
+  });
+
+  test("when a harness's mounts would show a secret", async (context) => {
+    needsSandbox(context);
+    const stage = await setStage();
+    const PRIVATE_KEY_PATH = join(stage.folder, "puppet/keys/app.pem");
+    await mkdir(join(PRIVATE_KEY_PATH, ".."));
+    await writeFile(PRIVATE_KEY_PATH, stage.variables.PRIVATE_KEY);
+    expect(await refusal(stage, { env: { PRIVATE_KEY: "", PRIVATE_KEY_PATH } })).toContain(
+      `would see ${PRIVATE_KEY_PATH}`,
+    );
+  });
+});
+
+test("the README's configuration is valid, and lacks only its secrets", async () => {
+  const folder = await testFolder();
+  const [, example] = /```yaml\n([\s\S]*?)```/.exec(await readFile(`${ROOT}README.md`, "utf8"));
+  await writeFile(join(folder, "familiard.yml"), example);
+  const { stderr } = await familiard(["serve"], { cwd: folder });
+  expect(stderr.match(/^\w+/gm)).toEqual(["APP_ID", "WEBHOOK_SECRET", "PRIVATE_KEY_PATH", "OPENAI_API_KEY"]);
+});

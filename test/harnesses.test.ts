@@ -1,0 +1,176 @@
+import { describe, expect, test } from "vitest";
+import { needsSandbox, startStage, statusOn } from "./support/stage.ts";
+
+const FAILED = '{"status":"failure","exit_reason":"test_failure"}';
+
+const editReadme = ({ outputs }) =>
+  outputs.length === 0
+    ? { run: "echo 'Now with docs.' >> README.md; echo did-it" }
+    : { say: `Saw ${/did-it/.exec(outputs[0])}.` };
+const overloaded = () =>
+  Response.json({ error: { message: "Your credit balance is too low" } }, { status: 400 });
+
+async function expectReadmeEdited(stage) {
+  const [{ pull, body }] = stage.pulls();
+  expect((await stage.git("diff", "--unified=0", "main", pull.head)).split("\n").slice(2)).toEqual([
+    "--- a/README.md",
+    "+++ b/README.md",
+    "@@ -1,0 +2 @@",
+    "+Now with docs.",
+  ]);
+  expect(body).toContain("Saw did-it.");
+}
+
+describe("a contract runtime", () => {
+  test.each([
+    ["writes no result", "echo 'oh dear' >&2", /wrote no result file[\s\S]*oh dear/],
+    ["writes something other than JSON", 'echo "{" > "$RESULT"', /result file is invalid: .*JSON/],
+    [
+      "writes a result against the schema",
+      `finish x '{"status":"great"}'`,
+      /result file is invalid: .*\/status must be/,
+    ],
+    ["writes a result that is too large", 'head -c 9000000 /dev/zero > "$RESULT"', /larger than 8 MB/],
+    [
+      "leaves a link as its result",
+      'finish x; mv "$RESULT" "$RESULT.real"; ln -s result.json.real "$RESULT"',
+      /it is a link/,
+    ],
+    ["leaves a pipe as its result", 'mkfifo "$RESULT"', /not an ordinary file/],
+    ["gives up", `finish 'Too hard.' '${FAILED}'; exit 1`, /gave up \(test failure\)[\s\S]*Too hard\./],
+    ["says success but exits 1", "finish Fine; exit 1", /gave up/],
+    ["says failure but exits 0", `finish x '${FAILED}'`, /gave up/],
+    ["exits with a code of its own", "finish x; echo boom; exit 42", /exited with code 42\.\s+```\nboom/],
+    [
+      "destroys its repository",
+      "rm -rf .git; finish x",
+      /work could not be collected[\s\S]*not a git repository/,
+    ],
+  ])("that %s fails once, with the cause", async (_, script, cause) => {
+    let starts = 0;
+    const model = () => ({ say: String(++starts) });
+    const stage = await startStage({ harness: `pause; echo x > x; ${script}`, model });
+    const status = statusOn(await stage.assigned());
+
+    expect(status).toContain("**Cody failed.**");
+    expect(status).toMatch(cause);
+    expect(starts).toBe(1);
+    expect(await stage.branches()).toEqual(["main"]);
+  });
+
+  test.each([
+    ["exits 2", "exit 2", "exited with code 2"],
+    ["is killed by a signal", "kill -SEGV $$", "killed by SIGSEGV"],
+  ])("that %s is tried twice more, each time on a clean checkout", async (_, script, cause) => {
+    let starts = 0;
+    const stage = await startStage({
+      harness: `test ! -e x; touch x; pause; ${script}`,
+      model: () => ({ say: String(++starts) }),
+    });
+    expect(statusOn(await stage.assigned())).toContain(`${cause}. It was tried 3 times.`);
+    expect(starts).toBe(3);
+  });
+
+  test("that does better the second time is published", async () => {
+    const stage = await startStage({ harness: "pause; exit 2" });
+    await stage.assigned({ wait: false });
+    const resume = await stage.paused();
+    await stage.setHarness("echo x > x; finish Done");
+    resume();
+    await stage.settled();
+    expect(stage.pulls()).toHaveLength(1);
+  });
+
+  test("that exits 3 asks its question, and its work so far is shown", async () => {
+    const stage = await startStage({
+      harness: `echo half > x; finish 'Tabs or spaces?' '{"status":"needs_input","exit_reason":"ambiguous_spec"}'; exit 3`,
+    });
+    expect(statusOn(await stage.assigned())).toMatch(/has a question[\s\S]*\+half[\s\S]*Tabs or spaces\?/);
+    expect(stage.pulls()).toEqual([]);
+  });
+
+  test("that did part of the task says so, and fields of its own are ignored", async () => {
+    const stage = await startStage({
+      harness: `echo x > x; finish Half '{"status":"partial","mood":"fine"}'`,
+      config: { policy: { draft: false } },
+    });
+    await stage.assigned();
+    expect(stage.pulls()).toMatchObject([
+      { pull: { draft: true }, body: expect.stringContaining("only part of the task") },
+    ]);
+  });
+
+  test("that hangs is stopped at the time limit, not retried, and its work is shown", async () => {
+    const stage = await startStage({
+      harness: "echo half > x; trap '' TERM; sleep 600",
+      config: { policy: { limits: { timeout: "4s" } } },
+    });
+    const pull = await stage.alice.openPull({ head: "feature", files: { "a.txt": "a\n" } });
+    await stage.alice.comment(pull, "@cody fix it");
+    await stage.settled();
+
+    expect(statusOn(pull)).toMatch(
+      /time limit of 4s\. The operator can raise `policy.limits.timeout`\.\n[\s\S]*\+half/,
+    );
+    expect(stage.repo.checkRuns).toMatchObject([{ status: "completed", conclusion: "failure" }]);
+  });
+
+  test("that says success after an API error is reported as failed, with the cause", async () => {
+    const stage = await startStage({ harness: "echo x > x; pause; finish 'All good'", model: overloaded });
+    expect(statusOn(await stage.assigned())).toMatch(
+      /Cody failed[\s\S]*HTTP 400: Your credit balance is too low/,
+    );
+    expect(stage.pulls()).toEqual([]);
+  });
+
+  test("that gets past an API error succeeds", async () => {
+    const answers = [overloaded(), { say: "Fine" }];
+    const stage = await startStage({
+      harness: "echo x > x; pause; pause; finish Done",
+      model: () => answers.shift(),
+    });
+    await stage.assigned();
+    expect(stage.pulls()).toHaveLength(1);
+  });
+
+  test("needs no model", async () => {
+    const stage = await startStage({ familiar: { model: undefined } });
+    await stage.assigned();
+    expect(stage.pulls()).toHaveLength(1);
+  });
+});
+
+test.each(["openai", "anthropic"])(
+  "the example runtime resolves an issue over the %s API",
+  async (provider) => {
+    const stage = await startStage({
+      familiar: { harness: "example", model: `${provider}/scripted` },
+      model: editReadme,
+    });
+    await stage.assigned();
+    await expectReadmeEdited(stage);
+  },
+);
+
+describe("the real Codex", () => {
+  const familiar = { harness: "codex" };
+
+  test("turns an assigned issue into a pull request, in the sandbox and through the gateway", async (context) => {
+    needsSandbox(context);
+    const prompts = [];
+    const stage = await startStage({
+      familiar,
+      model: (conversation) => prompts.push(conversation.prompt) && editReadme(conversation),
+    });
+    const issue = await stage.assigned({ title: "Write docs", body: "é".repeat(65_536) });
+
+    await expectReadmeEdited(stage);
+    expect(prompts[0]).toContain(`Write docs\n\n${issue.body}`);
+  });
+
+  test("reports an API error as the cause of its failure", async (context) => {
+    needsSandbox(context);
+    const stage = await startStage({ familiar, model: overloaded });
+    expect(statusOn(await stage.assigned())).toMatch(/Cody failed[\s\S]*Your credit balance is too low/);
+  });
+});

@@ -1,0 +1,66 @@
+import { once } from "node:events";
+import { createServer } from "node:http";
+import { fileURLToPath } from "node:url";
+import { execa } from "execa";
+import { expect, onTestFinished } from "vitest";
+import { listen } from "../../src/host/sockets.ts";
+
+export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
+
+/** Starts a program that ends with the test. `printed()` is its output so far. */
+export function start(program, args, { env, ...options } = {}) {
+  const child = execa(program, args, {
+    env: { PATH: process.env.PATH, ...env },
+    extendEnv: false,
+    reject: false,
+    all: true,
+    ...options,
+  });
+  let output = "";
+  child.all.on("data", (chunk) => {
+    output += chunk;
+  });
+  onTestFinished(async () => {
+    child.kill("SIGCONT");
+    child.kill("SIGTERM");
+    await child;
+  });
+  return Object.assign(child, { printed: () => output });
+}
+
+/** The built command line. */
+export function familiard(args, options) {
+  return start(process.execPath, [`${ROOT}dist/cli/main.js`, ...args], options);
+}
+
+/** A Redis on a TCP port, which a test can stop, freeze and start again. */
+export async function startRedis(folder) {
+  const probe = await listen(createServer());
+  await probe[Symbol.asyncDispose]();
+  const { port } = new URL(probe.url);
+  const redis = {
+    url: `redis://127.0.0.1:${port}`,
+    async start() {
+      redis.process = start("redis-server", ["--bind", "127.0.0.1", "--port", port, "--appendonly", "yes"], {
+        cwd: folder,
+      });
+      await expect.poll(redis.process.printed).toContain("Ready to accept connections");
+    },
+    async stop() {
+      redis.process.kill();
+      await once(redis.process, "exit");
+    },
+  };
+  await redis.start();
+  return redis;
+}
+
+/** The living processes whose command line holds `text`, with the user that the host sees. */
+export async function processesWith(text) {
+  const { stdout } = await execa("ps", ["-A", "-ww", "-o", "uid=,args="]);
+  const matching = stdout.split("\n").filter((line) => line.includes(text));
+  return matching.map((line) => ({
+    uid: Number.parseInt(line, 10),
+    command: line.trim().replace(/^\d+ +/, ""),
+  }));
+}

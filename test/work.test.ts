@@ -1,0 +1,225 @@
+import { describe, expect, test } from "vitest";
+import { commit } from "../src/demo/github/git-storage.ts";
+import { startStage, statusOn } from "./support/stage.ts";
+
+const BRANCH = "cody/issue-1-fix-the-thing";
+const COMMIT = "echo fixed > fix.txt; git add -A; git commit -qm Mine";
+
+async function askOnPull(stage, options = {}) {
+  const pull = await stage.alice.openPull({ head: "feature", files: { "a.txt": "a\n" }, ...options });
+  await stage.alice.comment(pull, "@cody what about this?");
+  await stage.settled();
+  return pull;
+}
+
+describe("the work is published when the harness", () => {
+  test.each([
+    ["commits and leaves a clean tree", COMMIT],
+    ["commits nothing and leaves edits", "echo fixed > fix.txt"],
+    [
+      "commits, and leaves more edits",
+      "echo half > fix.txt; git add -A; git commit -qm Half; echo fixed > fix.txt",
+    ],
+    ["switches branch, commits and pushes", `git checkout -qb other; ${COMMIT}; git push -q`],
+    [
+      "commits on the default branch and pushes it",
+      `git checkout -q main; ${COMMIT}; git push -q origin main`,
+    ],
+    ["detaches its head", "git checkout -q --detach; echo fixed > fix.txt"],
+    ["commits, then goes back to the default branch", `${COMMIT}; git checkout -q main`],
+    [
+      "leaves a lock and a failing hook",
+      "echo fixed > fix.txt; mkdir -p .git/hooks; ln -s /bin/false .git/hooks/pre-commit; touch .git/index.lock",
+    ],
+  ])("%s", async (_, script) => {
+    const stage = await startStage({ harness: `${script}; finish Done` });
+    await stage.assigned();
+
+    expect(stage.pulls()).toMatchObject([{ pull: { head: BRANCH } }]);
+    expect(await stage.git("show", `${BRANCH}:fix.txt`)).toBe("fixed");
+    expect(await stage.branches()).toEqual([BRANCH, "main"]);
+    expect(await stage.git("rev-list", "--count", "main")).toBe("1");
+  });
+
+  test("merges the base, in which a workflow changed", async () => {
+    const stage = await startStage({ harness: "git merge -q --no-commit origin/main; finish Merged" });
+    const pull = await stage.alice.openPull({ head: "feature", files: { "a.txt": "a\n" } });
+    await commit(stage.repo, "refs/heads/main", { ".github/workflows/ci.yml": "on: push\n" });
+    await stage.alice.comment(pull, "@cody merge main");
+    await stage.settled();
+    expect(await stage.git("rev-parse", "feature^2")).toBe(await stage.git("rev-parse", "main"));
+  });
+});
+
+describe("nothing is pushed for", () => {
+  test.each([
+    [
+      "a question on a pull request that bumps a submodule",
+      { lib: { mode: "160000", content: "b".repeat(40) } },
+      "true",
+    ],
+    [
+      "files that git would convert",
+      { ".gitattributes": "* text eol=lf ident\n", "dos.txt": "$Id: x $\r\n" },
+      "touch dos.txt",
+    ],
+    ["ignored files", { ".gitignore": "build/\n" }, "mkdir build; echo x > build/x"],
+    ["a look at another branch", { "a.txt": "a\n" }, "git checkout -q main"],
+  ])("%s", async (_, files, script) => {
+    const base = {
+      ".gitmodules": '[submodule "lib"]\n\tpath = lib\n\turl = ../lib.git\n',
+      lib: { mode: "160000", content: "a".repeat(40) },
+    };
+    const stage = await startStage({ harness: `${script}; finish Answered.`, repo: { files: base } });
+    const pull = await askOnPull(stage, { files });
+
+    expect(statusOn(pull)).toMatch(/Answered\.\s+<sub>Cody · no files changed/);
+    expect(stage.calls.filter(({ path }) => path.endsWith("git-receive-pack"))).toEqual([]);
+  });
+
+  test.each([
+    [
+      "commits that do not exist",
+      `finish 'All done' '{"branch":"x","commits":[{"sha":"${"c".repeat(40)}","message":"Fix"}],"files_changed":["a"]}'`,
+    ],
+    ["commits that change nothing", `${COMMIT}; git revert --no-edit HEAD; finish 'All done'`],
+  ])("%s, and no pull request is claimed", async (_, harness) => {
+    const stage = await startStage({ harness });
+    expect(statusOn(await stage.assigned())).toContain("Cody finished without changing any files");
+    expect(stage.pulls()).toEqual([]);
+    expect(await stage.branches()).toEqual(["main"]);
+  });
+});
+
+describe("the work is kept, and shown as a patch, when", () => {
+  const PATCH = /was not published[\s\S]*```diff[\s\S]*\+fixed/;
+
+  test("the pull request comes from a fork, even from a branch named like ours", async () => {
+    const stage = await startStage({ harness: "test -f a.txt; echo fixed > fix.txt; finish Done" });
+    const pull = await askOnPull(stage, { head: "main", isFork: true });
+    expect(statusOn(pull)).toMatch(PATCH);
+    expect(statusOn(pull)).toContain("comes from a fork");
+    expect(await stage.git("rev-list", "--count", "--branches")).toBe("1");
+    expect(stage.repo.checkRuns).toMatchObject([{ conclusion: "neutral" }]);
+  });
+
+  test("the pull request's branch is the default branch", async () => {
+    const stage = await startStage();
+    const pull = await askOnPull(stage, { head: "main" });
+    expect(statusOn(pull)).toMatch(PATCH);
+    expect(await stage.git("ls-tree", "--name-only", "main")).not.toContain("fix.txt");
+  });
+
+  test("the harness rewrote history", async () => {
+    const stage = await startStage({
+      harness: "echo fixed > fix.txt; git add -A; git commit -q --amend -m Mine; finish Done",
+    });
+    const pull = await askOnPull(stage);
+    expect(statusOn(pull)).toMatch(PATCH);
+    expect(await stage.git("log", "-1", "--format=%s", "feature")).toBe("Update");
+  });
+
+  test.each([
+    ["pushes to the branch", (stage) => commit(stage.repo, "refs/heads/feature", { "theirs.txt": "x\n" })],
+    ["rewinds the branch", (stage) => stage.git("branch", "--force", "feature", "main")],
+    ["deletes the branch", (stage) => stage.git("branch", "-D", "feature")],
+  ])("someone %s during the run", async (_, interfere) => {
+    const stage = await startStage({ harness: "pause; echo fixed > fix.txt; finish Done" });
+    const pull = await stage.alice.openPull({ head: "feature", files: { "a.txt": "a\n" } });
+    await stage.alice.comment(pull, "@cody fix it");
+    const resume = await stage.paused();
+    await interfere(stage);
+    const theirs = await stage.git("for-each-ref", "refs/heads");
+    resume();
+    await stage.settled();
+
+    expect(statusOn(pull)).toMatch(PATCH);
+    expect(statusOn(pull)).toContain("Someone changed the branch `feature`");
+    expect(await stage.git("for-each-ref", "refs/heads")).toBe(theirs);
+  });
+
+  test("GitHub rejects the push, whose reason is quoted", async () => {
+    const stage = await startStage({
+      harness: "mkdir -p .github/workflows; echo fixed > .github/workflows/ci.yml; finish Done",
+    });
+    const status = statusOn(await stage.assigned());
+    expect(status).toMatch(PATCH);
+    expect(status).toContain("without `workflows` permission");
+  });
+});
+
+test("a commit with a malformed tree never reaches GitHub", async () => {
+  const harness = `
+    tree=$(printf '100644 blob %s\\t.git\\n' "$(echo x | git hash-object -w --stdin)" | git mktree)
+    git checkout -q --detach; git update-ref refs/heads/${BRANCH} "$(git commit-tree -p HEAD -m Bad "$tree")"; finish Done`;
+  const stage = await startStage({ harness });
+  expect(statusOn(await stage.assigned())).toMatch(/not published[\s\S]*hasDotgit/);
+  expect(await stage.branches()).toEqual(["main"]);
+});
+
+describe("whatever git and GitHub allow works:", () => {
+  test("file names, modes and sizes", async () => {
+    const harness = `
+      for name in '-rf' 'a b' 'quo"te' '$(x)' 'ünï 🦉' 'new
+line' ${"n".repeat(255)}; do echo x > "./$name"; done
+      printf '#!/bin/sh\\n' > run.sh; chmod +x run.sh; chmod -x old.sh; ln -s /etc/passwd link; : > empty; rm gone.txt
+      head -c 30000000 /dev/urandom > large.bin; finish "hash $(git hash-object large.bin)"`;
+    const stage = await startStage({
+      harness,
+      repo: { files: { "gone.txt": "x", "old.sh": { mode: "100755", content: "x" } } },
+    });
+    await stage.assigned();
+
+    const entries = (await stage.git("ls-tree", "-z", BRANCH)).split("\0").filter(Boolean);
+    const modes = Object.fromEntries(
+      entries.map((entry) => [entry.slice(entry.indexOf("\t") + 1), entry.slice(0, 6)]),
+    );
+    const plain = [
+      "-rf",
+      "a b",
+      'quo"te',
+      "$(x)",
+      "ünï 🦉",
+      "new\nline",
+      "n".repeat(255),
+      "empty",
+      "large.bin",
+      "old.sh",
+    ];
+    expect(modes).toEqual({
+      ...Object.fromEntries(plain.map((name) => [name, "100644"])),
+      "run.sh": "100755",
+      link: "120000",
+    });
+    expect(stage.pulls()[0].body).toContain(`hash ${await stage.git("rev-parse", `${BRANCH}:large.bin`)}`);
+  });
+
+  test.each(["-rf", "fix/$(touch$IFS.x);`y`'\"#1", "größe/🦉", "a".repeat(200), "v1"].map((name) => [name]))(
+    "the branch %s",
+    async (head) => {
+      const stage = await startStage();
+      await stage.git("tag", "v1", "main");
+      await askOnPull(stage, { head });
+      expect(await stage.git("show", `refs/heads/${head}:fix.txt`)).toBe("fixed");
+    },
+  );
+
+  test("a repository's name, a title and a body at their limits, and a branch named like the familiar", async () => {
+    const stage = await startStage({ repo: { owner: "A-1", name: ".dot_repo.js" } });
+    await stage.git("branch", "cody", "main");
+    const issue = await stage.assigned({ title: "🦉".repeat(256), body: "🦉".repeat(65_536) });
+
+    expect(stage.pulls()).toMatchObject([{ title: `${"🦉".repeat(126)}…`, pull: { head: "cody-issue-1" } }]);
+    expect((await stage.runsOn(issue))[0].brief.task.issue_body).toBe(issue.body);
+  });
+
+  test("a summary of 70,000 characters, cut inside a code fence", async () => {
+    const stage = await startStage({
+      harness: "echo x > x; (echo '```'; yes 🦉🦉🦉🦉 | head -n 14000; echo '```') | finish -",
+    });
+    await stage.assigned();
+    const [{ body }] = stage.pulls();
+    expect(body).toMatch(/…\n```\n\n\*The rest was cut/);
+    expect(body.isWellFormed()).toBe(true);
+  });
+});
