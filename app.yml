@@ -5,7 +5,7 @@ public: false
 
 default_permissions:
   metadata: read # who may start a run
-  contents: write # fetch the repository, push a familiar's branch
+  contents: write # fetch the repository, read its policy, push a familiar's branch
   issues: write # the status comment on an issue
   pull_requests: write # open pull requests, reply in review threads
   checks: write # a run's check
@@ -16,3 +16,4 @@ default_events:
   - pull_request
   - pull_request_review
   - pull_request_review_comment
+  - repository # memory follows a rename, and goes with a deletion

@@ -36,16 +36,19 @@ async function refusal(stage, options) {
 const assign = (stage) => stage.alice.openIssue({ title: "Bug", assignees: [LOGIN] });
 
 describe("familiard demo", () => {
-  const expectThreeFlows = ({ all, exitCode }) => {
+  const expectEveryScene = ({ all, exitCode }) => {
     expect(all).toMatch(
       /"trigger": "issue_assigned"[\s\S]*\+export function greet\(name = "world"\)[\s\S]*Closes #1/,
     );
     expect(all).toMatch(/"trigger": "pr_review_comment"[\s\S]*reply +Done\..*`Hello, Ada!`/);
     expect(all).toMatch(/"trigger": "issue_mention"[\s\S]*It returns `Hello, !`/);
+    expect(all).toMatch(
+      /waiting for approval[\s\S]*From my memory: Trim[\s\S]*Forgot[\s\S]*nothing about that/,
+    );
     expect(exitCode).toBe(0);
   };
 
-  test("plays three flows, with Node and the package in a home that only its owner can enter", async (context) => {
+  test("plays its scenes, with Node and the package in a home that only its owner can enter", async (context) => {
     needsSandbox(context);
     const home = await testFolder();
     const [node, checkout] = [join(home, "node"), join(home, "familiard")];
@@ -61,13 +64,13 @@ describe("familiard demo", () => {
       ["-c", 'umask 077; exec "$@"', "sh", node, join(checkout, "dist/cli/main.js"), "demo"],
       { env: { TMPDIR: home } },
     );
-    expectThreeFlows(result);
+    expectEveryScene(result);
     expect(result.all).toContain("the bubblewrap sandbox");
   });
 
   test("says so and goes on where there is no sandbox", async () => {
     const result = await familiard(["demo"], { env: { PATH: await pathWithout(/bwrap/) } });
-    expectThreeFlows(result);
+    expectEveryScene(result);
     expect(result.all).toContain("The demo goes on without one");
   });
 
@@ -77,7 +80,7 @@ describe("familiard demo", () => {
     expect((await familiard(["demo", "--harness", "codex"], { env: { PATH } })).stderr).toContain(
       "npm install -g @openai/codex",
     );
-    expectThreeFlows(
+    expectEveryScene(
       await familiard(["demo", "--harness", "codex"], {
         env: { PATH: `${PATH}:${ROOT}test/node_modules/.bin` },
       }),

@@ -28,7 +28,8 @@ describe("familiard.yml", () => {
       ],
       concurrency: 2,
       sandbox: { backend: "bubblewrap" },
-      policy: { enabled: true, draft: true, limits: { timeout: { text: "30m", ms: 1_800_000 } } },
+      policy: {},
+      locked: [],
     });
   });
 
@@ -55,7 +56,10 @@ describe("familiard.yml", () => {
     [`${SMALLEST}polcy: {}\n`, ":5: unknown key polcy"],
     [`${SMALLEST}polcy:\n`, ":5: unknown key polcy"],
     [`${SMALLEST}    lables: [a]\n`, ":5: unknown key familiars.0.lables"],
-    [`${SMALLEST}policy:\n  draft: true\n  memory:\n    enabled: true\n`, ":7: unknown key policy.memory"],
+    [
+      `${SMALLEST}policy:\n  draft: true\n  memory:\n    enable: true\n`,
+      ":8: unknown key policy.memory.enable",
+    ],
     [
       `${SMALLEST}policy:\n  limits: { timeout: 30 }\n`,
       ":6: policy.limits.timeout: expected a number and s, m or h",

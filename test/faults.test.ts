@@ -186,3 +186,28 @@ describe("while Redis is", () => {
     await stage.stop();
   });
 });
+
+test("an answer of GitHub's that breaks off is asked for again", async () => {
+  const stage = await startStage();
+  let isCut = false;
+  stage.github.interceptors.push(async ({ path }, proceed) => {
+    if (isCut || !path.endsWith("/permission")) return proceed();
+    isCut = true;
+    const pieces = ['{"permi'];
+    const pull = (stream) => (pieces.length > 0 ? stream.enqueue(Buffer.from(pieces.pop())) : stream.error());
+    return new Response(new ReadableStream({ pull }), { headers: { "content-type": "application/json" } });
+  });
+  await stage.assigned();
+  expect([isCut, stage.pulls().length]).toEqual([true, 1]);
+});
+
+test("finished work outlasts a key's rotation and a suspension", async () => {
+  const stage = await startStage({ harness: "pause; echo x > x; finish Done" });
+  await stage.assigned({ wait: false });
+  const resume = await stage.paused();
+  const faults = [401, 403].map((status) => stage.fail(/access_tokens$/, { status, message: "No" }));
+  resume();
+  await stage.settled();
+  expect(faults.map(({ left }) => left)).toEqual([0, 0]);
+  expect(stage.pulls()).toHaveLength(1);
+});

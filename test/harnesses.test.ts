@@ -110,7 +110,7 @@ describe("a contract runtime", () => {
     await stage.settled();
 
     expect(statusOn(pull)).toMatch(
-      /time limit of 4s\. The operator can raise `policy.limits.timeout`\.\n[\s\S]*\+half/,
+      /time limit of 4s\. It is `limits.timeout` in the policy\.\n[\s\S]*\+half/,
     );
     expect(stage.repo.checkRuns).toMatchObject([{ status: "completed", conclusion: "failure" }]);
   });

@@ -16,7 +16,9 @@ async function start() {
       headers: { authorization: `bearer ${token}` },
       body: JSON.stringify(body),
     });
-  const token = (permissions, repository_ids) => github.auth.mint({ permissions, repository_ids }).token;
+  const token = (permissions, repository_ids = []) =>
+    github.auth.mint(github.world.installationOf(repo), { permissions, repository_ids, repositories: [] })
+      .token;
   const comment = async (as, body = "Hello") =>
     (await call(as, "/repos/acme/app/issues/1/comments", { body })).status;
   return { github, call, token, comment };
@@ -28,7 +30,13 @@ test("only the App's own key and id make a JWT, and it grants no more than app.y
     (await createAppAuth({ appId: variables.APP_ID, privateKey: variables.PRIVATE_KEY })({ type: "app" }))
       .token;
   const mint = async (variables, permissions) =>
-    (await call(await jwt(variables), "/app/installations/77/access_tokens", { permissions })).status;
+    (
+      await call(
+        await jwt(variables),
+        `/app/installations/${github.world.installations.get("acme")}/access_tokens`,
+        { permissions },
+      )
+    ).status;
 
   expect(await mint(github.variables, { contents: "write" })).toBe(201);
   expect(await mint(github.variables, { workflows: "write" })).toBe(422);
@@ -41,7 +49,8 @@ test("a token has its permissions, its repositories and its hour", async () => {
   const valid = token({ issues: "write" });
   expect(await comment(valid)).toBe(201);
   expect(await comment(token({ issues: "read" }))).toBe(403);
-  expect(await comment(token({ issues: "write" }, [1]))).toBe(404);
+  const other = await github.addRepository({ owner: "acme", name: "other", roles: {} });
+  expect(await comment(token({ issues: "write" }, [other.id]))).toBe(404);
   expect((await fetch(`${github.url}/acme/app.git/info/refs?service=git-upload-pack`)).status).toBe(401);
   github.world.skip(3_600_001);
   expect(await comment(valid)).toBe(401);

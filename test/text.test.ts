@@ -17,7 +17,10 @@ describe("mentions", () => {
   const familiars = [{ id: "cody", login: "Cody-Familiar" }, { id: "nova" }];
   const heard = (text) =>
     readMentions(text, familiars)
-      .addresses.map(({ familiar, says }) => `${familiar.id} ${says}`)
+      .addresses.map(
+        ({ familiar, command, asksForFix }) =>
+          `${familiar.id} ${command?.verb ?? (asksForFix ? "fix" : "something")}`,
+      )
       .join();
 
   test.each([
@@ -33,6 +36,15 @@ describe("mentions", () => {
     ["> working on it\n\n@cody @nova cancel", "cody cancel,nova cancel"],
     ["@cody cancel the subscription job", "cody something"],
     ["@cody cancel `timer`", "cody something"],
+    ["Why did @cody fix it that way?", "cody something"],
+    ["Use a <script> tag, @cody?", "cody something"],
+    ["@cody memory", "cody memory"],
+    ["@cody memory usage doubled, why?", "cody something"],
+    ["Hey @Cody, please remember: we use `pnpm`", "cody remember"],
+    ["@cody remember when we dropped v1?", "cody something"],
+    ["> Comment it\r\n\r\n@cody approve `m-0123456789`, thanks!", "cody approve"],
+    ["@cody forget style/ and notes/a", "cody forget"],
+    ["@cody forget about the tests", "cody something"],
     ["> @cody fix this", ""],
     ["> a quote that\nlazily goes on @cody", ""],
     ["- > @cody fix", ""],
@@ -92,6 +104,10 @@ describe("Markdown", () => {
         expect(markdown.render(`${fitted}\n\nfooter`)).toMatch(/<p>footer<\/p>\n$/);
       }),
     );
+  });
+
+  test("with a fence longer than the limit is still cut", () => {
+    expect(fitMarkdown(`${"`".repeat(70_000)}\nx`, 65_000).length).toBeLessThanOrEqual(65_000);
   });
 
   test("that fits is not changed", () => {

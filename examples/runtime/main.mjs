@@ -4,7 +4,7 @@
 //   main.mjs --headless --context brief.json --output result.json
 
 import { spawnSync } from "node:child_process";
-import { readFileSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { parseArgs } from "node:util";
 import { startConversation } from "./model.mjs";
@@ -23,16 +23,17 @@ if (brief.contract_version !== "2") throw new Error(`Cannot read a version ${bri
 const instructions = `You are ${brief.familiar.display_name}, working on ${brief.repo.owner}/${brief.repo.name}.
 Your shell starts in its checkout, and has no network. ${join(dirname(context), "context.md")} has more about the task.
 What you leave in the checkout is committed and published for you, so change files only when the task asks for it.
-End with a short message for the maintainer. If you cannot go on without their answer, start it with "QUESTION:".`;
+End with a short message for the maintainer. If you cannot go on without their answer, start it with "QUESTION:".${memoryRules()}`;
 
 try {
-  const message = await work();
+  const { message, proposed } = takeProposals(await work());
+  const memory_used = { enabled: brief.memory_policy !== undefined, proposed };
   if (message === undefined)
     finish(EXIT.gaveUp, { status: "partial", summary: `Not finished after ${MAX_TURNS} turns.` });
   else if (message.startsWith("QUESTION:")) {
     const summary = message.slice("QUESTION:".length).trim();
     finish(EXIT.question, { status: "needs_input", exit_reason: "ambiguous_spec", summary });
-  } else finish(EXIT.done, { status: "success", summary: message });
+  } else finish(EXIT.done, { status: "success", summary: message, memory_used });
 } catch (error) {
   finish(EXIT.tryAgain, { status: "failure", exit_reason: "infra_error", summary: String(error) });
 }
@@ -40,13 +41,43 @@ try {
 /** The agent loop. Returns the model's last message, or nothing when it runs out of turns. */
 async function work() {
   const [, ...modelName] = (brief.familiar.model ?? "").split("/");
-  const conversation = startConversation(modelName.join("/"), instructions, describe(brief.task));
+  const conversation = startConversation(
+    modelName.join("/"),
+    instructions,
+    [describe(brief.task), memory()].join("\n\n"),
+  );
   for (let turn = 0; turn < MAX_TURNS; turn += 1) {
     const { text, calls } = await conversation.next();
     if (calls.length === 0) return text;
     conversation.report(calls.map(({ id, command }) => ({ id, output: shell(command) })));
   }
   return undefined;
+}
+
+/** The file is there only when the run was granted memory. */
+function memory() {
+  const file = join(dirname(String(context)), "memory.md");
+  return existsSync(file) ? readFileSync(file, "utf8") : "";
+}
+
+function memoryRules() {
+  if (!brief.memory_policy?.write_scopes.includes("repo")) return "";
+  return '\nIf you learned something lasting that would help with other tasks, add a line "REMEMBER short-name: the fact".';
+}
+
+/**
+ * familiard judges each proposal, and decides for itself whether it needs approval.
+ * @param {string | undefined} text
+ */
+function takeProposals(text) {
+  const line = /^REMEMBER ([\w/-]+): (.+)$/gm;
+  const proposed = [...(text ?? "").matchAll(line)].map(([, name, summary]) => ({
+    key: `repo/${brief.repo.owner}/${brief.repo.name}/${name}`,
+    summary,
+    scope: "repo",
+    approval: "pending",
+  }));
+  return { message: text?.replace(line, "").trim(), proposed };
 }
 
 /** @param {Record<string, string>} task */
@@ -71,7 +102,7 @@ function shell(command) {
 /**
  * familiard takes the commits and changed files from git, so this runtime need not list them.
  * @param {number} code
- * @param {{ status: string, summary: string, exit_reason?: string }} fields
+ * @param {{ status: string, summary: string, exit_reason?: string, memory_used?: object }} fields
  */
 function finish(code, fields) {
   const review = {

@@ -1,5 +1,7 @@
 import type { Familiar } from "../config/config.ts";
 import type { Repository } from "../github/repositories.ts";
+import type { Grants } from "../memory/grants.ts";
+import type { Scope } from "../memory/keys.ts";
 import type { Request } from "../store/run.ts";
 import { describeRemarks } from "./context.ts";
 
@@ -11,6 +13,19 @@ export type Brief = {
   task: BriefTask;
   familiar: { id: string; display_name: string; model: string | null; skills: string[] };
   workspace: { root: string };
+  memory_policy?: MemoryPolicy;
+};
+
+export type MemoryPolicy = {
+  enabled: true;
+  installation_id: number;
+  repo: string;
+  trust_scope: Grants["trustScope"];
+  read_scopes: Scope[];
+  write_scopes: Scope[];
+  approval_required: boolean;
+  retention_days: number | null;
+  denied: string[];
 };
 
 type BriefTask =
@@ -24,9 +39,17 @@ export const TRIGGER_OF_TASK = {
   respond_to_mention: "issue_mention",
 } as const;
 
-type Ingredients = { request: Request; familiar: Familiar; repository: Repository; workspace: string };
+type Memory = { grants: Grants; denied: string[]; retentionDays: number | null };
 
-export function writeBrief({ request, familiar, repository, workspace }: Ingredients): Brief {
+type Ingredients = {
+  request: Request;
+  familiar: Familiar;
+  repository: Repository;
+  workspace: string;
+  memory?: Memory;
+};
+
+export function writeBrief({ request, familiar, repository, workspace, memory }: Ingredients): Brief {
   return {
     contract_version: "2",
     trigger: TRIGGER_OF_TASK[request.task.kind],
@@ -44,6 +67,21 @@ export function writeBrief({ request, familiar, repository, workspace }: Ingredi
       skills: familiar.skills,
     },
     workspace: { root: workspace },
+    ...(memory && { memory_policy: memoryPolicyOf(memory, repository) }),
+  };
+}
+
+function memoryPolicyOf({ grants, denied, retentionDays }: Memory, repository: Repository): MemoryPolicy {
+  return {
+    enabled: true,
+    installation_id: repository.installationId,
+    repo: `${repository.owner}/${repository.name}`,
+    trust_scope: grants.trustScope,
+    read_scopes: grants.reads,
+    write_scopes: grants.writes,
+    approval_required: grants.needsApproval,
+    retention_days: retentionDays,
+    denied,
   };
 }
 

@@ -2,7 +2,7 @@ import { Ajv2020 } from "ajv/dist/2020.js";
 import addFormats from "ajv-formats";
 import { describeViolations, readContract } from "../host/contracts.ts";
 import { isPrivateTransport } from "../host/sockets.ts";
-import { type Redact, redactData } from "../text/redactor.ts";
+import type { Redact } from "../text/redactor.ts";
 import { type Brief, TRIGGER_OF_TASK } from "./brief.ts";
 
 const ajv = addFormats.default(new Ajv2020());
@@ -22,6 +22,18 @@ export function faultOf(brief: unknown, redact: Redact): string | undefined {
   if (brief.trigger !== TRIGGER_OF_TASK[brief.task.kind]) {
     return `the trigger ${brief.trigger} does not go with the task ${brief.task.kind}`;
   }
-  if (JSON.stringify(redactData(brief, redact)) !== JSON.stringify(brief)) return "it holds a credential";
-  return undefined;
+  const memory = brief.memory_policy;
+  if (memory?.write_scopes.some((scope) => !memory.read_scopes.includes(scope)))
+    return "it may write memory that it may not read";
+  const tainted = pathsToSecrets(brief, redact);
+  return tainted.length > 0
+    ? `it holds a credential, or the value of one of the operator's secrets, in ${tainted.join(", ")}`
+    : undefined;
+}
+
+function pathsToSecrets(value: unknown, redact: Redact, path = ""): string[] {
+  if (typeof value === "string") return redact(value) === value ? [] : [path];
+  return Object.entries(value ?? {}).flatMap(([key, inner]) =>
+    pathsToSecrets(inner, redact, `${path}/${key}`),
+  );
 }

@@ -48,6 +48,7 @@ export async function demo({ harness }: { harness: "example" | "codex" }): Promi
     },
     providers: { scripted: { api: "openai", base_url: `${model.url}/v1`, key_env: "MODEL_KEY" } },
     sandbox: { backend },
+    policy: { memory: { enabled: true } },
   };
   const config = parseConfig(JSON.stringify(file), "familiard.yml");
   const local = {
@@ -62,7 +63,7 @@ export async function demo({ harness }: { harness: "example" | "codex" }): Promi
   github.webhooks.url = service.webhookUrl ?? "";
   await play(service.store, stop.signal);
   heading(
-    `Three runs in ${process.uptime().toFixed(1)} s. The README shows how to connect a real GitHub App.`,
+    `Five runs in ${process.uptime().toFixed(1)} s. The README shows how to connect a real GitHub App.`,
   );
 }
 

@@ -1,7 +1,8 @@
 #!/usr/bin/env node
 import { readFileSync } from "node:fs";
-import { Command, Option } from "commander";
+import { Command, InvalidArgumentError, Option } from "commander";
 import { messageOf } from "../host/errors.ts";
+import { inert } from "./output.ts";
 
 const { version, description } = JSON.parse(
   readFileSync(new URL("../../package.json", import.meta.url), "utf8"),
@@ -12,7 +13,7 @@ const program = new Command("familiard").description(description).version(versio
 
 program
   .command("demo")
-  .description("watch three runs, against a simulated GitHub and a scripted model")
+  .description("watch a familiar at work, against a simulated GitHub and a scripted model")
   .addOption(
     new Option("--harness <name>", "the agent program to run")
       .choices(["example", "codex"])
@@ -20,18 +21,88 @@ program
   )
   .action(async (options) => (await import("./demo.ts")).demo(options));
 
-program
-  .command("serve")
-  .description("receive GitHub's deliveries and carry out runs")
-  .option("--config <file>", "the operator's configuration", "./familiard.yml")
+/** A command that reads the operator's configuration. */
+const configured = (parent: Command, usage: string, what: string) =>
+  parent
+    .command(usage)
+    .description(what)
+    .option("--config <file>", "the operator's configuration (default: ./familiard.yml)");
+
+const printing = (parent: Command, usage: string, what: string) =>
+  configured(parent, usage, what).option("--json", "print JSON");
+
+configured(program, "serve", "receive GitHub's deliveries and carry out runs")
   .addOption(new Option("--role <role>", "do only one half of the work").choices(["web", "worker"]))
   .action(async (options) => (await import("./serve.ts")).serve(options));
+
+const memory = program.command("memory").description("see and govern what familiars remember");
+const loadMemory = () => import("./memory.ts");
+
+printing(
+  memory,
+  "list [where]",
+  "list entries and denials: all, or those of OWNER/REPO or under a key prefix",
+)
+  .option("--pending", "only what is waiting for approval")
+  .action(async (where, options) => (await loadMemory()).list(where, options));
+printing(memory, "show <id-or-key>", "show an entry's text, and where it came from").action(
+  async (target, options) => (await loadMemory()).show(target, options),
+);
+printing(memory, "add <key> <text...>", "store an approved entry").action(async (key, words, options) =>
+  (await loadMemory()).add(key, words, options),
+);
+for (const [verb, argument, what] of [
+  ["approve", "<id-or-key>", "let runs read a proposal"],
+  ["reject", "<id-or-key>", "erase a proposal"],
+  ["forget", "<id-or-key>", "erase a key, or all under a prefix that ends with /, and deny it"],
+  ["allow", "<key>", "lift the denial that forget made"],
+] as const) {
+  printing(memory, `${verb} ${argument}`, what).action(async (target, options) =>
+    (await loadMemory()).decide(verb, target, options),
+  );
+}
+configured(memory, "export [file]", "write all entries and denials as JSON").action(async (file, options) =>
+  (await loadMemory()).exportTo(file, options),
+);
+printing(memory, "import <file>", "add an export to the store: all of it, or nothing").action(
+  async (file, options) => (await loadMemory()).importFrom(file, options),
+);
+
+const config = program.command("config").description("check configuration, and see the policy in force");
+const loadConfig = () => import("./config.ts");
+
+configured(config, "check [file]", "validate familiard.yml or a familiars.yml")
+  .addOption(
+    new Option("--as <kind>", "whose file it is (default: by its name)").choices([
+      "operator",
+      "installation",
+      "repository",
+    ]),
+  )
+  .action(async (file, options) => (await loadConfig()).check(file, options));
+printing(config, "explain <owner/repo>", "print each setting in force, with the layer that set it").action(
+  async (name, options) => (await loadConfig()).explain(name, options),
+);
+configured(
+  config,
+  "detach <owner>",
+  "go on without an account's .github repository, once it cannot be read",
+).action(async (owner, options) => (await loadConfig()).detach(owner, options));
+
+printing(program, "audit", "list the latest changes, oldest first")
+  .option("--limit <count>", "how many", parseCount, 100)
+  .action(async (options) => (await import("./audit.ts")).audit(options));
 
 try {
   await program.parseAsync();
 } catch (error) {
-  console.error(messageOf(error));
+  console.error(inert(messageOf(error)));
   process.exitCode = 1;
 }
 // A connection that never answered must not keep us here. The callback comes once our output is written.
 process.stdout.write("", () => process.exit());
+
+function parseCount(text: string): number {
+  if (!/^[1-9]\d{0,6}$/.test(text)) throw new InvalidArgumentError("Expected a whole number above 0.");
+  return Number(text);
+}

@@ -7,7 +7,7 @@ import { untilStopped } from "./signals.ts";
 /** Stopping needs Redis. What is left undone without it is picked up after the next start. */
 const STOP_DEADLINE_MS = 20_000;
 
-export async function serve(options: { config: string; role?: Role }): Promise<void> {
+export async function serve(options: { config?: string; role?: Role }): Promise<void> {
   const { role } = options;
   const config = await loadConfig(options.config);
   const env = parseEnvironment(await readVariables(), config, { needsModelKeys: role !== "web" });

@@ -11,8 +11,11 @@ import { statusOf } from "../github/errors.ts";
 import { messageOf } from "../host/errors.ts";
 import { sweepScratchFolders } from "../host/folders.ts";
 import { createLog, type Log } from "../host/log.ts";
+import { poll } from "../host/polling.ts";
 import { Resources } from "../host/resources.ts";
 import { listen } from "../host/sockets.ts";
+import { eraseExpired } from "../memory/editing.ts";
+import { Policies } from "../policy/policies.ts";
 import { Progress } from "../publish/progress.ts";
 import { createPublisher } from "../publish/publish.ts";
 import { findHarness } from "../runner/harnesses/harness.ts";
@@ -31,6 +34,7 @@ type Basics = { config: Config; env: Environment; store: Store; redact: Redact; 
 
 const DISPATCH_CONCURRENCY = 16;
 const PUBLISH_CONCURRENCY = 4;
+const SWEEP_MS = 60 * 60_000;
 
 /** Starts familiard, in one role or both. Disposal stops it. */
 export async function startService({
@@ -93,7 +97,7 @@ async function equipWorker({ config, env, store, redact, log }: Basics): Promise
     });
   }
 
-  const github = new GitHubApp({ apiUrl: env.GITHUB_API_URL, appId: env.APP_ID, privateKey: env.privateKey });
+  const github = new GitHubApp(env);
   // Told now, and not at the first request. GitHub may only be down, so it is no reason to stop.
   github.bot().catch((err) => {
     const isRefused = statusOf(err) === 401 || statusOf(err) === 404;
@@ -105,10 +109,14 @@ async function equipWorker({ config, env, store, redact, log }: Basics): Promise
 
   const mirrors = new Mirrors(join(env.FAMILIARD_DATA_DIR, "mirrors"));
   const progress = new Progress({ familiars: config.familiars, github, writes: store.writes, log });
-  return { policy: config.policy, familiars, confinement, scratch, mirrors, github, store, progress, redact };
+  const policies = new Policies({ config, github, store });
+  return { policies, familiars, confinement, scratch, mirrors, github, store, progress, redact };
 }
 
-function startWorker(workshop: Workshop, { config, store: { queues }, log }: Basics): AsyncDisposable {
+function startWorker(
+  workshop: Workshop,
+  { config, store: { queues, memories }, log }: Basics,
+): AsyncDisposable {
   const shutdown = new AbortController();
   setMaxListeners(config.concurrency, shutdown.signal);
   const workers = [
@@ -116,8 +124,13 @@ function startWorker(workshop: Workshop, { config, store: { queues }, log }: Bas
     queues.work("runs", config.concurrency, createRunWorker(workshop, { shutdown: shutdown.signal, log })),
     queues.work("publications", PUBLISH_CONCURRENCY, createPublisher({ ...workshop, log })),
   ];
+  const sweep = () =>
+    eraseExpired(memories).catch((err) => log.warn({ err }, "Could not erase expired memory"));
+  const sweeping = poll(SWEEP_MS, sweep);
+  void sweep();
   return {
     async [Symbol.asyncDispose]() {
+      sweeping[Symbol.dispose]();
       const stopped = workers.map((worker) => worker[Symbol.asyncDispose]());
       shutdown.abort();
       await Promise.all(stopped);

@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, resolve } from "node:path";
 import { z } from "zod";
@@ -16,7 +17,7 @@ export type Familiar = {
   model?: { id: string; name: string; provider: Provider };
 };
 
-export type Config = Pick<ConfigFile, "concurrency" | "sandbox" | "policy"> & { familiars: Familiar[] };
+export type Config = Omit<ConfigFile, "familiars" | "harnesses" | "providers"> & { familiars: Familiar[] };
 
 type Complain = (path: PropertyKey[], message: string) => void;
 
@@ -29,7 +30,12 @@ const BUILT_IN_HARNESSES: Record<string, HarnessEntry> = {
   codex: { driver: "codex", command: ["codex"], mounts: [] },
 };
 
-export async function loadConfig(path: string): Promise<Config> {
+/** `familiard.yml` in the working folder, unless only `familiard.yaml` is there. */
+export function defaultConfigPath(): string {
+  return ["./familiard.yml", "./familiard.yaml"].find((path) => existsSync(path)) ?? "./familiard.yml";
+}
+
+export async function loadConfig(path = defaultConfigPath()): Promise<Config> {
   const text = await readTextFile(path);
   if (text === undefined) {
     throw new Error(`${path} does not exist. Write one as the README shows, or name another with --config.`);
@@ -53,7 +59,8 @@ export function parseConfig(text: string, path: string): Config {
         model: entry.model === undefined ? undefined : findModel(entry.model, file, complainOf("model")),
       };
     });
-    return { familiars, concurrency: file.concurrency, sandbox: file.sandbox, policy: file.policy };
+    const { concurrency, sandbox, policy, locked, installations } = file;
+    return { familiars, concurrency, sandbox, policy, locked, installations };
   });
   return parseYaml(schema, text, path);
 }

@@ -1,19 +1,9 @@
 import { z } from "zod";
+import { byName, policyBlock } from "./policy.ts";
+import { LOCKABLE } from "./policy-rules.ts";
 
 export const DRIVER_NAMES = ["contract", "codex"] as const;
 export type DriverName = (typeof DRIVER_NAMES)[number];
-
-const MS_PER_UNIT: Record<string, number> = { s: 1000, m: 60_000, h: 3_600_000 };
-const DURATION_HINT = "expected a number and s, m or h, such as 30m";
-
-const duration = z
-  .string({ error: DURATION_HINT })
-  .regex(/^\d+(\.\d+)? ?[smh]$/, DURATION_HINT)
-  .transform((text) => ({
-    text,
-    ms: Math.round(Number.parseFloat(text) * (MS_PER_UNIT[text.slice(-1)] ?? 0)),
-  }))
-  .refine(({ ms }) => ms > 0 && ms <= 24 * 3_600_000, "must be more than 0 and at most 24h");
 
 const name = z.string().trim().min(1, "must not be empty");
 
@@ -44,10 +34,11 @@ const provider = z.strictObject({
     .optional(),
 });
 
-const policy = z.strictObject({
-  enabled: z.boolean().default(true),
-  limits: z.strictObject({ timeout: duration.prefault("30m") }).prefault({}),
-  draft: z.boolean().default(true),
+const policy = policyBlock.default({});
+
+const installation = z.strictObject({
+  policy,
+  repos: byName(z.strictObject({ policy }).prefault({})).default({}),
 });
 
 /** `familiard.yml`, as it is written. */
@@ -57,11 +48,14 @@ export const configFile = z.strictObject({
   providers: z.record(z.string(), provider).default({}),
   concurrency: z.int().min(1).max(256).default(2),
   sandbox: z.strictObject({ backend: z.enum(["bubblewrap", "none"]).default("bubblewrap") }).prefault({}),
-  policy: policy.prefault({}),
+  policy: policy.describe("The policy for every repository."),
+  locked: z.array(z.enum(LOCKABLE)).default([]).describe("Policy keys that installations may not loosen."),
+  installations: byName(installation.prefault({}))
+    .optional()
+    .describe("By account. When present, other accounts are refused."),
 });
 
 export type ConfigFile = z.output<typeof configFile>;
-export type Policy = z.output<typeof policy>;
 export type Provider = z.output<typeof provider>;
 export type HarnessEntry = z.output<typeof harness>;
 export type ModelApi = Provider["api"];

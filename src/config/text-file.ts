@@ -1,20 +1,31 @@
 import { readFile, stat } from "node:fs/promises";
 import { hasCode } from "../host/errors.ts";
+import { FileError } from "./file-error.ts";
 
-const MAX_BYTES = 1024 * 1024;
+const MAX_CONFIG_MB = 1;
 
-/** A small UTF-8 file's text, or `undefined` when there is no such file. */
-export async function readTextFile(path: string): Promise<string | undefined> {
+/** A UTF-8 file's text, or `undefined` when there is no such file. */
+export async function readTextFile(path: string, maxMegabytes = MAX_CONFIG_MB): Promise<string | undefined> {
   try {
     const file = await stat(path);
-    if (file.isDirectory()) throw new Error(`${path} is a folder, not a file.`);
-    if (file.size > MAX_BYTES) throw new Error(`${path} is larger than the limit of 1 MB.`);
-    return new TextDecoder("utf-8", { fatal: true }).decode(await readFile(path));
+    if (file.isDirectory()) throw FileError.about(path, "is a folder, not a file");
+    checkSize(path, file.size, maxMegabytes);
+    return decodeText(path, await readFile(path));
   } catch (error) {
     if (hasCode(error, "ENOENT")) return undefined;
-    if (hasCode(error, "ERR_ENCODING_INVALID_ENCODED_DATA")) {
-      throw new Error(`${path} is not UTF-8 text. Save it again as UTF-8.`);
-    }
     throw error;
+  }
+}
+
+export function checkSize(file: string, bytes: number, maxMegabytes = MAX_CONFIG_MB): void {
+  if (bytes > maxMegabytes * 1024 * 1024)
+    throw FileError.about(file, `is larger than the limit of ${maxMegabytes} MB`);
+}
+
+export function decodeText(file: string, bytes: Uint8Array): string {
+  try {
+    return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
+  } catch {
+    throw FileError.about(file, "is not UTF-8 text; save it again as UTF-8");
   }
 }

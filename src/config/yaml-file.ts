@@ -1,16 +1,18 @@
 import { type Document, isMap, isNode, isScalar, LineCounter, parseDocument, visit } from "yaml";
 import type { z } from "zod";
 import { messageOf } from "../host/errors.ts";
+import { FileError } from "./file-error.ts";
 
 type Mistake = { offset: number; message: string };
 
-/** Parses YAML against `schema`. The error lists every mistake as `file:line: what is wrong`. */
+/** Parses YAML against `schema`. A `FileError` lists every mistake with its line. */
 export function parseYaml<T>(schema: z.ZodType<T>, text: string, file: string): T {
   const lines = new LineCounter();
   const refuse = (mistakes: Mistake[]) => {
     const inOrder = mistakes.toSorted((a, b) => a.offset - b.offset);
-    return new Error(
-      inOrder.map(({ offset, message }) => `${file}:${lines.linePos(offset).line}: ${message}`).join("\n"),
+    return new FileError(
+      file,
+      inOrder.map(({ offset, message }) => ({ line: lines.linePos(offset).line, message })),
     );
   };
 
@@ -24,7 +26,7 @@ export function parseYaml<T>(schema: z.ZodType<T>, text: string, file: string): 
     emptyAsAbsent(document);
     data = document.toJS() ?? {};
   } catch (error) {
-    throw new Error(`${file}: ${messageOf(error)}`);
+    throw FileError.about(file, messageOf(error));
   }
 
   const parsed = schema.safeParse(data, {
@@ -38,7 +40,7 @@ export function parseYaml<T>(schema: z.ZodType<T>, text: string, file: string): 
 function emptyAsAbsent(document: Document): void {
   visit(document, {
     Scalar(place, scalar) {
-      if (place === "value" && scalar.value === null) scalar.value = undefined;
+      if (place === "value" && scalar.value === null && scalar.source === "") scalar.value = undefined;
     },
   });
 }

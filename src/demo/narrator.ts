@@ -55,7 +55,7 @@ export function showWrite({ method, path, body: sent }: Call): void {
 /** Markdown much as a reader on GitHub would see it, less the small print. */
 function asShown(markdown: string): string {
   return markdown
-    .replace(/<!--.*?-->|<sub>.*?<\/sub>|\*\*/g, "")
+    .replace(/<!--.*?-->|<sub>.*?<\/sub>|<\/?(details|summary)>|\*\*|^#+ |^```$/gm, "")
     .replace(/\[(.*?)\]\(.*?\)/g, "$1")
     .replace(/\n+/g, "\n")
     .trim();

@@ -6,13 +6,13 @@ import type { SimulatedGitHub } from "./github/simulated-github.ts";
 import { type Issue, isPull, type Repository } from "./github/world.ts";
 import type { Script } from "./model/scripted-model.ts";
 import { heading, showDiff, showWrite, step } from "./narrator.ts";
-import { FILES, ISSUE, nextMove, QUESTION, REVIEW_COMMENT } from "./story.ts";
+import { FILES, ISSUE, LATER_QUESTION, MEMORY_KEY, nextMove, QUESTION, REVIEW_COMMENT } from "./story.ts";
 
 export const LOGIN = "cody-familiar";
 
 const PATIENCE_MS = 60_000;
 
-/** The demo's three runs. `script` is the model's part, and `play` is Alice's. */
+/** The demo's scenes. `script` is the model's part, and `play` is Alice's. */
 export async function stageDemo(github: SimulatedGitHub) {
   const repo = await github.addRepository({
     owner: "acme",
@@ -67,6 +67,21 @@ export async function stageDemo(github: SimulatedGitHub) {
       alice.review(pull, { comments: [REVIEW_COMMENT] }),
     );
     await scene(`3. Alice asks: "${QUESTION}"`, pull, () => alice.comment(pull, QUESTION));
+
+    const commandThenAsk = (command: string) => async () => {
+      showBrief = async () => {};
+      step("alice", command);
+      await alice.comment(pull, command);
+      await until(async () => (await store.queues.pending()) === 0 || undefined);
+      step("alice", LATER_QUESTION);
+      await alice.comment(pull, LATER_QUESTION);
+    };
+    await scene(
+      "4. Alice approves what Cody proposed to remember, and a later run uses it",
+      pull,
+      commandThenAsk(`@cody approve ${MEMORY_KEY}`),
+    );
+    await scene("5. Alice has it forgotten", pull, commandThenAsk(`@cody forget ${MEMORY_KEY}`));
   }
 
   return { script, play };

@@ -17,31 +17,53 @@ export const REVIEW_COMMENT = {
   line: 2,
   diffHunk:
     '@@ -1,2 +1,2 @@\n-export function greet(name) {\n+export function greet(name = "world") {\n   return "Hello, " + name + "!";',
-  body: "Please trim the name too.",
+  body: "Please trim the name too. Ours come from a web form.",
 };
 
 export const QUESTION = "@cody what does `greet('')` return now?";
 
+export const LATER_QUESTION = "@cody what should a new `farewell(name)` look out for?";
+
+export const MEMORY_KEY = "repo/acme/greeter/names";
+const LESSON = "Trim names before using them: they come from a web form.";
+
 const edit = (from: string, to: string) => `sed -i.old 's/${from}/${to}/' greet.mjs && rm greet.mjs.old`;
 const tryOut = (argument: string) =>
   `node -e 'import("./greet.mjs").then((m) => console.log(m.greet(${argument})))'`;
+const greetingIn = (output: string) => /Hello.*/.exec(output)?.[0] ?? "nothing";
 
-/** The commands are fixed, but they really run, and the last message quotes what they printed. */
+const PROPOSAL = JSON.stringify({ proposed: [{ key: MEMORY_KEY, summary: LESSON }] });
+
+/** The commands are fixed, but they really run, and the last message quotes what the last of them printed. */
 const SCENES: { cue: string; commands: string[]; conclude(printed: string): string }[] = [
+  {
+    cue: LATER_QUESTION,
+    commands: ["cat ../session/memory.md"],
+    conclude(printed) {
+      const remembered = /^```\n(.+)/m.exec(printed)?.[1];
+      return remembered ? `From my memory: ${remembered}` : "I have nothing about that in my memory.";
+    },
+  },
   {
     cue: QUESTION,
     commands: [tryOut('""')],
-    conclude: (printed) => `It returns \`${printed}\`. The default applies only when the name is left out.`,
+    conclude: (printed) =>
+      `It returns \`${greetingIn(printed)}\`. The default applies only when the name is left out.`,
   },
   {
     cue: REVIEW_COMMENT.body,
-    commands: [edit("+ name +", "+ name.trim() +"), tryOut('"  Ada "')],
-    conclude: (printed) => `Done. \`greet("  Ada ")\` now gives \`${printed}\`.`,
+    commands: [
+      edit("+ name +", "+ name.trim() +"),
+      `echo '${PROPOSAL}' > ../out/report.json`,
+      tryOut('"  Ada "'),
+    ],
+    conclude: (printed) => `Done. \`greet("  Ada ")\` now gives \`${greetingIn(printed)}\`.`,
   },
   {
     cue: ISSUE.title,
     commands: [edit("(name)", '(name = "world")'), tryOut("")],
-    conclude: (printed) => `The name now defaults to "world", so \`greet()\` gives \`${printed}\`.`,
+    conclude: (printed) =>
+      `The name now defaults to "world", so \`greet()\` gives \`${greetingIn(printed)}\`.`,
   },
 ];
 
@@ -49,7 +71,5 @@ export function nextMove({ prompt, outputs }: Conversation): Move {
   const scene = SCENES.find(({ cue }) => prompt.includes(cue));
   if (!scene) return { say: "The demo's script has no lines for this." };
   const command = scene.commands[outputs.length];
-  return command
-    ? { run: command }
-    : { say: scene.conclude(/Hello.*/.exec(outputs.at(-1) ?? "")?.[0] ?? "nothing") };
+  return command ? { run: command } : { say: scene.conclude(outputs.at(-1) ?? "") };
 }

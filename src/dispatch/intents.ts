@@ -1,17 +1,26 @@
+import { createHash } from "node:crypto";
 import type { Familiar } from "../config/config.ts";
 import type { Handover, Task } from "../store/run.ts";
-import type { Thread, Trigger } from "../store/trigger.ts";
+import { type Thread, type ThreadTrigger, threadKey } from "../store/trigger.ts";
 import type { Withdrawal } from "../store/withdrawal.ts";
-import { type Address, readMentions } from "./mentions.ts";
+import { type Address, type Command, readMentions } from "./mentions.ts";
 
 /** What a person wants of a familiar. `source` names the comment, review or delivery that says so. */
 export type Intent = { familiar: Familiar; source: string } & (
-  | { kind: "cancel" }
+  | { kind: "command"; command: Command /** The review thread to answer in. */; rootId?: number }
   | { kind: "run"; task: Task; handover?: Handover }
 );
 
+/** The same whenever that comment, review or delivery is seen again. */
+export function idOf({ familiar, source }: Intent, thread: Thread): string {
+  return createHash("sha256")
+    .update(`${threadKey(thread)} ${familiar.id} ${source}`)
+    .digest("hex")
+    .slice(0, 16);
+}
+
 /** What a trigger asks for, unless it is a review. */
-export function intentsOf({ delivery, thread, event }: Trigger, familiars: Familiar[]): Intent[] {
+export function intentsOf({ delivery, thread, event }: ThreadTrigger, familiars: Familiar[]): Intent[] {
   const handOver = (familiar: Familiar, handover: Handover): Intent => ({
     kind: "run",
     familiar,
@@ -32,21 +41,17 @@ export function intentsOf({ delivery, thread, event }: Trigger, familiars: Famil
         ...event.assignees.flatMap((login) => familiarsNamedBy({ login }, familiars)),
         ...event.labels.flatMap((label) => familiarsNamedBy({ label }, familiars)),
       ];
-      return readMentions(thread.body, familiars).addresses.map(({ familiar, says }) =>
-        says === "fix" || handedTo.includes(familiar)
-          ? handOver(familiar, "opened")
-          : {
-              kind: "run",
-              familiar,
-              source: "opened",
-              task: { kind: "respond_to_mention", words: thread.body },
-            },
-      );
+      return readMentions(thread.body, familiars).addresses.map(({ familiar, command, asksForFix }) => {
+        const from = { familiar, source: "opened" };
+        if (command) return { ...from, kind: "command", command };
+        if (asksForFix || handedTo.includes(familiar)) return handOver(familiar, "opened");
+        return { ...from, kind: "run", task: { kind: "respond_to_mention", words: thread.body } };
+      });
     }
     case "comment":
       return readMentions(event.body, familiars).addresses.map((address) => {
         const from = { familiar: address.familiar, source: `comment ${event.id}` };
-        if (address.says === "cancel") return { ...from, kind: "cancel" };
+        if (address.command) return { ...from, kind: "command", command: address.command };
         return { ...from, kind: "run", task: commentTask(address, event.body, thread) };
       });
     default:
@@ -55,7 +60,7 @@ export function intentsOf({ delivery, thread, event }: Trigger, familiars: Famil
 }
 
 /** The work that a trigger takes back. */
-export function withdrawalsOf({ moment, thread, event }: Trigger, familiars: Familiar[]): Withdrawal[] {
+export function withdrawalsOf({ moment, thread, event }: ThreadTrigger, familiars: Familiar[]): Withdrawal[] {
   if (event.kind === "closed") {
     return [{ moment, reason: `The ${thread.kind === "issue" ? "issue" : "pull request"} was closed.` }];
   }
@@ -69,8 +74,8 @@ export function withdrawalsOf({ moment, thread, event }: Trigger, familiars: Fam
   }));
 }
 
-function commentTask({ says, hasDetails }: Address, words: string, thread: Thread): Task {
-  if (says !== "fix") return { kind: "respond_to_mention", words };
+function commentTask({ asksForFix, hasDetails }: Address, words: string, thread: Thread): Task {
+  if (!asksForFix) return { kind: "respond_to_mention", words };
   if (thread.kind === "pull_request") return { kind: "address_review_comment", words, comments: [] };
   return { kind: "fix_issue", words: hasDetails ? words : "" };
 }

@@ -2,7 +2,7 @@ import type { Familiar } from "../config/config.ts";
 import { parseBranch } from "../git/branch-names.ts";
 import type { RepoClient } from "../github/app.ts";
 import { fetchReview } from "../github/reviews.ts";
-import type { ReviewEvent, Trigger } from "../store/trigger.ts";
+import type { ReviewEvent, Thread, ThreadTrigger } from "../store/trigger.ts";
 import { type Intent, intentsOf } from "./intents.ts";
 import { reviewIntents } from "./review-intents.ts";
 
@@ -13,12 +13,12 @@ import { reviewIntents } from "./review-intents.ts";
 export type Reading = { partial: Intent[]; complete(): Promise<Intent[]> };
 
 export async function readTrigger(
-  trigger: Trigger,
+  trigger: ThreadTrigger,
   familiars: Familiar[],
   client: RepoClient,
 ): Promise<Reading> {
   const { thread, event } = trigger;
-  if (event.kind === "review") return readReview(event, thread.number, familiars, client);
+  if (event.kind === "review") return readReview(event, thread, familiars, client);
 
   const partial = intentsOf(trigger, familiars);
   if (event.kind !== "opened") return { partial, complete: async () => partial };
@@ -39,13 +39,13 @@ export async function readTrigger(
 
 async function readReview(
   event: ReviewEvent,
-  number: number,
+  { number, author }: Thread,
   familiars: Familiar[],
   client: RepoClient,
 ): Promise<Reading> {
-  const { reviewId, pullRequest } = event;
-  const namesake = familiars.find(({ id }) => id === parseBranch(pullRequest.branch)?.familiar);
-  const isOurs = namesake !== undefined && pullRequest.author === (await client.bot()).login;
+  const { reviewId, branch } = event;
+  const namesake = familiars.find(({ id }) => id === parseBranch(branch)?.familiar);
+  const isOurs = namesake !== undefined && author?.login === (await client.bot()).login;
   const audience = { familiars, author: isOurs ? namesake : undefined };
 
   const part = "comment" in event ? { comments: [event.comment] } : { summary: event.summary, comments: [] };

@@ -17,9 +17,11 @@ export function reviewIntents(
 ): Intent[] {
   const read = (body: string, fallback: Familiar[]) => {
     const { addresses, mentionsAnyone, isPleasantry } = readMentions(body, familiars);
-    const named = (isCancel: boolean) =>
-      addresses.filter(({ says }) => (says === "cancel") === isCancel).map(({ familiar }) => familiar);
-    return { cancels: named(true), asks: mentionsAnyone || isPleasantry ? named(false) : fallback };
+    const asked = addresses.filter(({ command }) => !command).map(({ familiar }) => familiar);
+    const commands = addresses.flatMap(({ familiar, command }) =>
+      command ? [{ kind: "command" as const, familiar, command }] : [],
+    );
+    return { commands, asks: mentionsAnyone || isPleasantry ? asked : fallback };
   };
 
   const byDefault = author ? [author] : [];
@@ -31,10 +33,14 @@ export function reviewIntents(
     ...read(comment.body, [...byDefault, ...namedInSummary]),
   }));
 
-  return familiars.flatMap((familiar): Intent[] => {
-    if ([overall, ...inline].some(({ cancels }) => cancels.includes(familiar)))
-      return [{ kind: "cancel", familiar, source }];
-
+  const commands = [
+    ...overall.commands.map((command) => ({ ...command, source: `summary of ${source}` })),
+    ...inline.flatMap(({ comment: { id, rootId }, commands }) =>
+      commands.map((command) => ({ ...command, source: `command in comment ${id}`, rootId })),
+    ),
+  ];
+  const runs = familiars.flatMap((familiar): Intent[] => {
+    if (commands.some((each) => each.familiar === familiar && each.command.verb === "cancel")) return [];
     const words = overall.asks.includes(familiar) ? (summary?.body ?? "") : "";
     const own = inline.filter(({ asks }) => asks.includes(familiar)).map(({ comment }) => comment);
     if (words === "" && own.length === 0) return [];
@@ -42,4 +48,5 @@ export function reviewIntents(
       { kind: "run", familiar, source, task: { kind: "address_review_comment", words, comments: own } },
     ];
   });
+  return [...commands, ...runs];
 }

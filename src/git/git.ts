@@ -14,6 +14,7 @@ type Options = {
   signal?: AbortSignal;
   /** Output beyond this many characters is dropped. */
   maxOutput?: number;
+  keepsFinalNewline?: boolean;
 };
 
 const OLDEST_VERSION = "2.32";
@@ -37,7 +38,10 @@ export function gitError(args: string[], stderr: string, { remote }: Pick<Option
   return remote && !REFUSAL.test(stderr) ? new RemoteUnavailable(message) : new Error(message);
 }
 
-export function tryGit(args: string[], { cwd, remote, input, signal, maxOutput }: Options) {
+export function tryGit(
+  args: string[],
+  { cwd, remote, input, signal, maxOutput, keepsFinalNewline }: Options,
+) {
   const settings = Object.entries({
     // Runs borrow the mirror's objects, so nothing may repack them.
     "gc.auto": "0",
@@ -72,6 +76,7 @@ export function tryGit(args: string[], { cwd, remote, input, signal, maxOutput }
     cancelSignal: signal,
     timeout: TIMEOUT_MS,
     maxBuffer: maxOutput && { stdout: maxOutput },
+    stripFinalNewline: !keepsFinalNewline,
     reject: false,
   });
 }

@@ -1,5 +1,6 @@
 import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
+import { removeTree } from "../host/folders.ts";
 import { Turns } from "../host/turns.ts";
 import { git, type Remote } from "./git.ts";
 
@@ -26,6 +27,10 @@ export class Mirrors {
   /** Brings a mirror up to date. Fetches into one mirror take turns, since git would fail one of them. */
   sync(sync: Sync): Promise<Mirror> {
     return this.#turns.take(sync.repoId, () => this.#fetch(sync));
+  }
+
+  remove(repoId: number): Promise<void> {
+    return this.#turns.take(repoId, () => removeTree(join(this.#folder, `${repoId}.git`)));
   }
 
   async #fetch({ repoId, remote, defaultBranch, pullNumber, signal }: Sync): Promise<Mirror> {

@@ -2,9 +2,12 @@ import { createReadStream } from "node:fs";
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
-import { git, gitError, type Remote, tryGit } from "./git.ts";
+import { codeBlock } from "../text/markdown.ts";
+import { git, gitError, type Remote, RemoteUnavailable, tryGit } from "./git.ts";
 
 const MAX_HEADER_BYTES = 1024 * 1024;
+
+const SERVER_FAULT = /^(failure|internal server error|failed to (update ref|lock)|cannot lock ref)/i;
 
 export type PushResult = { kind: "pushed" } | { kind: "moved" } | { kind: "rejected"; detail: string };
 
@@ -43,12 +46,16 @@ export class Quarantine {
     return (await tryGit(["diff", "--quiet", commit, this.head], { cwd: this.#cwd })).failed;
   }
 
-  /** The change as a patch or, when that is longer than `limit`, as a list of files. */
+  /** The change as a patch or, when its code block is longer than `limit`, as a list of files. */
   async patchFrom(commit: string, limit: number): Promise<{ text: string; isWhole: boolean }> {
     const diff = (format: string) =>
-      git(["diff", format, commit, this.head], { cwd: this.#cwd, maxOutput: limit + 1 });
+      git(["diff", format, commit, this.head], {
+        cwd: this.#cwd,
+        maxOutput: limit + 1,
+        keepsFinalNewline: true,
+      });
     const patch = await diff("--binary");
-    if (patch.length < limit) return { text: patch, isWhole: true };
+    if (codeBlock(patch).length < limit) return { text: patch, isWhole: true };
     return { text: await diff("--stat=100,70,100"), isWhole: false };
   }
 
@@ -68,6 +75,7 @@ export class Quarantine {
     if (/\t\[rejected\]/.test(stdout)) return { kind: "moved" };
     const reason = /\t\[remote rejected\] \((.*)\)/.exec(stdout)?.[1];
     if (reason === undefined) throw gitError(args, stderr, { remote });
+    if (SERVER_FAULT.test(reason)) throw new RemoteUnavailable(`git push failed: ${reason}`);
     const said = stderr.split("\n").filter((line) => line.startsWith("remote: "));
     return {
       kind: "rejected",

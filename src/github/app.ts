@@ -1,5 +1,6 @@
 import { createAppAuth } from "@octokit/auth-app";
 import { Octokit } from "@octokit/rest";
+import type { Environment } from "../config/environment.ts";
 import type { Remote } from "../git/git.ts";
 import type { Repo } from "../store/trigger.ts";
 import { statusOf } from "./errors.ts";
@@ -31,12 +32,16 @@ export class GitHubApp {
   #bot?: Bot;
   #commitEmail?: string;
 
-  constructor({ apiUrl, appId, privateKey }: { apiUrl: string; appId: string; privateKey: string }) {
-    this.#apiUrl = new URL(apiUrl);
+  constructor({
+    GITHUB_API_URL,
+    APP_ID,
+    privateKey,
+  }: Pick<Environment, "GITHUB_API_URL" | "APP_ID" | "privateKey">) {
+    this.#apiUrl = new URL(GITHUB_API_URL);
     this.#asApp = new Octokit({
       ...this.#options(),
       authStrategy: createAppAuth,
-      auth: { appId, privateKey },
+      auth: { appId: APP_ID, privateKey },
     });
   }
 
@@ -78,6 +83,39 @@ export class GitHubApp {
     return { octokit, where: { owner: repo.owner, repo: repo.name }, bot: () => this.bot() };
   }
 
+  /** The id of the App's installation on an account. */
+  async installationOf(owner: string): Promise<number | undefined> {
+    const all = await this.#asApp.paginate(this.#asApp.apps.listInstallations, { per_page: 100 });
+    return all.find(({ account }) => account?.login?.toLowerCase() === owner.toLowerCase())?.id;
+  }
+
+  /**
+   * One of an installation's repositories, by its name alone. Reading cannot tell whether it is one: a public
+   * repository is open to any token, and a private one gives the 404 of a missing file. Asking for a token can.
+   */
+  async repositoryNamed(installationId: number, name: string): Promise<Repo | undefined> {
+    try {
+      const { data } = await this.#asApp.apps.createInstallationAccessToken({
+        installation_id: installationId,
+        repositories: [name],
+        permissions: { metadata: "read" },
+      });
+      const [found] = data.repositories ?? [];
+      if (!found)
+        throw new Error(`GitHub gave a token for ${name}, but did not say which repository that is.`);
+      return {
+        id: found.id,
+        installationId,
+        owner: found.owner.login,
+        name: found.name,
+        isPrivate: found.private,
+      };
+    } catch (error) {
+      if (statusOf(error) === 422) return undefined;
+      throw error;
+    }
+  }
+
   /** The repository's git remote, with a token made just now. */
   async remote(repo: Repo, url: string, purpose: "fetch" | "push"): Promise<Remote> {
     const { origin } = this.#site();
@@ -117,11 +155,14 @@ export class GitHubApp {
 
   #options() {
     const silent = () => {};
-    const fetchFromGitHub = (url: string, init: RequestInit) => {
+    const fetchFromGitHub = async (url: string, init: RequestInit) => {
       // The address of a list's next page comes from a response.
       if (new URL(url).origin !== this.#apiUrl.origin)
         throw new Error(`${url} is not on the configured GitHub.`);
-      return fetch(url, { ...init, signal: AbortSignal.timeout(REQUEST_TIMEOUT_MS) });
+      const response = await fetch(url, { ...init, signal: AbortSignal.timeout(REQUEST_TIMEOUT_MS) });
+      // Octokit takes a body that breaks off for an empty one. Here, that is a failed request.
+      await response.clone().arrayBuffer();
+      return response;
     };
     return {
       baseUrl: this.#apiUrl.href.replace(/\/$/, ""),

@@ -1,17 +1,21 @@
 import type { Write } from "../store/writes.ts";
 import type { RepoClient } from "./app.ts";
+import { LIMITS } from "./limits.ts";
 
 export type CheckConclusion = "success" | "neutral" | "failure" | "cancelled";
 
-/** Without a conclusion, the check is in progress. */
-export type Check = {
-  marker: string;
-  name: string;
-  commit: string;
+export type Check = CheckState & { marker: string; name: string; commit: string };
+
+/** Without a conclusion, the check is in progress, or else waiting. */
+export type CheckState = {
+  isWaiting?: boolean;
   title: string;
   summary: string;
   conclusion?: CheckConclusion;
+  annotations?: Annotation[];
 };
+
+export type Annotation = { path: string; line: number; message: string };
 
 export function checkRun(client: RepoClient, check: Check): Write {
   const { octokit, where } = client;
@@ -37,13 +41,27 @@ export function checkRun(client: RepoClient, check: Check): Write {
   };
 }
 
-export async function editCheckRun({ octokit, where }: RepoClient, id: number, check: Check): Promise<void> {
+export async function editCheckRun(
+  { octokit, where }: RepoClient,
+  id: number,
+  check: CheckState,
+): Promise<void> {
   await octokit.checks.update({ ...where, check_run_id: id, ...stateOf(check) });
 }
 
-function stateOf({ title, summary, conclusion }: Check) {
-  const output = { title, summary };
+function stateOf({ title, summary, conclusion, isWaiting, annotations }: CheckState) {
+  const output = {
+    title,
+    summary,
+    annotations: annotations?.slice(0, LIMITS.annotations).map(({ path, line, message }) => ({
+      path,
+      start_line: line,
+      end_line: line,
+      annotation_level: "failure" as const,
+      message,
+    })),
+  };
   return conclusion
     ? ({ status: "completed", conclusion, output } as const)
-    : ({ status: "in_progress", output } as const);
+    : ({ status: isWaiting ? "queued" : "in_progress", output } as const);
 }

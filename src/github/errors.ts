@@ -8,9 +8,13 @@ export function statusOf(error: unknown): number | undefined {
 
 /** Whether the same step may well work later. */
 export function isTransient(error: unknown): boolean {
-  if (!(error instanceof RequestError)) return error instanceof RemoteUnavailable;
+  if (error instanceof RemoteUnavailable) return true;
+  if (!(error instanceof RequestError)) return error instanceof Error && isTransient(error.cause);
   const isRateLimit = error.status === 429 || /rate limit|submitted too quickly/i.test(error.message);
-  return error.status >= 500 || error.status === 408 || isRateLimit;
+  // A key is being rotated, or the installation is suspended.
+  const isLockedOut =
+    error.status === 401 || (error.status === 403 && error.request.url.endsWith("/access_tokens"));
+  return error.status >= 500 || error.status === 408 || isRateLimit || isLockedOut;
 }
 
 /** The request's result, or `undefined` when what it names is not there. */

@@ -1,3 +1,4 @@
+import { messageOf } from "../host/errors.ts";
 import type { PullRequest } from "../store/run.ts";
 import type { Write } from "../store/writes.ts";
 import type { RepoClient } from "./app.ts";
@@ -31,7 +32,7 @@ export function pullRequest(client: RepoClient, { marker, body, draft, ...fields
         return await open(draft);
       } catch (error) {
         // Some plans have no drafts in private repositories.
-        if (draft && statusOf(error) === 422) return open(false);
+        if (draft && statusOf(error) === 422 && /draft/i.test(messageOf(error))) return open(false);
         throw error;
       }
     },

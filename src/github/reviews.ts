@@ -19,11 +19,13 @@ export async function fetchReview(
   number: number,
   id: number,
 ): Promise<Review> {
-  const review = { ...where, pull_number: number, review_id: id };
-  const [{ data }, comments] = await Promise.all([
-    octokit.pulls.getReview(review),
-    octokit.paginate(octokit.pulls.listCommentsForReview, { ...review, per_page: 100 }),
+  const pull = { ...where, pull_number: number };
+  const [{ data }, all] = await Promise.all([
+    octokit.pulls.getReview({ ...pull, review_id: id }),
+    // The list of one review's comments leaves out their line numbers.
+    octokit.paginate(octokit.pulls.listReviewComments, { ...pull, per_page: 100 }),
   ]);
+  const comments = all.filter((comment) => comment.pull_request_review_id === id);
   return { summary: toSummary(data), comments: comments.map(toInlineComment) };
 }
 

@@ -1,23 +1,35 @@
-import type { Repo } from "../store/trigger.ts";
+import type { Access } from "../store/run.ts";
+import type { Author, Repo } from "../store/trigger.ts";
 import type { RepoClient } from "./app.ts";
 import { unlessGone } from "./errors.ts";
 
-export type Trust = "maintainer" | "collaborator" | "external";
+const OUTSIDER: Access = { trust: "external", needsAllow: "anyone" };
 
-/** A payload's `author_association` says nothing about write access, so this asks GitHub. */
-export async function lookUpTrust(
+/**
+ * A payload's `author_association` says nothing about write access, so this asks GitHub. Actors that are not
+ * users, such as Copilot, have no access at all.
+ */
+export async function lookUpAccess(
   { octokit, where }: RepoClient,
   repo: Repo,
   username: string,
-): Promise<Trust> {
-  // Actors that are not users, such as Copilot, give 404.
-  const access = (await unlessGone(octokit.repos.getCollaboratorPermissionLevel({ ...where, username })))
-    ?.data;
-  if (access?.permission === "admin" || access?.permission === "write") return "maintainer";
-  if (access?.permission !== "read") return "external";
-  if (repo.isPrivate || access.role_name === "triage") return "collaborator";
+): Promise<Access | undefined> {
+  const answer = await unlessGone(octokit.repos.getCollaboratorPermissionLevel({ ...where, username }));
+  if (!answer) return undefined;
+
+  const { permission, role_name, user } = answer.data;
+  if (permission === "admin" || permission === "write") return { trust: "maintainer", needsAllow: "write" };
+  if (permission !== "read") return OUTSIDER;
+  // A custom role has a name of its own.
+  if (role_name === "triage" || user?.permissions?.triage)
+    return { trust: "collaborator", needsAllow: "triage" };
 
   // On a public repository, everyone has `read`.
-  const isCollaborator = await unlessGone(octokit.repos.checkCollaborator({ ...where, username }));
-  return isCollaborator ? "collaborator" : "external";
+  const isCollaborator =
+    repo.isPrivate || (await unlessGone(octokit.repos.checkCollaborator({ ...where, username })));
+  return isCollaborator ? { trust: "collaborator", needsAllow: "anyone" } : OUTSIDER;
+}
+
+export function toAuthor(user: { login: string; type?: string } | null | undefined): Author {
+  return user ? { login: user.login, isBot: user.type === "Bot" } : null;
 }

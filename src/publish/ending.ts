@@ -3,6 +3,7 @@ import type { CheckConclusion } from "../github/check-runs.ts";
 import { RETENTION_DAYS } from "../store/documents.ts";
 import type { FinishedRun, Landing, Outcome } from "../store/run.ts";
 import { codeBlock, cut } from "../text/markdown.ts";
+import { REDACTED } from "../text/redactor.ts";
 import { compose, PARTIAL_NOTE } from "./compose.ts";
 
 /** A finished run, as its readers are told. `name` is the familiar's. */
@@ -12,7 +13,10 @@ const DETAIL_LENGTH = 2000;
 const REPLY_LINKS = 20;
 
 /** The last state of the status comment. `replies` are the addresses of the replies in review threads. */
-export function statusText(ending: Ending, replies: string[]): string {
+export function statusText(
+  ending: Ending,
+  { replies, memory }: { replies: string[]; memory: string[] },
+): string {
   const { run, landing } = ending;
   const links = replies
     .slice(0, REPLY_LINKS)
@@ -32,7 +36,7 @@ export function statusText(ending: Ending, replies: string[]): string {
       ...keptWork(landing),
     ],
     text: isElsewhere ? "" : run.outcome.text,
-    after: [footer(ending.name, run.id, isPlainAnswer ? "no files changed" : undefined)],
+    after: [...memory, footer(ending.name, run.id, isPlainAnswer ? "no files changed" : undefined)],
   });
 }
 
@@ -84,7 +88,11 @@ function headline({ run: { outcome }, landing, name }: Ending): string {
 }
 
 function explanation(outcome: Outcome): (string | false)[] {
-  return [outcome.status === "partial" && PARTIAL_NOTE, "detail" in outcome && detailBlock(outcome.detail)];
+  return [
+    outcome.status === "partial" && PARTIAL_NOTE,
+    "detail" in outcome && detailBlock(outcome.detail),
+    ...(outcome.notes ?? []).map((note) => cut(note, DETAIL_LENGTH)),
+  ];
 }
 
 function keptWork(landing: Landing): (string | false | undefined)[] {
@@ -93,14 +101,14 @@ function keptWork(landing: Landing): (string | false | undefined)[] {
   if (!patch) return [reason, detailBlock(detail)];
 
   const summary = patch.isWhole
-    ? "The change, for <code>git apply</code>"
+    ? `The change, ${patch.text.includes(REDACTED) ? "with what looks like a secret replaced, so it may not apply" : "for <code>git apply</code>"}`
     : `The files that changed. The patch is too long to show; the operator's store keeps it for ${RETENTION_DAYS} days`;
   const block = codeBlock(patch.text, patch.isWhole ? "diff" : "");
   return [reason, detailBlock(detail), `<details><summary>${summary}</summary>\n\n${block}\n\n</details>`];
 }
 
 /** The end of a program's output is where it says what went wrong. */
-function detailBlock(detail = ""): string | false {
+export function detailBlock(detail = ""): string | false {
   const end = [...stripVTControlCharacters(detail).trim()].slice(-DETAIL_LENGTH).join("");
   return end !== "" && codeBlock(end);
 }

@@ -1,11 +1,10 @@
 import { join } from "node:path";
-import type { Policy } from "../config/schema.ts";
 import type { Mirrors } from "../git/mirrors.ts";
 import { Quarantine } from "../git/quarantine.ts";
 import type { GitHubApp } from "../github/app.ts";
 import { isTransient } from "../github/errors.ts";
 import { pullRequest } from "../github/pull-requests.ts";
-import { fetchRepository, type Repository } from "../github/repositories.ts";
+import { lookUpRepository, type Repository, syncMirror } from "../github/repositories.ts";
 import { messageOf } from "../host/errors.ts";
 import { scratchFolder } from "../host/folders.ts";
 import type { FinishedRun, Landing, Target } from "../store/run.ts";
@@ -14,7 +13,7 @@ import { inlineCode } from "../text/markdown.ts";
 import { gate } from "./gate.ts";
 import { pullRequestText } from "./pull-request-text.ts";
 
-type Needs = { policy: Policy; github: GitHubApp; mirrors: Mirrors; store: Store; scratch: string };
+type Needs = { github: GitHubApp; mirrors: Mirrors; store: Store; scratch: string };
 
 type Kept = Extract<Landing, { kind: "kept" }>;
 type Unpacked = {
@@ -55,7 +54,8 @@ async function unpack(
   { github, mirrors, store }: Needs,
 ): Promise<Unpacked> {
   // The run may have been another machine's, so this mirror may not have its start yet.
-  const { repository, mirror } = await fetchRepository(run.thread, { github, mirrors });
+  const repository = await lookUpRepository(github, run.thread.repo);
+  const mirror = await syncMirror(repository, run.thread, { github, mirrors });
   const bundle = join(folder, "work.bundle");
   await store.bundles.copyTo(run, bundle);
   const work = await Quarantine.receive({ bundle, mirror: mirror.path, folder });
@@ -66,6 +66,7 @@ async function deliver(unpacked: Unpacked, needs: Needs): Promise<Landing> {
   const { run, target, repository, work, tip } = unpacked;
   const decision = gate({
     outcome: run.outcome,
+    trust: run.access.trust,
     target,
     defaultBranch: repository.defaultBranch,
     descendsFromStart: await work.isAncestor(target.start, work.head),
@@ -110,11 +111,11 @@ async function push(
 
 async function openPullRequest(
   { run, target, repository, work }: Unpacked,
-  { github, store, policy }: Needs,
+  { github, store }: Needs,
 ): Promise<Landing> {
   const marker = `${run.id}:pull-request`;
   const fields = { marker, ...pullRequestText(run), head: target.branch, base: target.baseBranch };
-  const draft = policy.draft || run.outcome.status === "partial";
+  const draft = run.policy?.draft !== false || run.outcome.status === "partial";
   try {
     const { id, url } = await store.writes.once(
       marker,

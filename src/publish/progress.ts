@@ -1,12 +1,12 @@
 import type { Familiar } from "../config/config.ts";
 import type { GitHubApp } from "../github/app.ts";
-import { type Check, checkRun, editCheckRun } from "../github/check-runs.ts";
+import { type CheckState, checkRun, editCheckRun } from "../github/check-runs.ts";
 import { comment, editComment } from "../github/comments.ts";
 import { unlessGone } from "../github/errors.ts";
 import type { Log } from "../host/log.ts";
 import type { Run } from "../store/run.ts";
 import type { Writes } from "../store/writes.ts";
-import { footer } from "./ending.ts";
+import { detailBlock, footer } from "./ending.ts";
 
 type Needs = { familiars: Familiar[]; github: GitHubApp; writes: Writes; log: Log };
 
@@ -31,10 +31,15 @@ export class Progress {
     );
   }
 
-  interrupted(run: Run): Promise<void> {
+  async interrupted(run: Run, why: string): Promise<void> {
+    await this.#notice(run, `**${this.nameOf(run)} was interrupted.** ${why}`);
+    await this.#attempt(run, this.setCheck(run, { title: "Interrupted", summary: why, isWaiting: true }));
+  }
+
+  waiting(run: Run, error: string): Promise<void> {
     return this.#notice(
       run,
-      `**${this.nameOf(run)} was interrupted,** because familiard stopped. The run starts again when it is back.`,
+      `**${this.nameOf(run)} cannot start yet,** and will try again.\n\n${detailBlock(error)}`,
     );
   }
 
@@ -65,12 +70,15 @@ export class Progress {
     await post();
   }
 
-  async setCheck(run: Run, state: Omit<Check, "marker" | "name">): Promise<void> {
+  /** Without a commit to attach to, it only changes a check that an earlier start made. */
+  async setCheck(run: Run, { commit, ...state }: CheckState & { commit?: string }): Promise<void> {
     const { github, writes } = this.#needs;
     const client = github.client(run.thread.repo);
-    const check = { ...state, marker: `${run.id}:check`, name: this.nameOf(run) };
-    const { id, isNew } = await writes.once(check.marker, checkRun(client, check));
-    if (!isNew) await editCheckRun(client, id, check);
+    const marker = `${run.id}:check`;
+    const check = commit
+      ? await writes.once(marker, checkRun(client, { ...state, commit, marker, name: this.nameOf(run) }))
+      : await writes.made(marker).then((made) => made && { ...made, isNew: false });
+    if (check && !check.isNew) await editCheckRun(client, check.id, state);
   }
 
   #notice(run: Run, text: string): Promise<void> {

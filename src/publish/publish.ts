@@ -1,4 +1,3 @@
-import type { Policy } from "../config/schema.ts";
 import type { Mirrors } from "../git/mirrors.ts";
 import type { GitHubApp } from "../github/app.ts";
 import { reviewReply } from "../github/comments.ts";
@@ -9,10 +8,10 @@ import type { Store } from "../store/store.ts";
 import { type Redact, redactData } from "../text/redactor.ts";
 import { checkText, type Ending, replyText, statusText } from "./ending.ts";
 import { landWork } from "./land.ts";
+import { describeMemory, waitingTexts } from "./memory-text.ts";
 import type { Progress } from "./progress.ts";
 
 type Needs = {
-  policy: Policy;
   github: GitHubApp;
   mirrors: Mirrors;
   store: Store;
@@ -46,15 +45,15 @@ export function createPublisher(needs: Needs) {
 
     const ending = { run, landing, name: progress.nameOf(run) };
     const replies = await reply(ending);
-    const commit =
-      landing.kind === "opened"
-        ? landing.head
-        : run.target?.kind === "new_pull_request"
-          ? undefined
-          : run.target?.start;
-    if (commit)
-      await unlessRefused(run, "check run", progress.setCheck(run, { commit, ...checkText(ending) }));
-    await unlessRefused(run, "status comment", progress.setStatus(run, statusText(ending, replies)));
+    const start = run.target?.kind === "new_pull_request" ? undefined : run.target?.start;
+    const commit = landing.kind === "opened" ? landing.head : start;
+    await unlessRefused(run, "check run", progress.setCheck(run, { commit, ...checkText(ending) }));
+    const memory = describeMemory(run, await waitingTexts(run, store.memories));
+    await unlessRefused(
+      run,
+      "status comment",
+      progress.setStatus(run, statusText(ending, { replies, memory })),
+    );
     log.info({ run: run.id, landing: landing.kind }, "Published a run");
   }
 

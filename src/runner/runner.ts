@@ -1,12 +1,13 @@
 import { join } from "node:path";
 import type { Brief } from "../brief/brief.ts";
-import type { Policy } from "../config/schema.ts";
+import { millisecondsOf } from "../config/policy.ts";
 import { messageOf } from "../host/errors.ts";
-import { failure, type Outcome, type Verdict } from "../store/run.ts";
+import { failure, type MemoryClaims, type Outcome, type Verdict } from "../store/run.ts";
 import { routeTo } from "./gateway/apis.ts";
 import { createGateway } from "./gateway/gateway.ts";
 import type { Claim } from "./harnesses/driver.ts";
 import type { Harness } from "./harnesses/harness.ts";
+import { readMemoryClaims } from "./memory-claims.ts";
 import { readOut } from "./out-folder.ts";
 import type { Confinement } from "./sandbox/backends.ts";
 import type { Io } from "./sandbox/process.ts";
@@ -25,7 +26,8 @@ export type Job = {
   files: Record<string, string>;
   checkout: Checkout;
   harness: Harness;
-  limits: Policy["limits"];
+  /** Such as `30m`. */
+  timeout: string;
 };
 
 /** A site in an empty `folder`. `workspace` is the path for the brief, and `bundle` is where the work will be. */
@@ -36,22 +38,26 @@ export function siteIn(folder: string, confinement: Confinement) {
 }
 
 /** Carries out a brief. When `signal` aborts, everything is stopped and its reason is thrown. */
-export async function runBrief(job: Job, signal: AbortSignal): Promise<Outcome> {
-  const deadline = Date.now() + job.limits.timeout.ms;
+export async function runBrief(
+  job: Job,
+  signal: AbortSignal,
+): Promise<{ outcome: Outcome; claims: MemoryClaims }> {
+  const deadline = Date.now() + millisecondsOf(job.timeout);
   for (let attempt = 1; ; attempt += 1) {
     await using sandbox = await openSandbox({ ...job.site, source: job.checkout.source });
     await checkOut(sandbox, job.checkout, signal);
-    const { mayRetry, ...claim } = await runHarness(sandbox, job, { signal, deadline });
+    const { mayRetry, memoryUsed, ...claim } = await runHarness(sandbox, job, { signal, deadline });
     if (mayRetry && attempt < MAX_ATTEMPTS) continue;
 
     if (mayRetry && claim.status === "failed") claim.cause += ` It was tried ${attempt} times.`;
-    return await withWork(claim, sandbox, job, signal);
+    const claims = await readMemoryClaims(memoryUsed, (name) => readOut(sandbox.host.out, name));
+    return { outcome: await withWork(claim, sandbox, job, signal), claims };
   }
 }
 
 async function runHarness(
   sandbox: Sandbox,
-  { brief, files, checkout, harness, limits }: Job,
+  { brief, files, checkout, harness, timeout }: Job,
   until: Pick<Io, "signal" | "deadline">,
 ): Promise<Claim> {
   const session = { ...files, "brief.json": `${JSON.stringify(brief, null, 2)}\n` };
@@ -77,14 +83,18 @@ async function runHarness(
     ...until,
   });
   if (exit.timedOut) {
-    const remedy = "The operator can raise `policy.limits.timeout`.";
-    return failure(`The harness was stopped at its time limit of ${limits.timeout.text}. ${remedy}`);
+    const remedy = "It is `limits.timeout` in the policy.";
+    return failure(`The harness was stopped at its time limit of ${timeout}. ${remedy}`);
   }
 
   const claim = await launch.conclude(exit, (name) => readOut(sandbox.host.out, name));
   const modelFailure = gateway?.lastFailure();
   if (modelFailure === undefined) return claim;
-  return { ...failure("The model's provider gave an error.", modelFailure), mayRetry: claim.mayRetry };
+  return {
+    ...failure("The model's provider gave an error.", modelFailure),
+    mayRetry: claim.mayRetry,
+    memoryUsed: claim.memoryUsed,
+  };
 }
 
 /** Whatever the harness says, its work is what git shows. */
@@ -95,7 +105,7 @@ async function withWork(
   signal: AbortSignal,
 ): Promise<Outcome> {
   try {
-    return { ...verdict, hasWork: await collectWork(sandbox, checkout, site.bundle, signal) };
+    return { ...verdict, ...(await collectWork(sandbox, checkout, site.bundle, signal)) };
   } catch (error) {
     signal.throwIfAborted();
     if (verdict.status === "failed") return { ...verdict, hasWork: false };

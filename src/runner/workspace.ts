@@ -1,4 +1,6 @@
 import { open } from "node:fs/promises";
+import type { Work } from "../store/run.ts";
+import { inlineCode } from "../text/markdown.ts";
 import type { Sandbox } from "./sandbox/sandbox.ts";
 
 // A harness can make git run anything in its workspace, through hooks, filters and configuration. So every
@@ -15,6 +17,7 @@ export type Checkout = {
   commitMessage: string;
 };
 
+const PATHS_NAMED = 10;
 const MAX_BUNDLE_MB = 256;
 const SCRIPT_TIMEOUT_MS = 10 * 60_000;
 
@@ -34,18 +37,30 @@ const CHECK_OUT = `
 
 const COLLECT = `
   rm -f .git/index.lock
-  git add --all
-  if [ -e .git/MERGE_HEAD ] || ! git diff --cached --quiet; then
-    git -c core.hooksPath=/dev/null commit --quiet --no-gpg-sign --message "$MESSAGE" >&2
-  fi
+  git() { command git -c core.hooksPath=/dev/null -c core.quotePath=false "$@"; }
 
   # A commit that the repository already has is nobody's work: the harness only went there to look.
   is_new() { commit=$(git rev-parse --quiet --verify "$1") && ! git --git-dir "$SOURCE" cat-file -e "$commit" 2>/dev/null; }
+  if ! is_new HEAD && [ ! -e .git/MERGE_HEAD ]; then git checkout --quiet --detach "refs/heads/$BRANCH" 2>/dev/null || true; fi
+
+  git diff --name-only --diff-filter=U | while read -r path; do
+    if grep -qs '^<<<<<<< ' "./$path"; then echo "conflict: $path" >&2; fi
+  done
+
+  # Only a repository within ours is listed as a folder. It would become a submodule that leads nowhere.
+  nested=$(git ls-files --others --exclude-standard | grep '/$' || true)
+  printf '%s\\n' "$nested" | sed -n 's/^./nested: &/p' >&2
+  printf '%s\\n' . "$nested" | sed '/^$/d; 1!s/^/:(exclude,literal)/' | git add --all --ignore-errors --pathspec-from-file=- ||
+    echo "unreadable: some" >&2
+  if [ -e .git/MERGE_HEAD ] || ! git diff --cached --quiet; then
+    git commit --quiet --no-gpg-sign --message "$MESSAGE" >&2
+  fi
+
   if ! is_new HEAD; then
     is_new "refs/heads/$BRANCH" || exit 0
     git symbolic-ref HEAD "refs/heads/$BRANCH"
   fi
-  git bundle create --quiet - HEAD "^$START"
+  git bundle create --quiet - HEAD "^$START" --
 `;
 
 export async function checkOut(sandbox: Sandbox, checkout: Checkout, signal: AbortSignal): Promise<void> {
@@ -54,13 +69,13 @@ export async function checkOut(sandbox: Sandbox, checkout: Checkout, signal: Abo
   if (code !== 0) throw new Error(`The repository could not be checked out: ${output}`);
 }
 
-/** Writes the run's work to the file `bundle`, and says whether there was any. */
+/** Writes the run's work to the file `bundle`, and says what there is to know about it. */
 export async function collectWork(
   sandbox: Sandbox,
   checkout: Checkout,
   bundle: string,
   signal: AbortSignal,
-): Promise<boolean> {
+): Promise<Work> {
   await using file = await open(bundle, "w");
   const { code, output } = await sandbox.run({
     ...script(COLLECT, sandbox, checkout),
@@ -72,7 +87,23 @@ export async function collectWork(
   const { size } = await file.stat();
   if (size > MAX_BUNDLE_MB * 1024 * 1024)
     throw new Error(`It is larger than the limit of ${MAX_BUNDLE_MB} MB.`);
-  return size > 0;
+
+  const reported = (kind: string) =>
+    output
+      .split("\n")
+      .filter((line) => line.startsWith(`${kind}: `))
+      .map((line) => inlineCode(line.slice(kind.length + 2)))
+      .slice(0, PATHS_NAMED)
+      .join(", ");
+  const [conflicts, nested, unreadable] = ["conflict", "nested", "unreadable"].map(reported);
+  return {
+    hasWork: size > 0,
+    withheld: conflicts ? `The harness left conflicts unresolved in ${conflicts}.` : undefined,
+    notes: [
+      ...(nested ? [`Left out, as a git repository of its own: ${nested}.`] : []),
+      ...(unreadable ? ["Some of the files that the harness left could not be added to git."] : []),
+    ],
+  };
 }
 
 export function gitIdentity({ author: { name, email } }: Checkout): Record<string, string> {

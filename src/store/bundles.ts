@@ -28,8 +28,9 @@ export class Bundles {
     await writeFile(path, this.#chunks(run));
   }
 
-  async remove(run: Run): Promise<void> {
-    await this.#redis.unlink(keyOf(run));
+  /** Also those of its earlier starts. */
+  async remove({ id, starts }: Run): Promise<void> {
+    for (let start = 1; start <= starts; start += 1) await this.#redis.unlink(keyOf({ id, starts: start }));
   }
 
   async *#chunks(run: Run): AsyncGenerator<Buffer> {
@@ -41,6 +42,6 @@ export class Bundles {
   }
 }
 
-function keyOf({ id, starts }: Run): string {
+function keyOf({ id, starts }: Pick<Run, "id" | "starts">): string {
   return `familiard:bundle:${id}:${starts}`;
 }

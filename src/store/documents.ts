@@ -28,6 +28,10 @@ export class Documents<T> {
     await this.#redis.set(this.#key(id), JSON.stringify(value), "EX", RETENTION_SECONDS);
   }
 
+  async remove(id: string): Promise<void> {
+    await this.#redis.unlink(this.#key(id));
+  }
+
   /**
    * Changes a document atomically and returns its new value; `change` returns `undefined` to leave it alone.
    * When another process got there first, `change` is called again, so it must be pure.

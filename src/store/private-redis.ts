@@ -26,7 +26,10 @@ const UNTIL_INPUT_CLOSES =
   'exec 3<&0; (read -r _ <&3; kill "$$") >/dev/null 2>&1 & exec "$@" </dev/null 3<&-';
 
 /** A durable Redis of our own, on a unix socket in `folder`. It is started again if it dies. */
-export async function startPrivateRedis(folder: string, log: Log) {
+export async function startPrivateRedis(
+  folder: string,
+  { log, isVisitor }: { log: Log; isVisitor?: boolean },
+) {
   const program =
     (await which("redis-server", { nothrow: true })) ?? (await which("valkey-server", { nothrow: true }));
   if (!program) {
@@ -38,6 +41,7 @@ export async function startPrivateRedis(folder: string, log: Log) {
   await using resources = new Resources();
   await mkdir(folder, { recursive: true, mode: 0o700 });
   const { path } = resources.use(await socketPath(folder, SOCKET));
+  if (isVisitor && (await answers(path))) return resources.moveTo({ path });
   // The server of a familiard that was just killed needs a moment to notice.
   if (!(await becomes(3000, async () => !(await answers(path))))) {
     throw new Error(

@@ -1,11 +1,22 @@
+import type { Allow } from "../config/policy.ts";
+import type { Policy } from "../config/policy-rules.ts";
 import type { InlineComment, Moment, Thread } from "./trigger.ts";
 
-/** Something that a maintainer asked of a familiar. */
+export type Trust = "maintainer" | "collaborator" | "external";
+
+/** A person's standing on a repository. `needsAllow` is the strictest `allow` that lets them start a run. */
+export type Access = { trust: Trust; needsAllow: Allow };
+
+/** A piece of text that a run was given. The bot of an installed App is no outsider. */
+export type Source = { what: string; author: string; trust: Trust | "bot" };
+
+/** Something that a person asked of a familiar. */
 export type Request = {
   /** Derived from what was said and where, so that a repeated delivery names the same run. */
   id: string;
   familiar: string;
   actor: string;
+  access: Access;
   moment: Moment;
   thread: Thread;
   task: Task;
@@ -13,7 +24,7 @@ export type Request = {
   handover?: Handover;
 };
 
-/** `words` is what the maintainer wrote, if anything. */
+/** `words` is what they wrote, if anything. */
 export type Task =
   | { kind: "fix_issue"; words: string }
   | { kind: "address_review_comment"; words: string; comments: InlineComment[] }
@@ -25,14 +36,38 @@ export type Handover = "opened" | "assigned" | `labeled ${string}`;
 export type Run = Request & {
   /** How many times a worker has taken it up. Only the latest may finish it. */
   starts: number;
-  target?: Target;
-  /** The brief, as the harness got it. */
-  brief?: unknown;
-} & (
+} & Partial<Setting> &
+  (
     | { state: "queued" | "running" }
     | { state: "publishing"; outcome: Outcome; landing?: Landing }
     | { state: "done"; outcome: Outcome; landing?: Landing }
   );
+
+/** What a run's latest start was given. */
+export type Setting = {
+  target: Target;
+  policy: Policy;
+  sources: Source[];
+  brief: unknown;
+  /** The keys in its `memory.md`, and how many entries did not fit. */
+  recalled?: { keys: string[]; leftOut: number };
+};
+
+/** What a harness says about memory. `faults` tell of what could not be understood. */
+export type MemoryClaims = {
+  proposed: { key: string; text: string; scope?: string }[];
+  read: string[];
+  faults: string[];
+};
+
+/** What became of what a run said about memory. It holds no entry's text, so that `forget` has one place to erase. */
+export type MemoryReport = {
+  proposals: { verdict: string; pendingId?: string }[];
+  /** Denied keys that the harness says it read. */
+  deniedReads: string[];
+  /** Why proposals were dropped unread. */
+  notes: string[];
+};
 
 export type FinishedRun = Extract<Run, { outcome: Outcome }>;
 
@@ -45,6 +80,7 @@ export type Target = {
   start: string;
   /** The branch that the work is meant to be merged into. */
   baseBranch: string;
+  isFork?: boolean;
 } & (
   | { kind: "new_pull_request" }
   | { kind: "pull_request"; pullRequest: PullRequest }
@@ -57,8 +93,10 @@ export type Verdict = { text: string } & (
   | { status: "failed" | "cancelled"; cause: string; detail?: string }
 );
 
-/** With `hasWork`, the store holds a git bundle for the run. */
-export type Outcome = Verdict & { hasWork: boolean };
+/** With `hasWork`, there is a git bundle. `withheld` is a reason not to push it, and `notes` are for the thread. */
+export type Work = { hasWork: boolean; withheld?: string; notes?: string[] };
+
+export type Outcome = Verdict & Work & { memory?: MemoryReport };
 
 /** What became of a run's work. */
 export type Landing =

@@ -1,6 +1,6 @@
 import type { Redis } from "ioredis";
 import { Documents } from "./documents.ts";
-import type { Landing, Outcome, Request, Run, Target } from "./run.ts";
+import type { Landing, Outcome, Request, Run, Setting } from "./run.ts";
 
 /** Runs, and the moves between their states. A move that is no longer possible does nothing. */
 export class Runs {
@@ -43,9 +43,9 @@ export class Runs {
     return isSameStart(await this.get(started.id), started);
   }
 
-  async recordStart(started: Run, details: { target: Target; brief?: unknown }): Promise<void> {
+  async recordStart(started: Run, setting: Setting): Promise<void> {
     await this.#runs.update(started.id, (run) =>
-      isSameStart(run, started) ? { ...run, ...details } : undefined,
+      isSameStart(run, started) ? { ...run, ...setting } : undefined,
     );
   }
 
@@ -64,6 +64,10 @@ export class Runs {
 
   async recordLanding(id: string, landing: Landing): Promise<void> {
     await this.#runs.update(id, (run) => (run?.state === "publishing" ? { ...run, landing } : undefined));
+  }
+
+  async remove(id: string): Promise<void> {
+    await this.#runs.remove(id);
   }
 
   async close(id: string): Promise<void> {

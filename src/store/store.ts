@@ -5,8 +5,11 @@ import { withDeadline } from "../host/deadline.ts";
 import { messageOf } from "../host/errors.ts";
 import type { Log } from "../host/log.ts";
 import { Resources } from "../host/resources.ts";
+import { Audit } from "./audit.ts";
 import { Bundles } from "./bundles.ts";
 import { Documents } from "./documents.ts";
+import { Installations } from "./installations.ts";
+import { Memories } from "./memories.ts";
 import { startPrivateRedis } from "./private-redis.ts";
 import { Queues } from "./queues.ts";
 import { Runs } from "./runs.ts";
@@ -22,10 +25,13 @@ const ANSWER_DEADLINE_MS = 2000;
 
 export type Store = Awaited<ReturnType<typeof openStore>>;
 
-/** Connects to `url`, or else starts a private Redis in the data folder. */
-export async function openStore({ url, dataDir, log }: { url?: string; dataDir: string; log: Log }) {
+type Options = { url?: string; dataDir: string; log: Log; isVisitor?: boolean };
+
+/** Connects to `url`, or else starts a private Redis in the data folder. A visitor uses one that is already running. */
+export async function openStore({ url, dataDir, log, isVisitor }: Options) {
   await using resources = new Resources();
-  const address = url ?? resources.use(await startPrivateRedis(join(dataDir, "redis"), log)).path;
+  const address =
+    url ?? resources.use(await startPrivateRedis(join(dataDir, "redis"), { log, isVisitor })).path;
 
   // Commands wait out an outage, so that a finished run is never dropped for want of a connection.
   const redis = new Redis(address, { maxRetriesPerRequest: null });
@@ -49,10 +55,16 @@ export async function openStore({ url, dataDir, log }: { url?: string; dataDir: 
 
   const queues = resources.use(new Queues(redis, log));
   const runs = new Runs(redis);
+  const installations = new Installations(redis);
   return resources.moveTo({
     queues,
     runs,
-    threads: new Threads(redis, runs, queues),
+    installations,
+    threads: new Threads(redis, { runs, queues, installations }),
+    memories: new Memories(redis),
+    audit: new Audit(redis),
+    /** Answers to commands that were carried out, until GitHub has them. */
+    answers: new Documents<string>(redis, "answer"),
     bundles: new Bundles(redis),
     writes: new Writes(redis),
     /** The deliveries that have been acted on. */

@@ -1,6 +1,7 @@
 import type { Redis } from "ioredis";
 import { Documents } from "./documents.ts";
-import { admit, EMPTY_INBOX, type Inbox } from "./inbox.ts";
+import { admit, discharge, EMPTY_INBOX, type Inbox } from "./inbox.ts";
+import type { Installations } from "./installations.ts";
 import type { Queues } from "./queues.ts";
 import type { Request } from "./run.ts";
 import type { Runs } from "./runs.ts";
@@ -13,8 +14,13 @@ export class Threads {
   readonly #withdrawals: Documents<Withdrawal[]>;
   readonly #runs: Runs;
   readonly #queues: Queues;
+  readonly #installations: Installations;
 
-  constructor(redis: Redis, runs: Runs, queues: Queues) {
+  constructor(
+    redis: Redis,
+    { runs, queues, installations }: { runs: Runs; queues: Queues; installations: Installations },
+  ) {
+    this.#installations = installations;
     this.#inboxes = new Documents(redis, "inbox");
     this.#withdrawals = new Documents(redis, "withdrawals");
     this.#runs = runs;
@@ -23,6 +29,7 @@ export class Threads {
 
   async submit(request: Request): Promise<"accepted" | "full"> {
     if (!(await this.#runs.get(request.id))) {
+      await this.#installations.addRun(request);
       const key = threadKey(request.thread);
       const withdrawals = (await this.#withdrawals.get(key)) ?? [];
       const admitted = await this.#inboxes.update(key, (inbox = EMPTY_INBOX) =>
@@ -49,6 +56,11 @@ export class Threads {
     return withdrawalOf(request, withdrawals ?? [])?.reason;
   }
 
+  async remove(thread: Thread): Promise<void> {
+    await this.#inboxes.remove(threadKey(thread));
+    await this.#withdrawals.remove(threadKey(thread));
+  }
+
   /** Gives each of the thread's runs its next step. Whoever changes a run's state calls this afterwards. */
   async advance(thread: Thread): Promise<void> {
     const key = threadKey(thread);
@@ -56,12 +68,11 @@ export class Threads {
     let isFirst = true;
     for (const request of requests) {
       const cancellation = await this.cancellationOf(request);
-      const { id, state } = await this.#runs.enter(request, cancellation);
-      if (state === "done") {
-        await this.#inboxes.update(
-          key,
-          (inbox) => inbox && { ...inbox, requests: inbox.requests.filter((other) => other.id !== id) },
-        );
+      const run = await this.#runs.enter(request, cancellation);
+      const { id, state } = run;
+      if (run.state === "done") {
+        const failedAt = run.outcome.status === "failed" ? Date.now() : undefined;
+        await this.#inboxes.update(key, (inbox) => inbox && discharge(inbox, id, failedAt));
         continue;
       }
       if (state === "publishing") await this.#queues.addPublication(id);

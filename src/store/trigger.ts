@@ -1,5 +1,15 @@
 /** What a webhook delivery is reduced to before it is stored. */
-export type Trigger = {
+export type Trigger = ThreadTrigger | InstallationTrigger;
+
+export type InstallationTrigger = Pick<ThreadTrigger, "delivery" | "actor"> & {
+  installationId: number;
+  event:
+    | { kind: "uninstalled" }
+    | { kind: "renamed"; repo: Repo; formerName: string }
+    | { kind: "deleted"; repo: Repo };
+};
+
+export type ThreadTrigger = {
   /** GitHub's id for the delivery. A redelivery keeps it. */
   delivery: string;
   moment: Moment;
@@ -22,20 +32,25 @@ export type Thread = {
   title: string;
   body: string;
   isOpen: boolean;
+  author: Author;
 };
+
+/** A deleted account is null. */
+export type Author = { login: string; isBot: boolean } | null;
 
 export type ThreadEvent =
   | { kind: "opened"; assignees: string[]; labels: string[] }
   | { kind: "assigned" | "unassigned"; login: string }
   | { kind: "labeled" | "unlabeled"; label: string }
   | { kind: "closed" }
+  | { kind: "new head"; commit: string }
   | { kind: "comment"; id: number; body: string }
   | ReviewEvent;
 
 /** One of a review's deliveries. Each brings one part: the review's own text, or one inline comment. */
 export type ReviewEvent = {
   kind: "review";
-  pullRequest: { author: string | null; branch: string };
+  branch: string;
 } & ({ reviewId: number; summary: ReviewSummary } | { reviewId: number | null; comment: InlineComment });
 
 export type ReviewSummary = { body: string; approves: boolean };
@@ -57,4 +72,9 @@ export function isBefore(a: Moment, b: Moment): boolean {
 /** Names a thread by its repository's id, which survives a rename. */
 export function threadKey({ repo, number }: Thread): string {
   return `${repo.id}:${number}`;
+}
+
+/** `acme/app#7`. */
+export function threadName({ repo, number }: Thread): string {
+  return `${repo.owner}/${repo.name}#${number}`;
 }

@@ -13,22 +13,24 @@ export type Withdrawal = {
   familiar?: string;
   /** Without one, it covers every kind of task. */
   task?: Request["task"]["kind"];
+  /** Without one, it covers everyone's requests. */
+  actor?: string;
 };
 
-type Coverable = Pick<Request, "familiar" | "moment"> & { task: Pick<Request["task"], "kind"> };
+const SCOPE = ["familiar", "task", "actor"] as const;
 
-export function withdrawalOf(request: Coverable, withdrawals: Withdrawal[]): Withdrawal | undefined {
+export function withdrawalOf(request: Request, withdrawals: Withdrawal[]): Withdrawal | undefined {
+  const scope = { familiar: request.familiar, task: request.task.kind, actor: request.actor };
   return withdrawals.find(
-    ({ moment, familiar = request.familiar, task = request.task.kind }) =>
-      familiar === request.familiar && task === request.task.kind && isBefore(request.moment, moment),
+    (withdrawal) =>
+      SCOPE.every((key) => (withdrawal[key] ?? scope[key]) === scope[key]) &&
+      isBefore(request.moment, withdrawal.moment),
   );
 }
 
 /** Keeps only the latest withdrawal of each scope, which covers all that the earlier ones did. */
 export function addWithdrawal(withdrawals: Withdrawal[], added: Withdrawal): Withdrawal[] {
-  const previous = withdrawals.find(
-    ({ familiar, task }) => familiar === added.familiar && task === added.task,
-  );
+  const previous = withdrawals.find((withdrawal) => SCOPE.every((key) => withdrawal[key] === added[key]));
   if (previous && isBefore(added.moment, previous.moment)) return withdrawals;
   return [...withdrawals.filter((withdrawal) => withdrawal !== previous), added];
 }

@@ -34,6 +34,12 @@ export class Writes {
     return { ...written, isNew: !found };
   }
 
+  /** What was made under a marker, if that is known. */
+  async made(marker: string): Promise<Written | undefined> {
+    const known = await this.#writes.get(marker);
+    return known === "attempted" ? undefined : known;
+  }
+
   /** Notes that the write may or may not exist on GitHub. */
   async markAttempted(marker: string): Promise<void> {
     await this.#writes.set(marker, "attempted");

@@ -5,26 +5,43 @@ const markdown = new MarkdownIt({ html: true });
 const graphemes = new Intl.Segmenter();
 
 /** Elements whose text is shown, but is not the author addressing anyone. */
-const LITERAL = new Set(["code", "pre", "a", "script", "style"]);
+const LITERAL = new Set(["code", "pre", "a"]);
+
+/** GitHub shows these tags as text, so they hide nothing that follows. */
+const FILTERED_TAG = /<(?=\/?(title|textarea|style|xmp|iframe|noembed|noframes|script|plaintext)\b)/gi;
 
 /** What the author says in their own voice: no quotes or HTML comments, and one `literal` word for each code span or link. */
 export function prose(text: string): string {
   let spoken = "";
+  const isAside: boolean[] = [];
   let depth = 0;
-  const isAside = (tag: string) => tag === "blockquote" || LITERAL.has(tag);
   new Parser({
-    onopentagname(tag) {
-      if (depth === 0) spoken += LITERAL.has(tag) ? " literal " : " ";
-      if (isAside(tag)) depth += 1;
+    onopentag(tag, { href }) {
+      const isLiteral = LITERAL.has(tag) && (tag !== "a" || href !== undefined);
+      if (depth === 0) spoken += isLiteral ? " literal " : " ";
+      isAside.push(isLiteral || tag === "blockquote");
+      if (isAside.at(-1)) depth += 1;
     },
-    onclosetag(tag) {
-      if (isAside(tag)) depth -= 1;
+    onclosetag() {
+      if (isAside.pop()) depth -= 1;
     },
     ontext(content) {
       if (depth === 0) spoken += content;
     },
-  }).end(markdown.render(text));
+  }).end(markdown.render(text).replace(FILTERED_TAG, "&lt;"));
   return spoken;
+}
+
+/** The text that follows the quotes with which a reply starts, with plain line ends. */
+export function afterQuotes(text: string): string {
+  const first = markdown
+    .parse(text, {})
+    .find(({ level, type }) => level === 0 && !type.startsWith("blockquote"));
+  return text
+    .split(/\r\n?|\n/)
+    .slice(first?.map?.[0] ?? 0)
+    .join("\n")
+    .trim();
 }
 
 /** Shows `text` exactly, whatever backticks it holds. */
@@ -47,6 +64,15 @@ export function cut(text: string, limit: number): string {
   return `${text.slice(0, end)}…`;
 }
 
+/** As many of the first paragraphs as fit in `room` characters. */
+export function firstThatFit(paragraphs: string[], room: number): string[] {
+  let length = 0;
+  return paragraphs.filter((paragraph) => {
+    length += paragraph.length + 2;
+    return length <= room;
+  });
+}
+
 /** Cuts Markdown to `limit`, and closes a code fence left open, so that what follows it is shown as written. */
 export function fitMarkdown(text: string, limit: number): string {
   const whole = closeFence(text);
@@ -54,12 +80,13 @@ export function fitMarkdown(text: string, limit: number): string {
 
   const notice = "\n\n*The rest was cut to fit GitHub's limit.*";
   let room = limit - notice.length;
-  for (;;) {
+  while (room > 0) {
     const kept = closeFence(cut(text, room));
     const excess = kept.length + notice.length - limit;
     if (excess <= 0) return kept + notice;
     room = Math.min(room, text.length) - Math.min(Math.max(excess, 64), Math.ceil(room / 2));
   }
+  return "";
 }
 
 function closeFence(text: string): string {

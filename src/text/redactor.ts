@@ -1,6 +1,6 @@
 export type Redact = (text: string) => string;
 
-const REDACTED = "[redacted]";
+export const REDACTED = "[redacted]";
 
 /** Below this length a configured secret is likely an ordinary word, such as a local model's `none`. */
 const SHORTEST_SECRET = 8;

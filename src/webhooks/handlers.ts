@@ -1,11 +1,16 @@
 import type { Probot } from "probot";
 import { toInlineComment, toSummary } from "../github/reviews.ts";
-import type { Thread, ThreadEvent, Trigger } from "../store/trigger.ts";
+import { toAuthor } from "../github/trust.ts";
+import type { InstallationTrigger, Repo, Thread, ThreadEvent, Trigger } from "../store/trigger.ts";
 import {
   commentPayload,
   type Delivery,
+  headPayload,
+  installationPayload,
   issuesPayload,
   pullRequestPayload,
+  renamePayload,
+  repositoryPayload,
   reviewCommentPayload,
   reviewPayload,
   type ThreadPayload,
@@ -14,13 +19,13 @@ import {
 type OnThread = Delivery &
   ({ issue: ThreadPayload & { pull_request?: object | null } } | { pull_request: ThreadPayload });
 
-/** These stop work, so they count whoever did them. */
-const WITHDRAWALS: ThreadEvent["kind"][] = ["closed", "unassigned", "unlabeled"];
+/** These start no run, so they count whoever did them. */
+const FROM_ANYONE: ThreadEvent["kind"][] = ["closed", "unassigned", "unlabeled", "new head"];
 
 /** Turns each delivery that can matter into a trigger, and waits for `accept` to store it. Calls no GitHub API. */
 export function registerHandlers(app: Probot, accept: (trigger: Trigger) => Promise<void>): void {
   const emit = async (delivery: string, payload: OnThread, event: ThreadEvent) => {
-    if (payload.sender?.type === "Bot" && !WITHDRAWALS.includes(event.kind)) return;
+    if (payload.sender?.type === "Bot" && !FROM_ANYONE.includes(event.kind)) return;
     await accept(toTrigger(delivery, payload, event));
   };
 
@@ -50,6 +55,14 @@ export function registerHandlers(app: Probot, accept: (trigger: Trigger) => Prom
     emit(id, pullRequestPayload.parse(payload), { kind: "closed" }),
   );
 
+  app.on(
+    ["pull_request.opened", "pull_request.reopened", "pull_request.synchronize"],
+    async ({ id, payload }) => {
+      const parsed = headPayload.parse(payload);
+      await emit(id, parsed, { kind: "new head", commit: parsed.pull_request.head.sha });
+    },
+  );
+
   app.on("issue_comment.created", async ({ id, payload }) => {
     const { comment, ...parsed } = commentPayload.parse(payload);
     if (comment.user?.type !== "Bot")
@@ -70,33 +83,56 @@ export function registerHandlers(app: Probot, accept: (trigger: Trigger) => Prom
     const reviewId = comment.pull_request_review_id ?? null;
     await emit(id, parsed, { ...reviewOn(parsed.pull_request), reviewId, comment: toInlineComment(comment) });
   });
+
+  const announce = (delivery: string, payload: unknown, event: InstallationTrigger["event"]) => {
+    const parsed = installationPayload.parse(payload);
+    return accept({ delivery, actor: actorOf(parsed), installationId: parsed.installation.id, event });
+  };
+
+  app.on("installation.deleted", ({ id, payload }) => announce(id, payload, { kind: "uninstalled" }));
+
+  app.on("repository.deleted", ({ id, payload }) =>
+    announce(id, payload, { kind: "deleted", repo: toRepo(repositoryPayload.parse(payload)) }),
+  );
+
+  app.on("repository.renamed", async ({ id, payload }) => {
+    const parsed = renamePayload.parse(payload);
+    const repo = toRepo(parsed);
+    await announce(id, payload, {
+      kind: "renamed",
+      repo,
+      formerName: `${repo.owner}/${parsed.changes.repository.name.from}`,
+    });
+  });
 }
 
-function reviewOn({ user, head }: { user?: { login: string } | null; head: { ref: string } }) {
-  return { kind: "review", pullRequest: { author: user?.login ?? null, branch: head.ref } } as const;
+function reviewOn({ head }: { head: { ref: string } }) {
+  return { kind: "review", branch: head.ref } as const;
+}
+
+function actorOf({ sender }: Pick<Delivery, "sender">): string {
+  return sender?.login ?? "ghost";
+}
+
+function toRepo({ installation, repository: { id, owner, name, private: isPrivate } }: Delivery): Repo {
+  return { id, installationId: installation.id, owner: owner.login, name, isPrivate };
 }
 
 function toTrigger(delivery: string, payload: OnThread, event: ThreadEvent): Trigger {
-  const { installation, repository, sender } = payload;
-  const { number, title, body, state, updated_at } =
+  const { number, title, body, state, updated_at, user } =
     "issue" in payload ? payload.issue : payload.pull_request;
   // A pull request's main tab reports itself as an issue.
   const isIssue = "issue" in payload && !payload.issue.pull_request;
   const thread: Thread = {
-    repo: {
-      id: repository.id,
-      installationId: installation.id,
-      owner: repository.owner.login,
-      name: repository.name,
-      isPrivate: repository.private,
-    },
+    repo: toRepo(payload),
     kind: isIssue ? "issue" : "pull_request",
     number,
     title,
     body,
     isOpen: state === "open",
+    author: toAuthor(user),
   };
   const receivedAt = Date.now();
   const moment = { happenedAt: Date.parse(updated_at ?? "") || receivedAt, receivedAt };
-  return { delivery, moment, actor: sender?.login ?? "ghost", thread, event };
+  return { delivery, moment, actor: actorOf(payload), thread, event };
 }

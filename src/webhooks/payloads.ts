@@ -15,6 +15,7 @@ const thread = z.object({
   body,
   state: z.string().default("open"),
   updated_at: z.string().optional(),
+  user: user.nullish(),
 });
 
 const issue = thread.extend({
@@ -23,22 +24,37 @@ const issue = thread.extend({
   pull_request: z.object({}).nullish(),
 });
 
-const pullRequest = thread.extend({ user: user.nullish(), head: z.object({ ref: z.string() }) });
+const pullRequest = thread.extend({ head: z.object({ ref: z.string() }) });
 
-const delivery = z.object({
+export const installationPayload = z.object({
   installation: z.object({ id: z.int() }),
-  repository: z.object({ id: z.int(), name: z.string(), owner: user, private: z.boolean().default(false) }),
   sender: user.nullish(),
 });
 
-export const issuesPayload = delivery.extend({ issue, assignee: user.nullish(), label: label.nullish() });
+export const repositoryPayload = installationPayload.extend({
+  repository: z.object({ id: z.int(), name: z.string(), owner: user, private: z.boolean().default(false) }),
+});
 
-export const commentPayload = delivery.extend({
+export const renamePayload = repositoryPayload.extend({
+  changes: z.object({ repository: z.object({ name: z.object({ from: z.string() }) }) }),
+});
+
+export const issuesPayload = repositoryPayload.extend({
+  issue,
+  assignee: user.nullish(),
+  label: label.nullish(),
+});
+
+export const commentPayload = repositoryPayload.extend({
   issue,
   comment: z.object({ id: z.int(), body, user: user.nullish() }),
 });
 
-export const pullRequestPayload = delivery.extend({ pull_request: pullRequest });
+export const pullRequestPayload = repositoryPayload.extend({ pull_request: pullRequest });
+
+export const headPayload = repositoryPayload.extend({
+  pull_request: thread.extend({ head: z.object({ sha: z.string() }) }),
+});
 
 export const reviewPayload = pullRequestPayload.extend({
   review: z.object({ id: z.int(), body, state: z.string() }),
@@ -57,5 +73,5 @@ export const reviewCommentPayload = pullRequestPayload.extend({
   }),
 });
 
-export type Delivery = z.output<typeof delivery>;
+export type Delivery = z.output<typeof repositoryPayload>;
 export type ThreadPayload = z.output<typeof thread>;

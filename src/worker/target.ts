@@ -54,6 +54,7 @@ async function pullRequestTarget(number: number, { client, repository, mirror }:
     branch: isFork ? `pull/${number}` : pull.head.ref,
     start: tip ?? mirror.pullHead ?? pull.head.sha,
     baseBranch: pull.base.ref,
+    isFork,
   };
   const reason = isFork
     ? "The pull request comes from a fork, to which an App cannot push."

@@ -1,7 +1,8 @@
+import { poll } from "../host/polling.ts";
 import type { Run } from "../store/run.ts";
 import type { Store } from "../store/store.ts";
 
-const POLL_MS = 250;
+export const POLL_MS = 250;
 
 /** The run ends here, by a person's wish. */
 export class Cancelled extends Error {}
@@ -16,8 +17,6 @@ export async function watchRun(
   shutdown: AbortSignal,
 ): Promise<{ signal: AbortSignal } & Disposable> {
   const controller = new AbortController();
-  let timer: NodeJS.Timeout | undefined;
-  let isWatching = true;
 
   const look = async () => {
     const [cancellation, isCurrent] = await Promise.all([
@@ -27,20 +26,18 @@ export async function watchRun(
     if (cancellation !== undefined) controller.abort(new Cancelled(cancellation));
     if (!isCurrent) controller.abort(new Interrupted("Another worker has taken the run over."));
   };
-  const poll = async () => {
-    await look().catch(() => {});
-    if (isWatching) timer = setTimeout(poll, POLL_MS);
-  };
-  const onShutdown = () => controller.abort(new Interrupted("familiard is shutting down."));
+
+  const onShutdown = () =>
+    controller.abort(new Interrupted("familiard stopped. The run starts again when it is back."));
 
   shutdown.addEventListener("abort", onShutdown);
   if (shutdown.aborted) onShutdown();
-  await poll();
+  await look();
+  const polling = poll(POLL_MS, look);
   return {
     signal: controller.signal,
     [Symbol.dispose]() {
-      isWatching = false;
-      clearTimeout(timer);
+      polling[Symbol.dispose]();
       shutdown.removeEventListener("abort", onShutdown);
     },
   };

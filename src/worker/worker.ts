@@ -1,6 +1,7 @@
 import { isTransient } from "../github/errors.ts";
 import { messageOf } from "../host/errors.ts";
 import type { Log } from "../host/log.ts";
+import { UnreadablePolicy } from "../policy/policies.ts";
 import { failure, type Outcome, type Run, type Verdict } from "../store/run.ts";
 import { redactData } from "../text/redactor.ts";
 import { carryOut, type Workshop } from "./carry-out.ts";
@@ -8,6 +9,7 @@ import { Cancelled, Interrupted, watchRun } from "./watch.ts";
 
 /** With the queue's backoff, a run waits about half an hour for GitHub before it fails. */
 const MAX_POSTPONEMENTS = 15;
+const QUIET_POSTPONEMENTS = 2;
 const MAX_LOST_WORKERS = 5;
 
 /** Takes a run from queued to its stored outcome. `postponements` counts the times that this threw for it. */
@@ -47,11 +49,18 @@ export function createRunWorker(workshop: Workshop, { shutdown, log }: { shutdow
       if (error instanceof Cancelled)
         return withoutWork({ status: "cancelled", cause: error.message, text: "" });
 
-      const isInterrupted = error instanceof Interrupted;
-      if (!isInterrupted && !(isTransient(error) && postponements < MAX_POSTPONEMENTS)) {
-        return withoutWork(failure("The run could not be carried out.", messageOf(error)));
+      const mayPass = isTransient(error) && postponements < MAX_POSTPONEMENTS;
+      if (!(error instanceof Interrupted) && !mayPass) {
+        const cause =
+          error instanceof UnreadablePolicy
+            ? "The policy cannot be read, so nothing ran."
+            : "The run could not be carried out.";
+        return withoutWork(failure(cause, messageOf(error)));
       }
-      if (isInterrupted && (await store.runs.isCurrent(run))) await progress.interrupted(run);
+      if (await store.runs.isCurrent(run)) {
+        if (error instanceof Interrupted) await progress.interrupted(run, error.message);
+        else if (postponements >= QUIET_POSTPONEMENTS) await progress.waiting(run, redact(messageOf(error)));
+      }
       await store.runs.release(run);
       throw error;
     }

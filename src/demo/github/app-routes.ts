@@ -1,6 +1,6 @@
 import { type Context, Hono } from "hono";
 import { MANIFEST, tokenRequest } from "./auth.ts";
-import { bodyOf, refuse } from "./http.ts";
+import { bodyOf, page, refuse } from "./http.ts";
 import { type Parts, scopeOf, tokenOf } from "./scope.ts";
 import { APP } from "./world.ts";
 
@@ -27,10 +27,15 @@ export function appRoutes(parts: Parts): Hono {
         events: MANIFEST.default_events,
       });
     })
+    .get("/app/installations", (c) => {
+      auth.requireApp(c.req.header("authorization"));
+      return c.json(
+        page(c, [...world.installations]).map(([owner, id]) => ({ id, account: world.user(owner) })),
+      );
+    })
     .post("/app/installations/:id/access_tokens", async (c) => {
       auth.requireApp(c.req.header("authorization"));
-      if (Number(c.req.param("id")) !== APP.installationId) refuse(404, "Not Found");
-      return c.json(auth.mint(await bodyOf(c, tokenRequest)), 201);
+      return c.json(auth.mint(Number(c.req.param("id")), await bodyOf(c, tokenRequest)), 201);
     })
     .get("/users/:login", (c) => {
       auth.requireToken(tokenOf(c));

@@ -4,6 +4,7 @@ import { parse } from "yaml";
 import { z } from "zod";
 import { parseJson } from "../../text/json.ts";
 import { refuse } from "./http.ts";
+import { jsonOf } from "./json.ts";
 import { APP, type Repository, type World } from "./world.ts";
 
 const permissions = z.record(z.string(), z.enum(["read", "write"]));
@@ -14,12 +15,13 @@ export const MANIFEST = z
   .parse(parse(readFileSync(new URL("../../../app.yml", import.meta.url), "utf8")));
 
 export const tokenRequest = z.object({
-  repository_ids: z.array(z.int()).optional(),
+  repository_ids: z.array(z.int()).default([]),
+  repositories: z.array(z.string()).default([]),
   permissions: permissions.default(MANIFEST.default_permissions),
 });
 
 export type Need = [permission: string, level: "read" | "write"];
-type Grant = z.output<typeof tokenRequest> & { expiresAt: number };
+type Grant = z.output<typeof tokenRequest> & { installationId: number; expiresAt: number };
 
 const claims = z.object({ iss: z.coerce.number(), iat: z.number(), exp: z.number() });
 
@@ -49,15 +51,42 @@ export class Auth {
     if (!isSigned || !isCurrent || data.iss !== APP.id) refuse(401, "A JSON web token could not be decoded");
   }
 
-  mint(request: z.output<typeof tokenRequest>) {
+  mint(installationId: number, request: z.output<typeof tokenRequest>) {
+    if (![...this.#world.installations.values()].includes(installationId)) refuse(404, "Not Found");
+    const reachable = this.#world.repositories.filter(
+      (repo) => this.#world.installationOf(repo) === installationId,
+    );
+    const named = [
+      ...request.repository_ids.map((id) => reachable.find((repo) => repo.id === id)),
+      ...request.repositories.map((name) =>
+        reachable.find((repo) => repo.name.toLowerCase() === name.toLowerCase()),
+      ),
+    ].map(
+      (repo) =>
+        repo ??
+        refuse(
+          422,
+          "There is at least one repository that does not exist or is not accessible to the parent installation.",
+        ),
+    );
     if (!Object.entries(request.permissions).every((need) => allows(MANIFEST.default_permissions, need))) {
       refuse(422, "The permissions requested are not granted to this installation.");
     }
     const part = (bytes: number) => randomBytes(bytes).toString("base64url");
     const token = `ghs_${APP.id}_${part(27)}.${part(288)}.${part(65)}`;
     const expiresAt = this.#world.now() + 3_600_000;
-    this.tokens.set(token, { ...request, expiresAt });
-    return { token, expires_at: new Date(expiresAt).toISOString(), permissions: request.permissions };
+    this.tokens.set(token, {
+      ...request,
+      repository_ids: named.map(({ id }) => id),
+      installationId,
+      expiresAt,
+    });
+    return {
+      token,
+      expires_at: new Date(expiresAt).toISOString(),
+      permissions: request.permissions,
+      repositories: named.map((repo) => jsonOf(this.#world, repo).repository()),
+    };
   }
 
   requireToken(token: string | undefined): Grant {
@@ -68,7 +97,8 @@ export class Auth {
 
   requireAccess(token: string | undefined, repo: Repository, need: Need): void {
     const grant = this.requireToken(token);
-    if (grant.repository_ids?.includes(repo.id) === false) refuse(404, "Not Found");
+    const isNamed = grant.repository_ids.length === 0 || grant.repository_ids.includes(repo.id);
+    if (!isNamed || this.#world.installationOf(repo) !== grant.installationId) refuse(404, "Not Found");
     if (!allows({ metadata: "read", ...grant.permissions }, need))
       refuse(403, "Resource not accessible by integration");
   }

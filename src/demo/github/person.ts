@@ -53,6 +53,37 @@ export function person({ world, webhooks }: Parts, repo: Repository, login: stri
       return issue;
     },
 
+    /** Commits on the default branch, or on a pull request's. */
+    async push(files: Files, issue?: PullIssue): Promise<void> {
+      await commit(repo, `refs/heads/${issue?.pull.head ?? repo.defaultBranch}`, files);
+      if (issue) await emit("pull_request", { action: "synchronize", pull_request: await pullJson(issue) });
+    },
+
+    async renameRepository(name: string): Promise<void> {
+      const from = repo.name;
+      repo.formerNames.push(`${repo.owner}/${from}`);
+      repo.name = name;
+      await emit("repository", { action: "renamed", changes: { repository: { name: { from } } } });
+    },
+
+    async transferRepository(owner: string): Promise<void> {
+      repo.formerNames.push(`${repo.owner}/${repo.name}`);
+      repo.owner = owner;
+      world.install(owner);
+      await emit("repository", { action: "transferred" });
+    },
+
+    async deleteRepository(): Promise<void> {
+      world.repositories.splice(world.repositories.indexOf(repo), 1);
+      await emit("repository", { action: "deleted" });
+    },
+
+    async uninstallApp(): Promise<void> {
+      const installation = { id: world.installationOf(repo) };
+      world.installations.delete(repo.owner);
+      await emit("installation", { action: "deleted", installation, repository: undefined });
+    },
+
     async assign(issue: Issue, name: string): Promise<void> {
       issue.assignees.push(world.user(name));
       await changed(issue, "assigned", { assignee: world.user(name) });

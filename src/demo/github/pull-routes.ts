@@ -1,11 +1,14 @@
 import { type Context, Hono } from "hono";
 import { z } from "zod";
+import { git } from "../../git/git.ts";
 import type { Need } from "./auth.ts";
 import { commitOf, headOf } from "./git-storage.ts";
 import { bodyOf, found, page, refuse } from "./http.ts";
 import { body, title } from "./limits.ts";
 import { type Parts, scopeOf } from "./scope.ts";
 import { isPull } from "./world.ts";
+
+const LISTED_FILES = 3000;
 
 const newPull = z.object({
   title,
@@ -61,14 +64,23 @@ export function pullRoutes(parts: Parts): Hono {
       const { repo, json, issue } = pullOf(c, "read");
       return c.json(json.pull(issue, await headOf(repo, issue)));
     })
+    .get("/:number/files", async (c) => {
+      const { repo, issue } = pullOf(c, "read");
+      const range = `refs/heads/${issue.pull.base}...${await headOf(repo, issue)}`;
+      const listing = await git(["diff", "--name-status", "--no-renames", "-z", range], { cwd: repo.gitDir });
+      const files = [...listing.matchAll(/(.)\0([^\0]+)\0/g)].map(([, letter, filename]) => ({
+        filename,
+        status: letter === "A" ? "added" : letter === "D" ? "removed" : "modified",
+      }));
+      return c.json(page(c, files.slice(0, LISTED_FILES)));
+    })
     .get("/:number/reviews/:id", (c) => {
       const { issue, id } = pullOf(c, "read");
       return c.json(found(issue.pull.reviews.find((review) => review.id === id)));
     })
-    .on("GET", ["/:number/comments", "/:number/reviews/:id/comments"], (c) => {
-      const { json, issue, id } = pullOf(c, "read");
-      const comments = issue.pull.comments.filter(({ reviewId }) => !id || reviewId === id);
-      return c.json(page(c, comments).map((comment) => json.reviewComment(issue, comment)));
+    .get("/:number/comments", (c) => {
+      const { json, issue } = pullOf(c, "read");
+      return c.json(page(c, issue.pull.comments).map((comment) => json.reviewComment(issue, comment)));
     })
     .post("/:number/comments/:id/replies", async (c) => {
       const { repo, json, issue, id } = pullOf(c, "write");

@@ -14,11 +14,7 @@ export function tokenOf(c: Context): string | undefined {
 
 /** The repository that a request names, once its token has been found to allow `need` there. */
 export function scopeOf(c: Context, { world, auth }: Parts, need: Need) {
-  const repo = found(
-    world.repositories.find(
-      ({ owner, name }) => owner === c.req.param("owner") && name === c.req.param("repo"),
-    ),
-  );
+  const repo = found(world.repository(c.req.param("owner"), c.req.param("repo")));
   const require = (more: Need) => auth.requireAccess(tokenOf(c), repo, more);
   require(need);
   return {

@@ -7,6 +7,7 @@ import { parseJson } from "../../text/json.ts";
 import { appRoutes } from "./app-routes.ts";
 import { Auth } from "./auth.ts";
 import { checkRoutes } from "./check-routes.ts";
+import { contentRoutes } from "./content-routes.ts";
 import { gitRoutes } from "./git-routes.ts";
 import { commit, createGitStorage, type Files } from "./git-storage.ts";
 import { issueRoutes } from "./issue-routes.ts";
@@ -38,7 +39,8 @@ export async function startSimulatedGitHub(folder: string) {
   const parts = { world, auth: new Auth(world), webhooks: new Webhooks(world) };
 
   const app = new Hono().use(`${API_PATH}/repos/*`, rateLimits(world));
-  for (const routes of [appRoutes, issueRoutes, pullRoutes, checkRoutes]) app.route(API_PATH, routes(parts));
+  for (const routes of [appRoutes, issueRoutes, pullRoutes, checkRoutes, contentRoutes])
+    app.route(API_PATH, routes(parts));
   app.route("/", gitRoutes(world, parts.auth)).notFound((c) => c.json({ message: "Not Found" }, 404));
 
   const interceptors: Interceptor[] = [];
@@ -71,6 +73,8 @@ export async function startSimulatedGitHub(folder: string) {
     }: Pick<Repository, "owner" | "name" | "roles"> & Partial<Repository> & { files?: Files }) {
       const id = world.nextId();
       const defaults = {
+        formerNames: [],
+        isSelected: true,
         isPrivate: false,
         defaultBranch: "main",
         allowsDrafts: true,
@@ -81,6 +85,7 @@ export async function startSimulatedGitHub(folder: string) {
       await createGitStorage(repo);
       if (files) await commit(repo, `refs/heads/${repo.defaultBranch}`, files, "First commit");
       world.repositories.push(repo);
+      world.install(repo.owner);
       return repo;
     },
 

@@ -1,7 +1,7 @@
 import { createHmac, randomBytes, randomUUID } from "node:crypto";
 import { MANIFEST } from "./auth.ts";
 import { jsonOf } from "./json.ts";
-import { APP, type Repository, type User, type World } from "./world.ts";
+import type { Repository, User, World } from "./world.ts";
 
 export type Payload = { action: string } & Record<string, unknown>;
 export type Delivery = { id: string; event: string; payload: Payload };
@@ -21,7 +21,7 @@ export class Webhooks {
   }
 
   async emit(repo: Repository, event: string, payload: Payload & { sender: User }): Promise<void> {
-    if (!MANIFEST.default_events.includes(event)) return;
+    if (![...MANIFEST.default_events, "installation"].includes(event)) return;
     const delivery = this.#deliveryOf(repo, event, payload);
     if (this.#held) return void this.#held.push(delivery);
     const response = await this.send(delivery);
@@ -59,9 +59,9 @@ export class Webhooks {
 
   #deliveryOf(repo: Repository, event: string, fields: Payload): Delivery {
     const payload = {
-      ...fields,
       repository: jsonOf(this.#world, repo).repository(),
-      installation: { id: APP.installationId },
+      installation: { id: this.#world.installationOf(repo) },
+      ...fields,
     };
     return { id: randomUUID(), event, payload: this.complete(event, structuredClone(payload)) };
   }

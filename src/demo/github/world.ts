@@ -47,13 +47,17 @@ export type CheckRun = {
   external_id?: string;
   status?: string;
   conclusion?: string;
-  output?: { title: string; summary: string };
+  output?: { title: string; summary: string; annotations?: unknown[] };
 };
 
 export type Repository = {
   id: number;
   owner: string;
   name: string;
+  /** As `owner/name`. They still lead here, until another repository takes them. */
+  formerNames: string[];
+  /** Whether the App may reach it, if it is installed on its owner. */
+  isSelected: boolean;
   isPrivate: boolean;
   defaultBranch: string;
   allowsDrafts: boolean;
@@ -63,10 +67,12 @@ export type Repository = {
   checkRuns: CheckRun[];
 };
 
-export const APP = { id: 4242, slug: "familiard-demo", installationId: 77 };
+export const APP = { id: 4242, slug: "familiard-demo" };
 
 export class World {
   readonly repositories: Repository[] = [];
+  /** The App's installations, by account. */
+  readonly installations = new Map<string, number>();
   readonly #users = new Map<string, User>();
   #lastId = 1000;
   #skipped = 0;
@@ -99,6 +105,24 @@ export class World {
 
   get bot(): User {
     return this.user(`${APP.slug}[bot]`);
+  }
+
+  install(owner: string): void {
+    if (!this.installations.has(owner)) this.installations.set(owner, this.nextId());
+  }
+
+  installationOf({ owner, isSelected }: Repository): number | undefined {
+    return isSelected ? this.installations.get(owner) : undefined;
+  }
+
+  repository(owner = "", name = ""): Repository | undefined {
+    const wanted = `${owner}/${name}`.toLowerCase();
+    return (
+      this.repositories.find((repo) => `${repo.owner}/${repo.name}`.toLowerCase() === wanted) ??
+      this.repositories.find(({ formerNames }) =>
+        formerNames.some((former) => former.toLowerCase() === wanted),
+      )
+    );
   }
 
   addIssue(repo: Repository, fields: Pick<Issue, "user" | "title" | "body"> & Partial<Issue>): Issue {

@@ -58,7 +58,7 @@ export const codex: Driver = {
         ]),
         "-",
       ],
-      stdin: writePrompt(brief, inside.session),
+      stdin: writePrompt(brief, inside),
 
       onLine(line) {
         const { data } = event.safeParse(parseJson(line));

@@ -38,20 +38,21 @@ export const contract: Driver = {
       if (!Object.values(EXIT).includes(exit.code)) return crash(exit);
       if ("fault" in read)
         return failure(`The harness exited with code ${exit.code}, but ${read.fault}.`, exit.output);
-      return claimOf(read.result, exit);
+      return { ...claimOf(read.result, exit), memoryUsed: read.memoryUsed };
     },
   }),
 };
 
 async function readResult(
   readOut: (name: string) => Promise<string | undefined>,
-): Promise<{ result: Result } | { fault: string }> {
+): Promise<{ result: Result; memoryUsed: unknown } | { fault: string }> {
   try {
     const json = await readOut("result.json");
     if (json === undefined) return { fault: "wrote no result file" };
-    const result: unknown = JSON.parse(json);
+    // Each proposal is judged by itself, so that a bad one does not spoil the result.
+    const { memory_used: memoryUsed, ...result } = JSON.parse(json) ?? {};
     return isResult(result)
-      ? { result }
+      ? { result, memoryUsed }
       : { fault: `its result file is invalid: ${describeViolations(isResult.errors)}` };
   } catch (error) {
     return { fault: `its result file is invalid: ${messageOf(error)}` };

@@ -23,8 +23,8 @@ export type Launch = {
   conclude(exit: Exit, readOut: (name: string) => Promise<string | undefined>): Promise<Claim>;
 };
 
-/** With `mayRetry`, the cause lies outside the task, so another start could do better. */
-export type Claim = Verdict & { mayRetry?: boolean };
+/** With `mayRetry`, the cause lies outside the task, so another start could do better. `memoryUsed` is unchecked. */
+export type Claim = Verdict & { mayRetry?: boolean; memoryUsed?: unknown };
 
 export function crash({ code, signal, output }: Exit): Claim {
   if (signal) return { ...failure(`The harness was killed by ${signal}.`, output), mayRetry: true };

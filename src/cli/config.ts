@@ -1,0 +1,101 @@
+import { defaultConfigPath, parseConfig } from "../config/config.ts";
+import { installationFile, policyBlock } from "../config/policy.ts";
+import type { Origin } from "../config/policy-rules.ts";
+import { readTextFile } from "../config/text-file.ts";
+import { parseYaml } from "../config/yaml-file.ts";
+import { POLICY_REPOSITORY } from "../policy/policy-file.ts";
+import { print, table } from "./output.ts";
+import { findRepository, notInstalled, type VisitOptions, visit } from "./visit.ts";
+
+const KINDS = {
+  operator: { what: "the operator's file", parse: parseConfig },
+  installation: {
+    what: "an installation's file, in the account's .github repository",
+    parse: (text: string, file: string) => parseYaml(installationFile, text, file),
+  },
+  repository: {
+    what: "a repository's file",
+    parse: (text: string, file: string) => parseYaml(policyBlock, text, file),
+  },
+};
+
+export async function check(
+  given: string | undefined,
+  options: { config?: string; as?: keyof typeof KINDS },
+): Promise<void> {
+  const file = given ?? options.config ?? defaultConfigPath();
+  const text = await readTextFile(file);
+  if (text === undefined) throw new Error(`${file} does not exist.`);
+
+  const policyKind = () => (parseYaml(installationFile, text, file).repos ? "installation" : "repository");
+  const { what, parse } = KINDS[options.as ?? (/familiars\.ya?ml$/.test(file) ? policyKind() : "operator")];
+  parse(text, file);
+  console.log(`${file} is valid as ${what}.`);
+}
+
+export async function explain(name: string, options: VisitOptions): Promise<void> {
+  await using here = await visit(options);
+  const repo = await findRepository(here.github, name);
+  if (!repo) throw notInstalled(name);
+  const { policy, origins, files, hasPolicyRepository } = await here.policies.of(repo);
+
+  const settings = [...origins].map(([key, origin]) => ({ key, value: policy[key], ...origin }));
+  const home = `${repo.owner}/${POLICY_REPOSITORY}`;
+  const absence = hasPolicyRepository
+    ? `none: ${home} has no .github/familiars.yml`
+    : `none: ${home} does not exist, or the App is not installed on it`;
+  const data = {
+    repository: `${repo.owner}/${repo.name}`,
+    installationId: repo.installationId,
+    hasPolicyRepository,
+    files: { installation: files.installation?.name ?? null, repository: files.repository?.name ?? null },
+    settings,
+  };
+  print(options, data, () => {
+    const heading = [
+      ["repository", data.repository],
+      ["installation", String(repo.installationId)],
+      ["installation's file", data.files.installation ?? absence],
+      ["repository's file", data.files.repository ?? "none"],
+    ];
+    return `${table(heading)}\n\n${table([["SETTING", "VALUE", "SET BY"], ...settings.flatMap(rowsOf)])}`;
+  });
+}
+
+export async function detach(owner: string, options: VisitOptions): Promise<void> {
+  await using here = await visit(options);
+  const { github, store, stamp } = here;
+  const installationId = await github.installationOf(owner);
+  if (installationId === undefined) throw notInstalled(owner);
+
+  const subject = `${owner}/${POLICY_REPOSITORY}`;
+  if (await github.repositoryNamed(installationId, POLICY_REPOSITORY))
+    throw new Error(`${subject} can be read, so its policy holds. Nothing was changed.`);
+  await store.installations.setHadPolicyRepository(installationId, false);
+  await store.audit.record({ ...stamp, action: "policy.detached", installationId, subject });
+  console.log(`Runs on ${owner} go on without the policy and the denials that were in ${subject}.`);
+}
+
+/** A list has a row for each item, so that a long one does not push the last column away. */
+function rowsOf({
+  key,
+  value,
+  setBy,
+  overruled,
+  isLocked,
+}: Origin & { key: string; value: unknown }): string[][] {
+  const values =
+    Array.isArray(value) && value.length > 0
+      ? value.map(String)
+      : [typeof value === "string" ? value : JSON.stringify(value)];
+  const sources = [
+    ...(setBy.length > 0 ? setBy : ["default"]).map((layer) => (isLocked ? `${layer} (locked)` : layer)),
+    ...overruled.map(({ layer, wanted }) => `(${layer} asks for ${JSON.stringify(wanted)}, and may not)`),
+  ];
+  const length = Math.max(values.length, sources.length);
+  return Array.from({ length }, (_, index) => [
+    index === 0 ? key : "",
+    values[index] ?? "",
+    sources[index] ?? "",
+  ]);
+}

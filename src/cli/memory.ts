@@ -1,0 +1,158 @@
+import { writeFile } from "node:fs/promises";
+import { readTextFile } from "../config/text-file.ts";
+import { exportMemory, importMemory } from "../memory/archive.ts";
+import { editShelf, viewShelf } from "../memory/editing.ts";
+import { covers } from "../memory/keys.ts";
+import { NO_TERMS, type Shelf } from "../memory/shelf.ts";
+import { DECISIONS, propose, type Verdict } from "../memory/verdicts.ts";
+import { count, describeVerdict } from "../memory/wording.ts";
+import type { Entry, Stamp } from "../store/memory-records.ts";
+import { cut } from "../text/markdown.ts";
+import { locate, termsAt, toPrefix } from "./memory-places.ts";
+import { print, table } from "./output.ts";
+import { type Visit, type VisitOptions, visit } from "./visit.ts";
+
+const MAX_IMPORT_MB = 256;
+const PREVIEW_LENGTH = 60;
+
+export async function list(
+  where: string | undefined,
+  options: VisitOptions & { pending?: boolean },
+): Promise<void> {
+  await using here = await visit(options);
+  const prefix = where && toPrefix(where);
+  const isWanted = (key: string) => !prefix || covers(prefix, `${key}/`);
+
+  const shelves = await shelvesUnder(prefix, here);
+  const entries = shelves
+    .flatMap((shelf) => shelf.entries.map((entry) => withState(entry, shelf)))
+    .filter(
+      ({ key, state }) => isWanted(key) && state !== "expired" && (!options.pending || state === "pending"),
+    )
+    .sort((a, b) => a.key.localeCompare(b.key, "en"));
+  const denied = options.pending
+    ? []
+    : shelves.flatMap((shelf) => shelf.denied).filter((key) => isWanted(key) || covers(key, prefix ?? ""));
+
+  print(options, { entries, denied }, () => {
+    const rows = [
+      ...entries.map(({ id, state, key, text }) => [
+        id,
+        state,
+        key,
+        cut(text.replace(/\s+/g, " "), PREVIEW_LENGTH),
+      ]),
+      ...denied.map((key) => ["-", "denied", key]),
+    ];
+    return rows.length > 0 ? table([["ID", "STATE", "KEY", "TEXT"], ...rows]) : "There is nothing to list.";
+  });
+}
+
+export async function show(idOrKey: string, options: VisitOptions): Promise<void> {
+  await using here = await visit(options);
+  const place = await locate(idOrKey, here);
+  const shelf = await viewShelf(here.store.memories, place.space, await termsAt(place, here));
+  const entries = shelf
+    .find(place.target)
+    .map((entry) => withState(entry, shelf))
+    .filter(({ state }) => state !== "expired");
+  const denial = shelf.denialOf(place.target);
+  if (entries.length === 0)
+    throw new Error(`There is no entry ${idOrKey}.${denial ? ` ${denial.key} is denied.` : ""}`);
+
+  const describe = ({ id, key, state, text, proposed, approved, expiresAt }: (typeof entries)[number]) => {
+    const facts = [
+      ["key", key],
+      ["id", id],
+      ["state", state],
+      ["proposed", describeStamp(proposed)],
+      ["approved", approved ? describeStamp(approved) : "-"],
+      ["expires", expiresAt ?? "never"],
+    ];
+    return `${table(facts)}\n\n${text}`;
+  };
+  print(options, entries, () => entries.map(describe).join("\n\n"));
+}
+
+export async function add(key: string, words: string[], options: VisitOptions): Promise<void> {
+  await using here = await visit(options);
+  const { store, stamp, redact } = here;
+  const place = await locate(key, here);
+  const proposal = { key: place.target, text: words.join(" "), stamp, approval: stamp };
+  tell(
+    await editShelf(store.memories, place.space, await termsAt(place, here), (shelf) =>
+      propose(shelf, proposal, redact),
+    ),
+    options,
+  );
+}
+
+export async function decide(
+  verb: keyof typeof DECISIONS,
+  idOrKey: string,
+  options: VisitOptions,
+): Promise<void> {
+  await using here = await visit(options);
+  const place = await locate(idOrKey, here);
+  // Taking memory away must not wait for a broken policy file to be mended.
+  const terms = verb === "forget" || verb === "reject" ? NO_TERMS : await termsAt(place, here);
+  tell(
+    await editShelf(here.store.memories, place.space, terms, (shelf) =>
+      DECISIONS[verb](shelf, place.target, here.stamp),
+    ),
+    options,
+  );
+}
+
+export async function exportTo(file: string | undefined, options: VisitOptions): Promise<void> {
+  await using here = await visit(options);
+  const json = JSON.stringify(await exportMemory(here.store.memories), null, 2);
+  if (file) await writeFile(file, `${json}\n`, { mode: 0o600 });
+  else console.log(json);
+}
+
+export async function importFrom(file: string, options: VisitOptions): Promise<void> {
+  const text = await readTextFile(file, MAX_IMPORT_MB);
+  if (text === undefined) throw new Error(`${file} does not exist.`);
+  await using here = await visit(options);
+  const added = await importMemory(here.store.memories, {
+    file,
+    text,
+    stamp: here.stamp,
+    redact: here.redact,
+  });
+  print(
+    options,
+    added,
+    () => `Imported ${count(added.entries, "entry", "entries")} and ${count(added.denials, "denial")}.`,
+  );
+}
+
+/** All of the store is listed without asking GitHub, and so without any repository's policy. */
+async function shelvesUnder(prefix: string | undefined, here: Visit): Promise<Shelf[]> {
+  const { memories } = here.store;
+  if (!prefix)
+    return Promise.all((await memories.spaces()).map((space) => viewShelf(memories, space, NO_TERMS)));
+  const place = await locate(prefix, here);
+  return [await viewShelf(memories, place.space, await termsAt(place, here))];
+}
+
+function withState(entry: Entry, shelf: Shelf) {
+  const standing = entry.approved ? "approved" : "pending";
+  return {
+    ...entry,
+    state: shelf.isExpired(entry) ? "expired" : shelf.denialOf(entry.key) ? "denied" : standing,
+  };
+}
+
+function describeStamp({ by, at, thread, run }: Stamp): string {
+  return [`${at} by ${by.name} (${by.kind})`, thread && `on ${thread}`, run && `in run ${run}`]
+    .filter(Boolean)
+    .join(" ");
+}
+
+function tell(verdict: Verdict, options: VisitOptions): void {
+  const plain = describeVerdict(verdict).replaceAll("`", "");
+  if (verdict.kind === "refused") throw new Error(plain);
+  print(options, verdict, () => plain);
+}

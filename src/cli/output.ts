@@ -1,0 +1,22 @@
+/** Prints `data` as JSON, or else the text for people. */
+export function print({ json }: { json?: boolean }, data: unknown, describe: () => string): void {
+  console.log(json ? JSON.stringify(data, null, 2) : inert(describe()));
+}
+
+/** Rows in columns. The last column is not padded, so it can be long. */
+export function table(rows: string[][]): string {
+  const widths: number[] = [];
+  for (const row of rows)
+    for (const [index, cell] of row.entries()) widths[index] = Math.max(widths[index] ?? 0, cell.length);
+  const lineOf = (row: string[]) =>
+    row
+      .map((cell, index) => cell.padEnd(widths[index] ?? 0))
+      .join("  ")
+      .trimEnd();
+  return rows.map(lineOf).join("\n");
+}
+
+/** Text from a harness or a repository must not steer the terminal. */
+export function inert(text: string): string {
+  return text.replaceAll("\r\n", "\n").replace(/(?![\n\t])\p{Cc}/gu, "\ufffd");
+}

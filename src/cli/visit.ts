@@ -1,0 +1,50 @@
+import { loadConfig } from "../config/config.ts";
+import { parseEnvironment, readVariables } from "../config/environment.ts";
+import { GitHubApp } from "../github/app.ts";
+import { createLog } from "../host/log.ts";
+import { releasedBy } from "../host/resources.ts";
+import { Policies } from "../policy/policies.ts";
+import type { Stamp } from "../store/memory-records.ts";
+import { openStore } from "../store/store.ts";
+import type { Repo } from "../store/trigger.ts";
+import { createRedactor } from "../text/redactor.ts";
+
+export type VisitOptions = { config?: string; json?: boolean };
+
+export type Visit = Awaited<ReturnType<typeof visit>>;
+
+/** What an operator's command works with. It takes the configuration of `serve`, which need not be running. */
+export async function visit(options: VisitOptions) {
+  const config = await loadConfig(options.config);
+  const env = parseEnvironment(await readVariables(), config, { needsModelKeys: false });
+  const redact = createRedactor(env.secrets);
+  const log = createLog("error", redact, process.stderr);
+  const store = await openStore({
+    url: env.REDIS_URL,
+    dataDir: env.FAMILIARD_DATA_DIR,
+    log,
+    isVisitor: true,
+  });
+  const github = new GitHubApp(env);
+  const policies = new Policies({ config, github, store });
+  const stamp: Stamp = { by: { kind: "operator", name: operatorName() }, at: new Date().toISOString() };
+  return releasedBy({ config, store, github, policies, redact, stamp }, () => store[Symbol.asyncDispose]());
+}
+
+/** The repository that has a name now, if the App is installed on it. */
+export async function findRepository(github: GitHubApp, fullName: string): Promise<Repo | undefined> {
+  const [, owner, name] = /^([\w.-]+)\/([\w.-]+)\/?$/.exec(fullName) ?? [];
+  if (!owner || !name) throw new Error(`Expected OWNER/REPO, not ${fullName}.`);
+  const installationId = await github.installationOf(owner);
+  return installationId === undefined ? undefined : github.repositoryNamed(installationId, name);
+}
+
+export function notInstalled(name: string): Error {
+  return new Error(
+    `The App is not installed on ${name}. Check the name, and the installation's repository access.`,
+  );
+}
+
+function operatorName(): string {
+  return process.env.SUDO_USER ?? process.env.USER ?? `uid ${process.getuid?.()}`;
+}

@@ -1,0 +1,93 @@
+import { z } from "zod";
+import { denialFault, SCOPES } from "../memory/keys.ts";
+
+const MS_PER_UNIT: Record<string, number> = { s: 1000, m: 60_000, h: 3_600_000 };
+const DURATION_HINT = "expected a number and s, m or h, such as 30m";
+
+export function millisecondsOf(duration: string): number {
+  return Math.round(Number.parseFloat(duration) * (MS_PER_UNIT[duration.slice(-1)] ?? 0));
+}
+
+const duration = z
+  .string({ error: DURATION_HINT })
+  .regex(/^\d+(\.\d+)? ?[smh]$/, { error: DURATION_HINT, abort: true })
+  .refine(
+    (text) => millisecondsOf(text) > 0 && millisecondsOf(text) <= millisecondsOf("24h"),
+    "must be more than 0 and at most 24h",
+  );
+
+const denial = z.string().superRefine((text, context) => {
+  const fault = denialFault(text);
+  if (fault) context.addIssue({ code: "custom", message: fault });
+});
+
+/** From the fewest people to the most. */
+export const ALLOW_LEVELS = ["write", "triage", "anyone"] as const;
+
+const memory = z.strictObject({
+  enabled: z.boolean().describe("Whether familiars have memory."),
+  approval_required: z.boolean().describe("Whether a maintainer must approve what a run proposes."),
+  retention_days: z
+    .int()
+    .min(1)
+    .max(36_500)
+    .nullable()
+    .describe("How long an entry lasts. null is for ever."),
+  denied: z
+    .array(denial)
+    .max(1000)
+    .describe("Keys that no run may read or write, each with all that is under it."),
+  read_scopes: z
+    .array(z.enum(SCOPES))
+    .describe("What a maintainer's run may read. Only the operator can add familiar_global."),
+  write_scopes: z
+    .array(
+      z.enum(
+        ["repo", "tenant_shared"],
+        "expected repo or tenant_shared; only the operator's command line writes familiar_global",
+      ),
+    )
+    .describe("Where a maintainer's run may propose."),
+});
+
+/** The policy keys that one place in one file sets. */
+export const policyBlock = z
+  .strictObject({
+    enabled: z.boolean().describe("false refuses every run."),
+    allow: z.enum(ALLOW_LEVELS).describe("The least access that can start a run."),
+    limits: z
+      .strictObject({ timeout: duration.describe("How long one run may take, such as 30m.") })
+      .partial(),
+    memory: memory.partial(),
+    draft: z.boolean().describe("Whether pull requests are opened as drafts."),
+  })
+  .partial();
+
+/** Blocks by the name of an account or a repository, which GitHub reads in any letter case. */
+export function byName<T extends z.ZodType>(block: T) {
+  return z.record(z.string(), block).superRefine((blocks, context) => {
+    const names = Object.keys(blocks);
+    const seen = new Set<string>();
+    for (const name of names) {
+      const complain = (message: string) => context.addIssue({ code: "custom", path: [name], message });
+      if (!/^[\w.-]+$/.test(name)) complain("expected one name, with no owner before it and no wildcard");
+      if (seen.has(name.toLowerCase())) complain("is there twice, in different letter case");
+      seen.add(name.toLowerCase());
+    }
+  });
+}
+
+export function named<T>(blocks: Record<string, T> | undefined, name: string): T | undefined {
+  return Object.entries(blocks ?? {}).find(([key]) => key.toLowerCase() === name.toLowerCase())?.[1];
+}
+
+/** `.github/familiars.yml` in an account's `.github` repository. In any other, it is a `policyBlock`. */
+export const installationFile = policyBlock.extend({
+  repos: byName(policyBlock.prefault({}))
+    .optional()
+    .describe("Settings for single repositories. Only in the account's .github repository."),
+});
+
+export type PolicyBlock = z.output<typeof policyBlock>;
+export type Allow = (typeof ALLOW_LEVELS)[number];
+export type InstallationFile = z.output<typeof installationFile>;

@@ -1,0 +1,171 @@
+import { z } from "zod";
+import { FileError } from "../config/file-error.ts";
+import { messageOf } from "../host/errors.ts";
+import type { Memories } from "../store/memories.ts";
+import { type Contents, type Entry, type Stamp, spaceId } from "../store/memory-records.ts";
+import type { Redact } from "../text/redactor.ts";
+import { viewShelf } from "./editing.ts";
+import { denialFault, isSameKey } from "./keys.ts";
+import { NO_TERMS, Shelf } from "./shelf.ts";
+import { holds, moveInto, rootsOf } from "./spaces.ts";
+import { deny, ID, MAX_ENTRIES, obstacleTo } from "./verdicts.ts";
+
+const FORMAT = 1;
+const MISTAKES_SHOWN = 20;
+
+const id = z.int().positive();
+const fullName = z.string().regex(/^[\w.-]+\/[\w.-]+$/, "expected OWNER/NAME");
+
+const stamp = z.strictObject({
+  by: z.strictObject({ kind: z.enum(["person", "familiar", "operator", "system"]), name: z.string() }),
+  at: z.iso.datetime(),
+  run: z.string().optional(),
+  thread: z.string().optional(),
+});
+
+const contents = z.strictObject({
+  space: z.discriminatedUnion("scope", [
+    z.strictObject({
+      scope: z.literal("repo"),
+      installationId: id,
+      repoId: id,
+      names: z.tuple([fullName], fullName),
+    }),
+    z.strictObject({ scope: z.literal("tenant_shared"), installationId: id }),
+    z.strictObject({ scope: z.literal("familiar_global"), familiar: z.string().regex(/^[\w-]+$/) }),
+  ]),
+  entries: z
+    .array(
+      z.strictObject({
+        id: z.string().regex(ID),
+        key: z.string(),
+        text: z.string(),
+        proposed: stamp,
+        approved: stamp.optional(),
+        expiresAt: z.iso.datetime().nullable(),
+      }),
+    )
+    .max(MAX_ENTRIES),
+  denials: z.array(z.strictObject({ key: z.string(), stamp, digests: z.array(z.string()) })),
+});
+
+const archive = z.strictObject({
+  format: z.literal(FORMAT, `this familiard reads exports of format ${FORMAT}`),
+  spaces: z
+    .array(contents)
+    .refine(
+      (all) => new Set(all.map(({ space }) => spaceId(space))).size === all.length,
+      "a space is there twice",
+    ),
+});
+
+/** All memory and denials, in an order that does not depend on the store. */
+export async function exportMemory(memories: Memories): Promise<{ format: number; spaces: Contents[] }> {
+  const sorted = <T>(items: T[], nameOf: (item: T) => string) =>
+    items.toSorted((a, b) => nameOf(a).localeCompare(nameOf(b), "en"));
+  const spaces: Contents[] = [];
+  for (const space of sorted(await memories.spaces(), spaceId)) {
+    const shelf = await viewShelf(memories, space, NO_TERMS);
+    const entries = sorted(shelf.live(), ({ key, id }) => `${key} ${id}`);
+    if (entries.length + shelf.denials.length > 0)
+      spaces.push({ space, entries, denials: sorted(shelf.denials, ({ key }) => key) });
+  }
+  return { format: FORMAT, spaces };
+}
+
+type Import = { file: string; text: string; stamp: Stamp; redact: Redact };
+
+/** Adds an export to the store, and says how much was new. Unless all of it can be added, nothing is. */
+export async function importMemory(memories: Memories, { file, text, stamp, redact }: Import) {
+  const refusal = (problems: string[]) => {
+    const rest =
+      problems.length > MISTAKES_SHOWN ? [`${problems.length - MISTAKES_SHOWN} more mistakes`] : [];
+    const messages = [...problems.slice(0, MISTAKES_SHOWN), ...rest, "nothing was imported"];
+    return new FileError(
+      file,
+      messages.map((message) => ({ message })),
+    );
+  };
+
+  let json: unknown;
+  try {
+    json = JSON.parse(text);
+  } catch (error) {
+    throw refusal([`is not JSON: ${messageOf(error)}`]);
+  }
+  const { data, error } = archive.safeParse(json);
+  if (error)
+    throw refusal(error.issues.map(({ path, message }) => `${path.join(".") || "the file"}: ${message}`));
+
+  // The store may know a repository by a newer name than the export does.
+  const known = new Map((await memories.spaces()).map((space) => [spaceId(space), space]));
+  const spaces = data.spaces.map(({ space }) => known.get(spaceId(space)) ?? space);
+
+  return memories.change(spaces, (before) => {
+    const shelves = before.map((stored) => new Shelf(stored, NO_TERMS));
+    const problems = data.spaces.flatMap((incoming, index) => {
+      const shelf = shelves[index];
+      return shelf
+        ? addTo(shelf, incoming, { stamp, redact }).map((problem) => `spaces.${index}.${problem}`)
+        : [];
+    });
+    if (problems.length > 0) throw refusal(problems);
+
+    const events = shelves.flatMap((shelf) => shelf.events);
+    const total = (action: string) => events.filter((event) => event.action === action).length;
+    return {
+      contents: shelves,
+      events,
+      result: { entries: total("memory.imported"), denials: total("memory.denied") },
+    };
+  });
+}
+
+/** Returns what is wrong with `incoming`. */
+function addTo(
+  shelf: Shelf,
+  incoming: Contents,
+  { stamp, redact }: Pick<Import, "stamp" | "redact">,
+): string[] {
+  const problems: string[] = [];
+  const misplaced = (key: string) =>
+    holds(incoming.space, key) ? undefined : `The key must start with ${rootsOf(incoming.space)[0]}.`;
+
+  for (const [index, { key, ...record }] of incoming.denials.entries()) {
+    const denial = { key: moveInto(shelf.space, key), ...record };
+    const fault = denialFault(key);
+    const problem = fault ? `The key ${fault}.` : misplaced(key);
+    if (problem) problems.push(`denials.${index}: ${problem}`);
+    else if (!shelf.denials.some((stored) => isSameKey(stored.key, denial.key))) deny(shelf, denial, stamp);
+  }
+
+  const byId = new Map(shelf.entries.map((entry) => [entry.id, entry]));
+  const approvedKeys = new Set(
+    shelf.entries.filter(({ approved }) => approved).map(({ key }) => key.toLowerCase()),
+  );
+  const clash = (entry: Entry) => {
+    if (byId.has(entry.id)) return `Another entry has the id ${entry.id}.`;
+    return entry.approved && approvedKeys.has(entry.key.toLowerCase())
+      ? `Another text is approved as ${entry.key}.`
+      : undefined;
+  };
+
+  for (const [index, exported] of incoming.entries.entries()) {
+    const entry = { ...exported, key: moveInto(shelf.space, exported.key) };
+    const stored = byId.get(entry.id);
+    if (stored?.key === entry.key && stored.text === entry.text) continue;
+
+    const problem = misplaced(exported.key) ?? obstacleTo(shelf, entry, redact) ?? clash(entry);
+    if (problem) {
+      problems.push(`entries.${index}: ${problem}`);
+      continue;
+    }
+    byId.set(entry.id, entry);
+    if (entry.approved) approvedKeys.add(entry.key.toLowerCase());
+    shelf.note("imported", entry, stamp);
+  }
+
+  shelf.entries = [...byId.values()];
+  if (byId.size > MAX_ENTRIES) problems.push(`entries: There would be more than ${MAX_ENTRIES}.`);
+  return problems;
+}

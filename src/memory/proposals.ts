@@ -1,0 +1,90 @@
+import type { Policy } from "../config/policy-rules.ts";
+import { type Stamp, systemStamp } from "../store/memory-records.ts";
+import type { MemoryClaims, MemoryReport } from "../store/run.ts";
+import type { Store } from "../store/store.ts";
+import { cut, inlineCode } from "../text/markdown.ts";
+import type { Redact } from "../text/redactor.ts";
+import { editShelf } from "./editing.ts";
+import { type Grants, grantsOf, spacesAround } from "./grants.ts";
+import { keyFault, scopeOf } from "./keys.ts";
+import { denialTest, type Seat } from "./session.ts";
+import { type Filed, propose, type Refusal, refuse } from "./verdicts.ts";
+import { count, describeVerdict } from "./wording.ts";
+
+export const MAX_PROPOSALS = 20;
+const KEY_SHOWN = 250;
+
+/** `granted` is what the run started with, and `policy` is the one at its end. */
+export type Hearing = { seat: Seat; granted: Grants | undefined; policy: Policy; stamp: Stamp };
+
+type Needs = { store: Pick<Store, "memories" | "audit">; redact: Redact };
+
+/** Judges all that a harness says about memory, and stores the proposals that pass. */
+export async function judgeClaims(
+  claims: MemoryClaims,
+  hearing: Hearing,
+  needs: Needs,
+): Promise<MemoryReport> {
+  const { seat, policy, stamp } = hearing;
+  const { store, redact } = needs;
+  const shown = (key: string) => cut(redact(key), KEY_SHOWN);
+
+  const isDenied = await denialTest(store.memories, seat, policy);
+  const deniedReads = [...new Set(claims.read)].filter(isDenied).slice(0, MAX_PROPOSALS).map(shown);
+  for (const subject of deniedReads) {
+    await store.audit.record({
+      ...stamp,
+      action: "memory.flagged",
+      installationId: seat.space.installationId,
+      subject,
+    });
+  }
+
+  const grants = narrowest(hearing.granted, grantsOf(policy, seat.standing));
+  const dropped = (number: number, why: string) =>
+    number > 0 ? [`Dropped ${count(number, "proposal")}: ${why}.`] : [];
+  if (deniedReads.length > 0 || !grants) {
+    const why = grants ? "the run was flagged" : "memory is off";
+    return { proposals: [], deniedReads, notes: [...claims.faults, ...dropped(claims.proposed.length, why)] };
+  }
+
+  const proposals: MemoryReport["proposals"] = [];
+  for (const proposal of claims.proposed.slice(0, MAX_PROPOSALS)) {
+    const verdict = await judge(proposal, grants, hearing, needs);
+    proposals.push({
+      verdict:
+        verdict.kind === "refused"
+          ? `Refused ${inlineCode(shown(proposal.key))}. ${verdict.reason}`
+          : describeVerdict(verdict),
+      pendingId: verdict.kind !== "refused" && !verdict.entry.approved ? verdict.entry.id : undefined,
+    });
+  }
+  const excess = dropped(claims.proposed.length - MAX_PROPOSALS, `one run may make ${MAX_PROPOSALS}`);
+  return { proposals, deniedReads, notes: [...claims.faults, ...excess] };
+}
+
+async function judge(
+  { key, text, scope: claimed }: MemoryClaims["proposed"][number],
+  { writes, needsApproval }: Grants,
+  { seat, policy, stamp }: Hearing,
+  { store, redact }: Needs,
+): Promise<Filed | Refusal> {
+  const scope = scopeOf(key);
+  if (!scope) return refuse(`The key ${keyFault(key)}.`);
+  if ((claimed ?? scope) !== scope)
+    return refuse(`The key is in the scope \`${scope}\`, but the proposal names another.`);
+  if (!writes.includes(scope)) return refuse(`This run may not write \`${scope}\` memory.`);
+
+  const approval = needsApproval ? undefined : systemStamp();
+  const space = spacesAround(seat.space, seat.familiar)[scope];
+  return editShelf(store.memories, space, policy, (shelf) =>
+    propose(shelf, { key, text, stamp, approval }, redact),
+  );
+}
+
+/** A policy that changes during a run can take a grant away, but not add one. */
+function narrowest(atStart: Grants | undefined, now: Grants | undefined): Grants | undefined {
+  if (!atStart || !now) return undefined;
+  const writes = now.writes.filter((scope) => atStart.writes.includes(scope));
+  return { ...now, writes, needsApproval: atStart.needsApproval || now.needsApproval };
+}

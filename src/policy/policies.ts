@@ -1,0 +1,76 @@
+import type { Config } from "../config/config.ts";
+import { FileError } from "../config/file-error.ts";
+import { type Merged, mergeLayers } from "../config/policy-rules.ts";
+import type { GitHubApp } from "../github/app.ts";
+import { messageOf } from "../host/errors.ts";
+import type { RepoSpace } from "../store/memory-records.ts";
+import type { Store } from "../store/store.ts";
+import type { Repo } from "../store/trigger.ts";
+import { isServed, layersOf, type PolicyFile, type PolicyFiles } from "./layers.ts";
+import { isPolicyRepository, POLICY_REPOSITORY, readPolicyFile } from "./policy-file.ts";
+
+/** The policy cannot be known, so nothing may run. */
+export class UnreadablePolicy extends Error {}
+
+export type InForce = Merged & { space: RepoSpace; files: PolicyFiles; hasPolicyRepository: boolean };
+
+type Needs = { config: Config; github: GitHubApp; store: Store };
+
+/** Reads a repository's policy from all its layers. Nothing is cached, so that a change holds at once. */
+export class Policies {
+  readonly #needs: Needs;
+
+  constructor(needs: Needs) {
+    this.#needs = needs;
+  }
+
+  /** `repo` must have its present name. With `proposed`, that stands in for the repository's own file. */
+  async of(repo: Repo, proposed?: PolicyFile): Promise<InForce> {
+    const { config, store } = this.#needs;
+    if (!isServed(config, repo.owner)) {
+      throw new UnreadablePolicy(`${repo.owner} is not among the operator's installations.`);
+    }
+
+    const isOwnHome = isPolicyRepository(repo.name);
+    const [home, own, space] = await Promise.all([
+      this.#policyRepository(repo).then(
+        async (found) => found && { file: isOwnHome ? undefined : await this.#read(found) },
+      ),
+      proposed ?? this.#read(repo),
+      store.memories.spaceOf(repo),
+    ]);
+    const files = isOwnHome ? { installation: own } : { installation: home?.file, repository: own };
+    const merged = mergeLayers(layersOf(config, files, space.names), config.locked);
+    return { ...merged, space, files, hasPolicyRepository: home !== undefined };
+  }
+
+  /** Once it has been readable it must stay so, or its denials would vanish without a word. */
+  async #policyRepository({ installationId, owner }: Repo): Promise<Repo | undefined> {
+    const { github, store } = this.#needs;
+    const name = `${owner}/${POLICY_REPOSITORY}`;
+    const [found, had] = await Promise.all([
+      github.repositoryNamed(installationId, POLICY_REPOSITORY).catch(unreadable(name)),
+      store.installations.hadPolicyRepository(installationId),
+    ]);
+    if (found && !had) await store.installations.setHadPolicyRepository(installationId, true);
+    if (found || !had) return found;
+    throw new UnreadablePolicy(
+      `${name} holds the policy of this installation, and the App can no longer read it.\n` +
+        `An admin can give the App access to it again. To go on without it, the operator runs: familiard config detach ${owner}`,
+    );
+  }
+
+  #read(repo: Repo): Promise<PolicyFile | undefined> {
+    return readPolicyFile(this.#needs.github.client(repo)).catch(
+      unreadable(`familiars.yml in ${repo.owner}/${repo.name}`),
+    );
+  }
+}
+
+function unreadable(what: string) {
+  return (cause: unknown): never => {
+    const message =
+      cause instanceof FileError ? cause.message : `GitHub did not let us read ${what}: ${messageOf(cause)}`;
+    throw new UnreadablePolicy(message, { cause });
+  };
+}
