@@ -13,13 +13,14 @@ const OTHERS = 100;
 const SAMPLES = 200;
 
 const folder = await scratchFolder(tmpdir());
-const store = await openStore({ dataDir: folder.path, log: createLog("error", String) });
+const open = (name) => openStore({ dataDir: `${folder.path}/${name}`, log: createLog("error", String) });
+const [alone, crowded] = [await open("alone"), await open("crowded")];
 const { policy } = mergeLayers([{ level: "operator", name: "", block: { memory: { enabled: true } } }], []);
 const standing = { trust: "maintainer", isFork: false, isPrivate: true, hasOutsiderText: false };
 const words = (seed, count) =>
   Array.from({ length: count }, (_, index) => `word${(seed * 31 + index * 97) % 5000}`).join(" ");
 
-async function fill(id) {
+async function fill(store, id) {
   const space = await store.memories.spaceOf({ id, installationId: 1, owner: "acme", name: `app${id}` });
   const stamp = systemStamp();
   const entries = Array.from({ length: ENTRIES }, (_, index) => ({
@@ -34,24 +35,24 @@ async function fill(id) {
   return space;
 }
 
-async function median(space) {
-  const times = [];
-  for (let sample = 0; sample < SAMPLES; sample += 1) {
-    const start = performance.now();
-    await grantMemory(store.memories, { space, familiar: "cody", standing }, policy, words(sample, 300));
-    times.push(performance.now() - start);
-  }
-  return times.sort((a, b) => a - b)[SAMPLES / 2];
+async function timeOn(store, space, task) {
+  const start = performance.now();
+  await grantMemory(store.memories, { space, familiar: "cody", standing }, policy, task);
+  return performance.now() - start;
 }
 
 try {
-  const space = await fill(0);
-  const alone = await median(space);
-  for (let id = 1; id <= OTHERS; id += 1) await fill(id);
-  const crowded = await median(space);
-  console.log(`Choosing from ${ENTRIES} entries: ${alone.toFixed(1)} ms at the median (target: under 50)`);
-  console.log(`Beside ${OTHERS * ENTRIES} of other repositories: ${(crowded / alone).toFixed(2)} times that`);
+  const space = await fill(alone, 0);
+  for (let id = 0; id <= OTHERS; id += 1) await fill(crowded, id);
+
+  // In turns, so that both meet the same noise.
+  const times = [[], []];
+  for (let sample = 0; sample < SAMPLES; sample += 1)
+    for (const [index, store] of [alone, crowded].entries())
+      times[index].push(await timeOn(store, space, words(sample, 300)));
+  const [first, second] = times.map((each) => each.sort((a, b) => a - b)[SAMPLES / 2]);
+  console.log(`Choosing from ${ENTRIES} entries: ${first.toFixed(1)} ms at the median (target: under 50)`);
+  console.log(`Beside ${OTHERS * ENTRIES} of other repositories: ${(second / first).toFixed(2)} times that`);
 } finally {
-  await store[Symbol.asyncDispose]();
-  await folder[Symbol.asyncDispose]();
+  for (const resource of [alone, crowded, folder]) await resource[Symbol.asyncDispose]();
 }

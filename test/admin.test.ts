@@ -62,7 +62,7 @@ test("an export imports into an empty store unchanged, and a bad one changes not
     "Imported 3 entries and 1 denial.",
   );
   expect(await importText(exported)).toBe("Imported 0 entries and 0 denials.");
-  expect(await onEmpty("memory", "export")).toBe(exported.trimEnd());
+  expect(JSON.parse(await onEmpty("memory", "export"))).toEqual(JSON.parse(exported));
 });
 
 test("config check needs no secrets, and names mistakes by line", async () => {

@@ -65,7 +65,7 @@ test("no sequence of commands and proposals makes a denied key readable, or cros
         enabled: true,
         approval_required: needsApproval,
         write_scopes: ["repo", "tenant_shared"],
-        denied: [`${roots.own}vault`],
+        denied: [`${roots.own}vault`, `${roots.shared}vault/`],
       };
       const { policy } = mergeLayers([{ level: "operator", name: "", block: { memory } }], []);
       const seat = { space: await store.memories.spaceOf(repo), familiar: "cody", standing };
