@@ -23,6 +23,8 @@ test("the operator adds, approves, forgets and allows, and the audit log has eac
   expect(await run("memory", "list", "--pending")).toMatch(
     /^ID .*\nm-\w+ +pending +repo\/acme\/app\/style\/tabs +Tabs, always$/,
   );
+  expect(await run("memory", "add", "tenant/987654/a", "x")).toContain("no installation 987654");
+  expect(await run("memory", "list", "familiar/")).toContain("familiar/cody/tone");
   await run("memory", "approve", `${KEY}/tabs`);
   expect(await run("memory", "show", `${KEY}/tabs`)).toMatch(
     /approved .* by olga \(operator\)[\s\S]*Tabs, always/,
@@ -63,6 +65,7 @@ test("an export imports into an empty store unchanged, and a bad one changes not
   );
   expect(await importText(exported)).toBe("Imported 0 entries and 0 denials.");
   expect(JSON.parse(await onEmpty("memory", "export"))).toEqual(JSON.parse(exported));
+  expect(await importText(exported.replace("people/", "style"))).toContain(`It would erase ${KEY}`);
 });
 
 test("config check needs no secrets, and names mistakes by line", async () => {

@@ -11,7 +11,7 @@ import { LOGIN, needsSandbox, said, setStage, statusOn } from "./support/stage.t
 /** A PATH with the usual programs, except `without`. */
 async function pathWithout(without) {
   const bin = await testFolder();
-  for (const name of "git redis-server valkey-server bwrap setpriv rm chmod mkdir sed grep head awk".split(
+  for (const name of "git redis-server valkey-server bwrap setpriv rm chmod mkdir sed grep head awk cat xargs".split(
     " ",
   )) {
     const path = await which(name, { nothrow: true });

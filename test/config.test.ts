@@ -11,14 +11,14 @@ const parse = (text) => parseConfig(text, "/etc/f/familiard.yml");
 
 describe("familiard.yml", () => {
   test("needs only familiars", () => {
-    expect(parse(SMALLEST)).toEqual({
+    expect(parse(SMALLEST)).toMatchObject({
       familiars: [
         {
           id: "cody",
           displayName: "cody",
           labels: [],
           skills: [],
-          harness: { driver: "codex", command: ["codex"], mounts: [] },
+          harness: { driver: "codex", mounts: [] },
           model: {
             id: "openai/gpt-5",
             name: "gpt-5",
@@ -39,7 +39,11 @@ describe("familiard.yml", () => {
       harnesses: { mine: { driver: contract, command: [./run, ./as-is], mounts: [../lib] } }
       providers: { router: { api: openai, base_url: "https://example.com/v1" } }`).familiars;
     expect(model.name).toBe("acme/big");
-    expect(harness).toEqual({ driver: "contract", command: ["/etc/f/run", "./as-is"], mounts: ["/etc/lib"] });
+    expect(harness).toMatchObject({
+      driver: "contract",
+      command: ["/etc/f/run", "./as-is"],
+      mounts: ["/etc/lib"],
+    });
   });
 
   test.each([
@@ -49,7 +53,7 @@ describe("familiard.yml", () => {
   ])("with %s reads the same", async (_, text) => {
     const path = join(await testFolder(), "familiard.yml");
     await writeFile(path, text);
-    expect(await loadConfig(path)).toEqual(parse(SMALLEST));
+    expect(await loadConfig(path)).toEqual(parseConfig(SMALLEST, path));
   });
 
   test.each([
@@ -73,7 +77,7 @@ describe("familiard.yml", () => {
     [`${SMALLEST}    id: again\n`, ":5: Map keys must be unique"],
     [
       SMALLEST.replace("codex", "toString"),
-      ':3: familiars.0.harness: unknown harness "toString"; the known ones are codex',
+      ':3: familiars.0.harness: unknown harness "toString"; the known ones are jcode-harness, coven-code',
     ],
     [
       SMALLEST.replace("codex", "contract"),

@@ -30,7 +30,11 @@ describe("an issue", () => {
   test("gives the harness a brief and its context", async () => {
     const harness =
       'cat "$BRIEF" > brief.json; cat "$(dirname "$BRIEF")/context.md" > context.md; finish "in $PWD"';
-    const stage = await startStage({ harness, familiar: { skills: ["tdd"] } });
+    const stage = await startStage({
+      harness,
+      familiar: { skills: ["tdd"] },
+      repo: { files: { ".agents/skills/tdd/SKILL.md": "---\ndescription: Test first.\n---\n" } },
+    });
     await stage.assigned();
 
     const [{ pull, body }] = stage.pulls();

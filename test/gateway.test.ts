@@ -1,25 +1,37 @@
 import { createServer } from "node:http";
 import { text } from "node:stream/consumers";
 import { expect, test } from "vitest";
+import { DEFAULT_POLICY } from "../src/config/policy-rules.ts";
 import { listen } from "../src/host/sockets.ts";
-import { createGateway } from "../src/runner/gateway/gateway.ts";
+import { Gateway } from "../src/runner/gateway/gateway.ts";
 import { untilTestEnds } from "./support/folders.ts";
 
 const KEY = "the-real-key";
 const EVENTS = { "content-type": "text/event-stream" };
 
-async function startGateway(answer, { api = "openai", path = "/v1" } = {}) {
+async function startGateway(answer, { api = "openai", path = "/v1", policy, prices, book } = {}) {
   const received = [];
   const server = createServer(async (request, response) => {
     received.push({ url: request.url, headers: request.headers, body: await text(request) });
     answer(response);
   });
   const provider = untilTestEnds(await listen(server));
-  const gateway = createGateway({ provider: { api, base_url: provider.url + path }, key: KEY });
-  const { url } = untilTestEnds(await listen(gateway.server));
+  const gateway = new Gateway({
+    model: { name: "m", provider: { api, base_url: provider.url + path, prices }, key: KEY },
+    policy: { ...DEFAULT_POLICY, ...policy },
+    operatorHosts: [],
+    book,
+  });
+  const { url } = untilTestEnds(await listen(gateway.serverFor("harness")));
   const post = (route = "/v1/responses", init = {}) =>
     fetch(url + route, { method: "POST", body: "{}", ...init });
-  return { ...gateway, received, post, provider: server };
+  return {
+    budget: gateway.budget,
+    lastFailure: () => gateway.model.lastFailure,
+    received,
+    post,
+    provider: server,
+  };
 }
 
 test.each([
@@ -43,7 +55,7 @@ test.each([
     };
     expect(await (await gateway.post(route, { headers })).text()).toBe("ok");
     expect(gateway.received).toMatchObject([
-      { url, body: "{}", headers: { ...key, "anthropic-version": "1" } },
+      { url, body: '{"model":"m"}', headers: { ...key, "anthropic-version": "1" } },
     ]);
     expect(JSON.stringify(gateway.received)).not.toContain("theirs");
   },
@@ -83,7 +95,7 @@ test.each([
   ['{"type":"error","error":{"type":"overloaded_error","message":"Overloaded"}}', "Overloaded"],
   ['{"type":"response.failed","response":{"error":{"message":"Too long"}}}', "Too long"],
   ['{"type":"response.completed","response":{"error":null}}', undefined],
-  ['{"type":"response.output_text.delta","delta":"{\\"error\\":\\"only text\\"}"}', undefined],
+  ['{"type":"response.completed","delta":"{\\"error\\":\\"only text\\"}"}', undefined],
 ])("the event %s is the failure %s", async (data, failure) => {
   const gateway = await startGateway((response) => response.writeHead(200, EVENTS).end(`data: ${data}\n\n`));
   expect(await (await gateway.post()).text()).toBe(`data: ${data}\n\n`);

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { needsSandbox, startStage, statusOn } from "./support/stage.ts";
+import { startStage, statusOn } from "./support/stage.ts";
 
 const FAILED = '{"status":"failure","exit_reason":"test_failure"}';
 
@@ -151,26 +151,3 @@ test.each(["openai", "anthropic"])(
     await expectReadmeEdited(stage);
   },
 );
-
-describe("the real Codex", () => {
-  const familiar = { harness: "codex" };
-
-  test("turns an assigned issue into a pull request, in the sandbox and through the gateway", async (context) => {
-    needsSandbox(context);
-    const prompts = [];
-    const stage = await startStage({
-      familiar,
-      model: (conversation) => prompts.push(conversation.prompt) && editReadme(conversation),
-    });
-    const issue = await stage.assigned({ title: "Write docs", body: "é".repeat(65_536) });
-
-    await expectReadmeEdited(stage);
-    expect(prompts[0]).toContain(`Write docs\n\n${issue.body}`);
-  });
-
-  test("reports an API error as the cause of its failure", async (context) => {
-    needsSandbox(context);
-    const stage = await startStage({ familiar, model: overloaded });
-    expect(statusOn(await stage.assigned())).toMatch(/Cody failed[\s\S]*Your credit balance is too low/);
-  });
-});

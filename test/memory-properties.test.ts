@@ -71,7 +71,7 @@ test("no sequence of commands and proposals makes a denied key readable, or cros
       const seat = { space: await store.memories.spaceOf(repo), familiar: "cody", standing };
 
       if (verb === "propose") {
-        const claims = { proposed: [{ key, text: `From ${repo.owner}: ${++count}` }], read: [], faults: [] };
+        const claims = { proposed: [{ key, text: `From ${repo.owner}: ${++count}` }], read: [] };
         await judgeClaims(
           claims,
           { seat, granted: grantsOf(policy, standing), policy, stamp: stampOf("cody") },

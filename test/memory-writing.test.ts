@@ -177,3 +177,15 @@ test("a shared proposal's text is not shown on the thread", async () => {
   expect(await stage.say(`@cody approve ${idsIn(status)[0]}`)).toContain("Remembered");
   expect(await stage.found()).toEqual(["shared"]);
 });
+
+test("forgetting a proposal's id spares the approved text, and forget works past a broken policy file", async () => {
+  const stage = await startMemoryStage();
+  await stage.plant(KEY, "Tabs");
+  const [id] = idsIn(await stage.run(proposing([[KEY, "Spaces"]])));
+  expect(await stage.say(`@cody forget ${id}`)).toContain("Reject the proposal, or forget the key");
+  expect(await stage.say("@cody remember: Spaces")).toContain("in place of m-");
+
+  await stage.alice.push({ ".github/familiars.yml": "memroy: 1" });
+  await stage.say("@cody forget style");
+  expect(await stage.entries()).toEqual([]);
+});

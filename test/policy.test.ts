@@ -145,3 +145,12 @@ test("a pull request's familiars.yml is checked by line, and governs nothing", a
   await stage.settled();
   expect(statusOn(pull)).toContain("Answered.");
 });
+
+test("renaming a repository does not lift what the operator set for it", async () => {
+  const stage = await startStage({
+    config: { installations: { acme: { repos: { app: { policy: { enabled: false } } } } } },
+  });
+  await stage.alice.renameRepository("free");
+  await stage.settled();
+  expect(statusOn(await stage.assigned())).toContain("switched off here");
+});

@@ -44,6 +44,8 @@ describe("mentions", () => {
     ["@cody remember when we dropped v1?", "cody something"],
     ["> Comment it\r\n\r\n@cody approve `m-0123456789`, thanks!", "cody approve"],
     ["@cody forget style/ and notes/a", "cody forget"],
+    ["@cody forget joke\n\nIt was never a rule.", "cody forget"],
+    ["@cody approve m-0123456789 looks right", "cody approve"],
     ["@cody forget about the tests", "cody something"],
     ["> @cody fix this", ""],
     ["> a quote that\nlazily goes on @cody", ""],

@@ -14,6 +14,8 @@ export type Brief = {
   familiar: { id: string; display_name: string; model: string | null; skills: string[] };
   workspace: { root: string };
   memory_policy?: MemoryPolicy;
+  review_context?: { kind: "pull_request"; files: { filename: string }[] } | null;
+  audit_instruction?: string | null;
 };
 
 export type MemoryPolicy = {

@@ -9,6 +9,13 @@ const ajv = addFormats.default(new Ajv2020());
 const matchesSchema = ajv.compile<Brief>(readContract("session-brief"));
 const isUri = ajv.compile({ type: "string", format: "uri" });
 
+/** A brief that someone else wrote, or an error that says what is wrong with it. */
+export function parseBrief(brief: unknown, file: string, redact: Redact): Brief {
+  const fault = faultOf(brief, redact);
+  if (fault || !matchesSchema(brief)) throw new Error(`${file} is not a valid brief: ${fault}.`);
+  return brief;
+}
+
 /** Why a brief must not reach a harness, if there is a reason: the schema, then what it only describes. */
 export function faultOf(brief: unknown, redact: Redact): string | undefined {
   if (!matchesSchema(brief)) return describeViolations(matchesSchema.errors);

@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { parseConfig } from "../config/config.ts";
 import { parseEnvironment } from "../config/environment.ts";
-import type { SandboxBackend } from "../config/schema.ts";
+import { DEFAULT_SANDBOX, type SandboxBackend } from "../config/schema.ts";
 import { startSimulatedGitHub } from "../demo/github/simulated-github.ts";
 import { startScriptedModel } from "../demo/model/scripted-model.ts";
 import { heading, step } from "../demo/narrator.ts";
@@ -70,7 +70,7 @@ export async function demo({ harness }: { harness: "example" | "codex" }): Promi
 /** `serve` never falls back. The demo may, because its model's commands are our own. */
 async function chooseBackend(scratch: string): Promise<SandboxBackend> {
   try {
-    await startBackend("bubblewrap", scratch);
+    await startBackend(DEFAULT_SANDBOX, scratch);
     return "bubblewrap";
   } catch (error) {
     step(

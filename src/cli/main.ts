@@ -35,6 +35,42 @@ configured(program, "serve", "receive GitHub's deliveries and carry out runs")
   .addOption(new Option("--role <role>", "do only one half of the work").choices(["web", "worker"]))
   .action(async (options) => (await import("./serve.ts")).serve(options));
 
+/** A command that works with one familiar on this machine. */
+const local = (parent: Command, usage: string, what: string) =>
+  printing(parent, usage, what)
+    .option("--familiar <id>", "which familiar (default: the first)")
+    .option("--harness <name>", "use this harness; with --model, no configuration is needed")
+    .option("--model <provider/model>", "use this model");
+
+local(
+  program,
+  "run [task...]",
+  "carry out a task on a local repository, and leave a branch there; - reads it from standard input",
+)
+  .option("--repo <folder>", "the repository (default: this one)")
+  .option("--brief <file>", "a session brief, in place of a task")
+  .option("--dry-run", "print the brief and the prompt, and run nothing")
+  .option("--setup-only", "run only the policy's setup commands, with no model")
+  .action(async (words, options) => (await import("./run.ts")).run(words, options));
+
+const skills = program.command("skills").description("see and check the skills that a familiar can be given");
+const loadSkills = () => import("./skills.ts");
+const onSkills = (usage: string, what: string) =>
+  local(skills, usage, what).option("--repo <folder>", "also look in this repository");
+
+onSkills("list", "list them, and where each comes from").action(async (options) =>
+  (await loadSkills()).list(options),
+);
+onSkills("show <name>", "print one").action(async (name, options) =>
+  (await loadSkills()).show(name, options),
+);
+onSkills("doctor", "check that each is there and valid").action(async (options) =>
+  (await loadSkills()).doctor(options),
+);
+onSkills("llmwiki-bridge", "show the commands of jcode-harness's wiki skill").action(async (options) =>
+  (await loadSkills()).wikiBridge(options),
+);
+
 const memory = program.command("memory").description("see and govern what familiars remember");
 const loadMemory = () => import("./memory.ts");
 
@@ -48,9 +84,11 @@ printing(
 printing(memory, "show <id-or-key>", "show an entry's text, and where it came from").action(
   async (target, options) => (await loadMemory()).show(target, options),
 );
-printing(memory, "add <key> <text...>", "store an approved entry").action(async (key, words, options) =>
-  (await loadMemory()).add(key, words, options),
-);
+printing(
+  memory,
+  "add <key> <text...>",
+  "store an approved entry; put -- before a text that starts with -",
+).action(async (key, words, options) => (await loadMemory()).add(key, words, options));
 for (const [verb, argument, what] of [
   ["approve", "<id-or-key>", "let runs read a proposal"],
   ["reject", "<id-or-key>", "erase a proposal"],

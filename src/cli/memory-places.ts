@@ -46,10 +46,18 @@ export function toPrefix(typed: string): string {
   return scopeOf(typed) ? asPrefix(typed) : asPrefix(`repo/${typed}`);
 }
 
-/** A repository's policy, or for shared memory the operator's general one. */
-export async function termsAt({ space, repo }: Place, { config, policies }: Visit): Promise<Terms> {
+/** A repository's policy, an installation's, or else the operator's general one. */
+export async function termsAt({ space, repo }: Place, { config, policies, github }: Visit): Promise<Terms> {
   if (repo) return (await policies.of(repo)).policy;
-  return space.scope === "repo" ? NO_TERMS : mergeLayers([generalLayer(config)], []).policy;
+  if (space.scope === "repo") return NO_TERMS;
+  if (space.scope === "familiar_global") return mergeLayers([generalLayer(config)], []).policy;
+
+  const installation = (await github.installations()).find(({ id }) => id === space.installationId);
+  if (!installation)
+    throw new Error(
+      `The App has no installation ${space.installationId}. familiard config explain shows the id.`,
+    );
+  return policies.ofInstallation(installation);
 }
 
 async function locateId(id: string, { store, github }: Visit): Promise<Place> {

@@ -2,7 +2,7 @@ import { writeFile } from "node:fs/promises";
 import { readTextFile } from "../config/text-file.ts";
 import { exportMemory, importMemory } from "../memory/archive.ts";
 import { editShelf, viewShelf } from "../memory/editing.ts";
-import { covers } from "../memory/keys.ts";
+import { covers, splitKey } from "../memory/keys.ts";
 import { NO_TERMS, type Shelf } from "../memory/shelf.ts";
 import { DECISIONS, propose, type Verdict } from "../memory/verdicts.ts";
 import { count, describeVerdict } from "../memory/wording.ts";
@@ -131,7 +131,7 @@ export async function importFrom(file: string, options: VisitOptions): Promise<v
 /** All of the store is listed without asking GitHub, and so without any repository's policy. */
 async function shelvesUnder(prefix: string | undefined, here: Visit): Promise<Shelf[]> {
   const { memories } = here.store;
-  if (!prefix)
+  if (!prefix || !covers(splitKey(`${prefix}-`).root, prefix))
     return Promise.all((await memories.spaces()).map((space) => viewShelf(memories, space, NO_TERMS)));
   const place = await locate(prefix, here);
   return [await viewShelf(memories, place.space, await termsAt(place, here))];
@@ -141,6 +141,7 @@ function withState(entry: Entry, shelf: Shelf) {
   const standing = entry.approved ? "approved" : "pending";
   return {
     ...entry,
+    expiresAt: new Date(shelf.endOf(entry)).toJSON(),
     state: shelf.isExpired(entry) ? "expired" : shelf.denialOf(entry.key) ? "denied" : standing,
   };
 }

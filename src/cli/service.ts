@@ -78,12 +78,11 @@ async function equipWorker({ config, env, store, redact, log }: Basics): Promise
   const scratch = join(env.FAMILIARD_DATA_DIR, "scratch");
   await sweepScratchFolders(scratch);
 
-  const isSandboxed = config.sandbox.backend !== "none";
-  if (!isSandboxed)
+  if (config.sandbox.backend === "none")
     log.warn(
       "sandbox.backend is none: a harness can read every secret and reach every host that familiard can",
     );
-  const confinement = await startBackend(config.sandbox.backend, scratch).catch((error) => {
+  const backend = await startBackend(config.sandbox, scratch, config.environments).catch((error) => {
     throw new Error(
       `${messageOf(error)}\nOn a machine that can have no sandbox, set sandbox.backend to none.`,
     );
@@ -93,7 +92,7 @@ async function equipWorker({ config, env, store, redact, log }: Basics): Promise
   for (const familiar of config.familiars) {
     familiars.set(familiar.id, {
       ...familiar,
-      program: await findHarness(familiar, { ...env, isSandboxed }),
+      program: await findHarness(familiar, { ...env, ...config }),
     });
   }
 
@@ -110,7 +109,7 @@ async function equipWorker({ config, env, store, redact, log }: Basics): Promise
   const mirrors = new Mirrors(join(env.FAMILIARD_DATA_DIR, "mirrors"));
   const progress = new Progress({ familiars: config.familiars, github, writes: store.writes, log });
   const policies = new Policies({ config, github, store });
-  return { policies, familiars, confinement, scratch, mirrors, github, store, progress, redact };
+  return { policies, familiars, config, backend, scratch, mirrors, github, store, progress, redact };
 }
 
 function startWorker(

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, resolve } from "node:path";
 import { z } from "zod";
-import { type ConfigFile, configFile, type HarnessEntry, type Provider } from "./schema.ts";
+import { type ConfigFile, configFile, DRIVER_NAMES, type HarnessEntry, type Provider } from "./schema.ts";
 import { readTextFile } from "./text-file.ts";
 import { parseYaml } from "./yaml-file.ts";
 
@@ -13,12 +13,15 @@ export type Familiar = {
   login?: string;
   labels: string[];
   skills: string[];
-  harness: Pick<HarnessEntry, "driver" | "mounts"> & { command: [string, ...string[]] };
+  harness: HarnessEntry;
   model?: { id: string; name: string; provider: Provider };
 };
 
 export type Config = Omit<ConfigFile, "familiars" | "harnesses" | "providers"> & { familiars: Familiar[] };
 
+type Command = NonNullable<HarnessEntry["command"]>;
+/** Lays flags over the file, before its names are looked up. */
+type Amend = (file: ConfigFile) => ConfigFile;
 type Complain = (path: PropertyKey[], message: string) => void;
 
 const BUILT_IN_PROVIDERS: Record<string, Provider> = {
@@ -26,25 +29,27 @@ const BUILT_IN_PROVIDERS: Record<string, Provider> = {
   openai: { api: "openai", base_url: "https://api.openai.com/v1", key_env: "OPENAI_API_KEY" },
 };
 
-const BUILT_IN_HARNESSES: Record<string, HarnessEntry> = {
-  codex: { driver: "codex", command: ["codex"], mounts: [] },
-};
+const BUILT_IN_HARNESSES = DRIVER_NAMES.map((driver): [string, HarnessEntry] => [
+  driver,
+  { driver, mounts: [], skills: [], mcp_servers: {} },
+]);
 
 /** `familiard.yml` in the working folder, unless only `familiard.yaml` is there. */
 export function defaultConfigPath(): string {
   return ["./familiard.yml", "./familiard.yaml"].find((path) => existsSync(path)) ?? "./familiard.yml";
 }
 
-export async function loadConfig(path = defaultConfigPath()): Promise<Config> {
+export async function loadConfig(path = defaultConfigPath(), amend?: Amend): Promise<Config> {
   const text = await readTextFile(path);
   if (text === undefined) {
     throw new Error(`${path} does not exist. Write one as the README shows, or name another with --config.`);
   }
-  return parseConfig(text, path);
+  return parseConfig(text, path, amend);
 }
 
-export function parseConfig(text: string, path: string): Config {
-  const schema = configFile.transform((file, context): Config => {
+export function parseConfig(text: string, path: string, amend: Amend = (file) => file): Config {
+  const absolute = (relative: string) => resolve(dirname(path), relative.replace(/^~(?=\/|$)/, homedir));
+  const schema = configFile.transform(amend).transform((file, context): Config => {
     const complain: Complain = (at, message) => context.addIssue({ code: "custom", path: at, message });
     checkHandles(file, complain);
     const familiars = file.familiars.map((entry, index): Familiar => {
@@ -55,12 +60,19 @@ export function parseConfig(text: string, path: string): Config {
         login: entry.login,
         labels: entry.labels,
         skills: entry.skills,
-        harness: findHarness(entry.harness, file, dirname(path), complainOf("harness")) ?? z.NEVER,
+        harness: findHarness(entry.harness, file, absolute, complainOf("harness")) ?? z.NEVER,
         model: entry.model === undefined ? undefined : findModel(entry.model, file, complainOf("model")),
       };
     });
-    const { concurrency, sandbox, policy, locked, installations } = file;
-    return { familiars, concurrency, sandbox, policy, locked, installations };
+    const { harnesses: _, providers: __, ...rest } = file;
+    const environments = mapValues(file.environments, (toolchain) => ({
+      ...toolchain,
+      mounts: toolchain.mounts.map(absolute),
+      path: toolchain.path.map(absolute),
+    }));
+    if (file.sandbox.backend === "container" && !file.sandbox.image)
+      complain(["sandbox", "image"], "is required for containers");
+    return { ...rest, familiars, environments, skills: absolute(file.skills) };
   });
   return parseYaml(schema, text, path);
 }
@@ -80,34 +92,48 @@ function checkHandles({ familiars }: ConfigFile, complain: Complain): void {
   }
 }
 
-function findHarness(name: string, file: ConfigFile, folder: string, complain: (message: string) => void) {
-  const harnesses = new Map(Object.entries({ ...BUILT_IN_HARNESSES, ...file.harnesses }));
+function findHarness(
+  name: string,
+  file: ConfigFile,
+  absolute: (path: string) => string,
+  complain: (message: string) => void,
+): HarnessEntry | undefined {
+  const harnesses = new Map([...BUILT_IN_HARNESSES, ...Object.entries(file.harnesses)]);
   const entry = harnesses.get(name);
-  const command = entry && (entry.command ?? BUILT_IN_HARNESSES[entry.driver]?.command);
-  if (!entry || !command) {
-    const needsCommand = entry !== undefined || name === "contract";
-    return void complain(
-      needsCommand
-        ? `"${name}" needs an entry under harnesses, with the command that starts your runtime`
-        : `unknown harness "${name}"; the known ones are ${[...harnesses.keys()].join(", ")}`,
-    );
+  if (!entry) {
+    const known = [...harnesses.keys()].filter((each) => each !== "contract");
+    return void complain(`unknown harness "${name}"; the known ones are ${known.join(", ")}`);
   }
+  if (entry.driver === "contract" && !entry.command)
+    return void complain(
+      `"${name}" needs an entry under harnesses, with the command that starts your runtime`,
+    );
 
-  const absolute = (path: string) => resolve(folder, path.replace(/^~(?=\/|$)/, homedir));
-  const [program, ...args] = command;
+  const located = ([program, ...args]: Command): Command => [
+    program.includes("/") ? absolute(program) : program,
+    ...args,
+  ];
   return {
-    driver: entry.driver,
-    command: [program.includes("/") ? absolute(program) : program, ...args],
+    ...entry,
+    command: entry.command && located(entry.command),
     mounts: entry.mounts.map(absolute),
-  } satisfies Familiar["harness"];
+    mcp_servers: mapValues(entry.mcp_servers, (server) => ({ ...server, command: located(server.command) })),
+  };
 }
 
 function findModel(id: string, file: ConfigFile, complain: (message: string) => void): Familiar["model"] {
-  const providers = new Map(Object.entries({ ...BUILT_IN_PROVIDERS, ...file.providers }));
-  const providerName = id.slice(0, id.indexOf("/"));
-  const provider = providers.get(providerName);
-  if (provider) return { id, name: id.slice(providerName.length + 1), provider };
-  return void complain(
-    `unknown provider "${providerName}"; the known ones are ${[...providers.keys()].join(", ")}`,
-  );
+  const name = id.slice(0, id.indexOf("/"));
+  const known = Object.keys({ ...BUILT_IN_PROVIDERS, ...file.providers });
+  if (!known.includes(name))
+    return void complain(`unknown provider "${name}"; the known ones are ${known.join(", ")}`);
+
+  const entry = file.providers[name];
+  // A built-in provider's key must not follow its name to another address.
+  const { api, base_url, ...rest } = { ...(entry?.base_url ? {} : BUILT_IN_PROVIDERS[name]), ...entry };
+  if (!api || !base_url) return void complain(`the provider "${name}" needs an api and a base_url`);
+  return { id, name: id.slice(name.length + 1), provider: { api, base_url, ...rest } };
+}
+
+function mapValues<T>(record: Record<string, T>, change: (value: T) => T): Record<string, T> {
+  return Object.fromEntries(Object.entries(record).map(([key, value]) => [key, change(value)]));
 }

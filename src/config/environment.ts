@@ -9,6 +9,8 @@ import { readTextFile } from "./text-file.ts";
 
 export type Variables = Record<string, string>;
 
+const DATA_DIR = ".familiard";
+
 const required = (what: string) => z.string({ error: `is not set. It is ${what}.` });
 
 const variables = z.object({
@@ -35,7 +37,7 @@ const variables = z.object({
   REDIS_URL: z.url({ protocol: /^rediss?$/, error: "must be a redis:// or rediss:// URL." }).optional(),
   FAMILIARD_DATA_DIR: z
     .string()
-    .default(".familiard")
+    .default(DATA_DIR)
     .transform((path) => resolve(path)),
 });
 
@@ -66,25 +68,40 @@ export function parseEnvironment(
   const problems = (parsed.error?.issues ?? []).map(({ path, message }) => `${path.join(".")} ${message}`);
   const privateKey = readPrivateKey(given, problems);
 
-  const modelKeys: Variables = {};
-  for (const { id, model } of config.familiars) {
-    const name = model?.provider.key_env;
-    if (name === undefined) continue;
-    const key = given[name]?.trim();
-    if (key) modelKeys[name] = key;
-    else if (needsModelKeys) problems.push(`${name} is not set. It is the API key for the model of ${id}.`);
-  }
+  const { modelKeys, missing } = readModelKeys(given, config.familiars);
+  if (needsModelKeys) problems.push(...missing);
 
   if (!parsed.success || problems.length > 0) throw new Error(problems.join("\n"));
-  const { WEBHOOK_SECRET, REDIS_URL, FAMILIARD_DATA_DIR } = parsed.data;
+  const { WEBHOOK_SECRET, REDIS_URL } = parsed.data;
   const redisPassword = REDIS_URL ? new URL(REDIS_URL).password : "";
   return {
     ...parsed.data,
     privateKey,
     modelKeys,
     secrets: [WEBHOOK_SECRET, privateKey.trim(), redisPassword, ...Object.values(modelKeys)],
-    secretPaths: [FAMILIARD_DATA_DIR, resolve(".env"), resolve(given.PRIVATE_KEY_PATH ?? ".env")],
+    secretPaths: secretPathsOf(given),
   };
+}
+
+/** The keys that these familiars' models need, and a complaint for each that is not set. */
+export function readModelKeys(given: Variables, familiars: Config["familiars"]) {
+  const modelKeys: Variables = {};
+  const missing: string[] = [];
+  for (const { id, model } of familiars) {
+    const name = model?.provider.key_env;
+    if (name === undefined) continue;
+    const key = given[name]?.trim();
+    if (key) modelKeys[name] = key;
+    else missing.push(`${name} is not set. It is the API key for the model of ${id}.`);
+  }
+  return { modelKeys, missing };
+}
+
+export function secretPathsOf({
+  FAMILIARD_DATA_DIR = DATA_DIR,
+  PRIVATE_KEY_PATH = ".env",
+}: Variables): string[] {
+  return [FAMILIARD_DATA_DIR, ".env", PRIVATE_KEY_PATH].map((path) => resolve(path));
 }
 
 function readPrivateKey(given: Variables, problems: string[]): string {

@@ -1,29 +1,51 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Scope } from "../memory/keys.ts";
-import { ALLOW_LEVELS, type Allow, millisecondsOf, type PolicyBlock } from "./policy.ts";
+import { commonHosts } from "./host-patterns.ts";
+import { ALLOW_LEVELS, type Allow, millisecondsOf, type PolicyBlock, type Severity } from "./policy.ts";
+
+const list = <T = string>(...items: NoInfer<T>[]) => items;
+const oneOf = <T>(value: T) => value;
+
+export const DEFAULT_POLICY = {
+  enabled: true,
+  allow: oneOf<Allow>("write"),
+  "limits.timeout": "30m",
+  "limits.requests": 300,
+  "limits.tokens": 3_000_000,
+  "limits.cost_per_run": oneOf<number | null>(null),
+  "limits.cost_per_month": oneOf<number | null>(null),
+  "limits.concurrent_runs": 4,
+  "limits.runs_per_day": 100,
+  "network.setup": list("*"),
+  "network.run": list(),
+  protected_paths: list(),
+  hold_untrusted: true,
+  "memory.enabled": false,
+  "memory.approval_required": true,
+  "memory.retention_days": oneOf<number | null>(365),
+  "memory.denied": list(),
+  "memory.read_scopes": list<Scope>("repo", "tenant_shared"),
+  "memory.write_scopes": list<Scope>("repo"),
+  environment: oneOf<string | null>(null),
+  setup: list(),
+  verify: list(),
+  instructions: "",
+  "review.auto": false,
+  "review.min_severity": oneOf<Severity>("low"),
+  fix_checks: true,
+  draft: true,
+};
 
 /** The settings in force for one repository. */
-export type Policy = {
-  enabled: boolean;
-  allow: Allow;
-  "limits.timeout": string;
-  "memory.enabled": boolean;
-  "memory.approval_required": boolean;
-  "memory.retention_days": number | null;
-  "memory.denied": string[];
-  "memory.read_scopes": Scope[];
-  "memory.write_scopes": Scope[];
-  draft: boolean;
-};
+export type Policy = typeof DEFAULT_POLICY;
 
 const LEVELS = ["operator", "installation", "repository"] as const;
 export type Level = (typeof LEVELS)[number];
 
 /** One block of one file. Within a level, the more specific comes later. */
-export type Layer = { level: Level; name: string; block: PolicyBlock };
+export type Layer = { level: Level; name: string; block: PolicyBlock; onlyTightens?: boolean };
 
 type Rule<T> = {
-  byDefault: T;
   read(block: PolicyBlock): T | undefined;
   /** A value at least as strict as both. */
   tighten(a: T, b: T): T;
@@ -41,64 +63,64 @@ const lowest =
   (a: T, b: T) =>
     rank(b) <= rank(a) ? b : a;
 
+const union = (a: string[], b: string[]) => [...new Set([...a, ...b])];
+const least = <T extends number | null>(a: T, b: T) =>
+  lowest<T>((value) => value ?? Number.POSITIVE_INFINITY)(a, b);
+/** For a key that has no stricter and looser: once it is locked, it stays as it is. */
+const earlier = <T>(a: T) => a;
+
+const loosenedBy =
+  (level: Level | "nobody") =>
+  <T>(read: Rule<T>["read"], tighten: Rule<T>["tighten"]): Rule<T> => ({ read, tighten, loosenedBy: level });
+const [operators, installations, anyones] = [
+  loosenedBy("operator"),
+  loosenedBy("installation"),
+  loosenedBy("repository"),
+];
+const addsUp = loosenedBy("nobody");
+
 /** Each policy key has one rule. */
 const RULES: { [Key in keyof Policy]: Rule<Policy[Key]> } = {
-  enabled: { byDefault: true, read: (block) => block.enabled, tighten: both, loosenedBy: "operator" },
-  allow: {
-    byDefault: "write",
-    read: (block) => block.allow,
-    tighten: lowest((allow) => ALLOW_LEVELS.indexOf(allow)),
-    loosenedBy: "installation",
-  },
-  "limits.timeout": {
-    byDefault: "30m",
-    read: (block) => block.limits?.timeout,
-    tighten: lowest(millisecondsOf),
-    loosenedBy: "operator",
-  },
-  "memory.enabled": {
-    byDefault: false,
-    read: (block) => block.memory?.enabled,
-    tighten: both,
-    loosenedBy: "installation",
-  },
-  "memory.approval_required": {
-    byDefault: true,
-    read: (block) => block.memory?.approval_required,
-    tighten: either,
-    loosenedBy: "installation",
-  },
-  "memory.retention_days": {
-    byDefault: 365,
-    read: (block) => block.memory?.retention_days,
-    tighten: lowest((days) => days ?? Number.POSITIVE_INFINITY),
-    loosenedBy: "installation",
-  },
-  "memory.denied": {
-    byDefault: [],
-    read: (block) => block.memory?.denied,
-    tighten: (a, b) => [...new Set([...a, ...b])],
-    loosenedBy: "nobody",
-  },
+  enabled: operators((block) => block.enabled, both),
+  allow: installations(
+    (block) => block.allow,
+    lowest((allow) => ALLOW_LEVELS.indexOf(allow)),
+  ),
+  "limits.timeout": operators((block) => block.limits?.timeout, lowest(millisecondsOf)),
+  "limits.requests": operators((block) => block.limits?.requests, least),
+  "limits.tokens": operators((block) => block.limits?.tokens, least),
+  "limits.cost_per_run": operators((block) => block.limits?.cost_per_run, least),
+  "limits.cost_per_month": operators((block) => block.limits?.cost_per_month, least),
+  "limits.concurrent_runs": operators((block) => block.limits?.concurrent_runs, least),
+  "limits.runs_per_day": operators((block) => block.limits?.runs_per_day, least),
+  "network.setup": operators((block) => block.network?.setup, commonHosts),
+  "network.run": operators((block) => block.network?.run, commonHosts),
+  protected_paths: addsUp((block) => block.protected_paths, union),
+  hold_untrusted: installations((block) => block.hold_untrusted, either),
+  "memory.enabled": installations((block) => block.memory?.enabled, both),
+  "memory.approval_required": installations((block) => block.memory?.approval_required, either),
+  "memory.retention_days": installations((block) => block.memory?.retention_days, least),
+  "memory.denied": addsUp((block) => block.memory?.denied, union),
   "memory.read_scopes": {
-    byDefault: ["repo", "tenant_shared"],
-    read: (block) => block.memory?.read_scopes,
-    tighten: common,
-    loosenedBy: "installation",
-    reserve: (wanted, operators) =>
-      wanted.filter((scope) => scope !== "familiar_global" || operators.includes(scope)),
+    ...installations((block) => block.memory?.read_scopes, common),
+    reserve: (wanted, granted) =>
+      wanted.filter((scope) => scope !== "familiar_global" || granted.includes(scope)),
   },
-  "memory.write_scopes": {
-    byDefault: ["repo"],
-    read: (block) => block.memory?.write_scopes,
-    tighten: common,
-    loosenedBy: "installation",
-  },
-  draft: { byDefault: true, read: (block) => block.draft, tighten: either, loosenedBy: "repository" },
+  "memory.write_scopes": installations<Scope[]>((block) => block.memory?.write_scopes, common),
+  environment: anyones((block) => block.environment, earlier),
+  setup: anyones((block) => block.setup, earlier),
+  verify: anyones((block) => block.verify, earlier),
+  instructions: anyones((block) => block.instructions, earlier),
+  "review.auto": anyones((block) => block.review?.auto, both),
+  "review.min_severity": anyones((block) => block.review?.min_severity, earlier),
+  fix_checks: anyones((block) => block.fix_checks, both),
+  draft: anyones((block) => block.draft, either),
 };
 
+const KEYS = Object.keys(RULES).filter((key): key is keyof Policy => key in DEFAULT_POLICY);
+
 /** What `locked` may name: a key, or a group such as `memory`. */
-export const LOCKABLE = [...new Set(Object.keys(RULES).flatMap((key) => [key.replace(/\..*/, ""), key]))];
+export const LOCKABLE = [...new Set(KEYS.flatMap((key) => [key.replace(/\..*/, ""), key]))];
 
 /** Where a setting came from, and which layers asked for more than they may. */
 export type Origin = { setBy: string[]; overruled: { layer: string; wanted: unknown }[]; isLocked: boolean };
@@ -107,39 +129,35 @@ export type Merged = { policy: Policy; origins: Map<keyof Policy, Origin> };
 
 export function mergeLayers(layers: Layer[], locked: string[]): Merged {
   const origins: Merged["origins"] = new Map();
-  const settle = <Key extends keyof Policy>(key: Key): Policy[Key] => {
+  const policy = { ...DEFAULT_POLICY };
+  const settle = <Key extends keyof Policy>(key: Key) => {
     const isLocked = locked.some((lock) => key === lock || key.startsWith(`${lock}.`));
-    const { value, ...origin } = applyRule(RULES[key], layers, isLocked);
+    const { value, ...origin } = applyRule<Policy[Key]>(RULES[key], policy[key], layers, isLocked);
+    policy[key] = value;
     origins.set(key, { ...origin, isLocked });
-    return value;
   };
-  const policy = {
-    enabled: settle("enabled"),
-    allow: settle("allow"),
-    "limits.timeout": settle("limits.timeout"),
-    "memory.enabled": settle("memory.enabled"),
-    "memory.approval_required": settle("memory.approval_required"),
-    "memory.retention_days": settle("memory.retention_days"),
-    "memory.denied": settle("memory.denied"),
-    "memory.read_scopes": settle("memory.read_scopes"),
-    "memory.write_scopes": settle("memory.write_scopes"),
-    draft: settle("draft"),
-  };
+  for (const key of KEYS) settle(key);
   return { policy, origins };
 }
 
-function applyRule<T>(rule: Rule<T>, layers: Layer[], isLocked: boolean) {
+function applyRule<T>(rule: Rule<T>, byDefault: T, layers: Layer[], isLocked: boolean) {
   const overruled: Origin["overruled"] = [];
-  let current: { value: T; setBy: string[] } = { value: rule.byDefault, setBy: [] };
+  let current: { value: T; setBy: string[] } = { value: byDefault, setBy: [] };
 
   for (const level of LEVELS) {
     // A level's specific block replaces its general one, so both are measured against the level before.
     const inherited = current;
-    for (const { name, block } of layers.filter((layer) => layer.level === level)) {
+    for (const { name, block, onlyTightens } of layers.filter((layer) => layer.level === level)) {
       const wanted = rule.read(block);
       if (wanted === undefined) continue;
       if (rule.loosenedBy === "nobody") {
         current = { value: rule.tighten(current.value, wanted), setBy: [...current.setBy, name] };
+        continue;
+      }
+
+      if (onlyTightens) {
+        const value = rule.tighten(current.value, wanted);
+        if (!isDeepStrictEqual(value, current.value)) current = { value, setBy: [name] };
         continue;
       }
 

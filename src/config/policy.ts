@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { denialFault, SCOPES } from "../memory/keys.ts";
+import { parseHostPattern } from "./host-patterns.ts";
 
 const MS_PER_UNIT: Record<string, number> = { s: 1000, m: 60_000, h: 3_600_000 };
 const DURATION_HINT = "expected a number and s, m or h, such as 30m";
@@ -23,6 +24,51 @@ const denial = z.string().superRefine((text, context) => {
 
 /** From the fewest people to the most. */
 export const ALLOW_LEVELS = ["write", "triage", "anyone"] as const;
+
+export const SEVERITIES = ["info", "low", "medium", "high", "critical"] as const;
+
+const hosts = z
+  .array(
+    z
+      .string()
+      .refine(
+        parseHostPattern,
+        'expected a host such as example.com, *.example.com or 10.0.0.5:8080, or "*"',
+      ),
+  )
+  .max(200);
+
+/** YAML reads a bare `true` or `false` as no text, but both are commands. */
+const commands = z
+  .array(
+    z.union(
+      [z.string().trim().min(1).max(10_000), z.boolean().transform(String)],
+      "expected a command; put it in quotes if it has a colon",
+    ),
+  )
+  .max(20);
+
+const dollars = z.number().positive().nullable();
+
+const limits = z.strictObject({
+  timeout: duration.describe("How long one run may take, such as 30m."),
+  requests: z.int().min(1).describe("Requests to the model in one run."),
+  tokens: z.int().min(1).describe("Tokens in one run. A cached token counts as a tenth."),
+  cost_per_run: dollars.describe("In dollars, by the provider's prices. null is no limit."),
+  cost_per_month: dollars.describe("For the installation, by the calendar in UTC. null is no limit."),
+  concurrent_runs: z.int().min(1).describe("Runs at once for the installation."),
+  runs_per_day: z.int().min(1).describe("Runs in a day for the installation, by the calendar in UTC."),
+});
+
+const network = z.strictObject({
+  setup: hosts.describe('Hosts that setup can reach. "*" is any public address.'),
+  run: hosts.describe("Hosts that the harness and verify can reach."),
+});
+
+const review = z.strictObject({
+  auto: z.boolean().describe("Whether new and updated pull requests are reviewed unasked."),
+  min_severity: z.enum(SEVERITIES).describe("Findings below it are left out."),
+});
 
 const memory = z.strictObject({
   enabled: z.boolean().describe("Whether familiars have memory."),
@@ -55,10 +101,20 @@ export const policyBlock = z
   .strictObject({
     enabled: z.boolean().describe("false refuses every run."),
     allow: z.enum(ALLOW_LEVELS).describe("The least access that can start a run."),
-    limits: z
-      .strictObject({ timeout: duration.describe("How long one run may take, such as 30m.") })
-      .partial(),
+    limits: limits.partial(),
+    network: network.partial(),
+    protected_paths: z
+      .array(z.string().trim().min(1).max(200))
+      .max(200)
+      .describe("Patterns of paths whose change is held, besides the built-in ones."),
+    hold_untrusted: z.boolean().describe("Whether work is held when its run read an outsider's text."),
     memory: memory.partial(),
+    environment: z.string().nullable().describe("One of the operator's environments."),
+    setup: commands.describe("Shell commands to run before the harness."),
+    verify: commands.describe("Shell commands to run on its work."),
+    instructions: z.string().max(50_000).describe("Given to every run."),
+    review: review.partial(),
+    fix_checks: z.boolean().describe("Whether a familiar tries to fix checks that fail on its pull request."),
     draft: z.boolean().describe("Whether pull requests are opened as drafts."),
   })
   .partial();
@@ -89,5 +145,6 @@ export const installationFile = policyBlock.extend({
 });
 
 export type PolicyBlock = z.output<typeof policyBlock>;
+export type Severity = (typeof SEVERITIES)[number];
 export type Allow = (typeof ALLOW_LEVELS)[number];
 export type InstallationFile = z.output<typeof installationFile>;

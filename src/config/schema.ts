@@ -2,13 +2,30 @@ import { z } from "zod";
 import { byName, policyBlock } from "./policy.ts";
 import { LOCKABLE } from "./policy-rules.ts";
 
-export const DRIVER_NAMES = ["contract", "codex"] as const;
+export const DRIVER_NAMES = [
+  "jcode-harness",
+  "coven-code",
+  "jcode",
+  "codex",
+  "claude-code",
+  "pi",
+  "contract",
+] as const;
 export type DriverName = (typeof DRIVER_NAMES)[number];
 
 const name = z.string().trim().min(1, "must not be empty");
 
 /** Something that can follow an `@` on GitHub, and start a branch's name. */
 const handle = name.regex(/^[a-z\d][\w-]{0,38}$/i, "expected up to 39 letters, digits, - and _, with no @");
+
+const skillName = name.regex(
+  /^[a-z\d][\w-]{0,63}$/i,
+  "expected a skill's name: up to 64 letters, digits, - and _",
+);
+const command = z.tuple([name], z.string());
+const variables = z
+  .record(z.string().regex(/^[a-z_]\w*$/i), z.union([z.string(), z.number(), z.boolean()]).transform(String))
+  .default({});
 
 const familiar = z.strictObject({
   id: handle,
@@ -17,14 +34,49 @@ const familiar = z.strictObject({
   labels: z.array(name).default([]),
   harness: name,
   model: name.regex(/^[^/]+\/./, "expected provider/model, such as openai/gpt-5").optional(),
-  skills: z.array(name).default([]),
+  skills: z.array(skillName).max(50).default([]),
 });
 
 const harness = z.strictObject({
   driver: z.enum(DRIVER_NAMES),
-  command: z.tuple([name], z.string()).optional(),
+  command: command.optional(),
   mounts: z.array(name).default([]),
+  skills: z.array(skillName).default([]).describe("The skills that a contract runtime has built in."),
+  mcp_servers: z
+    .record(z.string().regex(/^[\w-]+$/), z.strictObject({ command, env: variables }))
+    .default({}),
 });
+
+const toolchain = z.strictObject({
+  mounts: z.array(name).default([]),
+  path: z.array(name).default([]),
+  env: variables,
+  image: name.regex(/^\w/).optional(),
+});
+
+const price = z.number().nonnegative();
+
+const prices = z.strictObject({
+  input: price,
+  output: price,
+  cache_read: price.optional(),
+  cache_write: price.optional(),
+});
+
+const sandbox = z.strictObject({
+  backend: z.enum(["bubblewrap", "container", "none"]).default("bubblewrap"),
+  image: name.regex(/^\w/).optional().describe("For containers, when a repository names no environment."),
+  engine: command.optional().describe("For containers. By default podman, or else docker."),
+  limits: z
+    .strictObject({
+      processes: z.int().min(32).default(2048),
+      memory_mb: z.int().min(256).default(8192),
+      disk_mb: z.int().min(16).default(20_480),
+    })
+    .prefault({}),
+});
+
+export const DEFAULT_SANDBOX = sandbox.parse({});
 
 const provider = z.strictObject({
   api: z.enum(["anthropic", "openai"]),
@@ -32,7 +84,11 @@ const provider = z.strictObject({
   key_env: name
     .regex(/^[a-z_]\w*$/i, "expected the name of an environment variable, not the key itself")
     .optional(),
+  prices: z.record(z.string(), prices).optional().describe("By model, in dollars for a million tokens."),
 });
+
+/** A built-in provider can be given prices alone. */
+const providerEntry = provider.partial();
 
 const policy = policyBlock.default({});
 
@@ -45,9 +101,11 @@ const installation = z.strictObject({
 export const configFile = z.strictObject({
   familiars: z.array(familiar).min(1, "needs at least one familiar"),
   harnesses: z.record(z.string(), harness).default({}),
-  providers: z.record(z.string(), provider).default({}),
+  providers: z.record(z.string(), providerEntry).default({}),
+  environments: z.record(z.string(), toolchain).default({}),
+  skills: name.default("skills").describe("The operator's skills folder."),
   concurrency: z.int().min(1).max(256).default(2),
-  sandbox: z.strictObject({ backend: z.enum(["bubblewrap", "none"]).default("bubblewrap") }).prefault({}),
+  sandbox: sandbox.prefault({}),
   policy: policy.describe("The policy for every repository."),
   locked: z.array(z.enum(LOCKABLE)).default([]).describe("Policy keys that installations may not loosen."),
   installations: byName(installation.prefault({}))
@@ -59,4 +117,7 @@ export type ConfigFile = z.output<typeof configFile>;
 export type Provider = z.output<typeof provider>;
 export type HarnessEntry = z.output<typeof harness>;
 export type ModelApi = Provider["api"];
+export type Prices = z.output<typeof prices>;
+export type Toolchain = z.output<typeof toolchain>;
+export type SandboxSettings = ConfigFile["sandbox"];
 export type SandboxBackend = ConfigFile["sandbox"]["backend"];

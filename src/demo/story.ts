@@ -1,4 +1,4 @@
-import type { Conversation, Move } from "./model/dialects.ts";
+import type { Conversation, Move } from "./model/conversation.ts";
 
 // What happens in the demo: the repository, what Alice writes, and the model's lines.
 

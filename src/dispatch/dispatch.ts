@@ -1,4 +1,5 @@
 import type { Config } from "../config/config.ts";
+import { DEFAULT_POLICY } from "../config/policy-rules.ts";
 import type { Mirrors } from "../git/mirrors.ts";
 import type { GitHubApp } from "../github/app.ts";
 import { isTransient } from "../github/errors.ts";
@@ -6,6 +7,7 @@ import { lookUpRepository } from "../github/repositories.ts";
 import { lookUpAccess } from "../github/trust.ts";
 import type { Log } from "../host/log.ts";
 import { Turns } from "../host/turns.ts";
+import { NO_TERMS } from "../memory/shelf.ts";
 import { checkPolicyChange } from "../policy/change-check.ts";
 import { isServed } from "../policy/layers.ts";
 import { type InForce, type Policies, UnreadablePolicy } from "../policy/policies.ts";
@@ -36,6 +38,8 @@ type Needs = {
 type Heard = ThreadTrigger & { access: Access };
 
 const ERROR_LENGTH = 2000;
+
+const WITHOUT_POLICY = { ...DEFAULT_POLICY, ...NO_TERMS };
 
 /** Handles one trigger: ignores it, refuses it, answers its command, or puts its request in the thread's inbox. */
 export function createDispatcher(needs: Needs) {
@@ -134,8 +138,14 @@ export function createDispatcher(needs: Needs) {
     if (!isMaintainer && (command.verb !== "memory" || access.trust === "external")) {
       return refuse(intent, heard, "only people with write access can change memory.");
     }
-    const inForce = await policyOr(heard);
-    if (typeof inForce === "string") return refuse(intent, heard, inForce);
+    const read = await policyOr(heard);
+    // Taking memory away must not wait for a broken file to be mended.
+    const takesAway = command.verb === "forget" || command.verb === "reject";
+    if (typeof read === "string" && !takesAway) return refuse(intent, heard, read);
+    const inForce =
+      typeof read === "string"
+        ? { policy: WITHOUT_POLICY, space: await store.memories.spaceOf(thread.repo) }
+        : read;
     await answer(
       intent,
       thread,

@@ -37,6 +37,7 @@ async function purge(
     if (!run || (repoId ?? run.thread.repo.id) !== run.thread.repo.id) continue;
     await store.threads.remove(run.thread);
     await store.bundles.remove(run);
+    await store.logs.remove(id);
     await store.runs.remove(id);
   }
 

@@ -23,11 +23,14 @@ export function readMemoryCommand(markdown: string): { handle: string; command: 
 
   const verb = VERBS.find((each) => each === word.toLowerCase());
   if (!verb || !/^(:?\s|$)/.test(rest)) return undefined;
-  const targets = rest
+  const [firstLine = ""] = rest.trim().split("\n");
+  const words = firstLine
     .split(/[\s,]+/)
-    .map((target) => target.replace(/^[`"'“‘:]{1,3}|[`"'”’.!]{1,4}$/g, ""))
-    .filter((target) => target !== "" && !PLEASANTRY.test(target));
-  // "forget about the tests" is talk.
-  const areKeys = targets.length <= 1 || targets.every((target) => ID.test(target) || target.includes("/"));
-  return areKeys && targets.length <= MAX_TARGETS ? { handle, command: { verb, targets } } : undefined;
+    .map((word) => word.replace(/^[`"'“‘:]{1,3}|[`"'”’.!:]{1,4}$/g, ""))
+    .filter((word) => word !== "" && !PLEASANTRY.test(word));
+  // "forget about the tests" is talk. After an id or a path, other words are only a remark.
+  const remark = words.findIndex((word) => !ID.test(word) && !word.includes("/"));
+  const targets = words.length <= 1 || remark === -1 ? words : words.slice(0, remark);
+  const isTalk = words.length > 0 && targets.length === 0;
+  return isTalk || targets.length > MAX_TARGETS ? undefined : { handle, command: { verb, targets } };
 }

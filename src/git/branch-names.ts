@@ -1,13 +1,13 @@
 const SLUG_LENGTH = 40;
 
-/** `cody/issue-7-crash-on-start`, or the first such name that is free. */
+/** `cody/issue-7-crash-on-start`, or the first such name that is free. A task with no issue has `task` there. */
 export function freshBranch(
   familiar: string,
-  issue: { number: number; title: string },
+  issue: { number?: number; title: string },
   taken: Set<string>,
 ): string {
   // Git cannot have both a branch `cody` and a branch `cody/…`.
-  const prefix = `${familiar}${taken.has(familiar) ? "-" : "/"}issue-${issue.number}`;
+  const prefix = `${familiar}${taken.has(familiar) ? "-" : "/"}${issue.number ? `issue-${issue.number}` : "task"}`;
   const wanted = [prefix, slugOf(issue.title)].filter(Boolean).join("-");
   const isTaken = (name: string) =>
     taken.has(name) || [...taken].some((other) => other.startsWith(`${name}/`));

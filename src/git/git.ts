@@ -10,14 +10,16 @@ type Options = {
   /** A bare repository of the host's own. Never a workspace. */
   cwd: string;
   remote?: Remote;
-  input?: Readable;
+  input?: Readable | string;
+  env?: Record<string, string>;
   signal?: AbortSignal;
   /** Output beyond this many characters is dropped. */
   maxOutput?: number;
   keepsFinalNewline?: boolean;
 };
 
-const OLDEST_VERSION = "2.32";
+const OLDEST_VERSION = "2.34";
+const MAX_BYTES = 256 * 1024 * 1024;
 const TIMEOUT_MS = 30 * 60_000;
 const INHERITED = /^(PATH|(HTTPS?|NO|ALL)_PROXY|GIT_SSL_CA(INFO|PATH)|SSL_CERT_(FILE|DIR))$/i;
 
@@ -38,15 +40,33 @@ export function gitError(args: string[], stderr: string, { remote }: Pick<Option
   return remote && !REFUSAL.test(stderr) ? new RemoteUnavailable(message) : new Error(message);
 }
 
-export function tryGit(
-  args: string[],
-  { cwd, remote, input, signal, maxOutput, keepsFinalNewline }: Options,
-) {
+export function tryGit(args: string[], options: Options) {
+  const { maxOutput, keepsFinalNewline } = options;
+  return execa("git", args, {
+    ...processOptions(options),
+    maxBuffer: maxOutput && { stdout: maxOutput },
+    stripFinalNewline: !keepsFinalNewline,
+  });
+}
+
+export async function gitBytes(args: string[], options: Options): Promise<Buffer> {
+  const { failed, stdout, stderr } = await execa("git", args, {
+    ...processOptions(options),
+    encoding: "buffer",
+    maxBuffer: MAX_BYTES,
+    stripFinalNewline: false,
+  });
+  if (failed) throw gitError(args, Buffer.from(stderr).toString(), options);
+  return Buffer.from(stdout.buffer, stdout.byteOffset, stdout.length);
+}
+
+function processOptions({ cwd, remote, input, signal, env: given }: Options) {
   const settings = Object.entries({
     // Runs borrow the mirror's objects, so nothing may repack them.
     "gc.auto": "0",
     "maintenance.auto": "false",
     "core.quotePath": "false",
+    "core.hooksPath": "/dev/null",
     "http.followRedirects": "false",
     "http.lowSpeedLimit": "1",
     "http.lowSpeedTime": "120",
@@ -62,10 +82,11 @@ export function tryGit(
       [`GIT_CONFIG_VALUE_${index}`, value],
     ]),
   ]);
-  return execa("git", args, {
+  return {
     cwd,
     env: {
       ...env,
+      ...given,
       GIT_CONFIG_COUNT: String(settings.length),
       GIT_CONFIG_NOSYSTEM: "1",
       GIT_TERMINAL_PROMPT: "0",
@@ -75,10 +96,8 @@ export function tryGit(
     input: input ?? "",
     cancelSignal: signal,
     timeout: TIMEOUT_MS,
-    maxBuffer: maxOutput && { stdout: maxOutput },
-    stripFinalNewline: !keepsFinalNewline,
     reject: false,
-  });
+  } as const;
 }
 
 export async function checkGit(): Promise<void> {

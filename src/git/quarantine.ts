@@ -11,6 +11,14 @@ const SERVER_FAULT = /^(failure|internal server error|failed to (update ref|lock
 
 export type PushResult = { kind: "pushed" } | { kind: "moved" } | { kind: "rejected"; detail: string };
 
+export async function readBundleHeader(bundle: string): Promise<{ head: string; packStart: number }> {
+  const start = await buffer(createReadStream(bundle, { end: MAX_HEADER_BYTES }));
+  const headerEnd = start.indexOf("\n\n");
+  const head = /^([0-9a-f]{40}) HEAD$/m.exec(start.toString("latin1", 0, headerEnd))?.[1];
+  if (!head) throw new Error("The run's work is not a git bundle.");
+  return { head, packStart: headerEnd + 2 };
+}
+
 /** A run's commits, in a throwaway repository that borrows the mirror's objects and adds nothing to it. */
 export class Quarantine {
   readonly head: string;
@@ -23,16 +31,12 @@ export class Quarantine {
 
   /** Unpacks a bundle, checking every object in it. */
   static async receive({ bundle, mirror, folder }: { bundle: string; mirror: string; folder: string }) {
-    const start = await buffer(createReadStream(bundle, { end: MAX_HEADER_BYTES }));
-    const headerEnd = start.indexOf("\n\n");
-    const head = /^([0-9a-f]{40}) HEAD$/m.exec(start.toString("latin1", 0, headerEnd))?.[1];
-    if (!head) throw new Error("The run's work is not a git bundle.");
-
+    const { head, packStart } = await readBundleHeader(bundle);
     const cwd = join(folder, "quarantine.git");
     await git(["init", "--quiet", "--bare", "--template=", cwd], { cwd: folder });
     await writeFile(join(cwd, "objects/info/alternates"), `${join(mirror, "objects")}\n`);
     // Before git 2.46, fetching from a bundle ignores fsckObjects.
-    const pack = createReadStream(bundle, { start: headerEnd + 2 });
+    const pack = createReadStream(bundle, { start: packStart });
     await git(["index-pack", "--strict", "--fix-thin", "--stdin"], { cwd, input: pack });
     await git(["rev-parse", "--verify", `${head}^{commit}`], { cwd });
     return new Quarantine(cwd, head);
@@ -57,6 +61,15 @@ export class Quarantine {
     const patch = await diff("--binary");
     if (codeBlock(patch).length < limit) return { text: patch, isWhole: true };
     return { text: await diff("--stat=100,70,100"), isWhole: false };
+  }
+
+  /** Makes a new branch in a repository on this machine, and touches nothing else there. */
+  async leaveIn(repository: string, branch: string): Promise<void> {
+    await git(["update-ref", "refs/heads/work", this.head], { cwd: this.#cwd });
+    await git(
+      ["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", this.#cwd, `work:refs/heads/${branch}`],
+      { cwd: repository },
+    );
   }
 
   /** Pushes only while `branch` is still at `expected`, or still absent when there is none. */

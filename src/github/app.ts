@@ -83,10 +83,15 @@ export class GitHubApp {
     return { octokit, where: { owner: repo.owner, repo: repo.name }, bot: () => this.bot() };
   }
 
-  /** The id of the App's installation on an account. */
-  async installationOf(owner: string): Promise<number | undefined> {
+  async installations(): Promise<{ id: number; owner: string }[]> {
     const all = await this.#asApp.paginate(this.#asApp.apps.listInstallations, { per_page: 100 });
-    return all.find(({ account }) => account?.login?.toLowerCase() === owner.toLowerCase())?.id;
+    return all.map(({ id, account }) => ({ id, owner: account?.login ?? "" }));
+  }
+
+  /** The id of the App's installation on an account. */
+  async installationOf(account: string): Promise<number | undefined> {
+    return (await this.installations()).find(({ owner }) => owner.toLowerCase() === account.toLowerCase())
+      ?.id;
   }
 
   /**

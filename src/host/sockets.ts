@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { open } from "node:fs/promises";
 import type { Server } from "node:http";
+import type { Socket } from "node:net";
 import { join } from "node:path";
 import { releasedBy } from "./resources.ts";
 
@@ -13,17 +14,23 @@ export function isPrivateTransport(url: URL): boolean {
 
 /** Starts `server` on a TCP port, by default any free one on loopback. */
 export async function listen(server: Server, { host = "127.0.0.1", port = 0 } = {}) {
+  const close = closerOf(server);
   await once(server.listen(port, host), "listening");
   const address = server.address();
   if (address === null || typeof address === "string") throw new Error("The server has no TCP address.");
   const hostname = address.family === "IPv6" ? `[${address.address}]` : address.address;
-  return releasedBy({ url: `http://${hostname}:${address.port}` }, () => closeServer(server));
+  return releasedBy({ url: `http://${hostname}:${address.port}` }, close);
 }
 
-export async function closeServer(server: Server): Promise<void> {
-  const closed = once(server.close(), "close");
-  server.closeAllConnections();
-  await closed;
+/** A function that closes the server and its connections. `closeAllConnections` would leave out tunnels. */
+export function closerOf(server: Server): () => Promise<void> {
+  const sockets = new Set<Socket>();
+  server.on("connection", (socket) => sockets.add(socket.once("close", () => sockets.delete(socket))));
+  return async () => {
+    const closed = once(server.close(), "close");
+    for (const socket of sockets) socket.destroy();
+    await closed;
+  };
 }
 
 /**

@@ -5,7 +5,7 @@ import type { Memories } from "../store/memories.ts";
 import { type Contents, type Entry, type Stamp, spaceId } from "../store/memory-records.ts";
 import type { Redact } from "../text/redactor.ts";
 import { viewShelf } from "./editing.ts";
-import { denialFault, isSameKey } from "./keys.ts";
+import { covers, denialFault, isSameKey } from "./keys.ts";
 import { NO_TERMS, Shelf } from "./shelf.ts";
 import { holds, moveInto, rootsOf } from "./spaces.ts";
 import { deny, ID, MAX_ENTRIES, obstacleTo } from "./verdicts.ts";
@@ -14,11 +14,12 @@ const FORMAT = 1;
 const MISTAKES_SHOWN = 20;
 
 const id = z.int().positive();
+const time = z.iso.datetime({ offset: true }).transform((text) => new Date(text).toISOString());
 const fullName = z.string().regex(/^[\w.-]+\/[\w.-]+$/, "expected OWNER/NAME");
 
 const stamp = z.strictObject({
   by: z.strictObject({ kind: z.enum(["person", "familiar", "operator", "system"]), name: z.string() }),
-  at: z.iso.datetime(),
+  at: time,
   run: z.string().optional(),
   thread: z.string().optional(),
 });
@@ -42,7 +43,7 @@ const contents = z.strictObject({
         text: z.string(),
         proposed: stamp,
         approved: stamp.optional(),
-        expiresAt: z.iso.datetime().nullable(),
+        expiresAt: time.nullable(),
       }),
     )
     .max(MAX_ENTRIES),
@@ -134,7 +135,10 @@ function addTo(
   for (const [index, { key, ...record }] of incoming.denials.entries()) {
     const denial = { key: moveInto(shelf.space, key), ...record };
     const fault = denialFault(key);
-    const problem = fault ? `The key ${fault}.` : misplaced(key);
+    const victim = shelf.entries.find((entry) => covers(denial.key, entry.key));
+    const problem = fault
+      ? `The key ${fault}.`
+      : (misplaced(key) ?? (victim && `It would erase ${victim.key}. Forget that first.`));
     if (problem) problems.push(`denials.${index}: ${problem}`);
     else if (!shelf.denials.some((stored) => isSameKey(stored.key, denial.key))) deny(shelf, denial, stamp);
   }

@@ -1,6 +1,6 @@
 import type { Policy } from "../config/policy-rules.ts";
 import { type Stamp, systemStamp } from "../store/memory-records.ts";
-import type { MemoryClaims, MemoryReport } from "../store/run.ts";
+import type { MemoryClaims, MemoryReport } from "../store/outcome.ts";
 import type { Store } from "../store/store.ts";
 import { cut, inlineCode } from "../text/markdown.ts";
 import type { Redact } from "../text/redactor.ts";
@@ -45,7 +45,7 @@ export async function judgeClaims(
     number > 0 ? [`Dropped ${count(number, "proposal")}: ${why}.`] : [];
   if (deniedReads.length > 0 || !grants) {
     const why = grants ? "the run was flagged" : "memory is off";
-    return { proposals: [], deniedReads, notes: [...claims.faults, ...dropped(claims.proposed.length, why)] };
+    return { proposals: [], deniedReads, notes: dropped(claims.proposed.length, why) };
   }
 
   const proposals: MemoryReport["proposals"] = [];
@@ -60,7 +60,7 @@ export async function judgeClaims(
     });
   }
   const excess = dropped(claims.proposed.length - MAX_PROPOSALS, `one run may make ${MAX_PROPOSALS}`);
-  return { proposals, deniedReads, notes: [...claims.faults, ...excess] };
+  return { proposals, deniedReads, notes: excess };
 }
 
 async function judge(

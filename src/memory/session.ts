@@ -1,7 +1,7 @@
 import type { Policy } from "../config/policy-rules.ts";
 import type { Memories } from "../store/memories.ts";
 import type { RepoSpace } from "../store/memory-records.ts";
-import { viewShelf } from "./editing.ts";
+import { editShelf, viewShelf } from "./editing.ts";
 import { type Grants, grantsOf, type Standing, spacesAround } from "./grants.ts";
 import { scopeOf } from "./keys.ts";
 import { type Recollection, recall } from "./recall.ts";
@@ -26,6 +26,10 @@ export async function grantMemory(
 
   const spaces = spacesAround(seat.space, seat.familiar);
   const shelves = await Promise.all(grants.reads.map((scope) => viewShelf(memories, spaces[scope], policy)));
+  // The hourly sweep asks GitHub nothing, so a retention that was shortened is met here.
+  const own = shelves.find(({ space }) => space.scope === "repo");
+  if (own?.entries.some((entry) => own.isExpired(entry)))
+    await editShelf(memories, own.space, policy, () => {});
   return {
     grants,
     denied: shelves.flatMap((shelf) => shelf.denied),

@@ -68,9 +68,14 @@ export class Shelf implements Contents {
     return this.entries.filter(({ id, key }) => isSameKey(id, idOrKey) || isSameKey(key, idOrKey));
   }
 
-  isExpired({ expiresAt, approved, proposed }: Entry): boolean {
-    const age = this.#now - Date.parse((approved ?? proposed).at);
-    return age >= this.#retentionMs || (expiresAt !== null && Date.parse(expiresAt) <= this.#now);
+  isExpired(entry: Entry): boolean {
+    return this.endOf(entry) <= this.#now;
+  }
+
+  /** When an entry expires, by the retention of its own day or by today's, whichever is first. */
+  endOf({ expiresAt, approved, proposed }: Entry): number {
+    const byTerms = Date.parse((approved ?? proposed).at) + this.#retentionMs;
+    return expiresAt === null ? byTerms : Math.min(byTerms, Date.parse(expiresAt));
   }
 
   /** When an entry that is written now will expire. */

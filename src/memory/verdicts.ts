@@ -15,7 +15,7 @@ const MAX_PENDING = 200;
 export const ID = /^m-[0-9a-f]{10}$/i;
 
 export type Refusal = { kind: "refused"; reason: string };
-export type Filed = { kind: "pending" | "approved" | "duplicate"; entry: Entry };
+export type Filed = { kind: "pending" | "approved" | "duplicate"; entry: Entry; replaced?: string };
 export type Rejected = { kind: "rejected"; entry: Entry };
 export type Forgotten = { kind: "forgotten"; key: string; erased: number; keptBelow: number };
 export type Allowed = { kind: "allowed"; key: string; stillDeniedBy?: string };
@@ -41,6 +41,8 @@ export function propose(
 
   const digest = digestOf(text);
   const twin = shelf.entries.find((entry) => digestOf(entry.text) === digest);
+  const hidden = twin && deniedReason(shelf, twin.key);
+  if (hidden) return refuse(`That text is stored under a denied key. ${hidden}`);
   // A person who types what is waiting for approval has approved it. A run that repeats it has not.
   if (twin && !twin.approved && approval && approval.by.kind !== "system")
     return approve(shelf, twin.id, approval);
@@ -85,14 +87,11 @@ export function approve(shelf: Shelf, idOrKey: string, stamp: Stamp): Filed | Re
   const denied = deniedReason(shelf, pending.key);
   if (denied) return refuse(denied);
 
-  shelf.erase(
-    shelf.find(pending.key).filter(({ approved }) => approved),
-    "replaced",
-    stamp,
-  );
+  const replaced = shelf.find(pending.key).filter(({ approved }) => approved);
+  shelf.erase(replaced, "replaced", stamp);
   const entry = { ...pending, approved: stamp, expiresAt: shelf.expiry() };
   shelf.put(entry, "approved", stamp);
-  return { kind: "approved", entry };
+  return { kind: "approved", entry, replaced: replaced[0]?.id };
 }
 
 export function reject(shelf: Shelf, idOrKey: string, stamp: Stamp): Rejected | Refusal {
@@ -104,7 +103,12 @@ export function reject(shelf: Shelf, idOrKey: string, stamp: Stamp): Rejected | 
 
 /** Erases a key, or all under a prefix that ends with `/`, and denies it from now on. An id stands for its key. */
 export function forget(shelf: Shelf, target: string, stamp: Stamp): Forgotten | Refusal {
-  const key = shelf.find(target)[0]?.key ?? target;
+  const [named] = shelf.find(target);
+  const key = named?.key ?? target;
+  if (ID.test(target) && !named?.approved && shelf.find(key).some(({ approved }) => approved))
+    return refuse(
+      `That is a proposal for ${inlineCode(key)}, which has an approved text. Reject the proposal, or forget the key.`,
+    );
   const fault = denialFault(key);
   if (fault) return refuse(ID.test(key) ? `There is no entry ${inlineCode(key)}.` : `The key ${fault}.`);
   if (!covers(rootsOf(shelf.space)[0], key))

@@ -31,7 +31,7 @@ export function describeVerdict(verdict: Verdict): string {
 
   const entry = `${inlineCode(verdict.entry.key)} (${verdict.entry.id})`;
   return {
-    approved: `Remembered ${entry}.`,
+    approved: `Remembered ${entry}${"replaced" in verdict && verdict.replaced ? `, in place of ${verdict.replaced}` : ""}.`,
     pending: `${entry} is waiting for approval.`,
     duplicate: `That text is already ${verdict.entry.approved ? "remembered" : "waiting for approval"}, as ${entry}.`,
     rejected: `Rejected ${entry}, and erased its text.`,

@@ -21,7 +21,8 @@ export function generalLayer({ policy }: Config): Layer {
 
 /**
  * Every block that applies to a repository, given its `owner/name`s with the current one first. A former name
- * may be another repository's by now, so of its blocks only the denials follow.
+ * may be another repository's by now, so its blocks can only tighten. Where the present name has a block of its
+ * own, only their denials follow.
  */
 export function layersOf(
   config: Config,
@@ -32,8 +33,18 @@ export function layersOf(
   const followed = former
     .flatMap((name) => layersUnder(name, config, files))
     .filter(({ name }) => !layers.some((layer) => layer.name === name))
-    .map((layer) => ({ ...layer, block: { memory: { denied: layer.block.memory?.denied } } }));
+    .map((layer) => {
+      const isReplaced = layers.some(({ level, name }) => level === layer.level && /[ .]repos\./.test(name));
+      const block = isReplaced ? { memory: { denied: layer.block.memory?.denied } } : layer.block;
+      return { ...layer, block, onlyTightens: true };
+    });
   return [...layers, ...followed];
+}
+
+/** Only these can open a private address. */
+export function hostsNamedByOperator(layers: Layer[]): string[] {
+  const own = layers.filter(({ level, onlyTightens }) => level === "operator" && !onlyTightens);
+  return own.flatMap(({ block: { network } }) => [...(network?.setup ?? []), ...(network?.run ?? [])]);
 }
 
 function layersUnder(fullName: string, config: Config, { installation, repository }: PolicyFiles): Layer[] {

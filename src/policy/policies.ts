@@ -1,18 +1,23 @@
 import type { Config } from "../config/config.ts";
 import { FileError } from "../config/file-error.ts";
-import { type Merged, mergeLayers } from "../config/policy-rules.ts";
+import { type Merged, mergeLayers, type Policy } from "../config/policy-rules.ts";
 import type { GitHubApp } from "../github/app.ts";
 import { messageOf } from "../host/errors.ts";
 import type { RepoSpace } from "../store/memory-records.ts";
 import type { Store } from "../store/store.ts";
 import type { Repo } from "../store/trigger.ts";
-import { isServed, layersOf, type PolicyFile, type PolicyFiles } from "./layers.ts";
+import { hostsNamedByOperator, isServed, layersOf, type PolicyFile, type PolicyFiles } from "./layers.ts";
 import { isPolicyRepository, POLICY_REPOSITORY, readPolicyFile } from "./policy-file.ts";
 
 /** The policy cannot be known, so nothing may run. */
 export class UnreadablePolicy extends Error {}
 
-export type InForce = Merged & { space: RepoSpace; files: PolicyFiles; hasPolicyRepository: boolean };
+export type InForce = Merged & {
+  operatorHosts: string[];
+  space: RepoSpace;
+  files: PolicyFiles;
+  hasPolicyRepository: boolean;
+};
 
 type Needs = { config: Config; github: GitHubApp; store: Store };
 
@@ -40,12 +45,30 @@ export class Policies {
       store.memories.spaceOf(repo),
     ]);
     const files = isOwnHome ? { installation: own } : { installation: home?.file, repository: own };
-    const merged = mergeLayers(layersOf(config, files, space.names), config.locked);
-    return { ...merged, space, files, hasPolicyRepository: home !== undefined };
+    const layers = layersOf(config, files, space.names);
+    const operatorHosts = hostsNamedByOperator(layers);
+    return {
+      ...mergeLayers(layers, config.locked),
+      operatorHosts,
+      space,
+      files,
+      hasPolicyRepository: home !== undefined,
+    };
+  }
+
+  /** What holds for an installation as a whole. */
+  async ofInstallation({ id, owner }: { id: number; owner: string }): Promise<Policy> {
+    const { config } = this.#needs;
+    const home = await this.#policyRepository({ installationId: id, owner });
+    const files = { installation: home && (await this.#read(home)) };
+    return mergeLayers(layersOf(config, files, [`${owner}/`]), config.locked).policy;
   }
 
   /** Once it has been readable it must stay so, or its denials would vanish without a word. */
-  async #policyRepository({ installationId, owner }: Repo): Promise<Repo | undefined> {
+  async #policyRepository({
+    installationId,
+    owner,
+  }: Pick<Repo, "installationId" | "owner">): Promise<Repo | undefined> {
     const { github, store } = this.#needs;
     const name = `${owner}/${POLICY_REPOSITORY}`;
     const [found, had] = await Promise.all([

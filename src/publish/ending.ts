@@ -1,7 +1,8 @@
 import { stripVTControlCharacters } from "node:util";
 import type { CheckConclusion } from "../github/check-runs.ts";
 import { RETENTION_DAYS } from "../store/documents.ts";
-import type { FinishedRun, Landing, Outcome } from "../store/run.ts";
+import type { Outcome } from "../store/outcome.ts";
+import type { FinishedRun, Landing } from "../store/run.ts";
 import { codeBlock, cut } from "../text/markdown.ts";
 import { REDACTED } from "../text/redactor.ts";
 import { compose, PARTIAL_NOTE } from "./compose.ts";

@@ -1,4 +1,5 @@
-import type { Outcome, Target, Trust } from "../store/run.ts";
+import type { Outcome } from "../store/outcome.ts";
+import type { Target, Trust } from "../store/run.ts";
 
 export type Facts = {
   outcome: Outcome;

@@ -6,7 +6,10 @@ import { unlessGone } from "../github/errors.ts";
 import type { Log } from "../host/log.ts";
 import type { Run } from "../store/run.ts";
 import type { Writes } from "../store/writes.ts";
+import { cut } from "../text/markdown.ts";
 import { detailBlock, footer } from "./ending.ts";
+
+const STEP_LENGTH = 100;
 
 type Needs = { familiars: Familiar[]; github: GitHubApp; writes: Writes; log: Log };
 
@@ -24,11 +27,10 @@ export class Progress {
 
   // The notices of a run under way never throw: it goes on without them.
 
-  working(run: Run): Promise<void> {
-    return this.#notice(
-      run,
-      `**${this.nameOf(run)} is working on this.** To stop it, comment \`@${run.familiar} cancel\`.`,
-    );
+  working(run: Run, steps: string[] = []): Promise<void> {
+    const lines = steps.map((step) => cut(step.replace(/\s+/g, " "), STEP_LENGTH));
+    const headline = `**${this.nameOf(run)} is working on this.** To stop it, comment \`@${run.familiar} cancel\`.`;
+    return this.#notice(run, [headline, detailBlock(lines.join("\n"))].filter(Boolean).join("\n\n"));
   }
 
   async interrupted(run: Run, why: string): Promise<void> {

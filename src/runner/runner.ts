@@ -1,111 +1,140 @@
-import { join } from "node:path";
-import type { Brief } from "../brief/brief.ts";
+import { rename } from "node:fs/promises";
 import { millisecondsOf } from "../config/policy.ts";
 import { messageOf } from "../host/errors.ts";
-import { failure, type MemoryClaims, type Outcome, type Verdict } from "../store/run.ts";
-import { routeTo } from "./gateway/apis.ts";
-import { createGateway } from "./gateway/gateway.ts";
-import type { Claim } from "./harnesses/driver.ts";
-import type { Harness } from "./harnesses/harness.ts";
-import { readMemoryClaims } from "./memory-claims.ts";
-import { readOut } from "./out-folder.ts";
-import type { Confinement } from "./sandbox/backends.ts";
-import type { Io } from "./sandbox/process.ts";
-import { foldersIn, openSandbox, type Sandbox } from "./sandbox/sandbox.ts";
-import { type Checkout, checkOut, collectWork, gitIdentity } from "./workspace.ts";
+import { releasedBy } from "../host/resources.ts";
+import { failure, hasPassed, type MemoryClaims, type Outcome, type Verdict } from "../store/outcome.ts";
+import { repairRequest, runCommands, setupFailure } from "./commands.ts";
+import { Gateway } from "./gateway/gateway.ts";
+import { Unfit } from "./harnesses/driver.ts";
+import type { Attempt, Job } from "./job.ts";
+import { DiskLimit } from "./sandbox/disk.ts";
+import { openSandbox } from "./sandbox/sandbox.ts";
+import { type Turn, takeTurn } from "./turn.ts";
+import { Workspace } from "./workspace.ts";
 
 const MAX_ATTEMPTS = 3;
+const MAX_REPAIRS = 2;
 
-/** Where one run takes place. */
-export type Site = ReturnType<typeof siteIn>;
-
-export type Job = {
-  site: Site;
-  brief: Brief;
-  /** The files of `/session` besides the brief, by name. */
-  files: Record<string, string>;
-  checkout: Checkout;
-  harness: Harness;
-  /** Such as `30m`. */
-  timeout: string;
-};
-
-/** A site in an empty `folder`. `workspace` is the path for the brief, and `bundle` is where the work will be. */
-export function siteIn(folder: string, confinement: Confinement) {
-  const root = join(folder, "sandbox");
-  const { workspace } = confinement.backend.inside(foldersIn(root, ""));
-  return { ...confinement, root, workspace, bundle: join(folder, "work.bundle") };
-}
+/** With `obstacle`, the carried work could not be moved, and there is no new outcome. */
+export type Result = { outcome: Outcome; claims?: MemoryClaims; mayRetry?: boolean; obstacle?: string };
 
 /** Carries out a brief. When `signal` aborts, everything is stopped and its reason is thrown. */
-export async function runBrief(
-  job: Job,
-  signal: AbortSignal,
-): Promise<{ outcome: Outcome; claims: MemoryClaims }> {
-  const deadline = Date.now() + millisecondsOf(job.timeout);
-  for (let attempt = 1; ; attempt += 1) {
-    await using sandbox = await openSandbox({ ...job.site, source: job.checkout.source });
-    await checkOut(sandbox, job.checkout, signal);
-    const { mayRetry, memoryUsed, ...claim } = await runHarness(sandbox, job, { signal, deadline });
-    if (mayRetry && attempt < MAX_ATTEMPTS) continue;
+export async function runBrief(job: Job, signal: AbortSignal, { isSetupOnly = false } = {}): Promise<Result> {
+  const startedAt = Date.now();
+  const deadline = startedAt + millisecondsOf(job.policy["limits.timeout"]);
+  const gateway = new Gateway({ ...job, model: job.harness.model });
 
-    if (mayRetry && claim.status === "failed") claim.cause += ` It was tried ${attempt} times.`;
-    const claims = await readMemoryClaims(memoryUsed, (name) => readOut(sandbox.host.out, name));
-    return { outcome: await withWork(claim, sandbox, job, signal), claims };
+  for (let count = 1; ; count += 1) {
+    const result = await attemptOnce({ job, gateway, deadline, signal }, isSetupOnly).catch(
+      (error): Result => {
+        if (!(error instanceof Unfit || error instanceof DiskLimit)) throw error;
+        return withoutWork(
+          failure(
+            error instanceof Unfit ? "The harness could not be started." : "The run was stopped.",
+            error.message,
+          ),
+        );
+      },
+    );
+    if (result.mayRetry && count < MAX_ATTEMPTS) continue;
+
+    const { outcome } = result;
+    if (result.mayRetry && outcome.status === "failed") outcome.cause += ` It was tried ${count} times.`;
+    await gateway.budget.drained();
+    const durationMs = Date.now() - startedAt + (job.carried?.outcome?.durationMs ?? 0);
+    const blockedHosts = [...(outcome.blockedHosts ?? []), ...gateway.blockedHosts];
+    return { ...result, outcome: { ...outcome, usage: gateway.budget.usage, blockedHosts, durationMs } };
   }
 }
 
-async function runHarness(
-  sandbox: Sandbox,
-  { brief, files, checkout, harness, timeout }: Job,
-  until: Pick<Io, "signal" | "deadline">,
-): Promise<Claim> {
-  const session = { ...files, "brief.json": `${JSON.stringify(brief, null, 2)}\n` };
-  for (const [name, content] of Object.entries(session)) await sandbox.write("session", name, content);
+/** Checkout, setup, harness and verify, in a sandbox of their own. */
+async function attemptOnce(
+  given: Omit<Attempt, "sandbox" | "workspace">,
+  isSetupOnly: boolean,
+): Promise<Result> {
+  await using attempt = await openAttempt(given);
+  const { job, workspace } = attempt;
+  const { policy, carried } = job;
+  await workspace.checkOut();
 
-  const { driver, command, mounts, model } = harness;
-  const gateway = model && createGateway(model);
-  await using exposed = gateway && (await sandbox.expose(gateway.server));
-  const route = model && exposed && routeTo(exposed.url, model.provider.api);
-
-  const launch = driver.start({
-    brief,
-    inside: sandbox.inside,
-    model: route && { name: model.name, baseUrl: route.baseUrl },
-  });
-  const exit = await sandbox.run({
-    command: [...command, ...launch.args],
-    env: { ...gitIdentity(checkout), ...route?.env },
-    mounts,
-    reachesGateway: route !== undefined,
-    stdin: launch.stdin,
-    stdout: launch.onLine,
-    ...until,
-  });
-  if (exit.timedOut) {
-    const remedy = "It is `limits.timeout` in the policy.";
-    return failure(`The harness was stopped at its time limit of ${timeout}. ${remedy}`);
+  const notes: string[] = [];
+  const needsSetup = policy.setup.length > 0 && (!carried?.outcome || policy.verify.length > 0);
+  if (needsSetup) {
+    const failed = setupFailure(await runCommands("setup", attempt));
+    if (failed) return { ...withoutWork(failed), obstacle: carried?.outcome && "`setup` fails there" };
+    notes.push(...(await workspace.disownSetup()));
   }
+  if (isSetupOnly) return { outcome: { status: "done", text: "", hasWork: false, notes } };
 
-  const claim = await launch.conclude(exit, (name) => readOut(sandbox.host.out, name));
-  const modelFailure = gateway?.lastFailure();
-  if (modelFailure === undefined) return claim;
+  // After setup, so that what a harness wrote never runs with setup's network.
+  const obstacle = carried && (await workspace.carry(carried));
+  if (carried?.outcome)
+    return obstacle
+      ? { outcome: carried.outcome, obstacle }
+      : { outcome: await moved(carried.outcome, attempt) };
+  if (obstacle) notes.push(`The earlier work was left aside, because ${obstacle}.`);
+
+  const result = await work(attempt);
   return {
-    ...failure("The model's provider gave an error.", modelFailure),
-    mayRetry: claim.mayRetry,
-    memoryUsed: claim.memoryUsed,
+    ...result,
+    outcome: { ...result.outcome, notes: [...new Set([...notes, ...(result.outcome.notes ?? [])])] },
   };
+}
+
+async function openAttempt(given: Omit<Attempt, "sandbox" | "workspace">) {
+  const { site, checkout, harness, policy, environments } = given.job;
+  const toolchain = Object.entries(environments).find(([name]) => name === policy.environment)?.[1];
+  if (policy.environment !== null && !toolchain)
+    throw new Unfit(
+      `The policy names the environment ${policy.environment}. The operator offers: ${Object.keys(environments).join(", ") || "none"}.`,
+    );
+
+  const sandbox = await openSandbox({ ...site, source: checkout.source, toolchain });
+  const workspace = new Workspace(sandbox, checkout, harness.adapter, given.signal);
+  return releasedBy({ ...given, sandbox, workspace }, () => sandbox[Symbol.asyncDispose]());
+}
+
+/** The harness's turn, and its rounds of repair while `verify` fails. */
+async function work(attempt: Attempt): Promise<Result> {
+  const { job, workspace } = attempt;
+  const { bundle } = job.site;
+  const first = await takeTurn(attempt);
+  let outcome = await verified(await withWork(first, attempt, bundle), attempt);
+  const claims = first.memory;
+
+  for (let repairs = 1; repairs <= MAX_REPAIRS && needsRepair(outcome); repairs += 1) {
+    await workspace.tidy(bundle);
+    const turn = await takeTurn(attempt, repairRequest(outcome.verification ?? [], outcome.text));
+    const repaired = await withWork(turn, attempt, `${bundle}.next`, "Make the checks pass");
+    claims.proposed.push(...turn.memory.proposed);
+    claims.read.push(...turn.memory.read);
+    if (!isFinished(repaired)) {
+      const why = "cause" in repaired ? repaired.cause : "It did not leave finished work.";
+      outcome.notes = [...(outcome.notes ?? []), `A round of repair was left out. ${why}`];
+      break;
+    }
+
+    await rename(`${bundle}.next`, bundle);
+    const replies = [...(repaired.replies ?? []), ...(outcome.replies ?? [])];
+    outcome = await verified(
+      { ...repaired, title: repaired.title ?? outcome.title, replies, repairs },
+      attempt,
+    );
+  }
+  return { outcome, claims, mayRetry: first.mayRetry };
 }
 
 /** Whatever the harness says, its work is what git shows. */
 async function withWork(
-  verdict: Verdict,
-  sandbox: Sandbox,
-  { checkout, site }: Job,
-  signal: AbortSignal,
+  { verdict, report, notes }: Turn,
+  { job, workspace, signal }: Attempt,
+  bundle: string,
+  message = report.title,
 ): Promise<Outcome> {
+  if (job.brief.audit_instruction) return { ...verdict, ...report, notes, hasWork: false };
   try {
-    return { ...verdict, ...(await collectWork(sandbox, checkout, site.bundle, signal)) };
+    const work = await workspace.collect(bundle, message?.replace(/\p{Cc}/gu, " ").slice(0, 200));
+    return { ...verdict, ...report, ...work, notes: [...notes, ...(work.notes ?? [])] };
   } catch (error) {
     signal.throwIfAborted();
     if (verdict.status === "failed") return { ...verdict, hasWork: false };
@@ -115,4 +144,28 @@ async function withWork(
       hasWork: false,
     };
   }
+}
+
+async function moved(earlier: Outcome, attempt: Attempt): Promise<Outcome> {
+  const { hasWork } = await attempt.workspace.collect(attempt.job.site.bundle);
+  return verified({ ...earlier, hasWork, verification: undefined }, attempt);
+}
+
+async function verified(outcome: Outcome, attempt: Attempt): Promise<Outcome> {
+  const { job, workspace } = attempt;
+  if (job.policy.verify.length === 0 || !isFinished(outcome)) return outcome;
+  await workspace.tidy(job.site.bundle);
+  return { ...outcome, verification: await runCommands("verify", attempt) };
+}
+
+function isFinished({ status, hasWork, withheld }: Outcome): boolean {
+  return hasWork && !withheld && (status === "done" || status === "partial");
+}
+
+function needsRepair({ verification = [] }: Outcome): boolean {
+  return !verification.every(hasPassed) && !verification.some(({ timedOut }) => timedOut);
+}
+
+function withoutWork(verdict: Verdict): Result {
+  return { outcome: { ...verdict, hasWork: false } };
 }

@@ -1,16 +1,21 @@
 import { open } from "node:fs/promises";
-import type { Work } from "../store/run.ts";
+import { git } from "../git/git.ts";
+import { readBundleHeader } from "../git/quarantine.ts";
+import type { Work } from "../store/outcome.ts";
 import { inlineCode } from "../text/markdown.ts";
+import type { Driver } from "./harnesses/driver.ts";
+import { untrustedInstructions } from "./instructions.ts";
+import type { Io } from "./sandbox/process.ts";
 import type { Sandbox } from "./sandbox/sandbox.ts";
-
-// A harness can make git run anything in its workspace, through hooks, filters and configuration. So every
-// git command there runs in the sandbox, and only a bundle comes out.
+import { scriptOf } from "./workspace-scripts.ts";
 
 /** Where a run starts, and whose commits it makes. */
 export type Checkout = {
   /** A local bare repository. */
   source: string;
   start: string;
+  /** The default branch's commit, from which instructions and skills come. */
+  trusted: string;
   branch: string;
   author: { name: string; email: string };
   /** For what the harness leaves uncommitted. */
@@ -18,113 +23,182 @@ export type Checkout = {
 };
 
 const PATHS_NAMED = 10;
+const MAX_SETUP_PATHS = 100_000;
 const MAX_BUNDLE_MB = 256;
 const SCRIPT_TIMEOUT_MS = 10 * 60_000;
 
 /** The mirror belongs to another user when root started familiard. */
 const GIT_CONFIG = "[safe]\ndirectory = *\n";
 
-const CHECK_OUT = `
-  git clone --quiet --shared --bare --template= "$SOURCE" "$ORIGIN"
-  git clone --quiet --shared --no-checkout --template= --config push.default=current "$SOURCE" .
-  git remote set-url origin "$ORIGIN"
-  # Converting line ends can make a file differ from its commit before anyone has touched it.
-  mkdir -p .git/info && echo '* -text -ident' >.git/info/attributes
-  git checkout --quiet --detach "$START"
-  git update-ref "refs/heads/$BRANCH" "$START"
-  git symbolic-ref HEAD "refs/heads/$BRANCH"
-`;
+/** A run's checkout, which the host never touches. Only a bundle comes out of it. */
+export class Workspace {
+  readonly #sandbox: Sandbox;
+  readonly #checkout: Checkout;
+  readonly #driver: Pick<Driver, "hidden" | "scratch">;
+  readonly #signal: AbortSignal;
+  /** Whether anything has run that could have put a harness's configuration there. */
+  #isTouched = false;
 
-const COLLECT = `
-  rm -f .git/index.lock
-  git() { command git -c core.hooksPath=/dev/null -c core.quotePath=false "$@"; }
+  constructor(
+    sandbox: Sandbox,
+    checkout: Checkout,
+    driver: Pick<Driver, "hidden" | "scratch">,
+    signal: AbortSignal,
+  ) {
+    this.#sandbox = sandbox;
+    this.#checkout = checkout;
+    this.#driver = driver;
+    this.#signal = signal;
+  }
 
-  # A commit that the repository already has is nobody's work: the harness only went there to look.
-  is_new() { commit=$(git rev-parse --quiet --verify "$1") && ! git --git-dir "$SOURCE" cat-file -e "$commit" 2>/dev/null; }
-  if ! is_new HEAD && [ ! -e .git/MERGE_HEAD ]; then git checkout --quiet --detach "refs/heads/$BRANCH" 2>/dev/null || true; fi
+  async checkOut(): Promise<void> {
+    await Promise.all([this.#sandbox.write("tools", "gitconfig", GIT_CONFIG), this.#exclude([])]);
+    await this.#must("The repository could not be checked out", scriptOf("CHECK_OUT"));
+  }
 
-  git diff --name-only --diff-filter=U | while read -r path; do
-    if grep -qs '^<<<<<<< ' "./$path"; then echo "conflict: $path" >&2; fi
-  done
+  /** Keeps what `setup` did out of the run's work. Returns notes for the thread. */
+  async disownSetup(): Promise<string[]> {
+    const made: string[] = [];
+    const stdout = (path: string) => made.length < MAX_SETUP_PATHS && made.push(path);
+    const changed = named(
+      "changed",
+      await this.#must("The checkout is broken after setup", scriptOf("AFTER_SETUP"), { stdout }),
+    );
+    await this.#exclude(made);
+    await this.#must("The checkout is broken after setup", scriptOf("EXCLUDE"));
+    this.#isTouched = true;
+    return changed ? [`\`setup\` changed ${changed}. That was undone before the harness started.`] : [];
+  }
 
-  # Only a repository within ours is listed as a folder. It would become a submodule that leads nowhere.
-  nested=$(git ls-files --others --exclude-standard | grep '/$' || true)
-  printf '%s\\n' "$nested" | sed -n 's/^./nested: &/p' >&2
-  printf '%s\\n' . "$nested" | sed '/^$/d; 1!s/^/:(exclude,literal)/' | git add --all --ignore-errors --pathspec-from-file=- ||
-    echo "unreadable: some" >&2
-  if [ -e .git/MERGE_HEAD ] || ! git diff --cached --quiet; then
-    git commit --quiet --no-gpg-sign --message "$MESSAGE" >&2
-  fi
+  /** Puts earlier work on top of the start. Returns what kept it from that, if anything. */
+  async carry({ bundle, start }: { bundle: string; start: string }): Promise<string | undefined> {
+    const env = { BUNDLE: await this.#sandbox.copyIn(bundle, "earlier.bundle"), FROM: start };
+    const { code, output } = await this.#run(scriptOf("CARRY"), { env });
+    this.#isTouched = true;
+    if (code === 0) return undefined;
+    return named("conflict", output)
+      ? `it conflicts in ${named("conflict", output)}`
+      : "the commits that it builds on are gone";
+  }
 
-  if ! is_new HEAD; then
-    is_new "refs/heads/$BRANCH" || exit 0
-    git symbolic-ref HEAD "refs/heads/$BRANCH"
-  fi
-  git bundle create --quiet - HEAD "^$START" --
-`;
+  /** Takes the harness's own configuration, and instructions that the default branch lacks, out of its sight. */
+  async conceal(): Promise<void> {
+    const { source, start } = this.#checkout;
+    const { hidden, scratch = [] } = this.#driver;
+    const [tracked, instructions] = await Promise.all([
+      git(["ls-tree", start, "--", ...hidden], { cwd: source }),
+      untrustedInstructions(this.#checkout),
+    ]);
+    const isNeeded = this.#isTouched || tracked !== "" || instructions.length + scratch.length > 0;
+    const patterns = isNeeded ? [...hidden, ...instructions].map(patternOf) : [];
+    await this.#sandbox.write("tools", "concealed", patterns.join("\n"));
+    await this.#sandbox.write(
+      "tools",
+      "sparse",
+      isNeeded ? ["/*", ...patterns.map((pattern) => `!${pattern}`), ""].join("\n") : "",
+    );
+    if (isNeeded)
+      await this.#must("The harness's configuration could not be hidden", scriptOf("CONCEAL"), {
+        args: hidden,
+      });
+    this.#isTouched = true;
+  }
 
-export async function checkOut(sandbox: Sandbox, checkout: Checkout, signal: AbortSignal): Promise<void> {
-  await sandbox.write("tools", "gitconfig", GIT_CONFIG);
-  const { code, output } = await sandbox.run({ ...script(CHECK_OUT, sandbox, checkout), signal });
-  if (code !== 0) throw new Error(`The repository could not be checked out: ${output}`);
+  /** Writes the run's work to the file `bundle`, and says what there is to know about it. */
+  async collect(bundle: string, message = this.#checkout.commitMessage): Promise<Work> {
+    await using file = await open(bundle, "w");
+    const { code, output } = await this.#run(scriptOf("COLLECT"), {
+      stdout: file.fd,
+      env: { MESSAGE: message },
+    });
+    if (code !== 0) throw new Error(output || `git exited with code ${code}.`);
+    const { size } = await file.stat();
+    if (size > MAX_BUNDLE_MB * 1024 * 1024)
+      throw new Error(`It is larger than the limit of ${MAX_BUNDLE_MB} MB.`);
+
+    const [conflicts, nested, unreadable] = ["conflict", "nested", "unreadable"].map((kind) =>
+      named(kind, output),
+    );
+    return {
+      hasWork: size > 0,
+      withheld: conflicts ? `The harness left conflicts unresolved in ${conflicts}.` : undefined,
+      notes: [
+        ...(nested ? [`Left out, as a git repository of its own: ${nested}.`] : []),
+        ...(unreadable ? ["Some of the files that the harness left could not be added to git."] : []),
+      ],
+    };
+  }
+
+  /** Makes the checkout the very commit that `bundle` ends with. */
+  async tidy(bundle: string): Promise<void> {
+    const { head } = await readBundleHeader(bundle);
+    await this.#must("The work could not be checked out", scriptOf("TIDY"), { env: { COMMIT: head } });
+  }
+
+  async #exclude(paths: string[]): Promise<void> {
+    const patterns = [...paths, ...(this.#driver.scratch ?? [])].map(patternOf);
+    await Promise.all([
+      this.#sandbox.write("tools", "exclude", patterns.map((pattern) => `${pattern}\n`).join("")),
+      this.#sandbox.write("tools", "sparse", ""),
+    ]);
+  }
+
+  async #must(failure: string, script: string, options: Options = {}): Promise<string> {
+    const { code, output } = await this.#run(script, options);
+    if (code !== 0) throw new Error(`${failure}: ${output}`);
+    return output;
+  }
+
+  #run(script: string, { env, args = [], stdout }: Options) {
+    const { inside } = this.#sandbox;
+    const { start, branch } = this.#checkout;
+    return this.#sandbox.run({
+      command: ["/bin/sh", "-euc", script, "sh", ...args],
+      env: {
+        ...gitEnvironment(this.#checkout, inside),
+        GIT_CONFIG_GLOBAL: "/dev/null",
+        ...{
+          TOOLS: inside.tools,
+          SOURCE: inside.source,
+          ORIGIN: inside.origin,
+          START: start,
+          BRANCH: branch,
+        },
+        SCRATCH: this.#driver.scratch?.join(" ") ?? "",
+        ...env,
+      },
+      deadline: Date.now() + SCRIPT_TIMEOUT_MS,
+      signal: this.#signal,
+      stdout,
+    });
+  }
 }
 
-/** Writes the run's work to the file `bundle`, and says what there is to know about it. */
-export async function collectWork(
-  sandbox: Sandbox,
-  checkout: Checkout,
-  bundle: string,
-  signal: AbortSignal,
-): Promise<Work> {
-  await using file = await open(bundle, "w");
-  const { code, output } = await sandbox.run({
-    ...script(COLLECT, sandbox, checkout),
-    stdout: file.fd,
-    signal,
-  });
-  if (code !== 0) throw new Error(output || `git exited with code ${code}.`);
+type Options = Pick<Io, "stdout"> & { env?: Record<string, string>; args?: string[] };
 
-  const { size } = await file.stat();
-  if (size > MAX_BUNDLE_MB * 1024 * 1024)
-    throw new Error(`It is larger than the limit of ${MAX_BUNDLE_MB} MB.`);
-
-  const reported = (kind: string) =>
-    output
-      .split("\n")
-      .filter((line) => line.startsWith(`${kind}: `))
-      .map((line) => inlineCode(line.slice(kind.length + 2)))
-      .slice(0, PATHS_NAMED)
-      .join(", ");
-  const [conflicts, nested, unreadable] = ["conflict", "nested", "unreadable"].map(reported);
-  return {
-    hasWork: size > 0,
-    withheld: conflicts ? `The harness left conflicts unresolved in ${conflicts}.` : undefined,
-    notes: [
-      ...(nested ? [`Left out, as a git repository of its own: ${nested}.`] : []),
-      ...(unreadable ? ["Some of the files that the harness left could not be added to git."] : []),
-    ],
-  };
-}
-
-export function gitIdentity({ author: { name, email } }: Checkout): Record<string, string> {
+export function gitEnvironment(
+  { author: { name, email } }: Checkout,
+  { tools }: { tools: string },
+): Record<string, string> {
   return {
     GIT_AUTHOR_NAME: name,
     GIT_AUTHOR_EMAIL: email,
     GIT_COMMITTER_NAME: name,
     GIT_COMMITTER_EMAIL: email,
+    GIT_CONFIG_SYSTEM: `${tools}/gitconfig`,
   };
 }
 
-/** Names and messages go in as variables, so that they stay text. */
-function script(text: string, { inside }: Sandbox, checkout: Checkout) {
-  const env = {
-    ...gitIdentity(checkout),
-    GIT_CONFIG_SYSTEM: `${inside.tools}/gitconfig`,
-    SOURCE: inside.source,
-    ORIGIN: inside.origin,
-    START: checkout.start,
-    BRANCH: checkout.branch,
-    MESSAGE: checkout.commitMessage,
-  };
-  return { command: ["/bin/sh", "-euc", text], env, deadline: Date.now() + SCRIPT_TIMEOUT_MS };
+/** A path as a line of a gitignore file. */
+function patternOf(path: string): string {
+  return `/${path.replace(/[\\*?[\] ]/g, "\\$&").replace(/[\r\n]/g, "?")}`;
+}
+
+/** The paths that a script reported as `kind: path`. */
+function named(kind: string, output: string): string {
+  const lines = output.split("\n").filter((line) => line.startsWith(`${kind}: `));
+  return lines
+    .slice(0, PATHS_NAMED)
+    .map((line) => inlineCode(line.slice(kind.length + 2)))
+    .join(", ");
 }

@@ -81,6 +81,7 @@ export class Memories {
       );
     }
     await commit(transaction, events);
+    if (events.some(({ action }) => action === "memory.erased")) await this.#scrubDisk();
     return result;
   }
 
@@ -94,6 +95,12 @@ export class Memories {
     const installationId = installationOf(space);
     const subject = space.scope === "repo" ? `repo/${space.names[0]}/` : `tenant/${installationId}/`;
     await commit(transaction, [{ ...stamp, action: "memory.purged", installationId, subject }]);
+    await this.#scrubDisk();
+  }
+
+  /** Redis keeps what was deleted in its log until that is rewritten. A hosted one may refuse to be asked. */
+  async #scrubDisk(): Promise<void> {
+    await this.#redis.bgrewriteaof().catch(() => {});
   }
 
   /** In one order for everyone, so that two writers cannot wait for each other. */

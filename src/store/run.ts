@@ -1,5 +1,6 @@
 import type { Allow } from "../config/policy.ts";
 import type { Policy } from "../config/policy-rules.ts";
+import type { Outcome } from "./outcome.ts";
 import type { InlineComment, Moment, Thread } from "./trigger.ts";
 
 export type Trust = "maintainer" | "collaborator" | "external";
@@ -53,22 +54,6 @@ export type Setting = {
   recalled?: { keys: string[]; leftOut: number };
 };
 
-/** What a harness says about memory. `faults` tell of what could not be understood. */
-export type MemoryClaims = {
-  proposed: { key: string; text: string; scope?: string }[];
-  read: string[];
-  faults: string[];
-};
-
-/** What became of what a run said about memory. It holds no entry's text, so that `forget` has one place to erase. */
-export type MemoryReport = {
-  proposals: { verdict: string; pendingId?: string }[];
-  /** Denied keys that the harness says it read. */
-  deniedReads: string[];
-  /** Why proposals were dropped unread. */
-  notes: string[];
-};
-
 export type FinishedRun = Extract<Run, { outcome: Outcome }>;
 
 export type PullRequest = { number: number; url: string };
@@ -87,23 +72,8 @@ export type Target = {
   | { kind: "patch"; reason: string }
 );
 
-/** How a run ended. `text` is what the harness had to say, in Markdown. */
-export type Verdict = { text: string } & (
-  | { status: "done" | "partial" | "question" }
-  | { status: "failed" | "cancelled"; cause: string; detail?: string }
-);
-
-/** With `hasWork`, there is a git bundle. `withheld` is a reason not to push it, and `notes` are for the thread. */
-export type Work = { hasWork: boolean; withheld?: string; notes?: string[] };
-
-export type Outcome = Verdict & Work & { memory?: MemoryReport };
-
 /** What became of a run's work. */
 export type Landing =
   | { kind: "nothing" }
   | { kind: "opened" | "pushed"; pullRequest: PullRequest; head: string }
   | { kind: "kept"; reason?: string; detail?: string; patch?: { text: string; isWhole: boolean } };
-
-export function failure(cause: string, detail?: string): Verdict {
-  return { status: "failed", text: "", cause, detail };
-}

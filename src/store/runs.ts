@@ -1,6 +1,7 @@
 import type { Redis } from "ioredis";
 import { Documents } from "./documents.ts";
-import type { Landing, Outcome, Request, Run, Setting } from "./run.ts";
+import type { Outcome } from "./outcome.ts";
+import type { Landing, Request, Run, Setting } from "./run.ts";
 
 /** Runs, and the moves between their states. A move that is no longer possible does nothing. */
 export class Runs {

@@ -12,6 +12,7 @@ import { Installations } from "./installations.ts";
 import { Memories } from "./memories.ts";
 import { startPrivateRedis } from "./private-redis.ts";
 import { Queues } from "./queues.ts";
+import { RunLogs } from "./run-logs.ts";
 import { Runs } from "./runs.ts";
 import { Threads } from "./threads.ts";
 import type { Trigger } from "./trigger.ts";
@@ -66,6 +67,7 @@ export async function openStore({ url, dataDir, log, isVisitor }: Options) {
     /** Answers to commands that were carried out, until GitHub has them. */
     answers: new Documents<string>(redis, "answer"),
     bundles: new Bundles(redis),
+    logs: new RunLogs(redis),
     writes: new Writes(redis),
     /** The deliveries that have been acted on. */
     deliveries: new Documents<true>(redis, "delivery"),

@@ -1,7 +1,7 @@
 import { writeBrief } from "../brief/brief.ts";
 import { writeContext } from "../brief/context.ts";
 import { faultOf } from "../brief/validate.ts";
-import type { Familiar } from "../config/config.ts";
+import type { Config, Familiar } from "../config/config.ts";
 import type { Mirror, Mirrors } from "../git/mirrors.ts";
 import type { GitHubApp } from "../github/app.ts";
 import { lookUpRepository, type Repository, syncMirror } from "../github/repositories.ts";
@@ -12,12 +12,15 @@ import type { InForce, Policies } from "../policy/policies.ts";
 import { refusalOf } from "../policy/refusals.ts";
 import type { Progress } from "../publish/progress.ts";
 import type { Harness } from "../runner/harnesses/harness.ts";
-import { runBrief, siteIn } from "../runner/runner.ts";
-import type { Confinement } from "../runner/sandbox/backends.ts";
-import type { Outcome, Run, Source, Target } from "../store/run.ts";
+import { type Job, siteIn } from "../runner/job.ts";
+import { runBrief } from "../runner/runner.ts";
+import type { Backend } from "../runner/sandbox/backend.ts";
+import type { Outcome } from "../store/outcome.ts";
+import type { Run, Source, Target } from "../store/run.ts";
 import type { Store } from "../store/store.ts";
 import { cut } from "../text/markdown.ts";
 import type { Redact } from "../text/redactor.ts";
+import { startReporter } from "./reporter.ts";
 import { followMemory } from "./run-memory.ts";
 import { sourcesOf } from "./sources.ts";
 import { findTarget } from "./target.ts";
@@ -30,7 +33,8 @@ export type Workshop = {
   policies: Policies;
   /** By id. */
   familiars: Map<string, Equipped>;
-  confinement: Confinement;
+  config: Config;
+  backend: Backend;
   scratch: string;
   mirrors: Mirrors;
   github: GitHubApp;
@@ -53,7 +57,7 @@ export async function carryOut(run: Run, workshop: Workshop, signal: AbortSignal
   // The run need not wait for GitHub to show it, but its ending must come after.
   await using notices = new Resources();
   const alongside = (notice: Promise<void>) => notices.defer(() => notice);
-  alongside(progress.working(run));
+  const { tell } = notices.use(startReporter(run, workshop));
 
   const mirror = await syncMirror(repository, run.thread, { github, mirrors, signal });
   const place = { client: github.client(repository), repository, mirror };
@@ -66,7 +70,7 @@ export async function carryOut(run: Run, workshop: Workshop, signal: AbortSignal
   const sources = await sourcesOf(run, target, place);
   return await holdSession(
     run,
-    { ...inForce, familiar, repository, mirror, target, sources },
+    { ...inForce, familiar, repository, mirror, target, sources, tell },
     workshop,
     signal,
   );
@@ -78,12 +82,13 @@ type Circumstances = InForce & {
   mirror: Mirror;
   target: Target;
   sources: Source[];
+  tell: Job["tell"];
 };
 
 /** Chooses the run's memory, writes its brief, has the runner carry that out, and stores the work. */
 async function holdSession(
   run: Run,
-  { policy, space, familiar, repository, mirror, target, sources }: Circumstances,
+  { policy, space, familiar, repository, mirror, target, sources, tell, operatorHosts }: Circumstances,
   workshop: Workshop,
   signal: AbortSignal,
 ): Promise<Outcome> {
@@ -100,13 +105,13 @@ async function holdSession(
   const recollection = granted?.recollection;
 
   await using folder = await scratchFolder(workshop.scratch);
-  const site = siteIn(folder.path, workshop.confinement);
+  const site = siteIn(folder.path, workshop.backend);
   const memory = granted && {
     ...granted,
     denied: granted.denied.map(redact),
     retentionDays: policy["memory.retention_days"],
   };
-  const brief = writeBrief({ request: run, familiar, repository, workspace: site.workspace, memory });
+  const brief = writeBrief({ request: run, familiar, repository, workspace: site.inside.workspace, memory });
   const fault = faultOf(brief, redact);
   if (fault) throw new Error(`The session brief is invalid, so no harness was started: ${fault}.`);
   const recalled = recollection && { keys: recollection.keys, leftOut: recollection.leftOut };
@@ -119,12 +124,17 @@ async function holdSession(
     checkout: {
       source: mirror.path,
       start: target.start,
+      trusted: mirror.branches.get(repository.defaultBranch) ?? target.start,
       branch: target.branch,
       author: { name: familiar.displayName, email: await github.commitEmail(repository) },
       commitMessage: commitMessageOf(run),
     },
     harness: familiar.program,
-    timeout: policy["limits.timeout"],
+    policy,
+    operatorHosts,
+    tell,
+    environments: workshop.config.environments,
+    skillsFolder: workshop.config.skills,
   };
   const readPolicy = async () => (await policies.of(await lookUpRepository(github, repository))).policy;
   using followed = followMemory(run, { seat, granted, policy, readPolicy }, workshop);

@@ -2,7 +2,8 @@ import type { Policy } from "../config/policy-rules.ts";
 import { poll } from "../host/polling.ts";
 import { judgeClaims } from "../memory/proposals.ts";
 import { firstRevoked, type Granted, type Seat } from "../memory/session.ts";
-import type { MemoryClaims, MemoryReport, Run } from "../store/run.ts";
+import type { MemoryClaims, MemoryReport } from "../store/outcome.ts";
+import type { Run } from "../store/run.ts";
 import type { Store } from "../store/store.ts";
 import { threadName } from "../store/trigger.ts";
 import { inlineCode } from "../text/markdown.ts";
@@ -40,7 +41,7 @@ export function followMemory(
     signal: revocation.signal,
 
     /** Takes a last look, then judges what the harness said. */
-    async conclude(claims: MemoryClaims): Promise<MemoryReport | undefined> {
+    async conclude(claims: MemoryClaims = { proposed: [], read: [] }): Promise<MemoryReport | undefined> {
       const hasClaims = Object.values(claims).some((list) => list.length > 0);
       if (keys.length === 0 && !hasClaims) return undefined;
 

@@ -5,6 +5,7 @@ import type { Payload } from "./webhooks.ts";
 import { type Issue, isPull, type PullIssue, type Repository, type Review } from "./world.ts";
 
 type NewIssue = { title: string; body?: string | null; assignees?: string[]; labels?: string[] };
+type NewPull = { head: string; files: Files; body?: string | null; isFork?: boolean; draft?: boolean };
 type NewReview = {
   body?: string;
   state?: Review["state"];
@@ -35,17 +36,9 @@ export function person({ world, webhooks }: Parts, repo: Repository, login: stri
       return issue;
     },
 
-    async openPull({
-      head,
-      files,
-      isFork = false,
-    }: {
-      head: string;
-      files: Files;
-      isFork?: boolean;
-    }): Promise<PullIssue> {
-      const pull = { head, base: repo.defaultBranch, draft: false, isFork, reviews: [], comments: [] };
-      const issue = Object.assign(world.addIssue(repo, { user, title: `Work on ${head}`, body: null }), {
+    async openPull({ head, files, body = null, isFork = false, draft = false }: NewPull): Promise<PullIssue> {
+      const pull = { head, base: repo.defaultBranch, draft, isFork, reviews: [], comments: [] };
+      const issue = Object.assign(world.addIssue(repo, { user, title: `Work on ${head}`, body }), {
         pull,
       });
       await commit(repo, isFork ? `refs/pull/${issue.number}/head` : `refs/heads/${head}`, files);

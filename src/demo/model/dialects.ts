@@ -1,105 +1,95 @@
-import { z } from "zod";
+import type { Move } from "./conversation.ts";
 
-/** What a script sees: all that the model was told, and the output of each command so far. */
-export type Conversation = { prompt: string; outputs: string[] };
+/** `shell` is the name of the harness's own tool for commands. */
+export type Reply = { move: Move; id: string; shell: string; input: number; output: number };
 
-/** The model runs a shell command, or ends its turn with a message. */
-export type Move = { run: string } | { say: string };
+/** How one model API carries a reply: as a JSON body, or as a list of streamed events. */
+type Dialect = (reply: Reply) => { body: object; events: (Record<string, unknown> | string)[] };
 
-/** How one model API carries conversations and moves. An answer is a JSON body, or a list of streamed events. */
-export type Dialect = {
-  read(request: unknown): Conversation;
-  answer(move: Move, id: string): object | ({ type: string } & Record<string, unknown>)[];
-};
+const argumentsOf = (command: string, shell: string) =>
+  shell === "exec_command" ? { cmd: command, login: false } : { command };
 
-const block = z.object({ type: z.string(), text: z.string().optional(), content: z.string().optional() });
-const content = z.union([
-  z.string().transform((text) => [{ type: "text", text, content: undefined }]),
-  z.array(block),
-]);
-const items = z.array(
-  z.object({
-    type: z.string().optional(),
-    role: z.string().optional(),
-    content: content.nullish().transform((blocks) => blocks ?? []),
-    output: content.optional(),
-  }),
-);
-
-type Item = z.output<typeof items>[number];
-
-const textOf = (blocks: Item["content"] = []) => blocks.map(({ text }) => text ?? "").join("\n");
-const promptOf = (all: Item[]) =>
-  textOf(all.flatMap(({ role, content }) => (role === "user" ? content : [])));
-
-/** As `examples/runtime` speaks it. */
-const messages: Dialect = {
-  read(request) {
-    const all = z.object({ messages: items }).parse(request).messages;
-    const results = all.flatMap(({ content }) => content).filter(({ type }) => type === "tool_result");
-    return { prompt: promptOf(all), outputs: results.map(({ content }) => content ?? "") };
-  },
-  answer: (move, id) => ({
+const messages: Dialect = ({ move, id, shell, input, output }) => {
+  const [block, empty, delta] =
+    "run" in move
+      ? [
+          { type: "tool_use", id, name: shell, input: argumentsOf(move.run, shell) },
+          { input: {} },
+          { type: "input_json_delta", partial_json: JSON.stringify(argumentsOf(move.run, shell)) },
+        ]
+      : [{ type: "text", text: move.say }, { text: "" }, { type: "text_delta", text: move.say }];
+  const stop_reason = "run" in move ? "tool_use" : "end_turn";
+  const usage = { input_tokens: input, output_tokens: output };
+  const body = {
     id,
     type: "message",
     role: "assistant",
-    content: [
-      "run" in move
-        ? { type: "tool_use", id, name: "shell", input: { command: move.run } }
-        : { type: "text", text: move.say },
-    ],
-    stop_reason: "run" in move ? "tool_use" : "end_turn",
-  }),
+    model: "scripted",
+    content: [block],
+    stop_reason,
+    usage,
+  };
+  const events = [
+    {
+      type: "message_start",
+      message: { ...body, content: [], stop_reason: null, usage: { ...usage, output_tokens: 1 } },
+    },
+    { type: "content_block_start", index: 0, content_block: { ...block, ...empty } },
+    { type: "content_block_delta", index: 0, delta },
+    { type: "content_block_stop", index: 0 },
+    { type: "message_delta", delta: { stop_reason }, usage: { output_tokens: output } },
+    { type: "message_stop" },
+  ];
+  return { body, events };
 };
 
-/** As `examples/runtime` speaks it. */
-const chatCompletions: Dialect = {
-  read(request) {
-    const all = z.object({ messages: items }).parse(request).messages;
-    return {
-      prompt: promptOf(all),
-      outputs: all.filter(({ role }) => role === "tool").map(({ content }) => textOf(content)),
-    };
-  },
-  answer(move, id) {
-    const call = (command: string) => ({
-      id,
-      type: "function",
-      function: { name: "shell", arguments: JSON.stringify({ command }) },
-    });
-    const message = "run" in move ? { content: null, tool_calls: [call(move.run)] } : { content: move.say };
-    const finish_reason = "run" in move ? "tool_calls" : "stop";
-    return {
-      id,
-      object: "chat.completion",
-      choices: [{ index: 0, message: { role: "assistant", ...message }, finish_reason }],
-    };
-  },
+const chatCompletions: Dialect = ({ move, id, shell, input, output }) => {
+  const call = (command: string) => ({
+    index: 0,
+    id,
+    type: "function",
+    function: { name: shell, arguments: JSON.stringify(argumentsOf(command, shell)) },
+  });
+  const message = {
+    role: "assistant",
+    ...("run" in move ? { content: null, tool_calls: [call(move.run)] } : { content: move.say }),
+  };
+  const finish_reason = "run" in move ? "tool_calls" : "stop";
+  const usage = { prompt_tokens: input, completion_tokens: output, total_tokens: input + output };
+  const chunk = { id, object: "chat.completion.chunk" };
+  const events = [
+    { ...chunk, choices: [{ index: 0, delta: message, finish_reason: null }] },
+    { ...chunk, choices: [{ index: 0, delta: {}, finish_reason }] },
+    { ...chunk, choices: [], usage },
+    "[DONE]",
+  ];
+  return {
+    body: { id, object: "chat.completion", choices: [{ index: 0, message, finish_reason }], usage },
+    events,
+  };
 };
 
-/** As Codex speaks it. */
-const responses: Dialect = {
-  read(request) {
-    const all = z.object({ input: items }).parse(request).input;
-    const results = all.filter(({ type }) => type === "function_call_output");
-    return { prompt: promptOf(all), outputs: results.map(({ output }) => textOf(output)) };
-  },
-  answer(move, id) {
-    const item =
-      "run" in move
-        ? {
-            type: "function_call",
-            call_id: id,
-            name: "exec_command",
-            arguments: JSON.stringify({ cmd: move.run, login: false }),
-          }
-        : { type: "message", role: "assistant", content: [{ type: "output_text", text: move.say }] };
-    return [
-      { type: "response.created", response: { id } },
-      { type: "response.output_item.done", output_index: 0, item },
-      { type: "response.completed", response: { id } },
-    ];
-  },
+const responses: Dialect = ({ move, id, shell, input, output }) => {
+  const item =
+    "run" in move
+      ? {
+          type: "function_call",
+          call_id: id,
+          name: shell,
+          arguments: JSON.stringify(argumentsOf(move.run, shell)),
+        }
+      : { type: "message", role: "assistant", content: [{ type: "output_text", text: move.say }] };
+  const body = {
+    id,
+    output: [item],
+    usage: { input_tokens: input, output_tokens: output, total_tokens: input + output },
+  };
+  const events = [
+    { type: "response.created", response: { id } },
+    { type: "response.output_item.done", output_index: 0, item },
+    { type: "response.completed", response: body },
+  ];
+  return { body, events };
 };
 
 export const DIALECTS = new Map([

@@ -2,7 +2,8 @@ import { randomBytes, randomUUID } from "node:crypto";
 import { createServer } from "node:http";
 import { getRequestListener } from "@hono/node-server";
 import { listen } from "../../host/sockets.ts";
-import { type Conversation, DIALECTS, type Move } from "./dialects.ts";
+import { type Conversation, type Move, readRequest } from "./conversation.ts";
+import { DIALECTS } from "./dialects.ts";
 
 /** Decides the model's next move. With a `Response`, it answers in the provider's place. */
 export type Script = (conversation: Conversation) => Move | Response | Promise<Move | Response>;
@@ -19,16 +20,32 @@ export async function startScriptedModel(script: Script) {
       request.headers.get("x-api-key") ?? request.headers.get("authorization")?.replace(/^Bearer /, "");
     if (given !== key) return refuse(401, `Incorrect API key provided: ${given}`);
 
-    const move = await script(dialect.read(await request.json()));
+    const { conversation, shell, stream } = readRequest(await request.json());
+    const move = await script(conversation);
     if (move instanceof Response) return move;
-    const answer = dialect.answer(move, randomUUID());
-    if (!Array.isArray(answer)) return Response.json(answer);
-    const stream = answer.map((event) => `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`).join("");
-    return new Response(stream, { headers: { "content-type": "text/event-stream" } });
+
+    const { body, events } = dialect({
+      move,
+      id: randomUUID(),
+      shell,
+      input: tokensIn(conversation.request),
+      output: tokensIn(move),
+    });
+    if (!stream) return Response.json(body);
+    const lines = events.map((event) =>
+      typeof event === "string"
+        ? `data: ${event}`
+        : `${event.type ? `event: ${event.type}\n` : ""}data: ${JSON.stringify(event)}`,
+    );
+    return new Response(`${lines.join("\n\n")}\n\n`, { headers: { "content-type": "text/event-stream" } });
   };
 
   return Object.assign(
     await listen(createServer(getRequestListener(handle, { overrideGlobalObjects: false }))),
     { key },
   );
+}
+
+function tokensIn(value: unknown): number {
+  return Math.ceil(JSON.stringify(value).length / 4);
 }

@@ -1,9 +1,10 @@
 import { Ajv2020 } from "ajv/dist/2020.js";
 import { describeViolations, readContract } from "../../host/contracts.ts";
 import { messageOf } from "../../host/errors.ts";
-import { failure } from "../../store/run.ts";
+import { failure } from "../../store/outcome.ts";
+import type { Folders } from "../sandbox/backend.ts";
 import type { Exit } from "../sandbox/process.ts";
-import { type Claim, crash, type Driver } from "./driver.ts";
+import { type Claim, crash, type Driver, type ReadOut } from "./driver.ts";
 
 /** The part of `contracts/result.schema.json` that we read. */
 type Result = {
@@ -11,6 +12,7 @@ type Result = {
   summary: string;
   pr_body: string;
   exit_reason?: string | null;
+  review: { findings: unknown[] };
 };
 
 const EXIT = { done: 0, gaveUp: 1, tryAgain: 2, question: 3 };
@@ -18,33 +20,36 @@ const EXIT = { done: 0, gaveUp: 1, tryAgain: 2, question: 3 };
 // Runtimes add fields of their own, which the schema forbids and we ignore.
 const isResult = new Ajv2020({ removeAdditional: true }).compile<Result>(readContract("result"));
 
-/** Any runtime that speaks contract version 2. */
-export const contract: Driver = {
-  installHint: "Correct its command under harnesses.",
+/** Any runtime that speaks contract version 2. We cannot know what it loads, so it finds no harness's configuration. */
+export function contract(hidden: string[]): Driver {
+  return {
+    program: "",
+    installHint: "Correct its command under harnesses.",
+    hidden,
+    start: ({ inside }) => ({
+      args: contractArguments(`${inside.session}/brief.json`, inside),
+      conclude: ({ exit }, readOut) => concludeContract(exit, readOut),
+    }),
+  };
+}
 
-  start: ({ inside }) => ({
-    args: [
-      "--headless",
-      "--context",
-      `${inside.session}/brief.json`,
-      "--output",
-      `${inside.out}/result.json`,
-    ],
+export function contractArguments(brief: string, { out }: Folders): string[] {
+  return ["--headless", "--context", brief, "--output", `${out}/result.json`];
+}
 
-    async conclude(exit, readOut) {
-      const read = await readResult(readOut);
-      if (exit.code === EXIT.tryAgain)
-        return { ...crash(exit), text: "result" in read ? textOf(read.result) : "", mayRetry: true };
-      if (!Object.values(EXIT).includes(exit.code)) return crash(exit);
-      if ("fault" in read)
-        return failure(`The harness exited with code ${exit.code}, but ${read.fault}.`, exit.output);
-      return { ...claimOf(read.result, exit), memoryUsed: read.memoryUsed };
-    },
-  }),
-};
+export async function concludeContract(exit: Exit, readOut: ReadOut): Promise<Claim> {
+  const read = await readResult(readOut);
+  if (exit.code === EXIT.tryAgain)
+    return { ...crash(exit), text: "result" in read ? textOf(read.result) : "", mayRetry: true };
+  if (!Object.values(EXIT).includes(exit.code)) return crash(exit);
+  if ("fault" in read)
+    return failure(`The harness exited with code ${exit.code}, but ${read.fault}.`, exit.output);
+  const { result, memoryUsed } = read;
+  return { ...claimOf(result, exit), reported: { memoryUsed, findings: result.review.findings } };
+}
 
 async function readResult(
-  readOut: (name: string) => Promise<string | undefined>,
+  readOut: ReadOut,
 ): Promise<{ result: Result; memoryUsed: unknown } | { fault: string }> {
   try {
     const json = await readOut("result.json");

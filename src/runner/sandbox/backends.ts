@@ -1,13 +1,15 @@
 import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
-import type { SandboxBackend } from "../../config/schema.ts";
+import type { SandboxSettings, Toolchain } from "../../config/schema.ts";
 import { scratchFolder } from "../../host/folders.ts";
+import type { Backend } from "./backend.ts";
 import { bubblewrap } from "./bubblewrap.ts";
-import { findNode, type NodeInstall } from "./node-install.ts";
+import { container } from "./container.ts";
+import { findNode } from "./node-install.ts";
 import { none } from "./none.ts";
-import { type Backend, openSandbox } from "./sandbox.ts";
+import { openSandbox } from "./sandbox.ts";
 
-export type Confinement = { backend: Backend; node: NodeInstall };
+const BACKENDS = { bubblewrap, container, none };
 
 const NAMESPACES_REFUSED = /namespace|uid map|not permitted|permission denied/i;
 
@@ -15,20 +17,44 @@ const NAMESPACE_ADVICE = `bubblewrap needs unprivileged user namespaces.
   Ubuntu 24.04: allow them for bwrap in an AppArmor profile, or run sysctl kernel.apparmor_restrict_unprivileged_userns=0
   A container: start it with seccomp, apparmor and systempaths unconfined, as a user other than root`;
 
-/** The named backend, once it has really run Node and git. It never falls back to another. */
-export async function startBackend(name: SandboxBackend, scratch: string): Promise<Confinement> {
-  const confinement = { backend: name === "none" ? none : await bubblewrap(), node: findNode() };
+/** Long enough to pull an image. */
+const PROBE_MS = 10 * 60_000;
 
+/** The named backend, once it has really run Node and git, also in each toolchain. It never falls back to another. */
+export async function startBackend(
+  settings: SandboxSettings,
+  scratch: string,
+  toolchains: Record<string, Toolchain> = {},
+): Promise<Backend> {
+  const backend = await BACKENDS[settings.backend](settings, findNode());
   await using folder = await scratchFolder(scratch);
   const source = join(folder.path, "source");
   await mkdir(source);
-  await using sandbox = await openSandbox({ ...confinement, root: join(folder.path, "sandbox"), source });
-  const { code, output } = await sandbox.run({
-    command: ["/bin/sh", "-c", "node --version >/dev/null && git --version >/dev/null"],
-    deadline: Date.now() + 30_000,
-  });
-  if (code === 0) return confinement;
 
-  const advice = NAMESPACES_REFUSED.test(output) ? NAMESPACE_ADVICE : "It needs git and a shell under /usr.";
-  throw new Error(`The sandbox does not start: ${output.trim()}\n${advice}`);
+  const probe = async (what: string, toolchain?: Toolchain) => {
+    await using sandbox = await openSandbox({
+      backend,
+      root: join(folder.path, "sandbox"),
+      source,
+      toolchain,
+    });
+    const { code, output } = await sandbox.run({
+      command: [
+        "/bin/sh",
+        "-c",
+        '"$0/bin/node" --version >/dev/null && git --version >/dev/null',
+        sandbox.inside.tools,
+      ],
+      deadline: Date.now() + PROBE_MS,
+    });
+    if (code === 0) return;
+    const isRefused = settings.backend === "bubblewrap" && NAMESPACES_REFUSED.test(output);
+    throw new Error(
+      `${what} does not start: ${output.trim()}\n${isRefused ? NAMESPACE_ADVICE : "It needs git and a shell."}`,
+    );
+  };
+  await probe("The sandbox");
+  for (const [name, toolchain] of Object.entries(toolchains))
+    await probe(`The environment ${name}`, toolchain);
+  return backend;
 }

@@ -1,24 +1,10 @@
-import { once } from "node:events";
-import { chmod, readFile } from "node:fs/promises";
+import { realpath } from "node:fs/promises";
+import { execa } from "execa";
 import which from "which";
-import { Resources } from "../../host/resources.ts";
-import { closeServer, socketPath } from "../../host/sockets.ts";
-import type { Backend, Folders } from "./sandbox.ts";
+import type { SandboxSettings } from "../../config/schema.ts";
+import { type Backend, type Bind, bindsFor, exposeOnSocket, INSIDE, NOBODY, relayed } from "./backend.ts";
+import { type NodeInstall, nodeTools } from "./node-install.ts";
 import { systemPaths, withoutCovered } from "./system-paths.ts";
-
-export const INSIDE: Folders = {
-  workspace: "/workspace",
-  session: "/session",
-  out: "/out",
-  home: "/run/familiard/home",
-  origin: "/run/familiard/origin.git",
-  source: "/run/familiard/source.git",
-  tools: "/run/familiard/tools",
-};
-
-const NOBODY = { uid: 65_534, gid: 65_534 };
-const GATEWAY_SOCKET = "gateway.sock";
-const GATEWAY_PORT = 47_113;
 
 const ETC = {
   passwd: `familiar:x:1000:1000:familiar:${INSIDE.home}:/bin/bash\n`,
@@ -28,50 +14,55 @@ const ETC = {
 
 const ISOLATION =
   "--unshare-all --unshare-user --die-with-parent --cap-drop ALL --uid 1000 --gid 1000 --hostname sandbox";
+const SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin";
+const MB = 1024 * 1024;
 
-type Bind = { mode: "--bind" | "--ro-bind"; from: string; to: string };
-
-export async function bubblewrap(): Promise<Backend> {
+export async function bubblewrap({ limits }: SandboxSettings, node: NodeInstall): Promise<Backend> {
   const bwrap = await findProgram("bwrap", "bubblewrap");
   const setpriv = process.getuid?.() === 0 ? await findProgram("setpriv", "util-linux") : undefined;
   const system = systemPaths();
   const systemRoots = [...system.mounts, ...system.links.map(({ path }) => path)];
+  const nodeMounts = [node.program, ...node.libraries, ...(node.npm ? [node.npm] : [])];
+
+  // What is kept in memory gets a size too, where this bubblewrap is new enough for that.
+  const takesSize = (await execa(bwrap, ["--help"], { reject: false })).stdout.includes("--size");
+  const tmpfs = (path: string) => [
+    ...(takesSize ? ["--size", `${(limits.memory_mb * MB) / 4}`] : []),
+    "--tmpfs",
+    path,
+  ];
+  const prlimit = [
+    "prlimit",
+    `--nproc=${limits.processes}`,
+    `--data=${limits.memory_mb * MB}`,
+    "--core=0",
+    "--",
+  ];
 
   return {
     user: setpriv ? NOBODY : undefined,
+    diskLimit: limits.disk_mb,
     inside: () => INSIDE,
-    tools: { ...ETC, "relay.mjs": await readFile(new URL("./relay.mjs", import.meta.url), "utf8") },
+    tools: { ...ETC, ...nodeTools([node.program], node.npm) },
+    expose: exposeOnSocket,
 
-    async expose(server, host) {
-      await using resources = new Resources();
-      const { path } = resources.use(await socketPath(host.tools, GATEWAY_SOCKET));
-      await once(server.listen(path), "listening");
-      resources.defer(() => closeServer(server));
-      await chmod(path, 0o666);
-      return resources.moveTo({ url: `http://127.0.0.1:${GATEWAY_PORT}` });
-    },
-
-    confine({ command, env, mounts = [], reachesGateway }, host) {
-      const relay = [
-        `${INSIDE.tools}/bin/node`,
-        `${INSIDE.tools}/relay.mjs`,
-        `${INSIDE.tools}/${GATEWAY_SOCKET}`,
-        `${GATEWAY_PORT}`,
-      ];
+    confine(step, host) {
+      const env = { ...step.env, PATH: [...step.path, `${INSIDE.tools}/bin`, SYSTEM_PATH].join(":") };
       const sandbox = (binds: Bind[]) => [
         bwrap,
         ...ISOLATION.split(" "),
-        ...["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"],
+        ...["--proc", "/proc", "--dev", "/dev", ...tmpfs("/dev/shm"), ...tmpfs("/tmp")],
         ...system.mounts.flatMap((path) => ["--ro-bind", path, path]),
         ...system.links.flatMap(({ path, target }) => ["--symlink", target, path]),
-        ...binds.flatMap(({ mode, from, to }) => [mode, from, to]),
-        ...["--remount-ro", "/", "--chdir", INSIDE.workspace],
+        ...binds.flatMap(bindArguments),
+        ...["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", INSIDE.workspace],
         ...Object.entries(env).flatMap(([name, value]) => ["--setenv", name, value]),
-        "--",
-        ...(reachesGateway ? relay : []),
-        ...command,
+        ...["--", ...prlimit, ...relayed(step)],
       ];
-      const binds = bindsFor(host, withoutCovered(mounts, systemRoots));
+      const binds = [
+        ...bindsFor({ ...step, mounts: withoutCovered([...nodeMounts, ...step.mounts], systemRoots) }, host),
+        ...Object.keys(ETC).map((name) => ({ from: `${host.tools}/${name}`, to: `/etc/${name}` })),
+      ];
       const argv = setpriv ? asNobody({ bwrap, setpriv }, binds, sandbox) : sandbox(binds);
       // bubblewrap's own environment shows in the sandbox's /proc, even with --clearenv.
       return { argv, env: {}, cwd: "/" };
@@ -79,16 +70,8 @@ export async function bubblewrap(): Promise<Backend> {
   };
 }
 
-function bindsFor(host: Folders, mounts: string[]): Bind[] {
-  const readOnly = (from: string, to: string): Bind => ({ mode: "--ro-bind", from, to });
-  return [
-    ...mounts.map((path) => readOnly(path, path)),
-    ...Object.keys(ETC).map((name) => readOnly(`${host.tools}/${name}`, `/etc/${name}`)),
-    ...(["session", "source", "tools"] as const).map((name) => readOnly(host[name], INSIDE[name])),
-    ...(["workspace", "out", "home", "origin"] as const).map(
-      (name): Bind => ({ mode: "--bind", from: host[name], to: INSIDE[name] }),
-    ),
-  ];
+function bindArguments({ from, to, isWritable }: Bind): string[] {
+  return [isWritable ? "--bind" : "--ro-bind", from, to];
 }
 
 /**
@@ -102,22 +85,12 @@ function asNobody(
 ): string[] {
   const staged = (index: number) => `/tmp/${index}`;
   return [
+    bwrap,
     // With a process namespace of its own, its death takes along processes that it may no longer signal.
-    ...[
-      bwrap,
-      "--die-with-parent",
-      "--unshare-pid",
-      "--dev-bind",
-      "/",
-      "/",
-      "--proc",
-      "/proc",
-      "--tmpfs",
-      "/tmp",
-    ],
+    ..."--die-with-parent --unshare-pid --dev-bind / / --proc /proc --tmpfs /tmp".split(" "),
     // The kernel lets the inner one mount a /proc only while an uncovered /proc exists.
     ...["--bind", "/proc", "/tmp/proc"],
-    ...binds.flatMap(({ mode, from }, index) => [mode, from, staged(index)]),
+    ...binds.flatMap((bind, index) => bindArguments({ ...bind, to: staged(index) })),
     ...["--", setpriv, `--reuid=${NOBODY.uid}`, `--regid=${NOBODY.gid}`, "--clear-groups", "--"],
     ...sandbox(binds.map((bind, index) => ({ ...bind, from: staged(index) }))),
   ];
@@ -127,5 +100,5 @@ async function findProgram(name: string, fromPackage: string): Promise<string> {
   if (process.platform !== "linux") throw new Error("bubblewrap works on Linux only.");
   const path = await which(name, { nothrow: true });
   if (!path) throw new Error(`${name} is not installed. Install it (apt install ${fromPackage}).`);
-  return path;
+  return realpath(path);
 }

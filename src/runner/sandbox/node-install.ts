@@ -1,26 +1,36 @@
-import { existsSync } from "node:fs";
-import { symlink } from "node:fs/promises";
+import { existsSync, readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { z } from "zod";
+import { shellWords } from "../../text/shell.ts";
+import type { Backend } from "./backend.ts";
 
-/** The Node that runs familiard, which every sandbox gets. */
-export type NodeInstall = { programs: Record<string, string>; mounts: string[] };
+/** The Node that runs familiard, which every sandbox gets. Not the folder around it, which may be someone's home. */
+export type NodeInstall = { program: string; libraries: string[]; npm?: string };
 
 const report = z.object({ sharedObjects: z.array(z.string()) });
 
-/** Only the program, the libraries that it loaded, and npm: the folder around them may be someone's home. */
 export function findNode(): NodeInstall {
-  const node = process.execPath;
   const loaded = report.parse(process.report.getReport()).sharedObjects;
-  const libraries = loaded.filter((path) => /^\/.*\.so(\.\d+)*$/.test(path)).map((path) => resolve(path));
-  const npm = resolve(node, "../../lib/node_modules/npm");
-  if (!existsSync(npm)) return { programs: { node }, mounts: [node, ...libraries] };
+  const npm = resolve(process.execPath, "../../lib/node_modules/npm");
   return {
-    programs: { node, npm: join(npm, "bin/npm-cli.js"), npx: join(npm, "bin/npx-cli.js") },
-    mounts: [node, npm, ...libraries],
+    program: process.execPath,
+    libraries: loaded.filter((path) => /^\/.*\.so(\.\d+)*$/.test(path)).map((path) => resolve(path)),
+    npm: existsSync(npm) ? npm : undefined,
   };
 }
 
-export async function linkNode({ programs }: NodeInstall, bin: string): Promise<void> {
-  for (const [name, target] of Object.entries(programs)) await symlink(target, join(bin, name));
+/** The relay, and `node`, `npm` and `npx` for `bin`. `node` is the command that starts it in the sandbox. */
+export function nodeTools(node: string[], npm: string | undefined): Backend["tools"] {
+  const launcher = (...command: string[]) => ({
+    bytes: Buffer.from(`#!/bin/sh\nexec ${shellWords(command)} "$@"\n`),
+    isExecutable: true,
+  });
+  return {
+    "relay.mjs": readFileSync(new URL("./relay.mjs", import.meta.url), "utf8"),
+    "bin/node": launcher(...node),
+    ...(npm && {
+      "bin/npm": launcher("node", join(npm, "bin/npm-cli.js")),
+      "bin/npx": launcher("node", join(npm, "bin/npx-cli.js")),
+    }),
+  };
 }

@@ -9,21 +9,28 @@ export type Io = {
   signal?: AbortSignal;
   stdin?: string;
   /** An open file to write to, or a reader of lines. Without either, it joins `Exit.output`. */
-  stdout?: number | ((line: string) => void);
+  stdout?: number | ((line: string, isWhole: boolean) => void);
 };
 
 /** `signal` names what killed the process. `output` is the end of what it printed. */
 export type Exit = { code: number; signal?: string; timedOut: boolean; output: string };
 
 const OUTPUT_KEPT = 32 * 1024;
-const LONGEST_LINE = 8 * 1024 * 1024;
+export const LONGEST_LINE_MB = 4;
+const LONGEST_LINE = LONGEST_LINE_MB * 1024 * 1024;
+
+/** `cleanUp` removes what killing the process leaves behind. */
+export type Command = { argv: string[]; env: Record<string, string>; cwd: string; cleanUp?: string[] };
+
+/** Given a line, it leaves. At the end of its input, which comes however we die, it kills a group and cleans up. */
+const UNDERTAKER = 'read -r _ || { kill -9 "-$0"; "$@"; }';
 
 /** How long a process that left its group, which only `none` allows, may hold our pipes open. */
 const DRAIN_MS = 2000;
 
 /** Runs a command, then kills its whole process group. When `signal` aborts, that happens at once and its reason is thrown. */
 export async function runProcess(
-  { argv: [program = "", ...args], env, cwd }: { argv: string[]; env: Record<string, string>; cwd: string },
+  { argv: [program = "", ...args], env, cwd, cleanUp = [] }: Command,
   { deadline, signal, stdin, stdout }: Io,
 ): Promise<Exit> {
   // Its own session also means no terminal, into which it could type.
@@ -34,7 +41,13 @@ export async function runProcess(
     stdio: ["pipe", typeof stdout === "number" ? stdout : "pipe", "pipe"],
   });
   await once(child, "spawn");
-  const closed = once(child, "close");
+  const [exited, closed] = [once(child, "exit"), once(child, "close")];
+  const undertaker = spawn("/bin/sh", ["-c", UNDERTAKER, String(child.pid), ...cleanUp], {
+    env,
+    detached: true,
+    stdio: ["pipe", "ignore", "ignore"],
+  });
+  const buried = once(undertaker, "exit").catch(() => {});
 
   let output = "";
   const keep = (text: string) => {
@@ -63,10 +76,12 @@ export async function runProcess(
   );
   signal?.addEventListener("abort", killGroup);
   if (signal?.aborted) killGroup();
-  await once(child, "exit");
+  await exited;
   clearTimeout(timer);
   signal?.removeEventListener("abort", killGroup);
   killGroup();
+  undertaker.stdin.on("error", () => {}).end(child.signalCode && cleanUp.length > 0 ? "" : "\n");
+  await buried;
 
   const drain = setTimeout(() => child.stdio.map((stream) => stream?.destroy()), DRAIN_MS);
   await closed;
@@ -80,16 +95,16 @@ export async function runProcess(
 }
 
 /** Unlike `readline`, holds a bounded amount: a longer line is cut short. */
-function readLines(stream: Readable, onLine: (line: string) => void): void {
+function readLines(stream: Readable, onLine: (line: string, isWhole: boolean) => void): void {
   let line = "";
   stream.setEncoding("utf8").on("data", (chunk: string) => {
     for (const [index, piece] of chunk.split("\n").entries()) {
       if (index > 0) {
-        onLine(line);
+        onLine(line, line.length < LONGEST_LINE);
         line = "";
       }
       if (line.length < LONGEST_LINE) line += piece;
     }
   });
-  stream.on("end", () => line && onLine(line));
+  stream.on("end", () => line && onLine(line, line.length < LONGEST_LINE));
 }

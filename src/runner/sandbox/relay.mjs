@@ -8,8 +8,8 @@ import { pipeline } from "node:stream";
 
 const [socket = "", port, program = "", ...args] = process.argv.slice(2);
 
-const relay = createServer({ noDelay: true }, (client) =>
-  pipeline(client, connect(socket), client, () => {}),
+const relay = createServer({ noDelay: true, allowHalfOpen: true }, (client) =>
+  pipeline(client, connect({ path: socket, allowHalfOpen: true }), client, () => {}),
 );
 
 relay.listen(Number(port), "127.0.0.1", () => {

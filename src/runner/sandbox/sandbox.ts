@@ -1,16 +1,13 @@
-import { chmod, chown, mkdir, writeFile } from "node:fs/promises";
+import { chmod, chown, copyFile, mkdir, writeFile } from "node:fs/promises";
 import type { Server } from "node:http";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
+import type { Toolchain } from "../../config/schema.ts";
 import { removeTree } from "../../host/folders.ts";
 import { Resources } from "../../host/resources.ts";
-import { linkNode, type NodeInstall } from "./node-install.ts";
+import { proxyVariables } from "../gateway/egress.ts";
+import { type Backend, FOLDERS, type Folders, foldersIn } from "./backend.ts";
+import { watchDisk } from "./disk.ts";
 import { type Exit, type Io, runProcess } from "./process.ts";
-
-const WRITABLE = ["workspace", "out", "home", "origin"] as const;
-const READ_ONLY = ["session", "tools"] as const;
-
-/** `origin` takes the harness's pushes, `source` is the mirror, and `tools` holds our own files. */
-export type Folders = Record<(typeof WRITABLE | typeof READ_ONLY)[number] | "source", string>;
 
 /** One command in the sandbox. */
 export type Step = Io & {
@@ -18,68 +15,49 @@ export type Step = Io & {
   env?: Record<string, string>;
   /** More of the host to show, read-only and at the same paths. */
   mounts?: string[];
-  /** Whether the command can reach the gateway. */
-  reachesGateway?: boolean;
-};
-
-export type Command = { argv: string[]; env: Record<string, string>; cwd: string };
-
-/** One way to confine a command. `host` is where the sandbox's folders really are. */
-export type Backend = {
-  /** The host user who runs the commands, when that is not our own. */
-  user?: { uid: number; gid: number };
-  inside(host: Folders): Folders;
-  /** Files to put in `tools`, by name. */
-  tools: Record<string, string>;
-  /** Starts the gateway's server, and gives its address as a command sees it. */
-  expose(server: Server, host: Folders): Promise<{ url: string } & AsyncDisposable>;
-  confine(
-    step: Pick<Step, "command" | "mounts" | "reachesGateway"> & Pick<Command, "env">,
-    host: Folders,
-  ): Command;
+  /** Only a harness sees the session, its own state and `/out`. */
+  isHarness?: boolean;
+  /** The address of a gateway that was exposed, if the command may reach it. */
+  gateway?: string;
 };
 
 export type Sandbox = Awaited<ReturnType<typeof openSandbox>>;
 
-export function foldersIn(root: string, source: string): Folders {
-  const at = (name: string) => join(root, name);
-  return {
-    workspace: at("workspace"),
-    out: at("out"),
-    home: at("home"),
-    origin: at("origin"),
-    session: at("session"),
-    tools: at("tools"),
-    source,
-  };
-}
+export type File = string | { bytes: Uint8Array; isExecutable: boolean };
 
-type Setup = { backend: Backend; node: NodeInstall; root: string; source: string };
+type Setup = { backend: Backend; root: string; source: string; toolchain?: Toolchain };
 
 /** Makes a sandbox's folders in `root`. They last from step to step, and go on disposal. */
-export async function openSandbox({ backend, node, root, source }: Setup) {
+export async function openSandbox({ backend, root, source, toolchain }: Setup) {
   await using resources = new Resources();
   resources.defer(() => removeTree(root));
 
   const host = foldersIn(root, source);
   const inside = backend.inside(host);
-  for (const name of [...WRITABLE, ...READ_ONLY]) await makeFolder(host[name]);
-  for (const name of WRITABLE) if (backend.user) await chown(host[name], backend.user.uid, backend.user.gid);
-
-  const write = async (folder: (typeof READ_ONLY)[number], name: string, content: string) => {
-    await writeFile(join(host[folder], name), content);
-    await chmod(join(host[folder], name), 0o644);
+  const create = async (name: keyof Folders) => {
+    await makeFolder(host[name]);
+    if (backend.user && FOLDERS[name].isWritable) await chown(host[name], backend.user.uid, backend.user.gid);
   };
-  for (const [name, content] of Object.entries(backend.tools)) await write("tools", name, content);
-  await makeFolder(join(host.tools, "bin"));
-  await linkNode(node, join(host.tools, "bin"));
+  await Promise.all(
+    (["workspace", "home", "origin", "tools", "session", "state", "out"] as const).map(create),
+  );
+
+  /** Only into a folder that no command can write, or that was just renewed: a link there would be followed. */
+  const write = async (folder: "session" | "tools" | "state", name: string, file: File) => {
+    const path = join(host[folder], name);
+    if (name.includes("/")) await makeFolder(dirname(path));
+    await writeFile(path, typeof file === "string" ? file : file.bytes);
+    await chmod(path, typeof file !== "string" && file.isExecutable ? 0o755 : 0o644);
+    return join(inside[folder], name);
+  };
+  await Promise.all(Object.entries(backend.tools).map(([name, file]) => write("tools", name, file)));
 
   const baseEnv = {
-    PATH: `${inside.tools}/bin:/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin`,
     HOME: inside.home,
     USER: "familiar",
     LANG: "C.UTF-8",
     TERM: "dumb",
+    CI: "true",
     GIT_TERMINAL_PROMPT: "0",
     GIT_EDITOR: "true",
   };
@@ -89,15 +67,41 @@ export async function openSandbox({ backend, node, root, source }: Setup) {
     inside,
     write,
     expose: (server: Server) => backend.expose(server, host),
-    run(step: Step): Promise<Exit> {
-      const mounts = [...node.mounts, ...(step.mounts ?? [])];
-      return runProcess(backend.confine({ ...step, mounts, env: { ...baseEnv, ...step.env } }, host), step);
+
+    async copyIn(path: string, name: string): Promise<string> {
+      await copyFile(path, join(host.tools, name));
+      await chmod(join(host.tools, name), 0o644);
+      return join(inside.tools, name);
+    },
+
+    /** Empties the folders that one start of a harness writes. */
+    async renew(): Promise<void> {
+      for (const name of ["state", "out"] as const) await removeTree(host[name]).then(() => create(name));
+    },
+
+    async run({ signal, ...step }: Step): Promise<Exit> {
+      using disk = watchDisk(root, backend.diskLimit);
+      const env = {
+        ...baseEnv,
+        ...toolchain?.env,
+        ...(step.gateway && proxyVariables(step.gateway)),
+        ...step.env,
+      };
+      const mounts = [...(toolchain?.mounts ?? []), ...(step.mounts ?? [])];
+      const command = backend.confine(
+        { ...step, env, mounts, path: toolchain?.path ?? [], image: toolchain?.image },
+        host,
+      );
+      return await runProcess(command, {
+        ...step,
+        signal: AbortSignal.any([disk.signal, ...(signal ? [signal] : [])]),
+      });
     },
   });
 }
 
 /** Open to the sandbox's user whatever the umask. A folder further up keeps other users out. */
 async function makeFolder(path: string): Promise<void> {
-  await mkdir(path, { recursive: true });
-  await chmod(path, 0o755);
+  const first = (await mkdir(path, { recursive: true })) ?? path;
+  for (let made = path; made.length >= first.length; made = dirname(made)) await chmod(made, 0o755);
 }

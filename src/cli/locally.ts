@@ -1,0 +1,78 @@
+import { existsSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { defaultConfigPath, loadConfig, parseConfig } from "../config/config.ts";
+import { readModelKeys, readVariables, secretPathsOf } from "../config/environment.ts";
+import { type ConfigFile, DRIVER_NAMES } from "../config/schema.ts";
+import { checkGit } from "../git/git.ts";
+import { scratchFolder } from "../host/folders.ts";
+import { Resources } from "../host/resources.ts";
+import { findHarness } from "../runner/harnesses/harness.ts";
+import { startBackend } from "../runner/sandbox/backends.ts";
+import { createRedactor } from "../text/redactor.ts";
+import { untilStopped } from "./signals.ts";
+
+export type LocalOptions = {
+  config?: string;
+  familiar?: string;
+  harness?: string;
+  model?: string;
+  repo?: string;
+  json?: boolean;
+};
+
+export type Local = Awaited<ReturnType<typeof locally>>;
+
+/** One familiar on this machine, with no GitHub and no store. Without a file, the flags describe it. */
+export async function locally(options: LocalOptions) {
+  const config = await configOf(options);
+  const [familiar] = config.familiars;
+  if (!familiar) throw new Error(`The configuration has no familiar ${options.familiar}.`);
+  await checkGit();
+
+  const given = await readVariables();
+  const { modelKeys, missing } = readModelKeys(given, [familiar]);
+  const stop = new AbortController();
+  void untilStopped().then(() => stop.abort(new Error("Stopped.")));
+
+  await using resources = new Resources();
+  const { path: folder } = resources.use(await scratchFolder(tmpdir()));
+  return resources.moveTo({
+    config,
+    familiar,
+    folder,
+    missingKeys: missing,
+    signal: stop.signal,
+    redact: createRedactor(Object.values(modelKeys)),
+    findHarness: () => findHarness(familiar, { ...config, modelKeys, secretPaths: secretPathsOf(given) }),
+    startBackend: () => startBackend(config.sandbox, folder),
+  });
+}
+
+async function configOf({ config, familiar, harness, model }: LocalOptions) {
+  if (config === undefined && !existsSync(defaultConfigPath())) {
+    const drivers = DRIVER_NAMES.filter((name) => name !== "contract").join(", ");
+    if (!harness)
+      throw new Error(
+        `There is no familiard.yml here, so give --harness (${drivers}) and --model (such as openai/gpt-5).`,
+      );
+    return parseConfig(
+      JSON.stringify({ familiars: [{ id: familiar ?? "familiar", harness, model }] }),
+      "the command line",
+    );
+  }
+
+  const amend = (file: ConfigFile) => {
+    const chosen = file.familiars
+      .filter(({ id }) => (familiar ?? id).toLowerCase() === id.toLowerCase())
+      .slice(0, 1);
+    return {
+      ...file,
+      familiars: chosen.map((entry) => ({
+        ...entry,
+        harness: harness ?? entry.harness,
+        model: model ?? entry.model,
+      })),
+    };
+  };
+  return loadConfig(config, amend);
+}

@@ -1,0 +1,98 @@
+import { text } from "node:stream/consumers";
+import { copyRepository, type LocalRepository } from "../git/local-repository.ts";
+import { Quarantine } from "../git/quarantine.ts";
+import { describeBlocked, describeUsage } from "../publish/facts.ts";
+import { describeExit } from "../runner/commands.ts";
+import { writePrompt } from "../runner/harnesses/prompt.ts";
+import type { Job } from "../runner/job.ts";
+import { runBrief } from "../runner/runner.ts";
+import { findSkills } from "../runner/skills.ts";
+import { sessionFiles } from "../runner/turn.ts";
+import { hasPassed, type Outcome } from "../store/outcome.ts";
+import { createRedactor, redactData } from "../text/redactor.ts";
+import { localJob, readBrief } from "./local-job.ts";
+import { type Local, type LocalOptions, locally } from "./locally.ts";
+import { print } from "./output.ts";
+import { openShelves } from "./skills.ts";
+
+type Options = LocalOptions & { brief?: string; dryRun?: boolean; setupOnly?: boolean };
+
+const EXIT = { done: 0, partial: 0, failed: 1, cancelled: 1, question: 3 };
+
+export async function run(words: string[], options: Options): Promise<void> {
+  const task = words.join(" ") === "-" ? await text(process.stdin) : words.join(" ");
+  const hasTask = task.trim() !== "";
+  if (hasTask && options.brief) throw new Error("Give a task in words or --brief, not both.");
+  if (!hasTask && !options.brief && !options.setupOnly)
+    throw new Error('Give a task, as in: familiard run "fix the failing test"');
+
+  const brief = options.brief === undefined ? undefined : await readBrief(options.brief, createRedactor([]));
+  await using local = await locally(options);
+  const repository = await copyRepository(options.repo ?? ".", local.folder);
+  if (repository.hasUncommitted)
+    console.error("The run starts from HEAD, and does not see your uncommitted changes.");
+  const plan = await localJob(brief ?? task, repository, local);
+  if (options.dryRun) return showPlan(plan, local, options);
+  if (options.setupOnly && plan.policy.setup.length === 0)
+    throw new Error("There is no `setup` in .github/familiars.yml or in the operator's policy.");
+  if (!options.setupOnly && local.missingKeys.length > 0) throw new Error(local.missingKeys.join("\n"));
+
+  const job = { ...plan, harness: await local.findHarness() };
+  const result = await runBrief(job, local.signal, { isSetupOnly: options.setupOnly });
+  const outcome = redactData(result.outcome, local.redact);
+  const branch = outcome.hasWork ? await leaveBranch(job, repository, local) : null;
+
+  print(options, { ...outcome, branch }, () => {
+    const work = branch
+      ? `The work is on the branch ${branch}. See it with: git diff HEAD...${branch}`
+      : "No files were changed.";
+    return [...describe(outcome), options.setupOnly ? outcome.status === "done" && "Setup passed." : work]
+      .filter(Boolean)
+      .join("\n\n");
+  });
+  process.exitCode = outcome.verification?.every(hasPassed) === false ? EXIT.failed : EXIT[outcome.status];
+}
+
+async function showPlan(plan: Omit<Job, "harness">, local: Local, options: Options): Promise<void> {
+  const { brief, site, policy, checkout } = plan;
+  await using shelves = await openShelves(local, checkout);
+  const skills = await findSkills(brief.familiar.skills, shelves);
+  const prompt = writePrompt({
+    brief,
+    inside: site.inside,
+    files: await sessionFiles(plan),
+    skills,
+    hosts: policy["network.run"],
+  });
+  print(options, { brief, prompt }, () => `${JSON.stringify(brief, null, 2)}\n\n${prompt}`);
+}
+
+async function leaveBranch(
+  { site, checkout }: Job,
+  { root, source }: LocalRepository,
+  { folder }: Local,
+): Promise<string> {
+  const work = await Quarantine.receive({ bundle: site.bundle, mirror: source, folder });
+  await work.leaveIn(root, checkout.branch);
+  return checkout.branch;
+}
+
+function describe(outcome: Outcome): (string | false | undefined)[] {
+  return [
+    outcome.status === "question" && "The harness has a question.",
+    outcome.text,
+    ...(outcome.findings ?? []).map(
+      ({ file, line, severity, title, body }) => `${file}:${line ?? 1}: ${severity}: ${title}\n${body}`,
+    ),
+    ...("cause" in outcome ? [outcome.cause, outcome.detail?.trim()] : []),
+    outcome.withheld,
+    ...(outcome.notes ?? []),
+    ...describeBlocked(outcome),
+    outcome.verification
+      ?.map(
+        (result) => `${hasPassed(result) ? "passed" : "FAILED"}: ${result.command} (${describeExit(result)})`,
+      )
+      .join("\n"),
+    describeUsage(outcome.usage),
+  ];
+}

@@ -1,0 +1,125 @@
+import { mkdir } from "node:fs/promises";
+import { join } from "node:path";
+import { copyRepository } from "../git/local-repository.ts";
+import { messageOf } from "../host/errors.ts";
+import { Resources } from "../host/resources.ts";
+import type { Ask } from "../runner/harnesses/driver.ts";
+import { questioner } from "../runner/harnesses/jcode-harness-json.ts";
+import { openSandbox } from "../runner/sandbox/sandbox.ts";
+import { findSkills, listings, type Shelves } from "../runner/skills.ts";
+import { asker, shelvesOf } from "../runner/turn.ts";
+import { cut } from "../text/markdown.ts";
+import { type Local, type LocalOptions, locally } from "./locally.ts";
+import { print, table } from "./output.ts";
+
+const PATIENCE_MS = 2 * 60_000;
+const DESCRIPTION_LENGTH = 70;
+
+export async function list(options: LocalOptions): Promise<void> {
+  await using here = await open(options);
+  const skills = [];
+  for (const listing of listings(here)) {
+    for (const { name, origin, read } of await listing()) {
+      const description = await read().then(
+        (skill) => skill.description,
+        () => "(invalid: see familiard skills doctor)",
+      );
+      skills.push({ name, origin, isGiven: here.familiar.skills.includes(name), description });
+    }
+  }
+  const found = skills.filter(
+    ({ name }, index, all) => all.findIndex((other) => other.name === name) === index,
+  );
+  const rows = found.map(({ name, origin, isGiven, description }) => [
+    name,
+    origin,
+    isGiven ? "yes" : "no",
+    cut(description, DESCRIPTION_LENGTH),
+  ]);
+  print(options, found, () =>
+    rows.length > 0
+      ? table([["NAME", "FROM", "GIVEN", "DESCRIPTION"], ...rows])
+      : `There is no skill. Put one in ${here.folder}/NAME/SKILL.md.`,
+  );
+}
+
+export async function show(name: string, options: LocalOptions): Promise<void> {
+  await using here = await open(options);
+  for (const { files, ...skill } of await findSkills([name], here)) {
+    const own = files?.get("SKILL.md")?.bytes;
+    const builtIn = async () =>
+      here.question ? (await here.question("skills show", name)).content : "It is built into the harness.";
+    const content = own ? new TextDecoder().decode(own) : await builtIn();
+    print(options, { ...skill, content }, () => `${name}, from: ${skill.origin}\n\n${content.trimEnd()}`);
+  }
+}
+
+export async function doctor(options: LocalOptions): Promise<void> {
+  await using here = await open(options);
+  const present = (
+    await Promise.all(
+      listings(here)
+        .slice(0, 2)
+        .map((listing) => listing()),
+    )
+  ).flat();
+  const checks: { name: string; fault?: string }[] = [];
+  for (const name of new Set([...here.familiar.skills, ...present.map((skill) => skill.name)]))
+    checks.push({ name, fault: await findSkills([name], here).then(() => undefined, messageOf) });
+
+  const report = await here.question?.("skills doctor");
+  for (const { name, status } of report?.builtins ?? [])
+    checks.push({
+      name: `${name} (built-in)`,
+      fault: status === "ok" ? undefined : `jcode-harness says that it is ${status}.`,
+    });
+
+  const lines = checks.map(({ name, fault }) => (fault ? `FAIL  ${name}: ${fault}` : `ok    ${name}`));
+  print(options, checks, () => lines.join("\n") || "There is no skill to check.");
+  if (checks.some(({ fault }) => fault)) process.exitCode = 1;
+}
+
+export async function wikiBridge(options: LocalOptions): Promise<void> {
+  await using here = await open(options);
+  if (!here.question)
+    throw new Error(`Only jcode-harness has this, and it is not the harness of ${here.familiar.id}.`);
+  const bridge = await here.question("skills llmwiki-bridge");
+  const note = `No run is given ${bridge.skill}: what it kept would be outside the memory policy.`;
+  print(
+    options,
+    bridge,
+    () => `${table(bridge.commands.map(({ name, purpose }) => [name, purpose]))}\n\n${note}`,
+  );
+}
+
+/** The places where a familiar's skills are. The harness is asked for its own in a sandbox, and only when they are needed. */
+export async function openShelves(local: Local, checkout?: Shelves["repository"]) {
+  await using resources = new Resources();
+  const source = join(local.folder, "empty");
+  await mkdir(source);
+  const sandbox = resources.use(
+    await openSandbox({ backend: await local.startBackend(), root: join(local.folder, "asking"), source }),
+  );
+
+  const ask: Ask = async (...question) =>
+    asker(sandbox, await local.findHarness(), { deadline: Date.now() + PATIENCE_MS, signal: local.signal })(
+      ...question,
+    );
+  const { harness } = local.familiar;
+  const shelves = shelvesOf({ harness, skillsFolder: local.config.skills, checkout }, ask);
+  return resources.moveTo({
+    ...shelves,
+    question: harness.driver === "jcode-harness" ? questioner(ask) : undefined,
+  });
+}
+
+async function open(options: LocalOptions) {
+  await using resources = new Resources();
+  const local = resources.use(await locally(options));
+  const repository =
+    options.repo === undefined ? undefined : await copyRepository(options.repo, local.folder);
+  const shelves = resources.use(
+    await openShelves(local, repository && { source: repository.source, trusted: repository.head }),
+  );
+  return resources.moveTo({ ...shelves, familiar: local.familiar });
+}

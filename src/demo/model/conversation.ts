@@ -1,0 +1,55 @@
+import { z } from "zod";
+
+/** What a script sees: the user's words, the output of each command so far, and the whole request. */
+export type Conversation = { prompt: string; outputs: string[]; request: unknown };
+
+/** The model runs a shell command, or ends its turn with a message. */
+export type Move = { run: string } | { say: string };
+
+const plain = z.union([
+  z.string(),
+  z
+    .array(z.object({ text: z.string().default("") }))
+    .transform((all) => all.map(({ text }) => text).join("\n")),
+]);
+const block = z.object({ type: z.string(), text: z.string().default(""), content: plain.default("") });
+
+const item = z.object({
+  type: z.string().optional(),
+  role: z.string().optional(),
+  content: z
+    .union([z.string().transform((text) => [{ type: "text", text, content: "" }]), z.array(block)])
+    .nullish(),
+  output: plain.optional(),
+});
+
+const named = z.object({ name: z.string().optional() });
+
+/** Messages, Chat Completions and Responses are alike enough to be read as one. */
+const anyRequest = z.object({
+  messages: z.array(item).default([]),
+  input: z.array(item).default([]),
+  tools: z.array(named.extend({ function: named.optional() })).default([]),
+  stream: z.boolean().default(false),
+});
+
+export function readRequest(request: unknown) {
+  const { messages, input, tools, stream } = anyRequest.parse(request);
+  const items = [...messages, ...input];
+  const textOf = ({ content }: z.output<typeof item>) => (content ?? []).map(({ text }) => text).join("\n");
+
+  const outputs = items.flatMap((each) => {
+    if (each.role === "tool") return [textOf(each)];
+    return (
+      each.output ??
+      (each.content ?? []).filter(({ type }) => type === "tool_result").map(({ content }) => content)
+    );
+  });
+  const prompt = items
+    .filter(({ role }) => role === "user")
+    .map(textOf)
+    .join("\n");
+  const names = tools.map((tool) => tool.function?.name ?? tool.name ?? "");
+  const shell = names.find((name) => /^(bash|shell|exec_command)$/i.test(name)) ?? "shell";
+  return { conversation: { prompt, outputs, request }, shell, stream };
+}

@@ -1,0 +1,38 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { git, tryGit } from "./git.ts";
+
+export type LocalRepository = Awaited<ReturnType<typeof copyRepository>>;
+
+/** A bare copy, in `folder`, of a person's own repository. No sandbox sees the original, with its remotes and hooks. */
+export async function copyRepository(path: string, folder: string) {
+  const found = existsSync(path) ? await tryGit(["rev-parse", "--show-toplevel"], { cwd: path }) : undefined;
+  if (!found || found.failed)
+    throw new Error(
+      `${path} is not in a git repository's working tree. Name one with --repo.\n${found?.stderr ?? ""}`.trim(),
+    );
+  const root = found.stdout;
+  const ask = async (...args: string[]) => (await tryGit(args, { cwd: root })).stdout;
+
+  const head = await ask("rev-parse", "--verify", "--quiet", "HEAD");
+  if (!head) throw new Error(`${root} has no commit yet. Make one first.`);
+  const branch = (await ask("symbolic-ref", "--quiet", "--short", "HEAD")) || "detached";
+
+  const source = join(folder, "source.git");
+  await git(
+    ["init", "--quiet", "--bare", "--template=", "--shared=0644", `--initial-branch=${branch}`, source],
+    { cwd: folder },
+  );
+  const refspecs = [`HEAD:refs/heads/${branch}`, "refs/tags/*:refs/tags/*"];
+  await git(["fetch", "--quiet", "--update-shallow", root, ...refspecs], { cwd: source });
+
+  return {
+    root,
+    source,
+    head,
+    branch,
+    branches: new Set((await ask("for-each-ref", "--format=%(refname:strip=2)", "refs/heads")).split("\n")),
+    hasUncommitted:
+      (await ask("--no-optional-locks", "status", "--porcelain", "--untracked-files=no")) !== "",
+  };
+}

@@ -1,0 +1,42 @@
+import { once } from "node:events";
+import http, { type Agent } from "node:http";
+import https from "node:https";
+import { connect, isIPv6 } from "node:net";
+import { addAbortSignal, type Duplex } from "node:stream";
+import { HttpsProxyAgent } from "https-proxy-agent";
+import { getProxyForUrl } from "proxy-from-env";
+
+// The ways out of this machine, through the operator's proxy where `HTTPS_PROXY` and `NO_PROXY` say so.
+
+export function proxyAgentFor(url: string): Agent | undefined {
+  const proxy = getProxyForUrl(url);
+  return proxy ? new HttpsProxyAgent(proxy, { keepAlive: true }) : undefined;
+}
+
+/** Connects to `address` until `signal` aborts. `hostname` is only for `NO_PROXY`: nobody looks it up again. */
+export async function dial(
+  { hostname, address, port }: { hostname: string; address: string; port: number },
+  signal: AbortSignal,
+): Promise<Duplex> {
+  const proxy = getProxyForUrl(`${port === 80 ? "http" : "https"}://${hostname}:${port}`);
+  if (!proxy) {
+    const socket = connect({ host: address, port, signal, allowHalfOpen: true });
+    await once(socket, "connect");
+    return socket;
+  }
+
+  const { protocol, origin, username, password } = new URL(proxy);
+  const path = `${isIPv6(address) ? `[${address}]` : address}:${port}`;
+  const credentials = Buffer.from(decodeURIComponent(`${username}:${password}`)).toString("base64");
+  const headers = { host: path, ...(username && { "proxy-authorization": `Basic ${credentials}` }) };
+  const request = (protocol === "https:" ? https : http).request(origin, {
+    method: "CONNECT",
+    path,
+    headers,
+    signal,
+  });
+  const [{ statusCode }, socket] = await once(request.end(), "connect");
+  addAbortSignal(signal, socket).on("error", () => {});
+  if (statusCode !== 200) throw new Error(`The operator's proxy answered ${statusCode}.`);
+  return socket;
+}

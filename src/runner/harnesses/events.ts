@@ -1,0 +1,48 @@
+import { z } from "zod";
+import type { HarnessEvent } from "./driver.ts";
+
+type Mapping = (json: unknown) => HarnessEvent[] | undefined;
+
+/** What a line with this `type` and these fields means. */
+export function on<Shape extends z.ZodRawShape>(
+  type: string,
+  shape: Shape,
+  map: (line: z.output<z.ZodObject<Shape>>) => HarnessEvent | HarnessEvent[],
+): Mapping {
+  const [tag, fields] = [z.object({ type: z.literal(type) }), z.object(shape)];
+  return (json) => {
+    const line = tag.safeParse(json).success ? fields.safeParse(json).data : undefined;
+    return line && [map(line)].flat();
+  };
+}
+
+/** The first mapping that fits a line applies. Harnesses print much else, and add more with each version. */
+export function reader(...mappings: Mapping[]): (json: unknown) => HarnessEvent[] {
+  return (json) =>
+    mappings.reduce<HarnessEvent[] | undefined>((found, mapping) => found ?? mapping(json), undefined) ?? [];
+}
+
+export const tokenUsage = z
+  .object({ input_tokens: z.number(), output_tokens: z.number() })
+  .transform(({ input_tokens, output_tokens }): HarnessEvent[] => [
+    { type: "usage", input: input_tokens, output: output_tokens },
+  ])
+  .catch([]);
+
+/** An assistant's message as blocks, of which some are text and some call tools. */
+export const blocks = z
+  .array(
+    z.object({
+      type: z.string(),
+      text: z.string().optional(),
+      name: z.string().optional(),
+      input: z.unknown().optional(),
+      arguments: z.unknown().optional(),
+    }),
+  )
+  .transform((all) =>
+    all.flatMap(({ type, text, name, input, arguments: args }): HarnessEvent[] => {
+      if (type === "text" && text) return [{ type: "text", text }];
+      return name ? [{ type: "tool", name, input: input ?? args }] : [];
+    }),
+  );

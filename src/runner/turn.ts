@@ -1,0 +1,169 @@
+import type { HarnessEntry } from "../config/schema.ts";
+import { failure, type Verdict } from "../store/outcome.ts";
+import { modelVariables } from "./gateway/apis.ts";
+import { LimitReached } from "./gateway/budget.ts";
+import { type Ask, type Claim, crash, type Launch } from "./harnesses/driver.ts";
+import { DRIVERS } from "./harnesses/drivers.ts";
+import type { Harness } from "./harnesses/harness.ts";
+import { taskText, writePrompt } from "./harnesses/prompt.ts";
+import { Transcript } from "./harnesses/transcript.ts";
+import { readInstructions } from "./instructions.ts";
+import type { Attempt, Job } from "./job.ts";
+import { readOut } from "./out-folder.ts";
+import { type Reported, readReport } from "./report.ts";
+import type { Io } from "./sandbox/process.ts";
+import type { Sandbox } from "./sandbox/sandbox.ts";
+import { findSkills, type Shelves, type Skill } from "./skills.ts";
+import { gitEnvironment } from "./workspace.ts";
+
+export type Turn = Omit<Reported, "question"> & { verdict: Verdict; mayRetry?: boolean };
+
+const ANSWER_KEPT = 4 * 1024 * 1024;
+const WRONG_OPTION = /(unknown|unrecognized|unexpected) (option|argument|subcommand|flag)/i;
+
+/** One start of the harness. `repair` tells it what failed after the last. */
+export async function takeTurn(attempt: Attempt, repair?: string): Promise<Turn> {
+  const { job, sandbox, workspace, gateway, deadline, signal } = attempt;
+  const { brief, harness } = job;
+  const ask = asker(sandbox, harness, { deadline, signal });
+  if (repair) await sandbox.renew();
+  const [session] = await Promise.all([sessionFiles(job, repair), workspace.conceal()]);
+  const skills = await findSkills(brief.familiar.skills, shelvesOf(job, ask));
+  await writeSession(sandbox, session, skills);
+
+  await using exposed = await sandbox.expose(gateway.serverFor("harness"));
+  const api = harness.model?.provider.api;
+  const launch = await harness.adapter.start({
+    brief,
+    prompt: writePrompt({
+      brief,
+      inside: sandbox.inside,
+      files: session,
+      skills,
+      hosts: job.policy["network.run"],
+    }),
+    inside: sandbox.inside,
+    model: { name: harness.model?.name ?? "", api: api ?? "openai", url: exposed.url },
+    skills,
+    mcpServers: harness.mcp_servers,
+    write: (name, content) =>
+      sandbox.write("state", name, typeof content === "string" ? content : JSON.stringify(content)),
+    ask,
+  });
+
+  job.tell({ type: "stage", text: `${repair ? "repair" : "harness"}: ${harness.driver}` });
+  const env = {
+    ...gitEnvironment(job.checkout, sandbox.inside),
+    ...(api && modelVariables(exposed.url, api)),
+    ...launch.env,
+  };
+  const { mayRetry, reported, ...claim } = await runHarness({ ...launch, env }, exposed.url, attempt);
+  const { question, ...said } = await readReport(reported, (name) => readOut(sandbox.host.out, name));
+  const verdict: Verdict =
+    question && claim.status !== "failed" ? { status: "question", text: question } : claim;
+  return { ...said, notes: [...(launch.notes ?? []), ...said.notes], verdict, mayRetry };
+}
+
+async function runHarness(
+  launch: Launch,
+  url: string,
+  { job, sandbox, gateway, deadline, signal }: Attempt,
+): Promise<Claim> {
+  const { command, mounts, adapter } = job.harness;
+  const transcript = launch.read && new Transcript(launch.read, job.tell);
+  const atLimit = (cause: string) => ({ ...failure(cause), isAtLimit: true });
+
+  const exit = await sandbox
+    .run({
+      command: [...command, ...launch.args],
+      ...{ env: launch.env, stdin: launch.stdin, mounts, isHarness: true, gateway: url, deadline },
+      stdout: transcript && ((line, isWhole) => transcript.hear(line, isWhole)),
+      signal: AbortSignal.any([signal, gateway.budget.signal]),
+    })
+    .catch((error) => {
+      if (error instanceof LimitReached) return error;
+      throw error;
+    });
+  if (exit instanceof LimitReached) return atLimit(exit.message);
+  if (exit.timedOut)
+    return atLimit(
+      `The harness was stopped at its time limit of ${job.policy["limits.timeout"]}. It is \`limits.timeout\` in the policy.`,
+    );
+
+  const heard = transcript?.claim(exit) ?? crash(exit);
+  if (
+    adapter.testedWith &&
+    heard.status === "failed" &&
+    gateway.budget.usage.requests === 0 &&
+    WRONG_OPTION.test(exit.output)
+  )
+    return failure(
+      `This version of ${adapter.program} does not take its driver's options. The driver is for ${adapter.testedWith}.`,
+      exit.output,
+    );
+
+  const claim =
+    (await launch.conclude?.({ exit, claim: heard }, (name) => readOut(sandbox.host.out, name))) ?? heard;
+  const modelFailure = gateway.model?.lastFailure;
+  if (modelFailure === undefined) return claim;
+  return {
+    ...failure("The model's provider gave an error.", modelFailure),
+    mayRetry: claim.mayRetry,
+    reported: claim.reported,
+  };
+}
+
+/** The files of `/session`, besides skills. */
+export async function sessionFiles(
+  { brief, files, checkout, policy }: Omit<Job, "harness">,
+  repair?: string,
+): Promise<Record<string, string>> {
+  const instructions = await readInstructions(checkout, policy.instructions);
+  return {
+    ...files,
+    "brief.json": `${JSON.stringify(brief, null, 2)}\n`,
+    "task.md": taskText(brief),
+    ...(instructions && { "instructions.md": instructions }),
+    // A contract runtime has no prompt, and knows only of context.md.
+    ...(repair && {
+      "verify.md": repair,
+      "context.md": `${files["context.md"]}\n## Checks that fail\n\n${repair}\n`,
+    }),
+  };
+}
+
+async function writeSession(sandbox: Sandbox, files: Record<string, string>, skills: Skill[]): Promise<void> {
+  await Promise.all(Object.entries(files).map(([name, content]) => sandbox.write("session", name, content)));
+  for (const { name, files = [] } of skills)
+    for (const [path, file] of files) await sandbox.write("session", `skills/${name}/${path}`, file);
+}
+
+type Library = { harness: HarnessEntry; skillsFolder: string; checkout?: Shelves["repository"] };
+
+export function shelvesOf({ harness, skillsFolder, checkout }: Library, ask: Ask): Shelves {
+  const declared = harness.skills.map((name) => ({ name, description: "" }));
+  const builtIn = async () => [...declared, ...((await DRIVERS[harness.driver].builtInSkills?.(ask)) ?? [])];
+  return { folder: skillsFolder, repository: checkout, builtIn };
+}
+
+export function asker(
+  sandbox: Sandbox,
+  { command, mounts }: Harness,
+  until: Pick<Io, "deadline" | "signal">,
+): Ask {
+  return async (args, env) => {
+    let printed = "";
+    const stdout = (line: string) => {
+      if (printed.length < ANSWER_KEPT) printed += `${line}\n`;
+    };
+    const exit = await sandbox.run({
+      command: [...command, ...args],
+      env,
+      mounts,
+      isHarness: true,
+      stdout,
+      ...until,
+    });
+    return { ...exit, stdout: printed };
+  };
+}

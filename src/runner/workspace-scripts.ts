@@ -1,0 +1,117 @@
+// A harness can make git run anything in its workspace, through hooks, filters and configuration. So every git
+// command there is one of these, runs in the sandbox, and takes names and messages as variables.
+
+const PRELUDE = `
+  git() { command git -c core.hooksPath=/dev/null -c core.quotePath=false -c gc.auto=0 -c maintenance.auto=false "$@"; }
+  rm -f .git/index.lock
+`;
+
+/** Files that `setup` made are not the run's work, whatever the harness adds. */
+const EXCLUDE = 'mkdir -p .git/info && cat "$TOOLS/exclude" >.git/info/exclude';
+
+/** A sparse checkout takes files out of sight, and git still knows that they are not deleted. */
+const CONCEAL = `
+  if [ -s "$TOOLS/sparse" ]; then
+    cat "$TOOLS/sparse" >.git/info/sparse-checkout
+    git config core.sparseCheckout true
+    git config sparse.expectFilesOutsideOfPatterns true
+    git read-tree --reset -u HEAD
+  fi
+  rm -rf -- "$@"
+`;
+
+const REVEAL = `
+  if [ -s "$TOOLS/sparse" ]; then
+    rm -f -- $SCRATCH
+    git config core.sparseCheckout false
+    git config sparse.expectFilesOutsideOfPatterns false
+    git ls-files -z --cached --ignored --exclude-from="$TOOLS/concealed" >.git/concealed
+    git update-index --no-skip-worktree -z --stdin <.git/concealed
+    git checkout-index --quiet --index -z --stdin <.git/concealed || true
+  fi
+`;
+
+const CHECK_OUT = `
+  git clone --quiet --shared --bare --template= "$SOURCE" "$ORIGIN" &
+  git clone --quiet --shared --no-checkout --template= --config push.default=current "$SOURCE" .
+  git remote set-url origin "$ORIGIN"
+  # Converting line ends can make a file differ from its commit before anyone has touched it.
+  ${EXCLUDE} && echo '* -text -ident' >.git/info/attributes
+  git -c checkout.workers=0 checkout --quiet --detach "$START"
+  git update-ref "refs/heads/$BRANCH" "$START"
+  git symbolic-ref HEAD "refs/heads/$BRANCH"
+  wait $!
+`;
+
+/** Prints what `setup` made, and takes back what it changed. */
+const AFTER_SETUP = `
+  git diff --name-only "$START" -- | sed 's/^/changed: /' >&2
+  git symbolic-ref HEAD "refs/heads/$BRANCH"
+  git reset --quiet --mixed "$START" --
+  git checkout-index --all --force
+  git ls-files --others --directory --no-empty-directory
+`;
+
+/** Puts earlier work, which started at `$FROM`, on top of the run's start. */
+const CARRY = `
+  git fetch --quiet "$BUNDLE" HEAD
+  if git merge-base --is-ancestor "$START" FETCH_HEAD && [ "$START" = "$FROM" ]; then
+    git reset --quiet --hard FETCH_HEAD --
+  elif [ -n "$(git rev-list --merges "$FROM..FETCH_HEAD")" ] && git merge-base --is-ancestor "$FROM" "$START"; then
+    git merge --quiet --no-edit FETCH_HEAD || conflict=1
+  else
+    git reset --quiet --hard FETCH_HEAD --
+    git rebase --quiet --onto "$START" "$FROM" || conflict=1
+  fi >&2
+  [ -n "\${conflict:-}" ] || exit 0
+  git diff --name-only --diff-filter=U | sed 's/^/conflict: /' >&2
+  git rebase --abort 2>/dev/null || true
+  git reset --quiet --hard "$START" --
+  exit 1
+`;
+
+/** Commits what the harness left, and prints a bundle of the run's commits. */
+const COLLECT = `
+  ${EXCLUDE}
+  ${REVEAL}
+  # A commit that the repository already has is nobody's work: the harness only went there to look.
+  is_new() { commit=$(git rev-parse --quiet --verify "$1") && ! git --git-dir "$SOURCE" cat-file -e "$commit" 2>/dev/null; }
+  if ! is_new HEAD && [ ! -e .git/MERGE_HEAD ]; then git checkout --quiet --detach "refs/heads/$BRANCH" 2>/dev/null || true; fi
+
+  git diff --name-only --diff-filter=U | while read -r path; do
+    if grep -qs '^<<<<<<< ' "./$path"; then echo "conflict: $path" >&2; fi
+  done
+
+  # Only a repository within ours is listed as a folder. It would become a submodule that leads nowhere.
+  nested=$(git ls-files --others --exclude-standard | grep '/$' || true)
+  printf '%s\\n' "$nested" | sed -n 's/^./nested: &/p' >&2
+  printf '%s\\n' . "$nested" | sed '/^$/d; 1!s/^/:(exclude,literal)/' | git add --all --ignore-errors --pathspec-from-file=- ||
+    echo "unreadable: some" >&2
+  if [ -e .git/MERGE_HEAD ] || ! git diff --cached --quiet; then
+    git commit --quiet --no-gpg-sign --message "$MESSAGE" >&2
+  fi
+
+  if is_new HEAD; then
+    git update-ref "refs/heads/$BRANCH" "$(git rev-parse --verify HEAD)"
+  elif ! is_new "refs/heads/$BRANCH"; then
+    exit 0
+  fi
+  git symbolic-ref HEAD "refs/heads/$BRANCH"
+  git bundle create --quiet - HEAD "^$START" --
+`;
+
+/** Leaves the files of the last commit, what `setup` made, and nothing else. */
+const TIDY = `
+  git symbolic-ref HEAD "refs/heads/$BRANCH"
+  git reset --quiet --hard "$COMMIT" --
+  git ls-files -z | git update-index --no-assume-unchanged -z --stdin
+  git ls-files -z | git update-index --no-skip-worktree -z --stdin
+  git reset --quiet --hard "$COMMIT" --
+  git ls-files -z --others --exclude-from="$TOOLS/exclude" | xargs -0 rm -rf --
+`;
+
+export function scriptOf(...names: (keyof typeof SCRIPTS)[]): string {
+  return [PRELUDE, ...names.map((name) => SCRIPTS[name])].join("");
+}
+
+const SCRIPTS = { CHECK_OUT, AFTER_SETUP, EXCLUDE: `${EXCLUDE}\n`, CARRY, CONCEAL, COLLECT, TIDY };

@@ -1,0 +1,54 @@
+import { ROOT } from "./processes.ts";
+
+const fromNpm = (path) => `${ROOT}test/node_modules/${path}`;
+
+/** The Rust programs are used where a variable names them. */
+const built = (driver, provider) => {
+  const variable = `FAMILIARD_TEST_${driver.toUpperCase().replace("-", "_")}`;
+  const standIns = `${ROOT}test/support/stand-ins`;
+  return [
+    {
+      name: driver,
+      driver,
+      provider,
+      command: [process.env[variable]],
+      lacks: !process.env[variable] && `${variable} is not set`,
+    },
+    {
+      name: `a stand-in for ${driver}`,
+      driver,
+      provider,
+      command: [process.execPath, `${standIns}/${driver}.mjs`],
+      mounts: [standIns],
+    },
+  ];
+};
+
+export const PROGRAMS = [
+  ...built("jcode-harness", "anthropic"),
+  ...built("coven-code", "anthropic"),
+  ...built("jcode", "anthropic"),
+  ...[
+    { driver: "codex", provider: "openai", command: [fromNpm(".bin/codex")] },
+    {
+      driver: "claude-code",
+      provider: "anthropic",
+      command: [fromNpm(`@anthropic-ai/claude-code-${process.platform}-${process.arch}/claude`)],
+    },
+    { driver: "pi", provider: "openai", command: [fromNpm(".bin/pi")] },
+  ].map((program) => ({ name: program.driver, ...program })),
+];
+
+/** The options of a stage whose familiar has that program as its harness. */
+export function using({ driver, provider, command, mounts }, { familiar, config, entry } = {}) {
+  return {
+    familiar: { harness: "tested", model: `${provider}/scripted`, ...familiar },
+    config: { harnesses: { tested: { driver, command, mounts, ...entry } }, ...config },
+  };
+}
+
+/** A model that runs one command, then says what `conclude` makes of its output. */
+export function running(command, conclude = () => "Done.") {
+  return ({ outputs, ...conversation }) =>
+    outputs.length === 0 ? { run: command } : { say: conclude(outputs.at(-1), conversation) };
+}
