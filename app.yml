@@ -8,9 +8,11 @@ default_permissions:
   contents: write # fetch the repository, read its policy, push a familiar's branch
   issues: write # the status comment on an issue
   pull_requests: write # open pull requests, reply in review threads
-  checks: write # a run's check
+  checks: write # a run's check, and the checks that fail
+  actions: read # the log of a job that failed
 
 default_events:
+  - check_run
   - issues
   - issue_comment
   - pull_request

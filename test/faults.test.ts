@@ -114,7 +114,7 @@ test("a token is not sent to a clone URL on another host", async () => {
   const stage = await startStage();
   stage.github.world.url = stage.github.url.replace("127.0.0.1", "localhost");
   expect(statusOn(await stage.assigned())).toContain("a token is sent nowhere else");
-  expect(stage.calls.filter(({ kind }) => kind === "git")).toEqual([]);
+  expect(stage.calls.filter(({ kind }) => kind === "other")).toEqual([]);
 });
 
 test("a status comment that was deleted is written again", async () => {

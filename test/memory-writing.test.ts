@@ -131,7 +131,9 @@ test("forget erases one key's text everywhere, hides no other key, and holds unt
   );
   expect(again).toMatch(/was forgotten, and is denied[\s\S]*That text was forgotten/);
 
-  const audit = await stage.store().audit.latest(100);
+  const audit = (await stage.store().audit.page({ limit: 100 })).items
+    .filter(({ action }) => action.startsWith("memory."))
+    .reverse();
   expect(audit).toContainEqual(
     expect.objectContaining({ action: "memory.erased", subject: KEY, by: { kind: "person", name: "alice" } }),
   );

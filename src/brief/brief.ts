@@ -41,6 +41,13 @@ export const TRIGGER_OF_TASK = {
   respond_to_mention: "issue_mention",
 } as const;
 
+/** The contract has three kinds of task, so these are put as a reviewer's comment. */
+const STANDING_ORDERS = {
+  review: "Review this pull request.",
+  fix_checks:
+    "Checks fail on this pull request, and context.md has their output. Fix the cause, without weakening the checks.",
+};
+
 type Memory = { grants: Grants; denied: string[]; retentionDays: number | null };
 
 type Ingredients = {
@@ -49,19 +56,24 @@ type Ingredients = {
   repository: Repository;
   workspace: string;
   memory?: Memory;
+  review?: ReviewScope;
 };
 
-export function writeBrief({ request, familiar, repository, workspace, memory }: Ingredients): Brief {
+/** What a review covers. `since` is the commit of the last review, if this one goes on from there. */
+export type ReviewScope = { base: string; since?: string; files: string[]; reported: string[] };
+
+export function writeBrief({ request, familiar, repository, workspace, memory, review }: Ingredients): Brief {
+  const task = taskOf(request);
   return {
     contract_version: "2",
-    trigger: TRIGGER_OF_TASK[request.task.kind],
+    trigger: TRIGGER_OF_TASK[task.kind],
     repo: {
       owner: repository.owner,
       name: repository.name,
       clone_url: repository.cloneUrl,
       default_branch: repository.defaultBranch,
     },
-    task: taskOf(request),
+    task,
     familiar: {
       id: familiar.id,
       display_name: familiar.displayName,
@@ -70,7 +82,23 @@ export function writeBrief({ request, familiar, repository, workspace, memory }:
     },
     workspace: { root: workspace },
     ...(memory && { memory_policy: memoryPolicyOf(memory, repository) }),
+    ...(review && {
+      review_context: { kind: "pull_request", files: review.files.map((filename) => ({ filename })) },
+      audit_instruction: auditInstructionOf(review),
+    }),
   };
+}
+
+function auditInstructionOf({ base, since, reported }: ReviewScope): string {
+  return [
+    `Review the change that \`git diff ${base} HEAD\` shows, and read the code around it. Change no file.`,
+    since && `It was last reviewed at ${since}, so look only at what is new: \`git diff ${since} HEAD\`.`,
+    "Report faults that matter, each at its file and line: wrong behaviour, security, missing tests. Leave out praise and taste.",
+    reported.length > 0 &&
+      `These were reported before, and are not to be repeated:\n${reported.map((line) => `- ${line}`).join("\n")}`,
+  ]
+    .filter(Boolean)
+    .join("\n\n");
 }
 
 function memoryPolicyOf({ grants, denied, retentionDays }: Memory, repository: Repository): MemoryPolicy {
@@ -104,6 +132,11 @@ function taskOf({ task, thread, actor }: Request): BriefTask {
       const only = task.words === "" && task.comments.length === 1 ? task.comments[0] : undefined;
       const comment_body = only?.body ?? describeRemarks(task);
       return { kind: task.kind, pr_number: thread.number, comment_body, diff_hunk: only?.diffHunk ?? null };
+    }
+    case "review":
+    case "fix_checks": {
+      const comment_body = [STANDING_ORDERS[task.kind], task.words].filter(Boolean).join("\n\n");
+      return { kind: "address_review_comment", pr_number: thread.number, comment_body, diff_hunk: null };
     }
     case "respond_to_mention":
       return { kind: task.kind, issue_number: thread.number, comment_body: task.words };

@@ -3,7 +3,7 @@ import { type VisitOptions, visit } from "./visit.ts";
 
 export async function audit(options: VisitOptions & { limit: number }): Promise<void> {
   await using here = await visit(options);
-  const events = await here.store.audit.latest(options.limit);
+  const events = (await here.store.audit.page(options)).items.reverse();
   print(options, events, () => {
     const rows = events.map(({ at, by, action, subject, id, thread }) => [
       at,

@@ -1,5 +1,6 @@
 import { loadConfig } from "../config/config.ts";
 import { parseEnvironment, readVariables } from "../config/environment.ts";
+import { millisecondsOf } from "../config/policy.ts";
 import { withDeadline } from "../host/deadline.ts";
 import { type Role, startService } from "./service.ts";
 import { untilStopped } from "./signals.ts";
@@ -16,7 +17,13 @@ export async function serve(options: { config?: string; role?: Role }): Promise<
 
   const familiars = config.familiars.map(({ id }) => id);
   service.log.info({ role, familiars, webhooks: service.webhookUrl }, "Ready");
-  service.log.info({ signal: await stopped }, "Stopping");
+  const signal = await stopped;
+  service.log.info({ signal }, "Stopping");
+  // Whoever presses Ctrl-C does not want to wait.
+  if (signal === "SIGTERM")
+    await withDeadline(millisecondsOf(config.drain), service.drain()).catch(() =>
+      service.log.warn("Runs are still under way, and will start again"),
+    );
   await withDeadline(STOP_DEADLINE_MS, Promise.resolve(service[Symbol.asyncDispose]())).catch((err) => {
     service.log.warn({ err }, "Stopped without finishing");
   });

@@ -35,6 +35,22 @@ const variables = z.object({
     .transform((url) => url.replace(/\/+$/, ""))
     .default("https://api.github.com"),
   REDIS_URL: z.url({ protocol: /^rediss?$/, error: "must be a redis:// or rediss:// URL." }).optional(),
+  FAMILIARD_PUBLIC_URL: z
+    .url({
+      protocol: /^https?$/,
+      error: "must be a URL, such as https://familiard.example.com.",
+      abort: true,
+    })
+    .refine((url) => new URL(url).pathname === "/", "must have no path.")
+    .transform((url) => new URL(url).origin)
+    .optional(),
+  FAMILIARD_ADMIN_TOKEN: z
+    .string()
+    .trim()
+    .min(8, "is too short. Make one with: openssl rand -hex 32")
+    .optional(),
+  GITHUB_CLIENT_ID: z.string().trim().optional(),
+  GITHUB_CLIENT_SECRET: z.string().trim().optional(),
   FAMILIARD_DATA_DIR: z
     .string()
     .default(DATA_DIR)
@@ -72,13 +88,20 @@ export function parseEnvironment(
   if (needsModelKeys) problems.push(...missing);
 
   if (!parsed.success || problems.length > 0) throw new Error(problems.join("\n"));
-  const { WEBHOOK_SECRET, REDIS_URL } = parsed.data;
+  const { WEBHOOK_SECRET, REDIS_URL, FAMILIARD_ADMIN_TOKEN = "", GITHUB_CLIENT_SECRET = "" } = parsed.data;
   const redisPassword = REDIS_URL ? new URL(REDIS_URL).password : "";
   return {
     ...parsed.data,
     privateKey,
     modelKeys,
-    secrets: [WEBHOOK_SECRET, privateKey.trim(), redisPassword, ...Object.values(modelKeys)],
+    secrets: [
+      WEBHOOK_SECRET,
+      FAMILIARD_ADMIN_TOKEN,
+      GITHUB_CLIENT_SECRET,
+      privateKey.trim(),
+      redisPassword,
+      ...Object.values(modelKeys),
+    ],
     secretPaths: secretPathsOf(given),
   };
 }

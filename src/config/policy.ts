@@ -9,7 +9,7 @@ export function millisecondsOf(duration: string): number {
   return Math.round(Number.parseFloat(duration) * (MS_PER_UNIT[duration.slice(-1)] ?? 0));
 }
 
-const duration = z
+export const duration = z
   .string({ error: DURATION_HINT })
   .regex(/^\d+(\.\d+)? ?[smh]$/, { error: DURATION_HINT, abort: true })
   .refine(
@@ -67,6 +67,7 @@ const network = z.strictObject({
 
 const review = z.strictObject({
   auto: z.boolean().describe("Whether new and updated pull requests are reviewed unasked."),
+  wait: duration.describe("How long after the last push an automatic review starts."),
   min_severity: z.enum(SEVERITIES).describe("Findings below it are left out."),
 });
 

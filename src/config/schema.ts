@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { byName, policyBlock } from "./policy.ts";
+import { byName, duration, policyBlock } from "./policy.ts";
 import { LOCKABLE } from "./policy-rules.ts";
 
 export const DRIVER_NAMES = [
@@ -105,6 +105,7 @@ export const configFile = z.strictObject({
   environments: z.record(z.string(), toolchain).default({}),
   skills: name.default("skills").describe("The operator's skills folder."),
   concurrency: z.int().min(1).max(256).default(2),
+  drain: duration.default("5m").describe("How long runs may go on after SIGTERM."),
   sandbox: sandbox.prefault({}),
   policy: policy.describe("The policy for every repository."),
   locked: z.array(z.enum(LOCKABLE)).default([]).describe("Policy keys that installations may not loosen."),

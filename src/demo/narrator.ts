@@ -45,7 +45,8 @@ export function showDiff(diff: string): void {
 export function showWrite({ method, path, body: sent }: Call): void {
   const { body = "", ...fields } = write.safeParse(sent).data ?? {};
   const text = asShown(body);
-  if (path.endsWith("/pulls"))
+  if (path.endsWith("/reactions")) step("reaction", "👀");
+  else if (path.endsWith("/pulls"))
     step("pull", `${fields.title} (${fields.draft ? "draft, " : ""}from ${fields.head})\n${text}`);
   else if (path.endsWith("/replies")) step("reply", text);
   else if (path.includes("/check-runs")) step("check", fields.conclusion ?? "in progress");

@@ -1,173 +1,164 @@
-import type { Config } from "../config/config.ts";
-import { DEFAULT_POLICY } from "../config/policy-rules.ts";
-import type { Mirrors } from "../git/mirrors.ts";
-import type { GitHubApp } from "../github/app.ts";
 import { isTransient } from "../github/errors.ts";
-import { lookUpRepository } from "../github/repositories.ts";
 import { lookUpAccess } from "../github/trust.ts";
-import type { Log } from "../host/log.ts";
 import { Turns } from "../host/turns.ts";
-import { NO_TERMS } from "../memory/shelf.ts";
 import { checkPolicyChange } from "../policy/change-check.ts";
 import { isServed } from "../policy/layers.ts";
-import { type InForce, type Policies, UnreadablePolicy } from "../policy/policies.ts";
 import { refusalOf } from "../policy/refusals.ts";
-import { INBOX_LIMIT } from "../store/inbox.ts";
-import type { Access } from "../store/run.ts";
-import type { Store } from "../store/store.ts";
-import { type ThreadTrigger, type Trigger, threadKey, threadName } from "../store/trigger.ts";
-import { codeBlock, cut } from "../text/markdown.ts";
-import { type Redact, redactData } from "../text/redactor.ts";
-import { answer } from "./answers.ts";
-import { type Intent, idOf, withdrawalsOf } from "./intents.ts";
+import {
+  type CheckTrigger,
+  type ThreadTrigger,
+  type Trigger,
+  threadKey,
+  threadName,
+} from "../store/trigger.ts";
+import { obey } from "./commands.ts";
+import { type Heard, type Needs, policyOr, refuse } from "./hearing.ts";
+import { type Intent, withdrawalsOf } from "./intents.ts";
 import { followInstallation } from "./lifecycle.ts";
-import { obeyMemoryCommand } from "./memory-commands.ts";
+import { readMentions, runVerbCalled } from "./mentions.ts";
 import { readTrigger } from "./reading.ts";
-
-type Needs = {
-  config: Config;
-  policies: Policies;
-  store: Store;
-  github: GitHubApp;
-  mirrors: Mirrors;
-  redact: Redact;
-  log: Log;
-};
-
-/** A trigger, once GitHub has said who its actor is. */
-type Heard = ThreadTrigger & { access: Access };
-
-const ERROR_LENGTH = 2000;
-
-const WITHOUT_POLICY = { ...DEFAULT_POLICY, ...NO_TERMS };
+import { openQuestion, submit } from "./requests.ts";
+import { scheduleReview, startCheckFix, startReview } from "./unasked.ts";
 
 /** Handles one trigger: ignores it, refuses it, answers its command, or puts its request in the thread's inbox. */
 export function createDispatcher(needs: Needs) {
-  const { config, policies, store, github, redact, log } = needs;
-  const { familiars } = config;
-  // A thread's requests reach its inbox in order, however long GitHub takes to answer about each.
+  const { config, store, log } = needs;
   const turns = new Turns<string>();
+
+  // A thread's requests reach its inbox in order, however long GitHub takes to answer about each.
+  const inTurn = (trigger: ThreadTrigger) =>
+    turns.take(threadKey(trigger.thread), async () => {
+      await using _lease = await store.lease(`thread:${threadKey(trigger.thread)}`);
+      await onThread(trigger, needs);
+    });
 
   return async (trigger: Trigger): Promise<void> => {
     try {
-      if ("thread" in trigger) await turns.take(threadKey(trigger.thread), () => dispatch(trigger));
-      else await followInstallation(trigger, needs);
+      if ("installationId" in trigger) return await followInstallation(trigger, needs);
+      const { owner } = "thread" in trigger ? trigger.thread.repo : trigger.repo;
+      if (!isServed(config, owner))
+        return log.info(describe(trigger), "Refused an account that is not under installations");
+      await ("thread" in trigger ? inTurn(trigger) : onCheck(trigger, needs));
     } catch (err) {
       if (isTransient(err)) throw err;
       log.error({ ...describe(trigger), err }, "Dropped a delivery that cannot be handled");
     }
   };
+}
 
-  async function dispatch(trigger: ThreadTrigger): Promise<void> {
-    const { delivery, actor, thread, event } = trigger;
-    if (!isServed(config, thread.repo.owner))
-      return log.info(describe(trigger), "Refused an account that is not under installations");
-    if (event.kind === "new head") return checkPolicyChange(thread, event.commit, needs);
-    if (await store.deliveries.get(delivery)) return;
+async function onThread(trigger: ThreadTrigger, needs: Needs): Promise<void> {
+  const {
+    config: { familiars },
+    store,
+    github,
+  } = needs;
+  const { delivery, actor, thread, event } = trigger;
+  if (event.kind === "review due") return startReview(trigger, event.commit, needs);
+  if (event.kind === "new head") {
+    if (event.mayReview) await scheduleReview(trigger, event.commit, needs);
+    return checkPolicyChange(thread, event.commit, needs);
+  }
+  if (await store.deliveries.get(delivery)) return;
 
-    const withdrawals = withdrawalsOf(trigger, familiars);
-    for (const withdrawal of withdrawals) await store.threads.withdraw(thread, withdrawal);
+  const withdrawals = withdrawalsOf(trigger, familiars);
+  for (const withdrawal of withdrawals) await store.threads.withdraw(thread, withdrawal);
 
-    const client = github.client(thread.repo);
-    const { partial, complete } = await readTrigger(trigger, familiars, client);
-    const [first] = partial;
-    const isFamiliar = familiars.some(({ login }) => login?.toLowerCase() === actor.toLowerCase());
-    if (first && !isFamiliar) {
-      const access = await lookUpAccess(client, thread.repo, actor);
-      // A maintainer's run meets the policy when it starts, and their `cancel` must work without one.
-      const isAdmitted =
-        access && (access.trust === "maintainer" || (await admit(first, { ...trigger, access })));
-      if (isAdmitted) for (const intent of await complete()) await carryOut(intent, { ...trigger, access });
-      else log.info({ ...describe(trigger), trust: access?.trust ?? "external" }, "Refused a request");
-    }
-    if (partial.length + withdrawals.length > 0) await store.deliveries.set(delivery, true);
+  const isFamiliar = familiars.some(({ login }) => login?.toLowerCase() === actor.toLowerCase());
+  if (isFamiliar) return;
+  const {
+    partial: [first],
+    complete,
+  } = await readTrigger(trigger, familiars, github.client(thread.repo));
+  const didMatter = first ? await hear(first, complete, trigger, needs) : await overhear(trigger, needs);
+  if (didMatter || withdrawals.length > 0) await store.deliveries.set(delivery, true);
+}
+
+async function onCheck(trigger: CheckTrigger, needs: Needs): Promise<void> {
+  const { delivery, actor, moment, repo, event } = trigger;
+  if (event.kind === "check failed") return startCheckFix(trigger, event, needs);
+
+  const run = await needs.store.runs.get(event.marker.replace(/:check$/, ""));
+  const familiar = needs.config.familiars.find(({ id }) => id === run?.familiar);
+  const verb = runVerbCalled(event.verb);
+  if (
+    !run ||
+    !familiar ||
+    !verb ||
+    run.thread.repo.id !== repo.id ||
+    (await needs.store.deliveries.get(delivery))
+  )
+    return;
+  const intent: Intent = {
+    kind: "command",
+    familiar,
+    source: `button ${delivery}`,
+    command: { verb, run: run.id },
+  };
+  await hear(intent, async () => [intent], { actor, moment, thread: run.thread }, needs);
+  await needs.store.deliveries.set(delivery, true);
+}
+
+/** Carries out what someone asks, if they may. `first` is what to answer if they may not. */
+async function hear(
+  first: Intent,
+  all: () => Promise<Intent[]>,
+  said: Omit<Heard, "access">,
+  needs: Needs,
+): Promise<true> {
+  const { actor, thread } = said;
+  const access = await lookUpAccess(needs.github.client(thread.repo), thread.repo, actor);
+  // A maintainer's run meets the policy when it starts, and their `cancel` must work without one.
+  const isAdmitted =
+    access && (access.trust === "maintainer" || (await admit(first, { ...said, access }, needs)));
+  if (!isAdmitted) {
+    needs.log.info(
+      { actor, thread: threadName(thread), trust: access?.trust ?? "external" },
+      "Refused a request",
+    );
+    return true;
   }
 
-  async function admit(intent: Intent, heard: Heard): Promise<boolean> {
-    const inForce = await policyOr(heard);
-    const refusal =
-      typeof inForce === "string" ? inForce : refusalOf(inForce, heard.access, intent.familiar.displayName);
-    // Told once on each thread, however many deliveries their gesture makes.
-    if (refusal) await refuse({ ...intent, source: `refusal of ${heard.actor}` }, heard, refusal);
-    return !refusal;
-  }
+  if (access.trust === "maintainer") await needs.store.threads.allowCheckFixes(thread);
+  const heard = { ...said, access };
+  for (const intent of await all())
+    await (intent.kind === "run" ? submit(intent, heard, needs) : obey(intent, heard, needs));
+  return true;
+}
 
-  async function carryOut(intent: Intent, heard: Heard): Promise<void> {
-    const { actor, access, moment, thread } = heard;
-    const { id: familiar, displayName } = intent.familiar;
-    const id = idOf(intent, thread);
+async function admit(intent: Intent, heard: Heard, needs: Needs): Promise<boolean> {
+  const inForce = await policyOr(heard.thread.repo, needs);
+  const refusal =
+    typeof inForce === "string" ? inForce : refusalOf(inForce, heard.access, intent.familiar.displayName);
+  // Told once on each thread, however many deliveries their gesture makes.
+  if (refusal) await refuse({ ...intent, source: `refusal of ${heard.actor}` }, heard, refusal, needs);
+  return !refusal;
+}
 
-    if (intent.kind === "run") {
-      const { task, handover } = intent;
-      const request = {
-        id,
-        familiar,
-        actor,
-        access,
-        moment,
-        handover,
-        ...redactData({ thread, task }, redact),
-      };
-      if ((await store.threads.submit(request)) === "full") {
-        return refuse(
-          intent,
-          heard,
-          `${displayName} cannot take this now: ${INBOX_LIMIT} requests are already waiting here.`,
-        );
-      }
-      return log.info({ ...describe(heard), run: id, familiar, task: task.kind }, "Accepted a request");
-    }
+/** A maintainer's words that name no familiar can still answer its question, and give failing checks new tries. */
+async function overhear(trigger: ThreadTrigger, needs: Needs): Promise<boolean> {
+  const { config, store, github } = needs;
+  const { actor, thread, event } = trigger;
+  if (event.kind !== "comment" && event.kind !== "review") return false;
+  const [{ checkFixes }, asking] = await Promise.all([
+    store.threads.inboxOf(thread),
+    openQuestion(thread, store),
+  ]);
+  if (checkFixes === 0 && !asking) return false;
 
-    const { command } = intent;
-    const isMaintainer = access.trust === "maintainer";
-    if (command.verb === "cancel") {
-      const withdrawal = {
-        moment,
-        familiar,
-        actor: isMaintainer ? undefined : actor,
-        reason: `${actor} cancelled it.`,
-      };
-      if ((await store.threads.withdraw(thread, withdrawal)) > 0) return;
-      return refuse(
-        intent,
-        heard,
-        `${displayName} has nothing ${isMaintainer ? "" : "of yours "}to cancel here.`,
-      );
-    }
+  const access = await lookUpAccess(github.client(thread.repo), thread.repo, actor);
+  if (access?.trust !== "maintainer") return false;
+  await store.threads.allowCheckFixes(thread);
 
-    if (!isMaintainer && (command.verb !== "memory" || access.trust === "external")) {
-      return refuse(intent, heard, "only people with write access can change memory.");
-    }
-    const read = await policyOr(heard);
-    // Taking memory away must not wait for a broken file to be mended.
-    const takesAway = command.verb === "forget" || command.verb === "reject";
-    if (typeof read === "string" && !takesAway) return refuse(intent, heard, read);
-    const inForce =
-      typeof read === "string"
-        ? { policy: WITHOUT_POLICY, space: await store.memories.spaceOf(thread.repo) }
-        : read;
-    await answer(
-      intent,
-      thread,
-      () => obeyMemoryCommand({ ...inForce, id, command, familiar, actor, thread }, needs),
+  const familiar = config.familiars.find(({ id }) => id === asking?.familiar);
+  if (familiar && event.kind === "comment" && !readMentions(event.body, []).mentionsAnyone) {
+    const task = { kind: "respond_to_mention", words: event.body } as const;
+    await submit(
+      { kind: "run", familiar, source: `comment ${event.id}`, task, spot: { commentId: event.id } },
+      { ...trigger, access },
       needs,
     );
   }
-
-  /** An outsider gets no answer, so that strangers cannot spend our allowance of writes. */
-  async function refuse(intent: Intent, { actor, access, thread }: Heard, reason: string): Promise<void> {
-    if (access.trust !== "external") await answer(intent, thread, () => `@${actor}, ${reason}`, needs);
-  }
-
-  /** The policy in force, or else what to say about it. */
-  async function policyOr({ thread }: Heard): Promise<InForce | string> {
-    try {
-      return await policies.of(await lookUpRepository(github, thread.repo));
-    } catch (error) {
-      if (!(error instanceof UnreadablePolicy) || isTransient(error)) throw error;
-      return `the policy cannot be read, so nothing was done.\n\n${codeBlock(cut(redact(error.message), ERROR_LENGTH))}`;
-    }
-  }
+  return true;
 }
 
 function describe({ delivery, actor, ...trigger }: Trigger) {

@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
 import type { Familiar } from "../config/config.ts";
+import type { Spot } from "../github/comments.ts";
 import type { Handover, Task } from "../store/run.ts";
 import { type Thread, type ThreadTrigger, threadKey } from "../store/trigger.ts";
 import type { Withdrawal } from "../store/withdrawal.ts";
@@ -8,7 +9,7 @@ import { type Address, type Command, readMentions } from "./mentions.ts";
 /** What a person wants of a familiar. `source` names the comment, review or delivery that says so. */
 export type Intent = { familiar: Familiar; source: string } & (
   | { kind: "command"; command: Command /** The review thread to answer in. */; rootId?: number }
-  | { kind: "run"; task: Task; handover?: Handover }
+  | { kind: "run"; task: Task; handover?: Handover; spot?: Spot }
 );
 
 /** The same whenever that comment, review or delivery is seen again. */
@@ -52,7 +53,12 @@ export function intentsOf({ delivery, thread, event }: ThreadTrigger, familiars:
       return readMentions(event.body, familiars).addresses.map((address) => {
         const from = { familiar: address.familiar, source: `comment ${event.id}` };
         if (address.command) return { ...from, kind: "command", command: address.command };
-        return { ...from, kind: "run", task: commentTask(address, event.body, thread) };
+        return {
+          ...from,
+          kind: "run",
+          task: commentTask(address, event.body, thread),
+          spot: { commentId: event.id },
+        };
       });
     default:
       return [];
@@ -74,7 +80,12 @@ export function withdrawalsOf({ moment, thread, event }: ThreadTrigger, familiar
   }));
 }
 
-function commentTask({ asksForFix, hasDetails }: Address, words: string, thread: Thread): Task {
+function commentTask(
+  { asksForFix, asksForReview, hasDetails }: Address,
+  words: string,
+  thread: Thread,
+): Task {
+  if (asksForReview && thread.kind === "pull_request") return { kind: "review", words };
   if (!asksForFix) return { kind: "respond_to_mention", words };
   if (thread.kind === "pull_request") return { kind: "address_review_comment", words, comments: [] };
   return { kind: "fix_issue", words: hasDetails ? words : "" };

@@ -38,7 +38,8 @@ async function purge(
     await store.threads.remove(run.thread);
     await store.bundles.remove(run);
     await store.logs.remove(id);
-    await store.runs.remove(id);
+    await store.diffs.remove(id);
+    await store.runs.remove(run);
   }
 
   const isPurged = (space: Space) =>

@@ -1,5 +1,5 @@
 import { type Familiar, handlesOf } from "../config/config.ts";
-import { prose } from "../text/markdown.ts";
+import { afterQuotes, prose } from "../text/markdown.ts";
 import { type MemoryCommand, readMemoryCommand } from "./memory-grammar.ts";
 
 /** A person or a team. Not part of an address, a path or a longer name. */
@@ -10,7 +10,10 @@ const OPENING = /(^|[\n.!?:;,)–—-]|\b(hey|hi|please|ok|so|and|now|then|you|l
 
 const FIX = /^[\s,:]*(?:please[\s,]+)?fix(?![\w-])/i;
 
-const BARE_COMMANDS: Command[] = [{ verb: "cancel" }, { verb: "memory" }];
+const REVIEW = /^[\s,:]*(?:please[\s,]+)?(?:re-?)?review(?![\w-])/i;
+
+const RUN_VERBS = ["cancel", "retry", "release", "status", "help"] as const;
+const RUN_COMMAND = /^(\w+)(?: (?:run )?([\da-f]{6,16}|literal))?$/;
 
 const PLEASANTRIES = new Set(
   "lgtm looks good great nice fine perfect to me thanks thank you thx ty ship it ok okay approved cool work job 1".split(
@@ -19,9 +22,18 @@ const PLEASANTRIES = new Set(
 );
 
 /** What a text says to one familiar. */
-export type Address = { familiar: Familiar; command?: Command; asksForFix: boolean; hasDetails: boolean };
+export type Address = {
+  familiar: Familiar;
+  command?: Command;
+  asksForFix: boolean;
+  asksForReview: boolean;
+  hasDetails: boolean;
+};
 
-export type Command = { verb: "cancel" } | MemoryCommand;
+/** `run` is the start of a run's id. */
+export type RunCommand = { verb: (typeof RUN_VERBS)[number]; run?: string };
+
+export type Command = RunCommand | MemoryCommand;
 
 /** Reads the Markdown of a comment, an issue or a review. */
 export function readMentions(text: string, familiars: Familiar[]) {
@@ -44,10 +56,19 @@ export function readMentions(text: string, familiars: Familiar[]) {
   const addresses = familiars.flatMap((familiar): Address[] => {
     const own = mentions.filter((mention) => mention.familiar === familiar);
     if (own.length === 0) return [];
-    const asksForFix = own.some(({ before, after }) => OPENING.test(before) && FIX.test(after));
+    const asks = (order: RegExp) =>
+      own.some(({ before, after }) => OPENING.test(before) && order.test(after));
     const isCommanded = withArguments && familiarCalled(withArguments.handle, familiars) === familiar;
-    const command = isCommanded ? withArguments.command : BARE_COMMANDS.find(({ verb }) => verb === whole);
-    return [{ familiar, command, asksForFix, hasDetails: !/^fix( this| it)?( issue)?$/.test(whole) }];
+    const command = isCommanded ? withArguments.command : bareCommand(whole, text);
+    return [
+      {
+        familiar,
+        command,
+        asksForFix: asks(FIX),
+        asksForReview: asks(REVIEW),
+        hasDetails: !/^fix( this| it)?( issue)?$/.test(whole),
+      },
+    ];
   });
 
   return {
@@ -58,6 +79,23 @@ export function readMentions(text: string, familiars: Familiar[]) {
   };
 }
 
-export function familiarCalled(handle: string, familiars: Familiar[]): Familiar | undefined {
+/** A command that is the whole request. A run's id may be written as code, which `words` does not have. */
+function bareCommand(words: string, text: string): Command | undefined {
+  if (words === "memory") return { verb: "memory" };
+  const [, word, argument] = RUN_COMMAND.exec(words) ?? [];
+  const run = argument === "literal" ? /`([\da-f]{6,16})`/.exec(afterQuotes(text))?.[1] : argument;
+  const verb = argument && !run ? undefined : runVerbCalled(word);
+  return verb && { verb, ...(run && { run }) };
+}
+
+export function runVerbCalled(word: string | undefined): RunCommand["verb"] | undefined {
+  return RUN_VERBS.find((verb) => verb === word);
+}
+
+export function isRunCommand(command: Command): command is RunCommand {
+  return runVerbCalled(command.verb) !== undefined;
+}
+
+function familiarCalled(handle: string, familiars: Familiar[]): Familiar | undefined {
   return familiars.find((familiar) => handlesOf(familiar).includes(handle.toLowerCase()));
 }

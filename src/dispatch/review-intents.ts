@@ -1,5 +1,6 @@
 import type { Familiar } from "../config/config.ts";
 import type { Review } from "../github/reviews.ts";
+import type { Task } from "../store/run.ts";
 import type { Intent } from "./intents.ts";
 import { readMentions } from "./mentions.ts";
 
@@ -21,7 +22,8 @@ export function reviewIntents(
     const commands = addresses.flatMap(({ familiar, command }) =>
       command ? [{ kind: "command" as const, familiar, command }] : [],
     );
-    return { commands, asks: mentionsAnyone || isPleasantry ? asked : fallback };
+    const reviewers = addresses.filter(({ asksForReview }) => asksForReview).map(({ familiar }) => familiar);
+    return { commands, reviewers, asks: mentionsAnyone || isPleasantry ? asked : fallback };
   };
 
   const byDefault = author ? [author] : [];
@@ -44,9 +46,11 @@ export function reviewIntents(
     const words = overall.asks.includes(familiar) ? (summary?.body ?? "") : "";
     const own = inline.filter(({ asks }) => asks.includes(familiar)).map(({ comment }) => comment);
     if (words === "" && own.length === 0) return [];
-    return [
-      { kind: "run", familiar, source, task: { kind: "address_review_comment", words, comments: own } },
-    ];
+    const isReview = own.length === 0 && overall.reviewers.includes(familiar);
+    const task: Task = isReview
+      ? { kind: "review", words }
+      : { kind: "address_review_comment", words, comments: own };
+    return [{ kind: "run", familiar, source, task, spot: { inlineId: own[0]?.id } }];
   });
   return [...commands, ...runs];
 }

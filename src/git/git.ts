@@ -24,8 +24,7 @@ const TIMEOUT_MS = 30 * 60_000;
 const INHERITED = /^(PATH|(HTTPS?|NO|ALL)_PROXY|GIT_SSL_CA(INFO|PATH)|SSL_CERT_(FILE|DIR))$/i;
 
 /** What a remote says when trying again will not help. */
-const REFUSAL =
-  /returned error: 4(?!08|29)\d\d|repository .*not found|couldn't find remote ref|No space left/i;
+const REFUSAL = /returned error: 4(?!08|29)\d\d|repository .*not found|couldn't find remote ref/i;
 
 /** Runs git with none of the host's configuration, and returns its output. */
 export async function git(args: string[], options: Options): Promise<string> {
@@ -58,6 +57,14 @@ export async function gitBytes(args: string[], options: Options): Promise<Buffer
   });
   if (failed) throw gitError(args, Buffer.from(stderr).toString(), options);
   return Buffer.from(stdout.buffer, stdout.byteOffset, stdout.length);
+}
+
+/** Output of any size, piece by piece. */
+export async function* gitStream(args: string[], options: Options): AsyncGenerator<Uint8Array> {
+  const child = execa("git", args, { ...processOptions(options), buffer: { stdout: false } });
+  yield* child.iterable({ binary: true });
+  const { failed, stderr } = await child;
+  if (failed) throw gitError(args, stderr, options);
 }
 
 function processOptions({ cwd, remote, input, signal, env: given }: Options) {

@@ -1,8 +1,10 @@
-import { mkdir } from "node:fs/promises";
+import { existsSync } from "node:fs";
+import { mkdir, readdir, stat } from "node:fs/promises";
 import { join } from "node:path";
+import { messageOf } from "../host/errors.ts";
 import { removeTree } from "../host/folders.ts";
 import { Turns } from "../host/turns.ts";
-import { git, type Remote } from "./git.ts";
+import { git, type Remote, tryGit } from "./git.ts";
 
 /** A bare copy of a repository, with the commit of each branch as of its last fetch. */
 export type Mirror = { path: string; branches: Map<string, string>; pullHead?: string };
@@ -14,6 +16,15 @@ type Sync = {
   pullNumber?: number;
   signal?: AbortSignal;
 };
+
+const IDLE_DAYS = 14;
+const MAX_LOOSE_OBJECTS = 5000;
+const MAX_PACKS = 50;
+
+/** What git says of a damaged repository, or of one in which it was killed. */
+const DAMAGE =
+  /corrupt|bad (object|config|tree)|unable to (read|unpack)|object file|packfile|not a (git repo|valid)|missing|broken|did not send all|nonexistent object|invalid object/i;
+const LEFT_LOCKED = /\.lock': File exists|could not lock config/;
 
 /** One mirror for each repository. They hold only what GitHub served, and can be deleted while familiard is stopped. */
 export class Mirrors {
@@ -30,36 +41,74 @@ export class Mirrors {
   }
 
   remove(repoId: number): Promise<void> {
-    return this.#turns.take(repoId, () => removeTree(join(this.#folder, `${repoId}.git`)));
+    return this.#turns.take(repoId, () => removeTree(this.#pathOf(repoId)));
+  }
+
+  /** After an error: removes the mirror if that was the cause, so that the next try fetches it anew. */
+  async discardIfDamaged(repoId: number, error: unknown): Promise<boolean> {
+    const cwd = this.#pathOf(repoId);
+    const message = messageOf(error);
+    if (!existsSync(cwd) || !(DAMAGE.test(message) || LEFT_LOCKED.test(message))) return false;
+    // A repository's history may have oddities of its own, which are no damage.
+    const { failed, stdout, stderr } = await tryGit(["--git-dir=.", "fsck", "--no-dangling"], { cwd });
+    const complaints = `${stdout}\n${stderr}`.replace(/^(error|warning) in \w+ \w+:.*/gm, "");
+    const isDamaged = LEFT_LOCKED.test(message) || (failed && DAMAGE.test(complaints));
+    if (isDamaged) await this.remove(repoId);
+    return isDamaged;
+  }
+
+  /** Removes the mirrors that are out of use, and packs the rest. No object is dropped, since a run may be borrowing it. */
+  async tidy(): Promise<void> {
+    for (const name of await readdir(this.#folder).catch(() => [])) {
+      const repoId = Number.parseInt(name, 10);
+      const cwd = this.#pathOf(repoId);
+      await this.#turns.take(repoId, async () => {
+        const used = await stat(join(cwd, "HEAD")).catch(() => undefined);
+        if (Date.now() - (used?.mtimeMs ?? 0) > IDLE_DAYS * 86_400_000) return removeTree(cwd);
+        const { stdout } = await tryGit(["--git-dir=.", "count-objects", "-v"], { cwd });
+        const figure = (what: string) => Number(new RegExp(`^${what}: (\\d+)`, "m").exec(stdout)?.[1]);
+        if (figure("count") > MAX_LOOSE_OBJECTS || figure("packs") > MAX_PACKS)
+          await tryGit(["repack", "-adkq"], { cwd });
+      });
+    }
+  }
+
+  #pathOf(repoId: number): string {
+    return join(this.#folder, `${repoId}.git`);
   }
 
   async #fetch({ repoId, remote, defaultBranch, pullNumber, signal }: Sync): Promise<Mirror> {
-    const cwd = join(this.#folder, `${repoId}.git`);
-    await mkdir(this.#folder, { recursive: true, mode: 0o700 });
-    // Readable whatever the umask, because the sandbox may be another user. The folder above keeps others out.
-    await git(["init", "--quiet", "--bare", "--template=", "--shared=0644", cwd], { cwd: this.#folder });
-    await git(["symbolic-ref", "HEAD", `refs/heads/${defaultBranch}`], { cwd });
+    const cwd = this.#pathOf(repoId);
+    if (!existsSync(join(cwd, "objects/pack"))) {
+      await mkdir(this.#folder, { recursive: true, mode: 0o700 });
+      // Readable whatever the umask, because the sandbox may be another user. The folder above keeps others out.
+      await git(["init", "--quiet", "--bare", "--template=", "--shared=0644", cwd], { cwd: this.#folder });
+    }
+    // Named outright, or git would take a damaged mirror for a folder of some repository further up.
+    const options = { cwd, env: { GIT_DIR: cwd } };
+    // This also marks the mirror as used.
+    await git(["symbolic-ref", "HEAD", `refs/heads/${defaultBranch}`], options);
 
     // A fork's commits, and those of a deleted branch, exist only under refs/pull.
     const pullRef = pullNumber === undefined ? undefined : `refs/pull/${pullNumber}/head`;
     const refs = ["refs/heads/*", "refs/tags/*", ...(pullRef ? [pullRef] : [])];
     const refspecs = refs.map((ref) => `+${ref}:${ref}`);
     await git(["fetch", "--quiet", "--prune", "--no-write-fetch-head", remote.url, ...refspecs], {
-      cwd,
+      ...options,
       remote,
       signal,
     });
 
-    const listing = await git(["for-each-ref", "--format=%(objectname) %(refname:strip=2)", "refs/heads"], {
-      cwd,
-    });
-    const lines = listing.split("\n").filter(Boolean);
+    const listing = await git(
+      ["for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", ...(pullRef ? [pullRef] : [])],
+      options,
+    );
+    const commitsOf = (pattern: RegExp) =>
+      Array.from(listing.matchAll(pattern), ([, commit = "", name = ""]) => [name, commit] as const);
     return {
       path: cwd,
-      branches: new Map(
-        lines.map((line) => [line.slice(line.indexOf(" ") + 1), line.slice(0, line.indexOf(" "))]),
-      ),
-      pullHead: pullRef && (await git(["rev-parse", "--verify", pullRef], { cwd })),
+      branches: new Map(commitsOf(/^(\w+) refs\/heads\/(.*)/gm)),
+      pullHead: commitsOf(/^(\w+) refs\/pull\//gm)[0]?.[1],
     };
   }
 }

@@ -2,6 +2,7 @@ import { createReadStream } from "node:fs";
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
+import type { Patch } from "../store/run.ts";
 import { codeBlock } from "../text/markdown.ts";
 import { git, gitError, type Remote, RemoteUnavailable, tryGit } from "./git.ts";
 
@@ -21,11 +22,12 @@ export async function readBundleHeader(bundle: string): Promise<{ head: string; 
 
 /** A run's commits, in a throwaway repository that borrows the mirror's objects and adds nothing to it. */
 export class Quarantine {
-  readonly head: string;
-  readonly #cwd: string;
+  /** Commits that are written anew move it. */
+  head: string;
+  readonly cwd: string;
 
   private constructor(cwd: string, head: string) {
-    this.#cwd = cwd;
+    this.cwd = cwd;
     this.head = head;
   }
 
@@ -43,18 +45,14 @@ export class Quarantine {
   }
 
   async isAncestor(ancestor: string, descendant: string): Promise<boolean> {
-    return !(await tryGit(["merge-base", "--is-ancestor", ancestor, descendant], { cwd: this.#cwd })).failed;
-  }
-
-  async differsFrom(commit: string): Promise<boolean> {
-    return (await tryGit(["diff", "--quiet", commit, this.head], { cwd: this.#cwd })).failed;
+    return !(await tryGit(["merge-base", "--is-ancestor", ancestor, descendant], { cwd: this.cwd })).failed;
   }
 
   /** The change as a patch or, when its code block is longer than `limit`, as a list of files. */
-  async patchFrom(commit: string, limit: number): Promise<{ text: string; isWhole: boolean }> {
+  async patchFrom(commit: string, limit: number): Promise<Patch> {
     const diff = (format: string) =>
       git(["diff", format, commit, this.head], {
-        cwd: this.#cwd,
+        cwd: this.cwd,
         maxOutput: limit + 1,
         keepsFinalNewline: true,
       });
@@ -65,9 +63,9 @@ export class Quarantine {
 
   /** Makes a new branch in a repository on this machine, and touches nothing else there. */
   async leaveIn(repository: string, branch: string): Promise<void> {
-    await git(["update-ref", "refs/heads/work", this.head], { cwd: this.#cwd });
+    await git(["update-ref", "refs/heads/work", this.head], { cwd: this.cwd });
     await git(
-      ["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", this.#cwd, `work:refs/heads/${branch}`],
+      ["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", this.cwd, `work:refs/heads/${branch}`],
       { cwd: repository },
     );
   }
@@ -82,7 +80,7 @@ export class Quarantine {
       remote.url,
       `${this.head}:${ref}`,
     ];
-    const { failed, stdout, stderr } = await tryGit(args, { cwd: this.#cwd, remote });
+    const { failed, stdout, stderr } = await tryGit(args, { cwd: this.cwd, remote });
     if (!failed) return { kind: "pushed" };
 
     if (/\t\[rejected\]/.test(stdout)) return { kind: "moved" };

@@ -27,7 +27,7 @@ export async function readObjects(cwd: string, names: string[]): Promise<(Buffer
     const start = output.indexOf("\n", offset) + 1;
     const [, kind, size] = /(\w+) (\d+)\n$/.exec(output.toString("latin1", offset, start)) ?? [];
     offset = size === undefined ? start : start + Number(size) + 1;
-    return kind === "blob" ? output.subarray(start, offset - 1) : undefined;
+    return kind === "blob" || kind === "commit" ? output.subarray(start, offset - 1) : undefined;
   });
 }
 

@@ -4,17 +4,20 @@ import type { Environment } from "../config/environment.ts";
 import type { Remote } from "../git/git.ts";
 import type { Repo } from "../store/trigger.ts";
 import { statusOf } from "./errors.ts";
+import type { RateWatcher } from "./rate-limits.ts";
+import { octokitOptions, siteOf } from "./transport.ts";
 
 /** Every token is narrowed to one repository, and to one of these. */
 const PURPOSES = {
   api: { issues: "write", pull_requests: "write", checks: "write", contents: "read" },
   fetch: { contents: "read" },
   push: { contents: "write" },
+  "push workflows": { contents: "write", workflows: "write" },
+  logs: { actions: "read" },
 } as const;
 
 /** Room for a slow request, and for our clock to differ from GitHub's. */
 const TOKEN_MARGIN_MS = 5 * 60_000;
-const REQUEST_TIMEOUT_MS = 30_000;
 
 type Purpose = keyof typeof PURPOSES;
 type Token = { value: string; usableUntil: number };
@@ -26,20 +29,24 @@ export type Bot = { appId: number; login: string };
 export type RepoClient = { octokit: Octokit; where: { owner: string; repo: string }; bot(): Promise<Bot> };
 
 export class GitHubApp {
-  readonly #apiUrl: URL;
-  readonly #asApp: Octokit;
+  readonly site: URL;
+  /** For what concerns the App itself, and no repository. */
+  readonly asApp: Octokit;
+  readonly #apiUrl: string;
+  readonly #watch?: RateWatcher;
   readonly #tokens = new Map<string, Token>();
   #bot?: Bot;
-  #commitEmail?: string;
+  #botUserId?: number;
 
-  constructor({
-    GITHUB_API_URL,
-    APP_ID,
-    privateKey,
-  }: Pick<Environment, "GITHUB_API_URL" | "APP_ID" | "privateKey">) {
-    this.#apiUrl = new URL(GITHUB_API_URL);
-    this.#asApp = new Octokit({
-      ...this.#options(),
+  constructor(
+    { GITHUB_API_URL, APP_ID, privateKey }: Pick<Environment, "GITHUB_API_URL" | "APP_ID" | "privateKey">,
+    watch?: RateWatcher,
+  ) {
+    this.site = siteOf(GITHUB_API_URL);
+    this.#apiUrl = GITHUB_API_URL;
+    this.#watch = watch;
+    this.asApp = new Octokit({
+      ...octokitOptions(GITHUB_API_URL),
       authStrategy: createAppAuth,
       auth: { appId: APP_ID, privateKey },
     });
@@ -47,7 +54,7 @@ export class GitHubApp {
 
   async bot(): Promise<Bot> {
     if (!this.#bot) {
-      const { data } = await this.#asApp.apps.getAuthenticated();
+      const { data } = await this.asApp.apps.getAuthenticated();
       if (!data?.slug) throw new Error("GitHub did not say which App this is.");
       this.#bot = { appId: data.id, login: `${data.slug}[bot]` };
     }
@@ -56,20 +63,23 @@ export class GitHubApp {
 
   /** The address that makes GitHub show a commit as the App's. */
   async commitEmail(repo: Repo): Promise<string> {
-    if (!this.#commitEmail) {
-      const { login } = await this.bot();
-      const { data } = await this.client(repo).octokit.users.getByUsername({ username: login });
-      this.#commitEmail = `${data.id}+${login}@users.noreply.${this.#site().hostname}`;
-    }
-    return this.#commitEmail;
+    const { login } = await this.bot();
+    this.#botUserId ??= (await this.client(repo).octokit.users.getByUsername({ username: login })).data.id;
+    return this.emailOf(login, this.#botUserId);
+  }
+
+  emailOf(login: string, userId: number): string {
+    return `${userId}+${login}@users.noreply.${this.site.hostname}`;
   }
 
   /** The client takes a token for each request, so it can be kept for any length of time. */
-  client(repo: Repo): RepoClient {
-    const octokit = new Octokit(this.#options());
+  client(repo: Repo, purpose: "api" | "logs" = "api"): RepoClient {
+    const octokit = new Octokit(
+      octokitOptions(this.#apiUrl, async (...answer) => this.#watch?.(repo.installationId, ...answer)),
+    );
     octokit.hook.wrap("request", async (request, options) => {
       const send = async () => {
-        options.headers.authorization = `token ${await this.#apiToken(repo)}`;
+        options.headers.authorization = `token ${await this.#token(repo, purpose)}`;
         return request(options);
       };
       try {
@@ -84,7 +94,7 @@ export class GitHubApp {
   }
 
   async installations(): Promise<{ id: number; owner: string }[]> {
-    const all = await this.#asApp.paginate(this.#asApp.apps.listInstallations, { per_page: 100 });
+    const all = await this.asApp.paginate(this.asApp.apps.listInstallations, { per_page: 100 });
     return all.map(({ id, account }) => ({ id, owner: account?.login ?? "" }));
   }
 
@@ -100,7 +110,7 @@ export class GitHubApp {
    */
   async repositoryNamed(installationId: number, name: string): Promise<Repo | undefined> {
     try {
-      const { data } = await this.#asApp.apps.createInstallationAccessToken({
+      const { data } = await this.asApp.apps.createInstallationAccessToken({
         installation_id: installationId,
         repositories: [name],
         permissions: { metadata: "read" },
@@ -121,59 +131,37 @@ export class GitHubApp {
     }
   }
 
-  /** The repository's git remote, with a token made just now. */
-  async remote(repo: Repo, url: string, purpose: "fetch" | "push"): Promise<Remote> {
-    const { origin } = this.#site();
+  /** The repository's git remote, and a token for it. One that can push is made just now. */
+  async remote(repo: Repo, url: string, purpose: "fetch" | "push" | "push workflows"): Promise<Remote> {
+    const { origin } = this.site;
     if (URL.parse(url)?.origin !== origin) {
       throw new Error(`The repository's clone URL is not on ${origin}, and a token is sent nowhere else.`);
     }
-    return { url, token: (await this.#mint(repo, purpose)).value };
+    return {
+      url,
+      token: purpose === "fetch" ? await this.#token(repo, purpose) : (await this.#mint(repo, purpose)).value,
+    };
   }
 
-  async #apiToken(repo: Repo): Promise<string> {
-    const key = `${repo.installationId}:${repo.id}`;
+  async #token(repo: Repo, purpose: Purpose): Promise<string> {
+    const key = `${repo.installationId}:${repo.id}:${purpose}`;
     const cached = this.#tokens.get(key);
     if (cached && cached.usableUntil > Date.now()) return cached.value;
 
     for (const [other, { usableUntil }] of this.#tokens) {
       if (usableUntil <= Date.now()) this.#tokens.delete(other);
     }
-    const token = await this.#mint(repo, "api");
+    const token = await this.#mint(repo, purpose);
     this.#tokens.set(key, token);
     return token.value;
   }
 
   async #mint(repo: Repo, purpose: Purpose): Promise<Token> {
-    const { data } = await this.#asApp.apps.createInstallationAccessToken({
+    const { data } = await this.asApp.apps.createInstallationAccessToken({
       installation_id: repo.installationId,
       repository_ids: [repo.id],
       permissions: PURPOSES[purpose],
     });
     return { value: data.token, usableUntil: Date.parse(data.expires_at) - TOKEN_MARGIN_MS };
-  }
-
-  /** Where git is served. On github.com and ghe.com the API has a host of its own; on Enterprise Server, a path. */
-  #site(): URL {
-    const { origin, pathname } = this.#apiUrl;
-    return new URL(pathname === "/" ? origin.replace("://api.", "://") : origin);
-  }
-
-  #options() {
-    const silent = () => {};
-    const fetchFromGitHub = async (url: string, init: RequestInit) => {
-      // The address of a list's next page comes from a response.
-      if (new URL(url).origin !== this.#apiUrl.origin)
-        throw new Error(`${url} is not on the configured GitHub.`);
-      const response = await fetch(url, { ...init, signal: AbortSignal.timeout(REQUEST_TIMEOUT_MS) });
-      // Octokit takes a body that breaks off for an empty one. Here, that is a failed request.
-      await response.clone().arrayBuffer();
-      return response;
-    };
-    return {
-      baseUrl: this.#apiUrl.href.replace(/\/$/, ""),
-      userAgent: "familiard",
-      request: { fetch: fetchFromGitHub },
-      log: { debug: silent, info: silent, warn: silent, error: silent },
-    };
   }
 }

@@ -13,6 +13,17 @@ export type CheckState = {
   summary: string;
   conclusion?: CheckConclusion;
   annotations?: Annotation[];
+  buttons?: (keyof typeof BUTTONS)[];
+  url?: string;
+};
+
+/** Each is also a command. */
+const BUTTONS = {
+  cancel: { label: "Cancel", description: "Stop this run" },
+  retry: { label: "Retry", description: "Run this request again" },
+  release: { label: "Release", description: "Publish the change that is held" },
+  status: { label: "Status", description: "Say what is going on here" },
+  help: { label: "Help", description: "List the commands" },
 };
 
 export type Annotation = { path: string; line: number; message: string };
@@ -49,7 +60,7 @@ export async function editCheckRun(
   await octokit.checks.update({ ...where, check_run_id: id, ...stateOf(check) });
 }
 
-function stateOf({ title, summary, conclusion, isWaiting, annotations }: CheckState) {
+function stateOf({ title, summary, conclusion, isWaiting, annotations, buttons, url }: CheckState) {
   const output = {
     title,
     summary,
@@ -61,7 +72,12 @@ function stateOf({ title, summary, conclusion, isWaiting, annotations }: CheckSt
       message,
     })),
   };
+  const rest = {
+    output,
+    details_url: url,
+    actions: buttons?.map((identifier) => ({ ...BUTTONS[identifier], identifier })),
+  };
   return conclusion
-    ? ({ status: "completed", conclusion, output } as const)
-    : ({ status: isWaiting ? "queued" : "in_progress", output } as const);
+    ? ({ status: "completed", conclusion, ...rest } as const)
+    : ({ status: isWaiting ? "queued" : "in_progress", ...rest } as const);
 }

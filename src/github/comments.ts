@@ -39,3 +39,27 @@ export function reviewReply(client: RepoClient, rootId: number, { marker, number
     },
   };
 }
+
+export async function editReply(
+  { octokit, where }: RepoClient,
+  id: number,
+  { marker, body }: Message,
+): Promise<void> {
+  await octokit.pulls.updateReviewComment({ ...where, comment_id: id, body: marked(marker, body) });
+}
+
+/** What a reaction can go on. Without either id, that is the issue or pull request itself. */
+export type Spot = { commentId?: number; inlineId?: number };
+
+/** GitHub keeps one of each kind for each account, so this needs no marker. */
+export async function showEyes(
+  { octokit, where }: RepoClient,
+  issue_number: number,
+  { commentId, inlineId }: Spot,
+): Promise<void> {
+  const eyes = { ...where, content: "eyes" } as const;
+  if (commentId) await octokit.reactions.createForIssueComment({ ...eyes, comment_id: commentId });
+  else if (inlineId)
+    await octokit.reactions.createForPullRequestReviewComment({ ...eyes, comment_id: inlineId });
+  else await octokit.reactions.createForIssue({ ...eyes, issue_number });
+}

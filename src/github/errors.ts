@@ -1,5 +1,8 @@
 import { RequestError } from "@octokit/request-error";
 import { RemoteUnavailable } from "../git/git.ts";
+import { LeaseLost } from "../store/lease.ts";
+
+const DISK_FULL = /no space left on device|disk quota exceeded/i;
 
 /** The HTTP status with which GitHub refused a request. Octokit gives a network failure the status 500. */
 export function statusOf(error: unknown): number | undefined {
@@ -8,8 +11,9 @@ export function statusOf(error: unknown): number | undefined {
 
 /** Whether the same step may well work later. */
 export function isTransient(error: unknown): boolean {
-  if (error instanceof RemoteUnavailable) return true;
-  if (!(error instanceof RequestError)) return error instanceof Error && isTransient(error.cause);
+  if (error instanceof RemoteUnavailable || error instanceof LeaseLost) return true;
+  if (!(error instanceof RequestError))
+    return error instanceof Error && (DISK_FULL.test(error.message) || isTransient(error.cause));
   const isRateLimit = error.status === 429 || /rate limit|submitted too quickly/i.test(error.message);
   // A key is being rotated, or the installation is suspended.
   const isLockedOut =

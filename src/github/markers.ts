@@ -27,3 +27,7 @@ export async function findMarked<T extends Item>(
   }
   return undefined;
 }
+
+export function isMarked(body: string): boolean {
+  return body.startsWith("<!-- familiard:");
+}

@@ -1,9 +1,11 @@
 import { messageOf } from "../host/errors.ts";
 import type { PullRequest } from "../store/run.ts";
+import type { Repo, Thread } from "../store/trigger.ts";
 import type { Write } from "../store/writes.ts";
 import type { RepoClient } from "./app.ts";
 import { statusOf } from "./errors.ts";
 import { findMarked, marked } from "./markers.ts";
+import { toAuthor } from "./trust.ts";
 
 type NewPullRequest = {
   marker: string;
@@ -54,4 +56,20 @@ export async function ownOpenPullRequest(
   const { data } = await octokit.pulls.list({ ...where, head: `${where.owner}:${branch}`, state: "open" });
   const own = data.find(({ user }) => user?.login === login);
   return own && { number: own.number, url: own.html_url, baseBranch: own.base.ref };
+}
+
+/** A pull request as it is now. */
+export async function readPullRequest({ octokit, where }: RepoClient, repo: Repo, number: number) {
+  const { data } = await octokit.pulls.get({ ...where, pull_number: number });
+  const { title, body, state, user } = data;
+  const thread: Thread = {
+    repo,
+    kind: "pull_request",
+    number,
+    title,
+    body: body ?? "",
+    isOpen: state === "open",
+    author: toAuthor(user),
+  };
+  return { thread, head: data.head.sha, base: data.base.ref, isDraft: data.draft ?? false };
 }

@@ -1,5 +1,8 @@
 import type { InlineComment, ReviewSummary } from "../store/trigger.ts";
+import type { Write } from "../store/writes.ts";
 import type { RepoClient } from "./app.ts";
+import { isTransient, statusOf } from "./errors.ts";
+import { findMarked, marked, written } from "./markers.ts";
 
 export type Review = { summary?: ReviewSummary; comments: InlineComment[] };
 
@@ -42,5 +45,44 @@ export function toInlineComment(comment: CommentData): InlineComment {
     path: comment.path,
     line: comment.line ?? comment.original_line ?? null,
     diffHunk: comment.diff_hunk,
+  };
+}
+
+export type ReviewDraft = {
+  body: string;
+  comments: { path: string; line: number; start_line?: number; body: string }[];
+};
+
+/** A review that neither approves nor asks for changes. One misplaced comment fails a whole review, so `plain` has none. */
+export function review(
+  client: RepoClient,
+  { marker, number, commit }: { marker: string; number: number; commit: string },
+  drafts: { inline: ReviewDraft; plain: ReviewDraft },
+): Write {
+  const { octokit, where } = client;
+  const pull = { ...where, pull_number: number };
+  const post = async ({ body, comments }: ReviewDraft) => {
+    const placed = comments.map((comment) => ({
+      ...comment,
+      side: "RIGHT",
+      start_side: comment.start_line ? "RIGHT" : undefined,
+    }));
+    const fields = { ...pull, commit_id: commit, body: marked(marker, body), comments: placed };
+    return written((await octokit.pulls.createReview({ ...fields, event: "COMMENT" })).data);
+  };
+  return {
+    create: () =>
+      post(drafts.inline).catch((error) => {
+        if (statusOf(error) !== 422 || isTransient(error) || drafts.inline.comments.length === 0) throw error;
+        return post(drafts.plain);
+      }),
+    async find() {
+      const found = await findMarked(
+        client,
+        marker,
+        octokit.paginate.iterator(octokit.pulls.listReviews, { ...pull, per_page: 100 }),
+      );
+      return found && written(found);
+    },
   };
 }

@@ -1,4 +1,4 @@
-import type { Access } from "../store/run.ts";
+import { type Access, FULL_ACCESS } from "../store/run.ts";
 import type { Author, Repo } from "../store/trigger.ts";
 import type { RepoClient } from "./app.ts";
 import { unlessGone } from "./errors.ts";
@@ -18,7 +18,7 @@ export async function lookUpAccess(
   if (!answer) return undefined;
 
   const { permission, role_name, user } = answer.data;
-  if (permission === "admin" || permission === "write") return { trust: "maintainer", needsAllow: "write" };
+  if (permission === "admin" || permission === "write") return { ...FULL_ACCESS, userId: user?.id };
   if (permission !== "read") return OUTSIDER;
   // A custom role has a name of its own.
   if (role_name === "triage" || user?.permissions?.triage)

@@ -8,6 +8,14 @@ import { getProxyForUrl } from "proxy-from-env";
 
 // The ways out of this machine, through the operator's proxy where `HTTPS_PROXY` and `NO_PROXY` say so.
 
+let proxies: Promise<object> | undefined;
+
+export async function proxiedFetch(url: string, init: RequestInit): Promise<Response> {
+  if (!getProxyForUrl(url)) return fetch(url, init);
+  proxies ??= import("undici").then(({ EnvHttpProxyAgent }) => ({ dispatcher: new EnvHttpProxyAgent() }));
+  return fetch(url, { ...init, ...(await proxies) });
+}
+
 export function proxyAgentFor(url: string): Agent | undefined {
   const proxy = getProxyForUrl(url);
   return proxy ? new HttpsProxyAgent(proxy, { keepAlive: true }) : undefined;

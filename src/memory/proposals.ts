@@ -2,6 +2,7 @@ import type { Policy } from "../config/policy-rules.ts";
 import { type Stamp, systemStamp } from "../store/memory-records.ts";
 import type { MemoryClaims, MemoryReport } from "../store/outcome.ts";
 import type { Store } from "../store/store.ts";
+import { count } from "../text/count.ts";
 import { cut, inlineCode } from "../text/markdown.ts";
 import type { Redact } from "../text/redactor.ts";
 import { editShelf } from "./editing.ts";
@@ -9,7 +10,7 @@ import { type Grants, grantsOf, spacesAround } from "./grants.ts";
 import { keyFault, scopeOf } from "./keys.ts";
 import { denialTest, type Seat } from "./session.ts";
 import { type Filed, propose, type Refusal, refuse } from "./verdicts.ts";
-import { count, describeVerdict } from "./wording.ts";
+import { describeVerdict } from "./wording.ts";
 
 export const MAX_PROPOSALS = 20;
 const KEY_SHOWN = 250;

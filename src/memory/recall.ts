@@ -1,8 +1,8 @@
 import type { Entry } from "../store/memory-records.ts";
+import { count } from "../text/count.ts";
 import { codeBlock } from "../text/markdown.ts";
 import { splitKey } from "./keys.ts";
 import type { Shelf } from "./shelf.ts";
-import { count } from "./wording.ts";
 
 /** Of `memory.md`, in characters: about 8,000 tokens. */
 export const BUDGET = 32_000;

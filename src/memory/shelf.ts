@@ -99,6 +99,7 @@ export class Shelf implements Contents {
       ...stamp,
       action: `memory.${action}`,
       installationId: installationOf(this.space),
+      repoId: this.space.scope === "repo" ? this.space.repoId : undefined,
       subject: key,
       id,
     });

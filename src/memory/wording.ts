@@ -1,9 +1,6 @@
+import { count } from "../text/count.ts";
 import { inlineCode } from "../text/markdown.ts";
 import type { Verdict } from "./verdicts.ts";
-
-export function count(number: number, one: string, many = `${one}s`): string {
-  return `${number} ${number === 1 ? one : many}`;
-}
 
 /** What happened, for a thread or a terminal. It names keys and ids, and never an entry's text. */
 export function describeVerdict(verdict: Verdict): string {

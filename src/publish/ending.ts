@@ -1,115 +1,157 @@
-import { stripVTControlCharacters } from "node:util";
-import type { CheckConclusion } from "../github/check-runs.ts";
+import type { CheckState } from "../github/check-runs.ts";
 import { RETENTION_DAYS } from "../store/documents.ts";
-import type { Outcome } from "../store/outcome.ts";
-import type { FinishedRun, Landing } from "../store/run.ts";
+import { hasPassed, type Outcome } from "../store/outcome.ts";
+import type { FinishedRun, Landing, Patch } from "../store/run.ts";
+import { count } from "../text/count.ts";
 import { codeBlock, cut } from "../text/markdown.ts";
 import { REDACTED } from "../text/redactor.ts";
-import { compose, PARTIAL_NOTE } from "./compose.ts";
+import { tame } from "../text/tame.ts";
+import { compose, DETAIL_LENGTH, detailBlock, folded, PARTIAL_NOTE, type Paragraph } from "./compose.ts";
+import { describeBlocked } from "./facts.ts";
+import { footer, type Voice } from "./footer.ts";
+import { describeVerification } from "./verification-text.ts";
 
-/** A finished run, as its readers are told. `name` is the familiar's. */
-export type Ending = { run: FinishedRun; landing: Landing; name: string };
+/** A finished run, as its readers are told. */
+export type Ending = { run: FinishedRun; landing: Landing; voice: Voice };
 
-const DETAIL_LENGTH = 2000;
+/** What was posted besides the status comment, by address. With `hasSummary`, the harness's last message is among it. */
+export type Posted = { replies: string[]; review?: string; hasSummary: boolean };
+
 const REPLY_LINKS = 20;
 
-/** The last state of the status comment. `replies` are the addresses of the replies in review threads. */
+/** The last state of the status comment. */
 export function statusText(
   ending: Ending,
-  { replies, memory }: { replies: string[]; memory: string[] },
+  { replies, review, hasSummary }: Posted,
+  memory: string[],
 ): string {
-  const { run, landing } = ending;
+  const { run, landing, voice } = ending;
+  const { outcome } = run;
   const links = replies
     .slice(0, REPLY_LINKS)
     .map((url, index) => `[${replies.length > 1 ? index + 1 : "reply"}](${url})`);
-  const isElsewhere = replies.length > 0 || landing.kind === "opened";
+  const isElsewhere = hasSummary || landing.kind === "opened";
   const isPlainAnswer =
     !isElsewhere &&
     run.task.kind === "respond_to_mention" &&
-    run.outcome.status === "done" &&
+    outcome.status === "done" &&
     landing.kind === "nothing";
+  const isShown = landing.kind === "pushed" || (landing.kind !== "nothing" && outcome.verification);
+  // A review that GitHub refused is not lost.
+  const unposted = review
+    ? []
+    : (outcome.findings ?? []).map(
+        ({ file, line, title, body }) => `**${file}:${line ?? 1}** ${title}\n\n${body}`,
+      );
 
   return compose({
     before: [
-      !(isPlainAnswer && run.outcome.text.trim()) && headline(ending),
-      ...explanation(run.outcome),
+      !(isPlainAnswer && outcome.text.trim()) && headline(ending, review),
+      ...explanation(outcome),
       links.length > 0 && `Answered in the review: ${links.join(", ")}.`,
-      ...keptWork(landing),
+      ...keptWork(ending),
     ],
-    text: isElsewhere ? "" : run.outcome.text,
-    after: [...memory, footer(ending.name, run.id, isPlainAnswer ? "no files changed" : undefined)],
+    text: isElsewhere ? "" : [outcome.text, ...(run.task.kind === "review" ? unposted : [])].join("\n\n"),
+    after: [
+      ...(isShown ? describeVerification(outcome) : []),
+      ...describeBlocked(outcome),
+      ...memory,
+      footer(run, voice, isPlainAnswer ? "no files changed" : undefined),
+    ],
   });
 }
 
-/** The reply in each review thread. The harness's text is a claim, so the footer says what git shows. */
-export function replyText({ run, landing, name }: Ending): string {
-  const pushed = "head" in landing ? `pushed ${landing.head}` : "nothing pushed";
+/** The reply in a review thread. The harness's `text` is a claim, so the footer says what git and `verify` show. */
+export function replyText(ending: Ending, text: string): string {
+  const { run, landing, voice } = ending;
+  const pushed =
+    "head" in landing
+      ? `pushed ${landing.head}${hasFailedVerify(run.outcome) ? ", which fails verification" : ""}`
+      : "nothing pushed";
   return compose({
-    before: [run.outcome.status === "partial" && PARTIAL_NOTE, ...keptWork(landing)],
-    text: run.outcome.text,
-    after: [footer(name, run.id, pushed)],
+    before: [run.outcome.status === "partial" && PARTIAL_NOTE, ...keptWork(ending)],
+    text,
+    after: [footer(run, voice, pushed)],
   });
 }
 
-export function checkText(ending: Ending): { title: string; summary: string; conclusion: CheckConclusion } {
+export function checkText(ending: Ending, { review }: Posted): CheckState {
   const { run, landing } = ending;
-  const summary = [headline(ending), ...explanation(run.outcome), landing.kind === "kept" && landing.reason];
+  const summary = [
+    headline(ending, review),
+    ...explanation(run.outcome),
+    landing.kind === "kept" && landing.reason,
+  ];
   const [conclusion, title] = conclusionOf(run.outcome, landing);
-  return { title, conclusion, summary: summary.filter(Boolean).join("\n\n") };
+  const buttons: CheckState["buttons"] = [isHeld(landing) ? "release" : "status", "retry", "help"];
+  return { title, conclusion, buttons, summary: compose({ before: summary, text: "" }) };
 }
 
-export function footer(name: string, runId: string, note?: string): string {
-  return `<sub>${[name, note, `run ${runId}`].filter(Boolean).join(" · ")}</sub>`;
+function isHeld(landing: Landing): boolean {
+  return landing.kind === "kept" && landing.isHeld === true;
 }
 
-function conclusionOf({ status }: Outcome, landing: Landing): [CheckConclusion, string] {
+function hasFailedVerify({ verification = [] }: Outcome): boolean {
+  return !verification.every(hasPassed);
+}
+
+function conclusionOf(outcome: Outcome, landing: Landing): [CheckState["conclusion"], string] {
+  const { status } = outcome;
   if (status === "failed") return ["failure", "Failed"];
   if (status === "cancelled") return ["cancelled", "Cancelled"];
   if (status === "question") return ["neutral", "Has a question"];
-  if (landing.kind === "kept") return ["neutral", "Not published"];
+  if (landing.kind === "kept") return ["neutral", isHeld(landing) ? "Held" : "Not published"];
+  if (hasFailedVerify(outcome)) return ["failure", "Verification failed"];
   return status === "partial" ? ["neutral", "Partly done"] : ["success", "Done"];
 }
 
-function headline({ run: { outcome }, landing, name }: Ending): string {
-  if (outcome.status === "failed") return `**${name} failed.** ${cut(outcome.cause, DETAIL_LENGTH)}`;
+function headline(
+  { run: { outcome }, landing, voice: { name } }: Ending,
+  review: string | undefined,
+): string {
+  if ("pullRequest" in landing) {
+    const link = `[pull request #${landing.pullRequest.number}](${landing.pullRequest.url})`;
+    const done =
+      landing.kind === "opened"
+        ? `**${name} opened ${link}.**`
+        : `**${name} pushed ${landing.head} to ${link}.**`;
+    return "cause" in outcome ? `${done} ${ours(outcome.cause)}` : done;
+  }
+  if (outcome.status === "failed") return `**${name} failed.** ${ours(outcome.cause)}`;
   if (outcome.status === "cancelled") return `**${name}'s run was cancelled.** ${outcome.cause}`;
   if (outcome.status === "question")
-    return `**${name} has a question.** Ask again with your answer to start a new run.`;
-
-  switch (landing.kind) {
-    case "opened":
-      return `**${name} opened [pull request #${landing.pullRequest.number}](${landing.pullRequest.url}).**`;
-    case "pushed":
-      return `**${name} pushed ${landing.head} to [pull request #${landing.pullRequest.number}](${landing.pullRequest.url}).**`;
-    case "kept":
-      return `**${name} made a change that was not published.**`;
-    case "nothing":
-      return `**${name} finished without changing any files.**`;
-  }
+    return `**${name} has a question.** Answer in a comment, and it goes on from here.`;
+  if (review)
+    return `**${name} posted [a review](${review}) with ${count(outcome.findings?.length ?? 0, "finding")}.**`;
+  if (landing.kind === "nothing") return `**${name} finished without changing any files.**`;
+  return isHeld(landing)
+    ? `**${name} made a change that is held for a maintainer.**`
+    : `**${name} made a change that was not published.**`;
 }
 
-function explanation(outcome: Outcome): (string | false)[] {
+function explanation(outcome: Outcome): Paragraph[] {
   return [
     outcome.status === "partial" && PARTIAL_NOTE,
     "detail" in outcome && detailBlock(outcome.detail),
-    ...(outcome.notes ?? []).map((note) => cut(note, DETAIL_LENGTH)),
+    ...(outcome.notes ?? []).map(ours),
   ];
 }
 
-function keptWork(landing: Landing): (string | false | undefined)[] {
-  if (landing.kind !== "kept") return [];
-  const { reason = "Its work so far was not pushed.", detail, patch } = landing;
-  if (!patch) return [reason, detailBlock(detail)];
-
-  const summary = patch.isWhole
-    ? `The change, ${patch.text.includes(REDACTED) ? "with what looks like a secret replaced, so it may not apply" : "for <code>git apply</code>"}`
-    : `The files that changed. The patch is too long to show; the operator's store keeps it for ${RETENTION_DAYS} days`;
-  const block = codeBlock(patch.text, patch.isWhole ? "diff" : "");
-  return [reason, detailBlock(detail), `<details><summary>${summary}</summary>\n\n${block}\n\n</details>`];
+/** Our own sentences can quote a harness. */
+function ours(sentence: string): string {
+  return tame(cut(sentence, DETAIL_LENGTH));
 }
 
-/** The end of a program's output is where it says what went wrong. */
-export function detailBlock(detail = ""): string | false {
-  const end = [...stripVTControlCharacters(detail).trim()].slice(-DETAIL_LENGTH).join("");
-  return end !== "" && codeBlock(end);
+function keptWork({ run, landing, voice }: Ending): Paragraph[] {
+  if (landing.kind !== "kept") return [];
+  const { reason = "Its work so far was not pushed.", detail, patch } = landing;
+  const release = isHeld(landing) && `To publish it, comment \`@${run.familiar} release ${run.id}\`.`;
+  return [reason, detailBlock(detail), patch && describePatch(patch, voice), release];
+}
+
+function describePatch({ text, isWhole }: Patch, { url }: Voice): string {
+  const summary = isWhole
+    ? `The change, ${text.includes(REDACTED) ? "with what looks like a secret replaced, so it may not apply" : "for <code>git apply</code>"}`
+    : `The files that changed. The patch is too long to show; ${url ? "the run's page has it" : "the operator's store keeps it"} for ${RETENTION_DAYS} days`;
+  return folded(summary, codeBlock(text, isWhole ? "diff" : ""));
 }

@@ -1,40 +1,105 @@
+import type { Policy } from "../config/policy-rules.ts";
+import { BEYOND_INSPECTION, type Inspection } from "../git/inspection.ts";
 import type { Outcome } from "../store/outcome.ts";
-import type { Target, Trust } from "../store/run.ts";
+import type { Source, Target, Trust } from "../store/run.ts";
+import { count } from "../text/count.ts";
+import { cut, inlineCode } from "../text/markdown.ts";
+import { leadsOut, protectedBy, resolve } from "./protected-paths.ts";
 
 export type Facts = {
   outcome: Outcome;
   trust: Trust;
   target: Target;
+  policy: Policy;
+  sources: Source[];
   defaultBranch: string;
   descendsFromStart: boolean;
   changesFiles: boolean;
+  inspection: Inspection;
+  isReleased: boolean;
 };
 
-/** `keep` with no reason means that the run's own ending is the reason. */
-export type Decision = { kind: "push" } | { kind: "drop" } | { kind: "keep"; reason?: string };
+/** What is held can be released, and what is kept cannot. `keep` with no reason means that the run's own ending is the reason. */
+export type Decision =
+  | { kind: "push" }
+  | { kind: "drop" }
+  | { kind: "keep"; reason?: string }
+  | { kind: "hold"; reasons: string[] };
+
+const MB = 1024 * 1024;
+const LARGE = { commits: 100, files: 1000, bytes: 10 * MB };
+const NAMED = 20;
 
 /** Decides whether a run's commits may be pushed. */
-export function gate({
+export function gate(facts: Facts): Decision {
+  const { outcome, target, changesFiles, isReleased } = facts;
+  if (!changesFiles && target.kind !== "pull_request") return { kind: "drop" };
+  const isAtLimit = outcome.status === "failed" && outcome.isAtLimit;
+  if (outcome.status !== "done" && outcome.status !== "partial" && !isAtLimit) return { kind: "keep" };
+
+  const reason = obstacleOf(facts);
+  if (reason) return { kind: "keep", reason };
+  const reasons = [
+    ...(isAtLimit ? ["The run was stopped before it had finished."] : []),
+    ...concernsOf(facts),
+  ];
+  return reasons.length > 0 && !isReleased ? { kind: "hold", reasons } : { kind: "push" };
+}
+
+/** What no release can overcome. */
+function obstacleOf({
   outcome,
   trust,
   target,
   defaultBranch,
   descendsFromStart,
-  changesFiles,
-}: Facts): Decision {
-  const keep = (reason?: string): Decision => ({ kind: "keep", reason });
-
-  if (!changesFiles && target.kind !== "pull_request") return { kind: "drop" };
-  if (outcome.status !== "done" && outcome.status !== "partial") return keep();
-  if (outcome.withheld) return keep(outcome.withheld);
-  if (trust !== "maintainer")
-    return keep("Code is published only when someone with write access asks for it.");
-  if (target.kind === "patch") return keep(target.reason);
+  inspection,
+}: Facts): string | undefined {
+  if (inspection.secrets.length > 0)
+    return `It adds what looks like a secret, in ${list(inspection.secrets)}. Such a change is never published.`;
+  if (outcome.withheld) return outcome.withheld;
+  if (trust !== "maintainer") return "Code is published only when someone with write access asks for it.";
+  if (target.kind === "patch") return target.reason;
   if (target.branch === defaultBranch)
-    return keep("The pull request's branch is the default branch, to which a familiar never pushes.");
+    return "The pull request's branch is the default branch, to which a familiar never pushes.";
   if (!descendsFromStart)
-    return keep(
-      "The work does not build on the commit that the run started from, and a familiar never force-pushes.",
-    );
-  return { kind: "push" };
+    return "The work does not build on the commit that the run started from, and a familiar never force-pushes.";
+  if (inspection.commits > BEYOND_INSPECTION.commits || inspection.bytes > BEYOND_INSPECTION.bytes)
+    return `It is too large to be examined: the limit is ${count(BEYOND_INSPECTION.commits, "commit")} and ${BEYOND_INSPECTION.bytes / MB} MB.`;
+  return undefined;
+}
+
+/** What a person should look at first. */
+function concernsOf({ policy, sources, inspection }: Facts): string[] {
+  const { commits, bytes, paths, links, newLinks } = inspection;
+  const isProtected = protectedBy(policy.protected_paths, links);
+  const touched = [
+    ...paths.filter(isProtected),
+    ...newLinks.filter((link) => isProtected(resolve(link))).map(({ path }) => path),
+  ];
+  const escaping = newLinks.filter(leadsOut).map(({ path }) => path);
+  const isLarge = commits > LARGE.commits || paths.length > LARGE.files || bytes > LARGE.bytes;
+  const outsiders = sources.filter(
+    ({ trust, isVouched }) => policy.hold_untrusted && trust === "external" && !isVouched,
+  );
+
+  return [
+    touched.length > 0 && `It touches protected paths: ${list(touched)}.`,
+    escaping.length > 0 && `It adds links that lead out of the repository: ${list(escaping)}.`,
+    isLarge &&
+      `It is large: ${count(commits, "commit")}, ${count(paths.length, "file")} and ${Math.ceil(bytes / MB)} MB.`,
+    outsiders.length > 0 &&
+      `The run read text by people outside the project: ${list(outsiders.map(({ author }) => author))}. A push would start your CI.`,
+  ].filter((concern) => concern !== false);
+}
+
+function list(names: string[]): string {
+  const unique = [...new Set(names)];
+  const rest = unique.length > NAMED ? ` and ${unique.length - NAMED} more` : "";
+  return (
+    unique
+      .slice(0, NAMED)
+      .map((name) => inlineCode(cut(name, 200)))
+      .join(", ") + rest
+  );
 }

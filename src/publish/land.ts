@@ -1,136 +1,110 @@
 import { join } from "node:path";
+import { DEFAULT_POLICY } from "../config/policy-rules.ts";
+import { changedPaths, inspect } from "../git/inspection.ts";
 import type { Mirrors } from "../git/mirrors.ts";
 import { Quarantine } from "../git/quarantine.ts";
+import { restate } from "../git/restating.ts";
 import type { GitHubApp } from "../github/app.ts";
 import { isTransient } from "../github/errors.ts";
-import { pullRequest } from "../github/pull-requests.ts";
-import { lookUpRepository, type Repository, syncMirror } from "../github/repositories.ts";
+import { lookUpRepository, syncMirror } from "../github/repositories.ts";
 import { messageOf } from "../host/errors.ts";
 import { scratchFolder } from "../host/folders.ts";
 import type { FinishedRun, Landing, Target } from "../store/run.ts";
 import type { Store } from "../store/store.ts";
-import { inlineCode } from "../text/markdown.ts";
+import { type FindSecrets, type Redact, redactData } from "../text/redactor.ts";
+import { commitText } from "./commit-text.ts";
+import { deliver, kept, type Moved } from "./deliver.ts";
+import type { Voice } from "./footer.ts";
 import { gate } from "./gate.ts";
-import { pullRequestText } from "./pull-request-text.ts";
+import { ownIssueOf } from "./pull-request-text.ts";
 
-type Needs = { github: GitHubApp; mirrors: Mirrors; store: Store; scratch: string };
-
-type Kept = Extract<Landing, { kind: "kept" }>;
-type Unpacked = {
-  run: FinishedRun;
-  target: Target;
-  repository: Repository;
-  work: Quarantine;
-  tip: string | undefined;
+type Needs = {
+  github: GitHubApp;
+  mirrors: Mirrors;
+  store: Store;
+  scratch: string;
+  redact: Redact;
+  findSecrets: FindSecrets;
 };
 
-/** Leaves room in a comment for the harness's text. */
+/** The first leaves room in a comment for the harness's text. The second is for the dashboard. */
 const PATCH_LIMIT = 40_000;
+const DIFF_LIMIT = 1_000_000;
 
 /** Takes a run's work through the gate and onto GitHub, or says why it stays here. Safe to repeat. */
-export async function landWork(run: FinishedRun, needs: Needs): Promise<Landing> {
-  const { outcome, target } = run;
-  if (!outcome.hasWork || !target) return { kind: "nothing" };
+export async function landWork(run: FinishedRun, voice: Voice, needs: Needs): Promise<Landing | Moved> {
+  const {
+    outcome: { work: stored },
+    target,
+  } = run;
+  if (!stored || !target) return { kind: "nothing" };
 
   await using folder = await scratchFolder(needs.scratch);
-  let unpacked: Unpacked | undefined;
-  let landing: Landing;
+  let work: Quarantine | undefined;
+  let landing: Landing | Moved;
   try {
-    unpacked = await unpack(run, target, folder.path, needs);
-    landing = await deliver(unpacked, needs);
+    const unpacked = await unpack(run, stored.bundle, folder.path, needs);
+    work = unpacked.work;
+    await needs.store.diffs.set(
+      run.id,
+      redactData(await work.patchFrom(stored.start, DIFF_LIMIT), needs.redact),
+    );
+    landing = await passGate({ ...unpacked, run, voice, target: { ...target, start: stored.start } }, needs);
   } catch (error) {
-    if (isTransient(error)) throw error;
+    if ((await needs.mirrors.discardIfDamaged(run.thread.repo.id, error)) || isTransient(error)) throw error;
     landing = kept("Publishing it failed.", messageOf(error));
   }
   return landing.kind === "kept"
-    ? { ...landing, patch: await unpacked?.work.patchFrom(target.start, PATCH_LIMIT) }
+    ? { ...landing, patch: await work?.patchFrom(stored.start, PATCH_LIMIT).catch(() => undefined) }
     : landing;
 }
 
-async function unpack(
-  run: FinishedRun,
-  target: Target,
-  folder: string,
-  { github, mirrors, store }: Needs,
-): Promise<Unpacked> {
+async function unpack(run: FinishedRun, stored: string, folder: string, { github, mirrors, store }: Needs) {
   // The run may have been another machine's, so this mirror may not have its start yet.
   const repository = await lookUpRepository(github, run.thread.repo);
-  const mirror = await syncMirror(repository, run.thread, { github, mirrors });
   const bundle = join(folder, "work.bundle");
-  await store.bundles.copyTo(run, bundle);
-  const work = await Quarantine.receive({ bundle, mirror: mirror.path, folder });
-  return { run, target, repository, work, tip: mirror.branches.get(target.branch) };
+  const [mirror] = await Promise.all([
+    syncMirror(repository, run.thread, { github, mirrors }),
+    store.bundles.copyTo(stored, bundle),
+  ]);
+  return { repository, mirror, work: await Quarantine.receive({ bundle, mirror: mirror.path, folder }) };
 }
 
-async function deliver(unpacked: Unpacked, needs: Needs): Promise<Landing> {
-  const { run, target, repository, work, tip } = unpacked;
+type Unpacked = Awaited<ReturnType<typeof unpack>> & { run: FinishedRun; voice: Voice; target: Target };
+
+async function passGate(unpacked: Unpacked, needs: Needs): Promise<Landing | Moved> {
+  const { run, target, repository, mirror, work } = unpacked;
+  const { cwd, head } = work;
+  const { start } = target;
+  const [inspection, descendsFromStart, changed] = await Promise.all([
+    inspect({ cwd, start, head, base: mirror.branches.get(target.baseBranch) }, needs.findSecrets),
+    work.isAncestor(start, head),
+    changedPaths(cwd, start, head),
+  ]);
   const decision = gate({
     outcome: run.outcome,
     trust: run.access.trust,
     target,
+    policy: run.policy ?? DEFAULT_POLICY,
+    sources: run.sources ?? [],
     defaultBranch: repository.defaultBranch,
-    descendsFromStart: await work.isAncestor(target.start, work.head),
-    changesFiles: await work.differsFrom(target.start),
+    descendsFromStart,
+    changesFiles: changed.length > 0,
+    inspection,
+    isReleased: run.releasedBy !== undefined,
   });
   if (decision.kind === "drop") return { kind: "nothing" };
   if (decision.kind === "keep") return kept(decision.reason);
+  if (decision.kind === "hold") return { ...kept(decision.reasons.join("\n\n")), isHeld: true };
 
-  const wasPushed = tip !== undefined && (await work.isAncestor(work.head, tip));
-  const obstacle = wasPushed ? undefined : await push(unpacked, needs);
-  if (obstacle) return obstacle;
-
-  if (target.kind === "pull_request")
-    return { kind: "pushed", pullRequest: target.pullRequest, head: work.head };
-  return openPullRequest(unpacked, needs);
-}
-
-async function push(
-  { run, target, repository, work }: Unpacked,
-  { github, store }: Needs,
-): Promise<Kept | undefined> {
-  const cancellation = await store.threads.cancellationOf(run);
-  if (cancellation !== undefined) return kept(cancellation);
-
-  if (target.kind === "pull_request") {
-    const { octokit, where } = github.client(repository);
-    const { data } = await octokit.pulls.get({ ...where, pull_number: target.pullRequest.number });
-    if (data.state !== "open") return kept("The pull request was closed during the run.");
-  }
-
-  const remote = await github.remote(repository, repository.cloneUrl, "push");
-  const result = await work.push(
-    remote,
-    target.branch,
-    target.kind === "pull_request" ? target.start : undefined,
-  );
-  if (result.kind === "moved")
-    return kept(`Someone changed the branch ${inlineCode(target.branch)} during the run.`);
-  if (result.kind === "rejected") return kept("GitHub rejected the push.", result.detail);
-  return undefined;
-}
-
-async function openPullRequest(
-  { run, target, repository, work }: Unpacked,
-  { github, store }: Needs,
-): Promise<Landing> {
-  const marker = `${run.id}:pull-request`;
-  const fields = { marker, ...pullRequestText(run), head: target.branch, base: target.baseBranch };
-  const draft = run.policy?.draft !== false || run.outcome.status === "partial";
-  try {
-    const { id, url } = await store.writes.once(
-      marker,
-      pullRequest(github.client(repository), { ...fields, draft }),
-    );
-    return { kind: "opened", pullRequest: { number: id, url }, head: work.head };
-  } catch (error) {
-    if (isTransient(error)) throw error;
-    return kept(
-      `It is on the branch ${inlineCode(target.branch)}, but GitHub refused the pull request.`,
-      messageOf(error),
-    );
-  }
-}
-
-function kept(reason?: string, detail?: string): Kept {
-  return { kind: "kept", reason, detail };
+  const { signature } = run;
+  if (!signature) throw new Error("The run has no record of who it commits as.");
+  const reword = (message: string) => commitText(message, signature, ownIssueOf(run), needs.redact);
+  work.head = await restate(cwd, head, {
+    signature,
+    reword,
+    published: [start, ...mirror.branches.values()],
+  });
+  const hasWorkflows = inspection.paths.some((path) => path.startsWith(".github/workflows/"));
+  return deliver({ ...unpacked, tip: mirror.branches.get(target.branch), hasWorkflows }, needs);
 }

@@ -1,7 +1,7 @@
-import { count } from "../memory/wording.ts";
 import type { Memories } from "../store/memories.ts";
 import { repoSpace } from "../store/memory-records.ts";
 import type { FinishedRun } from "../store/run.ts";
+import { count } from "../text/count.ts";
 import { codeBlock, firstThatFit, inlineCode } from "../text/markdown.ts";
 
 /** Of the keys, and of the proposals' texts, so that the harness's own text keeps most of a comment. */

@@ -7,11 +7,12 @@ import type { Log } from "../host/log.ts";
 import type { Run } from "../store/run.ts";
 import type { Writes } from "../store/writes.ts";
 import { cut } from "../text/markdown.ts";
-import { detailBlock, footer } from "./ending.ts";
+import { detailBlock } from "./compose.ts";
+import { footer, type Voice } from "./footer.ts";
 
 const STEP_LENGTH = 100;
 
-type Needs = { familiars: Familiar[]; github: GitHubApp; writes: Writes; log: Log };
+type Needs = { familiars: Familiar[]; github: GitHubApp; writes: Writes; log: Log; publicUrl?: string };
 
 /** A run's one status comment and one check run, each made once and then edited in place. */
 export class Progress {
@@ -25,12 +26,25 @@ export class Progress {
     return this.#needs.familiars.find(({ id }) => id === familiar)?.displayName ?? familiar;
   }
 
+  voiceOf(run: Run): Voice {
+    const { publicUrl } = this.#needs;
+    return { name: this.nameOf(run), url: publicUrl && `${publicUrl}/runs/${run.id}` };
+  }
+
   // The notices of a run under way never throw: it goes on without them.
 
   working(run: Run, steps: string[] = []): Promise<void> {
     const lines = steps.map((step) => cut(step.replace(/\s+/g, " "), STEP_LENGTH));
     const headline = `**${this.nameOf(run)} is working on this.** To stop it, comment \`@${run.familiar} cancel\`.`;
     return this.#notice(run, [headline, detailBlock(lines.join("\n"))].filter(Boolean).join("\n\n"));
+  }
+
+  /** It never edits, so it cannot replace the news of a run that has started meanwhile. */
+  async queued(run: Run, why: string): Promise<void> {
+    const { github, writes } = this.#needs;
+    const body = `**${this.nameOf(run)} will get to this.** ${why}\n\n${footer(run, this.voiceOf(run))}`;
+    const message = { marker: `${run.id}:status`, number: run.thread.number, body };
+    await this.#attempt(run, writes.once(message.marker, comment(github.client(run.thread.repo), message)));
   }
 
   async interrupted(run: Run, why: string): Promise<void> {
@@ -55,7 +69,12 @@ export class Progress {
   checking(run: Run, commit: string): Promise<void> {
     return this.#attempt(
       run,
-      this.setCheck(run, { commit, title: "Working", summary: `Requested by ${run.actor}.` }),
+      this.setCheck(run, {
+        commit,
+        title: "Working",
+        summary: `Requested by ${run.actor}.`,
+        buttons: ["cancel", "status", "help"],
+      }),
     );
   }
 
@@ -73,7 +92,8 @@ export class Progress {
   }
 
   /** Without a commit to attach to, it only changes a check that an earlier start made. */
-  async setCheck(run: Run, { commit, ...state }: CheckState & { commit?: string }): Promise<void> {
+  async setCheck(run: Run, { commit, ...given }: CheckState & { commit?: string }): Promise<void> {
+    const state = { ...given, url: this.voiceOf(run).url };
     const { github, writes } = this.#needs;
     const client = github.client(run.thread.repo);
     const marker = `${run.id}:check`;
@@ -84,11 +104,11 @@ export class Progress {
   }
 
   #notice(run: Run, text: string): Promise<void> {
-    return this.#attempt(run, this.setStatus(run, `${text}\n\n${footer(this.nameOf(run), run.id)}`));
+    return this.#attempt(run, this.setStatus(run, `${text}\n\n${footer(run, this.voiceOf(run))}`));
   }
 
-  #attempt(run: Run, update: Promise<void>): Promise<void> {
-    return update.catch((err) =>
+  async #attempt(run: Run, update: Promise<unknown>): Promise<void> {
+    await update.catch((err) =>
       this.#needs.log.warn({ run: run.id, err }, "Could not show a run's progress"),
     );
   }

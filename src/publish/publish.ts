@@ -1,15 +1,19 @@
 import type { Mirrors } from "../git/mirrors.ts";
 import type { GitHubApp } from "../github/app.ts";
-import { reviewReply } from "../github/comments.ts";
+import { editReply, type Message, reviewReply } from "../github/comments.ts";
 import { isTransient } from "../github/errors.ts";
+import { review } from "../github/reviews.ts";
 import type { Log } from "../host/log.ts";
-import type { FinishedRun } from "../store/run.ts";
+import type { RunJob } from "../store/queues.ts";
+import type { FinishedRun, Run } from "../store/run.ts";
 import type { Store } from "../store/store.ts";
-import { type Redact, redactData } from "../text/redactor.ts";
-import { checkText, type Ending, replyText, statusText } from "./ending.ts";
+import { count } from "../text/count.ts";
+import { type FindSecrets, type Redact, redactData } from "../text/redactor.ts";
+import { checkText, type Ending, type Posted, replyText, statusText } from "./ending.ts";
 import { landWork } from "./land.ts";
 import { describeMemory, waitingTexts } from "./memory-text.ts";
 import type { Progress } from "./progress.ts";
+import { reviewDrafts } from "./review-text.ts";
 
 type Needs = {
   github: GitHubApp;
@@ -18,6 +22,7 @@ type Needs = {
   progress: Progress;
   scratch: string;
   redact: Redact;
+  findSecrets: FindSecrets;
   log: Log;
 };
 
@@ -28,58 +33,104 @@ const FAILURES_BEFORE_NOTICE = 6;
 export function createPublisher(needs: Needs) {
   const { github, store, progress, redact, log } = needs;
 
-  return async ({ id }: { id: string }, failures: number): Promise<void> => {
+  return async ({ id, isNotice, round }: RunJob, failures: number): Promise<void> => {
     const run = await store.runs.get(id);
-    if (run?.state === "publishing") {
+    if (!run) return;
+    if (isNotice) return run.state === "queued" ? progress.queued(run, await whyWaiting(run)) : undefined;
+
+    if (run.state === "publishing" && run.round === round) {
       if (failures === FAILURES_BEFORE_NOTICE) await progress.delayed(run);
       await publish(run);
-      await store.runs.close(id);
     }
-    if (run) await store.threads.advance(run.thread);
+    await store.threads.advance(run.thread);
   };
 
+  async function whyWaiting(run: Run): Promise<string> {
+    const ahead = (await store.threads.inboxOf(run.thread)).requests.findIndex(({ id }) => id === run.id);
+    if (ahead > 0) return `It waits for ${count(ahead, "earlier request")} on this thread.`;
+    const limit = await store.allowances.reachedLimit(run);
+    return limit === undefined
+      ? "It waits for a free worker."
+      : `It waits because the installation may have ${count(limit, "run")} at once. That is \`limits.concurrent_runs\` in the policy.`;
+  }
+
   async function publish(run: FinishedRun): Promise<void> {
-    const landing = run.landing ?? redactData(await landWork(run, needs), redact);
-    await store.runs.recordLanding(run.id, landing);
+    const voice = progress.voiceOf(run);
+    const landing = run.landing ?? redactData(await landWork(run, voice, needs), redact);
+    if (landing.kind === "moved") return store.runs.sendBack(run);
+    await store.runs.recordLanding(run, landing);
+    if (!(await store.runs.isCurrent(run))) return;
     if (landing.kind !== "kept") await store.bundles.remove(run);
 
-    const ending = { run, landing, name: progress.nameOf(run) };
-    const replies = await reply(ending);
+    const ending = { run, landing, voice };
+    if (landing.kind === "opened") await askForReview(run, landing.pullRequest.number);
+    const posted = await post(ending);
     const start = run.target?.kind === "new_pull_request" ? undefined : run.target?.start;
     const commit = landing.kind === "opened" ? landing.head : start;
-    await unlessRefused(run, "check run", progress.setCheck(run, { commit, ...checkText(ending) }));
+    await unlessRefused(run, "check run", progress.setCheck(run, { commit, ...checkText(ending, posted) }));
     const memory = describeMemory(run, await waitingTexts(run, store.memories));
-    await unlessRefused(
-      run,
-      "status comment",
-      progress.setStatus(run, statusText(ending, { replies, memory })),
-    );
+    await unlessRefused(run, "status comment", progress.setStatus(run, statusText(ending, posted, memory)));
+    await Promise.all([store.runs.close(run), store.queues.removeNotice(run)]);
     log.info({ run: run.id, landing: landing.kind }, "Published a run");
   }
 
-  /** Replies once in each review thread, and returns the replies' addresses. */
-  async function reply(ending: Ending): Promise<string[]> {
-    const { id, task, thread, outcome } = ending.run;
-    if (
-      task.kind !== "address_review_comment" ||
-      outcome.status === "cancelled" ||
-      outcome.status === "failed"
-    )
-      return [];
-
-    const client = github.client(thread.repo);
-    const body = replyText(ending);
-    const urls: string[] = [];
-    for (const rootId of new Set(task.comments.map(({ rootId }) => rootId))) {
-      const marker = `${id}:reply:${rootId}`;
-      const write = store.writes.once(
-        marker,
-        reviewReply(client, rootId, { marker, number: thread.number, body }),
+  /** Asking twice for the same reviewer changes nothing. */
+  async function askForReview(run: FinishedRun, pull_number: number): Promise<void> {
+    const { octokit, where } = github.client(run.thread.repo);
+    if (run.access.userId)
+      await unlessRefused(
+        run,
+        "reviewer",
+        octokit.pulls.requestReviewers({ ...where, pull_number, reviewers: [run.actor] }),
       );
-      const written = await unlessRefused(ending.run, "reply", write);
-      if (written) urls.push(written.url);
+  }
+
+  /** The review, or one reply in each review thread. */
+  async function post(ending: Ending): Promise<Posted> {
+    const { run, voice } = ending;
+    const {
+      id,
+      task,
+      thread: { repo, number },
+      outcome,
+      target,
+    } = run;
+    const client = github.client(repo);
+    const posted: Posted = { replies: [], hasSummary: false };
+    if (outcome.status === "cancelled" || outcome.status === "failed" || !target) return posted;
+
+    if (task.kind === "review" && outcome.status !== "question") {
+      const marker = `${id}:review`;
+      const write = review(client, { marker, number, commit: target.start }, reviewDrafts(run, voice));
+      const written = await unlessRefused(run, "review", store.writes.once(marker, write));
+      return { ...posted, review: written?.url, hasSummary: written !== undefined };
     }
-    return urls;
+
+    const comments = "comments" in task ? task.comments : [];
+    for (const rootId of new Set(comments.map(({ rootId }) => rootId))) {
+      const ids = [
+        rootId,
+        ...comments.filter((comment) => comment.rootId === rootId).map((comment) => comment.id),
+      ];
+      const own =
+        outcome.status === "question"
+          ? undefined
+          : outcome.replies?.find(({ comment_id }) => ids.includes(comment_id));
+      const marker = `${id}:reply:${rootId}`;
+      const message = { marker, number, body: replyText(ending, own?.body ?? outcome.text) };
+      const written = await unlessRefused(run, "reply", reply(rootId, message, run));
+      if (written) posted.replies.push(written.url);
+      posted.hasSummary ||= written !== undefined && !own;
+    }
+    return posted;
+  }
+
+  /** After a release, the reply that said "held" is brought up to date. */
+  async function reply(rootId: number, message: Message, { thread, releasedBy }: FinishedRun) {
+    const client = github.client(thread.repo);
+    const written = await store.writes.once(message.marker, reviewReply(client, rootId, message));
+    if (releasedBy && !written.isNew) await editReply(client, written.id, message);
+    return written;
   }
 
   /** What GitHub will never take, as on a deleted thread, must not keep the rest from being published. */

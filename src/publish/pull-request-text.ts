@@ -1,19 +1,39 @@
 import { LIMITS } from "../github/limits.ts";
 import type { FinishedRun } from "../store/run.ts";
 import { cut } from "../text/markdown.ts";
+import { tamePlain, withoutClosing } from "../text/tame.ts";
 import { compose, PARTIAL_NOTE } from "./compose.ts";
+import { footer, type Voice } from "./footer.ts";
+import { describeVerification } from "./verification-text.ts";
 
-export function pullRequestText({ id, thread, actor, outcome }: FinishedRun): {
-  title: string;
-  body: string;
-} {
+export function pullRequestText(run: FinishedRun, voice: Voice): { title: string; body: string } {
+  const { thread, actor, outcome, releasedBy } = run;
+  const credit = `requested by ${actor}${releasedBy ? `, released by ${releasedBy.name}` : ""}`;
   return {
-    title: cut(thread.title, LIMITS.title - 1),
+    title: cut(
+      tamePlain((outcome.title ?? thread.title).replace(/\s+/g, " "), thread.number).trim() ||
+        `Issue ${thread.number}`,
+      LIMITS.title - 1,
+    ),
     body: compose({
-      // First, where nothing that the harness leaves unclosed can hide it.
-      before: [`Closes #${thread.number}`, outcome.status === "partial" && PARTIAL_NOTE],
+      before: [
+        `Closes #${thread.number}`,
+        outcome.status === "partial" && PARTIAL_NOTE,
+        outcome.status === "failed" && outcome.cause,
+      ],
       text: outcome.text,
-      after: [`<sub>Requested by ${actor} · run ${id}</sub>`],
+      own: thread.number,
+      // Commands and their output are shown as code, but a squashed commit can take this body as its message.
+      after: [
+        "---",
+        ...describeVerification(outcome).map((paragraph) => paragraph && withoutClosing(paragraph)),
+        footer(run, voice, credit),
+      ],
     }),
   };
+}
+
+/** The one issue that a run's text may close. */
+export function ownIssueOf({ thread }: FinishedRun): number | undefined {
+  return thread.kind === "issue" ? thread.number : undefined;
 }

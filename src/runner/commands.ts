@@ -1,4 +1,4 @@
-import { type CommandResult, failure, hasPassed, type Verdict } from "../store/outcome.ts";
+import { type CommandResult, describeExit, failure, hasPassed, type Verdict } from "../store/outcome.ts";
 import { codeBlock, cut, inlineCode } from "../text/markdown.ts";
 import type { Attempt } from "./job.ts";
 import { gitEnvironment } from "./workspace.ts";
@@ -33,10 +33,6 @@ export async function runCommands(
     if (timedOut || (stage === "setup" && code !== 0)) break;
   }
   return results;
-}
-
-export function describeExit({ code, timedOut }: CommandResult): string {
-  return timedOut ? "stopped at the time limit" : `exit ${code}`;
 }
 
 export function setupFailure(results: CommandResult[]): Verdict | undefined {

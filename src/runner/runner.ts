@@ -3,6 +3,8 @@ import { millisecondsOf } from "../config/policy.ts";
 import { messageOf } from "../host/errors.ts";
 import { releasedBy } from "../host/resources.ts";
 import { failure, hasPassed, type MemoryClaims, type Outcome, type Verdict } from "../store/outcome.ts";
+import { cut } from "../text/markdown.ts";
+import { tamePlain } from "../text/tame.ts";
 import { repairRequest, runCommands, setupFailure } from "./commands.ts";
 import { Gateway } from "./gateway/gateway.ts";
 import { Unfit } from "./harnesses/driver.ts";
@@ -133,7 +135,10 @@ async function withWork(
 ): Promise<Outcome> {
   if (job.brief.audit_instruction) return { ...verdict, ...report, notes, hasWork: false };
   try {
-    const work = await workspace.collect(bundle, message?.replace(/\p{Cc}/gu, " ").slice(0, 200));
+    const work = await workspace.collect(
+      bundle,
+      message && tamePlain(cut(message.replace(/\p{Cc}/gu, " "), 200)),
+    );
     return { ...verdict, ...report, ...work, notes: [...notes, ...(work.notes ?? [])] };
   } catch (error) {
     signal.throwIfAborted();

@@ -97,6 +97,11 @@ const COLLECT = `
     exit 0
   fi
   git symbolic-ref HEAD "refs/heads/$BRANCH"
+  if [ -n "$TRAILER" ] && ! git log -1 --format=%B HEAD -- | grep -qF "$TRAILER"; then
+    parents=$(git log -1 --format=%P HEAD -- | sed 's/[0-9a-f]\\{40\\}/-p &/g')
+    credited=$(git log -1 --format=%B HEAD -- | git stripspace | git interpret-trailers --no-divider --trailer "$TRAILER" | git commit-tree --no-gpg-sign $parents 'HEAD^{tree}')
+    git update-ref HEAD "$credited"
+  fi
   git bundle create --quiet - HEAD "^$START" --
 `;
 

@@ -2,6 +2,7 @@ import { open } from "node:fs/promises";
 import { git } from "../git/git.ts";
 import { readBundleHeader } from "../git/quarantine.ts";
 import type { Work } from "../store/outcome.ts";
+import type { Signature } from "../store/run.ts";
 import { inlineCode } from "../text/markdown.ts";
 import type { Driver } from "./harnesses/driver.ts";
 import { untrustedInstructions } from "./instructions.ts";
@@ -17,7 +18,7 @@ export type Checkout = {
   /** The default branch's commit, from which instructions and skills come. */
   trusted: string;
   branch: string;
-  author: { name: string; email: string };
+  author: Signature;
   /** For what the harness leaves uncommitted. */
   commitMessage: string;
 };
@@ -109,7 +110,7 @@ export class Workspace {
     await using file = await open(bundle, "w");
     const { code, output } = await this.#run(scriptOf("COLLECT"), {
       stdout: file.fd,
-      env: { MESSAGE: message },
+      env: { MESSAGE: message, TRAILER: this.#checkout.author.trailer ?? "" },
     });
     if (code !== 0) throw new Error(output || `git exited with code ${code}.`);
     const { size } = await file.stat();

@@ -14,34 +14,37 @@ export class Bundles {
     this.#redis = redis;
   }
 
-  async save(run: Run, path: string): Promise<void> {
+  /** Returns the bundle's id. */
+  async save(run: Run, path: string): Promise<string> {
+    const bundle = `${run.id}:${run.starts}`;
     let index = 0;
     for await (const chunk of createReadStream(path, { highWaterMark: CHUNK_BYTES })) {
       // By index, because a command is sent again after a lost connection.
-      await this.#redis.hset(keyOf(run), index, chunk);
-      await this.#redis.expire(keyOf(run), RETENTION_SECONDS);
+      await this.#redis.hset(keyOf(bundle), index, chunk);
+      await this.#redis.expire(keyOf(bundle), RETENTION_SECONDS);
       index += 1;
     }
+    return bundle;
   }
 
-  async copyTo(run: Run, path: string): Promise<void> {
-    await writeFile(path, this.#chunks(run));
+  async copyTo(bundle: string, path: string): Promise<void> {
+    await writeFile(path, this.#chunks(bundle));
   }
 
   /** Also those of its earlier starts. */
   async remove({ id, starts }: Run): Promise<void> {
-    for (let start = 1; start <= starts; start += 1) await this.#redis.unlink(keyOf({ id, starts: start }));
+    for (let start = 1; start <= starts; start += 1) await this.#redis.unlink(keyOf(`${id}:${start}`));
   }
 
-  async *#chunks(run: Run): AsyncGenerator<Buffer> {
+  async *#chunks(bundle: string): AsyncGenerator<Buffer> {
     for (let index = 0; ; index += 1) {
-      const chunk = await this.#redis.hgetBuffer(keyOf(run), String(index));
+      const chunk = await this.#redis.hgetBuffer(keyOf(bundle), String(index));
       if (chunk === null) return;
       yield chunk;
     }
   }
 }
 
-function keyOf({ id, starts }: Pick<Run, "id" | "starts">): string {
-  return `familiard:bundle:${id}:${starts}`;
+function keyOf(bundle: string): string {
+  return `familiard:bundle:${bundle}`;
 }

@@ -2,30 +2,46 @@ import type { Redis } from "ioredis";
 
 /** Longer than the seven days in which GitHub can redeliver, so that a redelivery finds its run. */
 export const RETENTION_DAYS = 30;
-export const RETENTION_SECONDS = RETENTION_DAYS * 24 * 60 * 60;
+export const DAY_SECONDS = 24 * 60 * 60;
+export const RETENTION_SECONDS = RETENTION_DAYS * DAY_SECONDS;
+
+export type RedisCommand = (string | number)[];
 
 const SET_IF_UNCHANGED = `
   if (redis.call("GET", KEYS[1]) or "") ~= ARGV[1] then return 0 end
   redis.call("SET", KEYS[1], ARGV[2], "EX", ARGV[3])
+  for _, command in ipairs(cjson.decode(ARGV[4])) do redis.call(unpack(command)) end
   return 1`;
+
+/** `effectsOf` gives commands that go with each `update`, as one step. */
+type Options<T> = { seconds?: number; effectsOf?(before: T | undefined, after: T): RedisCommand[] };
 
 /** JSON values of one kind, each of which expires some time after its last change. */
 export class Documents<T> {
   readonly #redis: Redis;
   readonly #kind: string;
+  readonly #seconds: number;
+  readonly #effectsOf: Options<T>["effectsOf"];
 
-  constructor(redis: Redis, kind: string) {
+  constructor(redis: Redis, kind: string, { seconds = RETENTION_SECONDS, effectsOf }: Options<T> = {}) {
     this.#redis = redis;
     this.#kind = kind;
+    this.#seconds = seconds;
+    this.#effectsOf = effectsOf;
   }
 
   async get(id: string): Promise<T | undefined> {
-    const stored = await this.#redis.get(this.#key(id));
-    return stored === null ? undefined : JSON.parse(stored);
+    return parse(await this.#redis.get(this.#key(id)));
+  }
+
+  /** Those that exist, in the order of `ids`. */
+  async getAll(ids: string[]): Promise<T[]> {
+    const stored = ids.length > 0 ? await this.#redis.mget(ids.map((id) => this.#key(id))) : [];
+    return stored.flatMap((json) => (json === null ? [] : [JSON.parse(json)]));
   }
 
   async set(id: string, value: T): Promise<void> {
-    await this.#redis.set(this.#key(id), JSON.stringify(value), "EX", RETENTION_SECONDS);
+    await this.#redis.set(this.#key(id), JSON.stringify(value), "EX", this.#seconds);
   }
 
   async remove(id: string): Promise<void> {
@@ -40,9 +56,11 @@ export class Documents<T> {
     const key = this.#key(id);
     for (;;) {
       const stored = await this.#redis.get(key);
-      const next = change(stored === null ? undefined : JSON.parse(stored));
+      const current = parse(stored);
+      const next = change(current);
       if (next === undefined) return undefined;
-      const args = [stored ?? "", JSON.stringify(next), RETENTION_SECONDS];
+      const effects = (this.#effectsOf?.(current, next) ?? []).map((command) => command.map(String));
+      const args = [stored ?? "", JSON.stringify(next), this.#seconds, JSON.stringify(effects)];
       if (await this.#redis.eval(SET_IF_UNCHANGED, 1, key, ...args)) return next;
     }
   }
@@ -50,4 +68,13 @@ export class Documents<T> {
   #key(id: string): string {
     return `familiard:${this.#kind}:${id}`;
   }
+}
+
+function parse(stored: string | null) {
+  return stored === null ? undefined : JSON.parse(stored);
+}
+
+/** Runs commands as one step. */
+export function transact(redis: Redis, commands: RedisCommand[]) {
+  return redis.multi(commands.map(([name, ...args]) => [String(name).toLowerCase(), ...args])).exec();
 }

@@ -1,8 +1,14 @@
-import type { Handover, Request, Trust } from "./run.ts";
-import type { Moment } from "./trigger.ts";
+import type { Handover, Request, Run, Trust } from "./run.ts";
+import { joinTasks } from "./tasks.ts";
+import { isBefore, type Moment } from "./trigger.ts";
 import { type Withdrawal, withdrawalOf } from "./withdrawal.ts";
 
 export const INBOX_LIMIT = 100;
+export const MAX_CHECK_FIXES = 2;
+
+const HISTORY_KEPT = 50;
+const JOINED_KEPT = 1000;
+const LONGEST_JOINED_TASK = 200_000;
 
 /** Opening, assigning and labelling an issue within this time are one gesture. */
 const HANDOVER_WINDOW_MS = 60_000;
@@ -19,37 +25,102 @@ export type Inbox = {
     heard: Partial<Record<Handover, string>>;
     failedAt?: number;
   }[];
+  /** The ids of the runs that have ended, oldest first. */
+  history: string[];
+  /** The ids of requests that became part of another, and so have no run of their own. */
+  joined: string[];
+  /** Tries at failing checks since a maintainer last spoke. */
+  checkFixes: number;
 };
 
-export const EMPTY_INBOX: Inbox = { requests: [], handovers: [] };
+export const EMPTY_INBOX: Inbox = { requests: [], handovers: [], history: [], joined: [], checkFixes: 0 };
 
-/** The inbox once `request` has arrived, or `undefined` when it has no room. */
-export function admit(inbox: Inbox, request: Request, withdrawals: Withdrawal[]): Inbox | undefined {
-  if (inbox.requests.some(({ id }) => id === request.id)) return inbox;
+/** With `known`, the request is here already, or repeats one that is. With `exhausted`, checks have had their tries. */
+export type Admission = { kind: "added" | "joined" | "known" | "full" | "exhausted"; inbox?: Inbox };
 
-  const { id, familiar, moment, handover } = request;
-  const { trust } = request.access;
+/** What becomes of a request, and the inbox if that changes it. */
+export function admit(inbox: Inbox, request: Request, withdrawals: Withdrawal[]): Admission {
+  const {
+    id,
+    familiar,
+    moment,
+    handover,
+    access: { trust },
+  } = request;
+  if (inbox.requests.some((other) => other.id === id) || inbox.joined.includes(id)) return { kind: "known" };
+
   // Only requests of equal trust share a run.
   const latest = inbox.handovers.find((entry) => entry.familiar === familiar && entry.trust === trust);
   const others = inbox.handovers.filter((entry) => entry !== latest);
   if (handover && latest && repeats(request, handover, latest, inbox, withdrawals)) {
-    return { ...inbox, handovers: [...others, { ...latest, heard: { ...latest.heard, [handover]: id } }] };
+    const handovers = [...others, { ...latest, heard: { ...latest.heard, [handover]: id } }];
+    return { kind: "known", inbox: { ...inbox, handovers } };
   }
 
-  if (inbox.requests.length >= INBOX_LIMIT) return undefined;
+  const [active, ...waiting] = inbox.requests;
+  const last = waiting.at(-1);
+  if (last && mayJoin(last, request, withdrawals)) {
+    const requests = inbox.requests.with(-1, join(last, request));
+    return {
+      kind: "joined",
+      inbox: { ...inbox, requests, joined: [...inbox.joined, id].slice(-JOINED_KEPT) },
+    };
+  }
+
+  const isCheckFix = request.task.kind === "fix_checks" && request.actorKind === "system";
+  if (isCheckFix && inbox.checkFixes >= MAX_CHECK_FIXES) return { kind: "exhausted" };
+  if (inbox.requests.length >= INBOX_LIMIT) return { kind: "full" };
+  // Deliveries can overtake each other.
+  const place = waiting.findLastIndex((other) => isBefore(other.moment, moment)) + 1;
   return {
-    requests: [...inbox.requests, request],
-    handovers: handover
-      ? [...others, { familiar, trust, run: id, moment, heard: { [handover]: id } }]
-      : inbox.handovers,
+    kind: "added",
+    inbox: {
+      ...inbox,
+      requests: active ? [active, ...waiting.toSpliced(place, 0, request)] : [request],
+      handovers: handover
+        ? [...others, { familiar, trust, run: id, moment, heard: { [handover]: id } }]
+        : inbox.handovers,
+      checkFixes: inbox.checkFixes + Number(isCheckFix),
+    },
   };
 }
 
 /** The inbox once a run has been published. Whoever hands the issue over after a failure wants another try. */
-export function discharge({ requests, handovers }: Inbox, id: string, failedAt: number | undefined): Inbox {
+export function discharge(inbox: Inbox, { id, round = 0 }: Run, failedAt: number | undefined): Inbox {
   return {
-    requests: requests.filter((request) => request.id !== id),
-    handovers: handovers.map((entry) => (entry.run === id ? { ...entry, failedAt } : entry)),
+    ...inbox,
+    // It may have been released since, and be here again.
+    requests: inbox.requests.filter((request) => request.id !== id || (request.round ?? 0) > round),
+    handovers: inbox.handovers.map((entry) => (entry.run === id ? { ...entry, failedAt } : entry)),
+    history: [...inbox.history.filter((other) => other !== id), id].slice(-HISTORY_KEPT),
+  };
+}
+
+function mayJoin(waiting: Request, arrived: Request, withdrawals: Withdrawal[]): boolean {
+  const isPlain = (request: Request) =>
+    !["review", "fix_checks"].includes(request.task.kind) &&
+    !(request.handover || request.resumes || request.round || withdrawalOf(request, withdrawals));
+  const isAlike =
+    waiting.familiar === arrived.familiar &&
+    waiting.access.trust === arrived.access.trust &&
+    // Others can cancel only their own requests.
+    (arrived.access.trust === "maintainer" || waiting.actor === arrived.actor);
+  return (
+    isAlike &&
+    isPlain(waiting) &&
+    isPlain(arrived) &&
+    JSON.stringify([waiting.task, arrived.task]).length <= LONGEST_JOINED_TASK
+  );
+}
+
+function join(waiting: Request, arrived: Request): Request {
+  const [earlier, later] = isBefore(waiting.moment, arrived.moment) ? [waiting, arrived] : [arrived, waiting];
+  return {
+    ...earlier,
+    id: waiting.id,
+    moment: later.moment,
+    task: joinTasks(earlier, later),
+    joined: [...(waiting.joined ?? []), arrived.id],
   };
 }
 

@@ -16,7 +16,6 @@ import {
 import type { Repo } from "./trigger.ts";
 
 const SPACES = "familiard:memory:spaces";
-const LEASE_MS = 30_000;
 
 export type Change<T> = { contents: Contents[]; events: AuditEvent[]; result: T };
 
@@ -106,8 +105,7 @@ export class Memories {
   /** In one order for everyone, so that two writers cannot wait for each other. */
   async #lease(spaces: Space[]): Promise<AsyncDisposable> {
     await using leases = new Resources();
-    for (const id of spaces.map(spaceId).sort())
-      leases.use(await takeLease(this.#redis, `memory:${id}`, LEASE_MS));
+    for (const id of spaces.map(spaceId).sort()) leases.use(await takeLease(this.#redis, `memory:${id}`));
     return leases.moveTo({});
   }
 

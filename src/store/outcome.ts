@@ -4,6 +4,8 @@ import type { Severity } from "../config/policy.ts";
 export type Outcome = Verdict &
   Work &
   Report & {
+    /** Where its commits are stored, and the commit that they build on. */
+    work?: { bundle: string; start: string };
     memory?: MemoryReport;
     /** The result of each `verify` command, on the commit that the work ends with. */
     verification?: CommandResult[];
@@ -39,6 +41,9 @@ export type Finding = {
   body: string;
   recommendation?: string | null;
   suggestion?: string | null;
+  /** The text of its line, and whether GitHub takes a comment there. Both come from git. */
+  code?: string;
+  isInDiff?: boolean;
 };
 
 export type CommandResult = { command: string; code: number; timedOut: boolean; output: string };
@@ -71,4 +76,8 @@ export function failure(cause: string, detail?: string): Verdict & { status: "fa
 
 export function hasPassed({ code, timedOut }: CommandResult): boolean {
   return code === 0 && !timedOut;
+}
+
+export function describeExit({ code, timedOut }: CommandResult): string {
+  return timedOut ? "stopped at the time limit" : `exit ${code}`;
 }

@@ -10,6 +10,9 @@ import { socketPath } from "../host/sockets.ts";
 
 const SOCKET = "redis.sock";
 
+const LOCK_TAKEN = 75;
+const LOCK = ["--no-fork", "--wait", "3", "--conflict-exit-code", `${LOCK_TAKEN}`, "lock"];
+
 const SETTINGS = {
   port: "0",
   unixsocket: SOCKET,
@@ -44,12 +47,13 @@ export async function startPrivateRedis(
   if (isVisitor && (await answers(path))) return resources.moveTo({ path });
   // The server of a familiard that was just killed needs a moment to notice.
   if (!(await becomes(3000, async () => !(await answers(path))))) {
-    throw new Error(
-      `Another familiard is using ${folder}. To run several processes, give them one REDIS_URL.`,
-    );
+    throw inUse(folder);
   }
 
-  let server = launch(program, folder);
+  // Two that start in the same instant both get this far. The kernel's lock lets one through.
+  const flock = await which("flock", { nothrow: true });
+  const command = [...(flock ? [flock, ...LOCK] : []), "/bin/sh", "-c", 'echo; exec "$@"', "sh", program];
+  let server = launch(command, folder);
   let isStopping = false;
   resources.defer(async () => {
     isStopping = true;
@@ -57,6 +61,11 @@ export async function startPrivateRedis(
     await server;
   });
 
+  await Promise.race([server, once(server.stdout, "data")]);
+  if (server.exitCode === LOCK_TAKEN) {
+    if (isVisitor && (await answers(path))) return resources.moveTo({ path });
+    throw inUse(folder);
+  }
   await becomes(30_000, async () => server.exitCode !== null || (await answers(path)));
   if (!(await answers(path))) {
     server.stdin.end();
@@ -69,17 +78,23 @@ export async function startPrivateRedis(
       if (isStopping) return;
       log.error({ output }, "The private Redis stopped. Starting it again");
       await sleep(1000);
-      if (!isStopping) server = launch(program, folder);
+      if (!isStopping) server = launch(command, folder);
     }
   };
   void keepAlive();
   return resources.moveTo({ path });
 }
 
-function launch(program: string, folder: string) {
+function inUse(folder: string): Error {
+  return new Error(
+    `Another familiard is using ${folder}. To run several processes, give them one REDIS_URL.`,
+  );
+}
+
+function launch(command: string[], folder: string) {
   const args = Object.entries(SETTINGS).flatMap(([name, value]) => [`--${name}`, value]);
   // Detached, so that Ctrl-C leaves it running while familiard stops its work.
-  return execa("/bin/sh", ["-c", UNTIL_INPUT_CLOSES, "sh", program, ...args], {
+  return execa("/bin/sh", ["-c", UNTIL_INPUT_CLOSES, "sh", ...command, ...args], {
     cwd: folder,
     env: {},
     extendEnv: false,

@@ -1,27 +1,47 @@
-import { type Job, Queue, Worker } from "bullmq";
+import { DelayedError, type Job, Queue, Worker } from "bullmq";
 import type { Redis } from "ioredis";
 import type { Log } from "../host/log.ts";
 import { releasedBy } from "../host/resources.ts";
-import type { Trigger } from "./trigger.ts";
+import type { Allowances } from "./allowances.ts";
+import type { Request } from "./run.ts";
+import { installationIdOf, type Trigger } from "./trigger.ts";
 
-type Jobs = { triggers: Trigger; runs: { id: string }; publications: { id: string } };
+/** With `isNotice`, the job only tells the thread that the run is waiting. */
+export type RunJob = { id: string; installationId: number; round?: number; isNotice?: boolean };
+
+type Jobs = { triggers: Trigger; runs: RunJob; publications: RunJob };
 
 /** With the backoff below, about two days. */
 const ATTEMPTS = 600;
 const LONGEST_BACKOFF_MS = 5 * 60_000;
+const NOTICE_DELAY_MS = 2000;
+const LOWEST_PRIORITY = 2 ** 20;
 
 const PREFIX = "familiard:queue";
+
+/** The job's time has not come. It is put back for `ms`, and that is no failure. */
+export class NotYet extends Error {
+  readonly ms: number;
+
+  constructor(ms: number) {
+    super("The job must wait.");
+    this.ms = ms;
+  }
+}
 
 export class Queues implements AsyncDisposable {
   readonly #redis: Redis;
   readonly #log: Log;
+  readonly #allowances: Allowances;
   readonly #queues: { [Name in keyof Jobs]: Queue<Jobs[Name]> };
 
-  constructor(redis: Redis, log: Log) {
+  constructor(redis: Redis, allowances: Allowances, log: Log) {
     const open = <Name extends keyof Jobs>(name: Name) => {
       const queue = new Queue<Jobs[Name]>(name, {
         connection: redis,
         prefix: PREFIX,
+        // Nothing reads BullMQ's events.
+        streams: { events: { maxLen: 100 } },
         defaultJobOptions: {
           attempts: ATTEMPTS,
           backoff: { type: "capped" },
@@ -34,32 +54,64 @@ export class Queues implements AsyncDisposable {
     };
     this.#redis = redis;
     this.#log = log;
+    this.#allowances = allowances;
     this.#queues = { triggers: open("triggers"), runs: open("runs"), publications: open("publications") };
   }
 
   // While a job waits or works, adding its id again does nothing. An id may hold no colon, and be no integer.
 
-  async addTrigger(trigger: Trigger): Promise<void> {
-    await this.#queues.triggers.add("trigger", trigger, {
-      jobId: `delivery-${encodeURIComponent(trigger.delivery)}`,
-    });
+  async addTrigger(trigger: Trigger, delay?: number): Promise<void> {
+    const jobId = `delivery-${encodeURIComponent(trigger.delivery)}`;
+    await this.#queues.triggers.add("trigger", trigger, { jobId, delay });
   }
 
-  async addRun(id: string): Promise<void> {
-    await this.#queues.runs.add("run", { id }, { jobId: `run-${id}` });
+  /** An installation's tenth waiting run goes behind every other's first, so that a busy one starves nobody. */
+  async addRun(run: Request, waiting: number): Promise<void> {
+    const priority = Math.min(waiting + 1, LOWEST_PRIORITY);
+    await this.#queues.runs.add("run", jobOf(run), { jobId: jobIdOf(run), priority });
   }
 
-  async addPublication(id: string): Promise<void> {
-    await this.#queues.publications.add("publication", { id }, { jobId: `run-${id}` });
+  async addPublication(run: Request): Promise<void> {
+    await this.#queues.publications.add("publication", jobOf(run), { jobId: jobIdOf(run) });
+  }
+
+  /** Most runs start before this is due, which saves them a write. */
+  async addNotice(run: Request): Promise<void> {
+    const options = { jobId: `notice-${run.id}`, delay: NOTICE_DELAY_MS };
+    await this.#queues.publications.add("notice", { ...jobOf(run), isNotice: true }, options);
+  }
+
+  async removeNotice({ id }: Request): Promise<void> {
+    await this.#queues.publications.remove(`notice-${id}`);
   }
 
   /** How many jobs are waiting, working or to be retried. */
   async pending(): Promise<number> {
     // All at once on our one connection, so that a job cannot move on to a queue that was already counted.
     const counts = Object.values(this.#queues).map((queue) =>
-      queue.getJobCountByTypes("waiting", "active", "delayed"),
+      queue.getJobCountByTypes("waiting", "prioritized", "active", "delayed"),
     );
     return (await Promise.all(counts)).reduce((sum, count) => sum + count, 0);
+  }
+
+  /** Whether a publication waits for a worker. One that a worker has is waited for when that closes. */
+  async hasPublications(): Promise<boolean> {
+    return (await this.#queues.publications.getWaitingCount()) > 0;
+  }
+
+  /** For each queue: its jobs by state, and the age of the oldest that is next in line. */
+  survey() {
+    const surveys = Object.entries(this.#queues).map(async ([name, queue]) => {
+      const {
+        waiting = 0,
+        prioritized = 0,
+        ...rest
+      } = await queue.getJobCounts("waiting", "prioritized", "active", "delayed");
+      const next = await queue.getJobs(["waiting", "prioritized", "delayed"], 0, 0, true);
+      const ages = next.map((job) => (job ? Date.now() - job.timestamp : 0));
+      return { name, counts: { waiting: waiting + prioritized, ...rest }, oldestMs: Math.max(0, ...ages) };
+    });
+    return Promise.all(surveys);
   }
 
   /** Works through a queue until disposed. A job that throws is tried again later. */
@@ -68,7 +120,13 @@ export class Queues implements AsyncDisposable {
     concurrency: number,
     handle: (data: Jobs[Name], failures: number) => Promise<void>,
   ): AsyncDisposable {
-    const worker = new Worker(name, (job: Job<Jobs[Name]>) => handle(job.data, job.attemptsMade), {
+    const process = async (job: Job<Jobs[Name]>, token?: string) => {
+      const wait = await this.#attempt(job.data, () => handle(job.data, job.attemptsMade));
+      if (wait === 0) return;
+      await job.moveToDelayed(Date.now() + wait, token);
+      throw new DelayedError();
+    };
+    const worker = new Worker(name, process, {
       connection: this.#redis,
       prefix: PREFIX,
       concurrency,
@@ -92,4 +150,28 @@ export class Queues implements AsyncDisposable {
   async [Symbol.asyncDispose](): Promise<void> {
     await Promise.all(Object.values(this.#queues).map((queue) => queue.close()));
   }
+
+  /** Returns how long the job must wait, or 0 once it is done. A rate limit holds up its installation's jobs, and no worker. */
+  async #attempt(data: Trigger | RunJob, handle: () => Promise<void>): Promise<number> {
+    const pauseLeft = () =>
+      this.#allowances.pauseLeft("delivery" in data ? installationIdOf(data) : data.installationId);
+    try {
+      const wait = await pauseLeft();
+      if (wait === 0) await handle();
+      return wait;
+    } catch (error) {
+      const wait = error instanceof NotYet ? error.ms : await pauseLeft();
+      if (wait === 0) throw error;
+      return wait;
+    }
+  }
+}
+
+function jobOf({ id, round, thread }: Request): RunJob {
+  return { id, round, installationId: thread.repo.installationId };
+}
+
+/** The job of an earlier round may not have ended yet. */
+function jobIdOf({ id, round = 0 }: Request): string {
+  return `run-${id}-${round}`;
 }

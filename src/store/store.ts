@@ -5,15 +5,21 @@ import { withDeadline } from "../host/deadline.ts";
 import { messageOf } from "../host/errors.ts";
 import type { Log } from "../host/log.ts";
 import { Resources } from "../host/resources.ts";
+import { Allowances } from "./allowances.ts";
 import { Audit } from "./audit.ts";
 import { Bundles } from "./bundles.ts";
 import { Documents } from "./documents.ts";
 import { Installations } from "./installations.ts";
+import { takeLease } from "./lease.ts";
 import { Memories } from "./memories.ts";
+import { Metrics } from "./metrics.ts";
 import { startPrivateRedis } from "./private-redis.ts";
 import { Queues } from "./queues.ts";
+import type { Patch } from "./run.ts";
 import { RunLogs } from "./run-logs.ts";
 import { Runs } from "./runs.ts";
+import { SESSION_SECONDS, type Session } from "./session.ts";
+import { Spending } from "./spending.ts";
 import { Threads } from "./threads.ts";
 import type { Trigger } from "./trigger.ts";
 import { Writes } from "./writes.ts";
@@ -54,13 +60,17 @@ export async function openStore({ url, dataDir, log, isVisitor }: Options) {
     await withDeadline(ANSWER_DEADLINE_MS, command());
   };
 
-  const queues = resources.use(new Queues(redis, log));
+  const allowances = new Allowances(redis);
+  const queues = resources.use(new Queues(redis, allowances, log));
   const runs = new Runs(redis);
   const installations = new Installations(redis);
   return resources.moveTo({
     queues,
     runs,
     installations,
+    allowances,
+    spending: new Spending(redis),
+    metrics: new Metrics(redis),
     threads: new Threads(redis, { runs, queues, installations }),
     memories: new Memories(redis),
     audit: new Audit(redis),
@@ -68,11 +78,19 @@ export async function openStore({ url, dataDir, log, isVisitor }: Options) {
     answers: new Documents<string>(redis, "answer"),
     bundles: new Bundles(redis),
     logs: new RunLogs(redis),
+    diffs: new Documents<Patch>(redis, "diff"),
+    /** The digests of outsiders' texts for which a maintainer has released work, by repository. */
+    vouched: new Documents<true>(redis, "vouched"),
     writes: new Writes(redis),
+    lease: (name: string) => takeLease(redis, name),
+    /** How often each failed delivery was asked for again, and under `swept`, when that was last looked into. */
+    redeliveries: new Documents<number>(redis, "redelivery"),
+    sessions: new Documents<Session>(redis, "session", { seconds: SESSION_SECONDS }),
     /** The deliveries that have been acted on. */
     deliveries: new Documents<true>(redis, "delivery"),
     accept: (trigger: Trigger) => promptly(() => queues.addTrigger(trigger)),
-    ping: () => promptly(() => redis.ping()),
+    // A write, since a Redis that is full or read-only still answers a ping.
+    ping: () => promptly(() => redis.set("familiard:ready", 1, "EX", 60)),
   });
 }
 

@@ -1,11 +1,11 @@
 import type { Redis } from "ioredis";
 import { Documents } from "./documents.ts";
-import { admit, discharge, EMPTY_INBOX, type Inbox } from "./inbox.ts";
+import { type Admission, admit, discharge, EMPTY_INBOX, type Inbox } from "./inbox.ts";
 import type { Installations } from "./installations.ts";
 import type { Queues } from "./queues.ts";
-import type { Request } from "./run.ts";
+import type { FinishedRun, Request } from "./run.ts";
 import type { Runs } from "./runs.ts";
-import { type Thread, threadKey } from "./trigger.ts";
+import { type Thread, type ThreadAddress, threadKey } from "./trigger.ts";
 import { addWithdrawal, type Withdrawal, withdrawalOf } from "./withdrawal.ts";
 
 /** Keeps the runs of each thread in order, one at a time. Every method is safe to repeat. */
@@ -27,25 +27,51 @@ export class Threads {
     this.#queues = queues;
   }
 
-  async submit(request: Request): Promise<"accepted" | "full"> {
-    if (!(await this.#runs.get(request.id))) {
-      await this.#installations.addRun(request);
-      const key = threadKey(request.thread);
-      const withdrawals = (await this.#withdrawals.get(key)) ?? [];
-      const admitted = await this.#inboxes.update(key, (inbox = EMPTY_INBOX) =>
-        admit(inbox, request, withdrawals),
-      );
-      if (!admitted) return "full";
+  async submit(request: Request): Promise<Admission["kind"]> {
+    const kind = (await this.#runs.get(request.id)) ? "known" : await this.#admit(request);
+    if (kind === "added") {
+      await this.#runs.enter(request, undefined);
+      await this.#queues.addNotice(request);
     }
     await this.advance(request.thread);
-    return "accepted";
+    return kind;
+  }
+
+  /** Gives a run that was released its turn again. */
+  async readmit({ id, familiar, actor, access, moment, thread, task, round }: Request): Promise<void> {
+    await this.#inboxes.update(threadKey(thread), (inbox = EMPTY_INBOX) => {
+      const request = { id, familiar, actor, access, moment, thread, task, round };
+      const place = inbox.requests.findIndex((other) => other.id === id);
+      return {
+        ...inbox,
+        requests: place === -1 ? [...inbox.requests, request] : inbox.requests.with(place, request),
+      };
+    });
+    await this.advance(thread);
+  }
+
+  async inboxOf(thread: ThreadAddress): Promise<Inbox> {
+    return (await this.#inboxes.get(threadKey(thread))) ?? EMPTY_INBOX;
+  }
+
+  /** The thread's runs that have ended, oldest first. */
+  async historyOf(thread: ThreadAddress): Promise<FinishedRun[]> {
+    const runs = await this.#runs.getAll((await this.inboxOf(thread)).history);
+    return runs.filter((run) => run.state === "done");
+  }
+
+  /** A maintainer has spoken, so failing checks get their tries again. */
+  async allowCheckFixes(thread: Thread): Promise<void> {
+    await this.#inboxes.update(threadKey(thread), (inbox) =>
+      inbox?.checkFixes ? { ...inbox, checkFixes: 0 } : undefined,
+    );
   }
 
   /** Stores a cancellation, and says how many of the thread's runs it covers. */
   async withdraw(thread: Thread, withdrawal: Withdrawal): Promise<number> {
     const key = threadKey(thread);
     await this.#withdrawals.update(key, (withdrawals = []) => addWithdrawal(withdrawals, withdrawal));
-    const { requests } = (await this.#inboxes.get(key)) ?? EMPTY_INBOX;
+    const { requests } = await this.inboxOf(thread);
     await this.advance(thread);
     return requests.filter((request) => withdrawalOf(request, [withdrawal])).length;
   }
@@ -63,21 +89,33 @@ export class Threads {
 
   /** Gives each of the thread's runs its next step. Whoever changes a run's state calls this afterwards. */
   async advance(thread: Thread): Promise<void> {
-    const key = threadKey(thread);
-    const { requests } = (await this.#inboxes.get(key)) ?? EMPTY_INBOX;
-    let isFirst = true;
-    for (const request of requests) {
-      const cancellation = await this.cancellationOf(request);
-      const run = await this.#runs.enter(request, cancellation);
-      const { id, state } = run;
+    const { requests } = await this.inboxOf(thread);
+    for (const [place, request] of requests.entries()) {
+      const run = await this.#runs.enter(request, await this.cancellationOf(request));
       if (run.state === "done") {
         const failedAt = run.outcome.status === "failed" ? Date.now() : undefined;
-        await this.#inboxes.update(key, (inbox) => inbox && discharge(inbox, id, failedAt));
-        continue;
+        await this.#inboxes.update(threadKey(thread), (inbox) => inbox && discharge(inbox, run, failedAt));
+        // Until now, the next request could still grow.
+        return this.advance(thread);
       }
-      if (state === "publishing") await this.#queues.addPublication(id);
-      else if (isFirst) await this.#queues.addRun(id);
-      isFirst = false;
+      // An ending with no work need not wait its turn.
+      if (run.state === "publishing" && (place === 0 || !run.outcome.hasWork))
+        await this.#queues.addPublication(run);
+      if (run.state === "queued" && place === 0)
+        await this.#queues.addRun(run, await this.#runs.countQueued(thread.repo.installationId));
     }
+  }
+
+  async #admit(request: Request): Promise<Admission["kind"]> {
+    await this.#installations.addRun(request);
+    const key = threadKey(request.thread);
+    const withdrawals = (await this.#withdrawals.get(key)) ?? [];
+    let kind: Admission["kind"] = "known";
+    await this.#inboxes.update(key, (inbox = EMPTY_INBOX) => {
+      const admission = admit(inbox, request, withdrawals);
+      kind = admission.kind;
+      return admission.inbox;
+    });
+    return kind;
   }
 }

@@ -1,5 +1,20 @@
 /** What a webhook delivery is reduced to before it is stored. */
-export type Trigger = ThreadTrigger | InstallationTrigger;
+export type Trigger = ThreadTrigger | CheckTrigger | InstallationTrigger;
+
+/** A check's payload does not describe its pull request. */
+export type CheckTrigger = Pick<ThreadTrigger, "delivery" | "actor" | "moment"> & {
+  repo: Repo;
+  event:
+    | {
+        kind: "check failed";
+        name: string;
+        appId?: number;
+        commit: string;
+        pullNumber: number;
+        branch: string;
+      }
+    | { kind: "button"; marker: string; verb: string };
+};
 
 export type InstallationTrigger = Pick<ThreadTrigger, "delivery" | "actor"> & {
   installationId: number;
@@ -35,6 +50,8 @@ export type Thread = {
   author: Author;
 };
 
+export type ThreadAddress = Pick<Thread, "repo" | "number">;
+
 /** A deleted account is null. */
 export type Author = { login: string; isBot: boolean } | null;
 
@@ -43,7 +60,9 @@ export type ThreadEvent =
   | { kind: "assigned" | "unassigned"; login: string }
   | { kind: "labeled" | "unlabeled"; label: string }
   | { kind: "closed" }
-  | { kind: "new head"; commit: string }
+  | { kind: "new head"; commit: string; mayReview: boolean }
+  /** Ours, not GitHub's: the wait after a push is over. */
+  | { kind: "review due"; commit: string }
   | { kind: "comment"; id: number; body: string }
   | ReviewEvent;
 
@@ -65,12 +84,23 @@ export type InlineComment = {
   diffHunk: string;
 };
 
+export function installationIdOf(trigger: Trigger): number {
+  if ("thread" in trigger) return trigger.thread.repo.installationId;
+  return "repo" in trigger ? trigger.repo.installationId : trigger.installationId;
+}
+
+/** By GitHub's `timestamp` or, without one, now. */
+export function momentAt(timestamp = ""): Moment {
+  const receivedAt = Date.now();
+  return { happenedAt: Date.parse(timestamp) || receivedAt - (receivedAt % 1000), receivedAt };
+}
+
 export function isBefore(a: Moment, b: Moment): boolean {
   return a.happenedAt === b.happenedAt ? a.receivedAt <= b.receivedAt : a.happenedAt < b.happenedAt;
 }
 
 /** Names a thread by its repository's id, which survives a rename. */
-export function threadKey({ repo, number }: Thread): string {
+export function threadKey({ repo, number }: ThreadAddress): string {
   return `${repo.id}:${number}`;
 }
 

@@ -15,12 +15,20 @@ export type Withdrawal = {
   task?: Request["task"]["kind"];
   /** Without one, it covers everyone's requests. */
   actor?: string;
+  /** With one, it covers only that run. */
+  run?: string;
 };
 
-const SCOPE = ["familiar", "task", "actor"] as const;
+const SCOPE = ["familiar", "task", "actor", "run"] as const;
+const KEPT = 200;
 
 export function withdrawalOf(request: Request, withdrawals: Withdrawal[]): Withdrawal | undefined {
-  const scope = { familiar: request.familiar, task: request.task.kind, actor: request.actor };
+  const scope = {
+    familiar: request.familiar,
+    task: request.task.kind,
+    actor: request.actor,
+    run: request.id,
+  };
   return withdrawals.find(
     (withdrawal) =>
       SCOPE.every((key) => (withdrawal[key] ?? scope[key]) === scope[key]) &&
@@ -32,5 +40,5 @@ export function withdrawalOf(request: Request, withdrawals: Withdrawal[]): Withd
 export function addWithdrawal(withdrawals: Withdrawal[], added: Withdrawal): Withdrawal[] {
   const previous = withdrawals.find((withdrawal) => SCOPE.every((key) => withdrawal[key] === added[key]));
   if (previous && isBefore(added.moment, previous.moment)) return withdrawals;
-  return [...withdrawals.filter((withdrawal) => withdrawal !== previous), added];
+  return [...withdrawals.filter((withdrawal) => withdrawal !== previous), added].slice(-KEPT);
 }

@@ -2,9 +2,6 @@ import type { Redis } from "ioredis";
 import { Documents } from "./documents.ts";
 import { takeLease } from "./lease.ts";
 
-/** Longer than a request to GitHub may take. */
-const LEASE_MS = 45_000;
-
 /** Something that we made on GitHub. */
 export type Written = { id: number; url: string };
 
@@ -23,12 +20,13 @@ export class Writes {
 
   /** GitHub can store a write and still answer with an error, so an attempt of unknown fate is looked for first. */
   async once(marker: string, write: Write): Promise<Written & { isNew: boolean }> {
-    await using _lease = await takeLease(this.#redis, marker, LEASE_MS);
+    await using lease = await takeLease(this.#redis, marker);
     const known = await this.#writes.get(marker);
     if (typeof known === "object") return { ...known, isNew: false };
 
     const found = known === "attempted" ? await write.find() : undefined;
     if (!found) await this.markAttempted(marker);
+    await lease.renew();
     const written = found ?? (await write.create());
     await this.#writes.set(marker, written);
     return { ...written, isNew: !found };

@@ -1,14 +1,14 @@
 import { Parser } from "htmlparser2";
 import MarkdownIt from "markdown-it";
 
-const markdown = new MarkdownIt({ html: true });
+export const markdown = new MarkdownIt({ html: true });
 const graphemes = new Intl.Segmenter();
 
 /** Elements whose text is shown, but is not the author addressing anyone. */
 const LITERAL = new Set(["code", "pre", "a"]);
 
 /** GitHub shows these tags as text, so they hide nothing that follows. */
-const FILTERED_TAG = /<(?=\/?(title|textarea|style|xmp|iframe|noembed|noframes|script|plaintext)\b)/gi;
+export const FILTERED_TAG = /<(?=\/?(title|textarea|style|xmp|iframe|noembed|noframes|script|plaintext)\b)/gi;
 
 /** What the author says in their own voice: no quotes or HTML comments, and one `literal` word for each code span or link. */
 export function prose(text: string): string {
@@ -74,14 +74,15 @@ export function firstThatFit(paragraphs: string[], room: number): string[] {
 }
 
 /** Cuts Markdown to `limit`, and closes a code fence left open, so that what follows it is shown as written. */
-export function fitMarkdown(text: string, limit: number): string {
-  const whole = closeFence(text);
+export function fitMarkdown(text: string, limit: number, finish = (kept: string) => kept): string {
+  // `finish` comes after the cut, which can turn code into prose.
+  const whole = text.length <= 2 * limit ? closeFence(finish(text)) : text;
   if (whole.length <= limit) return whole;
 
   const notice = "\n\n*The rest was cut to fit GitHub's limit.*";
   let room = limit - notice.length;
   while (room > 0) {
-    const kept = closeFence(cut(text, room));
+    const kept = closeFence(finish(cut(text, room)));
     const excess = kept.length + notice.length - limit;
     if (excess <= 0) return kept + notice;
     room = Math.min(room, text.length) - Math.min(Math.max(excess, 64), Math.ceil(room / 2));

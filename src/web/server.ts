@@ -4,22 +4,18 @@ import { Hono } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import { messageOf } from "../host/errors.ts";
 import type { Log } from "../host/log.ts";
+import type { Store } from "../store/store.ts";
 import type { Receive } from "../webhooks/receiver.ts";
+import { describeMetrics } from "./metrics.ts";
 
 export const WEBHOOK_PATH = "/api/github/webhooks";
 
 /** GitHub sends nothing larger. */
 const MAX_DELIVERY_BYTES = 25 * 1024 * 1024;
 
-export function createWebServer({
-  receive,
-  ping,
-  log,
-}: {
-  receive: Receive;
-  ping: () => Promise<void>;
-  log: Log;
-}): Server {
+type Needs = { receive: Receive; store: Store; isDraining(): boolean; log: Log };
+
+export function createWebServer({ receive, store, isDraining, log }: Needs): Server {
   const app = new Hono();
 
   const withinLimit = bodyLimit({
@@ -44,12 +40,18 @@ export function createWebServer({
   app.get("/healthz", (c) => c.text("ok\n"));
 
   app.get("/readyz", async (c) => {
+    if (isDraining()) return c.json({ error: "Stopping." }, 503);
     try {
-      await ping();
+      await store.ping();
       return c.text("ok\n");
     } catch (error) {
       return c.json({ error: `Redis: ${messageOf(error)}` }, 503);
     }
+  });
+
+  app.get("/metrics", async (c) => {
+    await store.ping();
+    return c.text(await describeMetrics(store), 200, { "content-type": "text/plain; version=0.0.4" });
   });
 
   app.notFound((c) => c.json({ error: `Not found. Deliveries go to POST ${WEBHOOK_PATH}.` }, 404));

@@ -1,8 +1,19 @@
 import type { Probot } from "probot";
+import { parseBranch } from "../git/branch-names.ts";
+import { FAILING } from "../github/failed-checks.ts";
 import { toInlineComment, toSummary } from "../github/reviews.ts";
 import { toAuthor } from "../github/trust.ts";
-import type { InstallationTrigger, Repo, Thread, ThreadEvent, Trigger } from "../store/trigger.ts";
 import {
+  type CheckTrigger,
+  type InstallationTrigger,
+  momentAt,
+  type Repo,
+  type Thread,
+  type ThreadEvent,
+  type Trigger,
+} from "../store/trigger.ts";
+import {
+  checkPayload,
   commentPayload,
   type Delivery,
   headPayload,
@@ -56,10 +67,17 @@ export function registerHandlers(app: Probot, accept: (trigger: Trigger) => Prom
   );
 
   app.on(
-    ["pull_request.opened", "pull_request.reopened", "pull_request.synchronize"],
+    [
+      "pull_request.opened",
+      "pull_request.reopened",
+      "pull_request.synchronize",
+      "pull_request.ready_for_review",
+    ],
     async ({ id, payload }) => {
       const parsed = headPayload.parse(payload);
-      await emit(id, parsed, { kind: "new head", commit: parsed.pull_request.head.sha });
+      const { head, draft, user } = parsed.pull_request;
+      const mayReview = !draft && user?.type !== "Bot" && parsed.sender?.type !== "Bot";
+      await emit(id, parsed, { kind: "new head", commit: head.sha, mayReview });
     },
   );
 
@@ -82,6 +100,30 @@ export function registerHandlers(app: Probot, accept: (trigger: Trigger) => Prom
     const { comment, ...parsed } = reviewCommentPayload.parse(payload);
     const reviewId = comment.pull_request_review_id ?? null;
     await emit(id, parsed, { ...reviewOn(parsed.pull_request), reviewId, comment: toInlineComment(comment) });
+  });
+
+  const onCheck = (delivery: string, payload: Delivery, event: CheckTrigger["event"]) =>
+    accept({ delivery, actor: actorOf(payload), moment: momentAt(), repo: toRepo(payload), event });
+
+  app.on("check_run.completed", async ({ id, payload }) => {
+    const parsed = checkPayload.parse(payload);
+    const { name, app, conclusion, head_sha: commit, pull_requests } = parsed.check_run;
+    const pull = pull_requests.find(({ head }) => parseBranch(head.ref));
+    if (pull && FAILING.includes(conclusion ?? ""))
+      await onCheck(id, parsed, {
+        kind: "check failed",
+        name,
+        appId: app?.id,
+        commit,
+        pullNumber: pull.number,
+        branch: pull.head.ref,
+      });
+  });
+
+  app.on(["check_run.requested_action", "check_run.rerequested"], async ({ id, payload }) => {
+    const parsed = checkPayload.parse(payload);
+    const verb = parsed.requested_action?.identifier ?? "retry";
+    await onCheck(id, parsed, { kind: "button", marker: parsed.check_run.external_id ?? "", verb });
   });
 
   const announce = (delivery: string, payload: unknown, event: InstallationTrigger["event"]) => {
@@ -132,7 +174,5 @@ function toTrigger(delivery: string, payload: OnThread, event: ThreadEvent): Tri
     isOpen: state === "open",
     author: toAuthor(user),
   };
-  const receivedAt = Date.now();
-  const moment = { happenedAt: Date.parse(updated_at ?? "") || receivedAt, receivedAt };
-  return { delivery, moment, actor: actorOf(payload), thread, event };
+  return { delivery, moment: momentAt(updated_at), actor: actorOf(payload), thread, event };
 }

@@ -53,7 +53,7 @@ export const commentPayload = repositoryPayload.extend({
 export const pullRequestPayload = repositoryPayload.extend({ pull_request: pullRequest });
 
 export const headPayload = repositoryPayload.extend({
-  pull_request: thread.extend({ head: z.object({ sha: z.string() }) }),
+  pull_request: thread.extend({ head: z.object({ sha: z.string() }), draft: z.boolean().default(false) }),
 });
 
 export const reviewPayload = pullRequestPayload.extend({
@@ -71,6 +71,18 @@ export const reviewCommentPayload = pullRequestPayload.extend({
     original_line: z.int().nullish(),
     diff_hunk: z.string(),
   }),
+});
+
+export const checkPayload = repositoryPayload.extend({
+  check_run: z.object({
+    name: z.string(),
+    head_sha: z.string(),
+    external_id: z.string().nullish(),
+    conclusion: z.string().nullish(),
+    app: z.object({ id: z.int() }).nullish(),
+    pull_requests: z.array(z.object({ number: z.int(), head: z.object({ ref: z.string() }) })).default([]),
+  }),
+  requested_action: z.object({ identifier: z.string() }).optional(),
 });
 
 export type Delivery = z.output<typeof repositoryPayload>;

@@ -5,7 +5,7 @@ import { ownOpenPullRequest } from "../github/pull-requests.ts";
 import type { Repository } from "../github/repositories.ts";
 import type { Request, Target } from "../store/run.ts";
 
-type Place = { client: RepoClient; repository: Repository; mirror: Mirror };
+export type Place = { client: RepoClient; repository: Repository; mirror: Mirror };
 
 /** Where a run starts and where its work goes, and whether its thread is still open. */
 export async function findTarget(
@@ -58,7 +58,9 @@ async function pullRequestTarget(number: number, { client, repository, mirror }:
   };
   const reason = isFork
     ? "The pull request comes from a fork, to which an App cannot push."
-    : "The pull request is closed.";
+    : isOpen
+      ? "The pull request's branch was deleted."
+      : "The pull request is closed.";
   const target: Target = tip
     ? { ...place, kind: "pull_request", pullRequest: { number, url: pull.html_url } }
     : { ...place, kind: "patch", reason };

@@ -1,4 +1,5 @@
 import { poll } from "../host/polling.ts";
+import { NotYet } from "../store/queues.ts";
 import type { Run } from "../store/run.ts";
 import type { Store } from "../store/store.ts";
 
@@ -9,6 +10,11 @@ export class Cancelled extends Error {}
 
 /** The run goes on elsewhere, or later. */
 export class Interrupted extends Error {}
+
+/** The installation has as many runs as it may. The waits differ, so that its other runs do not all ask at once. */
+export function noSlot(): NotYet {
+  return new NotYet(500 + Math.random() * 2000);
+}
 
 /** A signal that aborts when the run is cancelled, another worker takes it over, or this one shuts down. */
 export async function watchRun(

@@ -2,67 +2,83 @@ import { isTransient } from "../github/errors.ts";
 import { messageOf } from "../host/errors.ts";
 import type { Log } from "../host/log.ts";
 import { UnreadablePolicy } from "../policy/policies.ts";
+import type { Slot } from "../store/allowances.ts";
 import { failure, type Outcome, type Verdict } from "../store/outcome.ts";
+import { NotYet, type RunJob } from "../store/queues.ts";
 import type { Run } from "../store/run.ts";
 import { redactData } from "../text/redactor.ts";
-import { carryOut, type Workshop } from "./carry-out.ts";
-import { Cancelled, Interrupted, watchRun } from "./watch.ts";
+import { carryOut } from "./carry-out.ts";
+import { Cancelled, Interrupted, noSlot, watchRun } from "./watch.ts";
+import type { Workshop } from "./workshop.ts";
 
 /** With the queue's backoff, a run waits about half an hour for GitHub before it fails. */
 const MAX_POSTPONEMENTS = 15;
 const QUIET_POSTPONEMENTS = 2;
-const MAX_LOST_WORKERS = 5;
+const MAX_LOST_WORKERS = 10;
 
 /** Takes a run from queued to its stored outcome. `postponements` counts the times that this threw for it. */
 export function createRunWorker(workshop: Workshop, { shutdown, log }: { shutdown: AbortSignal; log: Log }) {
-  const { store, progress, redact } = workshop;
+  const { store, progress, mirrors, redact } = workshop;
 
-  return async ({ id }: { id: string }, postponements: number): Promise<void> => {
-    const run = await store.runs.start(id);
-    if (run) {
-      log.info({ run: id, start: run.starts }, "Started a run");
-      const outcome = redactData(await outcomeOf(run, postponements), redact);
-      await store.runs.finish(run, outcome);
-      log.info(
-        { run: id, status: outcome.status, cause: "cause" in outcome ? outcome.cause : undefined },
-        "Finished a run",
-      );
-    }
+  return async ({ id }: RunJob, postponements: number): Promise<void> => {
+    const stored = await store.runs.get(id);
+    if (stored?.state === "queued" || stored?.state === "running") await takeUp(stored, postponements);
     // Also when it was finished before: that worker may have died right here.
-    const thread = (run ?? (await store.runs.get(id)))?.thread;
-    if (thread) await store.threads.advance(thread);
+    if (stored) await store.threads.advance(stored.thread);
   };
 
-  async function outcomeOf(run: Run, postponements: number): Promise<Outcome> {
-    const withoutWork = (verdict: Verdict) => ({ ...verdict, hasWork: false });
-    if (run.starts - postponements > MAX_LOST_WORKERS) {
-      return withoutWork(
+  async function takeUp(waiting: Run, postponements: number): Promise<void> {
+    await using slot = await store.allowances.takeSlot(waiting);
+    if (!slot) throw noSlot();
+    const run = await store.runs.start(waiting.id);
+    if (!run) return;
+
+    log.info({ run: run.id, start: run.starts }, "Started a run");
+    const outcome = redactData(await outcomeOf(run, slot, postponements), redact);
+    await store.runs.finish(run, outcome);
+    log.info(
+      { run: run.id, status: outcome.status, cause: "cause" in outcome ? outcome.cause : undefined },
+      "Finished a run",
+    );
+  }
+
+  async function outcomeOf(run: Run, slot: Slot, postponements: number): Promise<Outcome> {
+    // Work that only came back to be moved is still there to be shown.
+    const endedBy = async (verdict: Verdict) => ({
+      hasWork: false,
+      ...run.carried,
+      ...verdict,
+      usage: await store.spending.ofRun(run.id),
+    });
+    if ((run.lostWorkers ?? 0) >= MAX_LOST_WORKERS)
+      return endedBy(
         failure(`The worker died ${MAX_LOST_WORKERS} times during this run. The operator's log may say why.`),
       );
-    }
 
     using watch = await watchRun(run, store, shutdown);
     try {
       watch.signal.throwIfAborted();
-      return await carryOut(run, workshop, watch.signal);
+      return await carryOut(run, slot, workshop, watch.signal);
     } catch (thrown) {
       const error = watch.signal.aborted ? watch.signal.reason : thrown;
-      if (error instanceof Cancelled)
-        return withoutWork({ status: "cancelled", cause: error.message, text: "" });
+      if (error instanceof Cancelled) return endedBy({ status: "cancelled", cause: error.message, text: "" });
 
-      const mayPass = isTransient(error) && postponements < MAX_POSTPONEMENTS;
-      if (!(error instanceof Interrupted) && !mayPass) {
+      const isPause = error instanceof Interrupted || error instanceof NotYet;
+      const mayPass =
+        isPause || (await mirrors.discardIfDamaged(run.thread.repo.id, error)) || isTransient(error);
+      if (!mayPass || (!isPause && !run.carried && postponements >= MAX_POSTPONEMENTS)) {
         const cause =
           error instanceof UnreadablePolicy
             ? "The policy cannot be read, so nothing ran."
             : "The run could not be carried out.";
-        return withoutWork(failure(cause, messageOf(error)));
+        return endedBy(failure(cause, messageOf(error)));
       }
       if (await store.runs.isCurrent(run)) {
         if (error instanceof Interrupted) await progress.interrupted(run, error.message);
-        else if (postponements >= QUIET_POSTPONEMENTS) await progress.waiting(run, redact(messageOf(error)));
+        else if (!isPause && postponements >= QUIET_POSTPONEMENTS)
+          await progress.waiting(run, redact(messageOf(error)));
       }
-      await store.runs.release(run);
+      await store.runs.putBack(run);
       throw error;
     }
   }

@@ -88,6 +88,7 @@ export async function setStage({
       anthropic: { api: "anthropic", base_url: provider.url, key_env: "MODEL_KEY" },
     },
     sandbox: { backend: inject("backend") },
+    drain: "0.1s",
     ...config,
   };
   await writeFile(join(folder, "familiard.yml"), JSON.stringify(file, null, 2));

@@ -1,6 +1,7 @@
 import { type Context, Hono } from "hono";
 import { MANIFEST, tokenRequest } from "./auth.ts";
-import { bodyOf, page, refuse } from "./http.ts";
+import { bodyOf, found, page, refuse } from "./http.ts";
+import { jsonOf } from "./json.ts";
 import { type Parts, scopeOf, tokenOf } from "./scope.ts";
 import { APP } from "./world.ts";
 
@@ -12,9 +13,12 @@ const PERMISSION_OF_ROLE = {
   read: "read",
 };
 
+/** Like the real ones, too large for a number. */
+const FIRST_DELIVERY_ID = 2n ** 61n + 1n;
+
 /** The App, its tokens, and who may do what. */
 export function appRoutes(parts: Parts): Hono {
-  const { world, auth } = parts;
+  const { world, auth, webhooks } = parts;
   const metadata = (c: Context) => scopeOf(c, parts, ["metadata", "read"]);
 
   return new Hono()
@@ -27,10 +31,35 @@ export function appRoutes(parts: Parts): Hono {
         events: MANIFEST.default_events,
       });
     })
+    .get("/app/hook/deliveries", (c) => {
+      auth.requireApp(c.req.header("authorization"));
+      const all = webhooks.attempts.map(({ delivery, status, at }, index) => ({
+        id: `${FIRST_DELIVERY_ID + BigInt(index)}`,
+        guid: delivery.id,
+        event: delivery.event,
+        status_code: status,
+        delivered_at: at,
+      }));
+      const from = Number(c.req.query("cursor") ?? all.length);
+      const to = Math.max(from - Number(c.req.query("per_page") ?? 30), 0);
+      if (to > 0) c.header("link", `<${world.url}${c.req.path}?per_page=100&cursor=${to}>; rel="next"`);
+      const json = JSON.stringify(all.slice(to, from).reverse()).replace(/"id":"(\d+)"/g, '"id":$1');
+      return c.body(json, 200, { "content-type": "application/json" });
+    })
+    .post("/app/hook/deliveries/:id/attempts", (c) => {
+      auth.requireApp(c.req.header("authorization"));
+      const { delivery } = found(webhooks.attempts[Number(BigInt(c.req.param("id")) - FIRST_DELIVERY_ID)]);
+      webhooks.send(delivery).catch(() => {});
+      return c.json({}, 202);
+    })
     .get("/app/installations", (c) => {
       auth.requireApp(c.req.header("authorization"));
       return c.json(
-        page(c, [...world.installations]).map(([owner, id]) => ({ id, account: world.user(owner) })),
+        page(c, [...world.installations]).map(([owner, id]) => ({
+          id,
+          account: world.user(owner),
+          permissions: MANIFEST.default_permissions,
+        })),
       );
     })
     .post("/app/installations/:id/access_tokens", async (c) => {
@@ -38,9 +67,20 @@ export function appRoutes(parts: Parts): Hono {
       return c.json(auth.mint(Number(c.req.param("id")), await bodyOf(c, tokenRequest)), 201);
     })
     .get("/users/:login", (c) => {
-      auth.requireToken(tokenOf(c));
-      return c.json(world.user(c.req.param("login")));
+      const login = c.req.param("login");
+      return world.knows(login) ? c.json(world.user(login)) : refuse(404, "Not Found");
     })
+    .get("/installation/repositories", (c) => {
+      const { installationId } = auth.requireToken(tokenOf(c));
+      const all = world.repositories.filter((repo) => world.installationOf(repo) === installationId);
+      return c.json({
+        total_count: all.length,
+        repositories: page(c, all).map((repo) => jsonOf(world, repo).repository()),
+      });
+    })
+    .get("/repos/:owner/:repo/assignees/:login", (c) =>
+      metadata(c).repo.roles[c.req.param("login")] ? c.body(null, 204) : refuse(404, "Not Found"),
+    )
     .get("/repos/:owner/:repo", (c) => c.json(metadata(c).json.repository()))
     .get("/repos/:owner/:repo/collaborators/:login", (c) =>
       metadata(c).repo.roles[c.req.param("login")] ? c.body(null, 204) : refuse(404, "Not Found"),

@@ -69,7 +69,11 @@ export class Auth {
           "There is at least one repository that does not exist or is not accessible to the parent installation.",
         ),
     );
-    if (!Object.entries(request.permissions).every((need) => allows(MANIFEST.default_permissions, need))) {
+    if (
+      !Object.entries(request.permissions).every((need) =>
+        allows({ ...MANIFEST.default_permissions, ...this.#world.granted }, need),
+      )
+    ) {
       refuse(422, "The permissions requested are not granted to this installation.");
     }
     const part = (bytes: number) => randomBytes(bytes).toString("base64url");

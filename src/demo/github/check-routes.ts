@@ -26,9 +26,26 @@ export function checkRoutes(parts: Parts): Hono {
       const check = found(repo.checkRuns.find((each) => each.id === id));
       return c.json(json.checkRun(Object.assign(check, await bodyOf(c, checkState))));
     })
-    .get("/commits/:sha/check-runs", (c) => {
+    .get("/commits/:ref/check-runs", async (c) => {
       const { repo, json } = scopeOf(c, parts, ["checks", "read"]);
-      const all = repo.checkRuns.filter(({ head_sha }) => head_sha === c.req.param("sha"));
-      return c.json({ total_count: all.length, check_runs: page(c, all).map(json.checkRun) });
-    });
+      const commit = await commitOf(repo, c.req.param("ref"));
+      const all = repo.checkRuns.filter(({ head_sha }) => head_sha === commit);
+      const shown =
+        c.req.query("filter") === "all"
+          ? all
+          : [...new Map(all.map((check) => [check.name, check])).values()];
+      return c.json({ total_count: shown.length, check_runs: page(c, shown).map(json.checkRun) });
+    })
+    .get("/actions/jobs/:id/logs", (c) =>
+      c.redirect(`${parts.world.url}/storage/logs/${scopeOf(c, parts, ["actions", "read"]).id}`),
+    );
+}
+
+/** Stands for the other host on which logs lie. */
+export function storageRoutes({ world }: Parts): Hono {
+  return new Hono().get("/storage/logs/:id", (c) => {
+    if (c.req.header("authorization")) refuse(400, "A token was sent to the storage host.");
+    const checks = world.repositories.flatMap(({ checkRuns }) => checkRuns);
+    return c.text(found(checks.find(({ id }) => id === Number(c.req.param("id")))?.log));
+  });
 }

@@ -29,6 +29,7 @@ export function gitRoutes(world: World, auth: Auth): Hono {
         GIT_HTTP_EXPORT_ALL: "1",
         GIT_PROTOCOL: c.req.header("git-protocol"),
         REMOTE_USER: "app",
+        MAY_CHANGE_WORKFLOWS: auth.requireToken(token).permissions.workflows,
         PATH_INFO: `/${rest}`,
         REQUEST_METHOD: c.req.method,
         QUERY_STRING: new URL(c.req.url).search.slice(1),

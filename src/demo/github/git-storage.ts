@@ -12,7 +12,7 @@ const PRE_RECEIVE = `#!/bin/sh
 while read -r old new ref; do
   case "$ref" in refs/heads/* | refs/tags/*) ;; *) echo "deny updating a hidden ref"; exit 1 ;; esac
   workflow=$(git log --cc --format= --name-only "$new" --not --all -- .github/workflows | grep . | head -n 1)
-  if [ -n "$workflow" ]; then
+  if [ -n "$workflow" ] && [ -z "$MAY_CHANGE_WORKFLOWS" ]; then
     echo "refusing to allow a GitHub App to create or update workflow \\\`$workflow\\\` without \\\`workflows\\\` permission"
     exit 1
   fi

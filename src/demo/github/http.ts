@@ -1,7 +1,7 @@
 import type { Context } from "hono";
 import { HTTPException } from "hono/http-exception";
 import type { ContentfulStatusCode } from "hono/utils/http-status";
-import type { z } from "zod";
+import { z } from "zod";
 
 export function refuse(
   status: ContentfulStatusCode,
@@ -34,4 +34,10 @@ export function page<T>(c: Context, items: T[]): T[] {
     c.header("link", `<${next}>; rel="next"`);
   }
   return items.slice((number - 1) * size, number * size);
+}
+
+export async function react(c: Context, subject: { reactions?: string[] }): Promise<Response> {
+  const { content } = await bodyOf(c, z.object({ content: z.string() }));
+  subject.reactions = [...new Set([...(subject.reactions ?? []), content])];
+  return c.json({ content }, 201);
 }

@@ -1,7 +1,7 @@
 import { type Context, Hono } from "hono";
 import { z } from "zod";
 import type { Need } from "./auth.ts";
-import { bodyOf, found, page } from "./http.ts";
+import { bodyOf, found, page, react } from "./http.ts";
 import { body } from "./limits.ts";
 import { type Parts, scopeOf } from "./scope.ts";
 import type { Issue } from "./world.ts";
@@ -29,11 +29,16 @@ export function issueRoutes(parts: Parts): Hono {
     })
     .post("/:number/comments", async (c) => {
       const { repo, json, issue } = threadOf(c, "write");
-      const comment = { id: world.nextId(), user: world.bot, ...(await bodyOf(c, newText)) };
+      const comment = world.newComment(world.bot, (await bodyOf(c, newText)).body);
       issue.comments.push(comment);
       const created = json.comment(issue, comment);
       webhooks.echo(repo, "issue_comment", { action: "created", issue: json.issue(issue), comment: created });
       return c.json(created, 201);
+    })
+    .post("/:number/reactions", (c) => react(c, threadOf(c, "write").issue))
+    .post("/comments/:id/reactions", (c) => {
+      const { repo, id } = scopeOf(c, parts, ["issues", "write"]);
+      return react(c, found(repo.issues.flatMap(({ comments }) => comments).find((each) => each.id === id)));
     })
     .patch("/comments/:id", async (c) => {
       const { repo, json, id, require } = scopeOf(c, parts, ["metadata", "read"]);

@@ -1,4 +1,14 @@
-import type { CheckRun, Comment, Issue, PullIssue, Repository, ReviewComment, World } from "./world.ts";
+import {
+  APP,
+  type CheckRun,
+  type Comment,
+  type Issue,
+  type PullIssue,
+  type Repository,
+  type Review,
+  type ReviewComment,
+  type World,
+} from "./world.ts";
 
 /** A repository's things, in the shapes that GitHub's API and webhooks give them. */
 export function jsonOf(world: World, repo: Repository) {
@@ -25,7 +35,7 @@ export function jsonOf(world: World, repo: Repository) {
     assignees: issue.assignees,
     labels: issue.labels.map((name) => ({ name })),
     html_url: urlOf(issue),
-    updated_at: new Date(world.now()).toISOString().replace(/\.\d+/, ""),
+    updated_at: issue.updatedAt,
   });
 
   return {
@@ -34,6 +44,7 @@ export function jsonOf(world: World, repo: Repository) {
     pull: (issue: PullIssue, sha: string | undefined) => ({
       ...thread(issue),
       draft: issue.pull.draft,
+      merged: issue.pull.isMerged ?? false,
       head: {
         ref: issue.pull.head,
         sha,
@@ -41,17 +52,30 @@ export function jsonOf(world: World, repo: Repository) {
       },
       base: { ref: issue.pull.base, repo: repository() },
     }),
-    comment: (issue: Issue, comment: Comment) => ({
+    comment: (issue: Issue, { reactions: _, ...comment }: Comment) => ({
       ...comment,
       html_url: `${urlOf(issue)}#issuecomment-${comment.id}`,
     }),
-    reviewComment: (issue: Issue, { id, user, body, path, line, ...comment }: ReviewComment) => ({
-      ...{ id, user, body, path, line },
+    reviewComment: (
+      issue: Issue,
+      { id, user, body, path, line, created_at, updated_at, ...comment }: ReviewComment,
+    ) => ({
+      ...{ id, user, body, path, line, created_at, updated_at },
       pull_request_review_id: comment.reviewId,
       in_reply_to_id: comment.inReplyTo,
       diff_hunk: comment.diffHunk,
       html_url: `${urlOf(issue)}#discussion_r${id}`,
     }),
-    checkRun: (check: CheckRun) => ({ ...check, html_url: `${url}/runs/${check.id}` }),
+    review: (issue: Issue, { id, user, body, state, created_at }: Review) => ({
+      ...{ id, user, body, state },
+      submitted_at: created_at,
+      html_url: `${urlOf(issue)}#pullrequestreview-${id}`,
+    }),
+    checkRun: ({ log: _, ...check }: CheckRun) => ({
+      app: APP,
+      output: {},
+      ...check,
+      html_url: `${url}/runs/${check.id}`,
+    }),
   };
 }

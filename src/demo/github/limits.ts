@@ -38,22 +38,25 @@ const RATES: { per: number; limit: number; cost(method: string): number; message
 ];
 const MAX_AT_ONCE = 100;
 
-/** GitHub's primary and secondary rate limits, for one installation. */
+/** GitHub's primary and secondary rate limits, for each account. */
 export function rateLimits(world: World): MiddlewareHandler {
-  let recent: { at: number; method: string }[] = [];
+  const recentOf = new Map<string | undefined, { at: number; method: string }[]>();
   let underWay = 0;
 
   return async (c, next) => {
+    if (!world.hasRateLimits) return next();
+    const owner = c.req.param("owner");
     const request = { at: world.now(), method: c.req.method };
-    recent = recent.filter(({ at }) => at > request.at - HOUR);
+    const recent = [...(recentOf.get(owner) ?? []).filter(({ at }) => at > request.at - HOUR), request];
     for (const { per, limit, cost, message } of RATES) {
-      const counted = [...recent, request].filter(({ at }) => at > request.at - per);
+      const counted = recent.filter(({ at }) => at > request.at - per);
       const spent = counted.reduce((sum, { method }) => sum + cost(method), 0);
       if (spent > limit) refuse(403, message, { "retry-after": "60" });
     }
     if (underWay >= MAX_AT_ONCE) refuse(403, SECONDARY, { "retry-after": "60" });
 
-    recent.push(request);
+    recentOf.set(owner, recent);
+    c.header("x-ratelimit-remaining", String(5000 - recent.length));
     underWay += 1;
     await next();
     underWay -= 1;

@@ -1,8 +1,8 @@
-import { commit, type Files, headOf } from "./git-storage.ts";
+import { commit, commitOf, type Files, headOf } from "./git-storage.ts";
 import { jsonOf } from "./json.ts";
 import type { Parts } from "./scope.ts";
 import type { Payload } from "./webhooks.ts";
-import { type Issue, isPull, type PullIssue, type Repository, type Review } from "./world.ts";
+import { type CheckRun, type Issue, isPull, type PullIssue, type Repository, type Review } from "./world.ts";
 
 type NewIssue = { title: string; body?: string | null; assignees?: string[]; labels?: string[] };
 type NewPull = { head: string; files: Files; body?: string | null; isFork?: boolean; draft?: boolean };
@@ -17,9 +17,14 @@ export function person({ world, webhooks }: Parts, repo: Repository, login: stri
   const user = world.user(login);
   const json = jsonOf(world, repo);
   const emit = (event: string, payload: Payload) => webhooks.emit(repo, event, { ...payload, sender: user });
+  const touched = <T extends Issue>(issue: T) => Object.assign(issue, { updatedAt: world.timestamp() });
   const changed = (issue: Issue, action: string, more = {}) =>
-    emit("issues", { action, issue: json.issue(issue), ...more });
-  const pullJson = async (issue: PullIssue) => json.pull(issue, await headOf(repo, issue));
+    emit("issues", { action, issue: json.issue(touched(issue)), ...more });
+  const pullJson = async (issue: PullIssue) => json.pull(touched(issue), await headOf(repo, issue));
+  const checkJson = (check: CheckRun, issue: Issue | undefined) => ({
+    ...json.checkRun(check),
+    pull_requests: issue?.pull ? [{ number: issue.number, head: { ref: issue.pull.head } }] : [],
+  });
 
   return {
     async openIssue({ title, body = null, assignees = [], labels = [] }: NewIssue): Promise<Issue> {
@@ -110,8 +115,8 @@ export function person({ world, webhooks }: Parts, repo: Repository, login: stri
     },
 
     async comment(issue: Issue, body: string): Promise<void> {
-      const comment = { id: world.nextId(), user, body };
-      issue.comments.push(comment);
+      const comment = world.newComment(user, body);
+      touched(issue).comments.push(comment);
       await emit("issue_comment", {
         action: "created",
         issue: json.issue(issue),
@@ -119,14 +124,39 @@ export function person({ world, webhooks }: Parts, repo: Repository, login: stri
       });
     },
 
+    /** A job of GitHub Actions ends, on a pull request's head or on the default branch. */
+    async finishJob(
+      issue: PullIssue | undefined,
+      { name = "test", conclusion = "failure", log = "" } = {},
+    ): Promise<void> {
+      const head_sha = (await (issue ? headOf(repo, issue) : commitOf(repo, "HEAD"))) ?? "";
+      const app = { id: 15_368, slug: "github-actions" };
+      const check = { id: world.nextId(), name, head_sha, status: "completed", conclusion, app, log };
+      repo.checkRuns.push(check);
+      await emit("check_run", { action: "completed", check_run: checkJson(check, issue) });
+    },
+
+    async press(check: CheckRun, identifier: string): Promise<void> {
+      await emit("check_run", {
+        action: "requested_action",
+        check_run: checkJson(check, undefined),
+        requested_action: { identifier },
+      });
+    },
+
+    async markReady(issue: PullIssue): Promise<void> {
+      issue.pull.draft = false;
+      await emit("pull_request", { action: "ready_for_review", pull_request: await pullJson(issue) });
+    },
+
     /** Returns the ids of its inline comments. */
     async review(
       issue: PullIssue,
       { body = "", state = "COMMENTED", comments = [] }: NewReview,
     ): Promise<number[]> {
-      const review = { id: world.nextId(), user, body, state };
+      const review = { ...world.newComment(user, body), state };
       const defaults = { user, reviewId: review.id, path: "README.md", line: 1, diffHunk: "@@ -1 +1 @@" };
-      const inline = comments.map((comment) => ({ ...defaults, id: world.nextId(), ...comment }));
+      const inline = comments.map((comment) => ({ ...defaults, ...world.newComment(user, ""), ...comment }));
       issue.pull.reviews.push(review);
       issue.pull.comments.push(...inline);
 

@@ -1,11 +1,10 @@
-import { type Context, Hono } from "hono";
+import { Hono } from "hono";
 import { z } from "zod";
 import { git } from "../../git/git.ts";
-import type { Need } from "./auth.ts";
 import { commitOf, headOf } from "./git-storage.ts";
-import { bodyOf, found, page, refuse } from "./http.ts";
+import { bodyOf, page, refuse } from "./http.ts";
 import { body, title } from "./limits.ts";
-import { type Parts, scopeOf } from "./scope.ts";
+import { type Parts, pullOf, scopeOf } from "./scope.ts";
 import { isPull } from "./world.ts";
 
 const LISTED_FILES = 3000;
@@ -19,11 +18,7 @@ const newPull = z.object({
 });
 
 export function pullRoutes(parts: Parts): Hono {
-  const { world, webhooks } = parts;
-  const pullOf = (c: Context, level: Need[1]) => {
-    const scope = scopeOf(c, parts, ["pull_requests", level]);
-    return { ...scope, issue: found([scope.issue()].find(isPull)) };
-  };
+  const { world } = parts;
 
   return new Hono()
     .basePath("/repos/:owner/:repo/pulls")
@@ -61,11 +56,11 @@ export function pullRoutes(parts: Parts): Hono {
       );
     })
     .get("/:number", async (c) => {
-      const { repo, json, issue } = pullOf(c, "read");
+      const { repo, json, issue } = pullOf(c, parts, "read");
       return c.json(json.pull(issue, await headOf(repo, issue)));
     })
     .get("/:number/files", async (c) => {
-      const { repo, issue } = pullOf(c, "read");
+      const { repo, issue } = pullOf(c, parts, "read");
       const range = `refs/heads/${issue.pull.base}...${await headOf(repo, issue)}`;
       const listing = await git(["diff", "--name-status", "--no-renames", "-z", range], { cwd: repo.gitDir });
       const files = [...listing.matchAll(/(.)\0([^\0]+)\0/g)].map(([, letter, filename]) => ({
@@ -74,34 +69,12 @@ export function pullRoutes(parts: Parts): Hono {
       }));
       return c.json(page(c, files.slice(0, LISTED_FILES)));
     })
-    .get("/:number/reviews/:id", (c) => {
-      const { issue, id } = pullOf(c, "read");
-      return c.json(found(issue.pull.reviews.find((review) => review.id === id)));
-    })
-    .get("/:number/comments", (c) => {
-      const { json, issue } = pullOf(c, "read");
-      return c.json(page(c, issue.pull.comments).map((comment) => json.reviewComment(issue, comment)));
-    })
-    .post("/:number/comments/:id/replies", async (c) => {
-      const { repo, json, issue, id } = pullOf(c, "write");
-      const root = found(issue.pull.comments.find((comment) => comment.id === id));
-      if (root.inReplyTo) refuse(422, "Validation Failed: replies to replies are not supported");
-      const text = await bodyOf(c, z.object({ body: body.min(1) }));
-      const reply = {
-        ...root,
-        ...text,
-        id: world.nextId(),
-        reviewId: world.nextId(),
-        user: world.bot,
-        inReplyTo: id,
-      };
-      issue.pull.comments.push(reply);
-      const comment = json.reviewComment(issue, reply);
-      webhooks.echo(repo, "pull_request_review_comment", {
-        action: "created",
-        pull_request: json.pull(issue, undefined),
-        comment,
-      });
-      return c.json(comment, 201);
+    .post("/:number/requested_reviewers", async (c) => {
+      const { repo, json, issue } = pullOf(c, parts, "write");
+      const { reviewers } = await bodyOf(c, z.object({ reviewers: z.array(z.string()) }));
+      if (!reviewers.every((login) => repo.roles[login]))
+        refuse(422, "Reviews may only be requested from collaborators.");
+      issue.pull.reviewers = reviewers;
+      return c.json(json.pull(issue, await headOf(repo, issue)), 201);
     });
 }

@@ -3,7 +3,7 @@ import type { Auth, Need } from "./auth.ts";
 import { found } from "./http.ts";
 import { jsonOf } from "./json.ts";
 import type { Webhooks } from "./webhooks.ts";
-import type { World } from "./world.ts";
+import { isPull, type World } from "./world.ts";
 
 /** What the API's routes work with. */
 export type Parts = { world: World; auth: Auth; webhooks: Webhooks };
@@ -24,4 +24,9 @@ export function scopeOf(c: Context, { world, auth }: Parts, need: Need) {
     id: Number(c.req.param("id")),
     issue: () => found(repo.issues.find(({ number }) => number === Number(c.req.param("number")))),
   };
+}
+
+export function pullOf(c: Context, parts: Parts, level: Need[1]) {
+  const scope = scopeOf(c, parts, ["pull_requests", level]);
+  return { ...scope, issue: found([scope.issue()].find(isPull)) };
 }

@@ -6,7 +6,8 @@ import { listen } from "../../host/sockets.ts";
 import { parseJson } from "../../text/json.ts";
 import { appRoutes } from "./app-routes.ts";
 import { Auth } from "./auth.ts";
-import { checkRoutes } from "./check-routes.ts";
+import { browserRoutes, OAUTH_CLIENT } from "./browser-routes.ts";
+import { checkRoutes, storageRoutes } from "./check-routes.ts";
 import { contentRoutes } from "./content-routes.ts";
 import { gitRoutes } from "./git-routes.ts";
 import { commit, createGitStorage, type Files } from "./git-storage.ts";
@@ -14,14 +15,15 @@ import { issueRoutes } from "./issue-routes.ts";
 import { rateLimits } from "./limits.ts";
 import { person } from "./person.ts";
 import { pullRoutes } from "./pull-routes.ts";
+import { graphqlRoutes, reviewRoutes } from "./review-routes.ts";
 import { Webhooks } from "./webhooks.ts";
 import { APP, type Repository, World } from "./world.ts";
 
 const API_PATH = "/api/v3";
 
-/** A request to the API or to git. The path of one to the API starts after `/api/v3`. */
+/** A request. The path of one to the REST API starts after `/api/v3`. */
 export type Call = {
-  kind: "api" | "git";
+  kind: "api" | "other";
   method: string;
   path: string;
   query: Record<string, string>;
@@ -38,9 +40,10 @@ export async function startSimulatedGitHub(folder: string) {
   const world = new World();
   const parts = { world, auth: new Auth(world), webhooks: new Webhooks(world) };
 
-  const app = new Hono().use(`${API_PATH}/repos/*`, rateLimits(world));
-  for (const routes of [appRoutes, issueRoutes, pullRoutes, checkRoutes, contentRoutes])
+  const app = new Hono().use(`${API_PATH}/repos/:owner/*`, rateLimits(world));
+  for (const routes of [appRoutes, issueRoutes, reviewRoutes, pullRoutes, checkRoutes, contentRoutes])
     app.route(API_PATH, routes(parts));
+  for (const routes of [graphqlRoutes, storageRoutes, browserRoutes]) app.route("/", routes(parts, API_PATH));
   app.route("/", gitRoutes(world, parts.auth)).notFound((c) => c.json({ message: "Not Found" }, 404));
 
   const interceptors: Interceptor[] = [];
@@ -63,6 +66,8 @@ export async function startSimulatedGitHub(folder: string) {
       APP_ID: String(APP.id),
       PRIVATE_KEY: parts.auth.privateKey,
       WEBHOOK_SECRET: parts.webhooks.secret,
+      GITHUB_CLIENT_ID: OAUTH_CLIENT.client_id,
+      GITHUB_CLIENT_SECRET: OAUTH_CLIENT.client_secret,
       GITHUB_API_URL: server.url + API_PATH,
     },
 
@@ -96,7 +101,7 @@ export async function startSimulatedGitHub(folder: string) {
 async function callOf(request: Request): Promise<Call> {
   const { pathname, searchParams } = new URL(request.url);
   const call = { method: request.method, query: Object.fromEntries(searchParams) };
-  if (!pathname.startsWith(API_PATH)) return { ...call, kind: "git", path: pathname, body: undefined };
+  if (!pathname.startsWith(API_PATH)) return { ...call, kind: "other", path: pathname, body: undefined };
   return {
     ...call,
     kind: "api",

@@ -13,6 +13,8 @@ export class Webhooks {
   url = "";
   /** Fills in the fields that the simulation leaves out. */
   complete = (_event: string, payload: Payload): Payload => payload;
+  /** Every try at a delivery, oldest first. The status of one that got no answer is 0. */
+  readonly attempts: { delivery: Delivery; status: number; at: string }[] = [];
   readonly #world: World;
   #held?: Delivery[];
 
@@ -45,7 +47,18 @@ export class Webhooks {
     }
   }
 
-  async send({ id, event, payload }: Delivery): Promise<Response> {
+  async send(delivery: Delivery): Promise<Response> {
+    let status = 0;
+    try {
+      const response = await this.#post(delivery);
+      status = response.status;
+      return response;
+    } finally {
+      this.attempts.push({ delivery, status, at: new Date().toISOString() });
+    }
+  }
+
+  async #post({ id, event, payload }: Delivery): Promise<Response> {
     const body = JSON.stringify(payload);
     const signature = `sha256=${createHmac("sha256", this.secret).update(body).digest("hex")}`;
     const headers = {

@@ -4,7 +4,14 @@ export type User = { id: number; login: string; type: "User" | "Bot" };
 
 export type Role = "admin" | "maintain" | "write" | "triage" | "read";
 
-export type Comment = { id: number; user: User | null; body: string };
+export type Comment = {
+  id: number;
+  user: User | null;
+  body: string;
+  created_at?: string;
+  updated_at?: string;
+  reactions?: string[];
+};
 
 export type ReviewComment = Comment & {
   reviewId: number | null;
@@ -12,6 +19,7 @@ export type ReviewComment = Comment & {
   line: number;
   diffHunk: string;
   inReplyTo?: number;
+  isResolved?: boolean;
 };
 
 export type Review = Comment & { state: "COMMENTED" | "APPROVED" | "CHANGES_REQUESTED" };
@@ -21,6 +29,8 @@ export type Pull = {
   base: string;
   draft: boolean;
   isFork: boolean;
+  isMerged?: boolean;
+  reviewers?: string[];
   reviews: Review[];
   comments: ReviewComment[];
 };
@@ -35,6 +45,8 @@ export type Issue = {
   assignees: User[];
   labels: string[];
   comments: Comment[];
+  reactions?: string[];
+  updatedAt?: string;
   pull?: Pull;
 };
 
@@ -47,6 +59,9 @@ export type CheckRun = {
   external_id?: string;
   status?: string;
   conclusion?: string;
+  /** Without one, it is our App's. */
+  app?: { id: number; slug: string };
+  log?: string;
   output?: { title: string; summary: string; annotations?: unknown[] };
 };
 
@@ -74,6 +89,9 @@ export class World {
   /** The App's installations, by account. */
   readonly installations = new Map<string, number>();
   readonly #users = new Map<string, User>();
+  /** Permissions that an admin has granted besides those of `app.yml`. */
+  readonly granted: Record<string, "read" | "write"> = {};
+  hasRateLimits = true;
   #lastId = 1000;
   #skipped = 0;
   /** Where it is served. */
@@ -86,6 +104,16 @@ export class World {
 
   now(): number {
     return Date.now() + this.#skipped;
+  }
+
+  /** As GitHub writes it, in whole seconds. */
+  timestamp(): string {
+    return new Date(this.now()).toISOString().replace(/\.\d+/, "");
+  }
+
+  /** The fields that every new comment has. */
+  newComment(user: User, body: string): Comment {
+    return { id: this.nextId(), user, body, created_at: this.timestamp(), updated_at: this.timestamp() };
   }
 
   /** Moves the clock on, for tokens, rate limits and the times of events. */
@@ -101,6 +129,10 @@ export class World {
     };
     this.#users.set(login, user);
     return user;
+  }
+
+  knows(login: string): boolean {
+    return login === this.bot.login || this.#users.has(login);
   }
 
   get bot(): User {
@@ -132,6 +164,7 @@ export class World {
       assignees: [],
       labels: [],
       comments: [],
+      updatedAt: this.timestamp(),
       ...fields,
     };
     repo.issues.push(issue);

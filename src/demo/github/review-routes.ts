@@ -1,0 +1,120 @@
+import { type Context, Hono } from "hono";
+import { z } from "zod";
+import { git } from "../../git/git.ts";
+import { bodyOf, found, page, react, refuse } from "./http.ts";
+import { body } from "./limits.ts";
+import { type Parts, pullOf, scopeOf, tokenOf } from "./scope.ts";
+
+const newText = z.object({ body: body.min(1) });
+
+const newReview = z.object({
+  commit_id: z.string(),
+  event: z.literal("COMMENT"),
+  body: body.min(1),
+  comments: z
+    .array(z.object({ path: z.string(), line: z.int(), start_line: z.int().optional(), body }))
+    .default([]),
+});
+
+const threadsQuery = z.object({
+  query: z.string().includes("reviewThreads"),
+  variables: z.object({ owner: z.string(), repo: z.string(), number: z.int(), after: z.string().nullish() }),
+});
+
+export function reviewRoutes(parts: Parts): Hono {
+  const { world, webhooks } = parts;
+  const commentOf = (c: Context) => {
+    const { repo, json, id } = scopeOf(c, parts, ["pull_requests", "write"]);
+    const issue = found(repo.issues.find(({ pull }) => pull?.comments.some((each) => each.id === id)));
+    return { json, issue, comment: found(issue.pull?.comments.find((each) => each.id === id)) };
+  };
+
+  return new Hono()
+    .basePath("/repos/:owner/:repo/pulls")
+    .post("/comments/:id/reactions", (c) => react(c, commentOf(c).comment))
+    .patch("/comments/:id", async (c) => {
+      const { json, issue, comment } = commentOf(c);
+      return c.json(json.reviewComment(issue, Object.assign(comment, await bodyOf(c, newText))));
+    })
+    .get("/:number/reviews", (c) => {
+      const { json, issue } = pullOf(c, parts, "read");
+      return c.json(page(c, issue.pull.reviews).map((review) => json.review(issue, review)));
+    })
+    .get("/:number/reviews/:id", (c) => {
+      const { json, issue, id } = pullOf(c, parts, "read");
+      return c.json(json.review(issue, found(issue.pull.reviews.find((review) => review.id === id))));
+    })
+    .post("/:number/reviews", async (c) => {
+      const { repo, json, issue } = pullOf(c, parts, "write");
+      const { commit_id, comments, body } = await bodyOf(c, newReview);
+      for (const { path, line, start_line = line } of comments) {
+        const diff = await git(["diff", `refs/heads/${issue.pull.base}...${commit_id}`, "--", path], {
+          cwd: repo.gitDir,
+        });
+        const hunks = Array.from(diff.matchAll(/^@@ \S+ \+(\d+)(?:,(\d+))?/gm), ([, first, length = 1]) => [
+          Number(first),
+          Number(length),
+        ]);
+        if (!hunks.some(([first = 0, length = 0]) => first <= start_line && line < first + length))
+          refuse(422, "Line could not be resolved");
+      }
+
+      const review = { ...world.newComment(world.bot, body), state: "COMMENTED" as const };
+      issue.pull.reviews.push(review);
+      issue.pull.comments.push(
+        ...comments.map((comment) => ({
+          ...world.newComment(world.bot, ""),
+          ...comment,
+          reviewId: review.id,
+          diffHunk: "",
+        })),
+      );
+      const created = json.review(issue, review);
+      webhooks.echo(repo, "pull_request_review", {
+        action: "submitted",
+        pull_request: json.pull(issue, commit_id),
+        review: created,
+      });
+      return c.json(created);
+    })
+    .get("/:number/comments", (c) => {
+      const { json, issue } = pullOf(c, parts, "read");
+      return c.json(page(c, issue.pull.comments).map((comment) => json.reviewComment(issue, comment)));
+    })
+    .post("/:number/comments/:id/replies", async (c) => {
+      const { repo, json, issue, id } = pullOf(c, parts, "write");
+      const root = found(issue.pull.comments.find((comment) => comment.id === id));
+      if (root.inReplyTo) refuse(422, "Validation Failed: replies to replies are not supported");
+      const reply = {
+        ...root,
+        ...world.newComment(world.bot, (await bodyOf(c, newText)).body),
+        reviewId: world.nextId(),
+        inReplyTo: id,
+      };
+      issue.pull.comments.push(reply);
+      const comment = json.reviewComment(issue, reply);
+      webhooks.echo(repo, "pull_request_review_comment", {
+        action: "created",
+        pull_request: json.pull(issue, undefined),
+        comment,
+      });
+      return c.json(comment, 201);
+    });
+}
+
+/** Answers the one query that familiard makes. */
+export function graphqlRoutes({ world, auth }: Parts): Hono {
+  return new Hono().post("/api/graphql", async (c) => {
+    const { owner, repo: name, number, after } = (await bodyOf(c, threadsQuery)).variables;
+    const repo = found(world.repository(owner, name));
+    auth.requireAccess(tokenOf(c), repo, ["pull_requests", "read"]);
+    const roots = found(repo.issues[number - 1]?.pull).comments.filter(({ inReplyTo }) => !inReplyTo);
+    const end = Number(after ?? 0) + 100;
+    const nodes = roots.slice(end - 100, end).map(({ id, isResolved = false }) => ({
+      isResolved,
+      comments: { nodes: [{ fullDatabaseId: String(id) }] },
+    }));
+    const reviewThreads = { nodes, pageInfo: { hasNextPage: end < roots.length, endCursor: String(end) } };
+    return c.json({ data: { repository: { pullRequest: { reviewThreads } } } });
+  });
+}

@@ -1,0 +1,152 @@
+import type { FindSecrets } from "../text/redactor.ts";
+import { git, gitStream, tryGit } from "./git.ts";
+import { LINK_MODE, listTree, readObjects } from "./trees.ts";
+
+/** The commits from `start` to `head`, less those that `base` has. */
+export type Span = { cwd: string; start: string; head: string; base?: string };
+
+export type Link = { path: string; target: string };
+
+/** What git shows of a run's work. `secrets` are the paths that have a new one. */
+export type Inspection = {
+  commits: number;
+  bytes: number;
+  paths: string[];
+  links: Link[];
+  newLinks: Link[];
+  secrets: string[];
+};
+
+type NewObject = { id: string; type: string; size: number; path: string };
+
+/** Past these, work is not looked into any further. */
+export const BEYOND_INSPECTION = { commits: 1000, bytes: 1024 ** 3 };
+
+/** The longest secret, which must be seen whole wherever a chunk ends. */
+const OVERLAP = 20_000;
+const SECRETS_TRACED = 50;
+
+export async function inspect(span: Span, findSecrets: FindSecrets): Promise<Inspection> {
+  const objects = await newObjects(span);
+  const commits = objects.filter(({ type }) => type === "commit").length;
+  const bytes = objects.reduce((sum, { size }) => sum + size, 0);
+  if (commits > BEYOND_INSPECTION.commits || bytes > BEYOND_INSPECTION.bytes)
+    return { commits, bytes, paths: [], links: [], newLinks: [], secrets: [] };
+
+  const [each, overall, secrets, links] = await Promise.all([
+    changesOfEach(span),
+    takenBack(span),
+    pathsWithSecrets(objects, span, findSecrets),
+    listTree(span.cwd, span.head).then((files) => linksAmong(files, span.cwd)),
+  ]);
+  const paths = [...new Set([...each.map(({ path }) => path), ...overall])];
+  return { commits, bytes, paths, secrets, links, newLinks: await linksAmong(each, span.cwd) };
+}
+
+export async function changedPaths(cwd: string, from: string, to: string): Promise<string[]> {
+  const args = ["diff-tree", "-r", "-z", "--name-only", "--ignore-submodules=none", from, to];
+  return (await git(args, { cwd })).split("\0").filter(Boolean);
+}
+
+function rangeOf({ start, head, base }: Span): string[] {
+  return [head, `^${start}`, ...(base ? [`^${base}`] : [])];
+}
+
+async function newObjects(span: Span): Promise<NewObject[]> {
+  const { cwd } = span;
+  const listing = await git(["rev-list", "--objects", ...rangeOf(span)], { cwd });
+  if (listing === "") return [];
+  const described = await git(
+    ["cat-file", "--batch-check=%(objectname) %(objecttype) %(objectsize) %(rest)"],
+    { cwd, input: `${listing}\n` },
+  );
+  return described.split("\n").map((line) => {
+    const [id = "", type = "", size, ...path] = line.split(" ");
+    return { id, type, size: Number(size), path: path.join(" ") };
+  });
+}
+
+/** A rename shows as both of its paths. A merge shows only what differs from all of its parents. */
+async function changesOfEach(span: Span) {
+  const options = [
+    "--format=",
+    "--raw",
+    "-z",
+    "--no-abbrev",
+    "--no-renames",
+    "--root",
+    "-c",
+    "--ignore-submodules=none",
+  ];
+  const listing = await git(["log", ...options, ...rangeOf(span)], { cwd: span.cwd });
+  return Array.from(
+    listing.matchAll(/:+(?:\d{6} )*(\d{6}) (?:\w{40} )*(\w{40}) \w+\0([^\0]+)\0/g),
+    ([, mode = "", id = "", path = ""]) => ({ mode, id, path }),
+  );
+}
+
+/** A merge can undo the base's change by taking one parent's file whole. That shows only in what the pull request now changes. */
+async function takenBack({ cwd, start, head, base }: Span): Promise<string[]> {
+  const forkOf = async (commit: string) =>
+    (await tryGit(["merge-base", commit, base ?? start], { cwd })).stdout || start;
+  const [oldFork, newFork] = await Promise.all([forkOf(start), forkOf(head)]);
+  const byRun = await changedPaths(cwd, start, head);
+  if (oldFork === newFork) return byRun;
+
+  const [before, after] = await Promise.all([
+    changedPaths(cwd, oldFork, start),
+    changedPaths(cwd, newFork, head),
+  ]);
+  const [wasChanged, isTouched] = [new Set(before), new Set(byRun)];
+  return after.filter((path) => !wasChanged.has(path) || isTouched.has(path));
+}
+
+async function linksAmong(files: { mode: string; id: string; path: string }[], cwd: string): Promise<Link[]> {
+  const links = files.filter(({ mode }) => mode === LINK_MODE);
+  const targets = await readObjects(
+    cwd,
+    links.map(({ id }) => id),
+  );
+  return links.map(({ path }, index) => ({ path, target: targets[index]?.toString("utf8", 0, 4096) ?? "" }));
+}
+
+/** Reads every new file of every new commit, and the names in every new folder. */
+async function pathsWithSecrets(
+  objects: NewObject[],
+  span: Span,
+  findSecrets: FindSecrets,
+): Promise<string[]> {
+  const files = objects.filter(({ type }) => type !== "commit");
+  let length = 0;
+  const ends = files.map(({ size }) => {
+    length += `${size}\n\n`.length + size;
+    return length;
+  });
+
+  const found = new Map<string, string>();
+  const input = files.map(({ id }) => `${id}\n`).join("");
+  let [window, offset] = ["", 0];
+  for await (const chunk of gitStream(["cat-file", "--batch=%(objectsize)"], { cwd: span.cwd, input })) {
+    offset += Math.max(window.length - OVERLAP, 0);
+    window = window.slice(-OVERLAP) + Buffer.from(chunk).toString("latin1");
+    for (const secret of findSecrets(window)) {
+      const at = offset + window.indexOf(secret);
+      if (found.size <= SECRETS_TRACED)
+        found.set(secret, files[ends.findIndex((end) => end > at)]?.path || ".");
+    }
+  }
+
+  const paths: string[] = [];
+  for (const [secret, path] of found)
+    if (found.size > SECRETS_TRACED || !(await wasThere(secret, span))) paths.push(path);
+  return [...new Set(paths)];
+}
+
+/** A test key that the repository already has is no leak. */
+async function wasThere(secret: string, { cwd, start, base = start }: Span): Promise<boolean> {
+  const lines = secret.split(/\r?\n/).filter((line) => !line.includes("-----") || line === secret);
+  const longest = lines.reduce((a, b) => (b.length > a.length ? b : a), "") || secret;
+  return !(
+    await tryGit(["grep", "--quiet", "--fixed-strings", "-f", "-", start, base], { cwd, input: longest })
+  ).failed;
+}

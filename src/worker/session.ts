@@ -1,0 +1,204 @@
+import { join } from "node:path";
+import { writeBrief } from "../brief/brief.ts";
+import { describeRemarks, writeContext } from "../brief/context.ts";
+import { faultOf } from "../brief/validate.ts";
+import type { Familiar } from "../config/config.ts";
+import { lookUpRepository } from "../github/repositories.ts";
+import { scratchFolder } from "../host/folders.ts";
+import { Resources } from "../host/resources.ts";
+import { grantMemory } from "../memory/session.ts";
+import type { InForce } from "../policy/policies.ts";
+import type { Harness } from "../runner/harnesses/harness.ts";
+import { type Job, siteIn } from "../runner/job.ts";
+import { runBrief } from "../runner/runner.ts";
+import type { Outcome, Usage } from "../store/outcome.ts";
+import type { Run, Signature, Source, Target } from "../store/run.ts";
+import { cut, inlineCode } from "../text/markdown.ts";
+import { tamePlain } from "../text/tame.ts";
+import { gather } from "./gather.ts";
+import { planReview } from "./reviewing.ts";
+import { followMemory } from "./run-memory.ts";
+import type { Place } from "./target.ts";
+import { Cancelled } from "./watch.ts";
+import type { Workshop } from "./workshop.ts";
+
+type Circumstances = InForce & {
+  run: Run;
+  familiar: Familiar & { program: Harness };
+  place: Place;
+  target: Target;
+  tell: Job["tell"];
+  signal: AbortSignal;
+};
+
+/** Chooses the run's context and memory, writes its brief, has the runner carry that out, and stores the work. */
+export async function holdSession(circumstances: Circumstances, workshop: Workshop): Promise<Outcome> {
+  const { run, policy, space, familiar, place, target, signal } = circumstances;
+  const { policies, github, store, redact } = workshop;
+  const { repository } = place;
+
+  const resumed = run.resumes ? await store.runs.get(run.resumes) : undefined;
+  const earlier = resumed && "outcome" in resumed ? resumed.outcome.work : undefined;
+  await using prepared = await prepare(circumstances, workshop, earlier);
+  const gathered = await gather(run, target, place, workshop);
+  if (run.task.kind === "fix_checks" && !gathered.pieces.some(({ section }) => section === "checks"))
+    throw new Cancelled("No check fails on the latest commit.");
+  const context = writeContext(run, gathered);
+
+  const hasOutsiderText = context.sources.some(({ trust }) => trust === "external");
+  const standing = {
+    trust: run.access.trust,
+    isFork: target.isFork ?? false,
+    isPrivate: repository.isPrivate,
+    hasOutsiderText,
+  };
+  const seat = { space, familiar: familiar.id, standing };
+  const granted = await grantMemory(
+    store.memories,
+    seat,
+    policy,
+    `${run.thread.title}\n${run.thread.body}\n${describeRemarks(run.task)}`,
+  );
+  const recollection = granted?.recollection;
+  const memory = granted && {
+    ...granted,
+    denied: granted.denied.map(redact),
+    retentionDays: policy["memory.retention_days"],
+  };
+
+  const review =
+    run.task.kind === "review"
+      ? await planReview(target, place.mirror, await store.threads.historyOf(run.thread))
+      : undefined;
+  const brief = writeBrief({
+    request: run,
+    familiar,
+    repository,
+    workspace: prepared.job.site.inside.workspace,
+    memory,
+    review: review?.scope,
+  });
+  const fault = faultOf(brief, redact);
+  if (fault) throw new Error(`The session brief is invalid, so no harness was started: ${fault}.`);
+  await store.runs.recordStart(run, {
+    target,
+    policy,
+    brief,
+    sources: await withVouching(context.sources, run, workshop),
+    signature: prepared.job.checkout.author,
+    harness: familiar.harness.driver,
+    model: familiar.model?.id,
+    recalled: recollection && { keys: recollection.keys, leftOut: recollection.leftOut },
+  });
+
+  const files = {
+    "context.md": context.text,
+    ...(recollection && { "memory.md": redact(recollection.file) }),
+  };
+  const readPolicy = async () => (await policies.of(await lookUpRepository(github, repository))).policy;
+  using followed = followMemory(run, { seat, granted, policy, readPolicy }, workshop);
+  const { outcome, claims } = await runBrief(
+    { ...prepared.job, brief, files },
+    AbortSignal.any([signal, followed.signal]),
+  );
+  const concluded = (await review?.conclude(outcome, policy["review.min_severity"])) ?? outcome;
+  return { ...(await prepared.keep(concluded)), memory: await followed.conclude(claims) };
+}
+
+/** Has finished work put on top of a branch that moved, and verified there. No harness runs. */
+export async function moveWork(
+  carried: Outcome,
+  circumstances: Circumstances,
+  workshop: Workshop,
+): Promise<Outcome> {
+  const { run, familiar, place, target, signal } = circumstances;
+  await using prepared = await prepare(
+    circumstances,
+    workshop,
+    carried.work && { ...carried.work, outcome: carried },
+  );
+  const { job } = prepared;
+  const brief = writeBrief({
+    request: run,
+    familiar,
+    repository: place.repository,
+    workspace: job.site.inside.workspace,
+  });
+  const { outcome, obstacle } = await runBrief({ ...job, brief, files: {} }, signal);
+
+  const moved = `Someone changed the branch ${inlineCode(run.target?.branch ?? "")} during the run`;
+  if (obstacle) return { ...carried, withheld: `${moved}, and the work cannot be put on top: ${obstacle}.` };
+  await workshop.store.runs.recordStart(run, { target });
+  return prepared.keep({
+    ...outcome,
+    notes: [...new Set([...(outcome.notes ?? []), `${moved}, so the work was put on top.`])],
+  });
+}
+
+/** The job, but for its brief and its files, in a folder that goes on disposal. */
+async function prepare(circumstances: Circumstances, workshop: Workshop, earlier: Job["carried"]) {
+  const { run, policy, operatorHosts, familiar, place, target, tell } = circumstances;
+  const { store, config } = workshop;
+  await using resources = new Resources();
+  const folder = resources.use(await scratchFolder(workshop.scratch)).path;
+  const site = siteIn(folder, workshop.backend);
+  const bundle = join(folder, "earlier.bundle");
+  if (earlier) await store.bundles.copyTo(earlier.bundle, bundle);
+
+  const job: Omit<Job, "brief" | "files"> = {
+    site,
+    checkout: {
+      source: place.mirror.path,
+      start: target.start,
+      trusted: place.mirror.branches.get(place.repository.defaultBranch) ?? target.start,
+      branch: target.branch,
+      author: await signatureOf(circumstances, workshop),
+      commitMessage: tamePlain(commitMessageOf(run)),
+    },
+    harness: familiar.program,
+    policy,
+    operatorHosts,
+    tell,
+    environments: config.environments,
+    skillsFolder: config.skills,
+    carried: earlier && { ...earlier, bundle },
+    spent: await store.spending.ofRun(run.id),
+    book: (usage?: Usage) => store.spending.book(run, usage),
+  };
+  const keep = async (outcome: Outcome): Promise<Outcome> => ({
+    ...outcome,
+    work: outcome.hasWork
+      ? { bundle: await store.bundles.save(run, site.bundle), start: target.start }
+      : undefined,
+  });
+  return resources.moveTo({ job, keep });
+}
+
+async function signatureOf(
+  { run: { actor, access }, familiar, place }: Circumstances,
+  { github }: Workshop,
+): Promise<Signature> {
+  return {
+    name: familiar.displayName,
+    email: await github.commitEmail(place.repository),
+    trailer: access.userId ? `Co-authored-by: ${actor} <${github.emailOf(actor, access.userId)}>` : undefined,
+  };
+}
+
+function withVouching(sources: Source[], { thread }: Run, { store }: Workshop): Promise<Source[]> {
+  return Promise.all(
+    sources.map(async (source) => ({
+      ...source,
+      isVouched: source.digest ? await store.vouched.get(`${thread.repo.id}:${source.digest}`) : undefined,
+    })),
+  );
+}
+
+function commitMessageOf({ task, thread, actor }: Run): string {
+  if (task.kind === "fix_issue")
+    return cut(thread.title.replace(/\p{Cc}/gu, " ").trim(), 72) || `Issue ${thread.number}`;
+  if (task.kind === "fix_checks") return "Make the checks pass";
+  return task.kind === "address_review_comment"
+    ? `Address the review from ${actor}`
+    : `Make the change that ${actor} asked for`;
+}
