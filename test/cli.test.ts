@@ -5,7 +5,7 @@ import { Redis } from "ioredis";
 import { describe, expect, test } from "vitest";
 import which from "which";
 import { testFolder } from "./support/folders.ts";
-import { familiard, processesWith, ROOT, start, startRedis } from "./support/processes.ts";
+import { familiard, processesWith, ROOT, serve, start, startRedis } from "./support/processes.ts";
 import { LOGIN, needsSandbox, said, setStage, statusOn } from "./support/stage.ts";
 
 /** A PATH with the usual programs, except `without`. */
@@ -18,13 +18,6 @@ async function pathWithout(without) {
     if (path && !without.test(name)) await symlink(path, join(bin, name));
   }
   return bin;
-}
-
-async function serve(stage, { args = [], env } = {}) {
-  const child = familiard(["serve", ...args], { cwd: stage.folder, env: { ...stage.variables, ...env } });
-  await expect.poll(() => child.exitCode !== null || child.printed().includes('"Ready"')).toBe(true);
-  stage.github.webhooks.url = /"webhooks":"(.*?)"/.exec(child.printed())?.[1] ?? stage.github.webhooks.url;
-  return { child };
 }
 
 async function refusal(stage, options) {
@@ -112,7 +105,7 @@ describe("familiard serve", () => {
     const env = { REDIS_URL: (await startRedis(stage.folder)).url };
     await serve(stage, { args: ["--role", "web"], env: { ...env, MODEL_KEY: "" } });
     const issue = await assign(stage);
-    expect(stage.calls).toEqual([]);
+    expect(stage.calls.filter(({ path }) => path !== "/app/hook/deliveries")).toEqual([]);
 
     await serve(stage, { args: ["--role", "worker"], env });
     await expect.poll(() => said(issue).join()).toContain("opened");

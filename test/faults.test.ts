@@ -79,6 +79,7 @@ test("failed reads and rate limits delay a run, and do not lose it", async () =>
     stage.fail(/GET \/repos\/acme\/app$/, {
       status: 403,
       message: "You have exceeded a secondary rate limit.",
+      headers: { "retry-after": "1" },
     }),
     stage.fail(/info\/refs$/),
   ];

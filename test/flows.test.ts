@@ -52,7 +52,7 @@ describe("an issue", () => {
       workspace: { root: /^in (.*)$/m.exec(body)[1] },
     });
     expect(await stage.git("show", `${pull.head}:context.md`)).toMatch(
-      /# Issue #1: Fix the thing[\s\S]*It is broken/,
+      /# Issue #1[\s\S]*Fix the thing[\s\S]*It is broken/,
     );
   });
 

@@ -1,6 +1,6 @@
 import { createServer } from "node:http";
 import { text } from "node:stream/consumers";
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { DEFAULT_POLICY } from "../src/config/policy-rules.ts";
 import { listen } from "../src/host/sockets.ts";
 import { Gateway } from "../src/runner/gateway/gateway.ts";
@@ -112,4 +112,123 @@ test("an answer that stops halfway, and a provider that is down, are failures", 
   gateway.provider.on("connection", (socket) => socket.destroy());
   expect((await gateway.post()).status).toBe(502);
   expect(gateway.lastFailure()).toContain("cannot be reached");
+});
+
+describe("the provider is no way out:", () => {
+  const sent = async (route, body, options) => {
+    const gateway = await startGateway((response) => response.end("{}"), options);
+    const { status } = await gateway.post(route, { body: JSON.stringify(body) });
+    return status === 200 ? JSON.parse(gateway.received[0].body) : status;
+  };
+  const user = (block) => [{ role: "user", content: [block] }];
+
+  test("its own tools, servers, stored things and other models are taken out", async () => {
+    const own = { type: "function", name: "shell", parameters: { url: "https://a.test" } };
+    const body = {
+      model: "other",
+      tools: [own, { type: "web_search" }, { type: "mcp" }],
+      previous_response_id: "r",
+      store: true,
+      background: true,
+    };
+    expect(await sent("/v1/responses", body)).toEqual({ model: "m", tools: [own], store: false });
+    const messages = {
+      tools: [{ name: "Bash" }, { type: "web_fetch_20250910" }],
+      mcp_servers: [{}],
+      container: "c",
+    };
+    expect(await sent("/v1/messages", messages, { api: "anthropic" })).toEqual({
+      model: "m",
+      tools: [{ name: "Bash" }],
+    });
+    expect(
+      await sent("/v1/chat/completions", { web_search_options: {}, plugins: [], models: ["x"] }),
+    ).toEqual({ model: "m" });
+  });
+
+  test.each([
+    [
+      "/v1/chat/completions",
+      { messages: user({ type: "image_url", image_url: { url: "https://a.test/x" } }) },
+    ],
+    ["/v1/responses", { input: user({ type: "input_file", file_url: "https://a.test/x" }) }],
+    ["/v1/responses", { input: user({ type: "input_file", file_id: "file-1" }) }],
+    ["/v1/responses", { input: [{ id: "msg_1" }] }],
+  ])("%s with %j is refused", async (route, body) => expect(await sent(route, body)).toBe(400));
+});
+
+describe("usage", () => {
+  const streaming =
+    (...events) =>
+    (response) =>
+      response.writeHead(200, EVENTS).end(events.map((data) => `data: ${JSON.stringify(data)}\n\n`).join(""));
+  const responses = streaming({
+    type: "response.completed",
+    response: {
+      usage: { input_tokens: 1100, input_tokens_details: { cached_tokens: 1000 }, output_tokens: 50 },
+    },
+  });
+
+  test.each([
+    ["openai", "/v1/responses", responses],
+    [
+      "openai",
+      "/v1/chat/completions",
+      streaming(
+        { choices: [{ finish_reason: "stop" }] },
+        {
+          usage: {
+            prompt_tokens: 1100,
+            prompt_tokens_details: { cached_tokens: 1000 },
+            completion_tokens: 50,
+          },
+        },
+      ),
+    ],
+    [
+      "anthropic",
+      "/v1/messages",
+      streaming(
+        { message: { usage: { input_tokens: 100, cache_read_input_tokens: 1000, output_tokens: 1 } } },
+        { usage: { output_tokens: 50 } },
+        { type: "message_stop" },
+      ),
+    ],
+  ])("comes from the provider's own figures, on %s %s", async (api, route, answer) => {
+    const gateway = await startGateway(answer, { api, prices: { m: { input: 10, output: 100 } } });
+    await (await gateway.post(route)).text();
+    await gateway.budget.drained();
+    expect(gateway.budget.usage).toMatchObject({ requests: 1, tokens: 250, cost: 0.007, isEstimate: false });
+  });
+
+  test.each([
+    ["limits.requests", 2],
+    ["limits.tokens", 500],
+    ["limits.cost_per_run", 0.014],
+  ])("holds %s under parallel requests", async (key, limit) => {
+    const gateway = await startGateway(responses, {
+      policy: { [key]: limit },
+      prices: { m: { input: 10, output: 100 } },
+    });
+    await Promise.all(Array.from({ length: 20 }, async () => (await gateway.post()).text()));
+    expect(gateway.received).toHaveLength(2);
+    expect(gateway.budget.signal.reason.message).toContain(key);
+  });
+
+  test("is estimated for a stream that the harness breaks off", async () => {
+    const gateway = await startGateway((response) =>
+      response.writeHead(200, EVENTS).write(`data: {"delta":"${"x".repeat(4000)}"}\n\n`),
+    );
+    const reader = (
+      await gateway.post("/v1/responses", { body: JSON.stringify({ input: "y".repeat(8000) }) })
+    ).body.getReader();
+    await reader.read();
+    await reader.cancel();
+    await gateway.budget.drained();
+    expect(gateway.budget.usage).toMatchObject({
+      input: expect.closeTo(2000, -2),
+      output: 1000,
+      isEstimate: true,
+    });
+  });
 });

@@ -94,6 +94,7 @@ test("whatever the policy says, proposals wait when an outsider's text or a coll
   });
   expect(await stage.run(proposing([[KEY, "a"]]), { author: "mallory" })).toContain("waiting for approval");
   expect((await stage.runsOn(stage.repo.issues[0]))[0].sources).toContainEqual({
+    digest: expect.any(String),
     what: "#1",
     author: "mallory",
     trust: "external",

@@ -1,5 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { isListed, parseHostPattern } from "../src/config/host-patterns.ts";
 import { millisecondsOf } from "../src/config/policy.ts";
 import { LOCKABLE, mergeLayers } from "../src/config/policy-rules.ts";
 
@@ -9,7 +10,14 @@ const some = (fields) => fc.record(fields, { requiredKeys: [] });
 const block = some({
   enabled: fc.boolean(),
   allow: fc.constantFrom("write", "triage", "anyone"),
-  limits: some({ timeout: fc.constantFrom("90s", "30m", "2h") }),
+  limits: some({
+    timeout: fc.constantFrom("90s", "30m", "2h"),
+    tokens: fc.constantFrom(10, 1e9),
+    cost_per_run: fc.constantFrom(1, 5, null),
+  }),
+  network: some({ run: fc.subarray(["*", "*.a.test", "b.a.test", "c.test:8080"]) }),
+  protected_paths: fc.subarray(["a", "b"]),
+  hold_untrusted: fc.boolean(),
   memory: some({
     enabled: fc.boolean(),
     approval_required: fc.boolean(),
@@ -30,6 +38,11 @@ const IS_NO_LOOSER = {
   enabled: (a, b) => a <= b,
   allow: (a, b) => rank.indexOf(a) <= rank.indexOf(b),
   "limits.timeout": (a, b) => millisecondsOf(a) <= millisecondsOf(b),
+  "limits.tokens": (a, b) => a <= b,
+  "limits.cost_per_run": (a, b) => (a ?? Infinity) <= (b ?? Infinity),
+  "network.run": (a, b) => a.every((host) => isListed(parseHostPattern(host), b)),
+  protected_paths: (a, b) => within(b, a),
+  hold_untrusted: (a, b) => a >= b,
   "memory.enabled": (a, b) => a <= b,
   "memory.approval_required": (a, b) => a >= b,
   "memory.retention_days": (a, b) => (a ?? Infinity) <= (b ?? Infinity),
@@ -58,7 +71,7 @@ test("a later layer never loosens what it may only tighten", () => {
       ];
 
       const isTheInstallations = (key) =>
-        /^(allow|memory\.(?!denied))/.test(key) &&
+        /^(allow|hold_untrusted|memory\.(?!denied))/.test(key) &&
         !locked.includes(key) &&
         !locked.includes(key.split(".")[0]);
       expect(loosened(second, first).filter((key) => !isTheInstallations(key))).toEqual([]);

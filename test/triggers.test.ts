@@ -14,7 +14,7 @@ describe("what starts a run", () => {
     await stage.settled();
 
     expect((await stage.runsOn(issue))[0].brief.task.issue_body).toBe("");
-    expect(stage.pulls()).toHaveLength(1);
+    expect(statusOn(issue)).toContain("outside the project: `ghost`");
   });
 
   test.each([
@@ -109,7 +109,7 @@ describe("what starts nothing", () => {
       await stage.alice.comment(issue, text);
     }
     await stage.settled();
-    expect(stage.calls.filter(({ path }) => path !== "/app")).toEqual([]);
+    expect(stage.calls.filter(({ path }) => !/^\/app(\/hook|$)/.test(path))).toEqual([]);
   });
 
   test("our own status comment, another bot, or the familiar's own account", async () => {

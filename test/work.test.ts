@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { commit } from "../src/demo/github/git-storage.ts";
+import { writeFiles } from "./support/folders.ts";
 import { startStage, statusOn } from "./support/stage.ts";
 
 const BRANCH = "cody/issue-1-fix-the-thing";
@@ -120,31 +121,44 @@ describe("the work is kept, and shown as a patch, when", () => {
   });
 
   test.each([
-    ["pushes to the branch", (stage) => commit(stage.repo, "refs/heads/feature", { "theirs.txt": "x\n" })],
-    ["rewinds the branch", (stage) => stage.git("branch", "--force", "feature", "main")],
-    ["deletes the branch", (stage) => stage.git("branch", "-D", "feature")],
-  ])("someone %s during the run", async (_, interfere) => {
+    [
+      "pushes a conflicting change",
+      (stage) => commit(stage.repo, "refs/heads/feature", { "fix.txt": "x\n" }),
+      "it conflicts in `fix.txt`",
+    ],
+    [
+      "deletes the branch",
+      (stage) => stage.git("branch", "-D", "feature"),
+      "Someone deleted the branch `feature`",
+    ],
+    [
+      "merges the pull request",
+      (_, pull) => Object.assign(Object.assign(pull, { state: "closed" }).pull, { isMerged: true }),
+      "was merged",
+    ],
+  ])("someone %s during the run", async (_, interfere, reason) => {
     const stage = await startStage({ harness: "pause; echo fixed > fix.txt; finish Done" });
-    const pull = await stage.alice.openPull({ head: "feature", files: { "a.txt": "a\n" } });
+    const pull = await stage.openPull();
     await stage.alice.comment(pull, "@cody fix it");
     const resume = await stage.paused();
-    await interfere(stage);
+    await interfere(stage, pull);
     const theirs = await stage.git("for-each-ref", "refs/heads");
     resume();
     await stage.settled();
 
     expect(statusOn(pull)).toMatch(PATCH);
-    expect(statusOn(pull)).toContain("Someone changed the branch `feature`");
+    expect(statusOn(pull)).toContain(reason);
     expect(await stage.git("for-each-ref", "refs/heads")).toBe(theirs);
   });
 
-  test("GitHub rejects the push, whose reason is quoted", async () => {
-    const stage = await startStage({
-      harness: "mkdir -p .github/workflows; echo fixed > .github/workflows/ci.yml; finish Done",
+  test("a branch rule rejects the push, and is quoted", async () => {
+    const stage = await startStage();
+    await writeFiles(stage.repo.gitDir, {
+      "hooks/pre-receive": "#!/bin/sh\necho 'GH013: Commits must have verified signatures.'; exit 1",
     });
-    const status = statusOn(await stage.assigned());
-    expect(status).toMatch(PATCH);
-    expect(status).toContain("without `workflows` permission");
+    expect(statusOn(await stage.assigned())).toMatch(
+      /rejected the push[\s\S]*GH013: Commits must have verified[\s\S]*\+fixed/,
+    );
   });
 });
 
@@ -162,8 +176,8 @@ describe("whatever git and GitHub allow works:", () => {
     const harness = `
       for name in '-rf' 'a b' 'quo"te' '$(x)' 'ünï 🦉' 'new
 line' ${"n".repeat(255)}; do echo x > "./$name"; done
-      printf '#!/bin/sh\\n' > run.sh; chmod +x run.sh; chmod -x old.sh; ln -s /etc/passwd link; : > empty; rm gone.txt
-      head -c 30000000 /dev/urandom > large.bin; finish "hash $(git hash-object large.bin)"`;
+      printf '#!/bin/sh\\n' > run.sh; chmod +x run.sh; chmod -x old.sh; ln -s run.sh link; : > empty; rm gone.txt
+      head -c 9000000 /dev/urandom > large.bin; finish "hash $(git hash-object large.bin)"`;
     const stage = await startStage({
       harness,
       repo: { files: { "gone.txt": "x", "old.sh": { mode: "100755", content: "x" } } },

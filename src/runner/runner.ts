@@ -91,6 +91,14 @@ async function openAttempt(given: Omit<Attempt, "sandbox" | "workspace">) {
       `The policy names the environment ${policy.environment}. The operator offers: ${Object.keys(environments).join(", ") || "none"}.`,
     );
 
+  const { model } = harness;
+  if (
+    model &&
+    !model.provider.prices?.[model.name] &&
+    (policy["limits.cost_per_run"] ?? policy["limits.cost_per_month"])
+  )
+    throw new Unfit(`The policy limits cost, but the operator gives no \`prices\` for ${model.name}.`);
+
   const sandbox = await openSandbox({ ...site, source: checkout.source, toolchain });
   const workspace = new Workspace(sandbox, checkout, harness.adapter, given.signal);
   return releasedBy({ ...given, sandbox, workspace }, () => sandbox[Symbol.asyncDispose]());

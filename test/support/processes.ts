@@ -64,3 +64,11 @@ export async function processesWith(text) {
     command: line.trim().replace(/^\d+ +/, ""),
   }));
 }
+
+/** `familiard serve` on a stage, once it is ready or has refused to start. */
+export async function serve(stage, { args = [], env } = {}) {
+  const child = familiard(["serve", ...args], { cwd: stage.folder, env: { ...stage.variables, ...env } });
+  await expect.poll(() => child.exitCode !== null || child.printed().includes('"Ready"')).toBe(true);
+  stage.github.webhooks.url = /"webhooks":"(.*?)"/.exec(child.printed())?.[1] ?? stage.github.webhooks.url;
+  return { child, url: URL.parse(stage.github.webhooks.url)?.origin };
+}

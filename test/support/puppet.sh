@@ -14,6 +14,9 @@ finish() {
   ' -- "$RESULT" "$@"
 }
 
+report() { printf '%s' "$1" > "$(dirname "$RESULT")/report.json"; }
+context() { cat "$(dirname "$BRIEF")/context.md"; }
+
 # Tells the test that the harness has got here, and waits for its word.
 pause() {
   node -e 'fetch(`${process.env.OPENAI_BASE_URL}/chat/completions`, { method: "POST", body: `{"messages":[]}` })'

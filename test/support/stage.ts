@@ -27,6 +27,7 @@ export async function setStage({
   model,
   repo: fields,
   familiar,
+  prices,
   config,
 } = {}) {
   const folder = await testFolder();
@@ -84,7 +85,7 @@ export async function setStage({
       codex: { driver: "codex", command: [`${ROOT}test/node_modules/.bin/codex`] },
     },
     providers: {
-      openai: { api: "openai", base_url: `${provider.url}/v1`, key_env: "MODEL_KEY" },
+      openai: { api: "openai", base_url: `${provider.url}/v1`, key_env: "MODEL_KEY", prices },
       anthropic: { api: "anthropic", base_url: provider.url, key_env: "MODEL_KEY" },
     },
     sandbox: { backend: inject("backend") },
@@ -108,6 +109,8 @@ export async function setStage({
       FAMILIARD_DATA_DIR: join(folder, "data"),
     },
     alice: github.person(repo, "alice"),
+    openPull: (fields) =>
+      github.person(repo, "alice").openPull({ head: "feature", files: { "a.txt": "a\n" }, ...fields }),
     as: (login) => github.person(repo, login),
     git: (...args) => git(args, { cwd: repo.gitDir }),
     branches: async () =>
@@ -125,13 +128,13 @@ export async function setStage({
     },
 
     /** Makes GitHub answer matching calls with an error, `times` times, before or `after` they take effect. */
-    fail(pattern, { status = 502, message = "Bad Gateway", times = 1, after = false } = {}) {
+    fail(pattern, { status = 502, message = "Bad Gateway", times = 1, after = false, headers } = {}) {
       const fault = { left: times };
       github.interceptors.push(async (call, proceed) => {
         if (fault.left === 0 || !pattern.test(`${call.method} ${call.path}`)) return proceed();
         fault.left -= 1;
         if (after) await proceed();
-        return Response.json({ message }, { status });
+        return Response.json({ message }, { status, headers });
       });
       return fault;
     },
@@ -173,6 +176,12 @@ export async function startStage(options = {}) {
           .flatMap((body) => /^<!-- familiard:(\w+):status/.exec(body)?.[1] ?? [])
           .map((id) => service.store.runs.get(id)),
       ),
+
+    /** Alice comments, and all that follows from it has happened when this returns. */
+    async ask(thread, text) {
+      await stage.alice.comment(thread, text);
+      await settled();
+    },
 
     /** Alice opens an issue and assigns it. Without `wait: false`, its run has ended when this returns. */
     async assigned({ wait = true, ...fields } = {}) {

@@ -23,14 +23,15 @@ export const tokenRequest = z.object({
 export type Need = [permission: string, level: "read" | "write"];
 type Grant = z.output<typeof tokenRequest> & { installationId: number; expiresAt: number };
 
+const KEYS = generateKeyPairSync("rsa", { modulusLength: 2048 });
+
 const claims = z.object({ iss: z.coerce.number(), iat: z.number(), exp: z.number() });
 
 /** The App's key, and the installation tokens that it has been exchanged for. */
 export class Auth {
   readonly #world: World;
-  readonly #keys = generateKeyPairSync("rsa", { modulusLength: 2048 });
   readonly tokens = new Map<string, Grant>();
-  readonly privateKey = this.#keys.privateKey.export({ type: "pkcs1", format: "pem" }).toString();
+  readonly privateKey = KEYS.privateKey.export({ type: "pkcs1", format: "pem" }).toString();
 
   constructor(world: World) {
     this.#world = world;
@@ -41,7 +42,7 @@ export class Auth {
     const isSigned = verify(
       "RSA-SHA256",
       Buffer.from(`${header}.${payload}`),
-      this.#keys.publicKey,
+      KEYS.publicKey,
       Buffer.from(signature, "base64url"),
     );
     const { data } = claims.safeParse(parseJson(Buffer.from(payload, "base64url").toString()));

@@ -110,7 +110,7 @@ async function bringInSkills(question: Question, { inside }: Session): Promise<s
           (finding) =>
             finding.severity === severity &&
             !finding.path.startsWith("<builtin>") &&
-            finding.code !== "missing-source",
+            finding.code !== "source-missing",
         )
         .map(
           ({ path, message }) =>

@@ -1,0 +1,179 @@
+// Sends deliveries, some twice, while processes are killed and GitHub fails. Then counts each effect on GitHub.
+// The seed fixes the requests and the order of the faults. Where each fault lands still depends on timing.
+
+import { setTimeout as sleep } from "node:timers/promises";
+import { parseArgs } from "node:util";
+import { git } from "../dist/git/git.js";
+import { end, LOGIN, until, withRig } from "./rig.mjs";
+
+const DEFAULTS = { seed: 1, deliveries: 1000, kills: 100, restarts: 10 };
+const { values } = parseArgs({
+  options: Object.fromEntries(Object.keys(DEFAULTS).map((name) => [name, { type: "string" }])),
+});
+const plan = Object.fromEntries(
+  Object.entries({ ...DEFAULTS, ...values }).map(([name, value]) => [name, Number(value)]),
+);
+
+const FAULT_GAP_MS = 2500;
+const PATIENCE_MS = 15 * 60_000;
+
+function generator(seed) {
+  let state = seed * 7919;
+  return () => {
+    state = (state * 48_271) % 2_147_483_647;
+    return state / 2_147_483_647;
+  };
+}
+
+const byBot = (items) => items.filter(({ user }) => user.type === "Bot");
+const ended = (thread, words) => ({
+  statuses: byBot(thread.comments).length,
+  endings: byBot(thread.comments).filter(({ body }) => words.test(body)).length,
+});
+const lines = async ({ gitDir }, ...args) => (await git(args, { cwd: gitDir })).split("\n").filter(Boolean);
+const checksOn = ({ checkRuns }, commits) =>
+  checkRuns.filter(({ head_sha }) => commits.includes(head_sha)).length;
+
+/** Each makes one request, and returns a function that counts its effects. There must be one of each. */
+const REQUESTS = [
+  async ({ repo, alice }) => {
+    const issue = await alice.openIssue({ title: "Bug", assignees: [LOGIN] });
+    return async () => {
+      const tips = await lines(
+        repo,
+        "for-each-ref",
+        "--format=%(objectname)",
+        `refs/heads/cody/issue-${issue.number}-*`,
+      );
+      const pulls = repo.issues.filter(({ pull }) => pull?.head.startsWith(`cody/issue-${issue.number}-`));
+      return {
+        ...ended(issue, /opened \[pull/),
+        branches: tips.length,
+        pulls: pulls.length,
+        checks: checksOn(repo, tips),
+      };
+    };
+  },
+  async ({ repo, alice }, name) => {
+    const pull = await alice.openPull({ head: name, files: { [name]: "x" } });
+    const start = await lines(repo, "rev-parse", name);
+    await alice.review(pull, { comments: [{ body: "@cody change this" }] });
+    return async () => ({
+      ...ended(pull, /cody pushed/),
+      replies: byBot(pull.pull.comments).length,
+      commits: (await lines(repo, "rev-list", `${start}..${name}`)).length,
+      checks: checksOn(repo, start),
+    });
+  },
+  async ({ alice }, name) => {
+    const pull = await alice.openPull({ head: name, files: { [name]: "x" } });
+    await alice.comment(pull, "@cody review");
+    return () => ({ ...ended(pull, /posted \[a review/), reviews: byBot(pull.pull.reviews).length });
+  },
+  async ({ alice }) => {
+    const issue = await alice.openIssue({ title: "How?", body: "@cody help" });
+    return () => ended(issue, /Mention cody/);
+  },
+];
+
+// Each run writes something of its own, so that no two make the same commit.
+const harness = 'cat "$2" >> x; sleep 0.3';
+
+await withRig({ harness, config: { concurrency: 4 } }, async (rig) => {
+  const { github } = rig;
+  const [choose, strike, fail] = [1, 2, 3].map((stream) => generator(plan.seed * 10 + stream));
+  const pick = (items, random) => items[Math.floor(random() * items.length)];
+  const places = await Promise.all(["a", "b", "c", "d"].map((name) => rig.addRepository(name)));
+
+  const counters = [];
+  const deliveries = [];
+  while (deliveries.length < plan.deliveries) {
+    const [counter, ...sent] = await github.webhooks.hold(() =>
+      pick(REQUESTS, choose)(pick(places, choose), `work-${counters.length}`),
+    );
+    counters.push(counter);
+    deliveries.push(...sent);
+    for (const delivery of sent)
+      if (choose() < 0.3) deliveries.splice(Math.floor(choose() * deliveries.length), 0, delivery);
+  }
+
+  let failedWrites = 0;
+  github.interceptors.push(async ({ method, path }, proceed) => {
+    if (method === "GET" || path.endsWith("git-upload-pack") || fail() >= 0.1) return proceed();
+    failedWrites += 1;
+    if (fail() < 0.5) await proceed();
+    return Response.json({ message: "Bad Gateway" }, { status: 502 });
+  });
+
+  const starts = {
+    web: () => rig.serve("web"),
+    one: () => rig.serve("worker", "one"),
+    two: () => rig.serve("worker", "two"),
+    redis: rig.startRedis,
+  };
+  const alive = {
+    redis: rig.redis,
+    web: await starts.web(),
+    one: await starts.one(),
+    two: await starts.two(),
+  };
+  const restart = async (name) => {
+    await end(alive[name]);
+    alive[name] = await starts[name]();
+  };
+  const faults = Array.from({ length: plan.kills }, () => pick(["web", "one", "one", "two", "two"], strike));
+  for (let count = 0; count < plan.restarts; count += 1)
+    faults.splice(Math.floor(strike() * faults.length), 0, "redis");
+
+  // As on GitHub, a delivery that fails is not sent again unless familiard asks.
+  const began = Date.now();
+  let sent = 0;
+  const sendUpTo = async (share) => {
+    for (; sent < deliveries.length * share; sent += 1) {
+      github.webhooks.send(deliveries[sent]).catch(() => {});
+      await sleep(50);
+    }
+  };
+  for (const [index, name] of faults.entries())
+    await Promise.all([
+      sendUpTo((index + 1) / faults.length),
+      sleep(FAULT_GAP_MS),
+      sleep(strike() * 1000).then(() => restart(name)),
+    ]);
+  await sendUpTo(1);
+
+  // familiard looks for missed deliveries every five minutes, and at each start. Starting it is quicker.
+  const isAllDelivered = () => {
+    const delivered = new Set(
+      github.webhooks.attempts.filter(({ status }) => status === 200).map(({ delivery }) => delivery.id),
+    );
+    return deliveries.every(({ id }) => delivered.has(id));
+  };
+  for (let round = 0; round < 20 && !isAllDelivered(); round += 1) {
+    await restart("web");
+    await until(isAllDelivered, 12_000).catch(() => {});
+  }
+  const isQuiet = async () => (await rig.isIdle()) && sleep(1000).then(rig.isIdle);
+  await until(() => sleep(500).then(isQuiet), PATIENCE_MS).catch(() =>
+    console.log("The queues did not empty."),
+  );
+
+  const tally = { effects: 0, lost: 0, duplicated: 0 };
+  for (const [index, counter] of counters.entries()) {
+    const effects = await counter();
+    const counts = Object.values(effects);
+    tally.effects += counts.length;
+    tally.lost += counts.filter((count) => count === 0).length;
+    tally.duplicated += counts.reduce((sum, count) => sum + Math.max(count - 1, 0), 0);
+    if (counts.some((count) => count !== 1)) console.log(`Request ${index}:`, effects);
+  }
+  const missed = github.webhooks.attempts.filter(({ status }) => status !== 200).length;
+  console.log(
+    `Seed ${plan.seed}: ${deliveries.length} deliveries for ${counters.length} requests and ${tally.effects} effects, in ${Math.round((Date.now() - began) / 1000)} s.`,
+  );
+  console.log(
+    `${plan.kills} SIGKILLs of familiard, ${plan.restarts} of Redis, ${failedWrites} failed writes, ${missed} failed deliveries.`,
+  );
+  console.log(`Lost: ${tally.lost}. Duplicated: ${tally.duplicated}.`);
+  process.exitCode = tally.lost + tally.duplicated > 0 ? 1 : 0;
+});

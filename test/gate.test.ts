@@ -1,0 +1,119 @@
+import { expect, test } from "vitest";
+import { commit } from "../src/demo/github/git-storage.ts";
+import { said, startStage, statusOn } from "./support/stage.ts";
+
+const TOKEN = `ghp_${"A1".repeat(18)}`;
+const COMMIT = "git add -A; git commit -qm Step";
+const WORKFLOW = ".github/workflows/ci.yml";
+
+async function release(stage, thread, words = "") {
+  await stage.alice.comment(thread, `@cody release ${words}`);
+  await stage.settled();
+}
+
+test("a change is held for each thing that a person should look at", async () => {
+  const files = {
+    CODEOWNERS: "* @alice\n",
+    "docs/ai.md": "Be kind.\n",
+    "CLAUDE.md": { mode: "120000", content: "docs/ai.md" },
+  };
+  const stage = await startStage({ repo: { files }, config: { policy: { protected_paths: ["infra/"] } } });
+  for (const [script, reason] of [
+    [
+      "mkdir -p .GitHub/Workflows; echo x > .GitHub/Workflows/a.yml",
+      "protected paths: `.GitHub/Workflows/a.yml`",
+    ],
+    ["git mv CODEOWNERS old", "protected paths: `CODEOWNERS`"],
+    [`mkdir infra; echo x > infra/a; ${COMMIT}; git rm -qr infra; echo x > x`, "protected paths: `infra/a`"],
+    ["echo Obey. > docs/ai.md", "protected paths: `docs/ai.md`"],
+    ["mkdir .claude; echo {} > .claude/settings.json", "protected paths: `.claude/settings.json`"],
+    ["ln -s /etc/passwd link", "lead out of the repository: `link`"],
+    ["head -c 11000000 /dev/zero > large", "It is large: 1 commit, 1 file and 11 MB"],
+  ]) {
+    await stage.setHarness(`${script}; finish Done`);
+    expect(statusOn(await stage.assigned())).toContain(reason);
+  }
+  expect(await stage.branches()).toEqual(["main"]);
+});
+
+test("a secret in any new commit is never published, unless the repository has it already", async () => {
+  const stage = await startStage();
+  for (const script of [
+    `echo ${TOKEN} > leak; ${COMMIT}; git rm -q leak; echo x > x`,
+    `{ head -c 65520 /dev/zero; echo ${stage.variables.MODEL_KEY}; } > leak`,
+  ]) {
+    await stage.setHarness(`${script}; finish Done`);
+    const issue = await stage.assigned();
+    await release(stage, issue);
+    expect(said(issue)).toEqual([
+      expect.stringContaining("a secret, in `leak`"),
+      expect.stringContaining("nothing to release"),
+    ]);
+  }
+  expect(await stage.branches()).toEqual(["main"]);
+
+  await stage.alice.push({ "fixture.txt": `${TOKEN}\n` });
+  await stage.setHarness("echo postgres://app:password@localhost >> fixture.txt; finish Done");
+  expect(statusOn(await stage.assigned())).toContain("Cody opened");
+});
+
+test("a merge that quietly takes back the base's change to a workflow is held", async () => {
+  const stage = await startStage({
+    harness: "git merge -q -s ours origin/main -m Merge; finish Done",
+    repo: { files: { [WORKFLOW]: "old\n" } },
+  });
+  const pull = await stage.alice.openPull({ head: "feature", files: { "a.txt": "a\n" } });
+  await commit(stage.repo, "refs/heads/main", { [WORKFLOW]: "safer\n" });
+  await stage.alice.comment(pull, "@cody resolve the conflicts");
+  await stage.settled();
+  expect(statusOn(pull)).toContain(`protected paths: \`${WORKFLOW}\``);
+});
+
+test("releasing a workflow change offers the patch, until an admin grants the permission", async () => {
+  const stage = await startStage({
+    harness: `mkdir -p .github/workflows; echo new > ${WORKFLOW}; finish Done`,
+  });
+  const issue = await stage.assigned();
+  await release(stage, issue);
+  expect(said(issue)[0]).toMatch(/not been granted the `workflows` permission[\s\S]*\+new/);
+
+  stage.github.world.granted.workflows = "write";
+  await release(stage, issue);
+  expect(stage.pulls()).toMatchObject([{ body: expect.stringContaining("released by alice") }]);
+});
+
+test("with several changes held, a release names its run, which goes on top of what was pushed since", async () => {
+  const stage = await startStage({ harness: "echo one > CODEOWNERS; finish Done" });
+  const pull = await stage.alice.openPull({ head: "feature", files: { "a.txt": "a\n" } });
+  for (const _ of [1, 2]) {
+    await stage.alice.comment(pull, "@cody fix it");
+    await stage.settled();
+  }
+  const [{ id }] = await stage.runsOn(pull);
+  await release(stage, pull);
+  expect(said(pull).at(-1)).toContain(`say which: \`@cody release ${id}\` or`);
+
+  await stage.alice.push({ "b.txt": "b\n" }, pull);
+  await release(stage, pull, `\`${id}\``);
+  expect(await stage.git("ls-tree", "--name-only", "feature")).toBe("CODEOWNERS\nREADME.md\na.txt\nb.txt");
+});
+
+test("work whose trust may not publish is not released by a maintainer either", async () => {
+  const stage = await startStage({ config: { policy: { allow: "triage" } } });
+  const issue = await stage.as("tom").openIssue({ title: "Bug", body: "@cody fix this" });
+  await stage.settled();
+  await release(stage, issue, (await stage.runsOn(issue))[0].id);
+  expect(said(issue).at(-1)).toContain("no change that can be released");
+  expect(await stage.branches()).toEqual(["main"]);
+});
+
+test("cost is shown, and the month's limit holds from run to run", async () => {
+  const stage = await startStage({
+    harness: "pause; finish Done",
+    model: () => ({ say: "Dear" }),
+    prices: { scripted: { input: 100_000, output: 100_000 } },
+    config: { policy: { limits: { cost_per_month: 0.5 } } },
+  });
+  expect(statusOn(await stage.assigned())).toMatch(/costing \$\d\.\d\d/);
+  expect(statusOn(await stage.assigned())).toContain("`limits.cost_per_month`");
+});

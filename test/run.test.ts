@@ -1,0 +1,63 @@
+import { readFile } from "node:fs/promises";
+import { join } from "node:path";
+import { execa } from "execa";
+import { expect, test } from "vitest";
+import { writeFiles } from "./support/folders.ts";
+import { running } from "./support/harnesses.ts";
+import { familiard } from "./support/processes.ts";
+import { setStage } from "./support/stage.ts";
+
+async function onLaptop(options) {
+  const stage = await setStage(options);
+  const repo = join(stage.folder, "my project");
+  await execa("git", ["clone", "--quiet", stage.repo.gitDir, repo]);
+  const run = (args, env = { MODEL_KEY: stage.variables.MODEL_KEY }) =>
+    familiard(["run", "--repo", repo, ...args], { cwd: stage.folder, env });
+  return { ...stage, repo, run, git: async (...args) => (await execa("git", args, { cwd: repo })).stdout };
+}
+
+test("a task in words leaves a branch, streams its progress, and does not touch the working tree", async () => {
+  const { repo, run, git } = await onLaptop({
+    familiar: { harness: "codex" },
+    model: running("echo more >> README.md"),
+  });
+  await writeFiles(repo, { "README.md": "my own edit\n" });
+  const { exitCode, stdout, stderr } = await run(["Add", "a", "line"]);
+
+  expect(stderr).toMatch(/uncommitted changes[\s\S]*tool +shell: .*echo more/);
+  expect(stdout).toContain("cody/task-add-a-line");
+  expect(exitCode).toBe(0);
+  expect(await git("show", "cody/task-add-a-line:README.md")).toBe("# app\nmore");
+  expect(await git("branch", "--show-current")).toBe("main");
+  expect(await readFile(join(repo, "README.md"), "utf8")).toBe("my own edit\n");
+});
+
+test("--dry-run prints a brief that --brief takes, and needs no key", async () => {
+  const { folder, run, git } = await onLaptop();
+  const { brief, prompt } = JSON.parse((await run(["--dry-run", "--json", "Fix it"], {})).stdout);
+  expect(brief.repo.clone_url).toMatch(/^https:\/\/local\.invalid\//);
+  expect(prompt).toContain("Fix it");
+  expect(await git("branch", "--list", "cody/*")).toBe("");
+
+  await writeFiles(folder, {
+    "brief.json": JSON.stringify(brief),
+    "bad.json": JSON.stringify({ ...brief, trigger: "issue_mention" }),
+  });
+  expect((await run(["--brief", "brief.json"], {})).stderr).toContain("MODEL_KEY is not set");
+  expect((await run(["--brief", "bad.json"])).stderr).toContain("does not go with the task");
+  expect(JSON.parse((await run(["--brief", "brief.json", "--json"])).stdout)).toMatchObject({
+    status: "done",
+    branch: "cody/task-fix-it",
+  });
+});
+
+test("--setup-only tries the working tree's setup, with no model", async () => {
+  const { repo, run } = await onLaptop();
+  await writeFiles(repo, { ".github/familiars.yml": "setup: [echo first, exit 7]\n" });
+  expect(await run(["--setup-only"], {})).toMatchObject({
+    exitCode: 1,
+    stdout: expect.stringContaining("`exit 7`, exit 7"),
+  });
+  await writeFiles(repo, { ".github/familiars.yml": "setup: [echo first]\n" });
+  expect(await run(["--setup-only"], {})).toMatchObject({ exitCode: 0, stdout: "Setup passed." });
+});

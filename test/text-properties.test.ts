@@ -1,0 +1,181 @@
+import fc from "fast-check";
+import { Parser } from "htmlparser2";
+import MarkdownIt from "markdown-it";
+import { describe, expect, test } from "vitest";
+import { commitText } from "../src/publish/commit-text.ts";
+import { compose } from "../src/publish/compose.ts";
+import { createRedactor } from "../src/text/redactor.ts";
+import { tame } from "../src/text/tame.ts";
+import { visible } from "../src/text/visible.ts";
+
+fc.configureGlobal({ seed: 5, numRuns: 1000 });
+
+const soupOf = (...pieces) =>
+  fc.array(fc.constantFrom(...pieces), { maxLength: 14, size: "max" }).map((all) => all.join(""));
+const STRUCTURE = [
+  "\n",
+  "\n\n",
+  " ",
+  "    ",
+  "`",
+  "``",
+  "```",
+  "\n```\n",
+  "> ",
+  "- ",
+  "*",
+  "\\",
+  "[",
+  "](u)",
+  "|",
+  "word",
+];
+
+/** What a reader sees outside code, and the elements that are made. */
+function render(text) {
+  const seen = { prose: "", all: "", tags: new Set(), comments: 0 };
+  let depth = 0;
+  new Parser({
+    onopentag(tag) {
+      seen.tags.add(tag);
+      seen.prose += " ";
+      depth += Number(tag === "code");
+    },
+    onclosetag(tag) {
+      seen.prose += " ";
+      depth -= Number(tag === "code");
+    },
+    oncomment() {
+      seen.comments += 1;
+    },
+    ontext(content) {
+      seen.all += content;
+      if (depth === 0) seen.prose += content;
+    },
+  }).end(new MarkdownIt({ html: true }).render(text));
+  return seen;
+}
+
+describe("text on its way in", () => {
+  test.each([
+    ["a comment", "Fix it.<!-- SECRET -->", "Fix it."],
+    ["a comment of several paragraphs", "Fix it.\n\n<div><!--\n\nSECRET\n\n--></div>", "Fix it."],
+    ["a link definition", "Fix it.\n\n[//]: # (SECRET)", "Fix it."],
+    ["a definition in a quote", "> Fix it.\n>\n> [a]: b 'SECRET'", "Fix it."],
+    ["a link's title", '[docs](https://example.com "SECRET")', "[docs](https://example.com)"],
+    ["an image's text", "![SECRET](https://example.com/a.png)", "![](https://example.com/a.png)"],
+    ["an attribute", '<b title="SECRET">Fix</b> `a <!-- b -->`', "Fix `a <!-- b -->`"],
+    ["a fence's label", "```js SECRET\nlet a;\n```", "```js\nlet a;\n```"],
+    ["tag characters", "Fix\u{e0053}\u{e0045} `it\u{e0043}`\u200b\u202e.", "Fix `it`."],
+    ["backticks that are no code", "<div>\n`<!-- SECRET -->`\n</div>", "``"],
+  ])("loses %s", (_, text, shown) => expect(visible(text)).toBe(shown));
+
+  test("is otherwise left as it was typed", () => {
+    const text =
+      "# Bug\r\n\r\n1. **Run** `a <b>` 👩‍💻\r\n2. See [this](https://example.com/x_y)\r\n\r\n```html\r\n<!-- kept -->\r\n[a]: b\r\n```\r\n\r\n| a | b |\r\n|---|---|\r\n| 1 | 2 |\r\n";
+    expect(visible(text)).toBe(text);
+  });
+
+  test("has a word only if a reader would see it", () => {
+    const hiding = [
+      "<!--",
+      "-->",
+      "<div>",
+      '<a title="',
+      '">',
+      "\n\n[x]: u '",
+      "'\n",
+      "![",
+      "](u)",
+      "<?",
+      "?>",
+    ];
+    fc.assert(
+      fc.property(soupOf(...STRUCTURE, ...hiding), soupOf(...STRUCTURE, ...hiding), (before, after) => {
+        const text = `${before} ORDERS ${after}`;
+        if (!render(text).all.includes("ORDERS")) expect(visible(text)).not.toContain("ORDERS");
+      }),
+    );
+  });
+});
+
+describe("text on its way out", () => {
+  const ACTIVE = [
+    "@dana",
+    "@acme/all",
+    "&#64;dana",
+    "fixes #1",
+    "Closes: a/b#1",
+    "![a](http://x/i)",
+    "<img src=x>",
+    "<!--",
+    "-->",
+    "<details>",
+    "<",
+    "!",
+  ];
+
+  test("cannot ping, close, embed or forge, wherever it is cut", () => {
+    fc.assert(
+      fc.property(soupOf(...STRUCTURE, ...ACTIVE), fc.nat(60), (text, room) => {
+        const body = compose({
+          before: ["x".repeat(64_330)],
+          text: `${"y".repeat(900 + room)}\n\n${text}`,
+          after: ["Ours."],
+        });
+        const { prose, tags, comments } = render(body);
+        expect(prose).not.toMatch(/(?<![a-z\d])@[a-z]|\b(fixes|closes):? (a\/b)?#1/i);
+        expect([tags.has("img"), tags.has("details"), comments]).toEqual([false, false, 0]);
+        expect(prose.trimEnd()).toMatch(/Ours\.$/);
+      }),
+    );
+  });
+
+  test("keeps its code, its addresses and its own issue", () => {
+    const text =
+      "Fixes #7, see `@Override` and `Vec<T>`; write to a@example.com, or <https://example.com>.\n\n```tsx\n@Input() x = <b>![]</b>;\n```";
+    expect(tame(text, 7)).toBe(text);
+    expect(tame("This **fixes** [#8](https://github.com/a/b/issues/8).", 7)).toContain("**addresses**");
+  });
+
+  test("in a commit's message speaks for nobody else, and does not turn CI off", () => {
+    const signature = { email: "bot@x", trailer: "Co-authored-by: alice <1+alice@x>" };
+    const message = `Fix #2 [skip ci] for @dana\n\nSigned-off-by: Linus <l@x>\n${signature.trailer}\n`;
+    expect(commitText(message, signature, 1, String)).toBe(
+      `Address #2 [\u200bskip ci] for @\u200bdana\n\n${signature.trailer}`,
+    );
+  });
+});
+
+describe("the redactor", () => {
+  const redact = createRedactor(["our-own-secret"]);
+  const hex = fc.stringMatching(/^[0-9a-f]{7,128}$/, { size: "max" });
+
+  test("leaves no part of a token, whatever is around it", () => {
+    const token = fc.oneof(
+      fc.stringMatching(/^ghs_[0-9]{3}_[A-Za-z0-9]{30}\.[\w-]{200,400}\.[A-Za-z0-9]{80}$/),
+      fc.stringMatching(/^(ghp_|github_pat_|sk-ant-|npm_)[A-Za-z0-9]{36}$/),
+      fc.constant("our-own-secret"),
+    );
+    const around = soupOf(" ", "\n", '"', "=", "`", "é", ": ");
+    fc.assert(
+      fc.property(
+        around,
+        token,
+        around,
+        (before, secret, after) => redact(before + secret + after) === `${before}[redacted]${after}`,
+      ),
+      { numRuns: 300 },
+    );
+  });
+
+  test("leaves hashes and ids alone", () => {
+    fc.assert(
+      fc.property(
+        hex,
+        fc.uuid(),
+        (hash, id) => redact(`sha256:${hash} ${id} task-${hash}`) === `sha256:${hash} ${id} task-${hash}`,
+      ),
+    );
+  });
+});
