@@ -31,7 +31,7 @@ export async function run(words: string[], options: Options): Promise<void> {
   if (repository.hasUncommitted)
     console.error("The run starts from HEAD, and does not see your uncommitted changes.");
   const plan = await localJob(brief ?? task, repository, local);
-  if (options.dryRun) return showPlan(plan, local, options);
+  if (options.dryRun) return await showPlan(plan, local, options);
   if (options.setupOnly && plan.policy.setup.length === 0)
     throw new Error("There is no `setup` in .github/familiars.yml or in the operator's policy.");
   if (!options.setupOnly && local.missingKeys.length > 0) throw new Error(local.missingKeys.join("\n"));

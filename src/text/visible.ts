@@ -10,7 +10,9 @@ const JOINER = /^(\ufe0f?\u200d|\u200c|\ufe0e|\ufe0f)$/u;
 const SPELLING = /[\u{e0000}-\u{e0fff}]/gu;
 
 const BLOCK = /^(p|div|h\d|ul|ol|li|tr|table|blockquote|details|summary|hr|br)$/;
-const LANGUAGE = /^language-([\w+#.-]{1,20})$/;
+/** A fence's label is not shown either, so only the name of a language may stay. */
+const LANGUAGE =
+  /^language-(bash|c|console|cpp|cs|csharp|css|diff|go|html|ini|java|javascript|jsx?|json|kotlin|log|markdown|md|php|py|python|rb|rs|ruby|rust|sh|shell|sql|suggestion|swift|text|toml|tsx?|txt|typescript|xml|ya?ml)$/;
 const WEB_ADDRESS = /^(https?:\/\/|[./#])\S{0,2000}$/;
 
 export function withoutInvisible(text: string): string {

@@ -129,7 +129,7 @@ export async function moveWork(
   const moved = `Someone changed the branch ${inlineCode(run.target?.branch ?? "")} during the run`;
   if (obstacle) return { ...carried, withheld: `${moved}, and the work cannot be put on top: ${obstacle}.` };
   await workshop.store.runs.recordStart(run, { target });
-  return prepared.keep({
+  return await prepared.keep({
     ...outcome,
     notes: [...new Set([...(outcome.notes ?? []), `${moved}, so the work was put on top.`])],
   });
