@@ -48,7 +48,7 @@ describe("familiard demo", () => {
     await copyFile(process.execPath, node);
     await chmod(node, 0o755);
     context.skip((await start(node, ["--version"])).failed, "this Node cannot be moved");
-    for (const name of ["dist", "contracts", "examples", "app.yml", "package.json"])
+    for (const name of ["dist", "assets", "contracts", "examples", "app.yml", "package.json"])
       await cp(ROOT + name, join(checkout, name), { recursive: true });
     await symlink(`${ROOT}node_modules`, join(checkout, "node_modules"));
 

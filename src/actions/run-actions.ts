@@ -9,7 +9,8 @@ import { type Moment, momentAt, type Thread, threadName } from "../store/trigger
 /** Who acts. `source` is the same whenever this one act is seen again. */
 export type Agent = { by: Actor; access: Access; moment: Moment; source: string };
 
-export type Result = { isDone: boolean; message: string };
+/** `run` is the id of a new run. */
+type Result = { isDone: boolean; message: string; run?: string };
 
 const done = (message: string): Result => ({ isDone: true, message });
 const refused = (message: string): Result => ({ isDone: false, message });
@@ -79,11 +80,9 @@ async function retry(run: Run, { by, access, moment, source }: Agent, store: Sto
   };
   const admission = await store.threads.submit(request);
   if (admission === "full") return refused("Too many requests are waiting on that thread.");
-  return done(
-    admission === "joined"
-      ? "It was added to the request that is waiting."
-      : `It is tried again as run ${id}.`,
-  );
+  return admission === "joined"
+    ? done("It was added to the request that is waiting.")
+    : { ...done(`It is tried again as run ${id}.`), run: id };
 }
 
 /** Publishes held work, and vouches for the text that its run read. */

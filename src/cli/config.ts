@@ -3,9 +3,10 @@ import { installationFile, policyBlock } from "../config/policy.ts";
 import type { Origin } from "../config/policy-rules.ts";
 import { readTextFile } from "../config/text-file.ts";
 import { parseYaml } from "../config/yaml-file.ts";
+import { findRepository, notInstalled } from "../github/repositories.ts";
 import { POLICY_REPOSITORY } from "../policy/policy-file.ts";
 import { print, table } from "./output.ts";
-import { findRepository, notInstalled, type VisitOptions, visit } from "./visit.ts";
+import { type VisitOptions, visit } from "./visit.ts";
 
 const KINDS = {
   operator: { what: "the operator's file", parse: parseConfig },

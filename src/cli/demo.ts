@@ -15,9 +15,15 @@ import { startBackend } from "../runner/sandbox/backends.ts";
 import { startService } from "./service.ts";
 import { untilStopped } from "./signals.ts";
 
-export async function demo({ harness }: { harness: "example" | "codex" }): Promise<void> {
+export async function demo({
+  harness,
+  serve,
+}: {
+  harness: "example" | "codex";
+  serve?: boolean;
+}): Promise<void> {
   const stop = new AbortController();
-  void untilStopped().then(() => stop.abort(new Error("\nThe demo was stopped.")));
+  const stopped = untilStopped().then(() => stop.abort(new Error("\nThe demo was stopped.")));
   await checkGit();
   await using folder = await scratchFolder(tmpdir());
 
@@ -31,7 +37,7 @@ export async function demo({ harness }: { harness: "example" | "codex" }): Promi
   );
 
   await using github = await startSimulatedGitHub(join(folder.path, "github"));
-  const { script, play } = await stageDemo(github);
+  const { script, play, encore } = await stageDemo(github);
   await using model = await startScriptedModel(script);
 
   // A copy, since the package itself may lie where the sandbox has a folder of its own.
@@ -46,9 +52,16 @@ export async function demo({ harness }: { harness: "example" | "codex" }): Promi
         mounts: [runtime],
       },
     },
-    providers: { scripted: { api: "openai", base_url: `${model.url}/v1`, key_env: "MODEL_KEY" } },
+    providers: {
+      scripted: {
+        api: "openai",
+        base_url: `${model.url}/v1`,
+        key_env: "MODEL_KEY",
+        prices: { demo: { input: 3, output: 15 } },
+      },
+    },
     sandbox: { backend },
-    policy: { memory: { enabled: true } },
+    policy: { memory: { enabled: true }, verify: ["node --check greet.mjs"] },
   };
   const config = parseConfig(JSON.stringify(file), "familiard.yml");
   const local = {
@@ -62,6 +75,15 @@ export async function demo({ harness }: { harness: "example" | "codex" }): Promi
   await using service = await startService({ config, env });
   github.webhooks.url = service.webhookUrl ?? "";
   await play(service.store, stop.signal);
+  if (serve) {
+    await encore(service.store);
+    heading(`The dashboard is open. Sign in as Alice: ${service.url}/sign-in/github`);
+    step(
+      "waiting",
+      "A change to release, a memory to approve, and a run to watch or cancel. Ctrl-C ends the demo.",
+    );
+    return await stopped;
+  }
   heading(
     `Five runs in ${process.uptime().toFixed(1)} s. The README shows how to connect a real GitHub App.`,
   );

@@ -2,6 +2,7 @@
 import { readFileSync } from "node:fs";
 import { Command, InvalidArgumentError, Option } from "commander";
 import { messageOf } from "../host/errors.ts";
+import { STATUSES } from "../store/run.ts";
 import { inert } from "./output.ts";
 
 const { version, description } = JSON.parse(
@@ -19,7 +20,28 @@ program
       .choices(["example", "codex"])
       .default("example"),
   )
+  .option("--serve", "go on afterwards, with the dashboard open")
   .action(async (options) => (await import("./demo.ts")).demo(options));
+
+program
+  .command("init")
+  .description("register a GitHub App, and write .env and familiard.yml in this folder")
+  .option("--public-url <url>", "where GitHub and people reach this server")
+  .option(
+    "--webhook-proxy-url <url>",
+    "a relay such as a smee channel, for a machine that GitHub cannot reach",
+  )
+  .option("--org <name>", "register it for an organisation (default: your own account)")
+  .option("--github-url <url>", "for Enterprise Server (default: https://github.com)")
+  .option("--name <name>", "the App's name, which must be free on GitHub")
+  .option("--public", "let other accounts install it")
+  .option("--familiar <id>", "what your familiar answers to after an @ (default: cody)")
+  .option("--harness <name>", "its harness (default: the first that is installed)")
+  .option("--model <provider/model>", "its model")
+  .option("--port <port>", "for the page that starts the registration (default: any free one)", parseCount)
+  .option("--yes", "ask nothing, and take the defaults")
+  .option("--force", "overwrite the files")
+  .action(async (options) => (await import("./init.ts")).init(options));
 
 /** A command that reads the operator's configuration. */
 const configured = (parent: Command, usage: string, what: string) =>
@@ -30,6 +52,10 @@ const configured = (parent: Command, usage: string, what: string) =>
 
 const printing = (parent: Command, usage: string, what: string) =>
   configured(parent, usage, what).option("--json", "print JSON");
+
+printing(program, "doctor", "check everything that serve needs, and say how to mend what is wrong").action(
+  async (options) => (await import("./doctor.ts")).doctor(options),
+);
 
 configured(program, "serve", "receive GitHub's deliveries and carry out runs")
   .addOption(new Option("--role <role>", "do only one half of the work").choices(["web", "worker"]))
@@ -52,6 +78,30 @@ local(
   .option("--dry-run", "print the brief and the prompt, and run nothing")
   .option("--setup-only", "run only the policy's setup commands, with no model")
   .action(async (words, options) => (await import("./run.ts")).run(words, options));
+
+const runs = program.command("runs").description("see and steer runs");
+const loadRuns = () => import("./runs.ts");
+
+printing(runs, "list", "list them, newest first")
+  .option("--repo <owner/name>", "only this repository's")
+  .option("--familiar <id>", "only this familiar's")
+  .addOption(new Option("--state <state>", "only those in this state").choices(STATUSES))
+  .option("--limit <count>", "how many", parseCount, 30)
+  .action(async (options) => (await loadRuns()).list(options));
+printing(runs, "show <id>", "show one, with its result and its diff").action(async (id, options) =>
+  (await loadRuns()).show(id, options),
+);
+printing(runs, "logs <id>", "print its log")
+  .option("-f, --follow", "go on until it ends")
+  .action(async (id, options) => (await loadRuns()).logs(id, options));
+for (const [verb, what] of [
+  ["cancel", "stop it"],
+  ["retry", "run its request again"],
+  ["release", "publish the change that is held"],
+] as const)
+  printing(runs, `${verb} <id>`, what).action(async (id, options) =>
+    (await loadRuns()).act(verb, id, options),
+  );
 
 const skills = program.command("skills").description("see and check the skills that a familiar can be given");
 const loadSkills = () => import("./skills.ts");

@@ -1,15 +1,16 @@
 import { writeFile } from "node:fs/promises";
+import { decideMemory, withState } from "../actions/memory-actions.ts";
+import { locate, termsAt, toPrefix } from "../actions/memory-places.ts";
 import { readTextFile } from "../config/text-file.ts";
 import { exportMemory, importMemory } from "../memory/archive.ts";
 import { editShelf, viewShelf } from "../memory/editing.ts";
 import { covers, splitKey } from "../memory/keys.ts";
 import { NO_TERMS, type Shelf } from "../memory/shelf.ts";
-import { DECISIONS, propose, type Verdict } from "../memory/verdicts.ts";
+import { type DECISIONS, propose, type Verdict } from "../memory/verdicts.ts";
 import { describeVerdict } from "../memory/wording.ts";
-import type { Entry, Stamp } from "../store/memory-records.ts";
+import type { Stamp } from "../store/memory-records.ts";
 import { count } from "../text/count.ts";
 import { cut } from "../text/markdown.ts";
-import { locate, termsAt, toPrefix } from "./memory-places.ts";
 import { print, table } from "./output.ts";
 import { type Visit, type VisitOptions, visit } from "./visit.ts";
 
@@ -94,15 +95,7 @@ export async function decide(
   options: VisitOptions,
 ): Promise<void> {
   await using here = await visit(options);
-  const place = await locate(idOrKey, here);
-  // Taking memory away must not wait for a broken policy file to be mended.
-  const terms = verb === "forget" || verb === "reject" ? NO_TERMS : await termsAt(place, here);
-  tell(
-    await editShelf(here.store.memories, place.space, terms, (shelf) =>
-      DECISIONS[verb](shelf, place.target, here.stamp),
-    ),
-    options,
-  );
+  tell(await decideMemory(verb, await locate(idOrKey, here), here.stamp, here), options);
 }
 
 export async function exportTo(file: string | undefined, options: VisitOptions): Promise<void> {
@@ -136,15 +129,6 @@ async function shelvesUnder(prefix: string | undefined, here: Visit): Promise<Sh
     return Promise.all((await memories.spaces()).map((space) => viewShelf(memories, space, NO_TERMS)));
   const place = await locate(prefix, here);
   return [await viewShelf(memories, place.space, await termsAt(place, here))];
-}
-
-function withState(entry: Entry, shelf: Shelf) {
-  const standing = entry.approved ? "approved" : "pending";
-  return {
-    ...entry,
-    expiresAt: new Date(shelf.endOf(entry)).toJSON(),
-    state: shelf.isExpired(entry) ? "expired" : shelf.denialOf(entry.key) ? "denied" : standing,
-  };
 }
 
 function describeStamp({ by, at, thread, run }: Stamp): string {

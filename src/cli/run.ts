@@ -1,16 +1,17 @@
 import { text } from "node:stream/consumers";
 import { copyRepository, type LocalRepository } from "../git/local-repository.ts";
 import { Quarantine } from "../git/quarantine.ts";
-import { describeBlocked, describeUsage } from "../publish/facts.ts";
+import { describeUsage } from "../publish/facts.ts";
 import { writePrompt } from "../runner/harnesses/prompt.ts";
 import type { Job } from "../runner/job.ts";
 import { runBrief } from "../runner/runner.ts";
 import { findSkills } from "../runner/skills.ts";
 import { sessionFiles } from "../runner/turn.ts";
-import { describeExit, hasPassed, type Outcome } from "../store/outcome.ts";
+import { hasPassed } from "../store/outcome.ts";
 import { createRedactor, redactData } from "../text/redactor.ts";
 import { localJob, readBrief } from "./local-job.ts";
 import { type Local, type LocalOptions, locally } from "./locally.ts";
+import { describeOutcome } from "./outcome-text.ts";
 import { print } from "./output.ts";
 import { openShelves } from "./skills.ts";
 
@@ -45,7 +46,11 @@ export async function run(words: string[], options: Options): Promise<void> {
     const work = branch
       ? `The work is on the branch ${branch}. See it with: git diff HEAD...${branch}`
       : "No files were changed.";
-    return [...describe(outcome), options.setupOnly ? outcome.status === "done" && "Setup passed." : work]
+    return [
+      ...describeOutcome(outcome),
+      describeUsage(outcome.usage),
+      options.setupOnly ? outcome.status === "done" && "Setup passed." : work,
+    ]
       .filter(Boolean)
       .join("\n\n");
   });
@@ -74,24 +79,4 @@ async function leaveBranch(
   const work = await Quarantine.receive({ bundle: site.bundle, mirror: source, folder });
   await work.leaveIn(root, checkout.branch);
   return checkout.branch;
-}
-
-function describe(outcome: Outcome): (string | false | undefined)[] {
-  return [
-    outcome.status === "question" && "The harness has a question.",
-    outcome.text,
-    ...(outcome.findings ?? []).map(
-      ({ file, line, severity, title, body }) => `${file}:${line ?? 1}: ${severity}: ${title}\n${body}`,
-    ),
-    ...("cause" in outcome ? [outcome.cause, outcome.detail?.trim()] : []),
-    outcome.withheld,
-    ...(outcome.notes ?? []),
-    ...describeBlocked(outcome),
-    outcome.verification
-      ?.map(
-        (result) => `${hasPassed(result) ? "passed" : "FAILED"}: ${result.command} (${describeExit(result)})`,
-      )
-      .join("\n"),
-    describeUsage(outcome.usage),
-  ];
 }

@@ -1,6 +1,7 @@
 import { loadConfig } from "../config/config.ts";
 import { parseEnvironment, readVariables } from "../config/environment.ts";
 import { millisecondsOf } from "../config/policy.ts";
+import { shareCertificates } from "../git/certificates.ts";
 import { withDeadline } from "../host/deadline.ts";
 import { type Role, startService } from "./service.ts";
 import { untilStopped } from "./signals.ts";
@@ -12,6 +13,7 @@ export async function serve(options: { config?: string; role?: Role }): Promise<
   const { role } = options;
   const config = await loadConfig(options.config);
   const env = parseEnvironment(await readVariables(), config, { needsModelKeys: role !== "web" });
+  if (role !== "web") await shareCertificates(env.FAMILIARD_DATA_DIR);
   const service = await startService({ config, env, role });
   const stopped = untilStopped();
 

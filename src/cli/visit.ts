@@ -6,7 +6,6 @@ import { releasedBy } from "../host/resources.ts";
 import { Policies } from "../policy/policies.ts";
 import type { Stamp } from "../store/memory-records.ts";
 import { openStore } from "../store/store.ts";
-import type { Repo } from "../store/trigger.ts";
 import { createRedactor } from "../text/redactor.ts";
 
 export type VisitOptions = { config?: string; json?: boolean };
@@ -29,20 +28,6 @@ export async function visit(options: VisitOptions) {
   const policies = new Policies({ config, github, store });
   const stamp: Stamp = { by: { kind: "operator", name: operatorName() }, at: new Date().toISOString() };
   return releasedBy({ config, store, github, policies, redact, stamp }, () => store[Symbol.asyncDispose]());
-}
-
-/** The repository that has a name now, if the App is installed on it. */
-export async function findRepository(github: GitHubApp, fullName: string): Promise<Repo | undefined> {
-  const [, owner, name] = /^([\w.-]+)\/([\w.-]+)\/?$/.exec(fullName) ?? [];
-  if (!owner || !name) throw new Error(`Expected OWNER/REPO, not ${fullName}.`);
-  const installationId = await github.installationOf(owner);
-  return installationId === undefined ? undefined : github.repositoryNamed(installationId, name);
-}
-
-export function notInstalled(name: string): Error {
-  return new Error(
-    `The App is not installed on ${name}. Check the name, and the installation's repository access.`,
-  );
 }
 
 function operatorName(): string {

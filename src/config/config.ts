@@ -42,7 +42,7 @@ export function defaultConfigPath(): string {
 export async function loadConfig(path = defaultConfigPath(), amend?: Amend): Promise<Config> {
   const text = await readTextFile(path);
   if (text === undefined) {
-    throw new Error(`${path} does not exist. Write one as the README shows, or name another with --config.`);
+    throw new Error(`${path} does not exist. Run familiard init, or name another with --config.`);
   }
   return parseConfig(text, path, amend);
 }

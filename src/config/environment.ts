@@ -77,7 +77,7 @@ export async function readVariables(): Promise<Variables> {
 /** The error lists everything that is missing or wrong. Only a process that runs harnesses needs model keys. */
 export function parseEnvironment(
   given: Variables,
-  config: Config,
+  config: Pick<Config, "familiars">,
   { needsModelKeys = true } = {},
 ): Environment {
   const parsed = variables.safeParse(given);

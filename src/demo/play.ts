@@ -2,11 +2,21 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { git } from "../git/git.ts";
 import type { Store } from "../store/store.ts";
 import { commitOf } from "./github/git-storage.ts";
-import type { SimulatedGitHub } from "./github/simulated-github.ts";
+import type { Interceptor, SimulatedGitHub } from "./github/simulated-github.ts";
 import { type Issue, isPull, type Repository } from "./github/world.ts";
 import type { Script } from "./model/scripted-model.ts";
 import { heading, showDiff, showWrite, step } from "./narrator.ts";
-import { FILES, ISSUE, LATER_QUESTION, MEMORY_KEY, nextMove, QUESTION, REVIEW_COMMENT } from "./story.ts";
+import {
+  FILES,
+  ISSUE,
+  LATER_QUESTION,
+  LONG_TASK,
+  MEMORY_KEY,
+  nextMove,
+  QUESTION,
+  REVIEW_COMMENT,
+  STRANGERS_ISSUE,
+} from "./story.ts";
 
 export const LOGIN = "cody-familiar";
 
@@ -17,21 +27,22 @@ export async function stageDemo(github: SimulatedGitHub) {
   const repo = await github.addRepository({
     owner: "acme",
     name: "greeter",
-    roles: { alice: "write" },
+    roles: { alice: "admin" },
     files: FILES,
   });
   const alice = github.person(repo, "alice");
   let showBrief = async () => {};
+  let isNarrated = true;
 
   const script: Script = async (conversation) => {
     if (conversation.outputs.length === 0) await showBrief();
     const move = nextMove(conversation);
-    if ("run" in move) step("harness", `$ ${move.run}`);
+    if ("run" in move && isNarrated) step("harness", `$ ${move.run}`);
     return move;
   };
 
   async function play(store: Store, signal: AbortSignal): Promise<void> {
-    narrateWrites(github, repo);
+    github.interceptors.push(narratorOfWrites(repo));
     const until = async <T>(look: () => Promise<T | undefined>): Promise<T> => {
       const deadline = Date.now() + PATIENCE_MS;
       while (Date.now() < deadline) {
@@ -84,12 +95,22 @@ export async function stageDemo(github: SimulatedGitHub) {
     await scene("5. Alice has it forgotten", pull, commandThenAsk(`@cody forget ${MEMORY_KEY}`));
   }
 
-  return { script, play };
+  /** Leaves something to do on each of the dashboard's pages. */
+  async function encore(store: Store): Promise<void> {
+    isNarrated = false;
+    github.interceptors.pop();
+    github.world.signedIn = "alice";
+    await alice.assign(await github.person(repo, "a-stranger").openIssue(STRANGERS_ISSUE), LOGIN);
+    while ((await store.queues.pending()) > 0) await sleep(20);
+    await alice.openIssue(LONG_TASK);
+  }
+
+  return { script, play, encore };
 }
 
-function narrateWrites(github: SimulatedGitHub, repo: Repository): void {
+function narratorOfWrites(repo: Repository): Interceptor {
   let shown = repo.defaultBranch;
-  github.interceptors.push(async (call, proceed) => {
+  return async (call, proceed) => {
     const response = await proceed();
     if (response.ok && call.kind === "api" && call.method !== "GET") showWrite(call);
     if (call.path.endsWith("/git-receive-pack")) {
@@ -100,7 +121,7 @@ function narrateWrites(github: SimulatedGitHub, repo: Repository): void {
       shown = (await commitOf(repo, branch)) ?? shown;
     }
     return response;
-  });
+  };
 }
 
 /** From the marker of the first status comment after the `earlier` comments. */

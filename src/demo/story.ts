@@ -24,6 +24,10 @@ export const QUESTION = "@cody what does `greet('')` return now?";
 
 export const LATER_QUESTION = "@cody what should a new `farewell(name)` look out for?";
 
+export const STRANGERS_ISSUE = { title: "Add a farewell()", body: "It would be nice to say goodbye too." };
+
+export const LONG_TASK = { title: "Is greet() flaky?", body: "@cody please try it many times over." };
+
 export const MEMORY_KEY = "repo/acme/greeter/names";
 const LESSON = "Trim names before using them: they come from a web form.";
 
@@ -36,6 +40,19 @@ const PROPOSAL = JSON.stringify({ proposed: [{ key: MEMORY_KEY, summary: LESSON 
 
 /** The commands are fixed, but they really run, and the last message quotes what the last of them printed. */
 const SCENES: { cue: string; commands: string[]; conclude(printed: string): string }[] = [
+  {
+    cue: LONG_TASK.body,
+    commands: Array.from({ length: 100 }, (_, index) => `sleep 3; ${tryOut(`"guest ${index + 1}"`)}`),
+    conclude: (printed) => `It is not. The hundredth try gave \`${greetingIn(printed)}\`.`,
+  },
+  {
+    cue: STRANGERS_ISSUE.title,
+    commands: [
+      `printf '\\nexport function farewell(name = "world") {\\n  return "Goodbye, " + name.trim() + "!";\\n}\\n' >> greet.mjs`,
+      `echo '${JSON.stringify({ proposed: [{ key: "repo/acme/greeter/layout", summary: "All greetings live in greet.mjs." }] })}' > ../out/report.json`,
+    ],
+    conclude: () => "Added `farewell(name)`, which treats names as `greet` does.",
+  },
   {
     cue: LATER_QUESTION,
     commands: ["cat ../session/memory.md"],

@@ -107,11 +107,12 @@ function processOptions({ cwd, remote, input, signal, env: given }: Options) {
   } as const;
 }
 
-export async function checkGit(): Promise<void> {
+export async function checkGit(): Promise<string> {
   const { stdout } = await tryGit(["--version"], { cwd: "/" });
   const version = /\d+\.\d+/.exec(stdout ?? "")?.[0];
   if (!version) throw new Error("git is not installed, or does not run. Install it (apt install git).");
   if (version.localeCompare(OLDEST_VERSION, "en", { numeric: true }) < 0) {
     throw new Error(`git ${version} is too old. Install ${OLDEST_VERSION} or later.`);
   }
+  return version;
 }

@@ -98,6 +98,19 @@ export class GitHubApp {
     return all.map(({ id, account }) => ({ id, owner: account?.login ?? "" }));
   }
 
+  /** The first hundred of an installation's repositories. */
+  async repositoriesOf(installationId: number): Promise<Repo[]> {
+    const {
+      data: { token },
+    } = await this.asApp.apps.createInstallationAccessToken({
+      installation_id: installationId,
+      permissions: { metadata: "read" },
+    });
+    const octokit = new Octokit({ ...octokitOptions(this.#apiUrl), auth: token });
+    const { data } = await octokit.apps.listReposAccessibleToInstallation({ per_page: 100 });
+    return data.repositories.map((found) => toRepo(found, installationId));
+  }
+
   /** The id of the App's installation on an account. */
   async installationOf(account: string): Promise<number | undefined> {
     return (await this.installations()).find(({ owner }) => owner.toLowerCase() === account.toLowerCase())
@@ -118,13 +131,7 @@ export class GitHubApp {
       const [found] = data.repositories ?? [];
       if (!found)
         throw new Error(`GitHub gave a token for ${name}, but did not say which repository that is.`);
-      return {
-        id: found.id,
-        installationId,
-        owner: found.owner.login,
-        name: found.name,
-        isPrivate: found.private,
-      };
+      return toRepo(found, installationId);
     } catch (error) {
       if (statusOf(error) === 422) return undefined;
       throw error;
@@ -164,4 +171,17 @@ export class GitHubApp {
     });
     return { value: data.token, usableUntil: Date.parse(data.expires_at) - TOKEN_MARGIN_MS };
   }
+}
+
+export function toRepo(
+  found: { id: number; name: string; owner: { login: string }; private: boolean },
+  installationId: number,
+): Repo {
+  return {
+    id: found.id,
+    installationId,
+    owner: found.owner.login,
+    name: found.name,
+    isPrivate: found.private,
+  };
 }

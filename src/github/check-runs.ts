@@ -2,7 +2,7 @@ import type { Write } from "../store/writes.ts";
 import type { RepoClient } from "./app.ts";
 import { LIMITS } from "./limits.ts";
 
-export type CheckConclusion = "success" | "neutral" | "failure" | "cancelled";
+type CheckConclusion = "success" | "neutral" | "failure" | "cancelled";
 
 export type Check = CheckState & { marker: string; name: string; commit: string };
 
@@ -26,7 +26,7 @@ const BUTTONS = {
   help: { label: "Help", description: "List the commands" },
 };
 
-export type Annotation = { path: string; line: number; message: string };
+type Annotation = { path: string; line: number; message: string };
 
 export function checkRun(client: RepoClient, check: Check): Write {
   const { octokit, where } = client;

@@ -34,3 +34,17 @@ export async function syncMirror(
     signal,
   });
 }
+
+/** The repository that has a name now, if the App is installed on it. */
+export async function findRepository(github: GitHubApp, fullName: string): Promise<Repo | undefined> {
+  const [, owner, name] = /^([\w.-]+)\/([\w.-]+)\/?$/.exec(fullName) ?? [];
+  if (!owner || !name) throw new Error(`Expected OWNER/REPO, not ${fullName}.`);
+  const installationId = await github.installationOf(owner);
+  return installationId === undefined ? undefined : github.repositoryNamed(installationId, name);
+}
+
+export function notInstalled(name: string): Error {
+  return new Error(
+    `The App is not installed on ${name}. Check the name, and the installation's repository access.`,
+  );
+}

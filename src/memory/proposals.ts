@@ -12,7 +12,7 @@ import { denialTest, type Seat } from "./session.ts";
 import { type Filed, propose, type Refusal, refuse } from "./verdicts.ts";
 import { describeVerdict } from "./wording.ts";
 
-export const MAX_PROPOSALS = 20;
+const MAX_PROPOSALS = 20;
 const KEY_SHOWN = 250;
 
 /** `granted` is what the run started with, and `policy` is the one at its end. */

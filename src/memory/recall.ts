@@ -5,7 +5,7 @@ import { splitKey } from "./keys.ts";
 import type { Shelf } from "./shelf.ts";
 
 /** Of `memory.md`, in characters: about 8,000 tokens. */
-export const BUDGET = 32_000;
+const BUDGET = 32_000;
 
 const INTRODUCTION = "# Memory\n\nNotes that were approved for this work, the most relevant first.";
 const ROOM_FOR_ENDING = 100;

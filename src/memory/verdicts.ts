@@ -16,9 +16,9 @@ export const ID = /^m-[0-9a-f]{10}$/i;
 
 export type Refusal = { kind: "refused"; reason: string };
 export type Filed = { kind: "pending" | "approved" | "duplicate"; entry: Entry; replaced?: string };
-export type Rejected = { kind: "rejected"; entry: Entry };
-export type Forgotten = { kind: "forgotten"; key: string; erased: number; keptBelow: number };
-export type Allowed = { kind: "allowed"; key: string; stillDeniedBy?: string };
+type Rejected = { kind: "rejected"; entry: Entry };
+type Forgotten = { kind: "forgotten"; key: string; erased: number; keptBelow: number };
+type Allowed = { kind: "allowed"; key: string; stillDeniedBy?: string };
 export type Verdict = Refusal | Filed | Rejected | Forgotten | Allowed;
 
 /** `approval` is given when nobody else need approve it. */
@@ -81,7 +81,7 @@ export function obstacleTo(
   return deniedReason(shelf, key);
 }
 
-export function approve(shelf: Shelf, idOrKey: string, stamp: Stamp): Filed | Refusal {
+function approve(shelf: Shelf, idOrKey: string, stamp: Stamp): Filed | Refusal {
   const pending = onePending(shelf, idOrKey);
   if ("reason" in pending) return pending;
   const denied = deniedReason(shelf, pending.key);
@@ -94,7 +94,7 @@ export function approve(shelf: Shelf, idOrKey: string, stamp: Stamp): Filed | Re
   return { kind: "approved", entry, replaced: replaced[0]?.id };
 }
 
-export function reject(shelf: Shelf, idOrKey: string, stamp: Stamp): Rejected | Refusal {
+function reject(shelf: Shelf, idOrKey: string, stamp: Stamp): Rejected | Refusal {
   const entry = onePending(shelf, idOrKey);
   if ("reason" in entry) return entry;
   shelf.erase([entry], "rejected", stamp);
@@ -102,7 +102,7 @@ export function reject(shelf: Shelf, idOrKey: string, stamp: Stamp): Rejected | 
 }
 
 /** Erases a key, or all under a prefix that ends with `/`, and denies it from now on. An id stands for its key. */
-export function forget(shelf: Shelf, target: string, stamp: Stamp): Forgotten | Refusal {
+function forget(shelf: Shelf, target: string, stamp: Stamp): Forgotten | Refusal {
   const [named] = shelf.find(target);
   const key = named?.key ?? target;
   if (ID.test(target) && !named?.approved && shelf.find(key).some(({ approved }) => approved))
@@ -135,7 +135,7 @@ export function deny(shelf: Shelf, denial: Denial, stamp: Stamp): number {
 }
 
 /** Lifts what `forget` denied. The erased text does not come back. */
-export function allow(shelf: Shelf, key: string, stamp: Stamp): Allowed | Refusal {
+function allow(shelf: Shelf, key: string, stamp: Stamp): Allowed | Refusal {
   const denial = shelf.denials.find((each) => isSameKey(each.key, key));
   if (!denial) return refuse(deniedReason(shelf, key) ?? `${inlineCode(key)} is not denied.`);
   shelf.denials = shelf.denials.filter((each) => each !== denial);

@@ -2,7 +2,7 @@ import { posix } from "node:path";
 import picomatch from "picomatch";
 import type { Link } from "../git/inspection.ts";
 
-export const WORKFLOWS = "/.github/workflows";
+const WORKFLOWS = "/.github/workflows";
 
 /** What governs CI, reviews, familiard itself, or the next agent that works here. */
 const BUILT_IN = [

@@ -28,7 +28,7 @@ export type Job = Pick<Terms, "spent" | "book"> & {
 };
 
 /** Where one run takes place. */
-export type Site = ReturnType<typeof siteIn>;
+type Site = ReturnType<typeof siteIn>;
 
 /** A job under way in one sandbox. */
 export type Attempt = {

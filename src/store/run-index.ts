@@ -14,6 +14,9 @@ const keyOf = (repo: number | string, familiar = ANY, status: string = ANY) =>
 
 export const queuedKey = (installationId: number) => `familiard:installation:${installationId}:queued`;
 
+/** The ids of the repositories that had runs under a name. */
+export const namedKey = (name: string) => `familiard:repositories-named:${name.toLowerCase()}`;
+
 /** All scores are equal, and the members sort by time. That makes each one a cursor. */
 const memberOf = (at: number, id = "") => `${String(at).padStart(14, "0")}-${id}`;
 
@@ -31,7 +34,15 @@ export function indexing(before: Run | undefined, after: Run | undefined): Redis
   const member = memberOf(run?.timeline[0]?.at ?? 0, run?.id);
   const [had, has] = [before ? keysOf(before) : [], after ? keysOf(after) : []];
   const expired = memberOf(Date.now() - RETENTION_SECONDS * 1000);
+  const repo = before ? undefined : after?.thread.repo;
+  const named = repo && namedKey(`${repo.owner}/${repo.name}`);
   return [
+    ...(named
+      ? [
+          ["SADD", named, repo.id],
+          ["EXPIRE", named, RETENTION_SECONDS],
+        ]
+      : []),
     ...had.filter((key) => !has.includes(key)).map((key) => ["ZREM", key, member]),
     ...has
       .filter((key) => !had.includes(key))

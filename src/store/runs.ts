@@ -3,7 +3,7 @@ import { Documents, transact } from "./documents.ts";
 import type { Actor } from "./memory-records.ts";
 import type { Outcome } from "./outcome.ts";
 import { type FinishedRun, type Landing, type Request, type Run, type Setting, statusOf } from "./run.ts";
-import { indexing, queuedKey, type RunFilter, search } from "./run-index.ts";
+import { indexing, namedKey, queuedKey, type RunFilter, search } from "./run-index.ts";
 import { recordsOf } from "./run-records.ts";
 import type { Moment } from "./trigger.ts";
 
@@ -33,6 +33,10 @@ export class Runs {
   async page({ limit, cursor, ...filter }: RunFilter & { limit: number; cursor?: string }) {
     const { ids, next } = await search(this.#redis, filter, limit, cursor);
     return { items: await this.getAll(ids), next };
+  }
+
+  async repoIdsNamed(name: string): Promise<number[]> {
+    return (await this.#redis.smembers(namedKey(name))).map(Number);
   }
 
   countQueued(installationId: number): Promise<number> {

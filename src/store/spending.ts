@@ -10,7 +10,7 @@ const KINDS = ["input", "output", "cacheRead", "cacheWrite"] as const;
 const TOTALS = ["requests", "tokens", "cost"] as const;
 
 /** What one repository's runs used on one day. */
-export type DayUsage = { day: string; repoId: number; repository: string } & Record<
+export type DayUsage = { day: string; installationId: number; repoId: number; repository: string } & Record<
   (typeof TOTALS)[number],
   number
 >;
@@ -36,14 +36,15 @@ export class Spending {
     const [run, day, month] = [runKey(id), dayKey(dayOf(Date.now())), monthKey(repo.installationId)];
     if (!usage) return Number(await this.#redis.get(month));
 
+    const owner = `${repo.installationId}:${repo.id}`;
     const figures = Object.entries({ ...usage, isEstimate: Number(usage.isEstimate) });
     const commands: RedisCommand[] = [
       ["INCRBYFLOAT", month, usage.cost ?? 0],
       ...figures.flatMap(([name, amount]) =>
         amount === undefined ? [] : [["HINCRBYFLOAT", run, name, amount]],
       ),
-      ...TOTALS.map((name) => ["HINCRBYFLOAT", day, `${repo.id} ${name}`, usage[name] ?? 0]),
-      ["HSET", day, `${repo.id} repository`, `${repo.owner}/${repo.name}`],
+      ...TOTALS.map((name) => ["HINCRBYFLOAT", day, `${owner} ${name}`, usage[name] ?? 0]),
+      ["HSET", day, `${owner} repository`, `${repo.owner}/${repo.name}`],
       ...KINDS.map((kind) => counting(`tokens_total{kind="${kind}"}`, usage[kind])),
       ["EXPIRE", run, RETENTION_SECONDS],
       ...[day, month].map((key) => ["EXPIRE", key, USAGE_DAYS * DAY_SECONDS]),
@@ -69,9 +70,12 @@ export class Spending {
   async onDay(day: string): Promise<DayUsage[]> {
     const stored = await this.#redis.hgetall(dayKey(day));
     return Object.entries(stored).flatMap(([field, repository]) => {
-      const [id, name] = field.split(" ");
-      const [requests = 0, tokens = 0, cost = 0] = TOTALS.map((total) => Number(stored[`${id} ${total}`]));
-      return name === "repository" ? [{ day, repoId: Number(id), repository, requests, tokens, cost }] : [];
+      const [owner = "", name] = field.split(" ");
+      const [installationId = 0, repoId = 0] = owner.split(":").map(Number);
+      const [requests = 0, tokens = 0, cost = 0] = TOTALS.map((total) => Number(stored[`${owner} ${total}`]));
+      return name === "repository"
+        ? [{ day, installationId, repoId, repository, requests, tokens, cost }]
+        : [];
     });
   }
 }

@@ -30,6 +30,8 @@ const FORMAT_KEY = "familiard:format";
 /** GitHub waits 10 s for an answer. We would rather tell it at once that the delivery failed. */
 const ANSWER_DEADLINE_MS = 2000;
 
+export class StoreUnavailable extends Error {}
+
 export type Store = Awaited<ReturnType<typeof openStore>>;
 
 type Options = { url?: string; dataDir: string; log: Log; isVisitor?: boolean };
@@ -56,8 +58,10 @@ export async function openStore({ url, dataDir, log, isVisitor }: Options) {
 
   /** For a caller that must answer someone, and so cannot wait. */
   const promptly = async (command: () => Promise<unknown>) => {
-    if (redis.status !== "ready") throw new Error("not connected");
-    await withDeadline(ANSWER_DEADLINE_MS, command());
+    if (redis.status !== "ready") throw new StoreUnavailable("not connected");
+    await withDeadline(ANSWER_DEADLINE_MS, command()).catch((error) => {
+      throw new StoreUnavailable(messageOf(error));
+    });
   };
 
   const allowances = new Allowances(redis);
@@ -89,6 +93,13 @@ export async function openStore({ url, dataDir, log, isVisitor }: Options) {
     /** The deliveries that have been acted on. */
     deliveries: new Documents<true>(redis, "delivery"),
     accept: (trigger: Trigger) => promptly(() => queues.addTrigger(trigger)),
+    reachable: () => promptly(() => redis.ping()),
+    /** The value of a setting of Redis itself, unless it will not say. */
+    setting: (name: string) =>
+      redis.config("GET", name).then(
+        (pair) => (Array.isArray(pair) ? String(pair[1]) : undefined),
+        () => undefined,
+      ),
     // A write, since a Redis that is full or read-only still answers a ping.
     ping: () => promptly(() => redis.set("familiard:ready", 1, "EX", 60)),
   });

@@ -3,19 +3,22 @@ import { getRequestListener } from "@hono/node-server";
 import { Hono } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import { messageOf } from "../host/errors.ts";
-import type { Log } from "../host/log.ts";
-import type { Store } from "../store/store.ts";
 import type { Receive } from "../webhooks/receiver.ts";
+import { apiRoutes } from "./api.ts";
+import { dashboardRoutes } from "./dashboard/routes.ts";
+import { explain } from "./errors.ts";
 import { describeMetrics } from "./metrics.ts";
+import type { Needs } from "./needs.ts";
 
 export const WEBHOOK_PATH = "/api/github/webhooks";
 
 /** GitHub sends nothing larger. */
 const MAX_DELIVERY_BYTES = 25 * 1024 * 1024;
 
-type Needs = { receive: Receive; store: Store; isDraining(): boolean; log: Log };
+type Intake = { receive: Receive; isDraining(): boolean };
 
-export function createWebServer({ receive, store, isDraining, log }: Needs): Server {
+export function createWebServer({ receive, isDraining, ...needs }: Needs & Intake): Server {
+  const { store, log } = needs;
   const app = new Hono();
 
   const withinLimit = bodyLimit({
@@ -50,15 +53,18 @@ export function createWebServer({ receive, store, isDraining, log }: Needs): Ser
   });
 
   app.get("/metrics", async (c) => {
-    await store.ping();
+    await store.reachable();
     return c.text(await describeMetrics(store), 200, { "content-type": "text/plain; version=0.0.4" });
   });
 
-  app.notFound((c) => c.json({ error: `Not found. Deliveries go to POST ${WEBHOOK_PATH}.` }, 404));
+  app.route("/api/v1", apiRoutes(needs));
+  app.all("/api/*", (c) => c.json({ error: `Not found. Deliveries go to POST ${WEBHOOK_PATH}.` }, 404));
+  app.post("/", (c) => c.json({ error: `Deliveries go to POST ${WEBHOOK_PATH}.` }, 404));
+  app.route("/", dashboardRoutes(needs));
 
-  app.onError((err, c) => {
-    log.warn({ err, path: c.req.path }, "A request failed");
-    return c.json({ error: "Internal error." }, 500);
+  app.onError((error, c) => {
+    const { status, message } = explain(error, c, log);
+    return c.json({ error: message }, status);
   });
 
   return createServer(getRequestListener(app.fetch, { overrideGlobalObjects: false }));

@@ -5,8 +5,8 @@ import type { Log } from "../host/log.ts";
 import type { Trigger } from "../store/trigger.ts";
 import { registerHandlers } from "./handlers.ts";
 
-export type SignedDelivery = { id: string; name: string; signature: string; payload: string };
-export type Receipt = { status: 200 } | { status: 400 | 401 | 503; error: string };
+type SignedDelivery = { id: string; name: string; signature: string; payload: string };
+type Receipt = { status: 200 } | { status: 400 | 401 | 503; error: string };
 export type Receive = (delivery: SignedDelivery) => Promise<Receipt>;
 
 class NotStored extends Error {}

@@ -101,6 +101,7 @@ export async function setStage({
     repo,
     file,
     setHarness,
+    modelUrl: provider.url,
     variables: {
       ...github.variables,
       MODEL_KEY: provider.key,

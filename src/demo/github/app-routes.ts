@@ -1,5 +1,6 @@
 import { type Context, Hono } from "hono";
-import { MANIFEST, tokenRequest } from "./auth.ts";
+import { MANIFEST } from "../../github/manifest.ts";
+import { tokenRequest } from "./auth.ts";
 import { bodyOf, found, page, refuse } from "./http.ts";
 import { jsonOf } from "./json.ts";
 import { type Parts, scopeOf, tokenOf } from "./scope.ts";
@@ -27,6 +28,7 @@ export function appRoutes(parts: Parts): Hono {
       return c.json({
         id: APP.id,
         slug: APP.slug,
+        html_url: `${world.url}/github-apps/${APP.slug}`,
         permissions: MANIFEST.default_permissions,
         events: MANIFEST.default_events,
       });

@@ -1,18 +1,10 @@
 import { generateKeyPairSync, randomBytes, verify } from "node:crypto";
-import { readFileSync } from "node:fs";
-import { parse } from "yaml";
 import { z } from "zod";
+import { allows, MANIFEST, permissions } from "../../github/manifest.ts";
 import { parseJson } from "../../text/json.ts";
 import { refuse } from "./http.ts";
 import { jsonOf } from "./json.ts";
 import { APP, type Repository, type World } from "./world.ts";
-
-const permissions = z.record(z.string(), z.enum(["read", "write"]));
-
-/** The simulated App has what `app.yml` asks for, and no more. */
-export const MANIFEST = z
-  .object({ default_permissions: permissions, default_events: z.array(z.string()) })
-  .parse(parse(readFileSync(new URL("../../../app.yml", import.meta.url), "utf8")));
 
 export const tokenRequest = z.object({
   repository_ids: z.array(z.int()).default([]),
@@ -107,8 +99,4 @@ export class Auth {
     if (!allows({ metadata: "read", ...grant.permissions }, need))
       refuse(403, "Resource not accessible by integration");
   }
-}
-
-function allows(granted: Record<string, string>, [permission, level]: Need): boolean {
-  return granted[permission] === "write" || granted[permission] === level;
 }

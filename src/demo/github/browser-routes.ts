@@ -44,6 +44,7 @@ export function browserRoutes({ world, auth, webhooks }: Parts, api: string): Ho
   return new Hono()
     .get("/login/oauth/authorize", (c) => {
       const { redirect_uri = "", state = "" } = c.req.query();
+      if (world.signedIn) return c.redirect(back(redirect_uri, state, world.signedIn));
       const people = new Set(world.repositories.flatMap(({ roles }) => Object.keys(roles)));
       const links = [...people].map(
         (login) => html`<li><a href="${back(redirect_uri, state, login)}">Continue as ${login}</a></li>`,

@@ -1,5 +1,5 @@
 import { createHmac, randomBytes, randomUUID } from "node:crypto";
-import { MANIFEST } from "./auth.ts";
+import { MANIFEST } from "../../github/manifest.ts";
 import { jsonOf } from "./json.ts";
 import type { Repository, User, World } from "./world.ts";
 

@@ -2,7 +2,7 @@
 
 export type User = { id: number; login: string; type: "User" | "Bot" };
 
-export type Role = "admin" | "maintain" | "write" | "triage" | "read";
+type Role = "admin" | "maintain" | "write" | "triage" | "read";
 
 export type Comment = {
   id: number;
@@ -24,7 +24,7 @@ export type ReviewComment = Comment & {
 
 export type Review = Comment & { state: "COMMENTED" | "APPROVED" | "CHANGES_REQUESTED" };
 
-export type Pull = {
+type Pull = {
   head: string;
   base: string;
   draft: boolean;
@@ -92,6 +92,8 @@ export class World {
   /** Permissions that an admin has granted besides those of `app.yml`. */
   readonly granted: Record<string, "read" | "write"> = {};
   hasRateLimits = true;
+  /** Who the browser is signed in as. GitHub does not ask again someone who has authorised the App. */
+  signedIn?: string;
   #lastId = 1000;
   #skipped = 0;
   /** Where it is served. */

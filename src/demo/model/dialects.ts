@@ -1,7 +1,7 @@
 import type { Move } from "./conversation.ts";
 
 /** `shell` is the name of the harness's own tool for commands. */
-export type Reply = { move: Move; id: string; shell: string; input: number; output: number };
+type Reply = { move: Move; id: string; shell: string; input: number; output: number };
 
 /** How one model API carries a reply: as a JSON body, or as a list of streamed events. */
 type Dialect = (reply: Reply) => { body: object; events: (Record<string, unknown> | string)[] };

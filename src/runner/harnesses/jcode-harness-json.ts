@@ -22,7 +22,7 @@ const skill = z.object({
 const findings = list({ severity: text, code: text, path: text, message: text });
 const decisions = list({ name: text, state, explicit: flag, selected: flag, reason: text.nullish() });
 
-export const usage = z.object({ input_tokens: count, output_tokens: count });
+const usage = z.object({ input_tokens: count, output_tokens: count });
 
 export const DOCUMENTS = {
   "safe-eval": z.object({

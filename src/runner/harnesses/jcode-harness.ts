@@ -7,7 +7,7 @@ import { compatibleProvider } from "./jcode.ts";
 import { DOCUMENTS, type Question, questioner } from "./jcode-harness-json.ts";
 
 /** It keeps a wiki of its own, which no memory policy would govern. */
-export const WIKI_SKILL = "llmwiki-memory";
+const WIKI_SKILL = "llmwiki-memory";
 
 const finished = (text: string, usage: HarnessEvent[]): HarnessEvent[] => [
   { type: "text", text },

@@ -1,24 +1,30 @@
+import type { Config } from "../config/config.ts";
 import { mergeLayers } from "../config/policy-rules.ts";
+import type { GitHubApp } from "../github/app.ts";
+import { findRepository, notInstalled } from "../github/repositories.ts";
 import { viewShelf } from "../memory/editing.ts";
 import { isSameKey, scopeOf, splitKey } from "../memory/keys.ts";
 import { NO_TERMS, type Terms } from "../memory/shelf.ts";
 import { asPrefix, underPresentName } from "../memory/spaces.ts";
 import { ID } from "../memory/verdicts.ts";
 import { generalLayer } from "../policy/layers.ts";
+import type { Policies } from "../policy/policies.ts";
 import type { Space } from "../store/memory-records.ts";
+import type { Store } from "../store/store.ts";
 import type { Repo } from "../store/trigger.ts";
-import { findRepository, notInstalled, type Visit } from "./visit.ts";
+
+export type Needs = { config: Config; store: Store; github: GitHubApp; policies: Policies };
 
 /** Where an id or a key is. `repo` is there when GitHub still lets the App at it. */
 export type Place = { space: Space; target: string; repo?: Repo };
 
-export async function locate(typed: string, visit: Visit): Promise<Place> {
-  if (ID.test(typed)) return locateId(typed, visit);
+export async function locate(typed: string, needs: Needs): Promise<Place> {
+  if (ID.test(typed)) return locateId(typed, needs);
 
   const scope = scopeOf(typed);
   const owner = splitKey(typed).root.split("/").slice(1).join("/").replace(/\/+$/, "");
   if (scope === "repo") {
-    const { space, repo } = await repositorySpace(owner, visit);
+    const { space, repo } = await repositorySpace(owner, needs);
     return { space, repo, target: underPresentName(space, typed) };
   }
   if (scope === "tenant_shared") {
@@ -27,10 +33,10 @@ export async function locate(typed: string, visit: Visit): Promise<Place> {
     return { space: { scope, installationId: Number(owner) }, target: typed };
   }
   if (scope === "familiar_global") {
-    const stored = (await visit.store.memories.spaces()).flatMap((space) =>
+    const stored = (await needs.store.memories.spaces()).flatMap((space) =>
       "familiar" in space ? space.familiar : [],
     );
-    const known = [...new Set([...visit.config.familiars.map(({ id }) => id), ...stored])];
+    const known = [...new Set([...needs.config.familiars.map(({ id }) => id), ...stored])];
     const familiar = known.find((id) => isSameKey(id, owner));
     if (!familiar)
       throw new Error(`There is no familiar "${owner}"; the known ones are ${known.join(", ")}.`);
@@ -47,7 +53,7 @@ export function toPrefix(typed: string): string {
 }
 
 /** A repository's policy, an installation's, or else the operator's general one. */
-export async function termsAt({ space, repo }: Place, { config, policies, github }: Visit): Promise<Terms> {
+export async function termsAt({ space, repo }: Place, { config, policies, github }: Needs): Promise<Terms> {
   if (repo) return (await policies.of(repo)).policy;
   if (space.scope === "repo") return NO_TERMS;
   if (space.scope === "familiar_global") return mergeLayers([generalLayer(config)], []).policy;
@@ -60,13 +66,17 @@ export async function termsAt({ space, repo }: Place, { config, policies, github
   return policies.ofInstallation(installation);
 }
 
-async function locateId(id: string, { store, github }: Visit): Promise<Place> {
+export async function placeIn(space: Space, target: string, github: GitHubApp): Promise<Place> {
+  if (space.scope !== "repo") return { space, target };
+  const repo = await findRepository(github, space.names[0]);
+  const isSame = repo?.id === space.repoId && repo.installationId === space.installationId;
+  return { space, target, repo: isSame ? repo : undefined };
+}
+
+async function locateId(id: string, { store, github }: Needs): Promise<Place> {
   for (const space of await store.memories.spaces()) {
     if ((await viewShelf(store.memories, space, NO_TERMS)).find(id).length === 0) continue;
-    if (space.scope !== "repo") return { space, target: id };
-    const repo = await findRepository(github, space.names[0]);
-    const isSame = repo?.id === space.repoId && repo.installationId === space.installationId;
-    return { space, target: id, repo: isSame ? repo : undefined };
+    return placeIn(space, id, github);
   }
   throw new Error(`There is no entry ${id}.`);
 }
@@ -74,7 +84,7 @@ async function locateId(id: string, { store, github }: Visit): Promise<Place> {
 /** GitHub says whose a name is now. The store knows those that were renamed, or have left the installation. */
 async function repositorySpace(
   name: string,
-  { store, github }: Visit,
+  { store, github }: Needs,
 ): Promise<Pick<Place, "space" | "repo">> {
   const repo = await findRepository(github, name);
   if (repo) return { repo, space: await store.memories.spaceOf(repo) };

@@ -1,0 +1,48 @@
+import { styleText } from "node:util";
+import { loadConfig } from "../config/config.ts";
+import { parseEnvironment, readVariables } from "../config/environment.ts";
+import { GitHubApp } from "../github/app.ts";
+import { Checks, type Finding } from "../setup/checks.ts";
+import { checkGitHub } from "../setup/github-checks.ts";
+import { checkMachine } from "../setup/machine-checks.ts";
+import { count } from "../text/count.ts";
+import { createRedactor, redactData } from "../text/redactor.ts";
+import { inert, print } from "./output.ts";
+
+const MARKS = { ok: ["ok  ", "green"], failed: ["FAIL", "red"], skipped: ["skip", "yellow"] } as const;
+const NAME_WIDTH = 24;
+
+export async function doctor(options: { config?: string; json?: boolean }): Promise<void> {
+  let redact = createRedactor([]);
+  const checks = new Checks((finding) => options.json || console.log(lineOf(redactData(finding, redact))));
+
+  const config = await checks.find(
+    "configuration",
+    () => loadConfig(options.config),
+    ({ familiars }) => count(familiars.length, "familiar"),
+  );
+  const given = await readVariables().catch(() => ({}));
+  const read = async () => parseEnvironment(await readVariables(), { familiars: [] });
+  const env = await checks.find("environment", read, ({ APP_ID }) => `App ${APP_ID}`);
+  redact = createRedactor(env?.secrets ?? []);
+
+  await checkMachine(checks, config, given);
+  if (env) await checkGitHub(checks, new GitHubApp(env), config);
+  else checks.skip("App", "a valid environment, which familiard init writes");
+
+  const failures = checks.findings.filter(({ status }) => status === "failed").length;
+  print(
+    options,
+    redactData(checks.findings, redact),
+    () => `\n${failures > 0 ? `${count(failures, "check")} failed.` : "All is well."}`,
+  );
+  if (failures > 0) process.exitCode = 1;
+}
+
+function lineOf({ name, status, detail }: Finding): string {
+  const [mark, colour] = MARKS[status];
+  const indented = inert(detail)
+    .trim()
+    .replaceAll("\n", `\n${" ".repeat(NAME_WIDTH + 7)}`);
+  return `${process.stdout.isTTY ? styleText(colour, mark) : mark}  ${name.padEnd(NAME_WIDTH)} ${indented}`;
+}

@@ -1,0 +1,87 @@
+import { existsSync } from "node:fs";
+import { rm, writeFile } from "node:fs/promises";
+import { createInterface } from "node:readline/promises";
+import { Octokit } from "@octokit/rest";
+import { defaultConfigPath } from "../config/config.ts";
+import { octokitOptions } from "../github/transport.ts";
+import { messageOf } from "../host/errors.ts";
+import { Resources } from "../host/resources.ts";
+import { DRIVERS } from "../runner/harnesses/drivers.ts";
+import { type Answers, type Flags, findAnswers } from "../setup/answers.ts";
+import { configFile, envFile } from "../setup/first-files.ts";
+import { startRegistration } from "../setup/registration.ts";
+import { CALLBACK_PATH } from "../web/dashboard/sign-in.ts";
+import { WEBHOOK_PATH } from "../web/server.ts";
+import { untilStopped } from "./signals.ts";
+
+const PAGE = "register-familiard.html";
+
+export async function init(options: Flags & { yes?: boolean; force?: boolean }): Promise<void> {
+  const config = defaultConfigPath();
+  const existing = [".env", config, PAGE].filter((path) => existsSync(path));
+  if (existing.length > 0 && !options.force)
+    throw new Error(
+      `This would overwrite ${existing.join(" and ")}. Run it in an empty folder, or with --force.`,
+    );
+
+  await using resources = new Resources();
+  const terminal = createInterface({ input: process.stdin, output: process.stdout, terminal: false });
+  resources.defer(() => terminal.close());
+  const stopped = untilStopped().then(() => Promise.reject(new Error("\nStopped. Nothing was written.")));
+  const prompt =
+    process.stdin.isTTY && !options.yes ? (question: string) => terminal.question(question) : undefined;
+  const answers = await Promise.race([findAnswers(options, prompt), stopped]);
+
+  const registration = resources.use(
+    await startRegistration(answers, { webhookPath: WEBHOOK_PATH, callbackPath: CALLBACK_PATH }),
+  );
+  terminal.on(
+    "line",
+    (line) => line.trim() && registration.redeem(line).catch((error) => console.log(messageOf(error))),
+  );
+  await warnOfNamesake(answers);
+  // Before there is an App, so that a folder that cannot be written costs nothing.
+  await writeFile(PAGE, registration.page);
+  resources.defer(() => rm(PAGE));
+  console.log(`
+Open ${registration.url} in a browser, and confirm the App on GitHub.
+
+With no browser here, copy ${PAGE} to a machine that has one, and open it there.
+That ends on a page that cannot load. Paste its address here.`);
+
+  const app = await Promise.race([registration.registered, stopped]);
+  // An older file would keep its mode.
+  await rm(".env", { force: true });
+  await writeFile(".env", envFile(answers, app), { mode: 0o600 });
+  await writeFile(config, configFile(answers));
+  console.log(`\nWrote .env and ${config}. Next:\n\n${nextSteps(answers, app.html_url)}`);
+}
+
+async function warnOfNamesake({ apiUrl, familiar }: Answers): Promise<void> {
+  const found = await new Octokit(octokitOptions(apiUrl)).users
+    .getByUsername({ username: familiar })
+    .catch(() => undefined);
+  if (found)
+    console.log(
+      `\nWarning: @${familiar} is an account on GitHub. Unless it is yours, each mention will ping a stranger.\nChange the id in familiard.yml afterwards, or stop now and use --familiar.`,
+    );
+}
+
+function nextSteps(
+  { model, harness, installed, familiar, publicUrl, proxyUrl }: Answers,
+  appUrl: string,
+): string {
+  const steps = [
+    `Install the App: ${appUrl}/installations/new`,
+    `Put your ${model.provider.key_env} in .env.`,
+    !installed.includes(harness) && `${harness} is not on PATH. ${DRIVERS[harness].installHint}`,
+    !proxyUrl && `Have ${publicUrl} forwarded to localhost:3000.`,
+    "Run: familiard doctor",
+    "Run: familiard serve",
+    `Comment "@${familiar} fix this" on an issue, and watch at ${publicUrl}`,
+  ];
+  return steps
+    .filter(Boolean)
+    .map((step, index) => `  ${index + 1}. ${step}`)
+    .join("\n");
+}

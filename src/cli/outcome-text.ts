@@ -1,0 +1,22 @@
+import { describeBlocked } from "../publish/facts.ts";
+import { describeExit, hasPassed, type Outcome } from "../store/outcome.ts";
+
+/** Paragraphs for a terminal. */
+export function describeOutcome(outcome: Outcome): (string | false | undefined)[] {
+  return [
+    outcome.status === "question" && "The harness has a question.",
+    outcome.text,
+    ...(outcome.findings ?? []).map(
+      ({ file, line, severity, title, body }) => `${file}:${line ?? 1}: ${severity}: ${title}\n${body}`,
+    ),
+    ...("cause" in outcome ? [outcome.cause, outcome.detail?.trim()] : []),
+    outcome.withheld,
+    ...(outcome.notes ?? []),
+    ...describeBlocked(outcome),
+    outcome.verification
+      ?.map(
+        (result) => `${hasPassed(result) ? "passed" : "FAILED"}: ${result.command} (${describeExit(result)})`,
+      )
+      .join("\n"),
+  ];
+}

@@ -1,0 +1,90 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { agentFor, RUN_ACTIONS, type RunAction } from "../actions/run-actions.ts";
+import { detailsOf, type RunSearch, searchRuns, summaryOf } from "../actions/run-views.ts";
+import { describeUsage } from "../publish/facts.ts";
+import type { Run } from "../store/run.ts";
+import { cut } from "../text/markdown.ts";
+import { describeOutcome } from "./outcome-text.ts";
+import { inert, print, table } from "./output.ts";
+import { type Visit, type VisitOptions, visit } from "./visit.ts";
+
+const FOLLOW_MS = 250;
+const TITLE_LENGTH = 50;
+
+export async function list(
+  options: VisitOptions & Omit<RunSearch, "repository"> & { repo?: string },
+): Promise<void> {
+  await using here = await visit(options);
+  const runs = (await searchRuns({ ...options, repository: options.repo }, here.store)).items.map(summaryOf);
+  const rows = runs.map(({ id, state, familiar, requestedAt, repository, number, title }) => [
+    id,
+    state,
+    familiar,
+    requestedAt.replace(/\.\d+/, ""),
+    `${repository}#${number}`,
+    cut(title, TITLE_LENGTH),
+  ]);
+  print(options, runs, () =>
+    rows.length > 0
+      ? table([["ID", "STATE", "FAMILIAR", "ASKED", "THREAD", "TITLE"], ...rows])
+      : "There is no such run.",
+  );
+}
+
+export async function show(id: string, options: VisitOptions): Promise<void> {
+  await using here = await visit(options);
+  const run = await detailsOf(await find(id, here), here.store);
+  const facts = [
+    ["id", run.id],
+    ["state", run.state],
+    ["thread", `${run.repository}#${run.number}: ${run.title}`],
+    ["task", `${run.task}, for ${run.actor} (${run.trust})`],
+    ["familiar", [run.familiar, run.harness, run.model].filter(Boolean).join(", ")],
+    ["pull request", run.pullRequest?.url ?? "-"],
+    ["usage", describeUsage(run.usage) ?? "-"],
+    ...run.timeline.map(({ state, at }) => [state, at]),
+  ];
+  const kept = run.landing?.kind === "kept" ? run.landing : undefined;
+  const parts = [
+    table(facts),
+    ...(run.outcome ? describeOutcome(run.outcome) : []),
+    kept?.reason,
+    kept?.detail,
+    run.diff?.text.trimEnd(),
+  ];
+  print(options, run, () => parts.filter(Boolean).join("\n\n"));
+}
+
+/** With `json`, each line is a JSON document. */
+export async function logs(id: string, options: VisitOptions & { follow?: boolean }): Promise<void> {
+  await using here = await visit(options);
+  for (let cursor: string | undefined; ; await sleep(FOLLOW_MS)) {
+    const { state } = await find(id, here);
+    for (const line of await here.store.logs.read(id, cursor)) {
+      console.log(
+        options.json
+          ? JSON.stringify(line)
+          : inert(`${line.at.slice(11, 19)} ${line.type.padEnd(7)}${line.text}`),
+      );
+      cursor = line.cursor;
+    }
+    if (!options.follow || state === "done") return;
+  }
+}
+
+export async function act(verb: RunAction, id: string, options: VisitOptions): Promise<void> {
+  await using here = await visit(options);
+  const { isDone, ...result } = await RUN_ACTIONS[verb](
+    await find(id, here),
+    agentFor(here.stamp.by),
+    here.store,
+  );
+  if (!isDone) throw new Error(result.message);
+  print(options, result, () => result.message);
+}
+
+async function find(id: string, { store }: Visit): Promise<Run> {
+  const run = await store.runs.get(id);
+  if (!run) throw new Error(`There is no run ${id}. familiard runs list shows their ids.`);
+  return run;
+}

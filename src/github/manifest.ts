@@ -1,0 +1,23 @@
+import { readFileSync } from "node:fs";
+import { parse } from "yaml";
+import { z } from "zod";
+
+export const permissions = z.record(z.string(), z.enum(["read", "write"]));
+
+/** `app.yml`: what familiard needs of GitHub. */
+export const MANIFEST = z
+  .object({
+    name: z.string(),
+    description: z.string(),
+    public: z.boolean(),
+    default_permissions: permissions,
+    default_events: z.array(z.string()),
+  })
+  .parse(parse(readFileSync(new URL("../../app.yml", import.meta.url), "utf8")));
+
+export function allows(
+  granted: Record<string, string | undefined>,
+  [permission, level]: [string, string],
+): boolean {
+  return granted[permission] === "write" || granted[permission] === level;
+}

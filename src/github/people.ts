@@ -1,0 +1,51 @@
+import { Octokit } from "@octokit/rest";
+import { z } from "zod";
+import { proxiedFetch } from "../host/outbound.ts";
+import type { Standing } from "../store/session.ts";
+import { toRepo } from "./app.ts";
+import { octokitOptions, siteOf } from "./transport.ts";
+
+const exchanged = z.object({ access_token: z.string().optional(), error: z.string().optional() });
+
+/** Exchanges the code that GitHub sent a person back with for their token. */
+export async function redeemCode(
+  apiUrl: string,
+  fields: { client_id: string; client_secret: string; code: string },
+): Promise<string> {
+  const response = await proxiedFetch(new URL("/login/oauth/access_token", siteOf(apiUrl)).href, {
+    method: "POST",
+    headers: { accept: "application/json", "content-type": "application/json" },
+    body: JSON.stringify(fields),
+    signal: AbortSignal.timeout(30_000),
+  });
+  const { access_token, error } = exchanged.parse(await response.json());
+  if (!access_token) throw new Error(`GitHub refused the sign-in: ${error ?? response.status}.`);
+  return access_token;
+}
+
+/** Whose token it is, and the App's repositories to which they have been given access. */
+export async function lookUpPerson(
+  apiUrl: string,
+  token: string,
+): Promise<{ login: string; userId: number; standings: Standing[] }> {
+  const octokit = new Octokit({ ...octokitOptions(apiUrl), auth: token });
+  const [{ data: user }, installations] = await Promise.all([
+    octokit.users.getAuthenticated(),
+    octokit.paginate(octokit.apps.listInstallationsForAuthenticatedUser, { per_page: 100 }),
+  ]);
+  const standings: Standing[] = [];
+  for (const { id: installation_id } of installations.filter(({ suspended_at }) => !suspended_at)) {
+    const repositories = await octokit.paginate(octokit.apps.listInstallationReposForAuthenticatedUser, {
+      installation_id,
+      per_page: 100,
+    });
+    for (const found of repositories) {
+      const { admin, push } = found.permissions ?? {};
+      standings.push({
+        repo: toRepo(found, installation_id),
+        level: admin ? "admin" : push ? "write" : "read",
+      });
+    }
+  }
+  return { login: user.login, userId: user.id, standings };
+}

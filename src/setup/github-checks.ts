@@ -1,0 +1,120 @@
+import type { Config } from "../config/config.ts";
+import type { GitHubApp } from "../github/app.ts";
+import { statusOf, unlessGone } from "../github/errors.ts";
+import { allows, MANIFEST } from "../github/manifest.ts";
+import { failedDeliveries } from "../github/redelivery.ts";
+import { messageOf } from "../host/errors.ts";
+import { readPolicyFile } from "../policy/policy-file.ts";
+import type { Repo } from "../store/trigger.ts";
+import { count } from "../text/count.ts";
+import type { Checks } from "./checks.ts";
+
+const MAX_REPOSITORIES = 50;
+const DAY_MS = 24 * 60 * 60_000;
+
+const nameOf = ({ owner, name }: Repo) => `${owner}/${name}`;
+
+export async function checkGitHub(
+  checks: Checks,
+  github: GitHubApp,
+  config: Config | undefined,
+): Promise<void> {
+  const app = await checks.find(
+    "App",
+    () => findApp(github),
+    ({ slug }) => `${slug} on ${github.site.host}`,
+  );
+  if (!app) return checks.skip("App's settings", "the App");
+
+  await checks.check("permissions", () =>
+    mustHave(lacking(app.permissions), "Grant it under the App's Permissions & events."),
+  );
+  const events = MANIFEST.default_events.filter((event) => !app.events.includes(event));
+  await checks.check("events", () =>
+    mustHave(events, "Subscribe to it under the App's Permissions & events."),
+  );
+  await checks.check("deliveries", () => checkDeliveries(github));
+
+  const repos: Repo[] = [];
+  await checks.check("installations", async () => {
+    const all = await github.asApp.paginate(github.asApp.apps.listInstallations, { per_page: 100 });
+    if (all.length === 0)
+      throw new Error(`There is none. Install the App: ${app.html_url}/installations/new`);
+    const active = all.filter(({ suspended_at }) => !suspended_at);
+    for (const { id } of active)
+      if (repos.length < MAX_REPOSITORIES) repos.push(...(await github.repositoriesOf(id)));
+    repos.splice(MAX_REPOSITORIES);
+    const behind = active
+      .filter(({ permissions }) => lacking(permissions).length > 0)
+      .map(({ account }) => account?.login);
+    if (behind.length > 0)
+      throw new Error(
+        `${behind.join(", ")} must still accept the App's permissions, in the installation's settings.`,
+      );
+    return `${all.length}. The checks below are of ${count(repos.length, "repository", "repositories")}`;
+  });
+
+  await checks.check("familiars.yml", () => checkPolicyFiles(github, repos));
+  for (const { id, login } of config?.familiars ?? [])
+    if (login) await checks.check(`login of ${id}`, () => checkLogin(github, login, repos));
+}
+
+async function findApp({ asApp, site }: GitHubApp) {
+  const { data } = await asApp.apps.getAuthenticated().catch((error) => {
+    const isRefused = statusOf(error) === 401 || statusOf(error) === 404;
+    const fix = isRefused
+      ? "Check APP_ID, the private key and this machine's clock."
+      : "Check GITHUB_API_URL, HTTPS_PROXY and NODE_EXTRA_CA_CERTS.";
+    throw new Error(`${site.host}: ${messageOf(error)}. ${fix}`);
+  });
+  if (!data) throw new Error("GitHub did not say which App this is. Check GITHUB_API_URL.");
+  return data;
+}
+
+function lacking(granted: Record<string, string | undefined>): string[] {
+  return Object.entries(MANIFEST.default_permissions)
+    .filter((need) => !allows(granted, need))
+    .map((need) => need.join(": "));
+}
+
+function mustHave(missing: string[], fix: string): string {
+  if (missing.length > 0) throw new Error(`The App lacks ${missing.join(", ")}. ${fix}`);
+  return "all that app.yml asks for";
+}
+
+async function checkDeliveries(github: GitHubApp): Promise<string> {
+  const failed = await failedDeliveries(github, Date.now() - DAY_MS);
+  const status = failed.at(-1)?.status;
+  if (status === undefined) return "none is left failed from the last day";
+  const fix =
+    status === 401
+      ? "Make WEBHOOK_SECRET the App's webhook secret."
+      : "Start familiard serve, and check the App's webhook URL.";
+  throw new Error(
+    `${failed.length} failed in the last day, the latest with ${status || "no answer"}. ${fix} serve asks for them again.`,
+  );
+}
+
+async function checkPolicyFiles(github: GitHubApp, repos: Repo[]): Promise<string> {
+  const faults: string[] = [];
+  let found = 0;
+  for (const repo of repos)
+    found += Number(
+      Boolean(await readPolicyFile(github.client(repo)).catch((error) => void faults.push(messageOf(error)))),
+    );
+  if (faults.length > 0) throw new Error(`${faults.join("\n")}\nCorrect that on the default branch.`);
+  return found > 0 ? `${found} found, and valid` : "none, which is fine";
+}
+
+async function checkLogin(github: GitHubApp, assignee: string, repos: Repo[]): Promise<string> {
+  const closed: Repo[] = [];
+  for (const repo of repos) {
+    const { octokit, where } = github.client(repo);
+    if (!(await unlessGone(octokit.issues.checkUserCanBeAssigned({ ...where, assignee })))) closed.push(repo);
+  }
+  if (closed.length > 0)
+    throw new Error(
+      `${assignee} cannot be assigned in ${closed.map(nameOf).join(", ")}. Add that account as a collaborator.`,
+    );
+  return `${assignee} can be assigned`;
+}

@@ -1,0 +1,115 @@
+import { mkdir } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import type { Config, Familiar } from "../config/config.ts";
+import { readModelKeys, secretPathsOf, type Variables } from "../config/environment.ts";
+import { DEFAULT_SANDBOX } from "../config/schema.ts";
+import { checkGit } from "../git/git.ts";
+import { scratchFolder } from "../host/folders.ts";
+import { createLog } from "../host/log.ts";
+import { findHarness, type Harness } from "../runner/harnesses/harness.ts";
+import type { Backend } from "../runner/sandbox/backend.ts";
+import { startBackend } from "../runner/sandbox/backends.ts";
+import { openSandbox } from "../runner/sandbox/sandbox.ts";
+import { findSkills, listings } from "../runner/skills.ts";
+import { asker, shelvesOf } from "../runner/turn.ts";
+import { openStore } from "../store/store.ts";
+import type { Checks } from "./checks.ts";
+
+const DURABLE = { appendonly: "yes", appendfsync: "always", "maxmemory-policy": "noeviction" };
+const PATIENCE_MS = 60_000;
+
+export async function checkMachine(
+  checks: Checks,
+  config: Config | undefined,
+  given: Variables,
+): Promise<void> {
+  await checks.check("Redis", () => checkRedis(given));
+  await checks.find("git", checkGit, String);
+  const settings = config?.sandbox ?? DEFAULT_SANDBOX;
+  const backend = await checks.find(
+    "sandbox",
+    () => startBackend(settings, tmpdir(), config?.environments),
+    () =>
+      settings.backend === "none"
+        ? "none: a harness can read every secret here"
+        : `${settings.backend} starts`,
+  );
+  if (!config) return checks.skip("familiars", "a valid configuration");
+
+  for (const familiar of config.familiars) {
+    const { id, model } = familiar;
+    const { modelKeys, missing } = readModelKeys(given, [familiar]);
+    await checks.check(`model of ${id}`, () => {
+      if (missing.length > 0) throw new Error(`${missing.join()} Put it in .env.`);
+      return model?.provider.key_env
+        ? `${model.id}, and ${model.provider.key_env} is set`
+        : `${model?.id ?? "none"}, with no key`;
+    });
+    const find = () => findHarness(familiar, { ...config, modelKeys, secretPaths: secretPathsOf(given) });
+    const harness = await checks.find(`harness of ${id}`, find, ({ command }) => command[0]);
+    if (harness && backend)
+      await checkInSandbox(checks, familiar, { harness, backend, skillsFolder: config.skills });
+    else checks.skip(`skills of ${id}`, "its harness and a sandbox");
+  }
+}
+
+async function checkRedis(given: Variables): Promise<string> {
+  const [dataDir = ""] = secretPathsOf(given);
+  await using store = await openStore({
+    url: given.REDIS_URL,
+    dataDir,
+    log: createLog("silent", String),
+    isVisitor: true,
+  });
+  await store.ping();
+  const wrong: string[] = [];
+  for (const [name, value] of Object.entries(DURABLE)) {
+    const found = await store.setting(name);
+    if (found === undefined)
+      return "answers, but does not show its settings. Ask its host for appendfsync always and noeviction";
+    if (found !== value) wrong.push(`"${name} ${value}"`);
+  }
+  if (wrong.length > 0)
+    throw new Error(`It can lose work that was acknowledged. Put ${wrong.join(" and ")} in its redis.conf.`);
+  return `${given.REDIS_URL ? "answers" : `private, in ${dataDir}`}, and durable`;
+}
+
+async function checkInSandbox(
+  checks: Checks,
+  { id, skills }: Familiar,
+  { harness, backend, skillsFolder }: { harness: Harness; backend: Backend; skillsFolder: string },
+) {
+  await using folder = await scratchFolder(tmpdir());
+  const source = join(folder.path, "empty");
+  await mkdir(source);
+  await using sandbox = await openSandbox({ backend, root: join(folder.path, "sandbox"), source });
+  const ask = asker(sandbox, harness, { deadline: Date.now() + PATIENCE_MS });
+
+  const { testedWith, installHint } = harness.adapter;
+  if (testedWith)
+    await checks.check(`start of ${harness.driver}`, async () => {
+      const { code, output } = await ask(["--help"]);
+      if (code !== 0)
+        throw new Error(
+          `It does not run in the sandbox: ${output.trim().slice(-300)}\nAdd what it needs to its mounts. ${installHint}`,
+        );
+      return `runs in the sandbox. Its driver was tested with ${testedWith}`;
+    });
+
+  await checks.check(`skills of ${id}`, async () => {
+    const shelves = shelvesOf({ harness, skillsFolder }, ask);
+    const known =
+      skills.length > 0 ? (await Promise.all(listings(shelves).map((list) => list()))).flat() : [];
+    const elsewhere = skills.filter((name) => !known.some((skill) => skill.name === name));
+    await findSkills(
+      skills.filter((name) => !elsewhere.includes(name)),
+      shelves,
+    );
+    if (elsewhere.length > 0)
+      throw new Error(
+        `${elsewhere.join(", ")}: not in ${skillsFolder} or the harness, so runs fail on each repository that lacks it. Add it there.`,
+      );
+    return skills.join(", ") || "none";
+  });
+}

@@ -1,0 +1,82 @@
+import { Hono } from "hono";
+import { decideMemory, isDecision, searchMemory } from "../actions/memory-actions.ts";
+import { locate } from "../actions/memory-places.ts";
+import { agentFor, isRunAction, RUN_ACTIONS } from "../actions/run-actions.ts";
+import { detailsOf, lastDays, searchRuns, summaryOf, usageOn } from "../actions/run-views.ts";
+import { isTransient } from "../github/errors.ts";
+import { ID } from "../memory/verdicts.ts";
+import { describeVerdict } from "../memory/wording.ts";
+import { USAGE_DAYS } from "../store/spending.ts";
+import { redactData } from "../text/redactor.ts";
+import type { Needs } from "./needs.ts";
+import { notFound, QUERIES, queryOf } from "./queries.ts";
+import { isSame } from "./sessions.ts";
+
+const OPERATOR = { kind: "operator", name: "the operator" } as const;
+
+/** `/api/v1`. Each list is `{ items, next }`, where `next` is the `cursor` of the following page, or null. */
+export function apiRoutes(needs: Needs): Hono {
+  const { env, store, redact } = needs;
+  const json = (data: object, status = 200) =>
+    Response.json(redactData(data, redact), { status, headers: { "cache-control": "no-store" } });
+  const page = ({ items, next }: { items: unknown[]; next?: string }) => json({ items, next: next ?? null });
+  const runOf = async (id: string) => (await store.runs.get(id)) ?? notFound();
+
+  return new Hono()
+    .use(async (c, next) => {
+      const [, token = ""] = /^bearer +(.+)$/i.exec(c.req.header("authorization") ?? "") ?? [];
+      if (!isSame(token, env.FAMILIARD_ADMIN_TOKEN))
+        return c.json({ error: "Send FAMILIARD_ADMIN_TOKEN as a bearer token." }, 401, {
+          "www-authenticate": "Bearer",
+        });
+      await store.reachable();
+      return next();
+    })
+    .get("/runs", async (c) => {
+      const { items, next } = await searchRuns(queryOf(c, QUERIES.runs), store);
+      return page({ items: items.map(summaryOf), next });
+    })
+    .get("/runs/:id", async (c) => json(await detailsOf(await runOf(c.req.param("id")), store)))
+    .get("/runs/:id/log", async (c) => {
+      const { limit, cursor } = queryOf(c, QUERIES.stream);
+      const lines = await store.logs.read((await runOf(c.req.param("id"))).id, cursor);
+      return page({
+        items: lines.slice(0, limit),
+        next: lines.length > limit ? lines[limit - 1]?.cursor : undefined,
+      });
+    })
+    .post("/runs/:id/:verb", async (c) => {
+      const { id, verb } = c.req.param();
+      const act = isRunAction(verb) ? RUN_ACTIONS[verb] : notFound();
+      const { isDone, message, run } = await act(await runOf(id), agentFor(OPERATOR), store);
+      return isDone ? json({ message, run }) : json({ error: message }, 409);
+    })
+    .get("/memory", async (c) => {
+      const { q, ...query } = queryOf(c, QUERIES.memory);
+      return page(
+        await searchMemory(store.memories, { ...query, words: q, spaces: await store.memories.spaces() }),
+      );
+    })
+    .post("/memory/:id/:verb", async (c) => {
+      const { id, verb } = c.req.param();
+      if (!isDecision(verb) || !ID.test(id)) return notFound();
+      const place = await locate(id, needs).catch((error) =>
+        isTransient(error) ? Promise.reject(error) : notFound(),
+      );
+      const verdict = await decideMemory(verb, place, { by: OPERATOR, at: new Date().toISOString() }, needs);
+      return verdict.kind === "refused"
+        ? json({ error: verdict.reason }, 409)
+        : json({ message: describeVerdict(verdict) });
+    })
+    .get("/usage", async (c) => {
+      const { limit, cursor } = queryOf(c, QUERIES.usage);
+      const days = lastDays(limit, cursor ? Date.parse(cursor) : undefined);
+      const oldest = days.at(-1) ?? "";
+      return page({
+        items: await usageOn(days, store),
+        next: oldest > (lastDays(USAGE_DAYS).at(-1) ?? "") ? oldest : undefined,
+      });
+    })
+    .get("/audit", async (c) => page(await store.audit.page(queryOf(c, QUERIES.stream))))
+    .all("*", notFound);
+}

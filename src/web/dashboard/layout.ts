@@ -1,0 +1,97 @@
+import type { Context } from "hono";
+import { html } from "hono/html";
+import type { Viewer } from "../viewer.ts";
+
+// Every value that goes into `html` is escaped, unless it came from `html` itself.
+
+export type Html = ReturnType<typeof html>;
+
+/** What a signed-in request carries. `csrf` goes into each form. */
+export type Signed = { Variables: { viewer: Viewer; csrf: string; notice?: string } };
+
+const PAGES = [
+  ["/", "Runs"],
+  ["/memory", "Memory"],
+  ["/policy", "Policy"],
+  ["/usage", "Usage"],
+  ["/audit", "Audit"],
+];
+
+export function page(c: Context<Signed>, title: string, content: Html): Html {
+  const { viewer, csrf, notice }: Partial<Signed["Variables"]> = c.var;
+  const section = c.req.path.startsWith("/runs") ? "/" : c.req.path;
+  const links = PAGES.map(
+    ([href, name]) =>
+      html`<a href="${href}" aria-current="${href === section ? "page" : "false"}">${name}</a>`,
+  );
+  return html`<!doctype html>
+<html lang="en">
+<head>
+  <meta charset="utf-8">
+  <meta name="viewport" content="width=device-width, initial-scale=1">
+  <title>${title} · familiard</title>
+  ${["base", "lists", "details"].map((name) => html`<link rel="stylesheet" href="/assets/${name}.css">`)}
+  <link rel="icon" href="/assets/icon.svg">
+</head>
+<body>
+  <a class="skip" href="#main">Skip to the content</a>
+  <header>
+    <a class="brand" href="/"><img src="/assets/icon.svg" alt="" width="22" height="22">familiard</a>
+    ${
+      viewer &&
+      html`<nav aria-label="Main">${links}</nav>
+    <form method="post" action="/sign-out">${hidden({ csrf })}<span>${viewer.actor.name}</span><button class="quiet">Sign out</button></form>`
+    }
+  </header>
+  <main id="main">${notice && html`<p class="notice" role="status">${notice}</p>`}${content}</main>
+</body>
+</html>`;
+}
+
+export function hidden(fields: Record<string, string | undefined>): Html[] {
+  return Object.entries(fields).map(
+    ([name, value]) => html`<input type="hidden" name="${name}" value="${value}">`,
+  );
+}
+
+export function empty(heading: string, advice: string | Html): Html {
+  return html`<div class="card empty"><h2>${heading}</h2><p>${advice}</p></div>`;
+}
+
+export function badge(state: string): Html {
+  return html`<span class="badge ${state}">${state}</span>`;
+}
+
+/** On a phone each row becomes a card, and its cells are labelled. */
+export function table(headings: string[], rows: unknown[][], kind = ""): Html {
+  const cells = (row: unknown[]) =>
+    row.map((cell, index) => html`<td data-label="${headings[index]}"><div>${cell}</div></td>`);
+  return html`<table class="card ${kind}">
+    <thead><tr>${headings.map((heading) => html`<th scope="col">${heading}</th>`)}</tr></thead>
+    <tbody>${rows.map((row) => html`<tr>${cells(row)}</tr>`)}</tbody>
+  </table>`;
+}
+
+export function time(iso: string): Html {
+  const minutes = Math.floor((Date.now() - Date.parse(iso)) / 60_000);
+  const exact = `${iso.slice(0, 19).replace("T", " ")} UTC`;
+  const ago =
+    minutes < 1 ? "just now" : minutes < 60 ? `${minutes} min ago` : `${Math.floor(minutes / 60)} h ago`;
+  return html`<time datetime="${iso}" title="${exact}">${minutes < 24 * 60 ? ago : iso.slice(0, 10)}</time>`;
+}
+
+/** A link to the next page of this one, if there is one. */
+export function more(
+  c: Context,
+  cursor: string | undefined,
+  fields: Record<string, string> = {},
+): Html | undefined {
+  return cursor
+    ? html`<p class="more"><a href="?${new URLSearchParams({ ...c.req.query(), ...fields, cursor }).toString()}" rel="next">Next page</a></p>`
+    : undefined;
+}
+
+/** Our own sentences, with their `code` shown as such. */
+export function sentence(text: string): Html {
+  return html`${text.split("`").map((part, index) => (index % 2 === 1 ? html`<code>${part}</code>` : part))}`;
+}

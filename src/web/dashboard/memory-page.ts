@@ -1,0 +1,71 @@
+import { type Context, Hono } from "hono";
+import { html } from "hono/html";
+import { decideMemory, isDecision, type Listed, searchMemory } from "../../actions/memory-actions.ts";
+import { placeIn } from "../../actions/memory-places.ts";
+import { describeVerdict } from "../../memory/wording.ts";
+import { type Stamp, spaceId } from "../../store/memory-records.ts";
+import type { Needs } from "../needs.ts";
+import { notFound, QUERIES, queryOf } from "../queries.ts";
+import { thenShow } from "./cookies.ts";
+import { empty, type Html, hidden, more, page, type Signed, time } from "./layout.ts";
+
+const HEADINGS = { pending: "Waiting for approval", approved: "Remembered" };
+
+export function memoryRoutes(needs: Needs): Hono<Signed> {
+  const { memories } = needs.store;
+  const spacesOf = async ({ var: { viewer } }: Context<Signed>) =>
+    (await memories.spaces()).filter((space) => viewer.governs(space));
+
+  return new Hono<Signed>()
+    .get("/", async (c) => {
+      const { q, state: only, ...paging } = queryOf(c, QUERIES.memory);
+      const spaces = await spacesOf(c);
+      const sections = [];
+      for (const state of only ? [only] : (["pending", "approved"] as const)) {
+        const { items, next } = await searchMemory(memories, { ...paging, spaces, state, words: q });
+        if (items.length > 0)
+          sections.push(
+            html`<h2>${HEADINGS[state]}</h2>${items.map((item) => entryOf(item, c.var.csrf))}${more(c, next, { state })}`,
+          );
+      }
+      const nothing = q
+        ? empty("Nothing matches", html`<a href="/memory">Clear the search</a>`)
+        : empty(
+            "Nothing is remembered yet",
+            html`With <code>memory.enabled</code> in the policy, what familiars propose waits here for people with write access.`,
+          );
+      const search = html`<form class="filters" role="search"><label class="wide">Search keys and texts<input type="search" name="q" value="${q}"></label><button>Search</button></form>`;
+      return c.html(
+        page(c, "Memory", html`<h1>Memory</h1>${search}${sections.length > 0 ? sections : nothing}`),
+      );
+    })
+    .post("/:verb", async (c) => {
+      const verb = c.req.param("verb");
+      const form = await c.req.parseBody();
+      const space = (await spacesOf(c)).find((each) => spaceId(each) === form.space);
+      if (!space || !isDecision(verb)) return notFound();
+      const stamp = { by: c.var.viewer.actor, at: new Date().toISOString() };
+      const verdict = await decideMemory(
+        verb,
+        await placeIn(space, String(form.id), needs.github),
+        stamp,
+        needs,
+      );
+      return thenShow(c, "/memory", describeVerdict(verdict), needs);
+    });
+}
+
+function entryOf({ id, key, text, space, proposed, approved, expiresAt }: Listed, csrf: string): Html {
+  const buttons = approved
+    ? html`<details><summary class="button">Forget…</summary><p class="muted">This erases it, and denies its key.</p><button class="danger" formaction="/memory/forget">Forget it</button></details>`
+    : html`<button class="primary" formaction="/memory/approve">Approve</button><button formaction="/memory/reject">Reject</button>`;
+  return html`<article class="card entry">
+    <div><h3><code>${key}</code></h3><p class="text">${text}</p>
+      <small>${id} · ${stampOf("proposed", proposed)}${approved && html` · ${stampOf("approved", approved)}`}${expiresAt && ` · expires ${expiresAt.slice(0, 10)}`}</small></div>
+    <form method="post" class="actions">${hidden({ csrf, space, id })}${buttons}</form>
+  </article>`;
+}
+
+function stampOf(deed: string, { by, at, thread, run }: Stamp): Html {
+  return html`${deed} by ${by.name} ${time(at)}${thread && ` on ${thread}`}${run && html` in <a href="/runs/${run}">a run</a>`}`;
+}

@@ -1,0 +1,106 @@
+import { readFileSync } from "node:fs";
+import { type Context, Hono, type Next } from "hono";
+import { bodyLimit } from "hono/body-limit";
+import { deleteCookie, getCookie } from "hono/cookie";
+import { csrf } from "hono/csrf";
+import { html } from "hono/html";
+import { HTTPException } from "hono/http-exception";
+import { secureHeaders } from "hono/secure-headers";
+import { explain } from "../errors.ts";
+import type { Needs } from "../needs.ts";
+import { notFound } from "../queries.ts";
+import { closeSession, derive, isSame, readSession } from "../sessions.ts";
+import { Viewer } from "../viewer.ts";
+import { auditPage } from "./audit-page.ts";
+import { cookieNamed, NOTICE, SESSION } from "./cookies.ts";
+import { empty, page, type Signed } from "./layout.ts";
+import { memoryRoutes } from "./memory-page.ts";
+import { policyPage } from "./policy-page.ts";
+import { runRoutes } from "./run-routes.ts";
+import { runsPage } from "./runs-page.ts";
+import { signInPage, signInRoutes } from "./sign-in.ts";
+import { usagePage } from "./usage-page.ts";
+
+const ASSETS = {
+  "base.css": "text/css",
+  "lists.css": "text/css",
+  "details.css": "text/css",
+  "live-log.js": "text/javascript",
+  "icon.svg": "image/svg+xml",
+};
+const MAX_FORM_BYTES = 16 * 1024;
+const SELF = ["'self'"];
+const NONE = ["'none'"];
+
+export function dashboardRoutes(needs: Needs): Hono<Signed> {
+  const { env, store, log } = needs;
+  const app = new Hono<Signed>().use(
+    secureHeaders({
+      contentSecurityPolicy: {
+        defaultSrc: NONE,
+        scriptSrc: SELF,
+        styleSrc: SELF,
+        imgSrc: SELF,
+        connectSrc: SELF,
+        formAction: SELF,
+        baseUri: NONE,
+        frameAncestors: NONE,
+      },
+      referrerPolicy: "same-origin",
+      strictTransportSecurity: false,
+    }),
+  );
+  for (const [name, type] of Object.entries(ASSETS)) {
+    const content = readFileSync(new URL(`../../../assets/${name}`, import.meta.url), "utf8");
+    app.get(`/assets/${name}`, (c) =>
+      c.body(content, 200, { "content-type": type, "cache-control": "max-age=300" }),
+    );
+  }
+
+  const isOurs = (origin: string, c: Context) =>
+    [env.FAMILIARD_PUBLIC_URL, new URL(c.req.url).origin].includes(origin);
+  app.use(bodyLimit({ maxSize: MAX_FORM_BYTES }), csrf({ origin: isOurs }), async (c, next) => {
+    c.header("cache-control", "no-store");
+    await store.reachable();
+    await next();
+  });
+  app.route("/sign-in", signInRoutes(needs));
+
+  // All that follows needs a session.
+  app.use((c, next) => requireSession(c, next, needs));
+  app.post("/sign-out", async (c) => {
+    await closeSession(cookieNamed(c, SESSION), needs);
+    deleteCookie(c, SESSION);
+    return c.redirect("/", 303);
+  });
+  app.get("/", (c) => c.html(runsPage(c, needs)));
+  app.route("/runs", runRoutes(needs));
+  app.route("/memory", memoryRoutes(needs));
+  app.get("/policy", (c) => c.html(policyPage(c, needs)));
+  app.get("/usage", (c) => c.html(usagePage(c, needs)));
+  app.get("/audit", (c) => c.html(auditPage(c, needs)));
+  app.all("*", notFound);
+
+  return app.onError((error, c) => {
+    const { status, message } = explain(error, c, log);
+    return c.html(page(c, "Error", empty(message, html`<a href="/">Back to the runs</a>`)), status);
+  });
+}
+
+async function requireSession(c: Context<Signed>, next: Next, needs: Needs): Promise<Response | undefined> {
+  const cookie = cookieNamed(c, SESSION);
+  const isForChange = c.req.method === "POST";
+  const session = await readSession(cookie, needs, {
+    isForChange: isForChange && c.req.path !== "/sign-out",
+  });
+  if (!session) return c.html(signInPage(c, needs), c.req.path === "/" ? 200 : 401);
+
+  const token = derive("form", cookie);
+  if (isForChange && !isSame(String((await c.req.parseBody()).csrf), token))
+    throw new HTTPException(403, { message: "That form is out of date. Go back, reload it, and try again." });
+  c.set("viewer", new Viewer(session));
+  c.set("csrf", token);
+  if (getCookie(c, NOTICE)) c.set("notice", deleteCookie(c, NOTICE));
+  await next();
+  return undefined;
+}

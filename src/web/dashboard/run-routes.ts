@@ -1,0 +1,55 @@
+import { type Context, Hono } from "hono";
+import { streamSSE } from "hono/streaming";
+import { agentFor, isRunAction, RUN_ACTIONS } from "../../actions/run-actions.ts";
+import { statusOf } from "../../store/run.ts";
+import type { Standing } from "../../store/session.ts";
+import type { Needs } from "../needs.ts";
+import { notFound, QUERIES, queryOf } from "../queries.ts";
+import { readSession } from "../sessions.ts";
+import { Viewer } from "../viewer.ts";
+import { cookieNamed, SESSION, thenShow } from "./cookies.ts";
+import type { Signed } from "./layout.ts";
+import { runPage } from "./run-page.ts";
+
+const POLL_MS = 500;
+
+export function runRoutes(needs: Needs): Hono<Signed> {
+  const { store } = needs;
+  const runOf = async (c: Context<Signed>, level: Standing["level"]) => {
+    const run = await store.runs.get(c.req.param("id") ?? "");
+    return run && c.var.viewer.mayOn(level, run.thread.repo) ? run : notFound();
+  };
+
+  return new Hono<Signed>()
+    .get("/", (c) => c.redirect("/"))
+    .get("/:id", async (c) => c.html(runPage(c, await runOf(c, "read"), needs)))
+    .get("/:id/log", async (c) => {
+      const { id } = await runOf(c, "write");
+      let { cursor } = queryOf(c, QUERIES.stream);
+      c.header("x-accel-buffering", "no");
+      return streamSSE(c, async (stream) => {
+        while (!stream.aborted) {
+          // A stream can outlast the access that opened it.
+          const [session, run] = await Promise.all([
+            readSession(cookieNamed(c, SESSION), needs),
+            store.runs.get(id),
+          ]);
+          if (!session || !run || !new Viewer(session).mayOn("write", run.thread.repo)) return;
+          for (const line of await store.logs.read(id, cursor)) {
+            await stream.writeSSE({ event: "line", data: JSON.stringify(line) });
+            cursor = line.cursor;
+          }
+          await stream.writeSSE({ event: "state", data: statusOf(run) });
+          if (run.state === "done") return;
+          await stream.sleep(POLL_MS);
+        }
+      });
+    })
+    .post("/:id/:verb", async (c) => {
+      const { id, verb } = c.req.param();
+      const { actor, userId } = c.var.viewer;
+      const act = isRunAction(verb) ? RUN_ACTIONS[verb] : notFound();
+      const { message, run = id } = await act(await runOf(c, "write"), agentFor(actor, userId), store);
+      return thenShow(c, `/runs/${run}`, message, needs);
+    });
+}

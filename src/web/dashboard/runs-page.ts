@@ -1,0 +1,83 @@
+import type { Context } from "hono";
+import { html } from "hono/html";
+import { type Summary, searchRuns, summaryOf } from "../../actions/run-views.ts";
+import { describeDuration } from "../../publish/facts.ts";
+import { STATUSES } from "../../store/run.ts";
+import { TASK_NAMES } from "../../store/tasks.ts";
+import type { Needs } from "../needs.ts";
+import { QUERIES, queryOf } from "../queries.ts";
+import type { Viewer } from "../viewer.ts";
+import { badge, empty, type Html, more, page, type Signed, table, time } from "./layout.ts";
+
+const SUGGESTED = 500;
+
+export async function runsPage(c: Context<Signed>, { config, store }: Needs) {
+  const { viewer } = c.var;
+  const query = queryOf(c, QUERIES.runs);
+  const { items, next } = await searchRuns(
+    query,
+    store,
+    viewer.standings?.map(({ repo }) => repo.id),
+  );
+  const runs = items.filter(({ thread }) => viewer.mayOn("read", thread.repo)).map(summaryOf);
+  const familiars = config.familiars.map(({ id }) => id);
+
+  const nothing =
+    query.repository || query.familiar || query.state
+      ? empty("No run matches", html`<a href="/">Clear the filters</a>`)
+      : empty(
+          "No runs yet",
+          html`Comment <code>@${familiars[0]} fix this</code> on an issue, and its run will be here.`,
+        );
+  return page(
+    c,
+    "Runs",
+    html`<h1>Runs</h1>
+    <form class="filters">
+      ${repositoryField(
+        viewer,
+        query.repository,
+        runs.map(({ repository }) => repository),
+      )}
+      ${select("familiar", "Familiar", familiars, query.familiar)} ${select("state", "State", STATUSES, query.state)}
+      <button>Filter</button>
+    </form>
+    ${runs.length > 0 ? table(["Run", "State", "Familiar", "Asked", "Took", "Tokens"], runs.map(rowOf), "runs") : nothing} ${more(c, next)}`,
+  );
+}
+
+export function repositoryField({ standings = [] }: Viewer, value: string | undefined, seen: string[]): Html {
+  const names = [
+    ...new Set([...seen, ...standings.slice(0, SUGGESTED).map(({ repo }) => `${repo.owner}/${repo.name}`)]),
+  ];
+  return html`<label class="wide">Repository<input name="repository" value="${value}" placeholder="owner/name" list="repositories" autocapitalize="off"></label>
+    <datalist id="repositories">${names.map((name) => html`<option value="${name}"></option>`)}</datalist>`;
+}
+
+function select(name: string, label: string, values: readonly string[], chosen: string | undefined): Html {
+  const options = values.map((value) => html`<option ${value === chosen && "selected"}>${value}</option>`);
+  return html`<label>${label}<select name="${name}"><option value="">any</option>${options}</select></label>`;
+}
+
+function rowOf({
+  id,
+  title,
+  repository,
+  number,
+  task,
+  actor,
+  state,
+  familiar,
+  requestedAt,
+  durationMs,
+  usage,
+}: Summary) {
+  return [
+    html`<a href="/runs/${id}">${title}</a><small>${repository}#${number} · ${TASK_NAMES[task]} · for ${actor}</small>`,
+    badge(state),
+    familiar,
+    time(requestedAt),
+    durationMs === undefined ? "" : describeDuration(durationMs),
+    usage?.tokens.toLocaleString("en"),
+  ];
+}

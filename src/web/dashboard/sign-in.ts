@@ -1,0 +1,80 @@
+import { randomUUID } from "node:crypto";
+import { type Context, Hono } from "hono";
+import { deleteCookie } from "hono/cookie";
+import { html } from "hono/html";
+import { redeemCode } from "../../github/people.ts";
+import { messageOf } from "../../host/errors.ts";
+import { SESSION_SECONDS } from "../../store/session.ts";
+import type { Needs } from "../needs.ts";
+import { notFound } from "../queries.ts";
+import { isSame, openSession } from "../sessions.ts";
+import { cookieNamed, keep, SESSION } from "./cookies.ts";
+import { type Html, hidden, page, type Signed } from "./layout.ts";
+
+export const CALLBACK_PATH = "/sign-in/callback";
+
+const STATE = "familiard_state";
+const STATE_SECONDS = 10 * 60;
+
+/** Only a path of ours, so that signing in cannot lead to another site. */
+const pathOr = (next: unknown) =>
+  typeof next === "string" && /^\/(?!sign-)\w[\w/]*$/.test(next) ? next : "/";
+
+export function signInPage(c: Context<Signed>, { env }: Needs, fault?: string): Html {
+  const next = pathOr(c.req.path);
+  const withGitHub =
+    env.GITHUB_CLIENT_ID &&
+    html`<a class="button primary" href="/sign-in/github?next=${next}">Sign in with GitHub</a>`;
+  const withToken =
+    env.FAMILIARD_ADMIN_TOKEN &&
+    html`<form method="post" action="/sign-in">${hidden({ next })}
+      <label>Operator's admin token<input type="password" name="token" autocomplete="current-password" required></label>
+      <button>Sign in as the operator</button>
+    </form>`;
+  const neither = html`<p>Nobody can sign in yet. The operator sets <code>FAMILIARD_ADMIN_TOKEN</code>, or <code>GITHUB_CLIENT_ID</code> and <code>GITHUB_CLIENT_SECRET</code>.</p>`;
+  return page(
+    c,
+    "Sign in",
+    html`<div class="card sign-in"><h1>Sign in</h1>${fault && html`<p class="notice failed" role="alert">${fault}</p>`}${withGitHub}${withToken}${!withGitHub && !withToken && neither}</div>`,
+  );
+}
+
+export function signInRoutes(needs: Needs): Hono<Signed> {
+  const { env, github, redact } = needs;
+  const { GITHUB_CLIENT_ID: client_id, GITHUB_CLIENT_SECRET: client_secret = "" } = env;
+  const enter = async (c: Context, next: unknown, githubToken?: string) => {
+    keep(c, [SESSION, await openSession(needs, githubToken)], SESSION_SECONDS, needs);
+    return c.redirect(pathOr(next), 303);
+  };
+
+  return new Hono<Signed>()
+    .get("/", (c) => c.html(signInPage(c, needs)))
+    .post("/", async (c) => {
+      const { token, next } = await c.req.parseBody();
+      if (isSame(String(token).trim(), env.FAMILIARD_ADMIN_TOKEN)) return enter(c, next);
+      return c.html(signInPage(c, needs, "That is not the admin token."), 401);
+    })
+    .get("/github", (c) => {
+      const state = randomUUID();
+      keep(c, [STATE, `${state} ${pathOr(c.req.query("next"))}`], STATE_SECONDS, needs);
+      const redirect_uri = new URL(CALLBACK_PATH, env.FAMILIARD_PUBLIC_URL ?? c.req.url).href;
+      return c.redirect(
+        `${github.site.origin}/login/oauth/authorize?${new URLSearchParams({ client_id: client_id ?? notFound(), redirect_uri, state })}`,
+      );
+    })
+    .get("/callback", async (c) => {
+      const [state, next] = cookieNamed(c, STATE).split(" ");
+      const { code, state: given = "" } = c.req.query();
+      deleteCookie(c, STATE);
+      if (!client_id || !code || !isSame(given, state || undefined))
+        return c.html(
+          signInPage(c, needs, "The sign-in was not finished, or was begun in another browser. Try again."),
+          400,
+        );
+      try {
+        return await enter(c, next, await redeemCode(env.GITHUB_API_URL, { client_id, client_secret, code }));
+      } catch (error) {
+        return c.html(signInPage(c, needs, redact(messageOf(error))), 502);
+      }
+    });
+}

@@ -1,0 +1,78 @@
+import type { Context } from "hono";
+import { html } from "hono/html";
+import { lastDays, usageOn } from "../../actions/run-views.ts";
+import { describeCost } from "../../publish/facts.ts";
+import type { DayUsage } from "../../store/spending.ts";
+import type { Needs } from "../needs.ts";
+import { empty, type Html, page, type Signed, table } from "./layout.ts";
+
+const DAYS = 30;
+const REPOSITORIES_LISTED = 50;
+
+const figure = (count: number) => count.toLocaleString("en");
+
+export async function usagePage(c: Context<Signed>, { store }: Needs) {
+  const days = lastDays(DAYS).reverse();
+  const rows = (await usageOn(days, store)).filter((row) => c.var.viewer.may("read", row));
+  const heading = html`<h1>Usage <small>last ${DAYS} days, in UTC</small></h1>`;
+  if (rows.length === 0)
+    return page(
+      c,
+      "Usage",
+      html`${heading}${empty("Nothing was used", "Requests to a model are counted here as they are made.")}`,
+    );
+
+  const { requests, tokens, cost } = totalOf(rows);
+  const totals = [
+    ["Tokens", figure(tokens)],
+    ["Requests", figure(requests)],
+    ["Cost", cost > 0 ? describeCost(cost) : "no prices set"],
+  ];
+  const byDay = totalsBy("day", rows);
+  const byRepository = [...totalsBy("repository", rows)]
+    .sort(([, a], [, b]) => b.tokens - a.tokens)
+    .slice(0, REPOSITORIES_LISTED);
+  return page(
+    c,
+    "Usage",
+    html`${heading}
+    <dl class="totals">${totals.map(([name, value]) => html`<div class="card"><dt>${name}</dt><dd>${value}</dd></div>`)}</dl>
+    ${chart(days.map((day) => ({ day, tokens: byDay.get(day)?.tokens ?? 0 })))}
+    ${table(
+      ["Repository", "Tokens", "Requests", "Cost"],
+      byRepository.map(([name, total]) => [
+        name,
+        figure(total.tokens),
+        figure(total.requests),
+        total.cost > 0 ? describeCost(total.cost) : "",
+      ]),
+    )}`,
+  );
+}
+
+function totalOf(rows: Pick<DayUsage, "requests" | "tokens" | "cost">[]) {
+  const sum = (name: "requests" | "tokens" | "cost") => rows.reduce((total, row) => total + row[name], 0);
+  return { requests: sum("requests"), tokens: sum("tokens"), cost: sum("cost") };
+}
+
+function totalsBy(field: "day" | "repository", rows: DayUsage[]) {
+  const totals = new Map<string, ReturnType<typeof totalOf>>();
+  for (const row of rows) totals.set(row[field], totalOf([row, totals.get(row[field]) ?? totalOf([])]));
+  return totals;
+}
+
+function chart(days: { day: string; tokens: number }[]): Html {
+  const most = Math.max(...days.map(({ tokens }) => tokens), 1);
+  const bars = days.map(({ day, tokens }, index) => {
+    const height = Math.max((tokens / most) * 100, 0.6);
+    return html`<rect class="${tokens > 0 ? "" : "idle"}" x="${index + 0.12}" y="${100 - height}" width="0.76" height="${height}"><title>${day}: ${figure(tokens)} tokens</title></rect>`;
+  });
+  const spoken = days
+    .filter(({ tokens }) => tokens > 0)
+    .map(({ day, tokens }) => `${day}: ${figure(tokens)}`);
+  return html`<figure class="card">
+    <figcaption><h2>Tokens a day</h2><small>at most ${figure(most)}</small></figcaption>
+    <svg role="img" aria-label="Tokens a day. ${spoken.join("; ")}" viewBox="0 0 ${days.length} 100" preserveAspectRatio="none">${bars}</svg>
+    <div class="axis"><small>${days[0]?.day}</small><small>today</small></div>
+  </figure>`;
+}

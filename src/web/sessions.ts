@@ -1,0 +1,78 @@
+import { createCipheriv, createDecipheriv, createHash, randomBytes, timingSafeEqual } from "node:crypto";
+import { statusOf } from "../github/errors.ts";
+import { lookUpPerson } from "../github/people.ts";
+import { SESSION_SECONDS, type Session } from "../store/session.ts";
+import type { Needs } from "./needs.ts";
+
+/** A person's access is asked for again after this long, and before each change. */
+const STANDINGS_MS = 5 * 60_000;
+
+/** Each key seals one text, so it needs no nonce of its own. */
+const NONCE = Buffer.alloc(16);
+
+/** A session's id, its key and its forms' token all come from its cookie, and none gives away another. */
+export function derive(purpose: string, secret: string): string {
+  return createHash("sha256").update(`${purpose} ${secret}`).digest("hex");
+}
+
+export function isSame(given: string, wanted: string | undefined): boolean {
+  return (
+    wanted !== undefined &&
+    timingSafeEqual(Buffer.from(derive("compare", given)), Buffer.from(derive("compare", wanted)))
+  );
+}
+
+/** Signs in the owner of a GitHub token or, without one, the operator. Returns the cookie. */
+export async function openSession({ env, store }: Needs, githubToken?: string): Promise<string> {
+  const cookie = randomBytes(32).toString("base64url");
+  const expiresAt = Date.now() + SESSION_SECONDS * 1000;
+  const session: Session = githubToken
+    ? {
+        kind: "person",
+        expiresAt,
+        ...(await lookUpPerson(env.GITHUB_API_URL, githubToken)),
+        sealedToken: createCipheriv("aes-256-ctr", keyOf(cookie), NONCE).update(githubToken, "utf8", "hex"),
+        checkedAt: Date.now(),
+      }
+    : { kind: "operator", expiresAt, tokenDigest: derive(cookie, env.FAMILIARD_ADMIN_TOKEN ?? "") };
+  await store.sessions.set(derive("id", cookie), session);
+  return cookie;
+}
+
+export async function readSession(
+  cookie: string,
+  { env, store }: Needs,
+  { isForChange = false } = {},
+): Promise<Session | undefined> {
+  const id = derive("id", cookie);
+  const session = await store.sessions.get(id);
+  if (!session || session.expiresAt < Date.now()) return undefined;
+  // A new admin token signs the operator out everywhere.
+  if (session.kind === "operator")
+    return session.tokenDigest === derive(cookie, env.FAMILIARD_ADMIN_TOKEN ?? "") ? session : undefined;
+  if (!isForChange && Date.now() - session.checkedAt < STANDINGS_MS) return session;
+
+  const token = createDecipheriv("aes-256-ctr", keyOf(cookie), NONCE).update(
+    session.sealedToken,
+    "hex",
+    "utf8",
+  );
+  try {
+    const person = await lookUpPerson(env.GITHUB_API_URL, token);
+    return await store.sessions.update(
+      id,
+      (stored) => stored && { ...session, ...person, checkedAt: Date.now() },
+    );
+  } catch (error) {
+    if (statusOf(error) === 401) return undefined;
+    throw error;
+  }
+}
+
+export function closeSession(cookie: string, { store }: Needs): Promise<void> {
+  return store.sessions.remove(derive("id", cookie));
+}
+
+function keyOf(cookie: string): Buffer {
+  return Buffer.from(derive("key", cookie), "hex");
+}

@@ -1,0 +1,62 @@
+import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { expect, test } from "vitest";
+import { z } from "zod";
+import { DEFAULT_POLICY } from "../src/config/policy-rules.ts";
+import { configFile } from "../src/config/schema.ts";
+import { familiard, ROOT } from "./support/processes.ts";
+
+const read = (path) => readFileSync(ROOT + path, "utf8");
+const PAGES = [
+  "README.md",
+  "CONTRIBUTING.md",
+  "SECURITY.md",
+  ...readdirSync(`${ROOT}docs`)
+    .filter((name) => name.endsWith(".md"))
+    .map((name) => `docs/${name}`),
+];
+const MANUAL = PAGES.map(read).join("\n");
+
+test("every configuration key is documented", () => {
+  const keysOf = ({ properties = {}, items, additionalProperties }) => [
+    ...Object.entries(properties).flatMap(([key, inner]) => [key, ...keysOf(inner)]),
+    ...[items, additionalProperties].flatMap((inner) => (inner ? keysOf(inner) : [])),
+  ];
+  const keys = keysOf(z.toJSONSchema(configFile, { io: "input" }));
+  expect(keys).toContain("cache_read");
+  expect([...new Set(keys)].filter((key) => !new RegExp(`\\b${key}:|[\`.]${key}[\`.]`).test(MANUAL))).toEqual(
+    [],
+  );
+  expect(Object.keys(DEFAULT_POLICY).filter((key) => !MANUAL.includes(`\`${key}\``))).toEqual([]);
+});
+
+test("every environment variable is documented", () => {
+  const sources = readdirSync(`${ROOT}src`, { recursive: true })
+    .filter((path) => path.endsWith(".ts"))
+    .map((path) => read(`src/${path}`));
+  const names = [
+    ...read("src/config/environment.ts").match(/(?<=^ {2})[A-Z_]+(?=:)|(?<=given\.)[A-Z_]+/gm),
+    ...sources.join().match(/(?<=process\.env\.)[A-Z_]+/g),
+  ];
+  expect(names.filter((name) => !MANUAL.includes(`\`${name}\``))).toEqual([]);
+});
+
+test("every command and flag is documented", async () => {
+  const commandsUnder = async (path) => {
+    const { stdout } = await familiard([...path, "--help"]);
+    const [options, commands = ""] = stdout.split("Commands:");
+    const names = commands.match(/(?<=^ {2})(?!help)[\w-]+/gm) ?? [];
+    const own = names.length === 0 ? [path.join(" "), ...options.match(/--(?!help)[\w-]+/g)] : [];
+    return [...own, ...(await Promise.all(names.map((name) => commandsUnder([...path, name])))).flat()];
+  };
+  const all = await commandsUnder([]);
+  expect(all).toContain("runs logs");
+  expect([...new Set(all)].filter((words) => !new RegExp(`${words}(?![\\w-])`).test(MANUAL))).toEqual([]);
+});
+
+test("every link to a file leads to one", () => {
+  const links = PAGES.flatMap((page) =>
+    (read(page).match(/(?<=\]\()(?!https?:)[^)#]+/g) ?? []).map((link) => join(dirname(page), link)),
+  );
+  expect(links.filter((path) => !existsSync(ROOT + path))).toEqual([]);
+});

@@ -1,0 +1,169 @@
+import { readdir, readFile, stat } from "node:fs/promises";
+import { createServer } from "node:http";
+import { connect } from "node:net";
+import { join } from "node:path";
+import { pipeline } from "node:stream";
+import { createServer as createTlsServer } from "node:tls";
+import { execa } from "execa";
+import { expect, test } from "vitest";
+import { listen } from "../src/host/sockets.ts";
+import { openPage } from "./support/browser.ts";
+import { testFolder, untilTestEnds, writeFiles } from "./support/folders.ts";
+import { familiard, ROOT, serve, startRedis } from "./support/processes.ts";
+import { LOGIN, needsSandbox, said, setStage } from "./support/stage.ts";
+
+const PATH = `${process.env.PATH}:${ROOT}test/node_modules/.bin`;
+
+async function startInit(stage, ...args) {
+  const cwd = await testFolder();
+  const child = familiard(["init", "--github-url", stage.github.url, "--harness", "codex", ...args], {
+    cwd,
+    env: { PATH },
+  });
+  await expect.poll(child.printed).toContain("Paste its address");
+  return { child, cwd, url: /Open (\S+)/.exec(child.printed())[1] };
+}
+
+test("init registers the App in a browser, and what it writes passes doctor", async (context) => {
+  needsSandbox(context);
+  const [page, stage] = [await openPage(context), await setStage()];
+  const { child, cwd, url } = await startInit(
+    stage,
+    "--org",
+    "acme",
+    "--public-url",
+    "familiard.test",
+    "--familiar",
+    "alice",
+  );
+  await page.goto(url);
+  await page.getByRole("button", { name: "Continue to GitHub" }).click();
+  await page.waitForURL(/organizations\/acme\/settings\/apps\/new/);
+  expect(JSON.parse(await page.locator("pre").innerText())).toMatchObject({
+    public: false,
+    hook_attributes: { url: "https://familiard.test/api/github/webhooks" },
+    default_permissions: { contents: "write" },
+  });
+  await page.getByRole("link", { name: "Create GitHub App" }).click();
+
+  expect((await child).stdout).toMatch(/ping a stranger[\s\S]*familiard-demo\/installations\/new/);
+  expect((await readdir(cwd)).sort()).toEqual([".env", "familiard.yml"]);
+  expect((await stat(join(cwd, ".env"))).mode & 0o777).toBe(0o600);
+  expect(await familiard(["doctor"], { cwd, env: { PATH, OPENAI_API_KEY: "a-key" } })).toMatchObject({
+    exitCode: 0,
+    stdout: expect.stringContaining("All is well"),
+  });
+
+  const before = await readFile(join(cwd, ".env"), "utf8");
+  expect((await familiard(["init", "--public-url", "a.test"], { cwd })).stderr).toContain(
+    "would overwrite .env",
+  );
+  expect(await readFile(join(cwd, ".env"), "utf8")).toBe(before);
+});
+
+test("init works with no browser on its machine, and takes only its own state", async () => {
+  const stage = await setStage();
+  const { child, cwd } = await startInit(stage, "--webhook-proxy-url", "https://relay.test/abc");
+  const form = (await readFile(join(cwd, "register-familiard.html"), "utf8")).match(
+    /(?<=action="|value=")[^"]+/g,
+  );
+  const answer = await fetch(form[0], {
+    method: "POST",
+    body: new URLSearchParams({ manifest: form[1].replaceAll("&quot;", '"') }),
+  });
+  const address = /href="(.*?)"/.exec(await answer.text())[1].replace("&amp;", "&");
+
+  child.stdin.write(`${address}x\n`);
+  await expect.poll(child.printed).toContain("another registration");
+  child.stdin.write(` ${address}\r\n`);
+  expect((await child).exitCode).toBe(0);
+  expect(await readFile(join(cwd, ".env"), "utf8")).toContain("WEBHOOK_PROXY_URL='https://relay.test/abc'");
+});
+
+test("doctor names every fault with its fix, and one hides no other", async () => {
+  const stage = await setStage({
+    familiar: { login: "nobody-here", skills: ["absent"] },
+    repo: { files: { ".github/familiars.yml": "draft: true\nalow: anyone\n" } },
+  });
+  stage.github.interceptors.push(async ({ path }, proceed) =>
+    path === "/app"
+      ? Response.json({
+          ...(await (await proceed()).json()),
+          permissions: { contents: "read" },
+          events: ["issues"],
+        })
+      : proceed(),
+  );
+  await expect(stage.alice.openIssue({ title: "Missed" })).rejects.toThrow();
+  const env = { ...stage.variables, MODEL_KEY: "", REDIS_URL: (await startRedis(stage.folder)).url };
+  const { exitCode, stdout } = await familiard(["doctor"], { cwd: stage.folder, env });
+
+  expect(exitCode).toBe(1);
+  expect(stdout.match(/^FAIL.*/gm)).toEqual(
+    [
+      /Redis.*appendfsync always/,
+      /MODEL_KEY is not set/,
+      /skills of cody +absent/,
+      /lacks.*contents: write/,
+      /lacks check_run/,
+      /1 failed/,
+      /familiars\.yml:2: unknown key alow/,
+      /nobody-here cannot be assigned in acme\/app/,
+    ].map((pattern) => expect.stringMatching(pattern)),
+  );
+
+  await writeFiles(stage.folder, { "familiard.yml": "familiars: []\npolcy: {}\n" });
+  expect((await familiard(["doctor"], { cwd: stage.folder, env })).stdout).toMatch(
+    /familiard\.yml:2: unknown key polcy[\s\S]*ok +git[\s\S]*ok +App/,
+  );
+});
+
+test("GitHub, git and the gateway go through HTTPS_PROXY, and trust a private CA", async () => {
+  const providers = { openai: { api: "openai", base_url: "https://model.test/v1", key_env: "MODEL_KEY" } };
+  const stage = await setStage({
+    harness: "pause; echo x > x; finish Done",
+    model: () => ({ say: "Hello" }),
+    config: { providers },
+  });
+  const [key, cert] = ["key.pem", "cert.pem"].map((name) => join(stage.folder, name));
+  const subject = ["-subj", "/CN=github.test", "-addext", "subjectAltName=DNS:github.test,DNS:model.test"];
+  await execa("openssl", [
+    "req",
+    "-x509",
+    "-newkey",
+    "rsa:2048",
+    "-nodes",
+    "-keyout",
+    key,
+    "-out",
+    cert,
+    ...subject,
+  ]);
+
+  // The proxy itself plays both hosts, and passes what it hears to the servers on loopback.
+  const ports = { "github.test": new URL(stage.github.url).port, "model.test": new URL(stage.modelUrl).port };
+  const tls = createTlsServer({ key: await readFile(key), cert: await readFile(cert) }, (socket) =>
+    pipeline(socket, connect(ports[socket.servername], "127.0.0.1"), socket, () => {}),
+  );
+  const proxy = createServer().on("connect", (_, socket) =>
+    socket.write("HTTP/1.1 200 OK\r\n\r\n", () => tls.emit("connection", socket)),
+  );
+  const HTTPS_PROXY = untilTestEnds(await listen(proxy)).url;
+  stage.github.world.url = "https://github.test";
+  await serve(stage, {
+    env: { HTTPS_PROXY, NODE_EXTRA_CA_CERTS: cert, GITHUB_API_URL: "https://github.test/api/v3" },
+  });
+
+  const issue = await stage.alice.openIssue({ title: "Bug", assignees: [LOGIN] });
+  await expect.poll(() => said(issue).join()).toMatch(/opened[\s\S]*\d+ tokens/);
+});
+
+test("demo --serve opens its dashboard to the link that it prints", async (context) => {
+  const page = await openPage(context);
+  const demo = familiard(["demo", "--serve"]);
+  await expect.poll(demo.printed).toContain("Sign in as Alice");
+  await page.goto(/Alice: (http\S+)/.exec(demo.printed())[1]);
+  expect(await page.text()).toMatch(/Add a farewell\(\)[\s\S]*held/);
+  demo.kill("SIGINT");
+  expect((await demo).exitCode).toBe(0);
+});

@@ -1,0 +1,29 @@
+import { chromium } from "playwright-core";
+import { expect, onTestFinished } from "vitest";
+import which from "which";
+
+const QUIET = [
+  "--disable-quic",
+  "--disable-background-networking",
+  "--disable-component-update",
+  "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+];
+
+/** A page in real Chromium. A script's error, or a breach of the content security policy, fails the test. */
+export async function openPage(context) {
+  const executablePath = await which(process.env.CHROMIUM ?? "chromium", { nothrow: true });
+  context.skip(!executablePath && !process.env.CI, "chromium is not installed");
+  const browser = await chromium.launch({ executablePath, args: QUIET });
+  const page = await browser.newPage();
+  const faults = [];
+  page.on("pageerror", ({ message }) => faults.push(message));
+  page.on(
+    "console",
+    (message) => /Content Security Policy/.test(message.text()) && faults.push(message.text()),
+  );
+  onTestFinished(async () => {
+    await browser.close();
+    expect(faults).toEqual([]);
+  });
+  return Object.assign(page, { text: () => page.locator("body").innerText().catch(String) });
+}
