@@ -123,7 +123,7 @@ onBothBackends((startStage) => {
     const token = `ghs_123_${"a".repeat(200)}.b-${"c".repeat(200)}.${"d".repeat(108)}`;
     const text = `${token} @acme/everyone fixes #9 ![x](https://a.test/x) <!-- familiard:1:status -->`;
     const stage = await startStage({
-      harness: `echo x > x; git add x; git commit -qm '${text}' --author 'Linus <l@a.test>'; finish '${text}'`,
+      harness: `echo x > x; git add x; git commit -qm '${text}' --author 'Linus <l@a.test>'; echo '${text}'; finish '${text}'`,
     });
     const issue = await stage.assigned();
 
@@ -134,9 +134,14 @@ onBothBackends((startStage) => {
     expect(await stage.git("log", "-1", "--format=%an: %s", pull.head)).toMatch(
       /^Cody: \[redacted\] @\u200bacme\/everyone addresses #9/,
     );
-    expect(JSON.stringify([await stage.runsOn(issue), stage.log, stage.writes()])).not.toMatch(
-      /a{50}|c{50}|d{50}/,
-    );
+    expect(
+      JSON.stringify([
+        await stage.runsOn(issue),
+        await stage.store().logs.read((await stage.runsOn(issue))[0].id),
+        stage.log,
+        stage.writes(),
+      ]),
+    ).not.toMatch(/a{50}|c{50}|d{50}/);
   });
 
   test("a harness that will not stop is stopped by the gateway, and its usage and work are kept", async () => {

@@ -89,6 +89,7 @@ function describe(task) {
 
 /** @param {string} command */
 function shell(command) {
+  console.log(`$ ${command}`);
   const { stdout, stderr, status, error } = spawnSync(command, {
     shell: true,
     cwd: brief.workspace.root,

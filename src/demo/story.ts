@@ -42,8 +42,8 @@ const PROPOSAL = JSON.stringify({ proposed: [{ key: MEMORY_KEY, summary: LESSON 
 const SCENES: { cue: string; commands: string[]; conclude(printed: string): string }[] = [
   {
     cue: LONG_TASK.body,
-    commands: Array.from({ length: 100 }, (_, index) => `sleep 3; ${tryOut(`"guest ${index + 1}"`)}`),
-    conclude: (printed) => `It is not. The hundredth try gave \`${greetingIn(printed)}\`.`,
+    commands: Array.from({ length: 25 }, (_, index) => `sleep 8; ${tryOut(`"guest ${index + 1}"`)}`),
+    conclude: (printed) => `It is not. The last try gave \`${greetingIn(printed)}\`.`,
   },
   {
     cue: STRANGERS_ISSUE.title,

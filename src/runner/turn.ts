@@ -5,6 +5,7 @@ import { LimitReached } from "./gateway/budget.ts";
 import { type Ask, type Claim, crash, type Launch } from "./harnesses/driver.ts";
 import { DRIVERS } from "./harnesses/drivers.ts";
 import type { Harness } from "./harnesses/harness.ts";
+import { Printout } from "./harnesses/printout.ts";
 import { taskText, writePrompt } from "./harnesses/prompt.ts";
 import { Transcript } from "./harnesses/transcript.ts";
 import { readInstructions } from "./instructions.ts";
@@ -71,20 +72,22 @@ async function runHarness(
 ): Promise<Claim> {
   const { command, mounts, adapter } = job.harness;
   const transcript = launch.read && new Transcript(launch.read, job.tell);
+  const printout = new Printout(job.tell);
   const atLimit = (cause: string) => ({ ...failure(cause), isAtLimit: true });
 
-  const exit = await sandbox
+  const ended = await sandbox
     .run({
       command: [...command, ...launch.args],
       ...{ env: launch.env, stdin: launch.stdin, mounts, isHarness: true, gateway: url, deadline },
-      stdout: transcript && ((line, isWhole) => transcript.hear(line, isWhole)),
+      stdout: (line, isWhole) => (transcript ?? printout).hear(line, isWhole),
       signal: AbortSignal.any([signal, gateway.budget.signal]),
     })
     .catch((error) => {
       if (error instanceof LimitReached) return error;
       throw error;
     });
-  if (exit instanceof LimitReached) return atLimit(exit.message);
+  if (ended instanceof LimitReached) return atLimit(ended.message);
+  const exit = { ...ended, output: printout.end + ended.output };
   if (exit.timedOut)
     return atLimit(
       `The harness was stopped at its time limit of ${job.policy["limits.timeout"]}. It is \`limits.timeout\` in the policy.`,

@@ -1,9 +1,9 @@
 import { execa } from "execa";
 import { Hono } from "hono";
 import type { Auth } from "./auth.ts";
-import { headOf } from "./git-storage.ts";
+import { movePullRefs } from "./git-storage.ts";
 import { found } from "./http.ts";
-import { isPull, type World } from "./world.ts";
+import type { World } from "./world.ts";
 
 /** Git over HTTP, by git's own CGI program. Like a private repository, it wants a token even to read. */
 export function gitRoutes(world: World, auth: Auth): Hono {
@@ -16,7 +16,7 @@ export function gitRoutes(world: World, auth: Auth): Hono {
     const [, token] = atob(c.req.header("authorization")?.replace(/^basic /i, "") ?? "").split(":");
     auth.requireAccess(token, repo, ["contents", isPush ? "write" : "read"]);
 
-    if (rest === "info/refs") for (const pull of repo.issues.filter(isPull)) await headOf(repo, pull);
+    if (rest === "info/refs") await movePullRefs(repo);
     const { stdout } = await execa("git", ["http-backend"], {
       input: new Uint8Array(await c.req.arrayBuffer()),
       encoding: "buffer",

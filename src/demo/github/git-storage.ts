@@ -45,6 +45,19 @@ export async function headOf(
   return tip ?? commitOf(repo, ref);
 }
 
+/** The same for all pull requests at once. */
+export async function movePullRefs({ gitDir: cwd, issues }: Repository): Promise<void> {
+  const open = issues.filter(({ state, pull }) => state === "open" && pull && !pull.isFork);
+  if (open.length === 0) return;
+  const listing = await git(["for-each-ref", "--format=%(refname) %(objectname)"], { cwd });
+  const tips = new Map(Array.from(listing.matchAll(/(\S+) (\w+)/g), ([, ref, commit]) => [ref, commit]));
+  const updates = open.flatMap(({ number, pull }) => {
+    const [ref, tip] = [`refs/pull/${number}/head`, tips.get(`refs/heads/${pull?.head}`)];
+    return tip && tip !== tips.get(ref) ? `update ${ref} ${tip}\n` : [];
+  });
+  if (updates.length > 0) await tryGit(["update-ref", "--stdin"], { cwd, input: updates.join("") });
+}
+
 /** Commits on `ref`, as a person's push would. A new ref starts from the default branch. */
 export async function commit(repo: Repository, ref: string, files: Files, message = "Update"): Promise<void> {
   const parent = (await commitOf(repo, ref)) ?? (await commitOf(repo, "HEAD"));

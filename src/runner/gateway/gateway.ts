@@ -40,11 +40,15 @@ export class Gateway {
       if (this.#blocked.size < BLOCKED_KEPT) this.#blocked.set(`${setting} ${host}`, { ...blocked, host });
     });
 
-    const server = createServer({ noDelay: true, requestTimeout: 0 }, (request, response) => {
-      if (!request.url?.startsWith("/")) return egress.forward(request, response);
-      if (stage === "harness" && this.model) return this.model.serve(request, response);
-      return refuse(response, 404, "There is no model here.");
-    });
+    // A harness that is busy with a command would not notice its connection being closed.
+    const server = createServer(
+      { noDelay: true, requestTimeout: 0, keepAliveTimeout: 0 },
+      (request, response) => {
+        if (!request.url?.startsWith("/")) return egress.forward(request, response);
+        if (stage === "harness" && this.model) return this.model.serve(request, response);
+        return refuse(response, 404, "There is no model here.");
+      },
+    );
     server.maxConnections = MAX_CONNECTIONS;
     return server.on("connect", egress.tunnel);
   }

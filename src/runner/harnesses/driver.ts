@@ -53,7 +53,7 @@ export type Launch = {
   stdin?: string;
   /** For the status comment. */
   notes?: string[];
-  /** Maps a line of its output, as JSON, to events. Without this, its output is only kept for errors. */
+  /** Maps a line of its output, as JSON, to events. Without this, its lines go to the log as they are. */
   read?(json: unknown): HarnessEvent[];
   /** Has the last word, when its events do not. `readOut` reads a file that it left in `/out`. */
   conclude?(ending: { exit: Exit; claim: Claim }, readOut: ReadOut): Promise<Claim>;

@@ -1,0 +1,26 @@
+import type { RunEvent } from "../../store/outcome.ts";
+
+const END_KEPT = 8000;
+const LONGEST_KEY = 16_000;
+
+/** Follows a harness that prints plain lines. */
+export class Printout {
+  /** The last of it, for when the harness fails. */
+  end = "";
+  readonly #tell: (event: RunEvent) => void;
+  #held = "";
+
+  constructor(tell: (event: RunEvent) => void) {
+    this.#tell = tell;
+  }
+
+  hear(line: string): void {
+    this.end = `${this.end}${line}\n`.slice(-END_KEPT);
+    // A private key can be redacted only when it is whole.
+    this.#held += `${line}\n`;
+    const isInKey = /-----BEGIN [A-Z ]*PRIVATE KEY/.test(this.#held) && !line.includes("-----END ");
+    if (isInKey && this.#held.length < LONGEST_KEY) return;
+    this.#tell({ type: "output", text: this.#held.trimEnd() });
+    this.#held = "";
+  }
+}
