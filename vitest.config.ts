@@ -1,3 +1,4 @@
+import { availableParallelism } from "node:os";
 import { defineConfig } from "vitest/config";
 
 /** Names what this machine could not run, which a count alone would hide. */
@@ -16,10 +17,11 @@ export default defineConfig({
   oxc: { target: "node20" },
   test: {
     include: ["test/*.test.ts"],
-    globalSetup: "test/support/probe-sandbox.ts",
+    globalSetup: ["test/support/probe-sandbox.ts", "test/support/describe-api.ts"],
     setupFiles: "test/support/loopback-only.ts",
     reporters: [listSkipped, "default"],
-    maxWorkers: 2,
+    // Tests spend much of their time waiting for other processes.
+    maxWorkers: Math.min(availableParallelism() + 1, 8),
     testTimeout: 90_000,
     hookTimeout: 60_000,
     expect: { poll: { timeout: 60_000, interval: 25 } },

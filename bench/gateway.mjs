@@ -26,7 +26,7 @@ const model = { name: "m", key: "key", provider: { api: "openai", base_url: `${p
 const gateway = await listen(
   new Gateway({ model, policy: { ...DEFAULT_POLICY, "limits.requests": 1e6 }, operatorHosts: [] }).serverFor(
     "harness",
-  ),
+  ).server,
 );
 
 const body = JSON.stringify({

@@ -54,6 +54,26 @@ onBothBackends((startStage) => {
     expect(status).toContain(`Blocked: \`${unnamed.address}\`. That leads to a private address`);
   });
 
+  test("npm and git reach a listed host, through the proxy or on the host's own loopback", async () => {
+    const asked = [];
+    const registry = (request, response) => {
+      asked.push(`${request.headers["user-agent"].split("/")[0]} ${request.socket.localAddress}`);
+      response.end(request.url === "/-/ping" ? "{}" : "");
+    };
+    const urls = [];
+    for (const host of ["127.0.0.1", "127.0.0.2"])
+      urls.push(untilTestEnds(await listen(createServer(registry), { host })).url);
+    const setup = urls.flatMap((url) => [
+      `npm ping --no-update-notifier --fetch-retries 0 --registry ${url}`,
+      `git ls-remote ${url}/repo`,
+    ]);
+    const network = { setup: urls.map((url) => new URL(url).host) };
+    const stage = await startStage({ config: { policy: { network, setup } } });
+
+    expect(statusOn(await stage.assigned())).toContain("Cody opened");
+    expect([...new Set(asked)]).toEqual(["npm 127.0.0.1", "git 127.0.0.1", "npm 127.0.0.2", "git 127.0.0.2"]);
+  });
+
   test("hidden text never arrives, each piece is labelled, and what read an outsider's text is held until it is released", async () => {
     const stage = await startStage({
       harness:

@@ -22,7 +22,7 @@ async function startGateway(answer, { api = "openai", path = "/v1", policy, pric
     operatorHosts: [],
     book,
   });
-  const { url } = untilTestEnds(await listen(gateway.serverFor("harness")));
+  const { url } = untilTestEnds(await listen(gateway.serverFor("harness").server));
   const post = (route = "/v1/responses", init = {}) =>
     fetch(url + route, { method: "POST", body: "{}", ...init });
   return {

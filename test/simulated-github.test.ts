@@ -1,3 +1,4 @@
+import { generateKeyPairSync } from "node:crypto";
 import { createAppAuth } from "@octokit/auth-app";
 import { expect, test } from "vitest";
 import { startSimulatedGitHub } from "../src/demo/github/simulated-github.ts";
@@ -25,7 +26,11 @@ async function start() {
 }
 
 test("only the App's own key and id make a JWT, and it grants no more than app.yml", async () => {
-  const [{ github, call }, other] = [await start(), await start()];
+  const { github, call } = await start();
+  const otherKey = generateKeyPairSync("rsa", { modulusLength: 2048 }).privateKey.export({
+    type: "pkcs8",
+    format: "pem",
+  });
   const jwt = async (variables) =>
     (await createAppAuth({ appId: variables.APP_ID, privateKey: variables.PRIVATE_KEY })({ type: "app" }))
       .token;
@@ -40,7 +45,7 @@ test("only the App's own key and id make a JWT, and it grants no more than app.y
 
   expect(await mint(github.variables, { contents: "write" })).toBe(201);
   expect(await mint(github.variables, { workflows: "write" })).toBe(422);
-  expect(await mint(other.github.variables, {})).toBe(401);
+  expect(await mint({ ...github.variables, PRIVATE_KEY: otherKey }, {})).toBe(401);
   expect(await mint({ ...github.variables, APP_ID: "1" }, {})).toBe(401);
 });
 

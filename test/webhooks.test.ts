@@ -1,7 +1,7 @@
 import { createHmac } from "node:crypto";
 import examples from "@octokit/webhooks-examples" with { type: "json" };
 import { expect, test } from "vitest";
-import { startStage } from "./support/stage.ts";
+import { said, startStage } from "./support/stage.ts";
 
 function post({ github: { webhooks } }, body, { secret = webhooks.secret, headers, send = body } = {}) {
   const signature = `sha256=${createHmac("sha256", secret).update(body).digest("hex")}`;
@@ -63,4 +63,17 @@ test("each of GitHub's example payloads is acknowledged, and starts nothing", as
   await stage.settled();
   expect([...statuses]).toEqual([200]);
   expect(stage.writes()).toEqual([]);
+});
+
+test("deliveries that arrive together each have their effect once, also when one of them fails", async () => {
+  const stage = await startStage();
+  const issues = [];
+  const [, ...deliveries] = await stage.github.webhooks.hold(async () => {
+    for (let count = 0; count < 40; count += 1)
+      issues.push(await stage.alice.openIssue({ title: "How?", body: "@cody help" }));
+  });
+  stage.fail(/permission$/, { times: 3 });
+  await Promise.all([...deliveries, ...deliveries].map((delivery) => stage.github.webhooks.send(delivery)));
+  await stage.settled();
+  expect(issues.map((issue) => said(issue).length)).toEqual(issues.map(() => 1));
 });

@@ -11,7 +11,7 @@ import { type Answers, type Flags, findAnswers } from "../setup/answers.ts";
 import { configFile, envFile } from "../setup/first-files.ts";
 import { startRegistration } from "../setup/registration.ts";
 import { CALLBACK_PATH } from "../web/dashboard/sign-in.ts";
-import { WEBHOOK_PATH } from "../web/server.ts";
+import { WEBHOOK_PATH } from "../web/deliveries.ts";
 import { untilStopped } from "./signals.ts";
 
 const PAGE = "register-familiard.html";

@@ -60,8 +60,8 @@ export function parseConfig(text: string, path: string, amend: Amend = (file) =>
         login: entry.login,
         labels: entry.labels,
         skills: entry.skills,
-        harness: findHarness(entry.harness, file, absolute, complainOf("harness")) ?? z.NEVER,
-        model: entry.model === undefined ? undefined : findModel(entry.model, file, complainOf("model")),
+        harness: lookUpHarness(entry.harness, file, absolute, complainOf("harness")) ?? z.NEVER,
+        model: entry.model === undefined ? undefined : lookUpModel(entry.model, file, complainOf("model")),
       };
     });
     const { harnesses: _, providers: __, ...rest } = file;
@@ -92,7 +92,7 @@ function checkHandles({ familiars }: ConfigFile, complain: Complain): void {
   }
 }
 
-function findHarness(
+function lookUpHarness(
   name: string,
   file: ConfigFile,
   absolute: (path: string) => string,
@@ -121,7 +121,7 @@ function findHarness(
   };
 }
 
-function findModel(id: string, file: ConfigFile, complain: (message: string) => void): Familiar["model"] {
+function lookUpModel(id: string, file: ConfigFile, complain: (message: string) => void): Familiar["model"] {
   const name = id.slice(0, id.indexOf("/"));
   const known = Object.keys({ ...BUILT_IN_PROVIDERS, ...file.providers });
   if (!known.includes(name))

@@ -23,7 +23,7 @@ export async function runCommands(
         command,
       ],
       env: gitEnvironment(job.checkout, sandbox.inside),
-      gateway: exposed.url,
+      gateway: exposed,
       deadline,
       signal,
     });

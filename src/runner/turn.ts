@@ -12,6 +12,7 @@ import { readInstructions } from "./instructions.ts";
 import type { Attempt, Job } from "./job.ts";
 import { readOut } from "./out-folder.ts";
 import { type Reported, readReport } from "./report.ts";
+import type { Exposed } from "./sandbox/backend.ts";
 import type { Io } from "./sandbox/process.ts";
 import type { Sandbox } from "./sandbox/sandbox.ts";
 import { findSkills, type Shelves, type Skill } from "./skills.ts";
@@ -58,7 +59,7 @@ export async function takeTurn(attempt: Attempt, repair?: string): Promise<Turn>
     ...(api && modelVariables(exposed.url, api)),
     ...launch.env,
   };
-  const { mayRetry, reported, ...claim } = await runHarness({ ...launch, env }, exposed.url, attempt);
+  const { mayRetry, reported, ...claim } = await runHarness({ ...launch, env }, exposed, attempt);
   const { question, ...said } = await readReport(reported, (name) => readOut(sandbox.host.out, name));
   const verdict: Verdict =
     question && claim.status !== "failed" ? { status: "question", text: question } : claim;
@@ -67,7 +68,7 @@ export async function takeTurn(attempt: Attempt, repair?: string): Promise<Turn>
 
 async function runHarness(
   launch: Launch,
-  url: string,
+  exposed: Exposed,
   { job, sandbox, gateway, deadline, signal }: Attempt,
 ): Promise<Claim> {
   const { command, mounts, adapter } = job.harness;
@@ -78,7 +79,7 @@ async function runHarness(
   const ended = await sandbox
     .run({
       command: [...command, ...launch.args],
-      ...{ env: launch.env, stdin: launch.stdin, mounts, isHarness: true, gateway: url, deadline },
+      ...{ env: launch.env, stdin: launch.stdin, mounts, isHarness: true, gateway: exposed, deadline },
       stdout: (line, isWhole) => (transcript ?? printout).hear(line, isWhole),
       signal: AbortSignal.any([signal, gateway.budget.signal]),
     })

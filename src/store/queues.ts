@@ -1,5 +1,6 @@
 import { DelayedError, type Job, Queue, Worker } from "bullmq";
 import type { Redis } from "ioredis";
+import { batching } from "../host/batching.ts";
 import type { Log } from "../host/log.ts";
 import { releasedBy } from "../host/resources.ts";
 import type { Allowances } from "./allowances.ts";
@@ -13,7 +14,10 @@ type Jobs = { triggers: Trigger; runs: RunJob; publications: RunJob };
 
 /** With the backoff below, about two days. */
 const ATTEMPTS = 600;
+const FIRST_BACKOFF_MS = 250;
 const LONGEST_BACKOFF_MS = 5 * 60_000;
+/** Its triggers are handled at once, and GitHub allows only so many requests at a time. */
+const LARGEST_BATCH = 6;
 const NOTICE_DELAY_MS = 2000;
 const LOWEST_PRIORITY = 2 ** 20;
 
@@ -33,11 +37,16 @@ export class Queues implements AsyncDisposable {
   readonly #redis: Redis;
   readonly #log: Log;
   readonly #allowances: Allowances;
-  readonly #queues: { [Name in keyof Jobs]: Queue<Jobs[Name]> };
+  readonly #queues: { [Name in keyof Jobs]: Queue<Jobs[Name] | Trigger[]> };
+
+  /** Stores a delivery's trigger. A job costs more than the rest of a delivery, so those that come together share one. */
+  readonly accept = batching<Trigger>(LARGEST_BATCH, (triggers) =>
+    this.#queues.triggers.add("triggers", triggers),
+  );
 
   constructor(redis: Redis, allowances: Allowances, log: Log) {
     const open = <Name extends keyof Jobs>(name: Name) => {
-      const queue = new Queue<Jobs[Name]>(name, {
+      const queue = new Queue<Jobs[Name] | Trigger[]>(name, {
         connection: redis,
         prefix: PREFIX,
         // Nothing reads BullMQ's events.
@@ -60,7 +69,7 @@ export class Queues implements AsyncDisposable {
 
   // While a job waits or works, adding its id again does nothing. An id may hold no colon, and be no integer.
 
-  async addTrigger(trigger: Trigger, delay?: number): Promise<void> {
+  async addTrigger(trigger: Trigger, delay: number): Promise<void> {
     const jobId = `delivery-${encodeURIComponent(trigger.delivery)}`;
     await this.#queues.triggers.add("trigger", trigger, { jobId, delay });
   }
@@ -120,8 +129,12 @@ export class Queues implements AsyncDisposable {
     concurrency: number,
     handle: (data: Jobs[Name], failures: number) => Promise<void>,
   ): AsyncDisposable {
-    const process = async (job: Job<Jobs[Name]>, token?: string) => {
-      const wait = await this.#attempt(job.data, () => handle(job.data, job.attemptsMade));
+    const process = async (job: Job<Jobs[Name] | (Jobs[Name] & Trigger)[]>, token?: string) => {
+      const { data, attemptsMade } = job;
+      const attempt = (item: Jobs[Name]) => this.#attempt(item, () => handle(item, attemptsMade));
+      if (Array.isArray(data)) return this.#workBatch(data, attempt);
+
+      const wait = await attempt(data);
       if (wait === 0) return;
       await job.moveToDelayed(Date.now() + wait, token);
       throw new DelayedError();
@@ -134,7 +147,9 @@ export class Queues implements AsyncDisposable {
       stalledInterval: 5000,
       // Failing a job for stalling would leave its run with no ending. Runs count their own restarts.
       maxStalledCount: Number.MAX_SAFE_INTEGER,
-      settings: { backoffStrategy: (failures) => Math.min(250 * 2 ** failures, LONGEST_BACKOFF_MS) },
+      settings: {
+        backoffStrategy: (failures) => Math.min(FIRST_BACKOFF_MS * 2 ** failures, LONGEST_BACKOFF_MS),
+      },
     });
     worker.on("failed", (job, err) => {
       const isLast = job !== undefined && job.attemptsMade >= ATTEMPTS;
@@ -149,6 +164,18 @@ export class Queues implements AsyncDisposable {
 
   async [Symbol.asyncDispose](): Promise<void> {
     await Promise.all(Object.values(this.#queues).map((queue) => queue.close()));
+  }
+
+  /** A trigger that fails or must wait gets a job of its own, so that the rest are not repeated. */
+  async #workBatch<T extends Trigger>(
+    triggers: T[],
+    attempt: (trigger: T) => Promise<number>,
+  ): Promise<void> {
+    const handled = triggers.map(async (trigger) => {
+      const wait = await attempt(trigger).catch(() => FIRST_BACKOFF_MS);
+      if (wait > 0) await this.addTrigger(trigger, wait);
+    });
+    await Promise.all(handled);
   }
 
   /** Returns how long the job must wait, or 0 once it is done. A rate limit holds up its installation's jobs, and no worker. */

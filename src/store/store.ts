@@ -92,7 +92,7 @@ export async function openStore({ url, dataDir, log, isVisitor }: Options) {
     sessions: new Documents<Session>(redis, "session", { seconds: SESSION_SECONDS }),
     /** The deliveries that have been acted on. */
     deliveries: new Documents<true>(redis, "delivery"),
-    accept: (trigger: Trigger) => promptly(() => queues.addTrigger(trigger)),
+    accept: (trigger: Trigger) => promptly(() => queues.accept(trigger)),
     reachable: () => promptly(() => redis.ping()),
     /** The value of a setting of Redis itself, unless it will not say. */
     setting: (name: string) =>

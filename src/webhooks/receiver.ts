@@ -6,7 +6,7 @@ import type { Trigger } from "../store/trigger.ts";
 import { registerHandlers } from "./handlers.ts";
 
 type SignedDelivery = { id: string; name: string; signature: string; payload: string };
-type Receipt = { status: 200 } | { status: 400 | 401 | 503; error: string };
+export type Receipt = { status: 200 } | { status: 400 | 401 | 413 | 503; error: string };
 export type Receive = (delivery: SignedDelivery) => Promise<Receipt>;
 
 class NotStored extends Error {}

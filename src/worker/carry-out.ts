@@ -1,4 +1,5 @@
 import { lookUpRepository, syncMirror } from "../github/repositories.ts";
+import { scratchFolder } from "../host/folders.ts";
 import { Resources } from "../host/resources.ts";
 import { refusalOf } from "../policy/refusals.ts";
 import type { Slot } from "../store/allowances.ts";
@@ -10,10 +11,12 @@ import { findTarget } from "./target.ts";
 import { Cancelled, noSlot } from "./watch.ts";
 import type { Workshop } from "./workshop.ts";
 
+/** A run that this worker has. `leftovers` are released once its outcome is on its way. */
+export type Taken = { run: Run; slot: Slot; leftovers: Resources };
+
 /** Reads the policy, fetches the repository, and has the run carried out. */
 export async function carryOut(
-  run: Run,
-  slot: Slot,
+  { run, slot, leftovers }: Taken,
   workshop: Workshop,
   signal: AbortSignal,
 ): Promise<Outcome> {
@@ -46,7 +49,8 @@ export async function carryOut(
     throw new Cancelled(`The ${run.thread.kind.replace("_", " ")} was closed.`);
   if (target.kind !== "new_pull_request") alongside(progress.checking(run, target.start));
 
-  const circumstances = { ...inForce, run, familiar, place, target, tell, signal };
+  const { path: folder } = leftovers.use(await scratchFolder(workshop.scratch));
+  const circumstances = { ...inForce, run, familiar, place, target, folder, tell, signal };
   return await (run.carried
     ? moveWork(run.carried, circumstances, workshop)
     : holdSession(circumstances, workshop));

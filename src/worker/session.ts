@@ -4,8 +4,6 @@ import { describeRemarks, writeContext } from "../brief/context.ts";
 import { faultOf } from "../brief/validate.ts";
 import type { Familiar } from "../config/config.ts";
 import { lookUpRepository } from "../github/repositories.ts";
-import { scratchFolder } from "../host/folders.ts";
-import { Resources } from "../host/resources.ts";
 import { grantMemory } from "../memory/session.ts";
 import type { InForce } from "../policy/policies.ts";
 import type { Harness } from "../runner/harnesses/harness.ts";
@@ -27,6 +25,7 @@ type Circumstances = InForce & {
   familiar: Familiar & { program: Harness };
   place: Place;
   target: Target;
+  folder: string;
   tell: Job["tell"];
   signal: AbortSignal;
 };
@@ -39,7 +38,7 @@ export async function holdSession(circumstances: Circumstances, workshop: Worksh
 
   const resumed = run.resumes ? await store.runs.get(run.resumes) : undefined;
   const earlier = resumed && "outcome" in resumed ? resumed.outcome.work : undefined;
-  await using prepared = await prepare(circumstances, workshop, earlier);
+  const prepared = await prepare(circumstances, workshop, earlier);
   const gathered = await gather(run, target, place, workshop);
   if (run.task.kind === "fix_checks" && !gathered.pieces.some(({ section }) => section === "checks"))
     throw new Cancelled("No check fails on the latest commit.");
@@ -112,7 +111,7 @@ export async function moveWork(
   workshop: Workshop,
 ): Promise<Outcome> {
   const { run, familiar, place, target, signal } = circumstances;
-  await using prepared = await prepare(
+  const prepared = await prepare(
     circumstances,
     workshop,
     carried.work && { ...carried.work, outcome: carried },
@@ -135,12 +134,10 @@ export async function moveWork(
   });
 }
 
-/** The job, but for its brief and its files, in a folder that goes on disposal. */
+/** The job, but for its brief and its files. */
 async function prepare(circumstances: Circumstances, workshop: Workshop, earlier: Job["carried"]) {
-  const { run, policy, operatorHosts, familiar, place, target, tell } = circumstances;
+  const { run, policy, operatorHosts, familiar, place, target, folder, tell } = circumstances;
   const { store, config } = workshop;
-  await using resources = new Resources();
-  const folder = resources.use(await scratchFolder(workshop.scratch)).path;
   const site = siteIn(folder, workshop.backend);
   const bundle = join(folder, "earlier.bundle");
   if (earlier) await store.bundles.copyTo(earlier.bundle, bundle);
@@ -171,7 +168,7 @@ async function prepare(circumstances: Circumstances, workshop: Workshop, earlier
       ? { bundle: await store.bundles.save(run, site.bundle), start: target.start }
       : undefined,
   });
-  return resources.moveTo({ job, keep });
+  return { job, keep };
 }
 
 async function signatureOf(

@@ -1,13 +1,13 @@
 import { isTransient } from "../github/errors.ts";
 import { messageOf } from "../host/errors.ts";
 import type { Log } from "../host/log.ts";
+import { Resources } from "../host/resources.ts";
 import { UnreadablePolicy } from "../policy/policies.ts";
-import type { Slot } from "../store/allowances.ts";
 import { failure, type Outcome, type Verdict } from "../store/outcome.ts";
 import { NotYet, type RunJob } from "../store/queues.ts";
 import type { Run } from "../store/run.ts";
 import { redactData } from "../text/redactor.ts";
-import { carryOut } from "./carry-out.ts";
+import { carryOut, type Taken } from "./carry-out.ts";
 import { Cancelled, Interrupted, noSlot, watchRun } from "./watch.ts";
 import type { Workshop } from "./workshop.ts";
 
@@ -21,20 +21,22 @@ export function createRunWorker(workshop: Workshop, { shutdown, log }: { shutdow
   const { store, progress, mirrors, redact } = workshop;
 
   return async ({ id }: RunJob, postponements: number): Promise<void> => {
+    await using leftovers = new Resources();
     const stored = await store.runs.get(id);
-    if (stored?.state === "queued" || stored?.state === "running") await takeUp(stored, postponements);
+    if (stored?.state === "queued" || stored?.state === "running")
+      await takeUp(stored, leftovers, postponements);
     // Also when it was finished before: that worker may have died right here.
     if (stored) await store.threads.advance(stored.thread);
   };
 
-  async function takeUp(waiting: Run, postponements: number): Promise<void> {
+  async function takeUp(waiting: Run, leftovers: Resources, postponements: number): Promise<void> {
     await using slot = await store.allowances.takeSlot(waiting);
     if (!slot) throw noSlot();
     const run = await store.runs.start(waiting.id);
     if (!run) return;
 
     log.info({ run: run.id, start: run.starts }, "Started a run");
-    const outcome = redactData(await outcomeOf(run, slot, postponements), redact);
+    const outcome = redactData(await outcomeOf({ run, slot, leftovers }, postponements), redact);
     await store.runs.finish(run, outcome);
     log.info(
       { run: run.id, status: outcome.status, cause: "cause" in outcome ? outcome.cause : undefined },
@@ -42,7 +44,8 @@ export function createRunWorker(workshop: Workshop, { shutdown, log }: { shutdow
     );
   }
 
-  async function outcomeOf(run: Run, slot: Slot, postponements: number): Promise<Outcome> {
+  async function outcomeOf(taken: Taken, postponements: number): Promise<Outcome> {
+    const { run } = taken;
     // Work that only came back to be moved is still there to be shown.
     const endedBy = async (verdict: Verdict) => ({
       hasWork: false,
@@ -58,7 +61,7 @@ export function createRunWorker(workshop: Workshop, { shutdown, log }: { shutdow
     using watch = await watchRun(run, store, shutdown);
     try {
       watch.signal.throwIfAborted();
-      return await carryOut(run, slot, workshop, watch.signal);
+      return await carryOut(taken, workshop, watch.signal);
     } catch (thrown) {
       const error = watch.signal.aborted ? watch.signal.reason : thrown;
       if (error instanceof Cancelled) return endedBy({ status: "cancelled", cause: error.message, text: "" });

@@ -1,15 +1,14 @@
-import { readFileSync } from "node:fs";
 import { Ajv } from "ajv";
+import { inject } from "vitest";
 
-const file = new URL("../node_modules/@octokit/openapi/generated/api.github.com.json", import.meta.url);
-const description = JSON.parse(readFileSync(file, "utf8"));
+const description = JSON.parse(inject("api"));
 
 const ajv = new Ajv({ strict: false, validateFormats: false, validateSchema: false });
-ajv.addSchema({ components: { schemas: description.components.schemas } }, "github");
+ajv.addSchema({ components: { schemas: description.schemas } }, "github");
 const validators = new Map();
 
-const routes = Object.entries(description.paths)
-  .map(([template, methods]) => ({
+const routes = description.routes
+  .map(({ template, methods }) => ({
     template,
     methods,
     pattern: new RegExp(`^${template.replace(/\{.+?\}/g, "[^/]+")}$`),
@@ -23,16 +22,11 @@ export function departuresOf({ method, path, query, body }) {
   const operation = routes.find(({ pattern, methods }) => pattern.test(path) && methods[verb])?.methods[verb];
   if (!operation) return [`${method} ${path} is not in GitHub's API`];
 
-  const parameters = (operation.parameters ?? []).map(
-    (each) => description.components.parameters[each.$ref?.split("/").pop()] ?? each,
-  );
-  const schema = operation.requestBody?.content["application/json"].schema;
+  const { parameters, schema } = operation;
   const departures = [
     ...Object.entries(query).flatMap(([name, value]) => {
-      const parameter = parameters.find((each) => each.in === "query" && each.name === name);
-      return parameter && (parameter.schema.enum?.includes(value) ?? true)
-        ? []
-        : [`wrong query ${name}=${value}`];
+      const parameter = parameters.find((each) => each.name === name);
+      return parameter && (parameter.values?.includes(value) ?? true) ? [] : [`wrong query ${name}=${value}`];
     }),
     ...Object.keys(body ?? {}).flatMap((name) => (schema?.properties[name] ? [] : [`unknown field ${name}`])),
   ];

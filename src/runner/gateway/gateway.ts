@@ -8,6 +8,7 @@ import { ModelProxy, refuse, type Upstream } from "./model-proxy.ts";
 
 const MAX_CONNECTIONS = 256;
 const BLOCKED_KEPT = 20;
+const LOOPBACK_SERVER = /^(localhost|127\.0\.0\.1):\d+$/i;
 
 export type Stage = "setup" | "harness" | "verify";
 
@@ -31,8 +32,8 @@ export class Gateway {
     return [...this.#blocked.values()];
   }
 
-  /** The caller makes it listen, and closes it. Only the harness is served the model. */
-  serverFor(stage: Stage): Server {
+  /** The caller makes the server listen, and closes it. Only the harness is served the model. */
+  serverFor(stage: Stage): { server: Server; loopbackHosts: string[] } {
     const { policy, operatorHosts } = this.#plan;
     const setting = stage === "setup" ? "network.setup" : "network.run";
     const egress = createEgress({ hosts: policy[setting], operators: operatorHosts }, setting, (blocked) => {
@@ -50,6 +51,7 @@ export class Gateway {
       },
     );
     server.maxConnections = MAX_CONNECTIONS;
-    return server.on("connect", egress.tunnel);
+    server.on("connect", egress.tunnel);
+    return { server, loopbackHosts: policy[setting].filter((host) => LOOPBACK_SERVER.test(host)) };
   }
 }

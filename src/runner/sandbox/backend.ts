@@ -28,8 +28,11 @@ export type Confined = {
   path: string[];
   image?: string;
   isHarness?: boolean;
-  gateway?: string;
+  gateway?: Exposed;
 };
+
+/** A gateway as a command sees it. `loopbackHosts` are the host's own servers that it lets through. */
+export type Exposed = { url: string; loopbackHosts: string[] };
 
 /** One way to confine a command. `host` is where the sandbox's folders really are. */
 export type Backend = {
@@ -96,5 +99,5 @@ export async function exposeOnSocket(server: Server, host: Folders) {
 export function relayed({ command, gateway }: Confined): string[] {
   const { tools } = INSIDE;
   const relay = [`${tools}/bin/node`, `${tools}/relay.mjs`, `${tools}/${GATEWAY_SOCKET}`, `${GATEWAY_PORT}`];
-  return gateway ? [...relay, ...command] : command;
+  return gateway ? [...relay, gateway.loopbackHosts.join(" "), ...command] : command;
 }

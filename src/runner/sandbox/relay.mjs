@@ -1,22 +1,53 @@
-// Runs inside the sandbox, as `relay.mjs SOCKET PORT COMMAND...`. Harnesses speak HTTP over TCP, and the gateway
-// is a unix socket, so this joins a loopback port to that socket for as long as the command runs.
+// Runs inside the sandbox, as `relay.mjs SOCKET PORT HOSTS COMMAND...`. Harnesses speak HTTP over TCP, and the
+// gateway is a unix socket, so this joins a loopback port to that socket for as long as the command runs.
 
 import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { request } from "node:http";
 import { connect, createServer } from "node:net";
 import { constants } from "node:os";
 import { pipeline } from "node:stream";
 
-const [socket = "", port, program = "", ...args] = process.argv.slice(2);
+const [socket = "", port = "", hosts = "", program = "", ...args] = process.argv.slice(2);
 
-const relay = createServer({ noDelay: true, allowHalfOpen: true }, (client) =>
-  pipeline(client, connect({ path: socket, allowHalfOpen: true }), client, () => {}),
+/**
+ * @param {string} port
+ * @param {() => Promise<import("node:stream").Duplex>} dial
+ */
+function relay(port, dial) {
+  const server = createServer({ noDelay: true, allowHalfOpen: true }, (client) => {
+    client.on("error", () => {});
+    dial().then(
+      (far) => pipeline(client, far, client, () => {}),
+      () => client.destroy(),
+    );
+  });
+  return once(server.listen(Number(port), "127.0.0.1"), "listening");
+}
+
+/** @param {string} host */
+async function tunnel(host) {
+  const [{ statusCode }, far, head] = await once(
+    request({ socketPath: socket, method: "CONNECT", path: host }).end(),
+    "connect",
+  );
+  if (statusCode !== 200) {
+    far.destroy();
+    throw new Error(`The gateway answered ${statusCode}.`);
+  }
+  far.unshift(head);
+  return far;
+}
+
+await relay(port, async () => connect({ path: socket, allowHalfOpen: true }));
+// Programs skip the proxy for loopback, so each listed server of the host's is put on the same port here.
+await Promise.allSettled(
+  (hosts.match(/\S+/g) ?? []).map((host) => relay(host.replace(/.*:/, ""), () => tunnel(host))),
 );
 
-relay.listen(Number(port), "127.0.0.1", () => {
-  const child = spawn(program, args, { stdio: "inherit" });
-  child.on("exit", (code, signal) => process.exit(code ?? 128 + constants.signals[signal ?? "SIGKILL"]));
-  child.on("error", (error) => {
-    console.error(`Cannot start ${program}: ${error.message}`);
-    process.exit(127);
-  });
+const child = spawn(program, args, { stdio: "inherit" });
+child.on("exit", (code, signal) => process.exit(code ?? 128 + constants.signals[signal ?? "SIGKILL"]));
+child.on("error", (error) => {
+  console.error(`Cannot start ${program}: ${error.message}`);
+  process.exit(127);
 });

@@ -1,11 +1,11 @@
-import { chmod, chown, copyFile, mkdir, writeFile } from "node:fs/promises";
+import { chmod, chown, copyFile, mkdir, rename, writeFile } from "node:fs/promises";
 import type { Server } from "node:http";
 import { dirname, join } from "node:path";
 import type { Toolchain } from "../../config/schema.ts";
 import { removeTree } from "../../host/folders.ts";
 import { Resources } from "../../host/resources.ts";
 import { proxyVariables } from "../gateway/egress.ts";
-import { type Backend, FOLDERS, type Folders, foldersIn } from "./backend.ts";
+import { type Backend, type Exposed, FOLDERS, type Folders, foldersIn } from "./backend.ts";
 import { watchDisk } from "./disk.ts";
 import { type Exit, type Io, runProcess } from "./process.ts";
 
@@ -17,8 +17,8 @@ export type Step = Io & {
   mounts?: string[];
   /** Only a harness sees the session, its own state and `/out`. */
   isHarness?: boolean;
-  /** The address of a gateway that was exposed, if the command may reach it. */
-  gateway?: string;
+  /** A gateway that was exposed, if the command may reach it. */
+  gateway?: Exposed;
 };
 
 export type Sandbox = Awaited<ReturnType<typeof openSandbox>>;
@@ -27,10 +27,11 @@ export type File = string | { bytes: Uint8Array; isExecutable: boolean };
 
 type Setup = { backend: Backend; root: string; source: string; toolchain?: Toolchain };
 
-/** Makes a sandbox's folders in `root`. They last from step to step, and go on disposal. */
+/** Makes a sandbox's folders in `root`. They last from step to step, and start to go on disposal. */
 export async function openSandbox({ backend, root, source, toolchain }: Setup) {
   await using resources = new Resources();
-  resources.defer(() => removeTree(root));
+  await makeFolder(root);
+  resources.defer(() => discard(root));
 
   const host = foldersIn(root, source);
   const inside = backend.inside(host);
@@ -66,7 +67,8 @@ export async function openSandbox({ backend, root, source, toolchain }: Setup) {
     host,
     inside,
     write,
-    expose: (server: Server) => backend.expose(server, host),
+    expose: async ({ server, loopbackHosts }: { server: Server; loopbackHosts: string[] }) =>
+      Object.assign(await backend.expose(server, host), { loopbackHosts }),
 
     async copyIn(path: string, name: string): Promise<string> {
       await copyFile(path, join(host.tools, name));
@@ -84,7 +86,7 @@ export async function openSandbox({ backend, root, source, toolchain }: Setup) {
       const env = {
         ...baseEnv,
         ...toolchain?.env,
-        ...(step.gateway && proxyVariables(step.gateway)),
+        ...(step.gateway && proxyVariables(step.gateway.url)),
         ...step.env,
       };
       const mounts = [...(toolchain?.mounts ?? []), ...(step.mounts ?? [])];
@@ -98,6 +100,15 @@ export async function openSandbox({ backend, root, source, toolchain }: Setup) {
       });
     },
   });
+}
+
+/** A large workspace takes a while to remove. Whoever owns the folder above sees that through. */
+async function discard(root: string): Promise<void> {
+  const aside = `${root}-${crypto.randomUUID()}`;
+  await rename(root, aside).then(
+    () => void removeTree(aside),
+    () => removeTree(root),
+  );
 }
 
 /** Open to the sandbox's user whatever the umask. A folder further up keeps other users out. */
