@@ -44,7 +44,8 @@ type Basics = {
   log: Log;
 };
 
-const DISPATCH_CONCURRENCY = 16;
+/** Each job is a batch of triggers. Together they stay under the 100 requests at once that GitHub allows. */
+const DISPATCH_CONCURRENCY = 8;
 const PUBLISH_CONCURRENCY = 4;
 const TIDY_MS = 60 * 60_000;
 const REDELIVERY_MS = 5 * 60_000;

@@ -17,7 +17,7 @@ const ATTEMPTS = 600;
 const FIRST_BACKOFF_MS = 250;
 const LONGEST_BACKOFF_MS = 5 * 60_000;
 /** Its triggers are handled at once, and GitHub allows only so many requests at a time. */
-const LARGEST_BATCH = 6;
+const LARGEST_BATCH = 12;
 const NOTICE_DELAY_MS = 2000;
 const LOWEST_PRIORITY = 2 ** 20;
 
