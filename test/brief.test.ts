@@ -29,7 +29,7 @@ describe("a brief", () => {
 
   test.each([
     [{ contract_version: "1" }, "/contract_version"],
-    [{ auth: {} }, "additional properties"],
+    [{ auth: {} }, "/auth is not a known field"],
     [{ task: { ...brief.task, issue_body: null } }, "/task/issue_body must be string"],
     [cloning("https://x:y@github.com/acme/app.git"), "/repo/clone_url"],
     [cloning("https://github.com/acme/my app"), "not a URI"],
@@ -41,6 +41,10 @@ describe("a brief", () => {
     [{ familiar: { ...brief.familiar, skills: ["our-own-secret"] } }, "credential"],
   ])("with %j is refused", (changes, reason) => {
     expect(fault(changes)).toContain(reason);
+  });
+
+  test("is told only the mistakes of its own kind of task", () => {
+    expect(fault({ task: { ...brief.task, issue_number: "1" } })).toBe("/task/issue_number must be integer");
   });
 
   test("that is refused never reaches a harness", async () => {

@@ -85,6 +85,10 @@ describe("familiard.yml", () => {
     ],
     [SMALLEST.replace("openai", "opnai"), ':4: familiars.0.model: unknown provider "opnai"'],
     [SMALLEST.replace("    harness: codex\n", ""), ":2: familiars.0.harness: is required"],
+    [
+      "familiars:\u00a0[]\n",
+      ":1: Invalid input: expected object, received string (this line has a no-break space",
+    ],
     ["# nothing yet\n", ":1: familiars: is required"],
   ])("names the mistake in %j with its line", (text, message) => {
     expect(() => parse(text)).toThrow(`/etc/f/familiard.yml${message}`);

@@ -5,8 +5,11 @@ import { isPrivateTransport } from "../host/sockets.ts";
 import type { Redact } from "../text/redactor.ts";
 import { type Brief, TRIGGER_OF_TASK } from "./brief.ts";
 
-const ajv = addFormats.default(new Ajv2020());
-const matchesSchema = ajv.compile<Brief>(readContract("session-brief"));
+const ajv = addFormats.default(new Ajv2020({ discriminator: true }));
+const contract = readContract("session-brief");
+// So that a task's mistakes are those of its own kind, and not of all three.
+Object.assign(contract.properties.task, { type: "object", discriminator: { propertyName: "kind" } });
+const matchesSchema = ajv.compile<Brief>(contract);
 const isUri = ajv.compile({ type: "string", format: "uri" });
 
 /** A brief that someone else wrote, or an error that says what is wrong with it. */

@@ -5,6 +5,9 @@ import { FileError } from "./file-error.ts";
 
 type Mistake = { offset: number; message: string };
 
+/** It comes with text that was copied from a page, and cannot be seen. */
+const NO_BREAK_SPACE = "(this line has a no-break space, which YAML does not count as a space)";
+
 /** Parses YAML against `schema`. A `FileError` lists every mistake with its line. */
 export function parseYaml<T>(schema: z.ZodType<T>, text: string, file: string): T {
   const lines = new LineCounter();
@@ -12,7 +15,11 @@ export function parseYaml<T>(schema: z.ZodType<T>, text: string, file: string): 
     const inOrder = mistakes.toSorted((a, b) => a.offset - b.offset);
     return new FileError(
       file,
-      inOrder.map(({ offset, message }) => ({ line: lines.linePos(offset).line, message })),
+      inOrder.map(({ offset, message }) => {
+        const { line } = lines.linePos(offset);
+        const written = text.slice(lines.lineStarts[line - 1], lines.lineStarts[line]);
+        return { line, message: written.includes("\u00a0") ? `${message} ${NO_BREAK_SPACE}` : message };
+      }),
     );
   };
 
