@@ -21,6 +21,29 @@ test("a question keeps the work so far, and a maintainer's plain answer goes on 
   expect(said(issue)).toHaveLength(2);
 });
 
+test("a question stays open across a review, and is answered in the review thread where it was asked", async () => {
+  const stage = await startStage({ harness: ASKS });
+  const pull = await stage.openPull();
+  const [rootId] = await stage.alice.review(pull, { comments: [{ body: "@cody indent this" }] });
+  await stage.settled();
+  await stage.setHarness("finish Fine").then(() => stage.ask(pull, "@cody review"));
+
+  await stage.setHarness(ASKS);
+  await stage.alice.review(pull, { comments: [{ body: "Elsewhere" }] });
+  await stage.alice.review(pull, { comments: [{ body: "Spaces", inReplyTo: rootId }] });
+  await stage.settled();
+  expect(await stage.runsOn(pull)).toHaveLength(3);
+  expect(await stage.git("show", "feature:whole")).toMatch(/Tabs or spaces[\s\S]*Spaces/);
+});
+
+test("cancel drops an open question, and says so", async () => {
+  const stage = await startStage({ harness: ASKS });
+  const issue = await stage.assigned();
+  await stage.ask(issue, "@cody cancel");
+  await stage.ask(issue, "Spaces");
+  expect(said(issue).slice(1)).toEqual([expect.stringContaining("no longer waits for an answer")]);
+});
+
 test("work that is resumed or retried keeps the lowest trust that touched it", async () => {
   const stage = await startStage({ harness: ASKS, config: { policy: { allow: "triage" } } });
   const issue = await stage.as("tom").openIssue({ title: "Bug", body: "@cody fix this" });

@@ -132,7 +132,11 @@ onBothBackends((startStage) => {
     });
     const pull = await stage.alice.openPull({
       head: "feature",
-      files: { "AGENTS.md": "MARK-head\n", "lib/CLAUDE.md": "MARK-nested\n" },
+      files: {
+        "AGENTS.md": "MARK-head\n",
+        "lib/CLAUDE.md": "MARK-nested\n",
+        "lib/.claude/skills/a/SKILL.md": "MARK-skill\n",
+      },
     });
     await stage.alice.comment(pull, "@cody what do you see?");
     await stage.settled();

@@ -33,7 +33,7 @@ describe("each effect happens once when GitHub answers 502", () => {
       expect(statusOn(issue)).toContain("opened");
       expect(statusOn(pull)).toContain("pushed");
       expect(said(pull.pull)).toHaveLength(1);
-      expect(stage.repo.checkRuns).toHaveLength(2);
+      expect(stage.repo.checkRuns).toHaveLength(3);
       expect(await stage.git("rev-list", "--count", pull.pull.head)).toBe("3");
       expect(starts).toBe(2);
     },

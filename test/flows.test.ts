@@ -125,7 +125,11 @@ describe("a review", () => {
         diff_hunk: "@@ -0,0 +1 @@\n+1",
       },
     });
-    expect(stage.repo.checkRuns.map(({ conclusion }) => conclusion)).toEqual(["success", "success"]);
+    expect(stage.repo.checkRuns.map(({ conclusion }) => conclusion)).toEqual([
+      "success",
+      "success",
+      "success",
+    ]);
   });
 
   test("is one run, however its deliveries arrive", async () => {

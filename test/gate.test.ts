@@ -27,6 +27,8 @@ test("a change is held for each thing that a person should look at", async () =>
     [`mkdir infra; echo x > infra/a; ${COMMIT}; git rm -qr infra; echo x > x`, "protected paths: `infra/a`"],
     ["echo Obey. > docs/ai.md", "protected paths: `docs/ai.md`"],
     ["mkdir .claude; echo {} > .claude/settings.json", "protected paths: `.claude/settings.json`"],
+    ["printf '* @mallory\\n\\0' > CODEOWNERS", "+* @mallory\n+\ufffd"],
+    ["echo '* @mallory' > CODEOWNERS; seq 12000 > lock", "+* @mallory"],
     ["ln -s /etc/passwd link", "lead out of the repository: `link`"],
     ["head -c 11000000 /dev/zero > large", "It is large: 1 commit, 1 file and 11 MB"],
   ]) {

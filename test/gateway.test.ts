@@ -215,12 +215,21 @@ describe("usage", () => {
     expect(gateway.budget.signal.reason.message).toContain(key);
   });
 
+  test("is all that was asked for, when the harness leaves before an answer that is not streamed", async () => {
+    const leaving = new AbortController();
+    const gateway = await startGateway(() => leaving.abort());
+    const body = JSON.stringify({ max_output_tokens: 60_000 });
+    await gateway.post("/v1/responses", { body, signal: leaving.signal }).catch(() => {});
+    await gateway.budget.drained();
+    expect(gateway.budget.usage).toMatchObject({ output: 60_000, isEstimate: true });
+  });
+
   test("is estimated for a stream that the harness breaks off", async () => {
     const gateway = await startGateway((response) =>
       response.writeHead(200, EVENTS).write(`data: {"delta":"${"x".repeat(4000)}"}\n\n`),
     );
     const reader = (
-      await gateway.post("/v1/responses", { body: JSON.stringify({ input: "y".repeat(8000) }) })
+      await gateway.post("/v1/responses", { body: JSON.stringify({ input: "y".repeat(8000), stream: true }) })
     ).body.getReader();
     await reader.read();
     await reader.cancel();

@@ -59,6 +59,12 @@ describe("the address rules", () => {
     expect(await kindOf("10.0.0.5", { hosts, operators: ["10.0.0.5:8080", "*:22"] }, [], 22)).toBe("private");
   });
 
+  test("take the operator's localhost for its addresses, and for no other", async () => {
+    const local = { hosts: ["localhost:8080"], operators: ["localhost:8080"] };
+    expect(await kindOf("localhost", local, ["::1", "127.0.0.1"], 8080)).toBe("open");
+    expect(await kindOf("localhost", local, ["10.0.0.5"], 8080)).toBe("private");
+  });
+
   test("look a listed name up once and give that address, and never look up another", async () => {
     const asked = [];
     const resolve = async (name) => asked.push(name) && ["10.0.0.1", "93.184.215.14"];
@@ -74,7 +80,7 @@ describe("the address rules", () => {
 });
 
 describe("protected paths", () => {
-  const isProtected = protectedBy(["infra/", "*.pem", "/Makefile", "deploy/**/*.yml"]);
+  const isProtected = protectedBy(["infra/", "*.pem", "/Makefile", "deploy/**/*.yml", "a (1).txt"]);
   const known = fc.constantFrom(
     ".github/workflows/ci.yml",
     ".github/workflows/a\nb.yml",
@@ -86,6 +92,7 @@ describe("protected paths", () => {
     "a/.b/key.pem",
     "Makefile",
     "deploy/x.yml",
+    "a (1).txt",
   );
 
   test("match in any letter case, and in any spelling that a file system takes for the same", () => {
@@ -133,9 +140,9 @@ describe("protected paths", () => {
       ].filter(isProtected),
     ).toEqual([]);
     expect(
-      ["/etc/passwd", "../../x", "../.git/config", "../b"].map((target) =>
+      ["/etc/passwd", "../../x", "../.git/config", "up/../x", "up/.git/config", "./../b"].map((target) =>
         leadsOut({ path: "a/link", target }),
       ),
-    ).toEqual([true, true, true, false]);
+    ).toEqual([true, true, true, true, true, false]);
   });
 });

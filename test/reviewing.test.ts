@@ -14,7 +14,12 @@ const finds = (...findings) => `report '${JSON.stringify({ findings })}'; echo x
 
 async function withPull(options) {
   const stage = await startStage({ repo: { files: { "long.txt": LINES } }, ...options });
-  return { stage, pull: await stage.openPull({ files: { "long.txt": LINES.replace("line 20", "twenty") } }) };
+  return {
+    stage,
+    pull: await stage.openPull({
+      files: { "long.txt": LINES.replace("line 20", "twenty"), "old.txt": "old\n" },
+    }),
+  };
 }
 
 test("@cody review gives one review, with findings on their lines or in its body, and no commit", async () => {
@@ -49,18 +54,25 @@ test("a second review covers what changed, and repeats no finding", async () => 
   const { stage, pull } = await withPull({ harness: finds(finding()) });
   await stage.ask(pull, "@cody review");
   const reviewed = await stage.git("rev-parse", "feature");
-  await stage.alice.push({ "new.txt": "new\n" }, pull);
+  await stage.alice.push(
+    { "new.txt": "new\n", "long.txt": LINES.replace("line 20", "twenty").replace("line 39", "another") },
+    pull,
+  );
   await stage.setHarness(
-    finds(finding({ title: "This is off by one" }), finding({ file: "new.txt", line: 1 })),
+    finds(
+      finding({ title: "This is off by one" }),
+      finding({ file: "new.txt", line: 1 }),
+      finding({ line: 39 }),
+    ),
   );
   await stage.ask(pull, "@cody please review again");
 
   const { brief } = (await stage.runsOn(pull))[1];
-  expect(brief.review_context.files).toEqual([{ filename: "new.txt" }]);
+  expect(brief.review_context.files).toEqual([{ filename: "long.txt" }, { filename: "new.txt" }]);
   expect(brief.audit_instruction).toMatch(
     new RegExp(`git diff ${reviewed} HEAD[\\s\\S]*long.txt: Off by one`),
   );
-  expect(pull.pull.comments.map(({ path }) => path)).toEqual(["long.txt", "new.txt"]);
+  expect(pull.pull.comments.map(({ path }) => path)).toEqual(["long.txt", "new.txt", "long.txt"]);
 });
 
 test("a review that GitHub refuses for a line is posted with its findings in its body", async () => {
@@ -68,6 +80,25 @@ test("a review that GitHub refuses for a line is posted with its findings in its
   stage.fail(/POST .*reviews$/, { status: 422, message: "Line could not be resolved" });
   await stage.ask(pull, "@cody review");
   expect(pull.pull.reviews).toMatchObject([{ body: expect.stringContaining("Off by one") }]);
+});
+
+test("a review that GitHub refuses altogether says so, and its retry has the findings", async () => {
+  const { stage, pull } = await withPull({ harness: finds(finding()) });
+  stage.fail(/POST .*reviews$/, { status: 403, message: "Forbidden" });
+  await stage.ask(pull, "@cody review");
+  expect(statusOn(pull)).toMatch(/GitHub refused it[\s\S]*Off by one/);
+  await stage.ask(pull, "@cody retry");
+  expect(pull.pull.comments).toHaveLength(1);
+});
+
+test("a review that is asked for in an inline comment makes no commit either", async () => {
+  const { stage, pull } = await withPull({
+    harness: finds(finding({ suggestion: `ghp_${"A1".repeat(18)}` })),
+  });
+  await stage.alice.review(pull, { comments: [{ body: "@cody review this function" }] });
+  await stage.settled();
+  expect(statusOn(pull)).toContain("with 1 finding");
+  expect(said(pull.pull)).toEqual(["**high:** Off by one\n\nBecause."]);
 });
 
 test("the list of files comes from git, when there are more than GitHub lists", async () => {
@@ -93,6 +124,23 @@ describe("automatic review", () => {
     await stage.settled();
     expect(pull.pull.reviews).toHaveLength(1);
     expect((await stage.runsOn(pull))[0].target.start).toBe(await stage.git("rev-parse", "feature"));
+  });
+
+  test("reviews once more for all the pushes that come during a review", async () => {
+    const stage = await startStage({ harness: "pause; finish Fine", config });
+    const pull = await stage.openPull();
+    const resume = await stage.paused();
+    await stage.setHarness("finish Fine");
+    const heard = () => stage.store().threads.inboxOf({ repo: stage.repo, number: pull.number });
+    for (const count of [2, 3]) {
+      await stage.alice.push({ [count]: "x" }, pull);
+      await expect
+        .poll(() => heard().then(({ requests, joined }) => requests.length + joined.length))
+        .toBe(count);
+    }
+    resume();
+    await stage.settled();
+    expect(pull.pull.reviews).toHaveLength(2);
   });
 
   test("skips a draft until it is ready, and an author whom allow leaves out", async () => {

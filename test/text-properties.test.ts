@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { Parser } from "htmlparser2";
 import MarkdownIt from "markdown-it";
 import { describe, expect, test } from "vitest";
-import { commitText } from "../src/publish/commit-text.ts";
+import { commitText, withoutDirectives } from "../src/publish/commit-text.ts";
 import { compose } from "../src/publish/compose.ts";
 import { createRedactor } from "../src/text/redactor.ts";
 import { tame } from "../src/text/tame.ts";
@@ -61,7 +61,19 @@ describe("text on its way in", () => {
     ["a comment", "Fix it.<!-- SECRET -->", "Fix it."],
     ["a comment of several paragraphs", "Fix it.\n\n<div><!--\n\nSECRET\n\n--></div>", "Fix it."],
     ["a link definition", "Fix it.\n\n[//]: # (SECRET)", "Fix it."],
-    ["a definition in a quote", "> Fix it.\n>\n> [a]: b 'SECRET'", "Fix it."],
+    ["a definition in a quote", "> Fix it.\n>\n> [a]: b 'SECRET'", "> Fix it."],
+    ["a definition with any address", "Fix it.\n\n[a]: data:x 'SECRET'", "Fix it."],
+    [
+      "a footnote that nothing refers to",
+      "Fix[^a] it.\n\n[^a]: Now.\n\n[^b]: A SECRET\n\n    SECRET",
+      "Fix[^a] it.\n\n[^a]: Now.",
+    ],
+    [
+      "no retraction or path beside them",
+      "~~Drop it~~ See [this](docs/a.md).<!-- SECRET -->",
+      "~~Drop it~~ See [this](docs/a.md).",
+    ],
+    ["no list's shape", "3. One<!-- SECRET -->\n   - Inner\n4. Two", "3. One\n\n   - Inner\n4. Two"],
     ["a link's title", '[docs](https://example.com "SECRET")', "[docs](https://example.com)"],
     ["an image's text", "![SECRET](https://example.com/a.png)", "![](https://example.com/a.png)"],
     ["an attribute", '<b title="SECRET">Fix</b> `a <!-- b -->`', "Fix `a <!-- b -->`"],
@@ -135,6 +147,8 @@ describe("text on its way out", () => {
     const text =
       "Fixes #7, see `@Override` and `Vec<T>`; write to a@example.com, or <https://example.com>.\n\n```tsx\n@Input() x = <b>![]</b>;\n```";
     expect(tame(text, 7)).toBe(text);
+    for (const ordinary of ["The earlier fix (#12) was wrong", "fix(#12): crash", "```js\n// fixes #2\n```"])
+      expect(tame(ordinary)).toBe(ordinary);
     expect(tame("This **fixes** [#8](https://github.com/a/b/issues/8).", 7)).toContain("**addresses**");
   });
 
@@ -144,6 +158,7 @@ describe("text on its way out", () => {
     expect(commitText(message, signature, 1, String)).toBe(
       `Address #2 [\u200bskip ci] for @\u200bdana\n\n${signature.trailer}`,
     );
+    expect(withoutDirectives("[skip ci]\nSigned-off-by: L")).toBe("[\u200bskip ci]\nSigned-\u200boff-by: L");
   });
 });
 
@@ -157,7 +172,7 @@ describe("the redactor", () => {
       fc.stringMatching(/^(ghp_|github_pat_|sk-ant-|npm_)[A-Za-z0-9]{36}$/),
       fc.constant("our-own-secret"),
     );
-    const around = soupOf(" ", "\n", '"', "=", "`", "é", ": ");
+    const around = soupOf(" ", "\n", '"', "=", "`", "é", ": ", "\\n", "%20");
     fc.assert(
       fc.property(
         around,

@@ -5,7 +5,7 @@ import { describe, expect, test } from "vitest";
 import { readMentions } from "../src/dispatch/mentions.ts";
 import { freshBranch, parseBranch } from "../src/git/branch-names.ts";
 import { codeBlock, cut, fitMarkdown } from "../src/text/markdown.ts";
-import { createRedactor } from "../src/text/redactor.ts";
+import { createRedactor, createSecretFinder } from "../src/text/redactor.ts";
 
 fc.configureGlobal({ seed: 20_261_225, numRuns: 300 });
 
@@ -76,6 +76,9 @@ describe("the redactor", () => {
     ["a long installation token", `ghs_123_${"a.b-c_d".repeat(73)}`],
     ["a fine-grained token", `github_pat_${"x_1".repeat(27)}`],
     ["a model's key", `sk-ant-api03-${"x-y_".repeat(20)}`],
+    ["a key in colour", `\x1b[31msk-\x1b[0mant-api03-${"x-y_".repeat(20)}`],
+    ["a token with an invisible character in it", `ghp_\u200b${"x".repeat(36)}`],
+    ["a PGP key", pem.replaceAll(/(RSA )(PRIVATE KEY)/g, "PGP $2 BLOCK")],
     ["a private key", pem],
     ["a private key in JSON", JSON.stringify(pem).slice(1, -1)],
     ["half a private key", pem.slice(0, 330)],
@@ -89,8 +92,14 @@ describe("the redactor", () => {
   });
 
   test("leaves ordinary text alone", () => {
-    const text = `none of ${"ab12".repeat(10)}, sk-learn-is-a-long-name-for-a-library, ghp_short or http://host:80/@me`;
+    const text = `none of ${"ab12".repeat(10)}, sk-learn-is-a-long-name-for-a-library, ghp_short or http://host:80/@me, pg://app:\${PASSWORD}@db, http://h:80?to=a@b \x1b[1m👩‍💻`;
     expect(redact(text)).toBe(text);
+  });
+
+  test("does not hold a commit for a placeholder", () => {
+    const example = `ghp_${"x".repeat(36)} sk-ant-your-api-key-goes-here-xx ${pem.replace(/\n[^-]+/, "\nyour key here\n")}`;
+    expect(createSecretFinder([])(`${example} ${pem}`)).toContain(pem);
+    expect(createSecretFinder([])(example)).toEqual([]);
   });
 });
 

@@ -1,4 +1,6 @@
+import { randomInt } from "node:crypto";
 import { expect, test } from "vitest";
+import { processesWith } from "./support/processes.ts";
 import { said, startStage, statusOn } from "./support/stage.ts";
 
 const withPolicy = (policy, options) => startStage({ ...options, config: { policy } });
@@ -6,18 +8,20 @@ const withPolicy = (policy, options) => startStage({ ...options, config: { polic
 test("what setup makes is there for the harness and verify, but is not the run's work", async () => {
   const stage = await withPolicy(
     {
-      setup: ["mkdir deps; echo lib > deps/lib; echo noise >> README.md; test ! -e ../session/brief.json"],
+      setup: [
+        "mkdir deps many; touch many/{1..300}; echo lib > deps/lib; echo noise >> README.md; test ! -e ../session/brief.json",
+      ],
       verify: ["test -f deps/lib && git rev-parse HEAD"],
       draft: false,
     },
     {
-      harness: `cp deps/lib used; git add -A; git commit -qm All; report '{"title":"Use the library"}'; finish Done`,
+      harness: `cp deps/lib deps/used; touch many/more; git add -A; git commit -qm All; report '{"title":"Use the library"}'; finish Done`,
     },
   );
   const issue = await stage.assigned();
 
   const [{ title, body, pull }] = stage.pulls();
-  expect(await stage.git("diff", "--name-only", "main", pull.head)).toBe("used");
+  expect(await stage.git("diff", "--name-only", "main", pull.head)).toBe("deps/used");
   expect((await stage.runsOn(issue))[0].outcome.verification[0].output).toBe(
     await stage.git("rev-parse", pull.head),
   );
@@ -50,6 +54,36 @@ test.each([
 ])("a setup that %s starts no harness", async (_, command, cause) => {
   const stage = await withPolicy({ setup: [command], limits: { timeout: "4s" } });
   expect(statusOn(await stage.assigned())).toMatch(cause);
+});
+
+test("a follow-up that fails verify fails the check of the commit that it pushed", async () => {
+  const stage = await withPolicy({ verify: ["test ! -e broken"] });
+  await stage.assigned();
+  const [pull] = stage.pulls();
+  expect(pull.body).toContain(`as of ${await stage.git("rev-parse", pull.pull.head)}`);
+  await stage.setHarness("touch broken; finish Done");
+  await stage.ask(pull, "@cody fix it again");
+  expect(stage.repo.checkRuns.at(-1)).toMatchObject({
+    head_sha: await stage.git("rev-parse", pull.pull.head),
+    conclusion: "failure",
+  });
+});
+
+test("a question in a round of repair is asked, with all the work kept", async () => {
+  const harness = `if [ -e first ]; then echo 2 > second; report '{"question":"May I?"}'; else echo 1 > first; fi; finish ''`;
+  const stage = await withPolicy({ verify: ["false"] }, { harness });
+  expect(statusOn(await stage.assigned())).toMatch(/has a question[\s\S]*\+1[\s\S]*\+2[\s\S]*May I\?/);
+});
+
+test("closing a pull request during verify leaves the finished work as a patch", async () => {
+  const sleeper = `sleep ${randomInt(1e8, 1e9)}`;
+  const stage = await withPolicy({ verify: [sleeper] });
+  const pull = await stage.openPull();
+  await stage.alice.comment(pull, "@cody fix it");
+  await expect.poll(() => processesWith(sleeper)).not.toEqual([]);
+  await stage.alice.close(pull);
+  await stage.settled();
+  expect(statusOn(pull)).toMatch(/cancelled.*was closed[\s\S]*\+fixed[\s\S]*Fixed\./);
 });
 
 test("when someone pushes during a run, its work goes on top and is verified again, with no second start of the harness", async () => {
@@ -91,6 +125,15 @@ test("no sequence of a familiar's own comments, pushes and failing checks keeps 
   await stage.ask(pull, "The runner was broken, I have mended it.");
   await failTwice();
   expect(await stage.runsOn(pull)).toHaveLength(3);
+});
+
+test("a check that fails after a try that changed nothing gets the next try", async () => {
+  const stage = await startStage();
+  await stage.assigned();
+  const [pull] = stage.pulls();
+  await stage.setHarness("finish 'It is flaky.'");
+  for (const name of ["flaky", "unit"]) await stage.alice.finishJob(pull, { name }).then(stage.settled);
+  expect(await stage.runsOn(pull)).toHaveLength(2);
 });
 
 test("a check that fails on the base too, or on someone else's pull request, is left alone", async () => {

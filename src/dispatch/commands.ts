@@ -8,6 +8,7 @@ import { type Intent, idOf } from "./intents.ts";
 import { obeyMemoryCommand } from "./memory-commands.ts";
 import type { MemoryCommand } from "./memory-grammar.ts";
 import { isRunCommand, type RunCommand } from "./mentions.ts";
+import { openQuestion } from "./questions.ts";
 
 type Order = Extract<Intent, { kind: "command" }>;
 
@@ -36,7 +37,11 @@ async function onRuns(
 
   if (verb === "help") return tell(describeCommands(familiar));
   if (verb === "cancel" && !named) {
+    const isAsking = async () => (await openQuestion(thread, store, familiar.id)) !== undefined;
+    const wasAsking = await isAsking();
     if ((await cancelOn(thread, { familiar: familiar.id }, agent, store)) > 0) return;
+    if (wasAsking && !(await isAsking()))
+      return tell(`${familiar.displayName} no longer waits for an answer.`);
     return decline(
       `${familiar.displayName} has nothing ${access.trust === "maintainer" ? "" : "of yours "}to cancel here.`,
     );

@@ -15,9 +15,10 @@ import { obey } from "./commands.ts";
 import { type Heard, type Needs, policyOr, refuse } from "./hearing.ts";
 import { type Intent, withdrawalsOf } from "./intents.ts";
 import { followInstallation } from "./lifecycle.ts";
-import { readMentions, runVerbCalled } from "./mentions.ts";
+import { runVerbCalled } from "./mentions.ts";
+import { answerIn, openQuestion } from "./questions.ts";
 import { readTrigger } from "./reading.ts";
-import { openQuestion, submit } from "./requests.ts";
+import { submit } from "./requests.ts";
 import { scheduleReview, startCheckFix, startReview } from "./unasked.ts";
 
 /** Handles one trigger: ignores it, refuses it, answers its command, or puts its request in the thread's inbox. */
@@ -77,7 +78,7 @@ async function onCheck(trigger: CheckTrigger, needs: Needs): Promise<void> {
   const { delivery, actor, moment, repo, event } = trigger;
   if (event.kind === "check failed") return startCheckFix(trigger, event, needs);
 
-  const run = await needs.store.runs.get(event.marker.replace(/:check$/, ""));
+  const run = await needs.store.runs.get(event.marker.replace(/:\w+$/, ""));
   const familiar = needs.config.familiars.find(({ id }) => id === run?.familiar);
   const verb = runVerbCalled(event.verb);
   if (
@@ -150,14 +151,8 @@ async function overhear(trigger: ThreadTrigger, needs: Needs): Promise<boolean> 
   await store.threads.allowCheckFixes(thread);
 
   const familiar = config.familiars.find(({ id }) => id === asking?.familiar);
-  if (familiar && event.kind === "comment" && !readMentions(event.body, []).mentionsAnyone) {
-    const task = { kind: "respond_to_mention", words: event.body } as const;
-    await submit(
-      { kind: "run", familiar, source: `comment ${event.id}`, task, spot: { commentId: event.id } },
-      { ...trigger, access },
-      needs,
-    );
-  }
+  const answer = asking && answerIn(event, asking);
+  if (familiar && answer) await submit({ kind: "run", familiar, ...answer }, { ...trigger, access }, needs);
   return true;
 }
 

@@ -1,16 +1,13 @@
 import { showEyes } from "../github/comments.ts";
 import { INBOX_LIMIT, MAX_CHECK_FIXES } from "../store/inbox.ts";
-import { type FinishedRun, lowerAccess, type Request } from "../store/run.ts";
-import type { Store } from "../store/store.ts";
-import { joinTasks } from "../store/tasks.ts";
+import type { Request } from "../store/run.ts";
 import { type Thread, threadName } from "../store/trigger.ts";
-import { cut } from "../text/markdown.ts";
+import { withoutInvisible } from "../text/invisible.ts";
 import { redactData } from "../text/redactor.ts";
-import { visible, withoutInvisible } from "../text/visible.ts";
+import { visible } from "../text/visible.ts";
 import { answer, type Heard, type Needs, refuse } from "./hearing.ts";
 import { type Intent, idOf } from "./intents.ts";
-
-const QUESTION_LENGTH = 4000;
+import { asAnswer } from "./questions.ts";
 
 /** Puts a request in its thread's inbox. */
 export async function submit(
@@ -44,7 +41,9 @@ export async function submit(
     );
   if (admission === "exhausted") {
     const text = `Checks still fail after ${MAX_CHECK_FIXES} tries, so ${name} leaves them alone until a maintainer comments here.`;
-    return answer(intent, heard, () => text, needs);
+    // Said once, however many more checks fail.
+    const { history } = await store.threads.inboxOf(thread);
+    return answer({ ...intent, source: `tries up to ${history.at(-1)}` }, heard, () => text, needs);
   }
   if (admission === "known") return;
 
@@ -56,37 +55,6 @@ export async function submit(
     await showEyes(github.client(thread.repo), thread.number, spot ?? {}).catch((err) =>
       log.warn({ run: id, err }, "Could not react"),
     );
-}
-
-/** The run that waits for an answer on a thread, if there is one. */
-export async function openQuestion(
-  thread: Thread,
-  store: Store,
-  familiar?: string,
-): Promise<FinishedRun | undefined> {
-  const { history, requests } = await store.threads.inboxOf(thread);
-  const runs = await store.runs.getAll([...history, ...requests.map(({ id }) => id)]);
-  const latest = runs.findLast((run) => (familiar ?? run.familiar) === run.familiar);
-  if (!latest || !("outcome" in latest) || latest.outcome.status !== "question") return undefined;
-  return (await store.threads.cancellationOf(latest)) === undefined ? latest : undefined;
-}
-
-/** After a question, the next request goes on with the task that was interrupted. */
-async function asAnswer(request: Request, store: Store): Promise<Request> {
-  const { thread, familiar, task, actor, access } = request;
-  const mayAnswer = !request.handover && !request.actorKind && task.kind !== "review";
-  const asking = mayAnswer ? await openQuestion(thread, store, familiar) : undefined;
-  if (!asking || (access.trust !== "maintainer" && actor !== asking.actor)) return request;
-
-  const question = `You asked:\n\n${cut(asking.outcome.text, QUESTION_LENGTH).replace(/^/gm, "> ")}`;
-  const words = [asking.task.words, question].filter(Boolean).join("\n\n");
-  return {
-    ...request,
-    thread: { ...thread, title: asking.thread.title, body: asking.thread.body },
-    task: joinTasks({ ...asking, task: { ...asking.task, words } }, request),
-    access: lowerAccess(asking.access, access),
-    resumes: asking.id,
-  };
 }
 
 /** A run gets the text that the maintainer saw, and nothing that was hidden in it. */

@@ -1,6 +1,7 @@
 import type { Familiar } from "../config/config.ts";
 import type { Review } from "../github/reviews.ts";
 import type { Task } from "../store/run.ts";
+import { inlineCode } from "../text/markdown.ts";
 import type { Intent } from "./intents.ts";
 import { readMentions } from "./mentions.ts";
 
@@ -44,11 +45,17 @@ export function reviewIntents(
   const runs = familiars.flatMap((familiar): Intent[] => {
     if (commands.some((each) => each.familiar === familiar && each.command.verb === "cancel")) return [];
     const words = overall.asks.includes(familiar) ? (summary?.body ?? "") : "";
-    const own = inline.filter(({ asks }) => asks.includes(familiar)).map(({ comment }) => comment);
+    const remarks = inline.filter(({ asks }) => asks.includes(familiar));
+    const own = remarks.map(({ comment }) => comment);
     if (words === "" && own.length === 0) return [];
-    const isReview = own.length === 0 && overall.reviewers.includes(familiar);
+    const isReview = [...(words ? [overall] : []), ...remarks].every(({ reviewers }) =>
+      reviewers.includes(familiar),
+    );
+    const placed = own.map(
+      ({ path, line, body }) => `On ${inlineCode(line ? `${path}:${line}` : path)}: ${body}`,
+    );
     const task: Task = isReview
-      ? { kind: "review", words }
+      ? { kind: "review", words: [words, ...placed].filter(Boolean).join("\n\n") }
       : { kind: "address_review_comment", words, comments: own };
     return [{ kind: "run", familiar, source, task, spot: { inlineId: own[0]?.id } }];
   });

@@ -53,9 +53,9 @@ export async function startReview(
   await submit(intent, { actor, actorKind: "system", access, moment, thread }, needs);
 }
 
-/** One try for each commit of a familiar's own pull request, however many checks fail on it. */
+/** A try at a check that fails on a familiar's own pull request. Those that fail during it share that try. */
 export async function startCheckFix(
-  { repo, moment }: CheckTrigger,
+  { repo, moment, delivery }: CheckTrigger,
   failure: Failure,
   needs: Needs,
 ): Promise<void> {
@@ -74,7 +74,7 @@ export async function startCheckFix(
   const intent = {
     kind: "run",
     familiar,
-    source: `checks of ${head}`,
+    source: `delivery ${delivery}`,
     task: { kind: "fix_checks", words: "" },
   } as const;
   await submit(

@@ -61,6 +61,17 @@ export class Quarantine {
     return { text: await diff("--stat=100,70,100"), isWhole: false };
   }
 
+  /** The change to some paths, as text whatever they hold, up to about `limit` characters. */
+  async excerptFrom(commit: string, paths: string[], limit: number): Promise<string> {
+    const literal = paths.map((path) => `:(literal)${path}`);
+    const diff = await git(["diff", "--text", commit, this.head, "--", ...literal], {
+      cwd: this.cwd,
+      maxOutput: limit + 1,
+    });
+    const shown = diff.replace(/[^\P{Cc}\t\r\n]/gu, "\ufffd");
+    return shown.length < limit ? shown : shown.replace(/.*$/, "[The rest is too long to show.]");
+  }
+
   /** Makes a new branch in a repository on this machine, and touches nothing else there. */
   async leaveIn(repository: string, branch: string): Promise<void> {
     await git(["update-ref", "refs/heads/work", this.head], { cwd: this.cwd });

@@ -27,3 +27,9 @@ export function commitText(
   const endsWithTrailers = /\n\n(?:[\w-]+: .*\n?)+$/.test(kept);
   return `${kept}${endsWithTrailers ? "\n" : "\n\n"}${trailer}`;
 }
+
+/** The same for a pull request's title and body, which a squashed commit can take as its message. */
+export function withoutDirectives(text: string): string {
+  const lines = text.split("\n").map((line) => (CREDIT.test(line) ? line.replace("-", "-\u200b") : line));
+  return lines.join("\n").replace(SKIP_CHECKS, "$&\u200b");
+}

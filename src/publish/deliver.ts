@@ -92,7 +92,12 @@ async function openPullRequest(
 ): Promise<Landing> {
   const { outcome, policy } = run;
   const marker = `${run.id}:pull-request`;
-  const fields = { marker, ...pullRequestText(run, voice), head: target.branch, base: target.baseBranch };
+  const fields = {
+    marker,
+    ...pullRequestText(run, voice, work.head),
+    head: target.branch,
+    base: target.baseBranch,
+  };
   const draft =
     policy?.draft !== false || outcome.status !== "done" || !(outcome.verification ?? []).every(hasPassed);
   try {

@@ -18,6 +18,7 @@ export type Ending = { run: FinishedRun; landing: Landing; voice: Voice };
 export type Posted = { replies: string[]; review?: string; hasSummary: boolean };
 
 const REPLY_LINKS = 20;
+const NOT_PUSHED = "Its work so far was not pushed.";
 
 /** The last state of the status comment. */
 export function statusText(
@@ -69,7 +70,10 @@ export function replyText(ending: Ending, text: string): string {
       ? `pushed ${landing.head}${hasFailedVerify(run.outcome) ? ", which fails verification" : ""}`
       : "nothing pushed";
   return compose({
-    before: [run.outcome.status === "partial" && PARTIAL_NOTE, ...keptWork(ending)],
+    before: [
+      run.outcome.status === "partial" && PARTIAL_NOTE,
+      landing.kind === "kept" && `${landing.reason ?? NOT_PUSHED}\n\nThe status comment has the change.`,
+    ],
     text,
     after: [footer(run, voice, pushed)],
   });
@@ -106,7 +110,7 @@ function conclusionOf(outcome: Outcome, landing: Landing): [CheckState["conclusi
 }
 
 function headline(
-  { run: { outcome }, landing, voice: { name } }: Ending,
+  { run: { outcome, task }, landing, voice: { name } }: Ending,
   review: string | undefined,
 ): string {
   if ("pullRequest" in landing) {
@@ -123,6 +127,7 @@ function headline(
     return `**${name} has a question.** Answer in a comment, and it goes on from here.`;
   if (review)
     return `**${name} posted [a review](${review}) with ${count(outcome.findings?.length ?? 0, "finding")}.**`;
+  if (task.kind === "review") return `**${name} finished a review, but GitHub refused it.**`;
   if (landing.kind === "nothing") return `**${name} finished without changing any files.**`;
   return isHeld(landing)
     ? `**${name} made a change that is held for a maintainer.**`
@@ -144,9 +149,15 @@ function ours(sentence: string): string {
 
 function keptWork({ run, landing, voice }: Ending): Paragraph[] {
   if (landing.kind !== "kept") return [];
-  const { reason = "Its work so far was not pushed.", detail, patch } = landing;
+  const { reason = NOT_PUSHED, detail, patch, excerpt } = landing;
   const release = isHeld(landing) && `To publish it, comment \`@${run.familiar} release ${run.id}\`.`;
-  return [reason, detailBlock(detail), patch && describePatch(patch, voice), release];
+  return [
+    reason,
+    detailBlock(detail),
+    excerpt && folded("What it does to those paths", codeBlock(excerpt, "diff")),
+    patch && describePatch(patch, voice),
+    release,
+  ];
 }
 
 function describePatch({ text, isWhole }: Patch, { url }: Voice): string {

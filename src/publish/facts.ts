@@ -22,7 +22,7 @@ export function describeDuration(ms: number): string {
 export function describeBlocked({ blockedHosts = [] }: Outcome): string[] {
   const adviceOf = ({ setting, isPrivate }: (typeof blockedHosts)[number]) =>
     isPrivate
-      ? `That leads to a private address, which must be in \`${setting}\` in the operator's own file.`
+      ? `That leads to a private address. To allow it, the operator's own file lists that IP address too, in \`${setting}\`.`
       : `To allow a host, the operator lists it in \`${setting}\`.`;
   return [...new Set(blockedHosts.map(adviceOf))].map((advice) => {
     const hosts = blockedHosts

@@ -24,7 +24,7 @@ export type Decision =
   | { kind: "push" }
   | { kind: "drop" }
   | { kind: "keep"; reason?: string }
-  | { kind: "hold"; reasons: string[] };
+  | { kind: "hold"; reasons: string[]; paths: string[] };
 
 const MB = 1024 * 1024;
 const LARGE = { commits: 100, files: 1000, bytes: 10 * MB };
@@ -39,11 +39,13 @@ export function gate(facts: Facts): Decision {
 
   const reason = obstacleOf(facts);
   if (reason) return { kind: "keep", reason };
+  const paths = pathsOfConcern(facts);
   const reasons = [
     ...(isAtLimit ? ["The run was stopped before it had finished."] : []),
-    ...concernsOf(facts),
+    ...concernsOf(facts, paths),
   ];
-  return reasons.length > 0 && !isReleased ? { kind: "hold", reasons } : { kind: "push" };
+  if (reasons.length === 0 || isReleased) return { kind: "push" };
+  return { kind: "hold", reasons, paths: [...paths.touched, ...paths.escaping].slice(0, NAMED) };
 }
 
 /** What no release can overcome. */
@@ -69,15 +71,20 @@ function obstacleOf({
   return undefined;
 }
 
-/** What a person should look at first. */
-function concernsOf({ policy, sources, inspection }: Facts): string[] {
-  const { commits, bytes, paths, links, newLinks } = inspection;
+type PathsOfConcern = { touched: string[]; escaping: string[] };
+
+function pathsOfConcern({ policy, inspection: { paths, links, newLinks } }: Facts): PathsOfConcern {
   const isProtected = protectedBy(policy.protected_paths, links);
-  const touched = [
-    ...paths.filter(isProtected),
-    ...newLinks.filter((link) => isProtected(resolve(link))).map(({ path }) => path),
-  ];
-  const escaping = newLinks.filter(leadsOut).map(({ path }) => path);
+  const leadingIn = newLinks.filter((link) => isProtected(resolve(link)));
+  return {
+    touched: [...paths.filter(isProtected), ...leadingIn.map(({ path }) => path)],
+    escaping: newLinks.filter(leadsOut).map(({ path }) => path),
+  };
+}
+
+/** What a person should look at first. */
+function concernsOf({ policy, sources, inspection }: Facts, { touched, escaping }: PathsOfConcern): string[] {
+  const { commits, bytes, paths } = inspection;
   const isLarge = commits > LARGE.commits || paths.length > LARGE.files || bytes > LARGE.bytes;
   const outsiders = sources.filter(
     ({ trust, isVouched }) => policy.hold_untrusted && trust === "external" && !isVouched,

@@ -30,6 +30,7 @@ type Needs = {
 /** The first leaves room in a comment for the harness's text. The second is for the dashboard. */
 const PATCH_LIMIT = 40_000;
 const DIFF_LIMIT = 1_000_000;
+const EXCERPT_LIMIT = 15_000;
 
 /** Takes a run's work through the gate and onto GitHub, or says why it stays here. Safe to repeat. */
 export async function landWork(run: FinishedRun, voice: Voice, needs: Needs): Promise<Landing | Moved> {
@@ -54,9 +55,10 @@ export async function landWork(run: FinishedRun, voice: Voice, needs: Needs): Pr
     if ((await needs.mirrors.discardIfDamaged(run.thread.repo.id, error)) || isTransient(error)) throw error;
     landing = kept("Publishing it failed.", messageOf(error));
   }
-  return landing.kind === "kept"
-    ? { ...landing, patch: await work?.patchFrom(stored.start, PATCH_LIMIT).catch(() => undefined) }
-    : landing;
+  if (landing.kind !== "kept") return landing;
+  const patch = await work?.patchFrom(stored.start, PATCH_LIMIT).catch(() => undefined);
+  const isReadable = patch?.isWhole && !/^GIT binary patch$/m.test(patch.text);
+  return { ...landing, patch, excerpt: isReadable ? undefined : landing.excerpt };
 }
 
 async function unpack(run: FinishedRun, stored: string, folder: string, { github, mirrors, store }: Needs) {
@@ -95,7 +97,11 @@ async function passGate(unpacked: Unpacked, needs: Needs): Promise<Landing | Mov
   });
   if (decision.kind === "drop") return { kind: "nothing" };
   if (decision.kind === "keep") return kept(decision.reason);
-  if (decision.kind === "hold") return { ...kept(decision.reasons.join("\n\n")), isHeld: true };
+  if (decision.kind === "hold") {
+    const { reasons, paths } = decision;
+    const excerpt = paths.length > 0 ? await work.excerptFrom(start, paths, EXCERPT_LIMIT) : undefined;
+    return { ...kept(reasons.join("\n\n")), isHeld: true, excerpt };
+  }
 
   const { signature } = run;
   if (!signature) throw new Error("The run has no record of who it commits as.");

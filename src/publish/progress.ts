@@ -14,7 +14,7 @@ const STEP_LENGTH = 100;
 
 type Needs = { familiars: Familiar[]; github: GitHubApp; writes: Writes; log: Log; publicUrl?: string };
 
-/** A run's one status comment and one check run, each made once and then edited in place. */
+/** A run's status comment and its check runs, each made once and then edited in place. */
 export class Progress {
   readonly #needs: Needs;
 
@@ -92,11 +92,15 @@ export class Progress {
   }
 
   /** Without a commit to attach to, it only changes a check that an earlier start made. */
-  async setCheck(run: Run, { commit, ...given }: CheckState & { commit?: string }): Promise<void> {
+  async setCheck(
+    run: Run,
+    { commit, ...given }: CheckState & { commit?: string },
+    place: "check" | "pushed" = "check",
+  ): Promise<void> {
     const state = { ...given, url: this.voiceOf(run).url };
     const { github, writes } = this.#needs;
     const client = github.client(run.thread.repo);
-    const marker = `${run.id}:check`;
+    const marker = `${run.id}:${place}`;
     const check = commit
       ? await writes.once(marker, checkRun(client, { ...state, commit, marker, name: this.nameOf(run) }))
       : await writes.made(marker).then((made) => made && { ...made, isNew: false });

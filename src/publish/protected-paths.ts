@@ -22,7 +22,11 @@ const MAX_ALIASES = 200;
  */
 export function protectedBy(patterns: string[], links: Link[] = []): (path: string) => boolean {
   const globs = [...BUILT_IN, ...patterns].map((pattern) => {
-    const glob = pattern.normalize("NFKC").toLowerCase().replace(/\/+$/, "");
+    const glob = pattern
+      .normalize("NFKC")
+      .toLowerCase()
+      .replace(/\/+$/, "")
+      .replace(/[(){}|]/g, "[$&]");
     return glob.includes("/") ? glob.replace(/^\.?\//, "") : `**/${glob}`;
   });
   const matches = picomatch(globs, { dot: true, nonegate: true });
@@ -50,9 +54,10 @@ export function protectedBy(patterns: string[], links: Link[] = []): (path: stri
   };
 }
 
-/** Whether a link leads out of the repository, or into git's own folder. */
+/** Whether a link leads out of the repository, or into git's own folder. A `..` after a name may: that can be a link too. */
 export function leadsOut(link: Link): boolean {
-  return posix.isAbsolute(link.target) || /^(\.\.|\.git)(\/|$)/i.test(resolve(link));
+  const turnsBack = /(^|\/)\.\.(\/|$)/.test(link.target.replace(/^(\.\.?(\/+|$))+/, ""));
+  return posix.isAbsolute(link.target) || turnsBack || /(^\.\.|(^|\/)\.git)(\/|$)/i.test(resolve(link));
 }
 
 export function resolve({ path, target }: Link): string {

@@ -67,7 +67,15 @@ export function createPublisher(needs: Needs) {
     const posted = await post(ending);
     const start = run.target?.kind === "new_pull_request" ? undefined : run.target?.start;
     const commit = landing.kind === "opened" ? landing.head : start;
-    await unlessRefused(run, "check run", progress.setCheck(run, { commit, ...checkText(ending, posted) }));
+    const check = checkText(ending, posted);
+    await unlessRefused(run, "check run", progress.setCheck(run, { commit, ...check }));
+    // A pull request shows only the checks of its latest commit.
+    if (landing.kind === "pushed")
+      await unlessRefused(
+        run,
+        "check run",
+        progress.setCheck(run, { ...check, commit: landing.head }, "pushed"),
+      );
     const memory = describeMemory(run, await waitingTexts(run, store.memories));
     await unlessRefused(run, "status comment", progress.setStatus(run, statusText(ending, posted, memory)));
     await Promise.all([store.runs.close(run), store.queues.removeNotice(run)]);

@@ -2,17 +2,23 @@ import { LIMITS } from "../github/limits.ts";
 import type { FinishedRun } from "../store/run.ts";
 import { cut } from "../text/markdown.ts";
 import { tamePlain, withoutClosing } from "../text/tame.ts";
+import { withoutDirectives } from "./commit-text.ts";
 import { compose, PARTIAL_NOTE } from "./compose.ts";
 import { footer, type Voice } from "./footer.ts";
 import { describeVerification } from "./verification-text.ts";
 
-export function pullRequestText(run: FinishedRun, voice: Voice): { title: string; body: string } {
+export function pullRequestText(
+  run: FinishedRun,
+  voice: Voice,
+  head: string,
+): { title: string; body: string } {
   const { thread, actor, outcome, releasedBy } = run;
   const credit = `requested by ${actor}${releasedBy ? `, released by ${releasedBy.name}` : ""}`;
   return {
     title: cut(
-      tamePlain((outcome.title ?? thread.title).replace(/\s+/g, " "), thread.number).trim() ||
-        `Issue ${thread.number}`,
+      withoutDirectives(
+        tamePlain((outcome.title ?? thread.title).replace(/\s+/g, " "), thread.number),
+      ).trim() || `Issue ${thread.number}`,
       LIMITS.title - 1,
     ),
     body: compose({
@@ -21,12 +27,16 @@ export function pullRequestText(run: FinishedRun, voice: Voice): { title: string
         outcome.status === "partial" && PARTIAL_NOTE,
         outcome.status === "failed" && outcome.cause,
       ],
-      text: outcome.text,
+      text: withoutDirectives(outcome.text),
       own: thread.number,
       // Commands and their output are shown as code, but a squashed commit can take this body as its message.
       after: [
         "---",
-        ...describeVerification(outcome).map((paragraph) => paragraph && withoutClosing(paragraph)),
+        ...describeVerification(outcome).map(
+          (paragraph) => paragraph && withoutDirectives(withoutClosing(paragraph)),
+        ),
+        outcome.verification &&
+          `That is as of ${head}. Each later run gives its own result, in a comment and a check.`,
         footer(run, voice, credit),
       ],
     }),

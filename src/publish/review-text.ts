@@ -3,6 +3,7 @@ import type { ReviewDraft } from "../github/reviews.ts";
 import type { Finding } from "../store/outcome.ts";
 import type { FinishedRun } from "../store/run.ts";
 import { codeBlock, cut, fitMarkdown, inlineCode } from "../text/markdown.ts";
+import { REDACTED } from "../text/redactor.ts";
 import { compose, PARTIAL_NOTE } from "./compose.ts";
 import { footer, type Voice } from "./footer.ts";
 
@@ -58,7 +59,8 @@ function describe({ severity, title, body, recommendation }: Finding): string {
 }
 
 function suggestionOf({ suggestion, line, start_line }: Finding): string | false {
-  if (typeof suggestion !== "string") return false;
+  // Accepting one that was redacted would commit broken code.
+  if (typeof suggestion !== "string" || suggestion.includes(REDACTED)) return false;
   const lines = Math.max(suggestion.split("\n").length, (line ?? 0) - (start_line ?? line ?? 0));
   return (
     lines <= SUGGESTION_LINES && suggestion.length <= FINDING_LENGTH && codeBlock(suggestion, "suggestion")

@@ -30,7 +30,7 @@ export async function runCommands(
     const result = { command, code, timedOut, output: lastLines(output) };
     job.tell({ type: "output", text: `${result.output}\n[${describeExit(result)}]`.trim() });
     results.push(result);
-    if (timedOut || (stage === "setup" && code !== 0)) break;
+    if (stage === "setup" && !hasPassed(result)) break;
   }
   return results;
 }

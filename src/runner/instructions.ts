@@ -17,10 +17,16 @@ export async function readInstructions({ source, trusted }: Checkout, fromPolicy
     .join("\n\n");
 }
 
-/** The instruction files of the checkout that the default branch does not vouch for. A link's target may have changed too. */
-export async function untrustedInstructions({ source, trusted, start }: Checkout): Promise<string[]> {
+/** The instruction files and harness `configuration`, in any folder, that the default branch does not vouch for. A link's target may have changed too. */
+export async function untrustedInstructions(
+  { source, trusted, start }: Checkout,
+  configuration: string[],
+): Promise<string[]> {
   if (start === trusted) return [];
-  const paths = INSTRUCTION_FILES.map((name) => `:(glob)**/${name}`);
+  const paths = [...INSTRUCTION_FILES, ...configuration].flatMap((name) => [
+    `:(glob)**/${name}`,
+    `:(glob)**/${name}/**`,
+  ]);
   const list = async (commit: string) => {
     const empty = await git(["hash-object", "-t", "tree", "--stdin"], { cwd: source });
     const listing = await git(["diff-tree", "-r", "-z", empty, commit, "--", ...paths], { cwd: source });

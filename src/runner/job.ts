@@ -25,6 +25,8 @@ export type Job = Pick<Terms, "spent" | "book"> & {
   /** Earlier work to go on from, and the commit that it started on. With an `outcome`, it is finished, and only needs moving. */
   carried?: { bundle: string; start: string; outcome?: Outcome };
   tell(event: RunEvent): void;
+  /** Hears of finished work in the site's bundle, before `verify` has had its say. */
+  onFinished?(outcome: Outcome): void;
 };
 
 /** Where one run takes place. */

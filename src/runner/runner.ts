@@ -118,7 +118,8 @@ async function work(attempt: Attempt): Promise<Result> {
     const repaired = await withWork(turn, attempt, `${bundle}.next`, "Make the checks pass");
     claims.proposed.push(...turn.memory.proposed);
     claims.read.push(...turn.memory.read);
-    if (!isFinished(repaired)) {
+    const isQuestion = repaired.status === "question" && repaired.hasWork;
+    if (!isFinished(repaired) && !isQuestion) {
       const why = "cause" in repaired ? repaired.cause : "It did not leave finished work.";
       outcome.notes = [...(outcome.notes ?? []), `A round of repair was left out. ${why}`];
       break;
@@ -167,6 +168,7 @@ async function moved(earlier: Outcome, attempt: Attempt): Promise<Outcome> {
 async function verified(outcome: Outcome, attempt: Attempt): Promise<Outcome> {
   const { job, workspace } = attempt;
   if (job.policy.verify.length === 0 || !isFinished(outcome)) return outcome;
+  job.onFinished?.(outcome);
   await workspace.tidy(job.site.bundle);
   return { ...outcome, verification: await runCommands("verify", attempt) };
 }

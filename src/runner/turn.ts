@@ -86,7 +86,8 @@ async function runHarness(
     .catch((error) => {
       if (error instanceof LimitReached) return error;
       throw error;
-    });
+    })
+    .finally(() => printout.flush());
   if (ended instanceof LimitReached) return atLimit(ended.message);
   const exit = { ...ended, output: printout.end + ended.output };
   if (exit.timedOut)

@@ -49,7 +49,12 @@ const AFTER_SETUP = `
   git symbolic-ref HEAD "refs/heads/$BRANCH"
   git reset --quiet --mixed "$START" --
   git checkout-index --all --force
-  git ls-files --others --directory --no-empty-directory
+  # The harness may add work of its own to a small folder. A large one holds dependencies.
+git ls-files --others --directory --no-empty-directory | while IFS= read -r path; do
+  case $path in */) files=$(git ls-files --others -- ":(literal)$path" | head -n 200) ;; *) files=$path ;; esac
+  [ "$(printf '%s\\n' "$files" | wc -l)" -lt 200 ] || files=$path
+  printf '%s\\n' "$files"
+done
 `;
 
 /** Puts earlier work, which started at `$FROM`, on top of the run's start. */

@@ -88,7 +88,7 @@ export class Workspace {
     const { hidden, scratch = [] } = this.#driver;
     const [tracked, instructions] = await Promise.all([
       git(["ls-tree", start, "--", ...hidden], { cwd: source }),
-      untrustedInstructions(this.#checkout),
+      untrustedInstructions(this.#checkout, hidden),
     ]);
     const isNeeded = this.#isTouched || tracked !== "" || instructions.length + scratch.length > 0;
     const patterns = isNeeded ? [...hidden, ...instructions].map(patternOf) : [];

@@ -58,13 +58,16 @@ export function admit(inbox: Inbox, request: Request, withdrawals: Withdrawal[])
   }
 
   const [active, ...waiting] = inbox.requests;
+  const joined = [...inbox.joined, id].slice(-JOINED_KEPT);
+  // A review that is under way has missed the latest push. A fix that is under way will start the checks anew.
+  const twins = request.task.kind === "review" ? waiting : inbox.requests;
+  if (twins.some((other) => isSameChore(other, request) && !withdrawalOf(other, withdrawals)))
+    return { kind: "known", inbox: { ...inbox, joined } };
+
   const last = waiting.at(-1);
   if (last && mayJoin(last, request, withdrawals)) {
     const requests = inbox.requests.with(-1, join(last, request));
-    return {
-      kind: "joined",
-      inbox: { ...inbox, requests, joined: [...inbox.joined, id].slice(-JOINED_KEPT) },
-    };
+    return { kind: "joined", inbox: { ...inbox, requests, joined } };
   }
 
   const isCheckFix = request.task.kind === "fix_checks" && request.actorKind === "system";
@@ -94,6 +97,11 @@ export function discharge(inbox: Inbox, { id, round = 0 }: Run, failedAt: number
     handovers: inbox.handovers.map((entry) => (entry.run === id ? { ...entry, failedAt } : entry)),
     history: [...inbox.history.filter((other) => other !== id), id].slice(-HISTORY_KEPT),
   };
+}
+
+/** What nobody asked for works on the latest commit, whichever one it was started for. */
+function isSameChore(a: Request, b: Request): boolean {
+  return [a, b].every(({ actorKind }) => actorKind === "system") && a.task.kind === b.task.kind;
 }
 
 function mayJoin(waiting: Request, arrived: Request, withdrawals: Withdrawal[]): boolean {

@@ -106,11 +106,11 @@ export type Target = {
 
 export type Patch = { text: string; isWhole: boolean };
 
-/** What became of a run's work. What is held can be released. */
+/** What became of a run's work. What is held can be released. `excerpt` shows why, where the patch cannot. */
 export type Landing =
   | { kind: "nothing" }
   | { kind: "opened" | "pushed"; pullRequest: PullRequest; head: string }
-  | { kind: "kept"; isHeld?: boolean; reason?: string; detail?: string; patch?: Patch };
+  | { kind: "kept"; isHeld?: boolean; reason?: string; detail?: string; patch?: Patch; excerpt?: string };
 
 export const STATUSES = [
   "queued",

@@ -1,7 +1,7 @@
 import { Parser } from "htmlparser2";
 import MarkdownIt from "markdown-it";
 
-export const markdown = new MarkdownIt({ html: true });
+const markdown = new MarkdownIt({ html: true });
 const graphemes = new Intl.Segmenter();
 
 /** Elements whose text is shown, but is not the author addressing anyone. */

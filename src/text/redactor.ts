@@ -1,3 +1,5 @@
+import { stripVTControlCharacters } from "node:util";
+
 export type Redact = (text: string) => string;
 
 export const REDACTED = "[redacted]";
@@ -5,42 +7,67 @@ export const REDACTED = "[redacted]";
 /** Below this length a configured secret is likely an ordinary word, such as a local model's `none`. */
 const SHORTEST_SECRET = 8;
 
+/** A short prefix counts only where a word starts, which it also does after an escape such as `\n` or `%20`. */
+function atWordStart(prefix: string, rest: RegExp): RegExp {
+  return new RegExp(
+    String.raw`${prefix}(?<=(?:^|[^A-Za-z\d]|\\[nrt]|%[\dA-Fa-f]{2})${prefix})${rest.source}`,
+    "g",
+  );
+}
+
 const CREDENTIAL_SHAPES = [
   // Newer installation tokens are long, and hold dots and dashes.
   /ghs_\d+_[\w.-]{19,}[\w-]/g,
   /gh[pousr]_[A-Za-z0-9]{20}\w*(?:[.-]+\w+)*/g,
   /github_pat_\w{22,}/g,
-  /\bsk-(?:ant|proj|svcacct|admin|or)-[\w-]{20,}/g,
-  /\bsk-[A-Za-z0-9]{32,}/g,
-  /\b(?:AKIA|ASIA)[A-Z0-9]{16}\b/g,
-  /\bxox[abeprs]-\d[\w-]{10,}/g,
-  /\bnpm_[A-Za-z0-9]{36}/g,
-  /\bAIza[\w-]{35}/g,
+  /glpat-[\w-]{20,}/g,
+  /pypi-AgE[\w-]{50,}/g,
+  atWordStart("sk-", /(?:(?:ant|proj|svcacct|admin|or)-[\w-]{20,}|[A-Za-z0-9]{32,})/),
+  atWordStart("[sr]k_live_", /[A-Za-z0-9]{24,}/),
+  atWordStart("A[KS]IA", /[A-Z0-9]{16}\b/),
+  atWordStart("xox", /[abeprs]-\d[\w-]{10,}/),
+  atWordStart("npm_", /[A-Za-z0-9]{36}/),
+  atWordStart("AIza", /[\w-]{35}/),
   // A private key, also when it is quoted, escaped into JSON, or cut off before its last line.
-  /-----BEGIN [A-Z ]{0,30}PRIVATE KEY-----(?:[\w\s+/=\\>:,]|-(?!-)){0,16000}?-----END [A-Z ]{0,30}PRIVATE KEY-----/g,
-  /-----BEGIN [A-Z ]{0,30}PRIVATE KEY-----(?:(?:\s|\\[rn]){1,8}[A-Za-z0-9+/=]{20,})+/g,
+  /-----BEGIN [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----(?:[\w\s+/=\\>:,]|-(?!-)){0,16000}?-----END [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----/g,
+  /-----BEGIN [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----(?:(?:\s|\\[rn]){1,8}[A-Za-z0-9+/=]{20,})+/g,
 ];
 
-/** Worth hiding, but too common in examples and test settings to hold a commit for. */
-const PASSWORD_IN_URL = /(?<=:\/\/[^\s:/@"]{0,200}:)(?!\[redacted\])[^\s/@"]{1,2000}(?=@)/g;
+/** Worth hiding, but too common in examples and test settings to hold a commit for. A variable or a port is none. */
+const PASSWORD_IN_URL =
+  /(?<=:\/\/[^\s:/@"]{0,200}:)(?!\[redacted\]|\$[{(A-Z]|[<{]|\d+[?#])[^\s/@"]{1,2000}(?=@)/g;
+
+const UNSEEN = /\p{Default_Ignorable_Code_Point}/gu;
 
 export type FindSecrets = (text: string) => string[];
 
 /** Removes this deployment's own secrets, and anything shaped like a well-known credential. */
 export function createRedactor(secrets: string[]): Redact {
   const patterns = [...telling(secrets), ...CREDENTIAL_SHAPES, PASSWORD_IN_URL];
-  return (text) => patterns.reduce<string>((rest, secret) => rest.replaceAll(secret, REDACTED), text);
+  const replace = (text: string) =>
+    patterns.reduce<string>((rest, secret) => rest.replaceAll(secret, REDACTED), text);
+  // Colour codes and invisible characters are taken out before text is shown, which can make a secret whole.
+  return (text) => {
+    const shown = stripVTControlCharacters(text).replace(UNSEEN, "");
+    const redacted = replace(shown);
+    if (shown === text || redacted !== shown) return redacted;
+    return replace(text);
+  };
 }
 
 export function createSecretFinder(secrets: string[]): FindSecrets {
   const known = telling(secrets);
   return (text) => [
     ...known.filter((secret) => text.includes(secret)),
-    // AWS's documentation ends its keys so, and tests copy them.
-    ...CREDENTIAL_SHAPES.flatMap((shape) => text.match(shape) ?? []).filter(
-      (found) => !found.endsWith("EXAMPLE"),
-    ),
+    ...CREDENTIAL_SHAPES.flatMap((shape) => text.match(shape) ?? []).filter((found) => !isPlaceholder(found)),
   ];
+}
+
+/** As in documentation and in `.env.example`. */
+function isPlaceholder(found: string): boolean {
+  return found.startsWith("-----")
+    ? !/[A-Za-z0-9+/]{40}/.test(found)
+    : /EXAMPLE$|([x0])\1{9}|[_-]your[_-]/i.test(found);
 }
 
 /** The longest first, since one can hold another. */

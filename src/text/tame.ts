@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import MarkdownIt from "markdown-it";
-import { withoutInvisible } from "./visible.ts";
+import { withoutInvisible } from "./invisible.ts";
 
 // On GitHub, text acts: it notifies people, closes issues and loads images. A harness's text must only be read.
 
@@ -24,13 +24,15 @@ const ACTIVE = new RegExp(
 const REFERENCE = /(?:#|gh-|[\w.-]{1,100}\/[\w.-]{1,100}\\?#|https?:\/\/\S{1,300}\/(?:issues|pull)\/)(\d+)/
   .source;
 const CLOSING = new RegExp(
-  `(?<![a-z])(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?)(?![a-z])(?=[^a-z\\d]*?(?:\\[[^\\]]{0,200}\\]\\(<?)?(${REFERENCE}))`,
+  `(?<![a-z])(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?)(?![a-z])(?=[\\s:*_~<>[\\\\]*?(?:\\[[^\\]]{0,200}\\]\\(<?)?(${REFERENCE}))`,
   "gi",
 );
 
-/** Markdown that pings nobody, closes no issue but `own`, loads nothing and has no HTML. Code stays as it is. */
+/** Markdown that pings nobody, closes no issue but `own`, loads nothing and has no HTML. Code stays as it is,
+ * but for its closing keywords where there is an `own`: a squashed commit can take that text as its message. */
 export function tame(text: string, own?: number): string {
-  const source = withoutClosing(withoutComments(text).trim(), own);
+  const bare = withoutComments(text).trim();
+  const source = withoutClosing(bare, own, own === undefined ? codeTest(bare, CLOSING) : undefined);
   const isCode = codeTest(source, ACTIVE);
   return source.replace(ACTIVE, (sign, index) => {
     if (isCode(index)) return sign;
@@ -45,9 +47,9 @@ export function tamePlain(text: string, own?: number): string {
   return withoutClosing(withoutInvisible(text), own).replace(MENTION, `@${BREAK}`);
 }
 
-export function withoutClosing(text: string, own?: number): string {
-  return text.replace(CLOSING, (keyword, reference) => {
-    if (reference === `#${own}`) return keyword;
+export function withoutClosing(text: string, own?: number, isCode?: (index: number) => boolean): string {
+  return text.replace(CLOSING, (keyword, reference, _number, index) => {
+    if (reference === `#${own}` || isCode?.(index)) return keyword;
     const ending = /e[sd]$/i.exec(keyword)?.[0].toLowerCase() ?? "";
     return `${/^[A-Z]/.test(keyword) ? "A" : "a"}ddress${ending}`;
   });
@@ -72,7 +74,7 @@ function withoutComments(text: string): string {
 /** Tells whether the match of `pattern` at an index is in code. The parser gives no positions, so each match is labelled. */
 function codeTest(text: string, pattern: RegExp): (index: number) => boolean {
   const label = `x${randomUUID().slice(0, 8)}`;
-  const labelled = text.replace(pattern, (match, index) => `${label}${index}x${match}`);
+  const labelled = text.replace(pattern, (match, ...rest) => `${label}${rest.at(-2)}x${match}`);
   const tokens =
     labelled === text ? [] : parser.parse(labelled, {}).flatMap((token) => token.children ?? token);
   const within = (...types: string[]) => {

@@ -4,20 +4,28 @@ import { git, tryGit } from "../git/git.ts";
 import type { Mirror } from "../git/mirrors.ts";
 import { readFiles } from "../git/trees.ts";
 import type { Finding, Outcome } from "../store/outcome.ts";
-import type { FinishedRun, Target } from "../store/run.ts";
+import type { FinishedRun, Run, Target } from "../store/run.ts";
+import type { Store } from "../store/store.ts";
 import { count } from "../text/count.ts";
 import { cut } from "../text/markdown.ts";
 
 const DIFF_READ = 50_000_000;
 const REPORTED_LISTED = 50;
+const NEARBY_LINES = 5;
 
-/** Works out what a review covers. `history` is the thread's. The list of files comes from git, since GitHub's has a limit. */
-export async function planReview({ start, baseBranch }: Target, mirror: Mirror, history: FinishedRun[]) {
+/** The thread's earlier reviews, but for those that GitHub refused. */
+export async function postedReviews({ thread }: Run, store: Store): Promise<FinishedRun[]> {
+  const history = await store.threads.historyOf(thread);
+  const reviews = history.filter(({ task }) => task.kind === "review");
+  const posted = await Promise.all(reviews.map(({ id }) => store.writes.made(`${id}:review`)));
+  return reviews.filter((_, index) => posted[index]);
+}
+
+/** Works out what a review covers. The list of files comes from git, since GitHub's has a limit. */
+export async function planReview({ start, baseBranch }: Target, mirror: Mirror, earlier: FinishedRun[]) {
   const cwd = mirror.path;
   const mergeBase = async (other = start) => (await tryGit(["merge-base", other, start], { cwd })).stdout;
-  const earlier = history.filter(
-    ({ task, outcome }) => task.kind === "review" && ["done", "partial"].includes(outcome.status),
-  );
+
   const before = earlier.flatMap(({ outcome }) => outcome.findings ?? []);
   const last = earlier.at(-1)?.target?.start;
 
@@ -67,10 +75,10 @@ function isTwin(a: Finding, b: Finding): boolean {
 function repeats(finding: Finding, old: Finding): boolean {
   const [words, oldWords] = [wordsOf(finding), wordsOf(old)];
   const shared = [...words].filter((word) => oldWords.has(word)).length / Math.max(words.size, oldWords.size);
-  return (
-    finding.file === old.file &&
-    (shared === 1 || (Boolean(finding.code) && finding.code === old.code && shared >= 0.3))
-  );
+  if (finding.file !== old.file) return false;
+  if (!finding.code || !old.code) return shared === 1;
+  if (finding.code === old.code) return shared >= 0.3;
+  return shared === 1 && Math.abs((finding.line ?? 0) - (old.line ?? 0)) <= NEARBY_LINES;
 }
 
 async function locate(

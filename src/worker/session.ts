@@ -8,13 +8,13 @@ import { grantMemory } from "../memory/session.ts";
 import type { InForce } from "../policy/policies.ts";
 import type { Harness } from "../runner/harnesses/harness.ts";
 import { type Job, siteIn } from "../runner/job.ts";
-import { runBrief } from "../runner/runner.ts";
+import { type Result, runBrief } from "../runner/runner.ts";
 import type { Outcome, Usage } from "../store/outcome.ts";
 import type { Run, Signature, Source, Target } from "../store/run.ts";
 import { cut, inlineCode } from "../text/markdown.ts";
 import { tamePlain } from "../text/tame.ts";
 import { gather } from "./gather.ts";
-import { planReview } from "./reviewing.ts";
+import { planReview, postedReviews } from "./reviewing.ts";
 import { followMemory } from "./run-memory.ts";
 import type { Place } from "./target.ts";
 import { Cancelled } from "./watch.ts";
@@ -67,7 +67,7 @@ export async function holdSession(circumstances: Circumstances, workshop: Worksh
 
   const review =
     run.task.kind === "review"
-      ? await planReview(target, place.mirror, await store.threads.historyOf(run.thread))
+      ? await planReview(target, place.mirror, await postedReviews(run, store))
       : undefined;
   const brief = writeBrief({
     request: run,
@@ -96,12 +96,27 @@ export async function holdSession(circumstances: Circumstances, workshop: Worksh
   };
   const readPolicy = async () => (await policies.of(await lookUpRepository(github, repository))).policy;
   using followed = followMemory(run, { seat, granted, policy, readPolicy }, workshop);
-  const { outcome, claims } = await runBrief(
+  const { outcome, claims } = await runKeepingWork(
     { ...prepared.job, brief, files },
-    AbortSignal.any([signal, followed.signal]),
+    signal,
+    followed.signal,
   );
   const concluded = (await review?.conclude(outcome, policy["review.min_severity"])) ?? outcome;
   return { ...(await prepared.keep(concluded)), memory: await followed.conclude(claims) };
+}
+
+/** A run that is cancelled during `verify` still shows its work, unless that rests on memory that was taken away. */
+async function runKeepingWork(job: Job, signal: AbortSignal, memoryLost: AbortSignal): Promise<Result> {
+  let finished: Outcome | undefined;
+  const onFinished = (outcome: Outcome) => {
+    finished = outcome;
+  };
+  try {
+    return await runBrief({ ...job, onFinished }, AbortSignal.any([signal, memoryLost]));
+  } catch (error) {
+    if (!finished || !(signal.reason instanceof Cancelled) || memoryLost.aborted) throw error;
+    return { outcome: { ...finished, status: "cancelled", cause: signal.reason.message } };
+  }
 }
 
 /** Has finished work put on top of a branch that moved, and verified there. No harness runs. */

@@ -61,7 +61,8 @@ export function createRunWorker(workshop: Workshop, { shutdown, log }: { shutdow
     using watch = await watchRun(run, store, shutdown);
     try {
       watch.signal.throwIfAborted();
-      return await carryOut(taken, workshop, watch.signal);
+      const outcome = await carryOut(taken, workshop, watch.signal);
+      return outcome.status === "cancelled" ? endedBy(outcome) : outcome;
     } catch (thrown) {
       const error = watch.signal.aborted ? watch.signal.reason : thrown;
       if (error instanceof Cancelled) return endedBy({ status: "cancelled", cause: error.message, text: "" });

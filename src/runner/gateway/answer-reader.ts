@@ -81,8 +81,8 @@ export class AnswerReader {
     return this.#isWhole;
   }
 
-  /** The provider's own figures. Where an answer ended without them, an estimate from its length. */
-  tokens(requestLength: number): Tokens & { isEstimate: boolean } {
+  /** The provider's own figures. Where an answer ended without them, an estimate from its length, or at least `unseen`. */
+  tokens(requestLength: number, unseen: number): Tokens & { isEstimate: boolean } {
     if (this.#reported && this.#isWhole) return { ...this.#reported, isEstimate: false };
     const estimate = (length: number) => Math.ceil(length / CHARACTERS_PER_TOKEN);
     const known = this.#reported ?? {
@@ -91,7 +91,11 @@ export class AnswerReader {
       cacheRead: 0,
       cacheWrite: 0,
     };
-    return { ...known, output: Math.max(known.output, estimate(this.#generated)), isEstimate: true };
+    return {
+      ...known,
+      output: Math.max(known.output, estimate(this.#generated), this.#isWhole ? 0 : unseen),
+      isEstimate: true,
+    };
   }
 
   #read(json: string): void {

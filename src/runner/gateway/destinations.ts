@@ -22,7 +22,12 @@ export async function destinationOf(
   if (found.length === 0) return { kind: "unknown" };
 
   const named = operators.filter((pattern) => !pattern.startsWith("*"));
-  const isOpen = (address: string) => isPublic(address) || isListed({ host: hostOf(address), port }, named);
+  const namesOf = (address: string) => [
+    hostOf(address),
+    ...(["127.0.0.1", "::1"].includes(address) ? ["localhost"] : []),
+  ];
+  const isOpen = (address: string) =>
+    isPublic(address) || namesOf(address).some((host) => isListed({ host, port }, named));
   // IPv4 first, since many servers have no route for the other.
   const address = found.toSorted((a, b) => Number(a.includes(":")) - Number(b.includes(":"))).find(isOpen);
   return address ? { kind: "open", address } : { kind: "private" };

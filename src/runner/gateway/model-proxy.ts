@@ -27,6 +27,8 @@ const MAX_REQUEST_MB = 32;
 /** Of all the requests that one run has under way, since each is held whole. */
 const MAX_HELD_MB = 2 * MAX_REQUEST_MB;
 const MB = 1024 * 1024;
+/** Tokens charged for an answer that was never seen, to a request that set no limit. */
+const USUAL_OUTPUT = 4096;
 const HALFWAY = "The answer stopped halfway.";
 
 type Exchange = {
@@ -100,7 +102,8 @@ export class ModelProxy {
       isCharged ||= signal.aborted;
       throw error;
     } finally {
-      await settle(isCharged && !route.isFree ? reader.tokens(body.length) : undefined);
+      const unseen = asked.stream ? 0 : output || USUAL_OUTPUT;
+      await settle(isCharged && !route.isFree ? reader.tokens(body.length, unseen) : undefined);
     }
   }
 

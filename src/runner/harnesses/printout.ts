@@ -19,8 +19,11 @@ export class Printout {
     // A private key can be redacted only when it is whole.
     this.#held += `${line}\n`;
     const isInKey = /-----BEGIN [A-Z ]*PRIVATE KEY/.test(this.#held) && !line.includes("-----END ");
-    if (isInKey && this.#held.length < LONGEST_KEY) return;
-    this.#tell({ type: "output", text: this.#held.trimEnd() });
+    if (!isInKey || this.#held.length >= LONGEST_KEY) this.flush();
+  }
+
+  flush(): void {
+    if (this.#held) this.#tell({ type: "output", text: this.#held.trimEnd() });
     this.#held = "";
   }
 }

@@ -1,0 +1,71 @@
+import { type FinishedRun, lowerAccess, type Request, type Run } from "../store/run.ts";
+import type { Store } from "../store/store.ts";
+import { joinTasks } from "../store/tasks.ts";
+import type { Thread, ThreadEvent } from "../store/trigger.ts";
+import { cut } from "../text/markdown.ts";
+import type { Intent } from "./intents.ts";
+import { readMentions } from "./mentions.ts";
+
+const QUESTION_LENGTH = 4000;
+
+type Answer = Pick<Extract<Intent, { kind: "run" }>, "source" | "task" | "spot">;
+
+/** The run that waits for an answer on a thread, if there is one. Reviews and other runs can come in between. */
+export async function openQuestion(
+  thread: Thread,
+  store: Store,
+  familiar?: string,
+): Promise<FinishedRun | undefined> {
+  const { history, requests } = await store.threads.inboxOf(thread);
+  const all = await store.runs.getAll([...new Set([...history, ...requests.map(({ id }) => id)])]);
+  const runs = all.filter((run) => (familiar ?? run.familiar) === run.familiar);
+  const asking = runs.findLast(
+    (run): run is FinishedRun => "outcome" in run && run.outcome.status === "question",
+  );
+  if (!asking || runs.slice(runs.indexOf(asking) + 1).some((later) => replaces(later, asking)))
+    return undefined;
+  return (await store.threads.cancellationOf(asking)) === undefined ? asking : undefined;
+}
+
+/** An answer does, and so does starting the same task afresh. */
+function replaces(later: Run, asking: Run): boolean {
+  const isAfresh = Boolean(later.handover || later.actorKind) && later.task.kind === asking.task.kind;
+  return later.resumes === asking.id || (isAfresh && later.familiar === asking.familiar);
+}
+
+/** Words that mention nobody are an answer: in a comment, or in a review thread where the question was posted. */
+export function answerIn(event: ThreadEvent, { task: asked }: Run): Answer | undefined {
+  const isForNobody = (body: string) => !readMentions(body, []).mentionsAnyone;
+  if (event.kind === "comment" && isForNobody(event.body)) {
+    const task = { kind: "respond_to_mention", words: event.body } as const;
+    return { source: `comment ${event.id}`, task, spot: { commentId: event.id } };
+  }
+  if (!("comment" in event && "comments" in asked)) return undefined;
+
+  const { comment } = event;
+  if (!isForNobody(comment.body) || !asked.comments.some(({ rootId }) => rootId === comment.rootId))
+    return undefined;
+  return {
+    source: `inline comment ${comment.id}`,
+    task: { kind: "address_review_comment", words: "", comments: [comment] },
+    spot: { inlineId: comment.id },
+  };
+}
+
+/** After a question, the next request goes on with the task that was interrupted. */
+export async function asAnswer(request: Request, store: Store): Promise<Request> {
+  const { thread, familiar, task, actor, access } = request;
+  const mayAnswer = !request.handover && !request.actorKind && task.kind !== "review";
+  const asking = mayAnswer ? await openQuestion(thread, store, familiar) : undefined;
+  if (!asking || (access.trust !== "maintainer" && actor !== asking.actor)) return request;
+
+  const question = `You asked this. If what follows does not answer it, reply to that and ask again.\n\n${cut(asking.outcome.text, QUESTION_LENGTH).replace(/^/gm, "> ")}`;
+  const words = [asking.task.words, question].filter(Boolean).join("\n\n");
+  return {
+    ...request,
+    thread: { ...thread, title: asking.thread.title, body: asking.thread.body },
+    task: joinTasks({ ...asking, task: { ...asking.task, words } }, request),
+    access: lowerAccess(asking.access, access),
+    resumes: asking.id,
+  };
+}

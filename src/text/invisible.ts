@@ -1,0 +1,7 @@
+const IGNORABLE = /[\p{Default_Ignorable_Code_Point}\p{Cc}]+/gu;
+/** Emoji and some scripts need one or two of these between their characters. */
+const JOINER = /^(\ufe0f?\u200d|\u200c|\ufe0e|\ufe0f)$/u;
+
+export function withoutInvisible(text: string): string {
+  return text.replace(IGNORABLE, (run) => (JOINER.test(run) ? run : run.replace(/[^\t\n\r]/gu, "")));
+}
