@@ -1,4 +1,5 @@
 # Run `familiard init` in this folder first, for .env and familiard.yml. See docs/operating.md.
+# Other commands go to the running one: docker compose exec web familiard runs list
 
 x-familiard: &familiard
   build: .
@@ -11,6 +12,7 @@ x-familiard: &familiard
     FAMILIARD_DATA_DIR: /data
   volumes:
     - ./familiard.yml:/etc/familiard/familiard.yml:ro
+    - ./skills:/etc/familiard/skills:ro
   depends_on:
     redis: { condition: service_healthy }
 

@@ -1,4 +1,4 @@
-// Resident memory of `serve`: idle after its start, and idle again after each 200 of 1,000 runs. Then Redis's, for each run.
+// Resident memory of `serve`: idle after its start, and idle again after 200 and 1,000 runs. Then Redis's, for each run.
 
 import { setTimeout as sleep } from "node:timers/promises";
 import { Redis } from "ioredis";
@@ -6,14 +6,19 @@ import { LOGIN, residentMb, until, withRig } from "./rig.mjs";
 
 const BATCHES = 5;
 const BATCH = 200;
-
-/** V8 hands memory back once it has been idle for a while. */
-const SETTLE_MS = 30_000;
+/** V8 hands memory back when it has been idle for a while, and at the latest after 100 s. */
+const SETTLE_SECONDS = 130;
 
 await withRig({ config: { concurrency: 2 } }, async ({ env, serve, addRepository, isIdle }) => {
   const child = await serve();
-  await sleep(SETTLE_MS);
-  console.log(`Idle: ${(await residentMb(child)).toFixed(0)} MB.`);
+  const report = async (when) => {
+    const samples = [];
+    while (samples.length < SETTLE_SECONDS) samples.push(await sleep(1000).then(() => residentMb(child)));
+    console.log(
+      `${when}: ${samples[0].toFixed(0)} MB at once, and ${samples.at(-1).toFixed(0)} MB when idle.`,
+    );
+  };
+  await report("After the start");
 
   for (let batch = 1; batch <= BATCHES; batch += 1) {
     const { repo, alice } = await addRepository(`app-${batch}`);
@@ -21,8 +26,7 @@ await withRig({ config: { concurrency: 2 } }, async ({ env, serve, addRepository
       await alice.openIssue({ title: "Bug", assignees: [LOGIN] });
     await until(() => repo.issues.length === 2 * BATCH, 600_000);
     await until(isIdle);
-    await sleep(SETTLE_MS);
-    console.log(`After ${batch * BATCH} runs: ${(await residentMb(child)).toFixed(0)} MB.`);
+    if (batch === 1 || batch === BATCHES) await report(`After ${batch * BATCH} runs`);
   }
 
   const redis = new Redis(env.REDIS_URL);

@@ -50,6 +50,7 @@ test("an export imports into an empty store unchanged, and a bad one changes not
   const exported = await readFile(join(stage.folder, "all.json"), "utf8");
 
   const onEmpty = commandsOn(stage, "empty");
+  expect(await onEmpty("memory", "export")).toContain("There is no store in");
   const importText = async (text) => {
     await writeFile(join(stage.folder, "in.json"), text);
     return onEmpty("memory", "import", "in.json");

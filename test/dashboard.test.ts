@@ -74,6 +74,27 @@ test("a maintainer releases a change, and approves, finds and forgets a memory",
   expect(await page.text()).toMatch(/memory\.enabled\s+true\s+familiard\.yml, policy/);
 });
 
+test("pages show a harness's Markdown, work that fails verify, and memory that the policy denies, as what they are", async (context) => {
+  const page = await openPage(context);
+  const stage = await startDashboard({ harness: `echo x >> x; finish '**Done** ${MARKUP} ![a](/a.png)'` });
+  await stage.plant("repo/acme/app/people", "Who is who");
+  await stage.alice.push({
+    ".github/familiars.yml": JSON.stringify({
+      verify: ["false"],
+      memory: { denied: ["repo/acme/app/people"] },
+    }),
+  });
+  await stage.assigned();
+
+  await stage.signIn(page, "alice");
+  expect(await page.text()).toContain("verify failed");
+  await page.getByRole("link", { name: "Fix the thing" }).click();
+  expect(await page.locator("main strong").innerText()).toBe("Done");
+  expect(await page.locator("main img").count()).toBe(0);
+  await page.goto(`${stage.url}/memory`);
+  expect(await page.text()).toContain("denied by the policy");
+});
+
 test("an admin of one installation sees nothing of another, and others only what their access allows", async (context) => {
   const page = await openPage(context);
   const stage = await startDashboard({
@@ -182,7 +203,8 @@ test("the API and the command line list, page, show and steer runs", async () =>
     second.next,
     (await json("runs?state=failed")).items,
     (await stage.api("runs?limit=x")).status,
-  ]).toEqual([null, [], 400]);
+    (await stage.api("runs?repo=x")).status,
+  ]).toEqual([null, [], 400, 400]);
   expect((await json("usage")).items).toMatchObject([{ repository: "acme/app", requests: 3 }]);
   expect((await json(`audit?cursor=${(await json("audit?limit=4")).next}`)).items).toHaveLength(2);
   for (const key of ["a", "b"]) await stage.plant(`repo/acme/app/${key}`, `About ${key}`);

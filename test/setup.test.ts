@@ -77,7 +77,9 @@ test("init works with no browser on its machine, and takes only its own state", 
   await expect.poll(child.printed).toContain("another registration");
   child.stdin.write(` ${address}\r\n`);
   expect((await child).exitCode).toBe(0);
-  expect(await readFile(join(cwd, ".env"), "utf8")).toContain("WEBHOOK_PROXY_URL='https://relay.test/abc'");
+  expect(await readFile(join(cwd, ".env"), "utf8")).toMatch(
+    /^WEBHOOK_PROXY_URL='https:\/\/relay.test\/abc'[\s\S]*^# FAMILIARD_PUBLIC_URL/m,
+  );
 });
 
 test("doctor names every fault with its fix, and one hides no other", async () => {
@@ -113,8 +115,9 @@ test("doctor names every fault with its fix, and one hides no other", async () =
   );
 
   await writeFiles(stage.folder, { "familiard.yml": "familiars: []\npolcy: {}\n" });
-  expect((await familiard(["doctor"], { cwd: stage.folder, env })).stdout).toMatch(
-    /familiard\.yml:2: unknown key polcy[\s\S]*ok +git[\s\S]*ok +App/,
+  const mistyped = { ...env, REDIS_URL: env.REDIS_URL.replace("redis", "http") };
+  expect((await familiard(["doctor"], { cwd: stage.folder, env: mistyped })).stdout).toMatch(
+    /familiard\.yml:2: unknown key polcy[\s\S]*skip +Redis[\s\S]*ok +git[\s\S]*ok +App/,
   );
 });
 

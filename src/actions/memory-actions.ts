@@ -3,7 +3,7 @@ import { NO_TERMS, type Shelf } from "../memory/shelf.ts";
 import { DECISIONS, type Verdict } from "../memory/verdicts.ts";
 import type { Memories } from "../store/memories.ts";
 import { type Entry, type Space, type Stamp, spaceId } from "../store/memory-records.ts";
-import { type Needs, type Place, termsAt } from "./memory-places.ts";
+import { type Needs, type Place, placeIn, termsAt } from "./memory-places.ts";
 
 export type Decision = keyof typeof DECISIONS;
 
@@ -30,11 +30,26 @@ export async function decideMemory(
   );
 }
 
-/** One page of entries. It asks GitHub nothing, and so knows of no denial in a policy file. */
-export async function searchMemory(
-  memories: Memories,
-  { spaces, state, words = "", limit, cursor = "" }: Search,
-) {
+/** One page of entries. Only that page's policies are read, so an entry that they deny is found, and says so. */
+export async function searchMemory(search: Search, needs: Needs) {
+  const { memories } = needs.store;
+  const { items, next } = await searchStored(memories, search);
+  const shelves = new Map<string, Shelf>();
+  for (const space of search.spaces.filter((space) => items.some((item) => item.space === spaceId(space)))) {
+    // What is stored can be seen and forgotten while GitHub or a policy file is broken.
+    const terms = await placeIn(space, "", needs.github)
+      .then((place) => termsAt(place, needs))
+      .catch(() => NO_TERMS);
+    shelves.set(spaceId(space), await viewShelf(memories, space, terms));
+  }
+  const underPolicy = (item: Listed) => {
+    const shelf = shelves.get(item.space);
+    return { ...item, ...(shelf && withState(item, shelf)) };
+  };
+  return { items: items.map(underPolicy), next };
+}
+
+async function searchStored(memories: Memories, { spaces, state, words = "", limit, cursor = "" }: Search) {
   const positionOf = ({ space, key, id }: Listed) => `${space} ${key} ${id}`;
   const byPosition = (a: string, b: string) => Number(a > b) - Number(a < b);
   const wanted = words.toLowerCase().split(/\s+/);

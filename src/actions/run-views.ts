@@ -1,5 +1,6 @@
 import { DAY_SECONDS } from "../store/documents.ts";
-import { type Run, type Status, statusOf } from "../store/run.ts";
+import { hasPassed } from "../store/outcome.ts";
+import { type FinishedRun, type Run, type Status, statusOf } from "../store/run.ts";
 import { type DayUsage, dayOf } from "../store/spending.ts";
 import type { Store } from "../store/store.ts";
 
@@ -16,6 +17,7 @@ export function summaryOf(run: Run) {
   return {
     id,
     state: statusOf(run),
+    caveat: ended && statusOf(run) === "done" ? caveatOf(ended) : undefined,
     familiar,
     repository: `${thread.repo.owner}/${thread.repo.name}`,
     number: thread.number,
@@ -27,6 +29,13 @@ export function summaryOf(run: Run) {
     usage: ended?.outcome.usage,
     pullRequest: ended?.landing && "pullRequest" in ended.landing ? ended.landing.pullRequest : undefined,
   };
+}
+
+/** Why a run that is done may not be what was asked for. */
+function caveatOf({ outcome, landing }: FinishedRun) {
+  if (landing?.kind === "kept") return "not published";
+  if (!(outcome.verification ?? []).every(hasPassed)) return "verify failed";
+  return outcome.status === "partial" ? "partial" : undefined;
 }
 
 export async function detailsOf(run: Run, { spending, diffs }: Store) {

@@ -35,7 +35,7 @@ export async function check(
 }
 
 export async function explain(name: string, options: VisitOptions): Promise<void> {
-  await using here = await visit(options);
+  await using here = await visit(options, { mayBeFirst: true });
   const repo = await findRepository(here.github, name);
   if (!repo) throw notInstalled(name);
   const { policy, origins, files, hasPolicyRepository } = await here.policies.of(repo);

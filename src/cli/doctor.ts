@@ -1,6 +1,6 @@
 import { styleText } from "node:util";
 import { loadConfig } from "../config/config.ts";
-import { parseEnvironment, readVariables } from "../config/environment.ts";
+import { parseAppCredentials, parseEnvironment, readVariables } from "../config/environment.ts";
 import { GitHubApp } from "../github/app.ts";
 import { Checks, type Finding } from "../setup/checks.ts";
 import { checkGitHub } from "../setup/github-checks.ts";
@@ -27,8 +27,9 @@ export async function doctor(options: { config?: string; json?: boolean }): Prom
   redact = createRedactor(env?.secrets ?? []);
 
   await checkMachine(checks, config, given);
-  if (env) await checkGitHub(checks, new GitHubApp(env), config);
-  else checks.skip("App", "a valid environment, which familiard init writes");
+  const credentials = parseAppCredentials(given);
+  if (credentials) await checkGitHub(checks, new GitHubApp(credentials), config);
+  else checks.skip("App", "a valid APP_ID, private key and GITHUB_API_URL, which familiard init writes");
 
   const failures = checks.findings.filter(({ status }) => status === "failed").length;
   print(

@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { rm, writeFile } from "node:fs/promises";
+import { rename, rm, writeFile } from "node:fs/promises";
 import { createInterface } from "node:readline/promises";
 import { Octokit } from "@octokit/rest";
 import { defaultConfigPath } from "../config/config.ts";
@@ -50,8 +50,8 @@ With no browser here, copy ${PAGE} to a machine that has one, and open it there.
 That ends on a page that cannot load. Paste its address here.`);
 
   const app = await Promise.race([registration.registered, stopped]);
-  // An older file would keep its mode.
-  await rm(".env", { force: true });
+  // It may hold the only copy of a key.
+  if (existing.includes(".env")) await rename(".env", ".env.old");
   await writeFile(".env", envFile(answers, app), { mode: 0o600 });
   await writeFile(config, configFile(answers));
   console.log(`\nWrote .env and ${config}. Next:\n\n${nextSteps(answers, app.html_url)}`);

@@ -108,7 +108,7 @@ export async function exportTo(file: string | undefined, options: VisitOptions):
 export async function importFrom(file: string, options: VisitOptions): Promise<void> {
   const text = await readTextFile(file, MAX_IMPORT_MB);
   if (text === undefined) throw new Error(`${file} does not exist.`);
-  await using here = await visit(options);
+  await using here = await visit(options, { mayBeFirst: true });
   const added = await importMemory(here.store.memories, {
     file,
     text,

@@ -16,9 +16,9 @@ export async function list(
 ): Promise<void> {
   await using here = await visit(options);
   const runs = (await searchRuns({ ...options, repository: options.repo }, here.store)).items.map(summaryOf);
-  const rows = runs.map(({ id, state, familiar, requestedAt, repository, number, title }) => [
+  const rows = runs.map(({ id, state, caveat, familiar, requestedAt, repository, number, title }) => [
     id,
-    state,
+    caveat ? `${state}, ${caveat}` : state,
     familiar,
     requestedAt.replace(/\.\d+/, ""),
     `${repository}#${number}`,
@@ -27,7 +27,7 @@ export async function list(
   print(options, runs, () =>
     rows.length > 0
       ? table([["ID", "STATE", "FAMILIAR", "ASKED", "THREAD", "TITLE"], ...rows])
-      : "There is no such run.",
+      : "No runs were found.",
   );
 }
 

@@ -18,7 +18,7 @@ export async function serve(options: { config?: string; role?: Role }): Promise<
   const stopped = untilStopped();
 
   const familiars = config.familiars.map(({ id }) => id);
-  service.log.info({ role, familiars, webhooks: service.webhookUrl }, "Ready");
+  service.log.info({ role, familiars, webhooks: service.webhookUrl, dashboard: service.url }, "Ready");
   const signal = await stopped;
   service.log.info({ signal }, "Stopping");
   // Whoever presses Ctrl-C does not want to wait.

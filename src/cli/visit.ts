@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { loadConfig } from "../config/config.ts";
 import { parseEnvironment, readVariables } from "../config/environment.ts";
 import { GitHubApp } from "../github/app.ts";
@@ -13,9 +14,15 @@ export type VisitOptions = { config?: string; json?: boolean };
 export type Visit = Awaited<ReturnType<typeof visit>>;
 
 /** What an operator's command works with. It takes the configuration of `serve`, which need not be running. */
-export async function visit(options: VisitOptions) {
+export async function visit(options: VisitOptions, { mayBeFirst = false } = {}) {
   const config = await loadConfig(options.config);
   const env = parseEnvironment(await readVariables(), config, { needsModelKeys: false });
+  // An empty store in the wrong folder would pass for the real one.
+  if (!mayBeFirst && !env.REDIS_URL && !existsSync(env.FAMILIARD_DATA_DIR))
+    throw new Error(
+      `There is no store in ${env.FAMILIARD_DATA_DIR}. Run this where serve runs, with its FAMILIARD_DATA_DIR or REDIS_URL.`,
+    );
+
   const redact = createRedactor(env.secrets);
   const log = createLog("error", redact, process.stderr);
   const store = await openStore({

@@ -106,6 +106,18 @@ export function parseEnvironment(
   };
 }
 
+/** Only what it takes to reach GitHub as the App, whatever else is wrong. */
+export function parseAppCredentials(given: Variables) {
+  const problems: string[] = [];
+  const { data } = variables.pick({ APP_ID: true, GITHUB_API_URL: true }).safeParse(given);
+  const privateKey = readPrivateKey(given, problems);
+  return data && problems.length === 0 ? { ...data, privateKey } : undefined;
+}
+
+export function hasValidRedisUrl({ REDIS_URL }: Variables): boolean {
+  return variables.shape.REDIS_URL.safeParse(REDIS_URL).success;
+}
+
 /** The keys that these familiars' models need, and a complaint for each that is not set. */
 export function readModelKeys(given: Variables, familiars: Config["familiars"]) {
   const modelKeys: Variables = {};

@@ -21,7 +21,7 @@ export type Prompt = ((question: string) => Promise<string>) | undefined;
 
 export type Answers = Awaited<ReturnType<typeof findAnswers>>;
 
-const LOCAL_URL = "http://localhost:3000";
+export const LOCAL_URL = "http://localhost:3000";
 const HARNESSES = DRIVER_NAMES.filter((name) => name !== "contract");
 
 export function defaultModelOf(harness: DriverName): string {
@@ -60,7 +60,7 @@ export async function findAnswers(flags: Flags, prompt: Prompt) {
     flags.publicUrl ?? (flags.webhookProxyUrl && ""),
     "This server's public URL, or nothing on a laptop",
     "",
-    (text) => (text ? urlOf(text, "--public-url").origin : undefined),
+    (text) => (text ? originOf(text) : undefined),
   );
   const proxyUrl = await ask(
     flags.webhookProxyUrl ?? (publicUrl && ""),
@@ -100,6 +100,11 @@ export async function findAnswers(flags: Flags, prompt: Prompt) {
     },
   );
   const model = await ask(flags.model, "Its model", defaultModelOf(harness), (text) => {
+    matching(
+      text,
+      /^(anthropic|openai)\/./,
+      "--model starts with anthropic/ or openai/. For another provider, take the default, then add it under providers: in familiard.yml.",
+    );
     const [parsed] = parseConfig(
       JSON.stringify({ familiars: [{ id: familiar, harness, model: text }] }),
       "--model",
@@ -132,6 +137,13 @@ function urlOf(text: string, flag: string): URL {
   if (!url || !isPrivateTransport(url))
     throw new Error(`${flag} is an https address, such as https://example.com.`);
   return url;
+}
+
+function originOf(text: string): string {
+  const { origin, pathname } = urlOf(text, "--public-url");
+  if (pathname !== "/")
+    throw new Error("--public-url can have no path. Give familiard a host name of its own.");
+  return origin;
 }
 
 function matching(text: string, pattern: RegExp, complaint: string): string {

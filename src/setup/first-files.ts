@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { type Answers, defaultModelOf } from "./answers.ts";
+import { type Answers, defaultModelOf, LOCAL_URL } from "./answers.ts";
 import type { Registered } from "./registration.ts";
 
 export function envFile({ apiUrl, publicUrl, proxyUrl, model }: Answers, app: Registered): string {
@@ -13,7 +13,7 @@ WEBHOOK_SECRET='${app.webhook_secret}'
 PRIVATE_KEY="${app.pem.trim().replaceAll("\n", "\\n")}"
 ${proxyUrl ? `WEBHOOK_PROXY_URL='${proxyUrl}'\n` : ""}
 # The dashboard. People sign in with GitHub, and you with the admin token.
-FAMILIARD_PUBLIC_URL=${publicUrl}
+${publicUrl === LOCAL_URL ? "# " : ""}FAMILIARD_PUBLIC_URL=${publicUrl}
 FAMILIARD_ADMIN_TOKEN=${randomBytes(32).toString("hex")}
 GITHUB_CLIENT_ID=${app.client_id}
 GITHUB_CLIENT_SECRET=${app.client_secret}

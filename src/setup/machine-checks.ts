@@ -2,7 +2,7 @@ import { mkdir } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Config, Familiar } from "../config/config.ts";
-import { readModelKeys, secretPathsOf, type Variables } from "../config/environment.ts";
+import { hasValidRedisUrl, readModelKeys, secretPathsOf, type Variables } from "../config/environment.ts";
 import { DEFAULT_SANDBOX } from "../config/schema.ts";
 import { checkGit } from "../git/git.ts";
 import { scratchFolder } from "../host/folders.ts";
@@ -24,7 +24,8 @@ export async function checkMachine(
   config: Config | undefined,
   given: Variables,
 ): Promise<void> {
-  await checks.check("Redis", () => checkRedis(given));
+  if (hasValidRedisUrl(given)) await checks.check("Redis", () => checkRedis(given));
+  else checks.skip("Redis", "a valid REDIS_URL");
   await checks.find("git", checkGit, String);
   const settings = config?.sandbox ?? DEFAULT_SANDBOX;
   const backend = await checks.find(

@@ -87,7 +87,7 @@ export async function startPrivateRedis(
 
 function inUse(folder: string): Error {
   return new Error(
-    `Another familiard is using ${folder}. To run several processes, give them one REDIS_URL.`,
+    `Another familiard is using ${folder}: a server, or a command that has not ended. To run several processes, give them one REDIS_URL.`,
   );
 }
 

@@ -33,12 +33,12 @@ export function apiRoutes(needs: Needs): Hono {
       return next();
     })
     .get("/runs", async (c) => {
-      const { items, next } = await searchRuns(queryOf(c, QUERIES.runs), store);
+      const { items, next } = await searchRuns(queryOf(c, QUERIES.runs.strict()), store);
       return page({ items: items.map(summaryOf), next });
     })
     .get("/runs/:id", async (c) => json(await detailsOf(await runOf(c.req.param("id")), store)))
     .get("/runs/:id/log", async (c) => {
-      const { limit, cursor } = queryOf(c, QUERIES.stream);
+      const { limit, cursor } = queryOf(c, QUERIES.stream.strict());
       const lines = await store.logs.read((await runOf(c.req.param("id"))).id, cursor);
       return page({
         items: lines.slice(0, limit),
@@ -52,10 +52,8 @@ export function apiRoutes(needs: Needs): Hono {
       return isDone ? json({ message, run }) : json({ error: message }, 409);
     })
     .get("/memory", async (c) => {
-      const { q, ...query } = queryOf(c, QUERIES.memory);
-      return page(
-        await searchMemory(store.memories, { ...query, words: q, spaces: await store.memories.spaces() }),
-      );
+      const { q, ...query } = queryOf(c, QUERIES.memory.strict());
+      return page(await searchMemory({ ...query, words: q, spaces: await store.memories.spaces() }, needs));
     })
     .post("/memory/:id/:verb", async (c) => {
       const { id, verb } = c.req.param();
@@ -69,7 +67,7 @@ export function apiRoutes(needs: Needs): Hono {
         : json({ message: describeVerdict(verdict) });
     })
     .get("/usage", async (c) => {
-      const { limit, cursor } = queryOf(c, QUERIES.usage);
+      const { limit, cursor } = queryOf(c, QUERIES.usage.strict());
       const days = lastDays(limit, cursor ? Date.parse(cursor) : undefined);
       const oldest = days.at(-1) ?? "";
       return page({
@@ -77,6 +75,6 @@ export function apiRoutes(needs: Needs): Hono {
         next: oldest > (lastDays(USAGE_DAYS).at(-1) ?? "") ? oldest : undefined,
       });
     })
-    .get("/audit", async (c) => page(await store.audit.page(queryOf(c, QUERIES.stream))))
+    .get("/audit", async (c) => page(await store.audit.page(queryOf(c, QUERIES.stream.strict()))))
     .all("*", notFound);
 }

@@ -28,7 +28,7 @@ export const QUERIES = {
     limit: limit(50),
     cursor: z
       .string()
-      .regex(/^\d{1,15}-\d{1,15}$/)
+      .regex(/^[1-9]\d{0,14}-\d{1,15}$/)
       .optional(),
   }),
   usage: z.object({ limit: limit(30, 400), cursor: z.iso.date().optional() }),
@@ -41,7 +41,7 @@ export function queryOf<T>(c: Context, schema: z.ZodType<T>): T {
   );
   if (!error) return data;
   throw new HTTPException(400, {
-    message: error.issues.map(({ path, message }) => `${path.join(".")}: ${message}`).join("; "),
+    message: error.issues.map(({ path, message }) => [...path, message].join(": ")).join("; "),
   });
 }
 

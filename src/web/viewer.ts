@@ -44,6 +44,10 @@ export class Viewer {
     return this.may(level, { installationId, repoId: id });
   }
 
+  get writesAnywhere(): boolean {
+    return this.standings?.some(({ level }) => level !== "read") ?? true;
+  }
+
   governs(space: Space): boolean {
     return this.may("write", space.scope === "familiar_global" ? {} : space);
   }

@@ -1,5 +1,6 @@
 import type { Context } from "hono";
-import { html } from "hono/html";
+import { html, raw } from "hono/html";
+import MarkdownIt from "markdown-it";
 import type { Viewer } from "../viewer.ts";
 
 // Every value that goes into `html` is escaped, unless it came from `html` itself.
@@ -58,8 +59,9 @@ export function empty(heading: string, advice: string | Html): Html {
   return html`<div class="card empty"><h2>${heading}</h2><p>${advice}</p></div>`;
 }
 
-export function badge(state: string): Html {
-  return html`<span class="badge ${state}">${state}</span>`;
+/** A `caveat` takes the place of a state that would look like success. */
+export function badge(state: string, caveat?: string): Html {
+  return html`<span class="badge ${caveat ? "held" : state}">${caveat ?? state}</span>`;
 }
 
 /** On a phone each row becomes a card, and its cells are labelled. */
@@ -90,6 +92,18 @@ export function more(
     ? html`<p class="more"><a href="?${new URLSearchParams({ ...c.req.query(), ...fields, cursor }).toString()}" rel="next">Next page</a></p>`
     : undefined;
 }
+
+const markdown = new MarkdownIt({ html: false }).disable("image");
+
+/** A harness's Markdown. Its HTML stays text, and it loads nothing. */
+export function rendered(text: string): Html {
+  return html`<div class="markdown">${raw(markdown.render(text).replace(/(?<=<t[hd]) style="[^"]*"/g, ""))}</div>`;
+}
+
+export const FOR_WRITERS = empty(
+  "This page needs write access",
+  "You have none on the repositories where the App is installed.",
+);
 
 /** Our own sentences, with their `code` shown as such. */
 export function sentence(text: string): Html {

@@ -7,7 +7,7 @@ import { type Stamp, spaceId } from "../../store/memory-records.ts";
 import type { Needs } from "../needs.ts";
 import { notFound, QUERIES, queryOf } from "../queries.ts";
 import { thenShow } from "./cookies.ts";
-import { empty, type Html, hidden, more, page, type Signed, time } from "./layout.ts";
+import { badge, empty, FOR_WRITERS, type Html, hidden, more, page, type Signed, time } from "./layout.ts";
 
 const HEADINGS = { pending: "Waiting for approval", approved: "Remembered" };
 
@@ -18,11 +18,13 @@ export function memoryRoutes(needs: Needs): Hono<Signed> {
 
   return new Hono<Signed>()
     .get("/", async (c) => {
+      if (!c.var.viewer.writesAnywhere) return c.html(page(c, "Memory", html`<h1>Memory</h1>${FOR_WRITERS}`));
+
       const { q, state: only, ...paging } = queryOf(c, QUERIES.memory);
       const spaces = await spacesOf(c);
       const sections = [];
       for (const state of only ? [only] : (["pending", "approved"] as const)) {
-        const { items, next } = await searchMemory(memories, { ...paging, spaces, state, words: q });
+        const { items, next } = await searchMemory({ ...paging, spaces, state, words: q }, needs);
         if (items.length > 0)
           sections.push(
             html`<h2>${HEADINGS[state]}</h2>${items.map((item) => entryOf(item, c.var.csrf))}${more(c, next, { state })}`,
@@ -55,12 +57,12 @@ export function memoryRoutes(needs: Needs): Hono<Signed> {
     });
 }
 
-function entryOf({ id, key, text, space, proposed, approved, expiresAt }: Listed, csrf: string): Html {
+function entryOf({ id, key, state, text, space, proposed, approved, expiresAt }: Listed, csrf: string): Html {
   const buttons = approved
-    ? html`<details><summary class="button">Forget…</summary><p class="muted">This erases it, and denies its key.</p><button class="danger" formaction="/memory/forget">Forget it</button></details>`
+    ? html`<details><summary class="button">Forget…</summary><p class="muted">This erases it, and denies its key until the operator runs <code>familiard memory allow</code>.</p><button class="danger" formaction="/memory/forget">Forget it</button></details>`
     : html`<button class="primary" formaction="/memory/approve">Approve</button><button formaction="/memory/reject">Reject</button>`;
   return html`<article class="card entry">
-    <div><h3><code>${key}</code></h3><p class="text">${text}</p>
+    <div><h3><code>${key}</code> ${(state === "denied" || state === "expired") && badge(state, `${state} by the policy`)}</h3><p class="text">${text}</p>
       <small>${id} · ${stampOf("proposed", proposed)}${approved && html` · ${stampOf("approved", approved)}`}${expiresAt && ` · expires ${expiresAt.slice(0, 10)}`}</small></div>
     <form method="post" class="actions">${hidden({ csrf, space, id })}${buttons}</form>
   </article>`;

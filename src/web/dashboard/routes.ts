@@ -83,7 +83,17 @@ export function dashboardRoutes(needs: Needs): Hono<Signed> {
 
   return app.onError((error, c) => {
     const { status, message } = explain(error, c, log);
-    return c.html(page(c, "Error", empty(message, html`<a href="/">Back to the runs</a>`)), status);
+    return c.html(
+      page(
+        c,
+        "Error",
+        empty(
+          status === 400 ? "That address has a mistake" : message,
+          html`${status === 400 && `${message}. `}<a href="/">Back to the runs</a>`,
+        ),
+      ),
+      status,
+    );
   });
 }
 

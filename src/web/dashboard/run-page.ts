@@ -9,7 +9,7 @@ import type { Run } from "../../store/run.ts";
 import { LOG_RETENTION_DAYS, type LogLine } from "../../store/run-logs.ts";
 import { TASK_NAMES } from "../../store/tasks.ts";
 import type { Needs } from "../needs.ts";
-import { badge, type Html, hidden, page, type Signed, sentence, time } from "./layout.ts";
+import { badge, type Html, hidden, page, rendered, type Signed, sentence, time } from "./layout.ts";
 
 const BUTTONS = { cancel: ["Cancel", "danger"], release: ["Release", "primary"], retry: ["Retry", ""] };
 
@@ -29,7 +29,7 @@ export async function runPage(c: Context<Signed>, run: Run, { store, github }: N
     title,
     html`<div class="title">
       <div><h1>${title}</h1>
-        <p>${badge(state)} ${TASK_NAMES[details.task]} on <a href="${github.site.origin}/${repository}/issues/${number}">${repository}#${number}</a>
+        <p>${badge(state, details.caveat)} ${TASK_NAMES[details.task]} on <a href="${github.site.origin}/${repository}/issues/${number}">${repository}#${number}</a>
         ${pullRequest && html` · <a href="${pullRequest.url}">pull request #${pullRequest.number}</a>`}</p></div>
       <div class="actions">${buttons}</div>
     </div>
@@ -64,12 +64,12 @@ function result({ outcome, landing }: Details): Html | undefined {
   ];
   const findings = (outcome.findings ?? []).map(
     ({ severity, file, line, title, body }) =>
-      html`<h3>${severity}: ${title} <code>${file}${line && `:${line}`}</code></h3><p class="text">${body}</p>`,
+      html`<h3>${severity}: ${title} <code>${file}${line && `:${line}`}</code></h3>${rendered(body)}`,
   );
   return card("Result", [
     warnings.map((warning) => warning && html`<p class="warning">${sentence(warning)}</p>`),
     output(failure?.detail ?? kept?.detail),
-    outcome.text && html`<p class="text">${sentence(outcome.text)}</p>`,
+    outcome.text && rendered(outcome.text),
     findings,
   ]);
 }

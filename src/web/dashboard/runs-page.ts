@@ -67,6 +67,7 @@ function rowOf({
   task,
   actor,
   state,
+  caveat,
   familiar,
   requestedAt,
   durationMs,
@@ -74,7 +75,7 @@ function rowOf({
 }: Summary) {
   return [
     html`<a href="/runs/${id}">${title}</a><small>${repository}#${number} · ${TASK_NAMES[task]} · for ${actor}</small>`,
-    badge(state),
+    badge(state, caveat),
     familiar,
     time(requestedAt),
     durationMs === undefined ? "" : describeDuration(durationMs),
