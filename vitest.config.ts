@@ -22,6 +22,8 @@ export default defineConfig({
     reporters: [listSkipped, "default"],
     // Tests spend much of their time waiting for other processes.
     maxWorkers: Math.min(availableParallelism() + 1, 8),
+    // Loading the source anew for each file would add more than a minute.
+    isolate: false,
     testTimeout: 90_000,
     hookTimeout: 60_000,
     expect: { poll: { timeout: 60_000, interval: 25 } },

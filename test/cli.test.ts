@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { Redis } from "ioredis";
 import { describe, expect, test } from "vitest";
 import which from "which";
+import { openPage } from "./support/browser.ts";
 import { testFolder } from "./support/folders.ts";
 import { familiard, processesWith, ROOT, serve, start, startRedis } from "./support/processes.ts";
 import { LOGIN, needsSandbox, said, setStage, statusOn } from "./support/stage.ts";
@@ -61,10 +62,16 @@ describe("familiard demo", () => {
     expect(result.all).toContain("the bubblewrap sandbox");
   });
 
-  test("says so and goes on where there is no sandbox", async () => {
-    const result = await familiard(["demo"], { env: { PATH: await pathWithout(/bwrap/) } });
-    expectEveryScene(result);
-    expect(result.all).toContain("The demo goes on without one");
+  test("goes on where there is no sandbox, and with --serve opens its dashboard to the link that it prints", async (context) => {
+    const page = await openPage(context);
+    const demo = familiard(["demo", "--serve"], { env: { PATH: await pathWithout(/bwrap/) } });
+    await expect.poll(demo.printed).toContain("Sign in as Alice");
+    await page.goto(/Alice: (http\S+)/.exec(demo.printed())[1]);
+    expect(await page.text()).toMatch(/Add a farewell\(\)[\s\S]*held/);
+
+    demo.kill("SIGINT");
+    expectEveryScene(await demo);
+    expect(demo.printed()).toContain("The demo goes on without one");
   });
 
   test("--harness codex uses the Codex on PATH, or says how to install it", async (context) => {

@@ -59,7 +59,8 @@ test("a maintainer releases a change, and approves, finds and forgets a memory",
   await expect.poll(() => stage.pulls()).toHaveLength(1);
   await stage.settled();
 
-  await page.goto(`${stage.url}/memory`);
+  // The run's page reloads itself when the run ends, which can interrupt this.
+  await expect.poll(() => page.goto(`${stage.url}/memory`)).toBeTruthy();
   await press(page, "Approve");
   await expect.poll(stage.entries).toMatchObject([{ approved: { by: { kind: "person", name: "alice" } } }]);
   await page.goto(`${stage.url}/memory?q=spaces`);

@@ -160,13 +160,3 @@ test("GitHub, git and the gateway go through HTTPS_PROXY, and trust a private CA
   const issue = await stage.alice.openIssue({ title: "Bug", assignees: [LOGIN] });
   await expect.poll(() => said(issue).join()).toMatch(/opened[\s\S]*\d+ tokens/);
 });
-
-test("demo --serve opens its dashboard to the link that it prints", async (context) => {
-  const page = await openPage(context);
-  const demo = familiard(["demo", "--serve"]);
-  await expect.poll(demo.printed).toContain("Sign in as Alice");
-  await page.goto(/Alice: (http\S+)/.exec(demo.printed())[1]);
-  expect(await page.text()).toMatch(/Add a farewell\(\)[\s\S]*held/);
-  demo.kill("SIGINT");
-  expect((await demo).exitCode).toBe(0);
-});

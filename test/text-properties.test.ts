@@ -140,6 +140,7 @@ describe("text on its way out", () => {
         expect([tags.has("img"), tags.has("details"), comments]).toEqual([false, false, 0]);
         expect(prose.trimEnd()).toMatch(/Ours\.$/);
       }),
+      { numRuns: 200 },
     );
   });
 
