@@ -1,5 +1,6 @@
 // From a delivery to the harness's start, against a shallow clone; from its exit to an open pull request; and GitHub's calls.
 
+import { execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
@@ -47,7 +48,7 @@ await withRig({}, async ({ github, folder, serve, addRepository, isIdle }) => {
   });
   await serve();
 
-  for (const shape of SHAPES) {
+  async function prepare(shape) {
     const { repo, alice } = await addRepository(`app-${shape.files}-${shape.commits}`, null);
     await fill(repo, shape);
     const { token } = github.auth.mint(github.world.installationOf(repo), {
@@ -55,43 +56,50 @@ await withRig({}, async ({ github, folder, serve, addRepository, isIdle }) => {
       repositories: [],
       permissions: { contents: "read" },
     });
-    const remote = { url: `${github.url}/acme/${repo.name}.git`, token };
+    return { ...shape, alice, remote: { url: `${github.url}/acme/${repo.name}.git`, token }, samples: [] };
+  }
 
-    const samples = [];
-    // The first warms the mirror.
-    for (let count = 0; count <= SAMPLES; count += 1) {
-      const before = Date.now();
-      await git(["clone", "--quiet", "--depth", "1", remote.url, "clone"], { cwd: folder, remote });
-      const clone = Date.now() - before;
-      await rm(join(folder, "clone"), { recursive: true });
+  async function sample({ alice, remote }) {
+    execFileSync("sync");
+    const before = Date.now();
+    await git(["clone", "--quiet", "--depth", "1", remote.url, "clone"], { cwd: folder, remote });
+    const clone = Date.now() - before;
+    await rm(join(folder, "clone"), { recursive: true });
 
-      const issue = await alice.openIssue({ title: "Bug" });
-      await until(isIdle);
-      calls = [];
-      const sent = Date.now();
-      await alice.assign(issue, LOGIN);
-      await until(() => issue.comments[0]?.body.includes("opened"));
-      await until(isIdle);
+    const issue = await alice.openIssue({ title: "Bug" });
+    await until(isIdle);
+    execFileSync("sync");
+    calls = [];
+    const sent = Date.now();
+    await alice.assign(issue, LOGIN);
+    await until(() => issue.comments[0]?.body.includes("opened"));
+    await until(isIdle);
 
-      const opened = calls.find(({ path, method }) => method === "POST" && path.endsWith("/pulls"));
-      const [started, exited] = opened.body.body.match(/\d{13}/g).map(Number);
-      const api = calls.filter(({ kind }) => kind === "api");
-      const writes = api.filter(({ method, path }) => method !== "GET" && !path.endsWith("/access_tokens"));
-      samples.push({
-        clone,
-        start: started - sent,
-        publish: opened.at - exited,
-        calls: api.length,
-        writes: writes.length,
-        git: calls.length - api.length,
-      });
-    }
+    const opened = calls.find(({ path, method }) => method === "POST" && path.endsWith("/pulls"));
+    const [started, exited] = opened.body.body.match(/\d{13}/g).map(Number);
+    const api = calls.filter(({ kind }) => kind === "api");
+    const writes = api.filter(({ method, path }) => method !== "GET" && !path.endsWith("/access_tokens"));
+    return {
+      clone,
+      start: started - sent,
+      publish: opened.at - exited,
+      calls: api.length,
+      writes: writes.length,
+      git: calls.length - api.length,
+    };
+  }
 
-    const of = (name) => median(samples.slice(1).map((sample) => sample[name]));
+  const places = await Promise.all(SHAPES.map(prepare));
+  // In turns, so that all meet the same noise. The first round warms the mirrors.
+  for (let round = 0; round <= SAMPLES; round += 1)
+    for (const place of places) place.samples.push(await sample(place));
+
+  for (const [index, { files, commits, samples }] of places.entries()) {
+    const of = (name) => median(samples.slice(1).map((each) => each[name]));
     console.log(
-      `${shape.files} files, ${shape.commits} commits: start ${of("start")} ms, clone ${of("clone")} ms, ratio ${(of("start") / of("clone")).toFixed(2)}. Exit to pull request ${of("publish")} ms.`,
+      `${files} files, ${commits} commits: start ${of("start")} ms, clone ${of("clone")} ms, ratio ${(of("start") / of("clone")).toFixed(2)}. Exit to pull request ${of("publish")} ms.`,
     );
-    if (shape === SHAPES[0])
+    if (index === 0)
       console.log(
         `  API calls: ${of("calls")}, or ${samples[0].calls} for a process's first run. Writes, besides asking for tokens: ${of("writes")}. Requests by git: ${of("git")}.`,
       );

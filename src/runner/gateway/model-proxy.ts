@@ -179,9 +179,14 @@ async function passAnswer(
   answer.on("error", () => {
     isAbandoned = signal.aborted;
   });
-  const passed = pipeline(answer, response);
-  answer.on("data", (chunk) => reader.feed(chunk));
-  await passed.catch(() => {
+  // Events that arrive together are read as one chunk, and leave in one write.
+  async function* watched() {
+    for await (const chunk of answer) {
+      reader.feed(chunk);
+      yield chunk;
+    }
+  }
+  await pipeline(watched, response).catch(() => {
     isAbandoned ||= answer.errored === null;
   });
   return reader.error ?? (reader.isWhole || isAbandoned ? undefined : HALFWAY);
