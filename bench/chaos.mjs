@@ -33,6 +33,8 @@ const ended = (thread, words) => ({
 const lines = async ({ gitDir }, ...args) => (await git(args, { cwd: gitDir })).split("\n").filter(Boolean);
 const checksOn = ({ checkRuns }, commits) =>
   checkRuns.filter(({ head_sha }) => commits.includes(head_sha)).length;
+const isReading = ({ method, path }) =>
+  method === "GET" || /(git-upload-pack|graphql|access_tokens)$/.test(path);
 
 /** Each makes one request, and returns a function that counts its effects. There must be one of each. */
 const REQUESTS = [
@@ -98,8 +100,8 @@ await withRig({ harness, config: { concurrency: 4 } }, async (rig) => {
   }
 
   let failedWrites = 0;
-  github.interceptors.push(async ({ method, path }, proceed) => {
-    if (method === "GET" || path.endsWith("git-upload-pack") || fail() >= 0.1) return proceed();
+  github.interceptors.push(async (call, proceed) => {
+    if (isReading(call) || fail() >= 0.1) return proceed();
     failedWrites += 1;
     if (fail() < 0.5) await proceed();
     return Response.json({ message: "Bad Gateway" }, { status: 502 });
@@ -154,9 +156,8 @@ await withRig({ harness, config: { concurrency: 4 } }, async (rig) => {
     await until(isAllDelivered, 12_000).catch(() => {});
   }
   const isQuiet = async () => (await rig.isIdle()) && sleep(1000).then(rig.isIdle);
-  await until(() => sleep(500).then(isQuiet), PATIENCE_MS).catch(() =>
-    console.log("The queues did not empty."),
-  );
+  const hasEnded = await until(() => sleep(500).then(isQuiet), PATIENCE_MS).catch(() => false);
+  if (!hasEnded) console.log("The queues did not empty.");
 
   const tally = { effects: 0, lost: 0, duplicated: 0 };
   for (const [index, counter] of counters.entries()) {
@@ -167,6 +168,10 @@ await withRig({ harness, config: { concurrency: 4 } }, async (rig) => {
     tally.duplicated += counts.reduce((sum, count) => sum + Math.max(count - 1, 0), 0);
     if (counts.some((count) => count !== 1)) console.log(`Request ${index}:`, effects);
   }
+  // A check run that never ends has lost its result.
+  tally.lost += places
+    .flatMap(({ repo }) => repo.checkRuns)
+    .filter(({ status }) => status !== "completed").length;
   const missed = github.webhooks.attempts.filter(({ status }) => status !== 200).length;
   console.log(
     `Seed ${plan.seed}: ${deliveries.length} deliveries for ${counters.length} requests and ${tally.effects} effects, in ${Math.round((Date.now() - began) / 1000)} s.`,
@@ -175,5 +180,5 @@ await withRig({ harness, config: { concurrency: 4 } }, async (rig) => {
     `${plan.kills} SIGKILLs of familiard, ${plan.restarts} of Redis, ${failedWrites} failed writes, ${missed} failed deliveries.`,
   );
   console.log(`Lost: ${tally.lost}. Duplicated: ${tally.duplicated}.`);
-  process.exitCode = tally.lost + tally.duplicated > 0 ? 1 : 0;
+  process.exitCode = hasEnded && tally.lost + tally.duplicated === 0 ? 0 : 1;
 });

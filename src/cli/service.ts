@@ -13,6 +13,7 @@ import { watchRateLimits } from "../github/rate-limits.ts";
 import { askForMissed } from "../github/redelivery.ts";
 import { messageOf } from "../host/errors.ts";
 import { sweepScratchFolders } from "../host/folders.ts";
+import { DISK_IS_FULL, isDiskFull } from "../host/full-disk.ts";
 import { createLog, type Log } from "../host/log.ts";
 import { poll } from "../host/polling.ts";
 import { Resources, releasedBy } from "../host/resources.ts";
@@ -103,6 +104,7 @@ async function equipWorker({ config, env, store, github, policies, redact, log }
   await checkGit();
   const scratch = join(env.FAMILIARD_DATA_DIR, "scratch");
   await sweepScratchFolders(scratch);
+  if (await isDiskFull(scratch)) throw new Error(`${DISK_IS_FULL} Make room in ${env.FAMILIARD_DATA_DIR}.`);
 
   if (config.sandbox.backend === "none")
     log.warn(

@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { mkdir, readdir, stat } from "node:fs/promises";
+import { mkdir, readdir, rm, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { messageOf } from "../host/errors.ts";
 import { removeTree } from "../host/folders.ts";
@@ -93,11 +93,15 @@ export class Mirrors {
     const pullRef = pullNumber === undefined ? undefined : `refs/pull/${pullNumber}/head`;
     const refs = ["refs/heads/*", "refs/tags/*", ...(pullRef ? [pullRef] : [])];
     const refspecs = refs.map((ref) => `+${ref}:${ref}`);
-    await git(["fetch", "--quiet", "--prune", "--no-write-fetch-head", remote.url, ...refspecs], {
-      ...options,
-      remote,
-      signal,
-    });
+    try {
+      await git(["fetch", "--quiet", "--prune", "--no-write-fetch-head", remote.url, ...refspecs], {
+        ...options,
+        remote,
+        signal,
+      });
+    } finally {
+      await removePartialPacks(cwd);
+    }
 
     const listing = await git(
       ["for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", ...(pullRef ? [pullRef] : [])],
@@ -111,4 +115,11 @@ export class Mirrors {
       pullHead: commitsOf(/^(\w+) refs\/pull\//gm)[0]?.[1],
     };
   }
+}
+
+/** A fetch that fails or is killed leaves what it had received, which may be what filled the disk. */
+async function removePartialPacks(mirror: string): Promise<void> {
+  const folder = join(mirror, "objects/pack");
+  for (const name of await readdir(folder))
+    if (name.startsWith("tmp_")) await rm(join(folder, name), { force: true });
 }

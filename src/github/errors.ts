@@ -2,7 +2,8 @@ import { RequestError } from "@octokit/request-error";
 import { RemoteUnavailable } from "../git/git.ts";
 import { LeaseLost } from "../store/lease.ts";
 
-const DISK_FULL = /no space left on device|disk quota exceeded/i;
+/** A write that did not fit is often taken back, and then the disk itself no longer shows it. */
+const DISK_FULL = /no space left on device|out of diskspace|disk quota exceeded/i;
 
 /** The HTTP status with which GitHub refused a request. Octokit gives a network failure the status 500. */
 export function statusOf(error: unknown): number | undefined {

@@ -9,6 +9,7 @@ import { isTransient } from "../github/errors.ts";
 import { lookUpRepository, syncMirror } from "../github/repositories.ts";
 import { messageOf } from "../host/errors.ts";
 import { scratchFolder } from "../host/folders.ts";
+import { isDiskFull } from "../host/full-disk.ts";
 import type { FinishedRun, Landing, Target } from "../store/run.ts";
 import type { Store } from "../store/store.ts";
 import { type FindSecrets, type Redact, redactData } from "../text/redactor.ts";
@@ -52,7 +53,11 @@ export async function landWork(run: FinishedRun, voice: Voice, needs: Needs): Pr
     );
     landing = await passGate({ ...unpacked, run, voice, target: { ...target, start: stored.start } }, needs);
   } catch (error) {
-    if ((await needs.mirrors.discardIfDamaged(run.thread.repo.id, error)) || isTransient(error)) throw error;
+    const mayPass =
+      (await isDiskFull(needs.scratch)) ||
+      (await needs.mirrors.discardIfDamaged(run.thread.repo.id, error)) ||
+      isTransient(error);
+    if (mayPass) throw error;
     landing = kept("Publishing it failed.", messageOf(error));
   }
   if (landing.kind !== "kept") return landing;

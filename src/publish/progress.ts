@@ -62,7 +62,7 @@ export class Progress {
   delayed(run: Run): Promise<void> {
     return this.#notice(
       run,
-      `**${this.nameOf(run)} has finished,** but GitHub is not taking the result. It is kept, and will be tried again.`,
+      `**${this.nameOf(run)} has finished,** but the result cannot be published yet. It is kept, and will be tried again.`,
     );
   }
 

@@ -3,6 +3,7 @@ import type { GitHubApp } from "../github/app.ts";
 import { editReply, type Message, reviewReply } from "../github/comments.ts";
 import { isTransient } from "../github/errors.ts";
 import { review } from "../github/reviews.ts";
+import { DISK_IS_FULL, isDiskFull } from "../host/full-disk.ts";
 import type { Log } from "../host/log.ts";
 import type { RunJob } from "../store/queues.ts";
 import type { FinishedRun, Run } from "../store/run.ts";
@@ -48,6 +49,7 @@ export function createPublisher(needs: Needs) {
   async function whyWaiting(run: Run): Promise<string> {
     const ahead = (await store.threads.inboxOf(run.thread)).requests.findIndex(({ id }) => id === run.id);
     if (ahead > 0) return `It waits for ${count(ahead, "earlier request")} on this thread.`;
+    if (await isDiskFull(needs.scratch)) return DISK_IS_FULL;
     const limit = await store.allowances.reachedLimit(run);
     return limit === undefined
       ? "It waits for a free worker."

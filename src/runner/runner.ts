@@ -1,6 +1,7 @@
 import { rename } from "node:fs/promises";
 import { millisecondsOf } from "../config/policy.ts";
 import { messageOf } from "../host/errors.ts";
+import { DISK_IS_FULL, DiskStayedFull, isDiskFull, outlastFullDisk } from "../host/full-disk.ts";
 import { releasedBy } from "../host/resources.ts";
 import { failure, hasPassed, type MemoryClaims, type Outcome, type Verdict } from "../store/outcome.ts";
 import { cut } from "../text/markdown.ts";
@@ -109,11 +110,12 @@ async function work(attempt: Attempt): Promise<Result> {
   const { job, workspace } = attempt;
   const { bundle } = job.site;
   const first = await takeTurn(attempt);
+  if (first.verdict.status === "failed" && (await isDiskFull(job.site.root))) first.notes.push(DISK_IS_FULL);
   let outcome = await verified(await withWork(first, attempt, bundle), attempt);
   const claims = first.memory;
 
   for (let repairs = 1; repairs <= MAX_REPAIRS && needsRepair(outcome); repairs += 1) {
-    await workspace.tidy(bundle);
+    await withRoom(attempt, () => workspace.tidy(bundle));
     const turn = await takeTurn(attempt, repairRequest(outcome.verification ?? [], outcome.text));
     const repaired = await withWork(turn, attempt, `${bundle}.next`, "Make the checks pass");
     claims.proposed.push(...turn.memory.proposed);
@@ -138,20 +140,20 @@ async function work(attempt: Attempt): Promise<Result> {
 /** Whatever the harness says, its work is what git shows. */
 async function withWork(
   { verdict, report, notes }: Turn,
-  { job, workspace, signal }: Attempt,
+  attempt: Attempt,
   bundle: string,
   message = report.title,
 ): Promise<Outcome> {
+  const { job, workspace, signal } = attempt;
   if (job.brief.audit_instruction) return { ...verdict, ...report, notes, hasWork: false };
   try {
-    const work = await workspace.collect(
-      bundle,
-      message && tamePlain(cut(message.replace(/\p{Cc}/gu, " "), 200)),
-    );
+    const subject = message && tamePlain(cut(message.replace(/\p{Cc}/gu, " "), 200));
+    const collect = () => workspace.collect(bundle, subject);
+    const work = await (verdict.status === "failed" ? collect() : withRoom(attempt, collect));
     return { ...verdict, ...report, ...work, notes: [...notes, ...(work.notes ?? [])] };
   } catch (error) {
     signal.throwIfAborted();
-    if (verdict.status === "failed") return { ...verdict, hasWork: false };
+    if (verdict.status === "failed") return { ...verdict, notes, hasWork: false };
     return {
       ...failure("The harness's work could not be collected.", messageOf(error)),
       text: verdict.text,
@@ -169,8 +171,24 @@ async function verified(outcome: Outcome, attempt: Attempt): Promise<Outcome> {
   const { job, workspace } = attempt;
   if (job.policy.verify.length === 0 || !isFinished(outcome)) return outcome;
   job.onFinished?.(outcome);
-  await workspace.tidy(job.site.bundle);
-  return { ...outcome, verification: await runCommands("verify", attempt) };
+  try {
+    const verification = await withRoom(attempt, async () => {
+      await workspace.tidy(job.site.bundle);
+      const results = await runCommands("verify", attempt);
+      if (!results.every(hasPassed) && (await isDiskFull(job.site.root))) throw new Error(DISK_IS_FULL);
+      return results;
+    });
+    return { ...outcome, verification };
+  } catch (error) {
+    if (!(error instanceof DiskStayedFull)) throw error;
+    return { ...outcome, withheld: `It could not be verified. ${error.message}` };
+  }
+}
+
+/** For the steps after the harness, whose work would be lost if the run started again. */
+function withRoom<T>({ job, signal }: Attempt, step: () => Promise<T>): Promise<T> {
+  const onWait = () => job.tell({ type: "stage", text: `Waiting. ${DISK_IS_FULL}` });
+  return outlastFullDisk(step, { folder: job.site.root, signal, onWait });
 }
 
 function isFinished({ status, hasWork, withheld }: Outcome): boolean {

@@ -1,6 +1,7 @@
 import { open } from "node:fs/promises";
 import { git } from "../git/git.ts";
 import { readBundleHeader } from "../git/quarantine.ts";
+import { DISK_IS_FULL, isDiskFull } from "../host/full-disk.ts";
 import type { Work } from "../store/outcome.ts";
 import type { Signature } from "../store/run.ts";
 import { inlineCode } from "../text/markdown.ts";
@@ -120,6 +121,7 @@ export class Workspace {
     const [conflicts, nested, unreadable] = ["conflict", "nested", "unreadable"].map((kind) =>
       named(kind, output),
     );
+    if (unreadable && (await isDiskFull(bundle))) throw new Error(DISK_IS_FULL);
     return {
       hasWork: size > 0,
       withheld: conflicts ? `The harness left conflicts unresolved in ${conflicts}.` : undefined,

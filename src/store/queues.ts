@@ -12,8 +12,8 @@ export type RunJob = { id: string; installationId: number; round?: number; isNot
 
 type Jobs = { triggers: Trigger; runs: RunJob; publications: RunJob };
 
-/** With the backoff below, about two days. */
-const ATTEMPTS = 600;
+/** With the backoff below: two days for a request to be heard, and then the 30 for which a run is kept. */
+const ATTEMPTS = { triggers: 600, runs: 9000, publications: 9000 };
 const FIRST_BACKOFF_MS = 250;
 const LONGEST_BACKOFF_MS = 5 * 60_000;
 /** Its triggers are handled at once, and GitHub allows only so many requests at a time. */
@@ -52,7 +52,8 @@ export class Queues implements AsyncDisposable {
         // Nothing reads BullMQ's events.
         streams: { events: { maxLen: 100 } },
         defaultJobOptions: {
-          attempts: ATTEMPTS,
+          attempts: ATTEMPTS[name],
+          stackTraceLimit: 1,
           backoff: { type: "capped" },
           removeOnComplete: true,
           removeOnFail: true,
@@ -152,7 +153,7 @@ export class Queues implements AsyncDisposable {
       },
     });
     worker.on("failed", (job, err) => {
-      const isLast = job !== undefined && job.attemptsMade >= ATTEMPTS;
+      const isLast = job !== undefined && job.attemptsMade >= ATTEMPTS[name];
       this.#log.warn(
         { queue: name, job: job?.id, err },
         isLast ? "Gave up on a job" : "A job will be tried again",

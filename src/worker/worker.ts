@@ -1,5 +1,6 @@
 import { isTransient } from "../github/errors.ts";
 import { messageOf } from "../host/errors.ts";
+import { DISK_IS_FULL, isDiskFull } from "../host/full-disk.ts";
 import type { Log } from "../host/log.ts";
 import { Resources } from "../host/resources.ts";
 import { UnreadablePolicy } from "../policy/policies.ts";
@@ -15,10 +16,12 @@ import type { Workshop } from "./workshop.ts";
 const MAX_POSTPONEMENTS = 15;
 const QUIET_POSTPONEMENTS = 2;
 const MAX_LOST_WORKERS = 10;
+const FULL_DISK_WAIT_MS = 3000;
 
 /** Takes a run from queued to its stored outcome. `postponements` counts the times that this threw for it. */
 export function createRunWorker(workshop: Workshop, { shutdown, log }: { shutdown: AbortSignal; log: Log }) {
-  const { store, progress, mirrors, redact } = workshop;
+  const { store, progress, mirrors, scratch, redact } = workshop;
+  let wasFull = false;
 
   return async ({ id }: RunJob, postponements: number): Promise<void> => {
     await using leftovers = new Resources();
@@ -29,7 +32,16 @@ export function createRunWorker(workshop: Workshop, { shutdown, log }: { shutdow
     if (stored) await store.threads.advance(stored.thread);
   };
 
+  /** A worker with a full disk leaves its runs to others, or for later. */
+  async function needRoom(): Promise<void> {
+    const isFull = await isDiskFull(scratch);
+    if (isFull && !wasFull) log.error(`${DISK_IS_FULL} Until then it takes no runs.`);
+    wasFull = isFull;
+    if (isFull) throw new NotYet(FULL_DISK_WAIT_MS);
+  }
+
   async function takeUp(waiting: Run, leftovers: Resources, postponements: number): Promise<void> {
+    await needRoom();
     await using slot = await store.allowances.takeSlot(waiting);
     if (!slot) throw noSlot();
     const run = await store.runs.start(waiting.id);
@@ -69,7 +81,10 @@ export function createRunWorker(workshop: Workshop, { shutdown, log }: { shutdow
 
       const isPause = error instanceof Interrupted || error instanceof NotYet;
       const mayPass =
-        isPause || (await mirrors.discardIfDamaged(run.thread.repo.id, error)) || isTransient(error);
+        isPause ||
+        (await isDiskFull(scratch)) ||
+        (await mirrors.discardIfDamaged(run.thread.repo.id, error)) ||
+        isTransient(error);
       if (!mayPass || (!isPause && !run.carried && postponements >= MAX_POSTPONEMENTS)) {
         const cause =
           error instanceof UnreadablePolicy
