@@ -23,6 +23,14 @@ describe("a run ends with the cause when its harness", () => {
     ],
     ["prints no JSON", "pi", "echo Welcome", /not the JSON that its driver reads[\s\S]*Welcome/],
     ["prints a line of 300 MB", "pi", "head -c 300000000 /dev/zero", /longer than the limit of 4 MB/],
+    [
+      "prints an answer of 5 MB after a first thought",
+      "claude-code",
+      `echo '{"type":"assistant","message":{"content":[{"type":"text","text":"Hm"}]}}'; head -c 5000000 /dev/zero; echo
+       echo '{"type":"result","is_error":false,"subtype":"success","usage":{"input_tokens":1,"output_tokens":1}}'`,
+      /longer than the limit of 4 MB/,
+    ],
+    ["prints only unknown events", "pi", `echo '{"type":"novel"}'`, /another version[\s\S]*novel/],
     ["stops halfway", "jcode", `printf '{"type":"start"}\\n{"type":"text_de'`, /stopped before its end/],
     [
       "rejects version-2 briefs",
@@ -99,7 +107,8 @@ describe.each(PROGRAMS.filter(({ driver }) => driver === "jcode-harness"))("skil
       repo: {
         files: {
           ".claude/skills/both/SKILL.md": skill("both", "MARK-shadowed"),
-          ".jcode/skills/local/SKILL.md": skill("local", "MARK-local"),
+          ".jcode/skills/local/SKILL.md":
+            "---\ndescription: Use when: a --- b\nargument-hint: [a] [b]\n---\nMARK-local",
         },
       },
       model: running(

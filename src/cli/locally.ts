@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { defaultConfigPath, loadConfig, parseConfig } from "../config/config.ts";
 import { readModelKeys, readVariables, secretPathsOf } from "../config/environment.ts";
-import { type ConfigFile, DRIVER_NAMES } from "../config/schema.ts";
+import { type ConfigFile, DRIVER_NAMES, modelId } from "../config/schema.ts";
 import { checkGit } from "../git/git.ts";
 import { scratchFolder } from "../host/folders.ts";
 import { Resources } from "../host/resources.ts";
@@ -49,6 +49,8 @@ export async function locally(options: LocalOptions) {
 }
 
 async function configOf({ config, familiar, harness, model }: LocalOptions) {
+  const mistake = modelId.optional().safeParse(model).error?.issues[0];
+  if (mistake) throw new Error(`--model: ${mistake.message}.`);
   if (config === undefined && !existsSync(defaultConfigPath())) {
     const drivers = DRIVER_NAMES.filter((name) => name !== "contract").join(", ");
     if (!harness)
@@ -62,6 +64,9 @@ async function configOf({ config, familiar, harness, model }: LocalOptions) {
   }
 
   const amend = (file: ConfigFile) => {
+    const known = [...new Set([...DRIVER_NAMES, ...Object.keys(file.harnesses)])];
+    if (harness !== undefined && !known.includes(harness))
+      throw new Error(`--harness: expected one of ${known.join(", ")}.`);
     const chosen = file.familiars
       .filter(({ id }) => (familiar ?? id).toLowerCase() === id.toLowerCase())
       .slice(0, 1);

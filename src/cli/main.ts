@@ -106,7 +106,10 @@ for (const [verb, what] of [
 const skills = program.command("skills").description("see and check the skills that a familiar can be given");
 const loadSkills = () => import("./skills.ts");
 const onSkills = (usage: string, what: string) =>
-  local(skills, usage, what).option("--repo <folder>", "also look in this repository");
+  local(skills, usage, what).option(
+    "--repo <folder>",
+    "also look in this repository (default: this one, if any)",
+  );
 
 onSkills("list", "list them, and where each comes from").action(async (options) =>
   (await loadSkills()).list(options),

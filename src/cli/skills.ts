@@ -116,8 +116,8 @@ export async function openShelves(local: Local, checkout?: Shelves["repository"]
 async function open(options: LocalOptions) {
   await using resources = new Resources();
   const local = resources.use(await locally(options));
-  const repository =
-    options.repo === undefined ? undefined : await copyRepository(options.repo, local.folder);
+  const copying = copyRepository(options.repo ?? ".", local.folder);
+  const repository = await (options.repo === undefined ? copying.catch(() => undefined) : copying);
   const shelves = resources.use(
     await openShelves(local, repository && { source: repository.source, trusted: repository.head }),
   );

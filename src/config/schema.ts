@@ -18,7 +18,7 @@ const name = z.string().trim().min(1, "must not be empty");
 /** Something that can follow an `@` on GitHub, and start a branch's name. */
 const handle = name.regex(/^[a-z\d][\w-]{0,38}$/i, "expected up to 39 letters, digits, - and _, with no @");
 
-const skillName = name.regex(
+export const skillName = name.regex(
   /^[a-z\d][\w-]{0,63}$/i,
   "expected a skill's name: up to 64 letters, digits, - and _",
 );
@@ -27,13 +27,15 @@ const variables = z
   .record(z.string().regex(/^[a-z_]\w*$/i), z.union([z.string(), z.number(), z.boolean()]).transform(String))
   .default({});
 
+export const modelId = name.regex(/^[^/]+\/./, "expected provider/model, such as openai/gpt-5");
+
 const familiar = z.strictObject({
   id: handle,
   display_name: name.max(100).optional(),
   login: handle.optional(),
   labels: z.array(name).default([]),
   harness: name,
-  model: name.regex(/^[^/]+\/./, "expected provider/model, such as openai/gpt-5").optional(),
+  model: modelId.optional(),
   skills: z.array(skillName).max(50).default([]),
 });
 

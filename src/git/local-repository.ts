@@ -23,7 +23,12 @@ export async function copyRepository(path: string, folder: string) {
     ["init", "--quiet", "--bare", "--template=", "--shared=0644", `--initial-branch=${branch}`, source],
     { cwd: folder },
   );
-  const refspecs = [`HEAD:refs/heads/${branch}`, "refs/tags/*:refs/tags/*"];
+  const refspecs = [
+    `HEAD:refs/heads/${branch}`,
+    "refs/heads/*:refs/heads/*",
+    `^refs/heads/${branch}`,
+    "refs/tags/*:refs/tags/*",
+  ];
   await git(["fetch", "--quiet", "--update-shallow", root, ...refspecs], { cwd: source });
 
   return {
@@ -32,7 +37,6 @@ export async function copyRepository(path: string, folder: string) {
     head,
     branch,
     branches: new Set((await ask("for-each-ref", "--format=%(refname:strip=2)", "refs/heads")).split("\n")),
-    hasUncommitted:
-      (await ask("--no-optional-locks", "status", "--porcelain", "--untracked-files=no")) !== "",
+    hasUncommitted: (await ask("--no-optional-locks", "status", "--porcelain")) !== "",
   };
 }

@@ -2,6 +2,8 @@ import { git, gitBytes } from "./git.ts";
 
 export type TreeEntry = { mode: string; id: string; size: number; path: string };
 
+type GitObject = { id: string; kind: string; bytes: Buffer };
+
 export const LINK_MODE = "120000";
 
 /** The files of a commit: all, or those under `paths`. */
@@ -15,8 +17,12 @@ export async function listTree(cwd: string, commit: string, paths: string[] = []
   );
 }
 
-/** The contents of objects, named by id or as `commit:path`. Links are followed within their tree, and never out of it. */
-export async function readObjects(cwd: string, names: string[]): Promise<(Buffer | undefined)[]> {
+export async function namesIn(cwd: string, tree: string): Promise<string[]> {
+  return (await git(["ls-tree", "-z", "--name-only", tree], { cwd })).split("\0").filter(Boolean);
+}
+
+/** Objects, named by id or as `commit:path`. Links are followed within their tree, and never out of it. */
+export async function lookUpObjects(cwd: string, names: string[]): Promise<(GitObject | undefined)[]> {
   if (names.length === 0) return [];
   const output = await gitBytes(["cat-file", "--batch", "--follow-symlinks"], {
     cwd,
@@ -25,10 +31,18 @@ export async function readObjects(cwd: string, names: string[]): Promise<(Buffer
   let offset = 0;
   return names.map(() => {
     const start = output.indexOf("\n", offset) + 1;
-    const [, kind, size] = /(\w+) (\d+)\n$/.exec(output.toString("latin1", offset, start)) ?? [];
+    const [, id, kind = "", size] =
+      /^(?:(\w+) )?(\w+) (\d+)\n$/.exec(output.toString("latin1", offset, start)) ?? [];
     offset = size === undefined ? start : start + Number(size) + 1;
-    return kind === "blob" || kind === "commit" ? output.subarray(start, offset - 1) : undefined;
+    return id ? { id, kind, bytes: output.subarray(start, offset - 1) } : undefined;
   });
+}
+
+/** The contents of files or commits. */
+export async function readObjects(cwd: string, names: string[]): Promise<(Buffer | undefined)[]> {
+  return (await lookUpObjects(cwd, names)).map((found) =>
+    found?.kind === "tree" ? undefined : found?.bytes,
+  );
 }
 
 /** The texts of those files that a commit has, by path. */

@@ -1,10 +1,10 @@
 import { readdir, readFile, stat } from "node:fs/promises";
 import { join } from "node:path";
-import { z } from "zod";
-import { parseYaml } from "../config/yaml-file.ts";
-import { LINK_MODE, listTree, readObjects } from "../git/trees.ts";
+import { skillName } from "../config/schema.ts";
+import { listTree, lookUpObjects, namesIn } from "../git/trees.ts";
 import { messageOf } from "../host/errors.ts";
 import { Unfit } from "./harnesses/driver.ts";
+import { readSkillFile } from "./skill-file.ts";
 
 type Files = Map<string, { bytes: Uint8Array; isExecutable: boolean }>;
 
@@ -27,12 +27,10 @@ export type Shelves = {
 export type Listed = Pick<Skill, "name" | "origin"> & { read(): Promise<Skill> };
 
 const REPOSITORY_FOLDERS = [".agents", ".claude", ".jcode", ".codex", ".github"].map(
-  (folder) => `${folder}/skills/`,
+  (folder) => `${folder}/skills`,
 );
 const MAX_FILES = 500;
 const MAX_MB = 10;
-
-const frontMatter = z.object({ name: z.string().optional(), description: z.string().trim().min(1) });
 
 /** Reads a familiar's skills. A later shelf is looked at only if a name is still missing. */
 export async function findSkills(names: string[], shelves: Shelves): Promise<Skill[]> {
@@ -73,7 +71,7 @@ async function inFolder(folder: string): Promise<Listed[]> {
     if (!(await statOf(name, "SKILL.md"))) continue;
     const read = async () => {
       const paths = (await readdir(join(folder, name), { recursive: true })).filter(
-        (path) => !/(^|\/)\.(git|env)\b/.test(path),
+        (path) => !/(^|\/)\.(git|env)\b(?!\.example$)/.test(path),
       );
       const all = await Promise.all(paths.map(async (path) => ({ path, stats: await statOf(name, path) })));
       const entries = all.flatMap(({ path, stats }) =>
@@ -89,33 +87,36 @@ async function inFolder(folder: string): Promise<Listed[]> {
 }
 
 async function inRepository({ source, trusted }: NonNullable<Shelves["repository"]>): Promise<Listed[]> {
-  const all = (await listTree(source, trusted, REPOSITORY_FOLDERS)).filter(
-    ({ mode, path }) => mode !== LINK_MODE && !/(^|\/)\.\.\//.test(path),
-  );
-  const roots = REPOSITORY_FOLDERS.flatMap((folder) =>
-    all.flatMap(({ path }) =>
-      path.startsWith(folder) ? (/^[^/]+\/skills\/[^/]+\/(?=SKILL\.md$)/.exec(path) ?? []) : [],
-    ),
-  );
-  return roots.map((root) => {
-    const skill = { name: root.split("/")[2] ?? "", origin: "repository" } as const;
-    const own = all.filter(({ path }) => path.startsWith(root));
-    const entries = own.map(({ path, size, mode }) => ({
-      path: path.slice(root.length),
-      size,
-      isExecutable: mode === "100755",
-    }));
-    return {
-      ...skill,
-      read: () =>
-        toSkill(skill, entries, () =>
-          readObjects(
-            source,
-            own.map(({ id }) => id),
-          ),
-        ),
-    };
-  });
+  const lookUp = (paths: string[]) =>
+    lookUpObjects(
+      source,
+      paths.map((path) => `${trusted}:${path}`),
+    );
+
+  async function read(name: string, root: string): Promise<Skill> {
+    const [tree] = await lookUp([root]);
+    const own = (tree ? await listTree(source, tree.id, ["."]) : []).filter(
+      ({ path }) => !/(^|\/)\.\.\/|\n/.test(path),
+    );
+    const entries = own.map(({ path, size, mode }) => ({ path, size, isExecutable: mode !== "100644" }));
+    return toSkill({ name, origin: "repository" }, entries, async () => {
+      const found = await lookUp(own.map(({ path }) => `${root}/${path}`));
+      const stray = own.find((_, index) => found[index]?.kind !== "blob");
+      if (stray)
+        throw new Unfit(`In the skill ${name}, ${stray.path} does not lead to a file of the repository.`);
+      return found.map((file) => file?.bytes);
+    });
+  }
+
+  const shelves = await lookUp(REPOSITORY_FOLDERS);
+  const candidates: { name: string; root: string }[] = [];
+  for (const [index, shelf] of shelves.entries())
+    for (const name of shelf?.kind === "tree" ? await namesIn(source, shelf.id) : [])
+      if (!name.includes("\n")) candidates.push({ name, root: `${REPOSITORY_FOLDERS[index]}/${name}` });
+  const files = await lookUp(candidates.map(({ root }) => `${root}/SKILL.md`));
+  return candidates
+    .filter((_, index) => files[index])
+    .map(({ name, root }) => ({ name, origin: "repository", read: () => read(name, root) }));
 }
 
 async function toSkill(
@@ -123,6 +124,8 @@ async function toSkill(
   entries: { path: string; size: number; isExecutable: boolean }[],
   readAll: () => Promise<(Uint8Array | undefined)[]>,
 ): Promise<Skill> {
+  const misnamed = skillName.safeParse(name).error?.issues[0];
+  if (misnamed) throw new Unfit(`Rename the folder ${name}: ${misnamed.message}.`);
   if (entries.length > MAX_FILES || entries.reduce((sum, { size }) => sum + size, 0) > MAX_MB * 1024 * 1024)
     throw new Unfit(`The skill ${name} is past the limit of ${MAX_FILES} files and ${MAX_MB} MB.`);
   const contents = await readAll();
@@ -133,16 +136,11 @@ async function toSkill(
     ]),
   );
 
-  const text = new TextDecoder().decode(files.get("SKILL.md")?.bytes).replaceAll("\r\n", "\n");
-  files.set("SKILL.md", { bytes: Buffer.from(text), isExecutable: false });
   try {
-    const [yaml = ""] = /^---[ \t]*\n.*?(?=\n---)/s.exec(text) ?? [];
-    const stated = parseYaml(frontMatter, yaml, `${name}/SKILL.md`);
-    if ((stated.name ?? name) !== name) throw new Error(`Its SKILL.md names it ${stated.name}.`);
-    return { name, origin, description: stated.description.replace(/\s+/g, " "), files };
+    const { description, text } = readSkillFile(name, files.get("SKILL.md")?.bytes ?? new Uint8Array());
+    files.set("SKILL.md", { bytes: Buffer.from(text), isExecutable: false });
+    return { name, origin, description, files };
   } catch (error) {
-    throw new Unfit(
-      `The skill ${name} must start with front matter that has its name and a description.\n${messageOf(error)}`,
-    );
+    throw new Unfit(messageOf(error));
   }
 }

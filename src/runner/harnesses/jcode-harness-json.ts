@@ -66,7 +66,14 @@ export const DOCUMENTS = {
     copied: count,
     errors: count,
     findings,
-    actions: list({ name: text.nullish(), source_path: text, action: text, applied: flag, findings }),
+    actions: list({
+      name: text.nullish(),
+      source_path: text,
+      action: text,
+      reason: text.nullish(),
+      applied: flag,
+      findings,
+    }),
   }),
   "skills validate": z.object({
     status,

@@ -120,7 +120,7 @@ async function bringInSkills(question: Question, { inside }: Session): Promise<s
   ];
   const skipped = imported.actions
     .filter(({ applied }) => !applied)
-    .map(({ source_path, action }) => `${basename(source_path)}: ${action}`);
+    .map(({ source_path, action, reason }) => `${basename(source_path)}: ${reason ?? action}`);
   const errors = said("error").length > 0 ? said("error") : skipped;
   if (errors.length > 0)
     throw new Unfit(`jcode-harness refuses a skill.\n${errors.join("\n").replaceAll("`", "")}`);

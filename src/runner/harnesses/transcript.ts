@@ -14,7 +14,10 @@ export class Transcript {
   #parts = "";
   #end?: { error?: string };
   #stray = "";
-  #sawLongLine = false;
+  /** A line was too long to read, and no message has come since: it may have been the answer. */
+  #mayLackAnswer = false;
+  #hasEvents = false;
+  #lastJson = "";
 
   constructor(read: NonNullable<Launch["read"]>, tell: (event: RunEvent) => void) {
     this.#read = read;
@@ -23,9 +26,13 @@ export class Transcript {
 
   hear(line: string, isWhole: boolean): void {
     const json = isWhole && line.startsWith("{") ? parseJson(line) : undefined;
-    if (isRecord(json)) for (const event of this.#read(json)) this.#note(event);
-    else if (!isWhole) this.#sawLongLine = true;
-    else if (this.#stray.length < TEXT_KEPT) this.#stray += `${line}\n`;
+    if (isRecord(json)) {
+      this.#lastJson = line;
+      for (const event of this.#read(json)) this.#note(event);
+    } else if (!isWhole) {
+      this.#finishMessage();
+      this.#mayLackAnswer ||= !this.#end;
+    } else if (this.#stray.length < TEXT_KEPT) this.#stray += `${line}\n`;
   }
 
   /** What the output says of the run, now that it has ended. */
@@ -37,11 +44,16 @@ export class Transcript {
 
     if (this.#end?.error !== undefined) return failure("The harness reported an error.", this.#end.error);
     if (exit.code !== 0) return crash({ ...exit, output: exit.output || this.#stray });
-    if (this.#end) return { status: "done", text: this.#answer };
-    if (this.#sawLongLine)
+    if (this.#mayLackAnswer)
       return failure(
         `The harness printed a line longer than the limit of ${LONGEST_LINE_MB} MB.`,
         exit.output,
+      );
+    if (this.#end) return { status: "done", text: this.#answer };
+    if (this.#lastJson && !this.#hasEvents && this.#stray === "")
+      return failure(
+        "The harness printed no event that its driver knows. It may be another version.",
+        this.#lastJson,
       );
     if (this.#stray.trim() === "" || /^\{"[^\n]*\n$/.test(this.#stray))
       return failure("The harness's output stopped before its end.", exit.output);
@@ -49,6 +61,7 @@ export class Transcript {
   }
 
   #note(event: HarnessEvent): void {
+    this.#hasEvents = true;
     if (event.type === "text" && event.isPart) {
       if (this.#parts.length < TEXT_KEPT) this.#parts += event.text;
       return;
@@ -74,6 +87,7 @@ export class Transcript {
 
   #say(text: string): void {
     this.#answer = text.trim();
+    this.#mayLackAnswer = false;
     this.#tell({ type: "text", text: this.#answer });
   }
 }
