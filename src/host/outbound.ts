@@ -5,15 +5,18 @@ import { connect, isIPv6 } from "node:net";
 import { addAbortSignal, type Duplex } from "node:stream";
 import { HttpsProxyAgent } from "https-proxy-agent";
 import { getProxyForUrl } from "proxy-from-env";
+import type { Dispatcher } from "undici";
 
 // The ways out of this machine, through the operator's proxy where `HTTPS_PROXY` and `NO_PROXY` say so.
 
-let proxies: Promise<object> | undefined;
+let dispatcher: Dispatcher | undefined;
 
 export async function proxiedFetch(url: string, init: RequestInit): Promise<Response> {
   if (!getProxyForUrl(url)) return fetch(url, init);
-  proxies ??= import("undici").then(({ EnvHttpProxyAgent }) => ({ dispatcher: new EnvHttpProxyAgent() }));
-  return fetch(url, { ...init, ...(await proxies) });
+  // Node's own fetch may be of another version of undici, and refuse this one's dispatcher.
+  const undici = await import("undici");
+  dispatcher ??= new undici.EnvHttpProxyAgent();
+  return undici.fetch(url, { ...init, dispatcher });
 }
 
 export function proxyAgentFor(url: string): Agent | undefined {
