@@ -5,11 +5,10 @@ import type { Mirrors } from "../git/mirrors.ts";
 import { Quarantine } from "../git/quarantine.ts";
 import { restate } from "../git/restating.ts";
 import type { GitHubApp } from "../github/app.ts";
-import { isTransient } from "../github/errors.ts";
 import { lookUpRepository, syncMirror } from "../github/repositories.ts";
+import { recoverFrom } from "../github/setbacks.ts";
 import { messageOf } from "../host/errors.ts";
 import { scratchFolder } from "../host/folders.ts";
-import { isDiskFull } from "../host/full-disk.ts";
 import type { FinishedRun, Landing, Target } from "../store/run.ts";
 import type { Store } from "../store/store.ts";
 import { type FindSecrets, type Redact, redactData } from "../text/redactor.ts";
@@ -53,11 +52,7 @@ export async function landWork(run: FinishedRun, voice: Voice, needs: Needs): Pr
     );
     landing = await passGate({ ...unpacked, run, voice, target: { ...target, start: stored.start } }, needs);
   } catch (error) {
-    const mayPass =
-      (await isDiskFull(needs.scratch)) ||
-      (await needs.mirrors.discardIfDamaged(run.thread.repo.id, error)) ||
-      isTransient(error);
-    if (mayPass) throw error;
+    if (await recoverFrom(error, run.thread.repo.id, needs)) throw error;
     landing = kept("Publishing it failed.", messageOf(error));
   }
   if (landing.kind !== "kept") return landing;

@@ -43,6 +43,9 @@ const CHECK_OUT = `
   wait $!
 `;
 
+/** In files. */
+const LARGE_FOLDER = 200;
+
 /** Prints what `setup` made, and takes back what it changed. */
 const AFTER_SETUP = `
   git diff --name-only "$START" -- | sed 's/^/changed: /' >&2
@@ -50,11 +53,11 @@ const AFTER_SETUP = `
   git reset --quiet --mixed "$START" --
   git checkout-index --all --force
   # The harness may add work of its own to a small folder. A large one holds dependencies.
-git ls-files --others --directory --no-empty-directory | while IFS= read -r path; do
-  case $path in */) files=$(git ls-files --others -- ":(literal)$path" | head -n 200) ;; *) files=$path ;; esac
-  [ "$(printf '%s\\n' "$files" | wc -l)" -lt 200 ] || files=$path
-  printf '%s\\n' "$files"
-done
+  git ls-files --others --directory --no-empty-directory | while IFS= read -r path; do
+    case $path in */) files=$(git ls-files --others -- ":(literal)$path" | head -n ${LARGE_FOLDER}) ;; *) files=$path ;; esac
+    [ "$(printf '%s\\n' "$files" | wc -l)" -lt ${LARGE_FOLDER} ] || files=$path
+    printf '%s\\n' "$files"
+  done
 `;
 
 /** Puts earlier work, which started at `$FROM`, on top of the run's start. */

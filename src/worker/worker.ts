@@ -1,4 +1,4 @@
-import { isTransient } from "../github/errors.ts";
+import { recoverFrom } from "../github/setbacks.ts";
 import { messageOf } from "../host/errors.ts";
 import { DISK_IS_FULL, isDiskFull } from "../host/full-disk.ts";
 import type { Log } from "../host/log.ts";
@@ -20,7 +20,7 @@ const FULL_DISK_WAIT_MS = 3000;
 
 /** Takes a run from queued to its stored outcome. `postponements` counts the times that this threw for it. */
 export function createRunWorker(workshop: Workshop, { shutdown, log }: { shutdown: AbortSignal; log: Log }) {
-  const { store, progress, mirrors, scratch, redact } = workshop;
+  const { store, progress, scratch, redact } = workshop;
   let wasFull = false;
 
   return async ({ id }: RunJob, postponements: number): Promise<void> => {
@@ -80,11 +80,7 @@ export function createRunWorker(workshop: Workshop, { shutdown, log }: { shutdow
       if (error instanceof Cancelled) return endedBy({ status: "cancelled", cause: error.message, text: "" });
 
       const isPause = error instanceof Interrupted || error instanceof NotYet;
-      const mayPass =
-        isPause ||
-        (await isDiskFull(scratch)) ||
-        (await mirrors.discardIfDamaged(run.thread.repo.id, error)) ||
-        isTransient(error);
+      const mayPass = isPause || (await recoverFrom(error, run.thread.repo.id, workshop));
       if (!mayPass || (!isPause && !run.carried && postponements >= MAX_POSTPONEMENTS)) {
         const cause =
           error instanceof UnreadablePolicy
