@@ -1,8 +1,11 @@
 import { Parser } from "htmlparser2";
-import MarkdownIt from "markdown-it";
+import { createParser, unlessTooComplex } from "./parser.ts";
 
-const markdown = new MarkdownIt({ html: true });
+const markdown = createParser({ html: true });
 const graphemes = new Intl.Segmenter();
+
+/** Stands in for a text that was not read. It mentions nobody. */
+export const TOO_COMPLEX = "[This text was left out, because its Markdown is too complex to read safely.]";
 
 /** Elements whose text is shown, but is not the author addressing anyone. */
 const LITERAL = new Set(["code", "pre", "a"]);
@@ -12,6 +15,8 @@ export const FILTERED_TAG = /<(?=\/?(title|textarea|style|xmp|iframe|noembed|nof
 
 /** What the author says in their own voice: no quotes or HTML comments, and one `literal` word for each code span or link. */
 export function prose(text: string): string {
+  const html = unlessTooComplex(() => markdown.render(text));
+  if (html === undefined) return TOO_COMPLEX;
   let spoken = "";
   const isAside: boolean[] = [];
   let depth = 0;
@@ -28,15 +33,15 @@ export function prose(text: string): string {
     ontext(content) {
       if (depth === 0) spoken += content;
     },
-  }).end(markdown.render(text).replace(FILTERED_TAG, "&lt;"));
+  }).end(html.replace(FILTERED_TAG, "&lt;"));
   return spoken;
 }
 
 /** The text that follows the quotes with which a reply starts, with plain line ends. */
 export function afterQuotes(text: string): string {
-  const first = markdown
-    .parse(text, {})
-    .find(({ level, type }) => level === 0 && !type.startsWith("blockquote"));
+  const tokens = unlessTooComplex(() => markdown.parse(text, {}));
+  if (!tokens) return TOO_COMPLEX;
+  const first = tokens.find(({ level, type }) => level === 0 && !type.startsWith("blockquote"));
   return text
     .split(/\r\n?|\n/)
     .slice(first?.map?.[0] ?? 0)
@@ -92,7 +97,9 @@ export function fitMarkdown(text: string, limit: number, finish = (kept: string)
 
 function closeFence(text: string): string {
   // A paragraph after the text comes out last, unless a fence swallowed it.
-  const last = markdown.parse(`${text}\n\nprobe`, {}).at(-1);
+  const tokens = unlessTooComplex(() => markdown.parse(`${text}\n\nprobe`, {}));
+  if (!tokens) return `*This is shown as typed, because its Markdown is too complex.*\n\n${codeBlock(text)}`;
+  const last = tokens.at(-1);
   return last?.type === "fence" ? `${text}\n${last.markup}` : text;
 }
 

@@ -1,11 +1,11 @@
 import { randomUUID } from "node:crypto";
-import MarkdownIt from "markdown-it";
 import { withoutInvisible } from "./invisible.ts";
+import { createParser, unlessTooComplex } from "./parser.ts";
 
 // On GitHub, text acts: it notifies people, closes issues and loads images. A harness's text must only be read.
 
 /** Without HTML, since none will be left. */
-const parser = new MarkdownIt({ linkify: true });
+const parser = createParser({ linkify: true });
 
 const BREAK = "\u200b";
 const MENTION = /(?<![a-z\d])@(?=\S)/gi;
@@ -75,8 +75,9 @@ function withoutComments(text: string): string {
 function codeTest(text: string, pattern: RegExp): (index: number) => boolean {
   const label = `x${randomUUID().slice(0, 8)}`;
   const labelled = text.replace(pattern, (match, ...rest) => `${label}${rest.at(-2)}x${match}`);
-  const tokens =
-    labelled === text ? [] : parser.parse(labelled, {}).flatMap((token) => token.children ?? token);
+  // In a text that is too complex to parse, nothing counts as code, so everything is escaped.
+  const parsed = labelled === text ? [] : (unlessTooComplex(() => parser.parse(labelled, {})) ?? []);
+  const tokens = parsed.flatMap((token) => token.children ?? token);
   const within = (...types: string[]) => {
     const code = tokens.filter(({ type }) => types.includes(type)).map(({ content }) => content);
     return new Set(

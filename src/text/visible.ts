@@ -1,12 +1,12 @@
-import MarkdownIt from "markdown-it";
 import footnotes from "markdown-it-footnote";
 import { createReader } from "./html-reader.ts";
-import { FILTERED_TAG } from "./markdown.ts";
+import { FILTERED_TAG, TOO_COMPLEX } from "./markdown.ts";
+import { createParser, unlessTooComplex } from "./parser.ts";
 
 // A model reads Markdown's source, and a maintainer reads what GitHub makes of it. Orders can hide in the difference.
 
 // Like GitHub, it shows only the footnotes that are referred to, and takes a link with any address for a link.
-const markdown = new MarkdownIt({ html: true }).use(footnotes).disable("footnote_inline");
+const markdown = createParser({ html: true }).use(footnotes).disable("footnote_inline");
 markdown.validateLink = () => true;
 const labelOf = ({ meta }: { meta?: Record<string, unknown> | null } = {}) =>
   `[^${markdown.utils.escapeHtml(String(meta?.label))}]`;
@@ -19,7 +19,8 @@ for (const rule of ["block_open", "block_close", "close", "anchor"])
 export function visible(text: string): string {
   const lines = text.split(/\r\n?|\n/);
   const env = {};
-  const tokens = markdown.parse(text, env);
+  const tokens = unlessTooComplex(() => markdown.parse(text, env));
+  if (!tokens) return TOO_COMPLEX;
   const starts = [...tokens.keys()].filter((index) => tokens[index]?.level === 0 && tokens[index].map);
 
   // One reader for all blocks, because a comment that one leaves open hides the next.
@@ -40,5 +41,5 @@ export function visible(text: string): string {
 
 /** All that could carry a message. The rest is markup. */
 function substanceOf(text: string): string {
-  return text.replace(/^[\s>]*\d{1,9}[.)]/gm, "").replace(/[\s!-/:-@[-`{-~]+/g, "");
+  return text.replace(/^(?:>|[^\S\n\r\u2028\u2029])*\d{1,9}[.)]/gm, "").replace(/[\s!-/:-@[-`{-~]+/g, "");
 }
