@@ -119,3 +119,30 @@ test("cost is shown, and the month's limit holds from run to run", async () => {
   expect(statusOn(await stage.assigned())).toMatch(/costing \$\d\.\d\d/);
   expect(statusOn(await stage.assigned())).toContain("`limits.cost_per_month`");
 });
+
+test("no form of a secret reaches GitHub or the dashboard, whatever file holds it and however the run ends", async () => {
+  const stage = await startStage();
+  const utf16 = (text) => `printf '%s' ${text} | sed 's/./&\\x00/g'`;
+  for (const [script, words] of [
+    [`printf '\\0%s' ${TOKEN} > leak`, "a secret, in `leak`"],
+    [`${utf16(TOKEN)} > leak`, "a secret, in `leak`"],
+    [`{ seq 3000; ${utf16(stage.variables.MODEL_KEY)}; } > leak`, "a secret, in `leak`"],
+    [`printf '\\0%s' ${TOKEN} > leak; report '{"question":"May I?"}'`, "has a question"],
+  ]) {
+    await stage.setHarness(`${script}; finish Done`);
+    const issue = await stage.assigned();
+    const [{ id }] = await stage.runsOn(issue);
+    expect(statusOn(issue)).toContain(words);
+    for (const shown of [statusOn(issue), (await stage.store().diffs.get(id)).text]) {
+      expect(shown).toContain("leak");
+      expect(shown.replaceAll("\0", "")).not.toMatch(
+        new RegExp(`GIT binary patch|${TOKEN}|${stage.variables.MODEL_KEY}`),
+      );
+    }
+  }
+  expect(await stage.branches()).toEqual(["main"]);
+
+  await stage.alice.push({ "fixture.txt": Buffer.from(`${TOKEN}\n`, "utf16le").toString() });
+  await stage.setHarness(`${utf16("more")} >> fixture.txt; finish Done`);
+  expect(statusOn(await stage.assigned())).toContain("Cody opened");
+});

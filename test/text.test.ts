@@ -98,8 +98,8 @@ describe("the redactor", () => {
 
   test("does not hold a commit for a placeholder", () => {
     const example = `ghp_${"x".repeat(36)} sk-ant-your-api-key-goes-here-xx ${pem.replace(/\n[^-]+/, "\nyour key here\n")}`;
-    expect(createSecretFinder([])(`${example} ${pem}`)).toContain(pem);
-    expect(createSecretFinder([])(example)).toEqual([]);
+    expect(createSecretFinder([])(Buffer.from(`${example} ${pem}`))).toContain(pem);
+    expect(createSecretFinder([])(Buffer.from(example))).toEqual([]);
   });
 });
 

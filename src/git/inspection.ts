@@ -1,5 +1,6 @@
 import type { FindSecrets } from "../text/redactor.ts";
-import { git, gitStream, tryGit } from "./git.ts";
+import { git, tryGit } from "./git.ts";
+import { pathsWithSecrets } from "./secret-scan.ts";
 import { LINK_MODE, listTree, readObjects } from "./trees.ts";
 
 /** The commits from `start` to `head`, less those that `base` has. */
@@ -9,6 +10,8 @@ export type Link = { path: string; target: string };
 
 /** What git shows of a run's work. `secrets` are the paths that have a new one. */
 export type Inspection = {
+  /** False when the work is too large to be looked into. The lists are then empty. */
+  isExamined: boolean;
   commits: number;
   bytes: number;
   paths: string[];
@@ -22,25 +25,33 @@ type NewObject = { id: string; type: string; size: number; path: string };
 /** Past these, work is not looked into any further. */
 export const BEYOND_INSPECTION = { commits: 1000, bytes: 1024 ** 3 };
 
-/** The longest secret, which must be seen whole wherever a chunk ends. */
-const OVERLAP = 20_000;
-const SECRETS_TRACED = 50;
-
 export async function inspect(span: Span, findSecrets: FindSecrets): Promise<Inspection> {
   const objects = await newObjects(span);
   const commits = objects.filter(({ type }) => type === "commit").length;
   const bytes = objects.reduce((sum, { size }) => sum + size, 0);
   if (commits > BEYOND_INSPECTION.commits || bytes > BEYOND_INSPECTION.bytes)
-    return { commits, bytes, paths: [], links: [], newLinks: [], secrets: [] };
+    return { isExamined: false, commits, bytes, paths: [], links: [], newLinks: [], secrets: [] };
 
   const [each, overall, secrets, links] = await Promise.all([
     changesOfEach(span),
     takenBack(span),
-    pathsWithSecrets(objects, span, findSecrets),
+    pathsWithSecrets(
+      objects.filter(({ type }) => type !== "commit"),
+      span,
+      findSecrets,
+    ),
     listTree(span.cwd, span.head).then((files) => linksAmong(files, span.cwd)),
   ]);
   const paths = [...new Set([...each.map(({ path }) => path), ...overall])];
-  return { commits, bytes, paths, secrets, links, newLinks: await linksAmong(each, span.cwd) };
+  return {
+    isExamined: true,
+    commits,
+    bytes,
+    paths,
+    secrets,
+    links,
+    newLinks: await linksAmong(each, span.cwd),
+  };
 }
 
 export async function changedPaths(cwd: string, from: string, to: string): Promise<string[]> {
@@ -108,45 +119,4 @@ async function linksAmong(files: { mode: string; id: string; path: string }[], c
     links.map(({ id }) => id),
   );
   return links.map(({ path }, index) => ({ path, target: targets[index]?.toString("utf8", 0, 4096) ?? "" }));
-}
-
-/** Reads every new file of every new commit, and the names in every new folder. */
-async function pathsWithSecrets(
-  objects: NewObject[],
-  span: Span,
-  findSecrets: FindSecrets,
-): Promise<string[]> {
-  const files = objects.filter(({ type }) => type !== "commit");
-  let length = 0;
-  const ends = files.map(({ size }) => {
-    length += `${size}\n\n`.length + size;
-    return length;
-  });
-
-  const found = new Map<string, string>();
-  const input = files.map(({ id }) => `${id}\n`).join("");
-  let [window, offset] = ["", 0];
-  for await (const chunk of gitStream(["cat-file", "--batch=%(objectsize)"], { cwd: span.cwd, input })) {
-    offset += Math.max(window.length - OVERLAP, 0);
-    window = window.slice(-OVERLAP) + Buffer.from(chunk).toString("latin1");
-    for (const secret of findSecrets(window)) {
-      const at = offset + window.indexOf(secret);
-      if (found.size <= SECRETS_TRACED)
-        found.set(secret, files[ends.findIndex((end) => end > at)]?.path || ".");
-    }
-  }
-
-  const paths: string[] = [];
-  for (const [secret, path] of found)
-    if (found.size > SECRETS_TRACED || !(await wasThere(secret, span))) paths.push(path);
-  return [...new Set(paths)];
-}
-
-/** A test key that the repository already has is no leak. */
-async function wasThere(secret: string, { cwd, start, base = start }: Span): Promise<boolean> {
-  const lines = secret.split(/\r?\n/).filter((line) => !line.includes("-----") || line === secret);
-  const longest = lines.reduce((a, b) => (b.length > a.length ? b : a), "") || secret;
-  return !(
-    await tryGit(["grep", "--quiet", "--fixed-strings", "-f", "-", start, base], { cwd, input: longest })
-  ).failed;
 }

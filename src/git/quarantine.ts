@@ -12,12 +12,15 @@ const SERVER_FAULT = /^(failure|internal server error|failed to (update ref|lock
 
 export type PushResult = { kind: "pushed" } | { kind: "moved" } | { kind: "rejected"; detail: string };
 
-export async function readBundleHeader(bundle: string): Promise<{ head: string; packStart: number }> {
+/** `prerequisites` are the commits that the bundle builds on, and does not contain. */
+export async function readBundleHeader(bundle: string) {
   const start = await buffer(createReadStream(bundle, { end: MAX_HEADER_BYTES }));
   const headerEnd = start.indexOf("\n\n");
-  const head = /^([0-9a-f]{40}) HEAD$/m.exec(start.toString("latin1", 0, headerEnd))?.[1];
+  const header = start.toString("latin1", 0, headerEnd);
+  const head = /^([0-9a-f]{40}) HEAD$/m.exec(header)?.[1];
   if (!head) throw new Error("The run's work is not a git bundle.");
-  return { head, packStart: headerEnd + 2 };
+  const prerequisites = header.match(/(?<=\n-)[0-9a-f]{40}/g) ?? [];
+  return { head, prerequisites, packStart: headerEnd + 2 };
 }
 
 /** A run's commits, in a throwaway repository that borrows the mirror's objects and adds nothing to it. */
@@ -48,15 +51,22 @@ export class Quarantine {
     return !(await tryGit(["merge-base", "--is-ancestor", ancestor, descendant], { cwd: this.cwd })).failed;
   }
 
-  /** The change as a patch or, when its code block is longer than `limit`, as a list of files. */
-  async patchFrom(commit: string, limit: number): Promise<Patch> {
+  /**
+   * The change as a patch or, when its code block is longer than `limit`, as a list of files. No redactor can
+   * read a binary patch, so binary files are only named unless `withBinaries` is set.
+   */
+  async patchFrom(
+    commit: string,
+    limit: number,
+    { withBinaries }: { withBinaries: boolean },
+  ): Promise<Patch> {
     const diff = (format: string) =>
       git(["diff", format, commit, this.head], {
         cwd: this.cwd,
         maxOutput: limit + 1,
         keepsFinalNewline: true,
       });
-    const patch = await diff("--binary");
+    const patch = await diff(withBinaries ? "--binary" : "--patch");
     if (codeBlock(patch).length < limit) return { text: patch, isWhole: true };
     return { text: await diff("--stat=100,70,100"), isWhole: false };
   }

@@ -161,8 +161,9 @@ function keptWork({ run, landing, voice }: Ending): Paragraph[] {
 }
 
 function describePatch({ text, isWhole }: Patch, { url }: Voice): string {
+  const isAltered = text.includes(REDACTED) || /^Binary files .* differ$/m.test(text);
   const summary = isWhole
-    ? `The change, ${text.includes(REDACTED) ? "with what looks like a secret replaced, so it may not apply" : "for <code>git apply</code>"}`
+    ? `The change, ${isAltered ? "without what may be a secret, so it may not apply" : "for <code>git apply</code>"}`
     : `The files that changed. The patch is too long to show; ${url ? "the run's page has it" : "the operator's store keeps it"} for ${RETENTION_DAYS} days`;
   return folded(summary, codeBlock(text, isWhole ? "diff" : ""));
 }

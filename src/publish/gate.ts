@@ -66,7 +66,7 @@ function obstacleOf({
     return "The pull request's branch is the default branch, to which a familiar never pushes.";
   if (!descendsFromStart)
     return "The work does not build on the commit that the run started from, and a familiar never force-pushes.";
-  if (inspection.commits > BEYOND_INSPECTION.commits || inspection.bytes > BEYOND_INSPECTION.bytes)
+  if (!inspection.isExamined)
     return `It is too large to be examined: the limit is ${count(BEYOND_INSPECTION.commits, "commit")} and ${BEYOND_INSPECTION.bytes / MB} MB.`;
   return undefined;
 }

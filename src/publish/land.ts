@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { DEFAULT_POLICY } from "../config/policy-rules.ts";
-import { changedPaths, inspect } from "../git/inspection.ts";
+import { changedPaths, type Inspection, inspect } from "../git/inspection.ts";
 import type { Mirrors } from "../git/mirrors.ts";
 import { Quarantine } from "../git/quarantine.ts";
 import { restate } from "../git/restating.ts";
@@ -9,7 +9,7 @@ import { lookUpRepository, syncMirror } from "../github/repositories.ts";
 import { recoverFrom } from "../github/setbacks.ts";
 import { messageOf } from "../host/errors.ts";
 import { scratchFolder } from "../host/folders.ts";
-import type { FinishedRun, Landing, Target } from "../store/run.ts";
+import type { FinishedRun, Landing, Patch, Target } from "../store/run.ts";
 import type { Store } from "../store/store.ts";
 import { type FindSecrets, type Redact, redactData } from "../text/redactor.ts";
 import { commitText } from "./commit-text.ts";
@@ -41,22 +41,24 @@ export async function landWork(run: FinishedRun, voice: Voice, needs: Needs): Pr
   if (!stored || !target) return { kind: "nothing" };
 
   await using folder = await scratchFolder(needs.scratch);
-  let work: Quarantine | undefined;
+  let patchUpTo: ((limit: number) => Promise<Patch>) | undefined;
   let landing: Landing | Moved;
   try {
     const unpacked = await unpack(run, stored.bundle, folder.path, needs);
-    work = unpacked.work;
-    await needs.store.diffs.set(
-      run.id,
-      redactData(await work.patchFrom(stored.start, DIFF_LIMIT), needs.redact),
-    );
-    landing = await passGate({ ...unpacked, run, voice, target: { ...target, start: stored.start } }, needs);
+    const { work, mirror } = unpacked;
+    const { start } = stored;
+    const span = { cwd: work.cwd, start, head: work.head, base: mirror.branches.get(target.baseBranch) };
+    const inspection = await inspect(span, needs.findSecrets);
+    const withBinaries = inspection.isExamined && inspection.secrets.length === 0;
+    patchUpTo = (limit) => work.patchFrom(start, limit, { withBinaries });
+    await needs.store.diffs.set(run.id, redactData(await patchUpTo(DIFF_LIMIT), needs.redact));
+    landing = await passGate({ ...unpacked, inspection, run, voice, target: { ...target, start } }, needs);
   } catch (error) {
     if (await recoverFrom(error, run.thread.repo.id, needs)) throw error;
     landing = kept("Publishing it failed.", messageOf(error));
   }
   if (landing.kind !== "kept") return landing;
-  const patch = await work?.patchFrom(stored.start, PATCH_LIMIT).catch(() => undefined);
+  const patch = await patchUpTo?.(PATCH_LIMIT).catch(() => undefined);
   const isReadable = patch?.isWhole && !/^GIT binary patch$/m.test(patch.text);
   return { ...landing, patch, excerpt: isReadable ? undefined : landing.excerpt };
 }
@@ -72,14 +74,18 @@ async function unpack(run: FinishedRun, stored: string, folder: string, { github
   return { repository, mirror, work: await Quarantine.receive({ bundle, mirror: mirror.path, folder }) };
 }
 
-type Unpacked = Awaited<ReturnType<typeof unpack>> & { run: FinishedRun; voice: Voice; target: Target };
+type Unpacked = Awaited<ReturnType<typeof unpack>> & {
+  run: FinishedRun;
+  voice: Voice;
+  target: Target;
+  inspection: Inspection;
+};
 
 async function passGate(unpacked: Unpacked, needs: Needs): Promise<Landing | Moved> {
-  const { run, target, repository, mirror, work } = unpacked;
+  const { run, target, repository, mirror, work, inspection } = unpacked;
   const { cwd, head } = work;
   const { start } = target;
-  const [inspection, descendsFromStart, changed] = await Promise.all([
-    inspect({ cwd, start, head, base: mirror.branches.get(target.baseBranch) }, needs.findSecrets),
+  const [descendsFromStart, changed] = await Promise.all([
     work.isAncestor(start, head),
     changedPaths(cwd, start, head),
   ]);

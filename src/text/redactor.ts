@@ -37,9 +37,11 @@ const CREDENTIAL_SHAPES = [
 const PASSWORD_IN_URL =
   /(?<=:\/\/[^\s:/@"]{0,200}:)(?!\[redacted\]|\$[{(A-Z]|[<{]|\d+[?#])[^\s/@"]{1,2000}(?=@)/g;
 
-const UNSEEN = /\p{Default_Ignorable_Code_Point}/gu;
+/** UTF-16 that is read as UTF-8 has a NUL beside each ASCII character. */
+const UNSEEN = /[\p{Default_Ignorable_Code_Point}\0]/gu;
 
-export type FindSecrets = (text: string) => string[];
+/** Finds the secrets in a file's bytes, whether its text is UTF-8, UTF-16 or UTF-32. */
+export type FindSecrets = (bytes: Buffer) => string[];
 
 /** Removes this deployment's own secrets, and anything shaped like a well-known credential. */
 export function createRedactor(secrets: string[]): Redact {
@@ -47,8 +49,10 @@ export function createRedactor(secrets: string[]): Redact {
   const replace = (text: string) =>
     patterns.reduce<string>((rest, secret) => rest.replaceAll(secret, REDACTED), text);
   // Colour codes and invisible characters are taken out before text is shown, which can make a secret whole.
+  // Taking out a NUL can also join a secret to the word before it, so such text is first searched as it is.
   return (text) => {
-    const shown = stripVTControlCharacters(text).replace(UNSEEN, "");
+    const apart = text.includes("\0") ? replace(text) : text;
+    const shown = stripVTControlCharacters(apart).replace(UNSEEN, "");
     const redacted = replace(shown);
     if (shown === text || redacted !== shown) return redacted;
     return replace(text);
@@ -56,11 +60,25 @@ export function createRedactor(secrets: string[]): Redact {
 }
 
 export function createSecretFinder(secrets: string[]): FindSecrets {
-  const known = telling(secrets);
-  return (text) => [
-    ...known.filter((secret) => text.includes(secret)),
-    ...CREDENTIAL_SHAPES.flatMap((shape) => text.match(shape) ?? []).filter((found) => !isPlaceholder(found)),
-  ];
+  const encodings = (secret: string) => {
+    const utf16 = Buffer.from(secret, "utf16le");
+    return [Buffer.from(secret), utf16, Buffer.from(utf16).swap16()];
+  };
+  const known = telling(secrets).map((secret) => ({ secret, forms: encodings(secret).map(withoutNuls) }));
+  return (bytes) => {
+    const joined = withoutNuls(bytes);
+    // Without its NULs, a token in a binary file can look like the end of the word before it.
+    const views = joined.length === bytes.length ? [joined] : [joined, bytes.toString("latin1")];
+    const own = known.filter(({ forms }) => forms.some((form) => joined.includes(form)));
+    const shaped = views.flatMap((view) => CREDENTIAL_SHAPES.flatMap((shape) => view.match(shape) ?? []));
+    return [...own.map(({ secret }) => secret), ...shaped.filter((found) => !isPlaceholder(found))];
+  };
+}
+
+function withoutNuls(bytes: Buffer): string {
+  return bytes.includes(0)
+    ? Buffer.from(bytes.filter((byte) => byte !== 0)).toString("latin1")
+    : bytes.toString("latin1");
 }
 
 /** As in documentation and in `.env.example`. */
