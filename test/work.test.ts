@@ -237,3 +237,36 @@ line' ${"n".repeat(255)}; do echo x > "./$name"; done
     expect(body.isWellFormed()).toBe(true);
   });
 });
+
+describe("a commit that a force-push purges from the base during a run is never pushed,", () => {
+  async function purgeDuring(harness, ask) {
+    const stage = await startStage({ harness: `${harness}; echo fixed > fix.txt; pause; finish Done` });
+    const pull = await stage.openPull();
+    await stage.alice.push({ "leak.txt": "a password\n" });
+    const purged = await stage.git("rev-parse", "main");
+    await stage.git("branch", "stale", purged);
+    const thread = await ask(stage, pull);
+    const resume = await stage.paused();
+    await stage.git("update-ref", "refs/heads/main", "main^");
+    await stage.alice.push({ "clean.txt": "x\n" });
+    resume();
+    await stage.settled();
+    expect(await stage.git("branch", "--format=%(refname:short)", "--contains", purged)).toBe("stale");
+    expect(statusOn(thread)).not.toContain("a password");
+    return { stage, thread };
+  }
+
+  test("so new work moves onto the new base", async () => {
+    const { stage, thread } = await purgeDuring("true", (stage) => stage.assigned({ wait: false }));
+    const [{ pull }] = stage.pulls();
+    expect(await stage.git("ls-tree", "--name-only", pull.head)).toBe("README.md\nclean.txt\nfix.txt");
+    expect(statusOn(thread)).toContain("Someone changed the branch `main` during the run");
+  });
+
+  test("so work that merged it is not published", async () => {
+    const ask = (stage, pull) => stage.alice.comment(pull, "@cody merge main").then(() => pull);
+    const { stage, thread } = await purgeDuring("git merge -q origin/main", ask);
+    expect(statusOn(thread)).toContain("merges commits that have since been removed");
+    expect(await stage.git("ls-tree", "--name-only", "feature")).toBe("README.md\na.txt");
+  });
+});

@@ -2,8 +2,9 @@ import { join } from "node:path";
 import { DEFAULT_POLICY } from "../config/policy-rules.ts";
 import { changedPaths, type Inspection, inspect } from "../git/inspection.ts";
 import type { Mirrors } from "../git/mirrors.ts";
-import { Quarantine } from "../git/quarantine.ts";
+import { Quarantine, readBundleHeader } from "../git/quarantine.ts";
 import { restate } from "../git/restating.ts";
+import { checkHistory, type History } from "../git/rewritten-history.ts";
 import type { GitHubApp } from "../github/app.ts";
 import { lookUpRepository, syncMirror } from "../github/repositories.ts";
 import { recoverFrom } from "../github/setbacks.ts";
@@ -47,12 +48,18 @@ export async function landWork(run: FinishedRun, voice: Voice, needs: Needs): Pr
     const unpacked = await unpack(run, stored.bundle, folder.path, needs);
     const { work, mirror } = unpacked;
     const { start } = stored;
+    const history = await checkHistory(unpacked.prerequisites, { ...target, start }, mirror);
+    if (history === "merge removed")
+      return kept("It merges commits that have since been removed from GitHub, and would bring them back.");
     const span = { cwd: work.cwd, start, head: work.head, base: mirror.branches.get(target.baseBranch) };
     const inspection = await inspect(span, needs.findSecrets);
     const withBinaries = inspection.isExamined && inspection.secrets.length === 0;
     patchUpTo = (limit) => work.patchFrom(start, limit, { withBinaries });
     await needs.store.diffs.set(run.id, redactData(await patchUpTo(DIFF_LIMIT), needs.redact));
-    landing = await passGate({ ...unpacked, inspection, run, voice, target: { ...target, start } }, needs);
+    landing = await passGate(
+      { ...unpacked, inspection, history, run, voice, target: { ...target, start } },
+      needs,
+    );
   } catch (error) {
     if (await recoverFrom(error, run.thread.repo.id, needs)) throw error;
     landing = kept("Publishing it failed.", messageOf(error));
@@ -71,7 +78,13 @@ async function unpack(run: FinishedRun, stored: string, folder: string, { github
     syncMirror(repository, run.thread, { github, mirrors }),
     store.bundles.copyTo(stored, bundle),
   ]);
-  return { repository, mirror, work: await Quarantine.receive({ bundle, mirror: mirror.path, folder }) };
+  const { prerequisites } = await readBundleHeader(bundle);
+  return {
+    repository,
+    mirror,
+    prerequisites,
+    work: await Quarantine.receive({ bundle, mirror: mirror.path, folder }),
+  };
 }
 
 type Unpacked = Awaited<ReturnType<typeof unpack>> & {
@@ -79,6 +92,7 @@ type Unpacked = Awaited<ReturnType<typeof unpack>> & {
   voice: Voice;
   target: Target;
   inspection: Inspection;
+  history: History;
 };
 
 async function passGate(unpacked: Unpacked, needs: Needs): Promise<Landing | Moved> {
@@ -108,6 +122,8 @@ async function passGate(unpacked: Unpacked, needs: Needs): Promise<Landing | Mov
     const excerpt = paths.length > 0 ? await work.excerptFrom(start, paths, EXCERPT_LIMIT) : undefined;
     return { ...kept(reasons.join("\n\n")), isHeld: true, excerpt };
   }
+
+  if (unpacked.history === "start removed") return { kind: "moved" };
 
   const { signature } = run;
   if (!signature) throw new Error("The run has no record of who it commits as.");

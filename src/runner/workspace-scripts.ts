@@ -65,7 +65,9 @@ const CARRY = `
   git fetch --quiet "$BUNDLE" HEAD
   if git merge-base --is-ancestor "$START" FETCH_HEAD && [ "$START" = "$FROM" ]; then
     git reset --quiet --hard FETCH_HEAD --
-  elif [ -n "$(git rev-list --merges "$FROM..FETCH_HEAD")" ] && git merge-base --is-ancestor "$FROM" "$START"; then
+  elif [ -n "$(git rev-list --merges "$FROM..FETCH_HEAD")" ]; then
+    # After a force-push, neither a merge nor a rebase would leave the removed commits out.
+    git merge-base --is-ancestor "$FROM" "$START" || exit 1
     git merge --quiet --no-edit FETCH_HEAD || conflict=1
   else
     git reset --quiet --hard FETCH_HEAD --
@@ -110,7 +112,9 @@ const COLLECT = `
     credited=$(git log -1 --format=%B HEAD -- | git stripspace | git interpret-trailers --no-divider --trailer "$TRAILER" | git commit-tree --no-gpg-sign $parents 'HEAD^{tree}')
     git update-ref HEAD "$credited"
   fi
-  git bundle create --quiet - HEAD "^$START" --
+  # Commits that were merged in stay out of the bundle, whose header then says what the work builds on.
+  git rev-list HEAD "^$START" -- | git --git-dir "$SOURCE" cat-file --batch-check | sed -n 's/ commit .*//p' | sed 's/^/^/' |
+    git bundle create --quiet - HEAD "^$START" --stdin
 `;
 
 /** Leaves the files of the last commit, what `setup` made, and nothing else. */

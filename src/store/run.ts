@@ -97,6 +97,8 @@ export type Target = {
   start: string;
   /** The branch that the work is meant to be merged into. */
   baseBranch: string;
+  /** Where that branch was when the run started. */
+  baseCommit?: string;
   isFork?: boolean;
 } & (
   | { kind: "new_pull_request" }

@@ -140,7 +140,7 @@ export async function moveWork(
   });
   const { outcome, obstacle } = await runBrief({ ...job, brief, files: {} }, signal);
 
-  const moved = `Someone changed the branch ${inlineCode(run.target?.branch ?? "")} during the run`;
+  const moved = `Someone changed the branch ${inlineCode((run.target?.kind === "new_pull_request" ? run.target.baseBranch : run.target?.branch) ?? "")} during the run`;
   if (obstacle) return { ...carried, withheld: `${moved}, and the work cannot be put on top: ${obstacle}.` };
   await workshop.store.runs.recordStart(run, { target });
   return await prepared.keep({

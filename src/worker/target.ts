@@ -31,7 +31,14 @@ async function issueTarget(
     const open = await ownOpenPullRequest(client, branch);
     if (!open) continue;
     const { baseBranch, ...pullRequest } = open;
-    return { kind: "pull_request", pullRequest, branch, start, baseBranch };
+    return {
+      kind: "pull_request",
+      pullRequest,
+      branch,
+      start,
+      baseBranch,
+      baseCommit: mirror.branches.get(baseBranch),
+    };
   }
 
   const baseBranch = repository.defaultBranch;
@@ -39,7 +46,7 @@ async function issueTarget(
   if (!start)
     throw new Error("The repository is empty. Push a first commit to its default branch, then ask again.");
   const branch = freshBranch(familiar, thread, new Set(mirror.branches.keys()));
-  return { kind: "new_pull_request", branch, start, baseBranch };
+  return { kind: "new_pull_request", branch, start, baseBranch, baseCommit: start };
 }
 
 async function pullRequestTarget(number: number, { client, repository, mirror }: Place) {
@@ -54,6 +61,7 @@ async function pullRequestTarget(number: number, { client, repository, mirror }:
     branch: isFork ? `pull/${number}` : pull.head.ref,
     start: tip ?? mirror.pullHead ?? pull.head.sha,
     baseBranch: pull.base.ref,
+    baseCommit: mirror.branches.get(pull.base.ref),
     isFork,
   };
   const reason = isFork
