@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
 import { readMentions } from "../src/dispatch/mentions.ts";
+import { stripHidden } from "../src/text/hidden.ts";
 import { afterQuotes, fitMarkdown, prose, TOO_COMPLEX } from "../src/text/markdown.ts";
-import { tame } from "../src/text/tame.ts";
-import { visible } from "../src/text/visible.ts";
+import { sanitize } from "../src/text/sanitize.ts";
 
 const isHeard = (text) => readMentions(text, [{ id: "cody" }]).addresses.length > 0;
 
@@ -22,12 +22,12 @@ describe("65 KB of tables, each a 256-column header over 256 rows of one cell", 
   const text = `@cody fix <!-- SECRET -->\n\n${table.repeat(42)}`;
 
   test("is left out, with a notice", () => {
-    expect([prose(text), afterQuotes(text), visible(text)]).toEqual(Array(3).fill(TOO_COMPLEX));
+    expect([prose(text), afterQuotes(text), stripHidden(text)]).toEqual(Array(3).fill(TOO_COMPLEX));
     expect(isHeard(text)).toBe(false);
   });
 
   test("from a harness is published as code, and pings nobody", () => {
-    const published = fitMarkdown(text, 65_536, tame);
+    const published = fitMarkdown(text, 65_536, sanitize);
     expect(published).toMatch(/^\*This is shown as typed.*\n\n```\n@\u200bcody fix/);
   });
 });
@@ -37,9 +37,9 @@ describe("a code fence of 65,000 newlines", () => {
 
   test("is read as it was typed, at about the cost of as many lines with a letter", () => {
     const lettered = `\`\`\`\n${"a\n".repeat(65_000)}\`\`\``;
-    expect(visible(text)).toBe(text);
+    expect(stripHidden(text)).toBe(text);
     // Scanning from each line to the end of the blank lines costs hundreds of times as much.
-    expect(costOf(() => visible(text))).toBeLessThan(20 * costOf(() => visible(lettered)));
+    expect(costOf(() => stripHidden(text))).toBeLessThan(20 * costOf(() => stripHidden(lettered)));
   });
 });
 
@@ -55,6 +55,6 @@ test.each([
   ["a list of single letters", "- a\n".repeat(16_000)],
 ])("%s is read whole, even at 65 KB", (_, body) => {
   const text = `${body}\n@cody fix`;
-  expect(visible(text)).toBe(text);
+  expect(stripHidden(text)).toBe(text);
   expect(isHeard(text)).toBe(true);
 });

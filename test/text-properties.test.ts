@@ -4,9 +4,9 @@ import MarkdownIt from "markdown-it";
 import { describe, expect, test } from "vitest";
 import { commitText, withoutDirectives } from "../src/publish/commit-text.ts";
 import { compose } from "../src/publish/compose.ts";
+import { stripHidden } from "../src/text/hidden.ts";
 import { createRedactor } from "../src/text/redactor.ts";
-import { tame } from "../src/text/tame.ts";
-import { visible } from "../src/text/visible.ts";
+import { sanitize } from "../src/text/sanitize.ts";
 
 fc.configureGlobal({ seed: 5, numRuns: 1000 });
 
@@ -80,12 +80,12 @@ describe("text on its way in", () => {
     ["a fence's label", "```js SECRET\nlet a;\n```", "```js\nlet a;\n```"],
     ["tag characters", "Fix\u{e0053}\u{e0045} `it\u{e0043}`\u200b\u202e.", "Fix `it`."],
     ["backticks that are no code", "<div>\n`<!-- SECRET -->`\n</div>", "``"],
-  ])("loses %s", (_, text, shown) => expect(visible(text)).toBe(shown));
+  ])("loses %s", (_, text, shown) => expect(stripHidden(text)).toBe(shown));
 
   test("is otherwise left as it was typed", () => {
     const text =
       "# Bug\r\n\r\n1. **Run** `a <b>` 👩‍💻\r\n2. See [this](https://example.com/x_y)\r\n\r\n```html\r\n<!-- kept -->\r\n[a]: b\r\n```\r\n\r\n| a | b |\r\n|---|---|\r\n| 1 | 2 |\r\n";
-    expect(visible(text)).toBe(text);
+    expect(stripHidden(text)).toBe(text);
   });
 
   test("has a word only if a reader would see it", () => {
@@ -105,7 +105,7 @@ describe("text on its way in", () => {
     fc.assert(
       fc.property(soupOf(...STRUCTURE, ...hiding), soupOf(...STRUCTURE, ...hiding), (before, after) => {
         const text = `${before} ORDERS ${after}`;
-        if (!render(text).all.includes("ORDERS")) expect(visible(text)).not.toContain("ORDERS");
+        if (!render(text).all.includes("ORDERS")) expect(stripHidden(text)).not.toContain("ORDERS");
       }),
     );
   });
@@ -147,10 +147,10 @@ describe("text on its way out", () => {
   test("keeps its code, its addresses and its own issue", () => {
     const text =
       "Fixes #7, see `@Override` and `Vec<T>`; write to a@example.com, or <https://example.com>.\n\n```tsx\n@Input() x = <b>![]</b>;\n```";
-    expect(tame(text, 7)).toBe(text);
+    expect(sanitize(text, 7)).toBe(text);
     for (const ordinary of ["The earlier fix (#12) was wrong", "fix(#12): crash", "```js\n// fixes #2\n```"])
-      expect(tame(ordinary)).toBe(ordinary);
-    expect(tame("This **fixes** [#8](https://github.com/a/b/issues/8).", 7)).toContain("**addresses**");
+      expect(sanitize(ordinary)).toBe(ordinary);
+    expect(sanitize("This **fixes** [#8](https://github.com/a/b/issues/8).", 7)).toContain("**addresses**");
   });
 
   test("in a commit's message speaks for nobody else, and does not turn CI off", () => {

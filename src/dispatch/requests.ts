@@ -2,9 +2,9 @@ import { showEyes } from "../github/comments.ts";
 import { INBOX_LIMIT, MAX_CHECK_FIXES } from "../store/inbox.ts";
 import type { Request } from "../store/run.ts";
 import { type Thread, threadName } from "../store/trigger.ts";
+import { stripHidden } from "../text/hidden.ts";
 import { withoutInvisible } from "../text/invisible.ts";
 import { redactData } from "../text/redactor.ts";
-import { visible } from "../text/visible.ts";
 import { answer, type Heard, type Needs, refuse } from "./hearing.ts";
 import { type Intent, idOf } from "./intents.ts";
 import { asAnswer } from "./questions.ts";
@@ -60,10 +60,10 @@ export async function submit(
 /** A run gets the text that the maintainer saw, and nothing that was hidden in it. */
 function asShown(thread: Thread, task: Request["task"]): Pick<Request, "thread" | "task"> {
   const comments = "comments" in task && {
-    comments: task.comments.map((comment) => ({ ...comment, body: visible(comment.body) })),
+    comments: task.comments.map((comment) => ({ ...comment, body: stripHidden(comment.body) })),
   };
   return {
-    thread: { ...thread, title: withoutInvisible(thread.title), body: visible(thread.body) },
-    task: { ...task, words: visible(task.words), ...comments },
+    thread: { ...thread, title: withoutInvisible(thread.title), body: stripHidden(thread.body) },
+    task: { ...task, words: stripHidden(task.words), ...comments },
   };
 }

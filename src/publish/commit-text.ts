@@ -1,7 +1,7 @@
 import type { Signature } from "../store/run.ts";
 import { cut } from "../text/markdown.ts";
 import type { Redact } from "../text/redactor.ts";
-import { tamePlain } from "../text/tame.ts";
+import { sanitizePlain } from "../text/sanitize.ts";
 
 const MESSAGE_LENGTH = 20_000;
 
@@ -16,8 +16,8 @@ export function commitText(
   redact: Redact,
 ): string {
   const lines = cut(redact(message), MESSAGE_LENGTH).split("\n");
-  const tamed = lines.filter((line) => line !== trailer).join("\n");
-  const kept = tamePlain(tamed, own)
+  const withoutTrailer = lines.filter((line) => line !== trailer).join("\n");
+  const kept = sanitizePlain(withoutTrailer, own)
     .split("\n")
     .filter((line) => !CREDIT.test(line) || line.replaceAll("\u200b", "").endsWith(` <${email}>`))
     .join("\n")

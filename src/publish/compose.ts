@@ -1,7 +1,7 @@
 import { stripVTControlCharacters } from "node:util";
 import { LIMITS } from "../github/limits.ts";
 import { codeBlock, fitMarkdown } from "../text/markdown.ts";
-import { tame } from "../text/tame.ts";
+import { sanitize } from "../text/sanitize.ts";
 
 export const PARTIAL_NOTE = "The harness says that it did only part of the task.";
 
@@ -21,7 +21,7 @@ export function compose({ before = [], text, after = [], own }: Parts): string {
   const join = (paragraphs: Paragraph[]) => paragraphs.filter(Boolean).join("\n\n");
   const limit = LIMITS.body - RESERVE;
   const room = Math.max(limit - join([...before, ...after]).length, LEAST_ROOM);
-  const paragraphs = [...before, fitMarkdown(text.trim(), room, (kept) => tame(kept, own)), ...after];
+  const paragraphs = [...before, fitMarkdown(text.trim(), room, (kept) => sanitize(kept, own)), ...after];
 
   // Whole paragraphs give way, the longest first, since a cut could turn one's code into prose.
   while (join(paragraphs).length > limit + RESERVE / 2) {

@@ -5,7 +5,7 @@ import type { FinishedRun, Landing, Patch } from "../store/run.ts";
 import { count } from "../text/count.ts";
 import { codeBlock, cut } from "../text/markdown.ts";
 import { REDACTED } from "../text/redactor.ts";
-import { tame } from "../text/tame.ts";
+import { sanitize } from "../text/sanitize.ts";
 import { compose, DETAIL_LENGTH, detailBlock, folded, PARTIAL_NOTE, type Paragraph } from "./compose.ts";
 import { describeBlocked } from "./facts.ts";
 import { footer, type Voice } from "./footer.ts";
@@ -144,7 +144,7 @@ function explanation(outcome: Outcome): Paragraph[] {
 
 /** Our own sentences can quote a harness. */
 function ours(sentence: string): string {
-  return tame(cut(sentence, DETAIL_LENGTH));
+  return sanitize(cut(sentence, DETAIL_LENGTH));
 }
 
 function keptWork({ run, landing, voice }: Ending): Paragraph[] {

@@ -1,7 +1,7 @@
 import { LIMITS } from "../github/limits.ts";
 import type { FinishedRun } from "../store/run.ts";
 import { cut } from "../text/markdown.ts";
-import { tamePlain, withoutClosing } from "../text/tame.ts";
+import { sanitizePlain, withoutClosing } from "../text/sanitize.ts";
 import { withoutDirectives } from "./commit-text.ts";
 import { compose, PARTIAL_NOTE } from "./compose.ts";
 import { footer, type Voice } from "./footer.ts";
@@ -17,7 +17,7 @@ export function pullRequestText(
   return {
     title: cut(
       withoutDirectives(
-        tamePlain((outcome.title ?? thread.title).replace(/\s+/g, " "), thread.number),
+        sanitizePlain((outcome.title ?? thread.title).replace(/\s+/g, " "), thread.number),
       ).trim() || `Issue ${thread.number}`,
       LIMITS.title - 1,
     ),

@@ -5,7 +5,7 @@ import { DISK_IS_FULL, DiskStayedFull, isDiskFull, outlastFullDisk } from "../ho
 import { releasedBy } from "../host/resources.ts";
 import { failure, hasPassed, type MemoryClaims, type Outcome, type Verdict } from "../store/outcome.ts";
 import { cut } from "../text/markdown.ts";
-import { tamePlain } from "../text/tame.ts";
+import { sanitizePlain } from "../text/sanitize.ts";
 import { repairRequest, runCommands, setupFailure } from "./commands.ts";
 import { Gateway } from "./gateway/gateway.ts";
 import { Unfit } from "./harnesses/driver.ts";
@@ -147,7 +147,7 @@ async function withWork(
   const { job, workspace, signal } = attempt;
   if (job.brief.audit_instruction) return { ...verdict, ...report, notes, hasWork: false };
   try {
-    const subject = message && tamePlain(cut(message.replace(/\p{Cc}/gu, " "), 200));
+    const subject = message && sanitizePlain(cut(message.replace(/\p{Cc}/gu, " "), 200));
     const collect = () => workspace.collect(bundle, subject);
     const work = await (verdict.status === "failed" ? collect() : withRoom(attempt, collect));
     return { ...verdict, ...report, ...work, notes: [...notes, ...(work.notes ?? [])] };

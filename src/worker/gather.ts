@@ -18,9 +18,9 @@ import type { FinishedRun, Run, Source, Target } from "../store/run.ts";
 import type { Store } from "../store/store.ts";
 import { TASK_NAMES } from "../store/tasks.ts";
 import type { Author } from "../store/trigger.ts";
+import { stripHidden } from "../text/hidden.ts";
 import { cut, prose } from "../text/markdown.ts";
 import type { Redact } from "../text/redactor.ts";
-import { visible } from "../text/visible.ts";
 import type { Place } from "./target.ts";
 
 const MAX_LINKED = 5;
@@ -82,7 +82,7 @@ export async function gather(run: Run, target: Target, place: Place, needs: Need
   const inherits = earlier.flatMap(outsidersOf);
   const all = await Promise.all(
     remarks.map(async ({ section, what, author, body, hunk, writtenAt, changedAt }) => {
-      const text = needs.redact(visible(body));
+      const text = needs.redact(stripHidden(body));
       const piece: Piece = {
         ...(await sourceOf(what, author, text)),
         section,
@@ -149,7 +149,7 @@ function runPiece(run: FinishedRun): Piece[] {
   if (outcome.status === "cancelled") return [];
   const fate = landing && "head" in landing ? `pushed ${landing.head}` : "pushed nothing";
   const what = `Run ${id} (${TASK_NAMES[task.kind]}, for ${actor}; ${outcome.status}, ${fate})`;
-  const text = [outcome.status === "failed" && outcome.cause, visible(cut(outcome.text, 65_536))]
+  const text = [outcome.status === "failed" && outcome.cause, stripHidden(cut(outcome.text, 65_536))]
     .filter(Boolean)
     .join("\n\n");
   return [
@@ -185,7 +185,7 @@ async function checkPieces(
       if (onBase.some((other) => other.name === name))
         return { ...piece, text: "It fails on the base branch too. Leave it alone." };
       const log = app === "github-actions" ? await endOfLog(github, repository, id) : "";
-      return { ...piece, text: redact([cut(visible(output), 6000), log].filter(Boolean).join("\n\n")) };
+      return { ...piece, text: redact([cut(stripHidden(output), 6000), log].filter(Boolean).join("\n\n")) };
     }),
   );
 }

@@ -12,7 +12,7 @@ import { type Result, runBrief } from "../runner/runner.ts";
 import type { Outcome, Usage } from "../store/outcome.ts";
 import type { Run, Signature, Source, Target } from "../store/run.ts";
 import { cut, inlineCode } from "../text/markdown.ts";
-import { tamePlain } from "../text/tame.ts";
+import { sanitizePlain } from "../text/sanitize.ts";
 import { gather } from "./gather.ts";
 import { planReview, postedReviews } from "./reviewing.ts";
 import { followMemory } from "./run-memory.ts";
@@ -165,7 +165,7 @@ async function prepare(circumstances: Circumstances, workshop: Workshop, earlier
       trusted: place.mirror.branches.get(place.repository.defaultBranch) ?? target.start,
       branch: target.branch,
       author: await signatureOf(circumstances, workshop),
-      commitMessage: tamePlain(commitMessageOf(run)),
+      commitMessage: sanitizePlain(commitMessageOf(run)),
     },
     harness: familiar.program,
     policy,

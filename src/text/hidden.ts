@@ -16,7 +16,7 @@ for (const rule of ["block_open", "block_close", "close", "anchor"])
   markdown.renderer.rules[`footnote_${rule}`] = () => "";
 
 /** Markdown without what GitHub does not show. A block that hides nothing stays exactly as it was written. */
-export function visible(text: string): string {
+export function stripHidden(text: string): string {
   const lines = text.split(/\r\n?|\n/);
   const env = {};
   const tokens = unlessTooComplex(() => markdown.parse(text, env));

@@ -30,7 +30,7 @@ const CLOSING = new RegExp(
 
 /** Markdown that pings nobody, closes no issue but `own`, loads nothing and has no HTML. Code stays as it is,
  * but for its closing keywords where there is an `own`: a squashed commit can take that text as its message. */
-export function tame(text: string, own?: number): string {
+export function sanitize(text: string, own?: number): string {
   const bare = withoutComments(text).trim();
   const source = withoutClosing(bare, own, own === undefined ? codeTest(bare, CLOSING) : undefined);
   const isCode = codeTest(source, ACTIVE);
@@ -43,7 +43,7 @@ export function tame(text: string, own?: number): string {
 }
 
 /** The same for a title or a commit message, in which nothing is code. */
-export function tamePlain(text: string, own?: number): string {
+export function sanitizePlain(text: string, own?: number): string {
   return withoutClosing(withoutInvisible(text), own).replace(MENTION, `@${BREAK}`);
 }
 
