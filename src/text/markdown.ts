@@ -1,60 +1,78 @@
-import { Parser } from "htmlparser2";
-import { createParser, unlessTooComplex } from "./parser.ts";
+import { createHtmlParser, createParser, unlessTooComplex } from "./parser.ts";
 
-const markdown = createParser({ html: true });
+const parser = createParser({ html: true, skipDeepBlocks: true });
+/** Finds quotes and fences, and does not parse what is within a paragraph. */
+const blockParser = createParser({ html: true, skipDeepBlocks: true });
+blockParser.core.ruler.disable("inline");
+const displayParser = createParser({ html: false }).disable("image");
+
 const graphemes = new Intl.Segmenter();
 
 /** Stands in for a text that was not read. It mentions nobody. */
 export const TOO_COMPLEX = "[This text was left out, because its Markdown is too complex to read safely.]";
+const SHOWN_AS_TYPED = "This is shown as typed, because its Markdown is too complex.";
 
-/** Elements whose text is shown, but is not the author addressing anyone. */
-const LITERAL = new Set(["code", "pre", "a"]);
+/** A mention within these elements is shown, but notifies nobody. */
+const CODE_OR_LINK = new Set(["code", "pre", "a"]);
+/** Tags that change only how text looks. */
+const STYLE_TAG = /<\/?(?:b|i|em|strong)>/g;
 
 /** GitHub shows these tags as text, so they hide nothing that follows. */
 export const FILTERED_TAG = /<(?=\/?(title|textarea|style|xmp|iframe|noembed|noframes|script|plaintext)\b)/gi;
 
-/** What the author says in their own voice: no quotes or HTML comments, and one `literal` word for each code span or link. */
+/** The author's own words, without quotes and HTML comments. The word "literal" replaces each piece of code and each link. */
 export function prose(text: string): string {
-  const html = unlessTooComplex(() => markdown.render(text));
+  const html = unlessTooComplex(() => parser.render(text).replace(FILTERED_TAG, "&lt;"));
   if (html === undefined) return TOO_COMPLEX;
-  let spoken = "";
-  const isAside: boolean[] = [];
-  let depth = 0;
-  new Parser({
-    onopentag(tag, { href }) {
-      const isLiteral = LITERAL.has(tag) && (tag !== "a" || href !== undefined);
-      if (depth === 0) spoken += isLiteral ? " literal " : " ";
-      isAside.push(isLiteral || tag === "blockquote");
-      if (isAside.at(-1)) depth += 1;
-    },
-    onclosetag() {
-      if (isAside.pop()) depth -= 1;
-    },
-    ontext(content) {
-      if (depth === 0) spoken += content;
-    },
-  }).end(html.replace(FILTERED_TAG, "&lt;"));
-  return spoken;
+  return (
+    unlessTooComplex(() => proseOfHtml(html)) ??
+    // Bold that is never closed can nest too deeply, and says nothing about whose words follow.
+    unlessTooComplex(() => proseOfHtml(html.replace(STYLE_TAG, " "))) ??
+    TOO_COMPLEX
+  );
 }
 
-/** The text that follows the quotes with which a reply starts, with plain line ends. */
+function proseOfHtml(html: string): string {
+  let words = "";
+  /** For each open element, whether its text is skipped. */
+  const isSkipped: boolean[] = [];
+  let skippedDepth = 0;
+  createHtmlParser({
+    onopentag(tag, { href }) {
+      const isCodeOrLink = CODE_OR_LINK.has(tag) && (tag !== "a" || href !== undefined);
+      if (skippedDepth === 0) words += isCodeOrLink ? " literal " : " ";
+      isSkipped.push(isCodeOrLink || tag === "blockquote");
+      if (isSkipped.at(-1)) skippedDepth += 1;
+    },
+    onclosetag() {
+      if (isSkipped.pop()) skippedDepth -= 1;
+    },
+    ontext(content) {
+      if (skippedDepth === 0) words += content;
+    },
+  }).end(html);
+  return words;
+}
+
+/** A reply without the quotes at its start, and with "\n" for every line end. */
 export function afterQuotes(text: string): string {
-  const tokens = unlessTooComplex(() => markdown.parse(text, {}));
+  const tokens = unlessTooComplex(() => blockParser.parse(text, {}));
   if (!tokens) return TOO_COMPLEX;
-  const first = tokens.find(({ level, type }) => level === 0 && !type.startsWith("blockquote"));
+  const firstUnquoted = tokens.find(({ level, type }) => level === 0 && !type.startsWith("blockquote"));
   return text
     .split(/\r\n?|\n/)
-    .slice(first?.map?.[0] ?? 0)
+    .slice(firstUnquoted?.map?.[0] ?? 0)
     .join("\n")
     .trim();
 }
 
-/** Shows `text` exactly, whatever backticks it holds. */
+/** A fenced block that shows `text` exactly, whatever backticks it holds. */
 export function codeBlock(text: string, language = ""): string {
   const fence = "`".repeat(Math.max(3, longestBacktickRun(text) + 1));
   return `${fence}${language}\n${text.replace(/\n$/, "")}\n${fence}`;
 }
 
+/** Shows `text` as code within a line. Line ends become spaces. */
 export function inlineCode(text: string): string {
   const longest = longestBacktickRun(text);
   const ticks = "`".repeat(longest + 1);
@@ -78,31 +96,42 @@ export function firstThatFit(paragraphs: string[], room: number): string[] {
   });
 }
 
-/** Cuts Markdown to `limit`, and closes a code fence left open, so that what follows it is shown as written. */
-export function fitMarkdown(text: string, limit: number, finish = (kept: string) => kept): string {
-  // `finish` comes after the cut, which can turn code into prose.
-  const whole = text.length <= 2 * limit ? closeFence(finish(text)) : text;
+/**
+ * Cuts Markdown to `limit`, and closes a code fence left open, so that what follows it is shown as written.
+ * `sanitize` runs after the cut, because a cut can turn code into prose.
+ */
+export function fitMarkdown(text: string, limit: number, sanitize = (kept: string) => kept): string {
+  const whole = text.length <= 2 * limit ? closeFence(sanitize(text)) : text;
   if (whole.length <= limit) return whole;
 
   const notice = "\n\n*The rest was cut to fit GitHub's limit.*";
   let room = limit - notice.length;
-  while (room > 0) {
-    const kept = closeFence(finish(cut(text, room)));
+  // Each try cuts more than the last, since cutting what `sanitize` removes anyway, such as spaces, gains nothing.
+  for (let leastCut = 64; room > 0; leastCut *= 8) {
+    const kept = closeFence(sanitize(cut(text, room)));
     const excess = kept.length + notice.length - limit;
     if (excess <= 0) return kept + notice;
-    room = Math.min(room, text.length) - Math.min(Math.max(excess, 64), Math.ceil(room / 2));
+    room = Math.min(room, text.length) - Math.min(Math.max(excess, leastCut), Math.ceil(room / 2));
   }
   return "";
 }
 
 function closeFence(text: string): string {
-  // A paragraph after the text comes out last, unless a fence swallowed it.
-  const tokens = unlessTooComplex(() => markdown.parse(`${text}\n\nprobe`, {}));
-  if (!tokens) return `*This is shown as typed, because its Markdown is too complex.*\n\n${codeBlock(text)}`;
+  // A paragraph added after the text is the last token, unless an open fence takes it in.
+  const tokens = unlessTooComplex(() => blockParser.parse(`${text}\n\nprobe`, {}));
+  if (!tokens) return `*${SHOWN_AS_TYPED}*\n\n${codeBlock(text)}`;
   const last = tokens.at(-1);
   return last?.type === "fence" ? `${text}\n${last.markup}` : text;
 }
 
 function longestBacktickRun(text: string): number {
   return (text.match(/`+/g) ?? []).reduce((longest, run) => Math.max(longest, run.length), 0);
+}
+
+/** HTML for the dashboard. The text's own HTML is escaped, and it loads no image. */
+export function renderMarkdown(text: string): string {
+  const html = unlessTooComplex(() => displayParser.render(text));
+  // The dashboard's content security policy forbids the inline styles that align a table's cells.
+  if (html !== undefined) return html.replace(/(?<=<t[hd]) style="[^"]*"/g, "");
+  return `<p><em>${SHOWN_AS_TYPED}</em></p>\n<pre>${displayParser.utils.escapeHtml(text)}</pre>\n`;
 }
