@@ -1,6 +1,6 @@
 import type { Request, Source, Task } from "../store/run.ts";
-import { count } from "../text/count.ts";
 import { codeBlock, cut, inlineCode } from "../text/markdown.ts";
+import { count } from "../text/plain.ts";
 
 export const CONTEXT_BUDGET = 150_000;
 const PIECE_LENGTH = 20_000;

@@ -5,7 +5,7 @@ import { GitHubApp } from "../github/app.ts";
 import { Checks, type Finding } from "../setup/checks.ts";
 import { checkGitHub } from "../setup/github-checks.ts";
 import { checkMachine } from "../setup/machine-checks.ts";
-import { count } from "../text/count.ts";
+import { count } from "../text/plain.ts";
 import { createRedactor, redactData } from "../text/redactor.ts";
 import { inert, print } from "./output.ts";
 

@@ -9,8 +9,8 @@ import { NO_TERMS, type Shelf } from "../memory/shelf.ts";
 import { type DECISIONS, propose, type Verdict } from "../memory/verdicts.ts";
 import { describeVerdict } from "../memory/wording.ts";
 import type { Stamp } from "../store/memory-records.ts";
-import { count } from "../text/count.ts";
 import { cut } from "../text/markdown.ts";
+import { count } from "../text/plain.ts";
 import { print, table } from "./output.ts";
 import { type Visit, type VisitOptions, visit } from "./visit.ts";
 

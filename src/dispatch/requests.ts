@@ -3,7 +3,7 @@ import { INBOX_LIMIT, MAX_CHECK_FIXES } from "../store/inbox.ts";
 import type { Request } from "../store/run.ts";
 import { type Thread, threadName } from "../store/trigger.ts";
 import { stripHidden } from "../text/hidden.ts";
-import { withoutInvisible } from "../text/invisible.ts";
+import { withoutInvisible } from "../text/plain.ts";
 import { redactData } from "../text/redactor.ts";
 import { answer, type Heard, type Needs, refuse } from "./hearing.ts";
 import { type Intent, idOf } from "./intents.ts";

@@ -1,7 +1,7 @@
-import { stripVTControlCharacters } from "node:util";
 import { proxiedFetch } from "../host/outbound.ts";
 import { isPrivateTransport } from "../host/sockets.ts";
 import type { Repo } from "../store/trigger.ts";
+import { withoutTerminalCodes } from "../text/plain.ts";
 import type { GitHubApp, RepoClient } from "./app.ts";
 import { isTransient, statusOf } from "./errors.ts";
 
@@ -50,7 +50,7 @@ export async function endOfLog(github: GitHubApp, repo: Repo, job_id: number): P
     const failure = end
       .replace(/^\ufeff?\d{4}-\S+Z /gm, "")
       .replace(/(?<=^##\[error\].*\n)Post job cleanup[\s\S]*/m, "");
-    const plain = stripVTControlCharacters(failure);
+    const plain = withoutTerminalCodes(failure);
     return plain.length > LOG_KEPT ? plain.slice(-LOG_KEPT).replace(/^.*\n/, "") : plain;
   } catch (error) {
     if (isTransient(error)) throw error;

@@ -1,6 +1,6 @@
 import type { Entry } from "../store/memory-records.ts";
-import { count } from "../text/count.ts";
 import { codeBlock } from "../text/markdown.ts";
+import { count } from "../text/plain.ts";
 import { splitKey } from "./keys.ts";
 import type { Shelf } from "./shelf.ts";
 

@@ -1,5 +1,5 @@
-import { count } from "../text/count.ts";
 import { inlineCode } from "../text/markdown.ts";
+import { count } from "../text/plain.ts";
 import type { Verdict } from "./verdicts.ts";
 
 /** What happened, for a thread or a terminal. It names keys and ids, and never an entry's text. */

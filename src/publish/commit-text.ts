@@ -24,7 +24,7 @@ export function commitText(
     .replace(SKIP_CHECKS, "$&\u200b")
     .trim();
   if (!trailer || !lines.includes(trailer)) return kept;
-  const endsWithTrailers = /\n\n(?:[\w-]+: .*\n?)+$/.test(kept);
+  const endsWithTrailers = /\n(?:\n[\w-]+: .*)+$/.test(kept);
   return `${kept}${endsWithTrailers ? "\n" : "\n\n"}${trailer}`;
 }
 

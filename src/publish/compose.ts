@@ -1,6 +1,6 @@
-import { stripVTControlCharacters } from "node:util";
 import { LIMITS } from "../github/limits.ts";
 import { codeBlock, fitMarkdown } from "../text/markdown.ts";
+import { withoutTerminalCodes } from "../text/plain.ts";
 import { sanitize } from "../text/sanitize.ts";
 
 export const PARTIAL_NOTE = "The harness says that it did only part of the task.";
@@ -33,7 +33,7 @@ export function compose({ before = [], text, after = [], own }: Parts): string {
 
 /** The end of a program's output is where it says what went wrong. */
 export function detailBlock(detail = ""): string | false {
-  const end = [...stripVTControlCharacters(detail).trim()].slice(-DETAIL_LENGTH).join("");
+  const end = [...withoutTerminalCodes(detail).trim()].slice(-DETAIL_LENGTH).join("");
   return end !== "" && codeBlock(end);
 }
 

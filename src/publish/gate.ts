@@ -2,8 +2,8 @@ import type { Policy } from "../config/policy-rules.ts";
 import { BEYOND_INSPECTION, type Inspection } from "../git/inspection.ts";
 import type { Outcome } from "../store/outcome.ts";
 import type { Source, Target, Trust } from "../store/run.ts";
-import { count } from "../text/count.ts";
 import { cut, inlineCode } from "../text/markdown.ts";
+import { count } from "../text/plain.ts";
 import { leadsOut, protectedBy, resolve } from "./protected-paths.ts";
 
 export type Facts = {

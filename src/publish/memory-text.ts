@@ -1,8 +1,8 @@
 import type { Memories } from "../store/memories.ts";
 import { repoSpace } from "../store/memory-records.ts";
 import type { FinishedRun } from "../store/run.ts";
-import { count } from "../text/count.ts";
 import { codeBlock, firstThatFit, inlineCode } from "../text/markdown.ts";
+import { count } from "../text/plain.ts";
 
 /** Of the keys, and of the proposals' texts, so that the harness's own text keeps most of a comment. */
 const ROOM = 12_000;

@@ -8,7 +8,7 @@ import type { Log } from "../host/log.ts";
 import type { RunJob } from "../store/queues.ts";
 import type { FinishedRun, Run } from "../store/run.ts";
 import type { Store } from "../store/store.ts";
-import { count } from "../text/count.ts";
+import { count } from "../text/plain.ts";
 import { type FindSecrets, type Redact, redactData } from "../text/redactor.ts";
 import { checkText, type Ending, type Posted, replyText, statusText } from "./ending.ts";
 import { landWork } from "./land.ts";

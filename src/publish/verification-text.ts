@@ -1,6 +1,6 @@
 import { describeExit, hasPassed, type Outcome } from "../store/outcome.ts";
-import { count } from "../text/count.ts";
 import { cut, inlineCode } from "../text/markdown.ts";
+import { count } from "../text/plain.ts";
 import { detailBlock, type Paragraph } from "./compose.ts";
 
 const OUTPUTS_SHOWN = 3;

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { SEVERITIES } from "../config/policy.ts";
 import { messageOf } from "../host/errors.ts";
 import type { MemoryClaims, Report } from "../store/outcome.ts";
-import { count } from "../text/count.ts";
+import { count } from "../text/plain.ts";
 import type { Claim, ReadOut } from "./harnesses/driver.ts";
 
 // Read leniently, since a slip here must not cost a run its work. A proposal's own `approval` is not read at all.

@@ -6,7 +6,7 @@ import { failedDeliveries } from "../github/redelivery.ts";
 import { messageOf } from "../host/errors.ts";
 import { readPolicyFile } from "../policy/policy-file.ts";
 import type { Repo } from "../store/trigger.ts";
-import { count } from "../text/count.ts";
+import { count } from "../text/plain.ts";
 import type { Checks } from "./checks.ts";
 
 const MAX_REPOSITORIES = 50;

@@ -1,6 +1,6 @@
-import { withoutInvisible } from "./invisible.ts";
 import { codeBlock, inlineCode } from "./markdown.ts";
 import { createHtmlParser, TooComplexError } from "./parser.ts";
+import { withoutInvisible } from "./plain.ts";
 
 /** Invisible characters that can encode whole sentences, so they are removed even from code. */
 const INVISIBLE_MESSAGE = /[\u{e0000}-\u{e0fff}]|[\ufe00-\ufe0f\u200b-\u200f\u2060-\u2064]{4,}/gu;

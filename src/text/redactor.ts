@@ -1,4 +1,4 @@
-import { stripVTControlCharacters } from "node:util";
+import { withoutTerminalCodes } from "./plain.ts";
 
 export type Redact = (text: string) => string;
 
@@ -52,7 +52,7 @@ export function createRedactor(secrets: string[]): Redact {
   // Taking out a NUL can also join a secret to the word before it, so such text is first searched as it is.
   return (text) => {
     const apart = text.includes("\0") ? replace(text) : text;
-    const shown = stripVTControlCharacters(apart).replace(UNSEEN, "");
+    const shown = withoutTerminalCodes(apart).replace(UNSEEN, "");
     const redacted = replace(shown);
     if (shown === text || redacted !== shown) return redacted;
     return replace(text);

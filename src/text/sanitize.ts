@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
-import { withoutInvisible } from "./invisible.ts";
 import { createParser, unlessTooComplex } from "./parser.ts";
+import { withoutInvisible } from "./plain.ts";
 
 // On GitHub, text has side effects: it notifies people, closes issues and loads images. A harness's text must have none.
 

@@ -6,8 +6,8 @@ import { readFiles } from "../git/trees.ts";
 import type { Finding, Outcome } from "../store/outcome.ts";
 import type { FinishedRun, Run, Target } from "../store/run.ts";
 import type { Store } from "../store/store.ts";
-import { count } from "../text/count.ts";
 import { cut } from "../text/markdown.ts";
+import { count } from "../text/plain.ts";
 
 const DIFF_READ = 50_000_000;
 const REPORTED_LISTED = 50;

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { z } from "zod";
-import { shellWords } from "../../text/shell.ts";
+import { shellWords } from "../../text/plain.ts";
 import type { Backend } from "./backend.ts";
 
 /** The Node that runs familiard, which every sandbox gets. Not the folder around it, which may be someone's home. */

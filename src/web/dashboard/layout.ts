@@ -1,6 +1,6 @@
 import type { Context } from "hono";
 import { html, raw } from "hono/html";
-import MarkdownIt from "markdown-it";
+import { renderMarkdown } from "../../text/markdown.ts";
 import type { Viewer } from "../viewer.ts";
 
 // Every value that goes into `html` is escaped, unless it came from `html` itself.
@@ -93,11 +93,9 @@ export function more(
     : undefined;
 }
 
-const markdown = new MarkdownIt({ html: false }).disable("image");
-
 /** A harness's Markdown. Its HTML stays text, and it loads nothing. */
 export function rendered(text: string): Html {
-  return html`<div class="markdown">${raw(markdown.render(text).replace(/(?<=<t[hd]) style="[^"]*"/g, ""))}</div>`;
+  return html`<div class="markdown">${raw(renderMarkdown(text))}</div>`;
 }
 
 export const FOR_WRITERS = empty(

@@ -1,4 +1,3 @@
-import { stripVTControlCharacters } from "node:util";
 import type { Context } from "hono";
 import { html } from "hono/html";
 import { actionsOn } from "../../actions/run-actions.ts";
@@ -8,6 +7,7 @@ import { describeExit, hasPassed } from "../../store/outcome.ts";
 import type { Run } from "../../store/run.ts";
 import { LOG_RETENTION_DAYS, type LogLine } from "../../store/run-logs.ts";
 import { TASK_NAMES } from "../../store/tasks.ts";
+import { withoutTerminalCodes } from "../../text/plain.ts";
 import type { Needs } from "../needs.ts";
 import { badge, type Html, hidden, page, rendered, type Signed, sentence, time } from "./layout.ts";
 
@@ -49,7 +49,7 @@ function card(heading: string, content: unknown): Html {
 }
 
 function output(text: string | undefined): Html | undefined {
-  return text?.trim() ? html`<pre>${stripVTControlCharacters(text).trim()}</pre>` : undefined;
+  return text?.trim() ? html`<pre>${withoutTerminalCodes(text).trim()}</pre>` : undefined;
 }
 
 function result({ outcome, landing }: Details): Html | undefined {
