@@ -1,9 +1,9 @@
 // The runs page with 100,000 stored runs, against the same with 100.
 
 import { createLog } from "../dist/host/log.js";
-import { FULL_ACCESS } from "../dist/store/run.js";
+import { FULL_ACCESS } from "../dist/run/run.js";
+import { momentAt } from "../dist/run/trigger.js";
 import { openStore } from "../dist/store/store.js";
-import { momentAt } from "../dist/store/trigger.js";
 import { median, withRig } from "./rig.mjs";
 
 const PATHS = ["/", "/?state=queued&familiar=cody", "/?repository=acme/app-0", "/?state=failed"];

@@ -3,9 +3,9 @@
 import { once } from "node:events";
 import { createServer, request } from "node:http";
 import { text } from "node:stream/consumers";
-import { DEFAULT_POLICY } from "../dist/config/policy-rules.js";
+import { DEFAULT_POLICY } from "../dist/config/policy.js";
+import { Gateway } from "../dist/gateway/gateway.js";
 import { listen } from "../dist/host/sockets.js";
-import { Gateway } from "../dist/runner/gateway/gateway.js";
 import { median } from "./rig.mjs";
 
 const SAMPLES = 2000;

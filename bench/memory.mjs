@@ -1,10 +1,10 @@
 // How long it takes to choose one run's memory from 1,000 entries: alone, and beside 100 other repositories.
 
 import { tmpdir } from "node:os";
-import { mergeLayers } from "../dist/config/policy-rules.js";
 import { scratchFolder } from "../dist/host/folders.js";
 import { createLog } from "../dist/host/log.js";
-import { grantMemory } from "../dist/memory/session.js";
+import { grantMemory } from "../dist/memory/access.js";
+import { mergeLayers } from "../dist/policy/merge.js";
 import { systemStamp } from "../dist/store/memory-records.js";
 import { openStore } from "../dist/store/store.js";
 
@@ -21,7 +21,7 @@ const words = (seed, count) =>
   Array.from({ length: count }, (_, index) => `word${(seed * 31 + index * 97) % 5000}`).join(" ");
 
 async function fill(store, id) {
-  const space = await store.memories.spaceOf({ id, installationId: 1, owner: "acme", name: `app${id}` });
+  const space = await store.memories.namespaceOf({ id, installationId: 1, owner: "acme", name: `app${id}` });
   const stamp = systemStamp();
   const entries = Array.from({ length: ENTRIES }, (_, index) => ({
     id: `m-${index.toString(16).padStart(10, "0")}`,
@@ -31,13 +31,16 @@ async function fill(store, id) {
     approved: stamp,
     expiresAt: null,
   }));
-  await store.memories.change([space], () => ({ contents: [{ space, entries, denials: [] }], events: [] }));
+  await store.memories.change([space], () => ({
+    contents: [{ namespace: space, entries, denials: [] }],
+    events: [],
+  }));
   return space;
 }
 
 async function timeOn(store, space, task) {
   const start = performance.now();
-  await grantMemory(store.memories, { space, familiar: "cody", standing }, policy, task);
+  await grantMemory(store.memories, { namespace: space, familiar: "cody", runTrust: standing }, policy, task);
   return performance.now() - start;
 }
 

@@ -8,9 +8,9 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
-import { startSimulatedGitHub } from "../dist/demo/github/simulated-github.js";
 import { scratchFolder } from "../dist/host/folders.js";
 import { listen } from "../dist/host/sockets.js";
+import { startSimulatedGitHub } from "../dist/simulator/github/simulated-github.js";
 
 const MAIN = fileURLToPath(new URL("../dist/cli/main.js", import.meta.url));
 

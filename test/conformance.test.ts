@@ -1,6 +1,6 @@
 import { randomInt } from "node:crypto";
 import { beforeEach, describe, expect, test } from "vitest";
-import { DRIVERS } from "../src/runner/harnesses/drivers.ts";
+import { DRIVERS } from "../src/harness/drivers.ts";
 import { PROGRAMS, running, using } from "./support/harnesses.ts";
 import { startMemoryStage } from "./support/memory.ts";
 import { processesWith } from "./support/processes.ts";

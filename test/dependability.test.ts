@@ -91,7 +91,7 @@ test("a rate limit delays its installation, which asks nothing meanwhile, and bl
   });
   await assignIn(stage);
   await expect
-    .poll(() => stage.store().allowances.pauseLeft(stage.github.world.installationOf(stage.repo)))
+    .poll(() => stage.store().quotas.pauseLeft(stage.github.world.installationOf(stage.repo)))
     .toBeGreaterThan(2_000_000);
   const [waiting, elsewhere] = [await assignIn(stage), await assignIn(stage, other)];
   await expect.poll(() => said(elsewhere).join()).toContain("opened");

@@ -2,7 +2,7 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { z } from "zod";
-import { DEFAULT_POLICY } from "../src/config/policy-rules.ts";
+import { DEFAULT_POLICY } from "../src/config/policy.ts";
 import { configFile } from "../src/config/schema.ts";
 import { familiard, ROOT } from "./support/processes.ts";
 

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { commit } from "../src/demo/github/git-storage.ts";
+import { commit } from "../src/simulator/github/git-storage.ts";
 import { said, startStage, statusOn } from "./support/stage.ts";
 
 const TOKEN = `ghp_${"A1".repeat(18)}`;

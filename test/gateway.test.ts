@@ -1,9 +1,9 @@
 import { createServer } from "node:http";
 import { text } from "node:stream/consumers";
 import { describe, expect, test } from "vitest";
-import { DEFAULT_POLICY } from "../src/config/policy-rules.ts";
+import { DEFAULT_POLICY } from "../src/config/policy.ts";
+import { Gateway } from "../src/gateway/gateway.ts";
 import { listen } from "../src/host/sockets.ts";
-import { Gateway } from "../src/runner/gateway/gateway.ts";
 import { untilTestEnds } from "./support/folders.ts";
 
 const KEY = "the-real-key";

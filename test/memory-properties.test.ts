@@ -1,11 +1,11 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { mergeLayers } from "../src/config/policy-rules.ts";
-import { obeyMemoryCommand } from "../src/dispatch/memory-commands.ts";
 import { createLog } from "../src/host/log.ts";
+import { grantMemory } from "../src/memory/access.ts";
 import { grantsOf } from "../src/memory/grants.ts";
 import { judgeClaims } from "../src/memory/proposals.ts";
-import { grantMemory } from "../src/memory/session.ts";
+import { obeyMemoryCommand } from "../src/memory/thread-commands.ts";
+import { mergeLayers } from "../src/policy/merge.ts";
 import { openStore } from "../src/store/store.ts";
 import { testFolder, untilTestEnds } from "./support/folders.ts";
 import { stampOf } from "./support/memory.ts";
@@ -68,13 +68,17 @@ test("no sequence of commands and proposals makes a denied key readable, or cros
         denied: [`${roots.own}vault`, `${roots.shared}vault/`],
       };
       const { policy } = mergeLayers([{ level: "operator", name: "", block: { memory } }], []);
-      const seat = { space: await store.memories.spaceOf(repo), familiar: "cody", standing };
+      const seat = {
+        namespace: await store.memories.namespaceOf(repo),
+        familiar: "cody",
+        runTrust: standing,
+      };
 
       if (verb === "propose") {
         const claims = { proposed: [{ key, text: `From ${repo.owner}: ${++count}` }], read: [] };
         await judgeClaims(
           claims,
-          { seat, granted: grantsOf(policy, standing), policy, stamp: stampOf("cody") },
+          { context: seat, granted: grantsOf(policy, standing), policy, stamp: stampOf("cody") },
           { store, redact },
         );
       } else {

@@ -35,7 +35,7 @@ test("a run finds no pending, denied, expired or foreign text, and its thread li
     ["acme", "app-two"],
     ["rival", "app"],
   ]) {
-    const space = await stage.spaceOf(await stage.github.addRepository({ owner, name, roles: {} }));
+    const space = await stage.namespaceOf(await stage.github.addRepository({ owner, name, roles: {} }));
     await stage.plant(`repo/${owner}/${name}/style`, "MARK-foreign", { space });
   }
 
@@ -159,7 +159,7 @@ describe("when the repository is", () => {
   test("deleted and its name reused, the new one gets none of it, even if that delivery is lost", async () => {
     const stage = await startMemoryStage();
     await stage.plant(KEY, "MARK-ours");
-    const space = await stage.spaceOf();
+    const space = await stage.namespaceOf();
     const [, deletion] = await stage.github.webhooks.hold(() => stage.alice.deleteRepository());
     const repo = await stage.github.addRepository({
       owner: "acme",
@@ -178,7 +178,7 @@ describe("when the repository is", () => {
 test("uninstalling purges the installation's memory and runs, and nobody else's", async () => {
   const stage = await startMemoryStage();
   await plantEveryScope(stage);
-  const rival = await stage.spaceOf(
+  const rival = await stage.namespaceOf(
     await stage.github.addRepository({ owner: "rival", name: "app", roles: {} }),
   );
   await stage.plant("repo/rival/app/a", "Theirs", { space: rival });
@@ -187,7 +187,7 @@ test("uninstalling purges the installation's memory and runs, and nobody else's"
   await stage.settled();
 
   expect(await stage.runsOn(issue)).toEqual([undefined]);
-  const left = await stage.store().memories.spaces();
+  const left = await stage.store().memories.namespaces();
   expect(left).toHaveLength(2);
   expect(left).toEqual(expect.arrayContaining([rival, { scope: "familiar_global", familiar: "cody" }]));
 });

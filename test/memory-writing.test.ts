@@ -138,7 +138,7 @@ test("forget erases one key's text everywhere, hides no other key, and holds unt
   expect(audit).toContainEqual(
     expect.objectContaining({ action: "memory.erased", subject: KEY, by: { kind: "person", name: "alice" } }),
   );
-  expect(JSON.stringify([audit, await stage.store().memories.read(await stage.spaceOf())])).not.toContain(
+  expect(JSON.stringify([audit, await stage.store().memories.read(await stage.namespaceOf())])).not.toContain(
     "MARK-secret",
   );
 

@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { isListed, parseHostPattern } from "../src/config/host-patterns.ts";
-import { millisecondsOf } from "../src/config/policy.ts";
-import { LOCKABLE, mergeLayers } from "../src/config/policy-rules.ts";
+import { LOCKABLE, millisecondsOf } from "../src/config/policy.ts";
+import { mergeLayers } from "../src/policy/merge.ts";
 
 fc.configureGlobal({ seed: 20_261_226, numRuns: 1000 });
 

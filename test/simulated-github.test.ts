@@ -1,7 +1,7 @@
 import { generateKeyPairSync } from "node:crypto";
 import { createAppAuth } from "@octokit/auth-app";
 import { expect, test } from "vitest";
-import { startSimulatedGitHub } from "../src/demo/github/simulated-github.ts";
+import { startSimulatedGitHub } from "../src/simulator/github/simulated-github.ts";
 import { testFolder, untilTestEnds } from "./support/folders.ts";
 import { departuresOf } from "./support/openapi.ts";
 

@@ -4,8 +4,8 @@ import { expect, test } from "vitest";
 import { parse } from "yaml";
 import { git } from "../src/git/git.ts";
 import { copyRepository } from "../src/git/local-repository.ts";
-import { readSkillFile } from "../src/runner/skill-file.ts";
-import { findSkills } from "../src/runner/skills.ts";
+import { readSkillFile } from "../src/harness/skill-file.ts";
+import { findSkills } from "../src/harness/skills.ts";
 import { testFolder, writeFiles } from "./support/folders.ts";
 
 const SKILL = "---\nname: pdf\ndescription: Reads them\n---\nBody\n";
@@ -56,14 +56,14 @@ test("a repository's skills are found through links that stay within it", async 
 
   const { source, head } = await copyRepository(cwd, await testFolder());
   expect(await git(["rev-parse", "other", "HEAD"], { cwd: source })).toBe(`${head}\n${head}`);
-  const shelves = {
+  const sources = {
     folder: join(cwd, "none"),
     repository: { source, trusted: head },
     builtIn: async () => [],
   };
-  const [{ files }] = await findSkills(["pdf"], shelves);
+  const [{ files }] = await findSkills(["pdf"], sources);
   expect(String(files.get("more.md").bytes)).toBe("Shared");
-  await expect(findSkills(["leak"], shelves)).rejects.toThrow(
+  await expect(findSkills(["leak"], sources)).rejects.toThrow(
     "users does not lead to a file of the repository",
   );
 });

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { commit } from "../src/demo/github/git-storage.ts";
+import { commit } from "../src/simulator/github/git-storage.ts";
 import { writeFiles } from "./support/folders.ts";
 import { startStage, statusOn } from "./support/stage.ts";
 

@@ -1,45 +1,10 @@
 import type { Familiar } from "../config/config.ts";
 import type { Repository } from "../github/repositories.ts";
 import type { Grants } from "../memory/grants.ts";
-import type { Scope } from "../memory/keys.ts";
-import type { Request } from "../store/run.ts";
+import type { ReviewScope } from "../review/plan.ts";
+import { type Brief, type BriefTask, type MemoryPolicy, TRIGGER_OF_TASK } from "../run/brief.ts";
+import type { Request } from "../run/run.ts";
 import { describeRemarks } from "./context.ts";
-
-/** The part of `contracts/session-brief.schema.json` that we write. */
-export type Brief = {
-  contract_version: "2";
-  trigger: (typeof TRIGGER_OF_TASK)[BriefTask["kind"]];
-  repo: { owner: string; name: string; clone_url: string; default_branch: string };
-  task: BriefTask;
-  familiar: { id: string; display_name: string; model: string | null; skills: string[] };
-  workspace: { root: string };
-  memory_policy?: MemoryPolicy;
-  review_context?: { kind: "pull_request"; files: { filename: string }[] } | null;
-  audit_instruction?: string | null;
-};
-
-export type MemoryPolicy = {
-  enabled: true;
-  installation_id: number;
-  repo: string;
-  trust_scope: Grants["trustScope"];
-  read_scopes: Scope[];
-  write_scopes: Scope[];
-  approval_required: boolean;
-  retention_days: number | null;
-  denied: string[];
-};
-
-type BriefTask =
-  | { kind: "fix_issue"; issue_number: number; issue_title: string; issue_body: string }
-  | { kind: "address_review_comment"; pr_number: number; comment_body: string; diff_hunk: string | null }
-  | { kind: "respond_to_mention"; issue_number: number; comment_body: string };
-
-export const TRIGGER_OF_TASK = {
-  fix_issue: "issue_assigned",
-  address_review_comment: "pr_review_comment",
-  respond_to_mention: "issue_mention",
-} as const;
 
 /** The contract has three kinds of task, so these are put as a reviewer's comment. */
 const STANDING_ORDERS = {
@@ -58,9 +23,6 @@ type Ingredients = {
   memory?: Memory;
   review?: ReviewScope;
 };
-
-/** What a review covers. `since` is the commit of the last review, if this one goes on from there. */
-export type ReviewScope = { base: string; since?: string; files: string[]; reported: string[] };
 
 export function writeBrief({ request, familiar, repository, workspace, memory, review }: Ingredients): Brief {
   const task = taskOf(request);

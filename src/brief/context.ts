@@ -1,4 +1,4 @@
-import type { Request, Source, Task } from "../store/run.ts";
+import type { Request, Source, Task } from "../run/run.ts";
 import { codeBlock, cut, inlineCode } from "../text/markdown.ts";
 import { count } from "../text/plain.ts";
 

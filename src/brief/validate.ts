@@ -2,8 +2,8 @@ import { Ajv2020 } from "ajv/dist/2020.js";
 import addFormats from "ajv-formats";
 import { describeViolations, readContract } from "../host/contracts.ts";
 import { isPrivateTransport } from "../host/sockets.ts";
+import { type Brief, TRIGGER_OF_TASK } from "../run/brief.ts";
 import type { Redact } from "../text/redactor.ts";
-import { type Brief, TRIGGER_OF_TASK } from "./brief.ts";
 
 const ajv = addFormats.default(new Ajv2020({ discriminator: true }));
 const contract = readContract("session-brief");

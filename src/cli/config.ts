@@ -1,9 +1,9 @@
 import { defaultConfigPath, parseConfig } from "../config/config.ts";
 import { installationFile, policyBlock } from "../config/policy.ts";
-import type { Origin } from "../config/policy-rules.ts";
 import { readTextFile } from "../config/text-file.ts";
 import { parseYaml } from "../config/yaml-file.ts";
 import { findRepository, notInstalled } from "../github/repositories.ts";
+import type { Origin } from "../policy/merge.ts";
 import { POLICY_REPOSITORY } from "../policy/policy-file.ts";
 import { print, table } from "./output.ts";
 import { type VisitOptions, visit } from "./visit.ts";

@@ -4,14 +4,14 @@ import { createInterface } from "node:readline/promises";
 import { Octokit } from "@octokit/rest";
 import { defaultConfigPath } from "../config/config.ts";
 import { octokitOptions } from "../github/transport.ts";
+import { DRIVERS } from "../harness/drivers.ts";
 import { messageOf } from "../host/errors.ts";
 import { Resources } from "../host/resources.ts";
-import { DRIVERS } from "../runner/harnesses/drivers.ts";
 import { type Answers, type Flags, findAnswers } from "../setup/answers.ts";
 import { configFile, envFile } from "../setup/first-files.ts";
 import { startRegistration } from "../setup/registration.ts";
 import { CALLBACK_PATH } from "../web/dashboard/sign-in.ts";
-import { WEBHOOK_PATH } from "../web/deliveries.ts";
+import { WEBHOOK_PATH } from "../webhooks/endpoint.ts";
 import { untilStopped } from "./signals.ts";
 
 const PAGE = "register-familiard.html";

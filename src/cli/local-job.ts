@@ -1,18 +1,18 @@
 import { basename, join } from "node:path";
-import type { Brief } from "../brief/brief.ts";
 import { parseBrief } from "../brief/validate.ts";
 import { FileError } from "../config/file-error.ts";
 import { policyBlock } from "../config/policy.ts";
-import { type Layer, mergeLayers } from "../config/policy-rules.ts";
 import { readTextFile } from "../config/text-file.ts";
 import { parseYaml } from "../config/yaml-file.ts";
 import { freshBranch } from "../git/branch-names.ts";
 import type { LocalRepository } from "../git/local-repository.ts";
+import { taskText } from "../harness/prompt.ts";
 import { messageOf } from "../host/errors.ts";
 import { generalLayer, hostsNamedByOperator } from "../policy/layers.ts";
+import { type Layer, mergeLayers } from "../policy/merge.ts";
 import { POLICY_PATHS } from "../policy/policy-file.ts";
-import { taskText } from "../runner/harnesses/prompt.ts";
-import { type Job, siteIn } from "../runner/job.ts";
+import type { Brief } from "../run/brief.ts";
+import { dirsIn, type Job } from "../runner/job.ts";
 import { cut } from "../text/markdown.ts";
 import type { Redact } from "../text/redactor.ts";
 import type { Local } from "./locally.ts";
@@ -38,7 +38,7 @@ export async function localJob(
   local: Local,
 ): Promise<Omit<Job, "harness">> {
   const { config, familiar, redact } = local;
-  const site = siteIn(local.folder, await local.startBackend());
+  const site = dirsIn(local.folder, await local.startBackend());
   const given = typeof asked === "string" ? briefFor(redact(asked), repository, local) : asked;
   const brief: Brief = {
     ...given,
@@ -68,7 +68,7 @@ export async function localJob(
     operatorHosts: hostsNamedByOperator(layers),
     environments: config.environments,
     skillsFolder: config.skills,
-    tell: ({ type, text }) =>
+    emit: ({ type, text }) =>
       console.error(inert(`${type.padEnd(7)}${redact(text).replaceAll("\n", "\n       ")}`)),
   };
 }

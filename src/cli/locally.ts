@@ -4,10 +4,10 @@ import { defaultConfigPath, loadConfig, parseConfig } from "../config/config.ts"
 import { readModelKeys, readVariables, secretPathsOf } from "../config/environment.ts";
 import { type ConfigFile, DRIVER_NAMES, modelId } from "../config/schema.ts";
 import { checkGit } from "../git/git.ts";
+import { findHarness } from "../harness/harness.ts";
 import { scratchFolder } from "../host/folders.ts";
 import { Resources } from "../host/resources.ts";
-import { findHarness } from "../runner/harnesses/harness.ts";
-import { startBackend } from "../runner/sandbox/backends.ts";
+import { startBackend } from "../sandbox/backends.ts";
 import { createRedactor } from "../text/redactor.ts";
 import { untilStopped } from "./signals.ts";
 

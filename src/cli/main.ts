@@ -2,7 +2,7 @@
 import { readFileSync } from "node:fs";
 import { Command, InvalidArgumentError, Option } from "commander";
 import { messageOf } from "../host/errors.ts";
-import { STATUSES } from "../store/run.ts";
+import { STATUSES } from "../run/run.ts";
 import { inert } from "./output.ts";
 
 const { version, description } = JSON.parse(
@@ -21,7 +21,7 @@ program
       .default("example"),
   )
   .option("--serve", "go on afterwards, with the dashboard open")
-  .action(async (options) => (await import("./demo.ts")).demo(options));
+  .action(async (options) => (await import("./demo/command.ts")).demo(options));
 
 program
   .command("init")

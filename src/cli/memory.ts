@@ -1,13 +1,13 @@
 import { writeFile } from "node:fs/promises";
-import { decideMemory, withState } from "../actions/memory-actions.ts";
-import { locate, termsAt, toPrefix } from "../actions/memory-places.ts";
+import { covers, splitKey } from "../config/memory-keys.ts";
 import { readTextFile } from "../config/text-file.ts";
+import { decideMemory, withState } from "../memory/admin.ts";
 import { exportMemory, importMemory } from "../memory/archive.ts";
-import { editShelf, viewShelf } from "../memory/editing.ts";
-import { covers, splitKey } from "../memory/keys.ts";
-import { NO_TERMS, type Shelf } from "../memory/shelf.ts";
-import { type DECISIONS, propose, type Verdict } from "../memory/verdicts.ts";
-import { describeVerdict } from "../memory/wording.ts";
+import { editMemorySet, readMemorySet } from "../memory/editing.ts";
+import { locate, settingsAt, toPrefix } from "../memory/locations.ts";
+import { type MemorySet, NO_SETTINGS } from "../memory/memory-set.ts";
+import { type DECISIONS, type EditResult, propose } from "../memory/verdicts.ts";
+import { describeEdit } from "../memory/wording.ts";
 import type { Stamp } from "../store/memory-records.ts";
 import { cut } from "../text/markdown.ts";
 import { count } from "../text/plain.ts";
@@ -25,8 +25,8 @@ export async function list(
   const prefix = where && toPrefix(where);
   const isWanted = (key: string) => !prefix || covers(prefix, `${key}/`);
 
-  const shelves = await shelvesUnder(prefix, here);
-  const entries = shelves
+  const sources = await shelvesUnder(prefix, here);
+  const entries = sources
     .flatMap((shelf) => shelf.entries.map((entry) => withState(entry, shelf)))
     .filter(
       ({ key, state }) => isWanted(key) && state !== "expired" && (!options.pending || state === "pending"),
@@ -34,7 +34,7 @@ export async function list(
     .sort((a, b) => a.key.localeCompare(b.key, "en"));
   const denied = options.pending
     ? []
-    : shelves.flatMap((shelf) => shelf.denied).filter((key) => isWanted(key) || covers(key, prefix ?? ""));
+    : sources.flatMap((shelf) => shelf.denied).filter((key) => isWanted(key) || covers(key, prefix ?? ""));
 
   print(options, { entries, denied }, () => {
     const rows = [
@@ -53,7 +53,7 @@ export async function list(
 export async function show(idOrKey: string, options: VisitOptions): Promise<void> {
   await using here = await visit(options);
   const place = await locate(idOrKey, here);
-  const shelf = await viewShelf(here.store.memories, place.space, await termsAt(place, here));
+  const shelf = await readMemorySet(here.store.memories, place.namespace, await settingsAt(place, here));
   const entries = shelf
     .find(place.target)
     .map((entry) => withState(entry, shelf))
@@ -82,7 +82,7 @@ export async function add(key: string, words: string[], options: VisitOptions): 
   const place = await locate(key, here);
   const proposal = { key: place.target, text: words.join(" "), stamp, approval: stamp };
   tell(
-    await editShelf(store.memories, place.space, await termsAt(place, here), (shelf) =>
+    await editMemorySet(store.memories, place.namespace, await settingsAt(place, here), (shelf) =>
       propose(shelf, proposal, redact),
     ),
     options,
@@ -123,12 +123,14 @@ export async function importFrom(file: string, options: VisitOptions): Promise<v
 }
 
 /** All of the store is listed without asking GitHub, and so without any repository's policy. */
-async function shelvesUnder(prefix: string | undefined, here: Visit): Promise<Shelf[]> {
+async function shelvesUnder(prefix: string | undefined, here: Visit): Promise<MemorySet[]> {
   const { memories } = here.store;
   if (!prefix || !covers(splitKey(`${prefix}-`).root, prefix))
-    return Promise.all((await memories.spaces()).map((space) => viewShelf(memories, space, NO_TERMS)));
+    return Promise.all(
+      (await memories.namespaces()).map((namespace) => readMemorySet(memories, namespace, NO_SETTINGS)),
+    );
   const place = await locate(prefix, here);
-  return [await viewShelf(memories, place.space, await termsAt(place, here))];
+  return [await readMemorySet(memories, place.namespace, await settingsAt(place, here))];
 }
 
 function describeStamp({ by, at, thread, run }: Stamp): string {
@@ -137,8 +139,8 @@ function describeStamp({ by, at, thread, run }: Stamp): string {
     .join(" ");
 }
 
-function tell(verdict: Verdict, options: VisitOptions): void {
-  const plain = describeVerdict(verdict).replaceAll("`", "");
+function tell(verdict: EditResult, options: VisitOptions): void {
+  const plain = describeEdit(verdict).replaceAll("`", "");
   if (verdict.kind === "refused") throw new Error(plain);
   print(options, verdict, () => plain);
 }

@@ -1,5 +1,5 @@
-import { describeBlocked } from "../publish/facts.ts";
-import { describeExit, hasPassed, type Outcome } from "../store/outcome.ts";
+import { describeBlocked } from "../publish/render/facts.ts";
+import { describeExit, hasPassed, type Outcome } from "../run/outcome.ts";
 
 /** Paragraphs for a terminal. */
 export function describeOutcome(outcome: Outcome): (string | false | undefined)[] {

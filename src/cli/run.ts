@@ -1,19 +1,19 @@
 import { text } from "node:stream/consumers";
 import { copyRepository, type LocalRepository } from "../git/local-repository.ts";
 import { Quarantine } from "../git/quarantine.ts";
-import { describeUsage } from "../publish/facts.ts";
-import { writePrompt } from "../runner/harnesses/prompt.ts";
+import { writePrompt } from "../harness/prompt.ts";
+import { findSkills } from "../harness/skills.ts";
+import { describeUsage } from "../publish/render/facts.ts";
+import { hasPassed } from "../run/outcome.ts";
 import type { Job } from "../runner/job.ts";
 import { runBrief } from "../runner/runner.ts";
-import { findSkills } from "../runner/skills.ts";
 import { sessionFiles } from "../runner/turn.ts";
-import { hasPassed } from "../store/outcome.ts";
 import { createRedactor, redactData } from "../text/redactor.ts";
 import { localJob, readBrief } from "./local-job.ts";
 import { type Local, type LocalOptions, locally } from "./locally.ts";
 import { describeOutcome } from "./outcome-text.ts";
 import { print } from "./output.ts";
-import { openShelves } from "./skills.ts";
+import { openSkillSources } from "./skills.ts";
 
 type Options = LocalOptions & { brief?: string; dryRun?: boolean; setupOnly?: boolean };
 
@@ -59,8 +59,8 @@ export async function run(words: string[], options: Options): Promise<void> {
 
 async function showPlan(plan: Omit<Job, "harness">, local: Local, options: Options): Promise<void> {
   const { brief, site, policy, checkout } = plan;
-  await using shelves = await openShelves(local, checkout);
-  const skills = await findSkills(brief.familiar.skills, shelves);
+  await using sources = await openSkillSources(local, checkout);
+  const skills = await findSkills(brief.familiar.skills, sources);
   const prompt = writePrompt({
     brief,
     inside: site.inside,

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { agentFor, RUN_ACTIONS, type RunAction } from "../actions/run-actions.ts";
-import { detailsOf, type RunSearch, searchRuns, summaryOf } from "../actions/run-views.ts";
-import { describeUsage } from "../publish/facts.ts";
-import type { Run } from "../store/run.ts";
+import { principalFor, RUN_ACTIONS, type RunAction } from "../dispatch/run-actions.ts";
+import { describeUsage } from "../publish/render/facts.ts";
+import type { Run } from "../run/run.ts";
+import { detailsOf, type RunSearch, searchRuns, summaryOf } from "../store/run-queries.ts";
 import { cut } from "../text/markdown.ts";
 import { describeOutcome } from "./outcome-text.ts";
 import { inert, print, table } from "./output.ts";
@@ -76,7 +76,7 @@ export async function act(verb: RunAction, id: string, options: VisitOptions): P
   await using here = await visit(options);
   const { isDone, ...result } = await RUN_ACTIONS[verb](
     await find(id, here),
-    agentFor(here.stamp.by),
+    principalFor(here.stamp.by),
     here.store,
   );
   if (!isDone) throw new Error(result.message);

@@ -1,9 +1,9 @@
+import { type Role, startService } from "../app.ts";
 import { loadConfig } from "../config/config.ts";
 import { parseEnvironment, readVariables } from "../config/environment.ts";
 import { millisecondsOf } from "../config/policy.ts";
 import { shareCertificates } from "../git/certificates.ts";
-import { withDeadline } from "../host/deadline.ts";
-import { type Role, startService } from "./service.ts";
+import { withDeadline } from "../host/timers.ts";
 import { untilStopped } from "./signals.ts";
 
 /** Stopping needs Redis. What is left undone without it is picked up after the next start. */

@@ -1,13 +1,13 @@
 import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
 import { copyRepository } from "../git/local-repository.ts";
+import type { Ask } from "../harness/driver.ts";
+import { questioner } from "../harness/jcode-harness-json.ts";
+import { findSkills, listings, type SkillSources } from "../harness/skills.ts";
 import { messageOf } from "../host/errors.ts";
 import { Resources } from "../host/resources.ts";
-import type { Ask } from "../runner/harnesses/driver.ts";
-import { questioner } from "../runner/harnesses/jcode-harness-json.ts";
-import { openSandbox } from "../runner/sandbox/sandbox.ts";
-import { findSkills, listings, type Shelves } from "../runner/skills.ts";
-import { asker, shelvesOf } from "../runner/turn.ts";
+import { asker, skillSourcesOf } from "../runner/turn.ts";
+import { openSandbox } from "../sandbox/sandbox.ts";
 import { cut } from "../text/markdown.ts";
 import { type Local, type LocalOptions, locally } from "./locally.ts";
 import { print, table } from "./output.ts";
@@ -93,7 +93,7 @@ export async function wikiBridge(options: LocalOptions): Promise<void> {
 }
 
 /** The places where a familiar's skills are. The harness is asked for its own in a sandbox, and only when they are needed. */
-export async function openShelves(local: Local, checkout?: Shelves["repository"]) {
+export async function openSkillSources(local: Local, checkout?: SkillSources["repository"]) {
   await using resources = new Resources();
   const source = join(local.folder, "empty");
   await mkdir(source);
@@ -106,9 +106,9 @@ export async function openShelves(local: Local, checkout?: Shelves["repository"]
       ...question,
     );
   const { harness } = local.familiar;
-  const shelves = shelvesOf({ harness, skillsFolder: local.config.skills, checkout }, ask);
+  const sources = skillSourcesOf({ harness, skillsFolder: local.config.skills, checkout }, ask);
   return resources.moveTo({
-    ...shelves,
+    ...sources,
     question: harness.driver === "jcode-harness" ? questioner(ask) : undefined,
   });
 }
@@ -118,8 +118,8 @@ async function open(options: LocalOptions) {
   const local = resources.use(await locally(options));
   const copying = copyRepository(options.repo ?? ".", local.folder);
   const repository = await (options.repo === undefined ? copying.catch(() => undefined) : copying);
-  const shelves = resources.use(
-    await openShelves(local, repository && { source: repository.source, trusted: repository.head }),
+  const sources = resources.use(
+    await openSkillSources(local, repository && { source: repository.source, trusted: repository.head }),
   );
-  return resources.moveTo({ ...shelves, familiar: local.familiar });
+  return resources.moveTo({ ...sources, familiar: local.familiar });
 }

@@ -1,6 +1,7 @@
 import { z } from "zod";
-import { denialFault, SCOPES } from "../memory/keys.ts";
 import { parseHostPattern } from "./host-patterns.ts";
+import type { Scope } from "./memory-keys.ts";
+import { denialFault, SCOPES } from "./memory-keys.ts";
 
 const MS_PER_UNIT: Record<string, number> = { s: 1000, m: 60_000, h: 3_600_000 };
 const DURATION_HINT = "expected a number and s, m or h, such as 30m";
@@ -149,3 +150,45 @@ export type PolicyBlock = z.output<typeof policyBlock>;
 export type Severity = (typeof SEVERITIES)[number];
 export type Allow = (typeof ALLOW_LEVELS)[number];
 export type InstallationFile = z.output<typeof installationFile>;
+
+const list = <T = string>(...items: NoInfer<T>[]) => items;
+const oneOf = <T>(value: T) => value;
+
+export const DEFAULT_POLICY = {
+  enabled: true,
+  allow: oneOf<Allow>("write"),
+  "limits.timeout": "30m",
+  "limits.requests": 300,
+  "limits.tokens": 3_000_000,
+  "limits.cost_per_run": oneOf<number | null>(null),
+  "limits.cost_per_month": oneOf<number | null>(null),
+  "limits.concurrent_runs": 4,
+  "limits.runs_per_day": 100,
+  "network.setup": list("*"),
+  "network.run": list(),
+  protected_paths: list(),
+  hold_untrusted: true,
+  "memory.enabled": false,
+  "memory.approval_required": true,
+  "memory.retention_days": oneOf<number | null>(365),
+  "memory.denied": list(),
+  "memory.read_scopes": list<Scope>("repo", "tenant_shared"),
+  "memory.write_scopes": list<Scope>("repo"),
+  environment: oneOf<string | null>(null),
+  setup: list(),
+  verify: list(),
+  instructions: "",
+  "review.auto": false,
+  "review.wait": "30s",
+  "review.min_severity": oneOf<Severity>("low"),
+  fix_checks: true,
+  draft: true,
+};
+
+/** The settings in force for one repository. */
+export type Policy = typeof DEFAULT_POLICY;
+
+/** What `locked` may name: a key, or a group such as `memory`. */
+export const LOCKABLE = [
+  ...new Set(Object.keys(DEFAULT_POLICY).flatMap((key) => [key.replace(/\..*/, ""), key])),
+];

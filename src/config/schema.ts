@@ -1,6 +1,5 @@
 import { z } from "zod";
-import { byName, duration, policyBlock } from "./policy.ts";
-import { LOCKABLE } from "./policy-rules.ts";
+import { byName, duration, LOCKABLE, policyBlock } from "./policy.ts";
 
 export const DRIVER_NAMES = [
   "jcode-harness",

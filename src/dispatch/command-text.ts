@@ -1,6 +1,6 @@
 import type { Familiar } from "../config/config.ts";
-import { type Run, type Status, statusOf } from "../store/run.ts";
-import { TASK_NAMES } from "../store/tasks.ts";
+import { type Run, type Status, statusOf } from "../run/run.ts";
+import { TASK_NAMES } from "../run/task.ts";
 
 const RUNS_LISTED = 10;
 

@@ -1,47 +1,52 @@
-import { type Agent, cancelOn, RUN_ACTIONS } from "../actions/run-actions.ts";
-import { DEFAULT_POLICY } from "../config/policy-rules.ts";
-import { NO_TERMS } from "../memory/shelf.ts";
-import { type Run, statusOf } from "../store/run.ts";
+import { DEFAULT_POLICY } from "../config/policy.ts";
+import type { MemoryCommand } from "../memory/command-syntax.ts";
+import { NO_SETTINGS } from "../memory/memory-set.ts";
+import { executeMemoryCommand } from "../memory/thread-commands.ts";
+import { type Run, statusOf } from "../run/run.ts";
 import { describeCommands, describeRuns } from "./command-text.ts";
-import { answer, type Heard, type Needs, policyOr, refuse } from "./hearing.ts";
 import { type Intent, idOf } from "./intents.ts";
-import { obeyMemoryCommand } from "./memory-commands.ts";
-import type { MemoryCommand } from "./memory-grammar.ts";
 import { isRunCommand, type RunCommand } from "./mentions.ts";
 import { openQuestion } from "./questions.ts";
+import { answer, type Needs, policyOrRefusal, type Requester, refuse } from "./replies.ts";
+import { cancelOn, type Principal, RUN_ACTIONS } from "./run-actions.ts";
 
-type Order = Extract<Intent, { kind: "command" }>;
+type CommandIntent = Extract<Intent, { kind: "command" }>;
 
-const WITHOUT_POLICY = { ...DEFAULT_POLICY, ...NO_TERMS };
+const WITHOUT_POLICY = { ...DEFAULT_POLICY, ...NO_SETTINGS };
 
-export function obey(order: Order, heard: Heard, needs: Needs): Promise<void> {
-  const { command } = order;
+export function executeCommand(intent: CommandIntent, requester: Requester, needs: Needs): Promise<void> {
+  const { command } = intent;
   return isRunCommand(command)
-    ? onRuns(command, order, heard, needs)
-    : onMemory(command, order, heard, needs);
+    ? onRuns(command, intent, requester, needs)
+    : onMemory(command, intent, requester, needs);
 }
 
 async function onRuns(
   { verb, run: named }: RunCommand,
-  order: Order,
-  heard: Heard,
+  intent: CommandIntent,
+  requester: Requester,
   needs: Needs,
 ): Promise<void> {
   const { store } = needs;
-  const { familiar } = order;
-  const { thread, actor, access, moment } = heard;
-  const agent: Agent = { by: { kind: "person", name: actor }, access, moment, source: idOf(order, thread) };
-  const decline = (reason: string) => refuse(order, heard, reason, needs);
-  const tell = async (text: string) =>
-    access.trust === "external" ? undefined : answer(order, heard, () => text, needs);
+  const { familiar } = intent;
+  const { thread, actor, access, moment } = requester;
+  const principal: Principal = {
+    by: { kind: "person", name: actor },
+    access,
+    moment,
+    source: idOf(intent, thread),
+  };
+  const decline = (reason: string) => refuse(intent, requester, reason, needs);
+  const reply = async (text: string) =>
+    access.trust === "external" ? undefined : answer(intent, requester, () => text, needs);
 
-  if (verb === "help") return tell(describeCommands(familiar));
+  if (verb === "help") return reply(describeCommands(familiar));
   if (verb === "cancel" && !named) {
     const isAsking = async () => (await openQuestion(thread, store, familiar.id)) !== undefined;
     const wasAsking = await isAsking();
-    if ((await cancelOn(thread, { familiar: familiar.id }, agent, store)) > 0) return;
+    if ((await cancelOn(thread, { familiar: familiar.id }, principal, store)) > 0) return;
     if (wasAsking && !(await isAsking()))
-      return tell(`${familiar.displayName} no longer waits for an answer.`);
+      return reply(`${familiar.displayName} no longer waits for an answer.`);
     return decline(
       `${familiar.displayName} has nothing ${access.trust === "maintainer" ? "" : "of yours "}to cancel here.`,
     );
@@ -50,7 +55,7 @@ async function onRuns(
   const { history, requests } = await store.threads.inboxOf(thread);
   const all = await store.runs.getAll([...new Set([...history, ...requests.map(({ id }) => id)])]);
   const runs = all.filter((run) => run.familiar === familiar.id);
-  if (verb === "status") return tell(describeRuns(familiar, runs));
+  if (verb === "status") return reply(describeRuns(familiar, runs));
 
   const isReleasable = (run: Run) =>
     statusOf(run) === "held" || (run.releasedBy && run.moment.receivedAt === moment.receivedAt);
@@ -65,30 +70,36 @@ async function onRuns(
       `say which: ${[run, ...others].map(({ id }) => `\`@${familiar.id} ${verb} ${id}\``).join(" or ")}.`,
     );
 
-  const { isDone, message } = await RUN_ACTIONS[verb](run, agent, store);
+  const { isDone, message } = await RUN_ACTIONS[verb](run, principal, store);
   if (!isDone) return decline(message.replace(/^./, (first) => first.toLowerCase()));
   // Its status comment may be far up the thread.
-  if (verb === "release") return tell(message);
+  if (verb === "release") return reply(message);
 }
 
-async function onMemory(command: MemoryCommand, order: Order, heard: Heard, needs: Needs): Promise<void> {
-  const { thread, actor, access } = heard;
+async function onMemory(
+  command: MemoryCommand,
+  intent: CommandIntent,
+  requester: Requester,
+  needs: Needs,
+): Promise<void> {
+  const { thread, actor, access } = requester;
   if (access.trust !== "maintainer" && (command.verb !== "memory" || access.trust === "external"))
-    return refuse(order, heard, "only people with write access can change memory.", needs);
+    return refuse(intent, requester, "only people with write access can change memory.", needs);
 
-  const read = await policyOr(thread.repo, needs);
+  const read = await policyOrRefusal(thread.repo, needs);
   // Taking memory away must not wait for a broken file to be mended.
   const takesAway = command.verb === "forget" || command.verb === "reject";
-  if (typeof read === "string" && !takesAway) return refuse(order, heard, read, needs);
-  const inForce =
+  if (typeof read === "string" && !takesAway) return refuse(intent, requester, read, needs);
+  const effective =
     typeof read === "string"
-      ? { policy: WITHOUT_POLICY, space: await needs.store.memories.spaceOf(thread.repo) }
+      ? { policy: WITHOUT_POLICY, namespace: await needs.store.memories.namespaceOf(thread.repo) }
       : read;
-  const id = idOf(order, thread);
+  const id = idOf(intent, thread);
   await answer(
-    order,
-    heard,
-    () => obeyMemoryCommand({ ...inForce, id, command, familiar: order.familiar.id, actor, thread }, needs),
+    intent,
+    requester,
+    () =>
+      executeMemoryCommand({ ...effective, id, command, familiar: intent.familiar.id, actor, thread }, needs),
     needs,
   );
 }

@@ -1,34 +1,34 @@
 import { isTransient } from "../github/errors.ts";
 import { lookUpAccess } from "../github/trust.ts";
-import { Turns } from "../host/turns.ts";
-import { checkPolicyChange } from "../policy/change-check.ts";
+import { KeyedMutex } from "../host/concurrency.ts";
 import { isServed } from "../policy/layers.ts";
-import { refusalOf } from "../policy/refusals.ts";
+import { refusalOf } from "../policy/policies.ts";
 import {
   type CheckTrigger,
   type ThreadTrigger,
   type Trigger,
   threadKey,
   threadName,
-} from "../store/trigger.ts";
-import { obey } from "./commands.ts";
-import { type Heard, type Needs, policyOr, refuse } from "./hearing.ts";
-import { type Intent, withdrawalsOf } from "./intents.ts";
-import { followInstallation } from "./lifecycle.ts";
+} from "../run/trigger.ts";
+import { scheduleReview, startCheckFix, startReview } from "./automatic.ts";
+import { executeCommand } from "./commands.ts";
+import { followInstallation } from "./installations.ts";
+import { cancellationsOf, type Intent } from "./intents.ts";
 import { runVerbCalled } from "./mentions.ts";
+import { checkPolicyChange } from "./policy-check.ts";
 import { answerIn, openQuestion } from "./questions.ts";
 import { readTrigger } from "./reading.ts";
+import { type Needs, policyOrRefusal, type Requester, refuse } from "./replies.ts";
 import { submit } from "./requests.ts";
-import { scheduleReview, startCheckFix, startReview } from "./unasked.ts";
 
 /** Handles one trigger: ignores it, refuses it, answers its command, or puts its request in the thread's inbox. */
 export function createDispatcher(needs: Needs) {
   const { config, store, log } = needs;
-  const turns = new Turns<string>();
+  const mutex = new KeyedMutex<string>();
 
   // A thread's requests reach its inbox in order, however long GitHub takes to answer about each.
   const inTurn = (trigger: ThreadTrigger) =>
-    turns.take(threadKey(trigger.thread), async () => {
+    mutex.run(threadKey(trigger.thread), async () => {
       await using _lease = await store.lease(`thread:${threadKey(trigger.thread)}`);
       await onThread(trigger, needs);
     });
@@ -61,8 +61,8 @@ async function onThread(trigger: ThreadTrigger, needs: Needs): Promise<void> {
   }
   if (await store.deliveries.get(delivery)) return;
 
-  const withdrawals = withdrawalsOf(trigger, familiars);
-  for (const withdrawal of withdrawals) await store.threads.withdraw(thread, withdrawal);
+  const cancellations = cancellationsOf(trigger, familiars);
+  for (const cancellation of cancellations) await store.threads.cancel(thread, cancellation);
 
   const isFamiliar = familiars.some(({ login }) => login?.toLowerCase() === actor.toLowerCase());
   if (isFamiliar) return;
@@ -70,8 +70,10 @@ async function onThread(trigger: ThreadTrigger, needs: Needs): Promise<void> {
     partial: [first],
     complete,
   } = await readTrigger(trigger, familiars, github.client(thread.repo));
-  const didMatter = first ? await hear(first, complete, trigger, needs) : await overhear(trigger, needs);
-  if (didMatter || withdrawals.length > 0) await store.deliveries.set(delivery, true);
+  const didMatter = first
+    ? await authorize(first, complete, trigger, needs)
+    : await onUnaddressedComment(trigger, needs);
+  if (didMatter || cancellations.length > 0) await store.deliveries.set(delivery, true);
 }
 
 async function onCheck(trigger: CheckTrigger, needs: Needs): Promise<void> {
@@ -95,15 +97,15 @@ async function onCheck(trigger: CheckTrigger, needs: Needs): Promise<void> {
     source: `button ${delivery}`,
     command: { verb, run: run.id },
   };
-  await hear(intent, async () => [intent], { actor, moment, thread: run.thread }, needs);
+  await authorize(intent, async () => [intent], { actor, moment, thread: run.thread }, needs);
   await needs.store.deliveries.set(delivery, true);
 }
 
 /** Carries out what someone asks, if they may. `first` is what to answer if they may not. */
-async function hear(
+async function authorize(
   first: Intent,
   all: () => Promise<Intent[]>,
-  said: Omit<Heard, "access">,
+  said: Omit<Requester, "access">,
   needs: Needs,
 ): Promise<true> {
   const { actor, thread } = said;
@@ -120,23 +122,28 @@ async function hear(
   }
 
   if (access.trust === "maintainer") await needs.store.threads.allowCheckFixes(thread);
-  const heard = { ...said, access };
+  const requester = { ...said, access };
   for (const intent of await all())
-    await (intent.kind === "run" ? submit(intent, heard, needs) : obey(intent, heard, needs));
+    await (intent.kind === "run"
+      ? submit(intent, requester, needs)
+      : executeCommand(intent, requester, needs));
   return true;
 }
 
-async function admit(intent: Intent, heard: Heard, needs: Needs): Promise<boolean> {
-  const inForce = await policyOr(heard.thread.repo, needs);
+async function admit(intent: Intent, requester: Requester, needs: Needs): Promise<boolean> {
+  const effective = await policyOrRefusal(requester.thread.repo, needs);
   const refusal =
-    typeof inForce === "string" ? inForce : refusalOf(inForce, heard.access, intent.familiar.displayName);
+    typeof effective === "string"
+      ? effective
+      : refusalOf(effective, requester.access, intent.familiar.displayName);
   // Told once on each thread, however many deliveries their gesture makes.
-  if (refusal) await refuse({ ...intent, source: `refusal of ${heard.actor}` }, heard, refusal, needs);
+  if (refusal)
+    await refuse({ ...intent, source: `refusal of ${requester.actor}` }, requester, refusal, needs);
   return !refusal;
 }
 
 /** A maintainer's words that name no familiar can still answer its question, and give failing checks new tries. */
-async function overhear(trigger: ThreadTrigger, needs: Needs): Promise<boolean> {
+async function onUnaddressedComment(trigger: ThreadTrigger, needs: Needs): Promise<boolean> {
   const { config, store, github } = needs;
   const { actor, thread, event } = trigger;
   if (event.kind !== "comment" && event.kind !== "review") return false;

@@ -1,9 +1,9 @@
 import { createHash } from "node:crypto";
 import type { Familiar } from "../config/config.ts";
 import type { Spot } from "../github/comments.ts";
-import type { Handover, Task } from "../store/run.ts";
-import { type Thread, type ThreadTrigger, threadKey } from "../store/trigger.ts";
-import type { Withdrawal } from "../store/withdrawal.ts";
+import type { Cancellation } from "../run/cancellation.ts";
+import type { Handover, Task } from "../run/run.ts";
+import { type Thread, type ThreadTrigger, threadKey } from "../run/trigger.ts";
 import { type Address, type Command, readMentions } from "./mentions.ts";
 
 /** What a person wants of a familiar. `source` names the comment, review or delivery that says so. */
@@ -66,7 +66,10 @@ export function intentsOf({ delivery, thread, event }: ThreadTrigger, familiars:
 }
 
 /** The work that a trigger takes back. */
-export function withdrawalsOf({ moment, thread, event }: ThreadTrigger, familiars: Familiar[]): Withdrawal[] {
+export function cancellationsOf(
+  { moment, thread, event }: ThreadTrigger,
+  familiars: Familiar[],
+): Cancellation[] {
   if (event.kind === "closed") {
     return [{ moment, reason: `The ${thread.kind === "issue" ? "issue" : "pull request"} was closed.` }];
   }

@@ -1,7 +1,7 @@
-import { type FinishedRun, lowerAccess, type Request, type Run } from "../store/run.ts";
+import { type FinishedRun, lowerAccess, type Request, type Run } from "../run/run.ts";
+import { joinTasks } from "../run/task.ts";
+import type { Thread, ThreadEvent } from "../run/trigger.ts";
 import type { Store } from "../store/store.ts";
-import { joinTasks } from "../store/tasks.ts";
-import type { Thread, ThreadEvent } from "../store/trigger.ts";
 import { cut } from "../text/markdown.ts";
 import type { Intent } from "./intents.ts";
 import { readMentions } from "./mentions.ts";

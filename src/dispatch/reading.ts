@@ -2,7 +2,7 @@ import type { Familiar } from "../config/config.ts";
 import { parseBranch } from "../git/branch-names.ts";
 import type { RepoClient } from "../github/app.ts";
 import { fetchReview } from "../github/reviews.ts";
-import type { ReviewEvent, Thread, ThreadTrigger } from "../store/trigger.ts";
+import type { ReviewEvent, Thread, ThreadTrigger } from "../run/trigger.ts";
 import { type Intent, intentsOf } from "./intents.ts";
 import { reviewIntents } from "./review-intents.ts";
 

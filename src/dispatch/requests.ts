@@ -1,22 +1,22 @@
 import { showEyes } from "../github/comments.ts";
-import { INBOX_LIMIT, MAX_CHECK_FIXES } from "../store/inbox.ts";
-import type { Request } from "../store/run.ts";
-import { type Thread, threadName } from "../store/trigger.ts";
+import { INBOX_LIMIT, MAX_CHECK_FIXES } from "../run/inbox.ts";
+import type { Request } from "../run/run.ts";
+import { type Thread, threadName } from "../run/trigger.ts";
 import { stripHidden } from "../text/hidden.ts";
 import { withoutInvisible } from "../text/plain.ts";
 import { redactData } from "../text/redactor.ts";
-import { answer, type Heard, type Needs, refuse } from "./hearing.ts";
 import { type Intent, idOf } from "./intents.ts";
 import { asAnswer } from "./questions.ts";
+import { answer, type Needs, type Requester, refuse } from "./replies.ts";
 
 /** Puts a request in its thread's inbox. */
 export async function submit(
   intent: Extract<Intent, { kind: "run" }>,
-  heard: Heard,
+  requester: Requester,
   needs: Needs,
 ): Promise<void> {
   const { store, github, redact, log } = needs;
-  const { actor, actorKind, access, moment, thread } = heard;
+  const { actor, actorKind, access, moment, thread } = requester;
   const { familiar, task, handover, spot } = intent;
   const id = idOf(intent, thread);
   const asked = {
@@ -35,7 +35,7 @@ export async function submit(
   if (admission === "full")
     return refuse(
       intent,
-      heard,
+      requester,
       `${name} cannot take this now: ${INBOX_LIMIT} requests are already waiting here.`,
       needs,
     );
@@ -43,7 +43,7 @@ export async function submit(
     const text = `Checks still fail after ${MAX_CHECK_FIXES} tries, so ${name} leaves them alone until a maintainer comments here.`;
     // Said once, however many more checks fail.
     const { history } = await store.threads.inboxOf(thread);
-    return answer({ ...intent, source: `tries up to ${history.at(-1)}` }, heard, () => text, needs);
+    return answer({ ...intent, source: `tries up to ${history.at(-1)}` }, requester, () => text, needs);
   }
   if (admission === "known") return;
 

@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
 import { mkdir, readdir, rm, stat } from "node:fs/promises";
 import { join } from "node:path";
+import { KeyedMutex } from "../host/concurrency.ts";
 import { messageOf } from "../host/errors.ts";
 import { removeTree } from "../host/folders.ts";
-import { Turns } from "../host/turns.ts";
 import { git, type Remote, tryGit } from "./git.ts";
 
 /** A bare copy of a repository, with the commit of each branch as of its last fetch. */
@@ -29,7 +29,7 @@ const LEFT_LOCKED = /\.lock': File exists|could not lock config/;
 /** One mirror for each repository. They hold only what GitHub served, and can be deleted while familiard is stopped. */
 export class Mirrors {
   readonly #folder: string;
-  readonly #turns = new Turns<number>();
+  readonly #mutex = new KeyedMutex<number>();
 
   constructor(folder: string) {
     this.#folder = folder;
@@ -37,11 +37,11 @@ export class Mirrors {
 
   /** Brings a mirror up to date. Fetches into one mirror take turns, since git would fail one of them. */
   sync(sync: Sync): Promise<Mirror> {
-    return this.#turns.take(sync.repoId, () => this.#fetch(sync));
+    return this.#mutex.run(sync.repoId, () => this.#fetch(sync));
   }
 
   remove(repoId: number): Promise<void> {
-    return this.#turns.take(repoId, () => removeTree(this.#pathOf(repoId)));
+    return this.#mutex.run(repoId, () => removeTree(this.#pathOf(repoId)));
   }
 
   /** After an error: removes the mirror if that was the cause, so that the next try fetches it anew. */
@@ -62,7 +62,7 @@ export class Mirrors {
     for (const name of await readdir(this.#folder).catch(() => [])) {
       const repoId = Number.parseInt(name, 10);
       const cwd = this.#pathOf(repoId);
-      await this.#turns.take(repoId, async () => {
+      await this.#mutex.run(repoId, async () => {
         const used = await stat(join(cwd, "HEAD")).catch(() => undefined);
         if (Date.now() - (used?.mtimeMs ?? 0) > IDLE_DAYS * 86_400_000) return removeTree(cwd);
         const { stdout } = await tryGit(["--git-dir=.", "count-objects", "-v"], { cwd });

@@ -2,7 +2,7 @@ import { createReadStream } from "node:fs";
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
-import type { Patch } from "../store/run.ts";
+import type { Patch } from "../run/run.ts";
 import { codeBlock } from "../text/markdown.ts";
 import { git, gitError, type Remote, RemoteUnavailable, tryGit } from "./git.ts";
 

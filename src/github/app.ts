@@ -2,8 +2,8 @@ import { createAppAuth } from "@octokit/auth-app";
 import { Octokit } from "@octokit/rest";
 import type { Environment } from "../config/environment.ts";
 import type { Remote } from "../git/git.ts";
-import type { Repo } from "../store/trigger.ts";
-import { statusOf } from "./errors.ts";
+import type { Repo } from "../run/trigger.ts";
+import { httpStatusOf } from "./errors.ts";
 import type { RateWatcher } from "./rate-limits.ts";
 import { octokitOptions, siteOf } from "./transport.ts";
 
@@ -85,7 +85,7 @@ export class GitHubApp {
       try {
         return await send();
       } catch (error) {
-        if (statusOf(error) !== 401) throw error;
+        if (httpStatusOf(error) !== 401) throw error;
         this.#tokens.clear();
         return send();
       }
@@ -133,7 +133,7 @@ export class GitHubApp {
         throw new Error(`GitHub gave a token for ${name}, but did not say which repository that is.`);
       return toRepo(found, installationId);
     } catch (error) {
-      if (statusOf(error) === 422) return undefined;
+      if (httpStatusOf(error) === 422) return undefined;
       throw error;
     }
   }

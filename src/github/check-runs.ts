@@ -1,6 +1,6 @@
-import type { Write } from "../store/writes.ts";
 import type { RepoClient } from "./app.ts";
-import { LIMITS } from "./limits.ts";
+import type { Write } from "./writes.ts";
+import { LIMITS } from "./writes.ts";
 
 type CheckConclusion = "success" | "neutral" | "failure" | "cancelled";
 

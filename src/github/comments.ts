@@ -1,6 +1,6 @@
-import type { Write } from "../store/writes.ts";
 import type { RepoClient } from "./app.ts";
-import { findMarked, marked, written } from "./markers.ts";
+import type { Write } from "./writes.ts";
+import { findMarked, marked, written } from "./writes.ts";
 
 export type Message = { marker: string; number: number; body: string };
 

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { Author } from "../store/trigger.ts";
+import type { Author } from "../run/trigger.ts";
 import type { RepoClient } from "./app.ts";
 import { unlessGone } from "./errors.ts";
 import { toInlineComment } from "./reviews.ts";

@@ -6,7 +6,7 @@ import { LeaseLost } from "../store/lease.ts";
 const DISK_FULL = /no space left on device|out of diskspace|disk quota exceeded/i;
 
 /** The HTTP status with which GitHub refused a request. Octokit gives a network failure the status 500. */
-export function statusOf(error: unknown): number | undefined {
+export function httpStatusOf(error: unknown): number | undefined {
   return error instanceof RequestError ? error.status : undefined;
 }
 
@@ -27,7 +27,7 @@ export async function unlessGone<T>(request: Promise<T>): Promise<T | undefined>
   try {
     return await request;
   } catch (error) {
-    if (statusOf(error) === 404 || statusOf(error) === 410) return undefined;
+    if (httpStatusOf(error) === 404 || httpStatusOf(error) === 410) return undefined;
     throw error;
   }
 }

@@ -1,9 +1,9 @@
 import { proxiedFetch } from "../host/outbound.ts";
 import { isPrivateTransport } from "../host/sockets.ts";
-import type { Repo } from "../store/trigger.ts";
+import type { Repo } from "../run/trigger.ts";
 import { withoutTerminalCodes } from "../text/plain.ts";
 import type { GitHubApp, RepoClient } from "./app.ts";
-import { isTransient, statusOf } from "./errors.ts";
+import { httpStatusOf, isTransient } from "./errors.ts";
 
 export const FAILING = ["failure", "timed_out"];
 
@@ -54,7 +54,7 @@ export async function endOfLog(github: GitHubApp, repo: Repo, job_id: number): P
     return plain.length > LOG_KEPT ? plain.slice(-LOG_KEPT).replace(/^.*\n/, "") : plain;
   } catch (error) {
     if (isTransient(error)) throw error;
-    return statusOf(error) === 422
+    return httpStatusOf(error) === 422
       ? "The App needs the permission `actions: read` to read this job's log."
       : "The job's log cannot be read.";
   }

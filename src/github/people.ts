@@ -1,9 +1,12 @@
 import { Octokit } from "@octokit/rest";
 import { z } from "zod";
 import { proxiedFetch } from "../host/outbound.ts";
-import type { Standing } from "../store/session.ts";
+import type { Repo } from "../run/trigger.ts";
 import { toRepo } from "./app.ts";
 import { octokitOptions, siteOf } from "./transport.ts";
+
+/** A repository that a person can see, and what they are there. */
+export type RepoRole = { repo: Repo; level: "read" | "write" | "admin" };
 
 const exchanged = z.object({ access_token: z.string().optional(), error: z.string().optional() });
 
@@ -27,13 +30,13 @@ export async function redeemCode(
 export async function lookUpPerson(
   apiUrl: string,
   token: string,
-): Promise<{ login: string; userId: number; standings: Standing[] }> {
+): Promise<{ login: string; userId: number; standings: RepoRole[] }> {
   const octokit = new Octokit({ ...octokitOptions(apiUrl), auth: token });
   const [{ data: user }, installations] = await Promise.all([
     octokit.users.getAuthenticated(),
     octokit.paginate(octokit.apps.listInstallationsForAuthenticatedUser, { per_page: 100 }),
   ]);
-  const standings: Standing[] = [];
+  const standings: RepoRole[] = [];
   for (const { id: installation_id } of installations.filter(({ suspended_at }) => !suspended_at)) {
     const repositories = await octokit.paginate(octokit.apps.listInstallationReposForAuthenticatedUser, {
       installation_id,

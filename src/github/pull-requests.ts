@@ -1,11 +1,11 @@
 import { messageOf } from "../host/errors.ts";
-import type { PullRequest } from "../store/run.ts";
-import type { Repo, Thread } from "../store/trigger.ts";
-import type { Write } from "../store/writes.ts";
+import type { PullRequest } from "../run/run.ts";
+import type { Repo, Thread } from "../run/trigger.ts";
 import type { RepoClient } from "./app.ts";
-import { statusOf } from "./errors.ts";
-import { findMarked, marked } from "./markers.ts";
+import { httpStatusOf } from "./errors.ts";
 import { toAuthor } from "./trust.ts";
+import type { Write } from "./writes.ts";
+import { findMarked, marked } from "./writes.ts";
 
 type NewPullRequest = {
   marker: string;
@@ -34,7 +34,7 @@ export function pullRequest(client: RepoClient, { marker, body, draft, ...fields
         return await open(draft);
       } catch (error) {
         // Some plans have no drafts in private repositories.
-        if (draft && statusOf(error) === 422 && /draft/i.test(messageOf(error))) return open(false);
+        if (draft && httpStatusOf(error) === 422 && /draft/i.test(messageOf(error))) return open(false);
         throw error;
       }
     },

@@ -7,12 +7,12 @@ const LONGEST_PAUSE_MS = 60 * 60_000;
 export type RateWatcher = (installationId: number, response: Response, body: string) => Promise<void>;
 
 /** Tells every worker, through the store, what GitHub says of an installation's rate limits. */
-export function watchRateLimits({ allowances, metrics }: Pick<Store, "allowances" | "metrics">): RateWatcher {
+export function watchRateLimits({ quotas, metrics }: Pick<Store, "quotas" | "metrics">): RateWatcher {
   const notedAt = new Map<number, number>();
   return async (installationId, response, body) => {
     const pause = pauseOf(response, body);
     if (pause !== undefined)
-      await allowances.pause(installationId, Math.min(Math.max(pause, 1000), LONGEST_PAUSE_MS));
+      await quotas.pause(installationId, Math.min(Math.max(pause, 1000), LONGEST_PAUSE_MS));
 
     const remaining = response.headers.get("x-ratelimit-remaining");
     const isDue = pause !== undefined || Date.now() - (notedAt.get(installationId) ?? 0) > NOTE_EVERY_MS;

@@ -1,9 +1,12 @@
 import type { Mirror, Mirrors } from "../git/mirrors.ts";
-import type { Repo, Thread } from "../store/trigger.ts";
-import type { GitHubApp } from "./app.ts";
+import type { Repo, Thread } from "../run/trigger.ts";
+import type { GitHubApp, RepoClient } from "./app.ts";
 
 /** A repository as it is now: it may have been renamed since a request was made. */
 export type Repository = Repo & { cloneUrl: string; defaultBranch: string };
+
+/** A repository's API, its present details, and its mirror. */
+export type RepoHandles = { client: RepoClient; repository: Repository; mirror: Mirror };
 
 export async function lookUpRepository(github: GitHubApp, repo: Repo): Promise<Repository> {
   const { octokit, where } = github.client(repo);

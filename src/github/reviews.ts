@@ -1,8 +1,8 @@
-import type { InlineComment, ReviewSummary } from "../store/trigger.ts";
-import type { Write } from "../store/writes.ts";
+import type { InlineComment, ReviewSummary } from "../run/trigger.ts";
 import type { RepoClient } from "./app.ts";
-import { isTransient, statusOf } from "./errors.ts";
-import { findMarked, marked, written } from "./markers.ts";
+import { httpStatusOf, isTransient } from "./errors.ts";
+import type { Write } from "./writes.ts";
+import { findMarked, marked, written } from "./writes.ts";
 
 export type Review = { summary?: ReviewSummary; comments: InlineComment[] };
 
@@ -73,7 +73,8 @@ export function review(
   return {
     create: () =>
       post(drafts.inline).catch((error) => {
-        if (statusOf(error) !== 422 || isTransient(error) || drafts.inline.comments.length === 0) throw error;
+        if (httpStatusOf(error) !== 422 || isTransient(error) || drafts.inline.comments.length === 0)
+          throw error;
         return post(drafts.plain);
       }),
     async find() {

@@ -1,13 +1,13 @@
 import { z } from "zod";
 import { FileError } from "../config/file-error.ts";
+import { covers, denialFault, isSameKey } from "../config/memory-keys.ts";
 import { messageOf } from "../host/errors.ts";
 import type { Memories } from "../store/memories.ts";
-import { type Contents, type Entry, type Stamp, spaceId } from "../store/memory-records.ts";
+import { type Entry, namespaceId, type Stamp } from "../store/memory-records.ts";
 import type { Redact } from "../text/redactor.ts";
-import { viewShelf } from "./editing.ts";
-import { covers, denialFault, isSameKey } from "./keys.ts";
-import { NO_TERMS, Shelf } from "./shelf.ts";
-import { holds, moveInto, rootsOf } from "./spaces.ts";
+import { readMemorySet } from "./editing.ts";
+import { MemorySet, NO_SETTINGS } from "./memory-set.ts";
+import { holds, moveInto, rootsOf } from "./namespaces.ts";
 import { deny, ID, MAX_ENTRIES, obstacleTo } from "./verdicts.ts";
 
 const FORMAT = 1;
@@ -55,21 +55,24 @@ const archive = z.strictObject({
   spaces: z
     .array(contents)
     .refine(
-      (all) => new Set(all.map(({ space }) => spaceId(space))).size === all.length,
+      (all) => new Set(all.map(({ space }) => namespaceId(space))).size === all.length,
       "a space is there twice",
     ),
 });
 
+/** In an export, a namespace is called a `space`. */
+type Exported = z.output<typeof contents>;
+
 /** All memory and denials, in an order that does not depend on the store. */
-export async function exportMemory(memories: Memories): Promise<{ format: number; spaces: Contents[] }> {
+export async function exportMemory(memories: Memories): Promise<{ format: number; spaces: Exported[] }> {
   const sorted = <T>(items: T[], nameOf: (item: T) => string) =>
     items.toSorted((a, b) => nameOf(a).localeCompare(nameOf(b), "en"));
-  const spaces: Contents[] = [];
-  for (const space of sorted(await memories.spaces(), spaceId)) {
-    const shelf = await viewShelf(memories, space, NO_TERMS);
-    const entries = sorted(shelf.live(), ({ key, id }) => `${key} ${id}`);
-    if (entries.length + shelf.denials.length > 0)
-      spaces.push({ space, entries, denials: sorted(shelf.denials, ({ key }) => key) });
+  const spaces: Exported[] = [];
+  for (const space of sorted(await memories.namespaces(), namespaceId)) {
+    const memory = await readMemorySet(memories, space, NO_SETTINGS);
+    const entries = sorted(memory.live(), ({ key, id }) => `${key} ${id}`);
+    if (entries.length + memory.denials.length > 0)
+      spaces.push({ space, entries, denials: sorted(memory.denials, ({ key }) => key) });
   }
   return { format: FORMAT, spaces };
 }
@@ -99,23 +102,23 @@ export async function importMemory(memories: Memories, { file, text, stamp, reda
     throw refusal(error.issues.map(({ path, message }) => `${path.join(".") || "the file"}: ${message}`));
 
   // The store may know a repository by a newer name than the export does.
-  const known = new Map((await memories.spaces()).map((space) => [spaceId(space), space]));
-  const spaces = data.spaces.map(({ space }) => known.get(spaceId(space)) ?? space);
+  const known = new Map((await memories.namespaces()).map((space) => [namespaceId(space), space]));
+  const spaces = data.spaces.map(({ space }) => known.get(namespaceId(space)) ?? space);
 
   return memories.change(spaces, (before) => {
-    const shelves = before.map((stored) => new Shelf(stored, NO_TERMS));
+    const sets = before.map((stored) => new MemorySet(stored, NO_SETTINGS));
     const problems = data.spaces.flatMap((incoming, index) => {
-      const shelf = shelves[index];
-      return shelf
-        ? addTo(shelf, incoming, { stamp, redact }).map((problem) => `spaces.${index}.${problem}`)
+      const memory = sets[index];
+      return memory
+        ? addTo(memory, incoming, { stamp, redact }).map((problem) => `spaces.${index}.${problem}`)
         : [];
     });
     if (problems.length > 0) throw refusal(problems);
 
-    const events = shelves.flatMap((shelf) => shelf.events);
+    const events = sets.flatMap((memory) => memory.events);
     const total = (action: string) => events.filter((event) => event.action === action).length;
     return {
-      contents: shelves,
+      contents: sets,
       events,
       result: { entries: total("memory.imported"), denials: total("memory.denied") },
     };
@@ -124,8 +127,8 @@ export async function importMemory(memories: Memories, { file, text, stamp, reda
 
 /** Returns what is wrong with `incoming`. */
 function addTo(
-  shelf: Shelf,
-  incoming: Contents,
+  memory: MemorySet,
+  incoming: Exported,
   { stamp, redact }: Pick<Import, "stamp" | "redact">,
 ): string[] {
   const problems: string[] = [];
@@ -133,19 +136,19 @@ function addTo(
     holds(incoming.space, key) ? undefined : `The key must start with ${rootsOf(incoming.space)[0]}.`;
 
   for (const [index, { key, ...record }] of incoming.denials.entries()) {
-    const denial = { key: moveInto(shelf.space, key), ...record };
+    const denial = { key: moveInto(memory.namespace, key), ...record };
     const fault = denialFault(key);
-    const victim = shelf.entries.find((entry) => covers(denial.key, entry.key));
+    const victim = memory.entries.find((entry) => covers(denial.key, entry.key));
     const problem = fault
       ? `The key ${fault}.`
       : (misplaced(key) ?? (victim && `It would erase ${victim.key}. Forget that first.`));
     if (problem) problems.push(`denials.${index}: ${problem}`);
-    else if (!shelf.denials.some((stored) => isSameKey(stored.key, denial.key))) deny(shelf, denial, stamp);
+    else if (!memory.denials.some((stored) => isSameKey(stored.key, denial.key))) deny(memory, denial, stamp);
   }
 
-  const byId = new Map(shelf.entries.map((entry) => [entry.id, entry]));
+  const byId = new Map(memory.entries.map((entry) => [entry.id, entry]));
   const approvedKeys = new Set(
-    shelf.entries.filter(({ approved }) => approved).map(({ key }) => key.toLowerCase()),
+    memory.entries.filter(({ approved }) => approved).map(({ key }) => key.toLowerCase()),
   );
   const clash = (entry: Entry) => {
     if (byId.has(entry.id)) return `Another entry has the id ${entry.id}.`;
@@ -155,21 +158,21 @@ function addTo(
   };
 
   for (const [index, exported] of incoming.entries.entries()) {
-    const entry = { ...exported, key: moveInto(shelf.space, exported.key) };
+    const entry = { ...exported, key: moveInto(memory.namespace, exported.key) };
     const stored = byId.get(entry.id);
     if (stored?.key === entry.key && stored.text === entry.text) continue;
 
-    const problem = misplaced(exported.key) ?? obstacleTo(shelf, entry, redact) ?? clash(entry);
+    const problem = misplaced(exported.key) ?? obstacleTo(memory, entry, redact) ?? clash(entry);
     if (problem) {
       problems.push(`entries.${index}: ${problem}`);
       continue;
     }
     byId.set(entry.id, entry);
     if (entry.approved) approvedKeys.add(entry.key.toLowerCase());
-    shelf.note("imported", entry, stamp);
+    memory.note("imported", entry, stamp);
   }
 
-  shelf.entries = [...byId.values()];
+  memory.entries = [...byId.values()];
   if (byId.size > MAX_ENTRIES) problems.push(`entries: There would be more than ${MAX_ENTRIES}.`);
   return problems;
 }

@@ -1,36 +1,40 @@
 import type { Memories } from "../store/memories.ts";
-import { type Space, systemStamp } from "../store/memory-records.ts";
-import { NO_TERMS, Shelf, type Terms } from "./shelf.ts";
+import { type Namespace, systemStamp } from "../store/memory-records.ts";
+import { MemorySet, type MemorySettings, NO_SETTINGS } from "./memory-set.ts";
 
-export async function viewShelf(memories: Memories, space: Space, terms: Terms): Promise<Shelf> {
-  return new Shelf(await memories.read(space), terms);
+export async function readMemorySet(
+  memories: Memories,
+  namespace: Namespace,
+  settings: MemorySettings,
+): Promise<MemorySet> {
+  return new MemorySet(await memories.read(namespace), settings);
 }
 
-/** Lets `edit` change one space, after erasing what has expired there. */
-export function editShelf<T>(
+/** Lets `edit` change one namespace, after erasing what has expired there. */
+export function editMemorySet<T>(
   memories: Memories,
-  space: Space,
-  terms: Terms,
-  edit: (shelf: Shelf) => T,
+  namespace: Namespace,
+  settings: MemorySettings,
+  edit: (memory: MemorySet) => T,
 ): Promise<T> {
-  return memories.change([space], ([before = { space, entries: [], denials: [] }]) => {
-    const shelf = new Shelf(before, terms);
+  return memories.change([namespace], ([before = { namespace, entries: [], denials: [] }]) => {
+    const memory = new MemorySet(before, settings);
     // One repository's shorter retention hides shared entries from its runs, but must not erase them for the rest.
-    const judge = space.scope === "repo" ? shelf : new Shelf(before, NO_TERMS);
-    shelf.erase(
-      shelf.entries.filter((entry) => judge.isExpired(entry)),
+    const judge = namespace.scope === "repo" ? memory : new MemorySet(before, NO_SETTINGS);
+    memory.erase(
+      memory.entries.filter((entry) => judge.isExpired(entry)),
       "expired",
       systemStamp(),
     );
-    const result = edit(shelf);
-    return { contents: [shelf], events: shelf.events, result };
+    const result = edit(memory);
+    return { contents: [memory], events: memory.events, result };
   });
 }
 
 export async function eraseExpired(memories: Memories): Promise<void> {
-  for (const space of await memories.spaces()) {
-    const shelf = await viewShelf(memories, space, NO_TERMS);
-    if (shelf.entries.some((entry) => shelf.isExpired(entry)))
-      await editShelf(memories, space, NO_TERMS, () => {});
+  for (const namespace of await memories.namespaces()) {
+    const memory = await readMemorySet(memories, namespace, NO_SETTINGS);
+    if (memory.entries.some((entry) => memory.isExpired(entry)))
+      await editMemorySet(memories, namespace, NO_SETTINGS, () => {});
   }
 }

@@ -1,10 +1,10 @@
-import type { Policy } from "../config/policy-rules.ts";
-import type { RepoSpace, Space } from "../store/memory-records.ts";
-import type { Trust } from "../store/run.ts";
-import { SCOPES, type Scope } from "./keys.ts";
+import { SCOPES, type Scope } from "../config/memory-keys.ts";
+import type { Policy } from "../config/policy.ts";
+import type { Trust } from "../run/run.ts";
+import type { Namespace, RepoNamespace } from "../store/memory-records.ts";
 
 /** What decides a run's grants, besides the policy. `trust` is that of whoever asked. */
-export type Standing = { trust: Trust; isFork: boolean; isPrivate: boolean; hasOutsiderText: boolean };
+export type RunTrust = { trust: Trust; isFork: boolean; isPrivate: boolean; hasOutsiderText: boolean };
 
 export type Grants = {
   trustScope: Trust | "fork_pr";
@@ -16,7 +16,7 @@ export type Grants = {
 /** What a run may read and propose, or `undefined` when memory is off. */
 export function grantsOf(
   policy: Policy,
-  { trust, isFork, isPrivate, hasOutsiderText }: Standing,
+  { trust, isFork, isPrivate, hasOutsiderText }: RunTrust,
 ): Grants | undefined {
   if (!policy["memory.enabled"]) return undefined;
 
@@ -31,8 +31,8 @@ export function grantsOf(
   return { trustScope, reads, writes, needsApproval };
 }
 
-/** The spaces that a familiar in a repository has anything to do with. There is no way to any other. */
-export function spacesAround(repo: RepoSpace, familiar: string): Record<Scope, Space> {
+/** The namespaces that a familiar in a repository has anything to do with. There is no way to any other. */
+export function namespacesAround(repo: RepoNamespace, familiar: string): Record<Scope, Namespace> {
   return {
     repo,
     tenant_shared: { scope: "tenant_shared", installationId: repo.installationId },

@@ -1,13 +1,13 @@
 import type { Entry } from "../store/memory-records.ts";
 import { codeBlock, firstThatFit, inlineCode } from "../text/markdown.ts";
-import type { Shelf } from "./shelf.ts";
+import type { MemorySet } from "./memory-set.ts";
 
 /** For each of the three parts, which together must fit a comment. */
 const ROOM = { pending: 25_000, approved: 30_000, denied: 5000 };
 
-/** The answer to `memory`: one repository's shelf, newest first. */
-export function listForThread(shelf: Shelf, familiar: string): string {
-  const entries = shelf.live().sort((a, b) => b.proposed.at.localeCompare(a.proposed.at));
+/** The answer to `memory`: one repository's memory, newest first. */
+export function listForThread(memory: MemorySet, familiar: string): string {
+  const entries = memory.live().sort((a, b) => b.proposed.at.localeCompare(a.proposed.at));
   const pending = entries
     .filter(({ approved }) => !approved)
     .map((entry) => describe(entry, `Comment \`@${familiar} approve ${entry.id}\`.`));
@@ -20,7 +20,7 @@ export function listForThread(shelf: Shelf, familiar: string): string {
     ...part("Remembered", approved, ROOM.approved),
     ...part(
       "Denied",
-      shelf.denied.map((key) => `- ${inlineCode(key)}`),
+      memory.denied.map((key) => `- ${inlineCode(key)}`),
       ROOM.denied,
     ),
   ];

@@ -1,22 +1,22 @@
-import type { Policy } from "../config/policy-rules.ts";
+import { keyFault, scopeOf } from "../config/memory-keys.ts";
+import type { Policy } from "../config/policy.ts";
+import type { MemoryClaims, MemoryReport } from "../run/outcome.ts";
 import { type Stamp, systemStamp } from "../store/memory-records.ts";
-import type { MemoryClaims, MemoryReport } from "../store/outcome.ts";
 import type { Store } from "../store/store.ts";
 import { cut, inlineCode } from "../text/markdown.ts";
 import { count } from "../text/plain.ts";
 import type { Redact } from "../text/redactor.ts";
-import { editShelf } from "./editing.ts";
-import { type Grants, grantsOf, spacesAround } from "./grants.ts";
-import { keyFault, scopeOf } from "./keys.ts";
-import { denialTest, type Seat } from "./session.ts";
+import { denialTest, type MemoryContext } from "./access.ts";
+import { editMemorySet } from "./editing.ts";
+import { type Grants, grantsOf, namespacesAround } from "./grants.ts";
 import { type Filed, propose, type Refusal, refuse } from "./verdicts.ts";
-import { describeVerdict } from "./wording.ts";
+import { describeEdit } from "./wording.ts";
 
 const MAX_PROPOSALS = 20;
 const KEY_SHOWN = 250;
 
 /** `granted` is what the run started with, and `policy` is the one at its end. */
-export type Hearing = { seat: Seat; granted: Grants | undefined; policy: Policy; stamp: Stamp };
+export type Hearing = { context: MemoryContext; granted: Grants | undefined; policy: Policy; stamp: Stamp };
 
 type Needs = { store: Pick<Store, "memories" | "audit">; redact: Redact };
 
@@ -26,22 +26,22 @@ export async function judgeClaims(
   hearing: Hearing,
   needs: Needs,
 ): Promise<MemoryReport> {
-  const { seat, policy, stamp } = hearing;
+  const { context, policy, stamp } = hearing;
   const { store, redact } = needs;
   const shown = (key: string) => cut(redact(key), KEY_SHOWN);
 
-  const isDenied = await denialTest(store.memories, seat, policy);
+  const isDenied = await denialTest(store.memories, context, policy);
   const deniedReads = [...new Set(claims.read)].filter(isDenied).slice(0, MAX_PROPOSALS).map(shown);
   for (const subject of deniedReads) {
     await store.audit.record({
       ...stamp,
       action: "memory.flagged",
-      installationId: seat.space.installationId,
+      installationId: context.namespace.installationId,
       subject,
     });
   }
 
-  const grants = narrowest(hearing.granted, grantsOf(policy, seat.standing));
+  const grants = narrowest(hearing.granted, grantsOf(policy, context.runTrust));
   const dropped = (number: number, why: string) =>
     number > 0 ? [`Dropped ${count(number, "proposal")}: ${why}.`] : [];
   if (deniedReads.length > 0 || !grants) {
@@ -56,7 +56,7 @@ export async function judgeClaims(
       verdict:
         verdict.kind === "refused"
           ? `Refused ${inlineCode(shown(proposal.key))}. ${verdict.reason}`
-          : describeVerdict(verdict),
+          : describeEdit(verdict),
       pendingId: verdict.kind !== "refused" && !verdict.entry.approved ? verdict.entry.id : undefined,
     });
   }
@@ -67,7 +67,7 @@ export async function judgeClaims(
 async function judge(
   { key, text, scope: claimed }: MemoryClaims["proposed"][number],
   { writes, needsApproval }: Grants,
-  { seat, policy, stamp }: Hearing,
+  { context, policy, stamp }: Hearing,
   { store, redact }: Needs,
 ): Promise<Filed | Refusal> {
   const scope = scopeOf(key);
@@ -77,9 +77,9 @@ async function judge(
   if (!writes.includes(scope)) return refuse(`This run may not write \`${scope}\` memory.`);
 
   const approval = needsApproval ? undefined : systemStamp();
-  const space = spacesAround(seat.space, seat.familiar)[scope];
-  return editShelf(store.memories, space, policy, (shelf) =>
-    propose(shelf, { key, text, stamp, approval }, redact),
+  const namespace = namespacesAround(context.namespace, context.familiar)[scope];
+  return editMemorySet(store.memories, namespace, policy, (memory) =>
+    propose(memory, { key, text, stamp, approval }, redact),
   );
 }
 

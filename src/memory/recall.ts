@@ -1,8 +1,8 @@
+import { splitKey } from "../config/memory-keys.ts";
 import type { Entry } from "../store/memory-records.ts";
 import { codeBlock } from "../text/markdown.ts";
 import { count } from "../text/plain.ts";
-import { splitKey } from "./keys.ts";
-import type { Shelf } from "./shelf.ts";
+import type { MemorySet } from "./memory-set.ts";
 
 /** Of `memory.md`, in characters: about 8,000 tokens. */
 const BUDGET = 32_000;
@@ -13,9 +13,9 @@ const ROOM_FOR_ENDING = 100;
 export type Recollection = { file: string; keys: string[]; leftOut: number };
 
 /** Chooses a run's memory, and writes `memory.md`. */
-export function recall(shelves: Shelf[], task: string): Recollection {
+export function recall(sets: MemorySet[], task: string): Recollection {
   const ranked = byRelevance(
-    shelves.flatMap((shelf) => shelf.readable()),
+    sets.flatMap((memory) => memory.readable()),
     task,
   );
 

@@ -1,9 +1,9 @@
 import { inlineCode } from "../text/markdown.ts";
 import { count } from "../text/plain.ts";
-import type { Verdict } from "./verdicts.ts";
+import type { EditResult } from "./verdicts.ts";
 
 /** What happened, for a thread or a terminal. It names keys and ids, and never an entry's text. */
-export function describeVerdict(verdict: Verdict): string {
+export function describeEdit(verdict: EditResult): string {
   if (verdict.kind === "refused") return verdict.reason;
   if (verdict.kind === "allowed") {
     const rest = verdict.stillDeniedBy

@@ -1,6 +1,6 @@
 import type { Config } from "../config/config.ts";
 import { type InstallationFile, named, type PolicyBlock } from "../config/policy.ts";
-import type { Layer, Level } from "../config/policy-rules.ts";
+import type { Layer, Level } from "./merge.ts";
 
 const OPERATOR_FILE = "familiard.yml";
 

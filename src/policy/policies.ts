@@ -1,20 +1,23 @@
 import type { Config } from "../config/config.ts";
 import { FileError } from "../config/file-error.ts";
-import { type Merged, mergeLayers, type Policy } from "../config/policy-rules.ts";
+import { ALLOW_LEVELS, type Policy } from "../config/policy.ts";
 import type { GitHubApp } from "../github/app.ts";
 import { messageOf } from "../host/errors.ts";
-import type { RepoSpace } from "../store/memory-records.ts";
+import type { Access } from "../run/run.ts";
+import type { Repo } from "../run/trigger.ts";
+import type { RepoNamespace } from "../store/memory-records.ts";
 import type { Store } from "../store/store.ts";
-import type { Repo } from "../store/trigger.ts";
+import { inlineCode } from "../text/markdown.ts";
 import { hostsNamedByOperator, isServed, layersOf, type PolicyFile, type PolicyFiles } from "./layers.ts";
+import { type Merged, mergeLayers } from "./merge.ts";
 import { isPolicyRepository, POLICY_REPOSITORY, readPolicyFile } from "./policy-file.ts";
 
 /** The policy cannot be known, so nothing may run. */
 export class UnreadablePolicy extends Error {}
 
-export type InForce = Merged & {
+export type EffectivePolicy = Merged & {
   operatorHosts: string[];
-  space: RepoSpace;
+  namespace: RepoNamespace;
   files: PolicyFiles;
   hasPolicyRepository: boolean;
 };
@@ -30,27 +33,27 @@ export class Policies {
   }
 
   /** `repo` must have its present name. With `proposed`, that stands in for the repository's own file. */
-  async of(repo: Repo, proposed?: PolicyFile): Promise<InForce> {
+  async of(repo: Repo, proposed?: PolicyFile): Promise<EffectivePolicy> {
     const { config, store } = this.#needs;
     if (!isServed(config, repo.owner)) {
       throw new UnreadablePolicy(`${repo.owner} is not among the operator's installations.`);
     }
 
     const isOwnHome = isPolicyRepository(repo.name);
-    const [home, own, space] = await Promise.all([
+    const [home, own, namespace] = await Promise.all([
       this.#policyRepository(repo).then(
         async (found) => found && { file: isOwnHome ? undefined : await this.#read(found) },
       ),
       proposed ?? this.#read(repo),
-      store.memories.spaceOf(repo),
+      store.memories.namespaceOf(repo),
     ]);
     const files = isOwnHome ? { installation: own } : { installation: home?.file, repository: own };
-    const layers = layersOf(config, files, space.names);
+    const layers = layersOf(config, files, namespace.names);
     const operatorHosts = hostsNamedByOperator(layers);
     return {
       ...mergeLayers(layers, config.locked),
       operatorHosts,
-      space,
+      namespace,
       files,
       hasPolicyRepository: home !== undefined,
     };
@@ -96,4 +99,17 @@ function unreadable(what: string) {
       cause instanceof FileError ? cause.message : `GitHub did not let us read ${what}: ${messageOf(cause)}`;
     throw new UnreadablePolicy(message, { cause });
   };
+}
+
+/** Why the policy keeps someone from starting a run, if it does. `name` is the familiar's. */
+export function refusalOf(
+  { policy, origins }: Merged,
+  { needsAllow }: Access,
+  name: string,
+): string | undefined {
+  if (ALLOW_LEVELS.indexOf(policy.allow) < ALLOW_LEVELS.indexOf(needsAllow)) {
+    return `${name} takes requests only from people with ${policy.allow} access to this repository. Ask a maintainer to make this one.`;
+  }
+  if (policy.enabled) return undefined;
+  return `${name} is switched off here: \`enabled\` is false in ${inlineCode(origins.get("enabled")?.setBy.join() ?? "")}.`;
 }

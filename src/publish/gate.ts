@@ -1,7 +1,7 @@
-import type { Policy } from "../config/policy-rules.ts";
+import type { Policy } from "../config/policy.ts";
 import { BEYOND_INSPECTION, type Inspection } from "../git/inspection.ts";
-import type { Outcome } from "../store/outcome.ts";
-import type { Source, Target, Trust } from "../store/run.ts";
+import type { Outcome } from "../run/outcome.ts";
+import type { Source, Target, Trust } from "../run/run.ts";
 import { cut, inlineCode } from "../text/markdown.ts";
 import { count } from "../text/plain.ts";
 import { leadsOut, protectedBy, resolve } from "./protected-paths.ts";

@@ -4,11 +4,11 @@ import { type CheckState, checkRun, editCheckRun } from "../github/check-runs.ts
 import { comment, editComment } from "../github/comments.ts";
 import { unlessGone } from "../github/errors.ts";
 import type { Log } from "../host/log.ts";
-import type { Run } from "../store/run.ts";
+import type { Run } from "../run/run.ts";
 import type { Writes } from "../store/writes.ts";
 import { cut } from "../text/markdown.ts";
-import { detailBlock } from "./compose.ts";
-import { footer, type Voice } from "./footer.ts";
+import { detailBlock } from "./render/compose.ts";
+import { footer, type Voice } from "./render/footer.ts";
 
 const STEP_LENGTH = 100;
 

@@ -5,16 +5,16 @@ import { isTransient } from "../github/errors.ts";
 import { review } from "../github/reviews.ts";
 import { DISK_IS_FULL, isDiskFull } from "../host/full-disk.ts";
 import type { Log } from "../host/log.ts";
+import type { FinishedRun, Run } from "../run/run.ts";
 import type { RunJob } from "../store/queues.ts";
-import type { FinishedRun, Run } from "../store/run.ts";
 import type { Store } from "../store/store.ts";
 import { count } from "../text/plain.ts";
 import { type FindSecrets, type Redact, redactData } from "../text/redactor.ts";
-import { checkText, type Ending, type Posted, replyText, statusText } from "./ending.ts";
-import { landWork } from "./land.ts";
-import { describeMemory, waitingTexts } from "./memory-text.ts";
+import { landWork } from "./candidate.ts";
 import type { Progress } from "./progress.ts";
-import { reviewDrafts } from "./review-text.ts";
+import { checkText, type Ending, type Posted, replyText, statusText } from "./render/ending.ts";
+import { describeMemory, waitingTexts } from "./render/memory.ts";
+import { reviewDrafts } from "./render/review.ts";
 
 type Needs = {
   github: GitHubApp;
@@ -50,7 +50,7 @@ export function createPublisher(needs: Needs) {
     const ahead = (await store.threads.inboxOf(run.thread)).requests.findIndex(({ id }) => id === run.id);
     if (ahead > 0) return `It waits for ${count(ahead, "earlier request")} on this thread.`;
     if (await isDiskFull(needs.scratch)) return DISK_IS_FULL;
-    const limit = await store.allowances.reachedLimit(run);
+    const limit = await store.quotas.reachedLimit(run);
     return limit === undefined
       ? "It waits for a free worker."
       : `It waits because the installation may have ${count(limit, "run")} at once. That is \`limits.concurrent_runs\` in the policy.`;

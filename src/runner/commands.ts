@@ -1,4 +1,4 @@
-import { type CommandResult, describeExit, failure, hasPassed, type Verdict } from "../store/outcome.ts";
+import { type CommandResult, describeExit, failure, hasPassed, type Verdict } from "../run/outcome.ts";
 import { codeBlock, cut, inlineCode } from "../text/markdown.ts";
 import type { Attempt } from "./job.ts";
 import { gitEnvironment } from "./workspace.ts";
@@ -13,7 +13,7 @@ export async function runCommands(
   await using exposed = await sandbox.expose(gateway.serverFor(stage));
   const results: CommandResult[] = [];
   for (const command of job.policy[stage]) {
-    job.tell({ type: "stage", text: `${stage}: ${command}` });
+    job.emit({ type: "stage", text: `${stage}: ${command}` });
     const { code, timedOut, output } = await sandbox.run({
       // People write these for bash, as they do for their CI.
       command: [
@@ -28,7 +28,7 @@ export async function runCommands(
       signal,
     });
     const result = { command, code, timedOut, output: lastLines(output) };
-    job.tell({ type: "output", text: `${result.output}\n[${describeExit(result)}]`.trim() });
+    job.emit({ type: "output", text: `${result.output}\n[${describeExit(result)}]`.trim() });
     results.push(result);
     if (stage === "setup" && !hasPassed(result)) break;
   }

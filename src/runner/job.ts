@@ -1,18 +1,18 @@
 import { join } from "node:path";
-import type { Brief } from "../brief/brief.ts";
-import type { Policy } from "../config/policy-rules.ts";
+import type { Policy } from "../config/policy.ts";
 import type { Toolchain } from "../config/schema.ts";
-import type { Outcome, RunEvent } from "../store/outcome.ts";
-import type { Terms } from "./gateway/budget.ts";
-import type { Gateway } from "./gateway/gateway.ts";
-import type { Harness } from "./harnesses/harness.ts";
-import { type Backend, foldersIn } from "./sandbox/backend.ts";
-import type { Sandbox } from "./sandbox/sandbox.ts";
+import type { BudgetOptions } from "../gateway/budget.ts";
+import type { Gateway } from "../gateway/gateway.ts";
+import type { Harness } from "../harness/harness.ts";
+import type { Brief } from "../run/brief.ts";
+import type { Outcome, RunEvent } from "../run/outcome.ts";
+import { type Backend, foldersIn } from "../sandbox/backend.ts";
+import type { Sandbox } from "../sandbox/sandbox.ts";
 import type { Checkout, Workspace } from "./workspace.ts";
 
 /** All that the runner is given. */
-export type Job = Pick<Terms, "spent" | "book"> & {
-  site: Site;
+export type Job = Pick<BudgetOptions, "spent" | "record"> & {
+  site: RunDirs;
   brief: Brief;
   /** The files of `/session` that the runner does not write itself, by name. */
   files: Record<string, string>;
@@ -24,13 +24,13 @@ export type Job = Pick<Terms, "spent" | "book"> & {
   skillsFolder: string;
   /** Earlier work to go on from, and the commit that it started on. With an `outcome`, it is finished, and only needs moving. */
   carried?: { bundle: string; start: string; outcome?: Outcome };
-  tell(event: RunEvent): void;
+  emit(event: RunEvent): void;
   /** Hears of finished work in the site's bundle, before `verify` has had its say. */
   onFinished?(outcome: Outcome): void;
 };
 
 /** Where one run takes place. */
-type Site = ReturnType<typeof siteIn>;
+type RunDirs = ReturnType<typeof dirsIn>;
 
 /** A job under way in one sandbox. */
 export type Attempt = {
@@ -43,7 +43,7 @@ export type Attempt = {
 };
 
 /** A site in an empty `folder`. `bundle` is where the work will be. */
-export function siteIn(folder: string, backend: Backend) {
+export function dirsIn(folder: string, backend: Backend) {
   const root = join(folder, "sandbox");
   return { backend, root, inside: backend.inside(foldersIn(root, "")), bundle: join(folder, "work.bundle") };
 }

@@ -1,17 +1,17 @@
 import { rename } from "node:fs/promises";
 import { millisecondsOf } from "../config/policy.ts";
+import { Gateway } from "../gateway/gateway.ts";
+import { ConfigError } from "../harness/driver.ts";
 import { messageOf } from "../host/errors.ts";
 import { DISK_IS_FULL, DiskStayedFull, isDiskFull, outlastFullDisk } from "../host/full-disk.ts";
 import { releasedBy } from "../host/resources.ts";
-import { failure, hasPassed, type MemoryClaims, type Outcome, type Verdict } from "../store/outcome.ts";
+import { failure, hasPassed, type MemoryClaims, type Outcome, type Verdict } from "../run/outcome.ts";
+import { DiskLimit } from "../sandbox/disk.ts";
+import { openSandbox } from "../sandbox/sandbox.ts";
 import { cut } from "../text/markdown.ts";
 import { sanitizePlain } from "../text/sanitize.ts";
 import { repairRequest, runCommands, setupFailure } from "./commands.ts";
-import { Gateway } from "./gateway/gateway.ts";
-import { Unfit } from "./harnesses/driver.ts";
 import type { Attempt, Job } from "./job.ts";
-import { DiskLimit } from "./sandbox/disk.ts";
-import { openSandbox } from "./sandbox/sandbox.ts";
 import { type Turn, takeTurn } from "./turn.ts";
 import { Workspace } from "./workspace.ts";
 
@@ -30,10 +30,10 @@ export async function runBrief(job: Job, signal: AbortSignal, { isSetupOnly = fa
   for (let count = 1; ; count += 1) {
     const result = await attemptOnce({ job, gateway, deadline, signal }, isSetupOnly).catch(
       (error): Result => {
-        if (!(error instanceof Unfit || error instanceof DiskLimit)) throw error;
+        if (!(error instanceof ConfigError || error instanceof DiskLimit)) throw error;
         return withoutWork(
           failure(
-            error instanceof Unfit ? "The harness could not be started." : "The run was stopped.",
+            error instanceof ConfigError ? "The harness could not be started." : "The run was stopped.",
             error.message,
           ),
         );
@@ -88,7 +88,7 @@ async function openAttempt(given: Omit<Attempt, "sandbox" | "workspace">) {
   const { site, checkout, harness, policy, environments } = given.job;
   const toolchain = Object.entries(environments).find(([name]) => name === policy.environment)?.[1];
   if (policy.environment !== null && !toolchain)
-    throw new Unfit(
+    throw new ConfigError(
       `The policy names the environment ${policy.environment}. The operator offers: ${Object.keys(environments).join(", ") || "none"}.`,
     );
 
@@ -98,7 +98,7 @@ async function openAttempt(given: Omit<Attempt, "sandbox" | "workspace">) {
     !model.provider.prices?.[model.name] &&
     (policy["limits.cost_per_run"] ?? policy["limits.cost_per_month"])
   )
-    throw new Unfit(`The policy limits cost, but the operator gives no \`prices\` for ${model.name}.`);
+    throw new ConfigError(`The policy limits cost, but the operator gives no \`prices\` for ${model.name}.`);
 
   const sandbox = await openSandbox({ ...site, source: checkout.source, toolchain });
   const workspace = new Workspace(sandbox, checkout, harness.adapter, given.signal);
@@ -187,7 +187,7 @@ async function verified(outcome: Outcome, attempt: Attempt): Promise<Outcome> {
 
 /** For the steps after the harness, whose work would be lost if the run started again. */
 function withRoom<T>({ job, signal }: Attempt, step: () => Promise<T>): Promise<T> {
-  const onWait = () => job.tell({ type: "stage", text: `Waiting. ${DISK_IS_FULL}` });
+  const onWait = () => job.emit({ type: "stage", text: `Waiting. ${DISK_IS_FULL}` });
   return outlastFullDisk(step, { folder: job.site.root, signal, onWait });
 }
 

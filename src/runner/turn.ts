@@ -1,21 +1,20 @@
 import type { HarnessEntry } from "../config/schema.ts";
-import { failure, type Verdict } from "../store/outcome.ts";
-import { modelVariables } from "./gateway/apis.ts";
-import { LimitReached } from "./gateway/budget.ts";
-import { type Ask, type Claim, crash, type Launch } from "./harnesses/driver.ts";
-import { DRIVERS } from "./harnesses/drivers.ts";
-import type { Harness } from "./harnesses/harness.ts";
-import { Printout } from "./harnesses/printout.ts";
-import { taskText, writePrompt } from "./harnesses/prompt.ts";
-import { Transcript } from "./harnesses/transcript.ts";
+import { modelVariables } from "../gateway/apis.ts";
+import { LimitReached } from "../gateway/budget.ts";
+import { type Ask, type Claim, crash, type Launch } from "../harness/driver.ts";
+import { DRIVERS } from "../harness/drivers.ts";
+import type { Harness } from "../harness/harness.ts";
+import { Printout } from "../harness/printout.ts";
+import { taskText, writePrompt } from "../harness/prompt.ts";
+import { type Reported, readOut, readReport } from "../harness/report.ts";
+import { findSkills, type Skill, type SkillSources } from "../harness/skills.ts";
+import { Transcript } from "../harness/transcript.ts";
+import { failure, type Verdict } from "../run/outcome.ts";
+import type { Exposed } from "../sandbox/backend.ts";
+import type { Io } from "../sandbox/process.ts";
+import type { Sandbox } from "../sandbox/sandbox.ts";
 import { readInstructions } from "./instructions.ts";
 import type { Attempt, Job } from "./job.ts";
-import { readOut } from "./out-folder.ts";
-import { type Reported, readReport } from "./report.ts";
-import type { Exposed } from "./sandbox/backend.ts";
-import type { Io } from "./sandbox/process.ts";
-import type { Sandbox } from "./sandbox/sandbox.ts";
-import { findSkills, type Shelves, type Skill } from "./skills.ts";
 import { gitEnvironment } from "./workspace.ts";
 
 export type Turn = Omit<Reported, "question"> & { verdict: Verdict; mayRetry?: boolean };
@@ -30,7 +29,7 @@ export async function takeTurn(attempt: Attempt, repair?: string): Promise<Turn>
   const ask = asker(sandbox, harness, { deadline, signal });
   if (repair) await sandbox.renew();
   const [session] = await Promise.all([sessionFiles(job, repair), workspace.conceal()]);
-  const skills = await findSkills(brief.familiar.skills, shelvesOf(job, ask));
+  const skills = await findSkills(brief.familiar.skills, skillSourcesOf(job, ask));
   await writeSession(sandbox, session, skills);
 
   await using exposed = await sandbox.expose(gateway.serverFor("harness"));
@@ -53,7 +52,7 @@ export async function takeTurn(attempt: Attempt, repair?: string): Promise<Turn>
     ask,
   });
 
-  job.tell({ type: "stage", text: `${repair ? "repair" : "harness"}: ${harness.driver}` });
+  job.emit({ type: "stage", text: `${repair ? "repair" : "harness"}: ${harness.driver}` });
   const env = {
     ...gitEnvironment(job.checkout, sandbox.inside),
     ...(api && modelVariables(exposed.url, api)),
@@ -72,8 +71,8 @@ async function runHarness(
   { job, sandbox, gateway, deadline, signal }: Attempt,
 ): Promise<Claim> {
   const { command, mounts, adapter } = job.harness;
-  const transcript = launch.read && new Transcript(launch.read, job.tell);
-  const printout = new Printout(job.tell);
+  const transcript = launch.read && new Transcript(launch.read, job.emit);
+  const printout = new Printout(job.emit);
   const atLimit = (cause: string) => ({ ...failure(cause), isAtLimit: true });
 
   const ended = await sandbox
@@ -143,9 +142,9 @@ async function writeSession(sandbox: Sandbox, files: Record<string, string>, ski
     for (const [path, file] of files) await sandbox.write("session", `skills/${name}/${path}`, file);
 }
 
-type Library = { harness: HarnessEntry; skillsFolder: string; checkout?: Shelves["repository"] };
+type Library = { harness: HarnessEntry; skillsFolder: string; checkout?: SkillSources["repository"] };
 
-export function shelvesOf({ harness, skillsFolder, checkout }: Library, ask: Ask): Shelves {
+export function skillSourcesOf({ harness, skillsFolder, checkout }: Library, ask: Ask): SkillSources {
   const declared = harness.skills.map((name) => ({ name, description: "" }));
   const builtIn = async () => [...declared, ...((await DRIVERS[harness.driver].builtInSkills?.(ask)) ?? [])];
   return { folder: skillsFolder, repository: checkout, builtIn };

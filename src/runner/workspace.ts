@@ -1,14 +1,14 @@
 import { open } from "node:fs/promises";
 import { git } from "../git/git.ts";
 import { readBundleHeader } from "../git/quarantine.ts";
+import type { Driver } from "../harness/driver.ts";
 import { DISK_IS_FULL, isDiskFull } from "../host/full-disk.ts";
-import type { Work } from "../store/outcome.ts";
-import type { Signature } from "../store/run.ts";
+import type { Work } from "../run/outcome.ts";
+import type { Signature } from "../run/run.ts";
+import type { Io } from "../sandbox/process.ts";
+import type { Sandbox } from "../sandbox/sandbox.ts";
 import { inlineCode } from "../text/markdown.ts";
-import type { Driver } from "./harnesses/driver.ts";
 import { untrustedInstructions } from "./instructions.ts";
-import type { Io } from "./sandbox/process.ts";
-import type { Sandbox } from "./sandbox/sandbox.ts";
 import { scriptOf } from "./workspace-scripts.ts";
 
 /** Where a run starts, and whose commits it makes. */

@@ -2,9 +2,9 @@ import { randomBytes } from "node:crypto";
 import which from "which";
 import { parseConfig } from "../config/config.ts";
 import { DRIVER_NAMES, type DriverName } from "../config/schema.ts";
+import { DRIVERS } from "../harness/drivers.ts";
 import { messageOf } from "../host/errors.ts";
 import { isPrivateTransport } from "../host/sockets.ts";
-import { DRIVERS } from "../runner/harnesses/drivers.ts";
 
 export type Flags = Partial<
   Record<

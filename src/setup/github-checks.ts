@@ -1,12 +1,12 @@
 import type { Config } from "../config/config.ts";
 import type { GitHubApp } from "../github/app.ts";
-import { statusOf, unlessGone } from "../github/errors.ts";
+import { httpStatusOf, unlessGone } from "../github/errors.ts";
 import { allows, MANIFEST } from "../github/manifest.ts";
-import { failedDeliveries } from "../github/redelivery.ts";
 import { messageOf } from "../host/errors.ts";
 import { readPolicyFile } from "../policy/policy-file.ts";
-import type { Repo } from "../store/trigger.ts";
+import type { Repo } from "../run/trigger.ts";
 import { count } from "../text/plain.ts";
+import { failedDeliveries } from "../webhooks/redelivery.ts";
 import type { Checks } from "./checks.ts";
 
 const MAX_REPOSITORIES = 50;
@@ -61,7 +61,7 @@ export async function checkGitHub(
 
 async function findApp({ asApp, site }: GitHubApp) {
   const { data } = await asApp.apps.getAuthenticated().catch((error) => {
-    const isRefused = statusOf(error) === 401 || statusOf(error) === 404;
+    const isRefused = httpStatusOf(error) === 401 || httpStatusOf(error) === 404;
     const fix = isRefused
       ? "Check APP_ID, the private key and this machine's clock."
       : "Check GITHUB_API_URL, HTTPS_PROXY and NODE_EXTRA_CA_CERTS.";

@@ -5,14 +5,14 @@ import type { Config, Familiar } from "../config/config.ts";
 import { hasValidRedisUrl, readModelKeys, secretPathsOf, type Variables } from "../config/environment.ts";
 import { DEFAULT_SANDBOX } from "../config/schema.ts";
 import { checkGit } from "../git/git.ts";
+import { findHarness, type Harness } from "../harness/harness.ts";
+import { findSkills, listings } from "../harness/skills.ts";
 import { scratchFolder } from "../host/folders.ts";
 import { createLog } from "../host/log.ts";
-import { findHarness, type Harness } from "../runner/harnesses/harness.ts";
-import type { Backend } from "../runner/sandbox/backend.ts";
-import { startBackend } from "../runner/sandbox/backends.ts";
-import { openSandbox } from "../runner/sandbox/sandbox.ts";
-import { findSkills, listings } from "../runner/skills.ts";
-import { asker, shelvesOf } from "../runner/turn.ts";
+import { asker, skillSourcesOf } from "../runner/turn.ts";
+import type { Backend } from "../sandbox/backend.ts";
+import { startBackend } from "../sandbox/backends.ts";
+import { openSandbox } from "../sandbox/sandbox.ts";
 import { openStore } from "../store/store.ts";
 import type { Checks } from "./checks.ts";
 
@@ -99,13 +99,13 @@ async function checkInSandbox(
     });
 
   await checks.check(`skills of ${id}`, async () => {
-    const shelves = shelvesOf({ harness, skillsFolder }, ask);
+    const sources = skillSourcesOf({ harness, skillsFolder }, ask);
     const known =
-      skills.length > 0 ? (await Promise.all(listings(shelves).map((list) => list()))).flat() : [];
+      skills.length > 0 ? (await Promise.all(listings(sources).map((list) => list()))).flat() : [];
     const elsewhere = skills.filter((name) => !known.some((skill) => skill.name === name));
     await findSkills(
       skills.filter((name) => !elsewhere.includes(name)),
-      shelves,
+      sources,
     );
     if (elsewhere.length > 0)
       throw new Error(

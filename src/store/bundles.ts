@@ -1,8 +1,8 @@
 import { createReadStream } from "node:fs";
 import { writeFile } from "node:fs/promises";
 import type { Redis } from "ioredis";
+import type { Run } from "../run/run.ts";
 import { RETENTION_SECONDS } from "./documents.ts";
-import type { Run } from "./run.ts";
 
 const CHUNK_BYTES = 1024 * 1024;
 

@@ -1,6 +1,6 @@
 import type { Redis } from "ioredis";
+import type { Request } from "../run/run.ts";
 import { RETENTION_SECONDS } from "./documents.ts";
-import type { Request } from "./run.ts";
 
 const WITH_POLICY_REPOSITORY = "familiard:installations-with-policy-repository";
 

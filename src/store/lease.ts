@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Redis } from "ioredis";
-import { poll } from "../host/polling.ts";
+import { poll } from "../host/timers.ts";
 
 /** How long a lease outlives its holder. That is also the time that GitHub gives a request, which may still be on its way. */
 const LEASE_MS = 10_000;

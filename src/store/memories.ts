@@ -1,5 +1,6 @@
 import type { ChainableCommander, Redis } from "ioredis";
 import { Resources } from "../host/resources.ts";
+import type { Repo } from "../run/trigger.ts";
 import { type AuditEvent, commit } from "./audit.ts";
 import { takeLease } from "./lease.ts";
 import {
@@ -7,19 +8,18 @@ import {
   type Denial,
   type Entry,
   installationOf,
-  type RepoSpace,
-  repoSpace,
-  type Space,
+  type Namespace,
+  namespaceId,
+  type RepoNamespace,
+  repoNamespace,
   type Stamp,
-  spaceId,
 } from "./memory-records.ts";
-import type { Repo } from "./trigger.ts";
 
 const SPACES = "familiard:memory:spaces";
 
 export type Change<T> = { contents: Contents[]; events: AuditEvent[]; result: T };
 
-/** Memory as it is stored: for each space, one hash of entries and one of denials. */
+/** Memory as it is stored: for each namespace, one hash of entries and one of denials. */
 export class Memories {
   readonly #redis: Redis;
 
@@ -27,54 +27,54 @@ export class Memories {
     this.#redis = redis;
   }
 
-  spaces(): Promise<Space[]> {
+  namespaces(): Promise<Namespace[]> {
     return this.#values(SPACES);
   }
 
-  /** A repository's space, which learns the repository's present name and keeps its former ones. */
-  async spaceOf(repo: Repo, formerName?: string): Promise<RepoSpace> {
-    const fresh = repoSpace(repo);
-    const stored = await this.#redis.hget(SPACES, spaceId(fresh));
+  /** A repository's namespace, which learns the repository's present name and keeps its former ones. */
+  async namespaceOf(repo: Repo, formerName?: string): Promise<RepoNamespace> {
+    const fresh = repoNamespace(repo);
+    const stored = await this.#redis.hget(SPACES, namespaceId(fresh));
     const known: string[] = stored ? JSON.parse(stored).names : [];
     const [current] = fresh.names;
     const former = new Set([...known, formerName ?? current].filter((other) => other !== current));
-    const space: RepoSpace = { ...fresh, names: [current, ...former] };
-    if (JSON.stringify(space) !== stored)
-      await this.#redis.hset(SPACES, spaceId(space), JSON.stringify(space));
-    return space;
+    const namespace: RepoNamespace = { ...fresh, names: [current, ...former] };
+    if (JSON.stringify(namespace) !== stored)
+      await this.#redis.hset(SPACES, namespaceId(namespace), JSON.stringify(namespace));
+    return namespace;
   }
 
-  async read(space: Space): Promise<Contents> {
+  async read(namespace: Namespace): Promise<Contents> {
     // Denials last, so that they are never older than the entries.
     const [entries, denials] = await Promise.all([
-      this.#values<Entry>(entriesKey(space)),
-      this.denials(space),
+      this.#values<Entry>(entriesKey(namespace)),
+      this.denials(namespace),
     ]);
-    return { space, entries, denials };
+    return { namespace, entries, denials };
   }
 
-  denials(space: Space): Promise<Denial[]> {
-    return this.#values(denialsKey(space));
+  denials(namespace: Namespace): Promise<Denial[]> {
+    return this.#values(denialsKey(namespace));
   }
 
-  /** Changes spaces, one writer at a time. All of the change is stored, with its audit events, or none is. */
-  async change<T>(spaces: Space[], decide: (before: Contents[]) => Change<T>): Promise<T> {
-    await using _leases = await this.#lease(spaces);
-    const before = await Promise.all(spaces.map((space) => this.read(space)));
+  /** Changes namespaces, one writer at a time. All of the change is stored, with its audit events, or none is. */
+  async change<T>(namespaces: Namespace[], decide: (before: Contents[]) => Change<T>): Promise<T> {
+    await using _leases = await this.#lease(namespaces);
+    const before = await Promise.all(namespaces.map((namespace) => this.read(namespace)));
     const { contents, events, result } = decide(before);
 
     const transaction = this.#redis.multi();
-    for (const [index, { space, entries, denials }] of contents.entries()) {
-      transaction.hsetnx(SPACES, spaceId(space), JSON.stringify(space));
+    for (const [index, { namespace, entries, denials }] of contents.entries()) {
+      transaction.hsetnx(SPACES, namespaceId(namespace), JSON.stringify(namespace));
       writeDifference(
         transaction,
-        entriesKey(space),
+        entriesKey(namespace),
         { before: before[index]?.entries, after: entries },
         ({ id }) => id,
       );
       writeDifference(
         transaction,
-        denialsKey(space),
+        denialsKey(namespace),
         { before: before[index]?.denials, after: denials },
         ({ key }) => key,
       );
@@ -84,15 +84,15 @@ export class Memories {
     return result;
   }
 
-  /** Removes a whole space, with its denials. */
-  async purge(space: Space, stamp: Stamp): Promise<void> {
-    await using _leases = await this.#lease([space]);
+  /** Removes a whole namespace, with its denials. */
+  async purge(namespace: Namespace, stamp: Stamp): Promise<void> {
+    await using _leases = await this.#lease([namespace]);
     const transaction = this.#redis
       .multi()
-      .unlink(entriesKey(space), denialsKey(space))
-      .hdel(SPACES, spaceId(space));
-    const installationId = installationOf(space);
-    const subject = space.scope === "repo" ? `repo/${space.names[0]}/` : `tenant/${installationId}/`;
+      .unlink(entriesKey(namespace), denialsKey(namespace))
+      .hdel(SPACES, namespaceId(namespace));
+    const installationId = installationOf(namespace);
+    const subject = namespace.scope === "repo" ? `repo/${namespace.names[0]}/` : `tenant/${installationId}/`;
     await commit(transaction, [{ ...stamp, action: "memory.purged", installationId, subject }]);
     await this.#scrubDisk();
   }
@@ -103,9 +103,10 @@ export class Memories {
   }
 
   /** In one order for everyone, so that two writers cannot wait for each other. */
-  async #lease(spaces: Space[]): Promise<AsyncDisposable> {
+  async #lease(namespaces: Namespace[]): Promise<AsyncDisposable> {
     await using leases = new Resources();
-    for (const id of spaces.map(spaceId).sort()) leases.use(await takeLease(this.#redis, `memory:${id}`));
+    for (const id of namespaces.map(namespaceId).sort())
+      leases.use(await takeLease(this.#redis, `memory:${id}`));
     return leases.moveTo({});
   }
 
@@ -114,8 +115,8 @@ export class Memories {
   }
 }
 
-const entriesKey = (space: Space) => `familiard:memory:${spaceId(space)}:entries`;
-const denialsKey = (space: Space) => `familiard:memory:${spaceId(space)}:denials`;
+const entriesKey = (namespace: Namespace) => `familiard:memory:${namespaceId(namespace)}:entries`;
+const denialsKey = (namespace: Namespace) => `familiard:memory:${namespaceId(namespace)}:denials`;
 
 /** Records are never changed in place, so one that is still the same object need not be written. */
 function writeDifference<T>(

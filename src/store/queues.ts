@@ -1,11 +1,11 @@
 import { DelayedError, type Job, Queue, Worker } from "bullmq";
 import type { Redis } from "ioredis";
-import { batching } from "../host/batching.ts";
+import { batching } from "../host/concurrency.ts";
 import type { Log } from "../host/log.ts";
 import { releasedBy } from "../host/resources.ts";
-import type { Allowances } from "./allowances.ts";
-import type { Request } from "./run.ts";
-import { installationIdOf, type Trigger } from "./trigger.ts";
+import type { Request } from "../run/run.ts";
+import { installationIdOf, type Trigger } from "../run/trigger.ts";
+import type { Quotas } from "./quotas.ts";
 
 /** With `isNotice`, the job only tells the thread that the run is waiting. */
 export type RunJob = { id: string; installationId: number; round?: number; isNotice?: boolean };
@@ -24,7 +24,7 @@ const LOWEST_PRIORITY = 2 ** 20;
 const PREFIX = "familiard:queue";
 
 /** The job's time has not come. It is put back for `ms`, and that is no failure. */
-export class NotYet extends Error {
+export class RetryLater extends Error {
   readonly ms: number;
 
   constructor(ms: number) {
@@ -36,7 +36,7 @@ export class NotYet extends Error {
 export class Queues implements AsyncDisposable {
   readonly #redis: Redis;
   readonly #log: Log;
-  readonly #allowances: Allowances;
+  readonly #quotas: Quotas;
   readonly #queues: { [Name in keyof Jobs]: Queue<Jobs[Name] | Trigger[]> };
 
   /** Stores a delivery's trigger. A job costs more than the rest of a delivery, so those that come together share one. */
@@ -44,7 +44,7 @@ export class Queues implements AsyncDisposable {
     this.#queues.triggers.add("triggers", triggers),
   );
 
-  constructor(redis: Redis, allowances: Allowances, log: Log) {
+  constructor(redis: Redis, quotas: Quotas, log: Log) {
     const open = <Name extends keyof Jobs>(name: Name) => {
       const queue = new Queue<Jobs[Name] | Trigger[]>(name, {
         connection: redis,
@@ -64,7 +64,7 @@ export class Queues implements AsyncDisposable {
     };
     this.#redis = redis;
     this.#log = log;
-    this.#allowances = allowances;
+    this.#quotas = quotas;
     this.#queues = { triggers: open("triggers"), runs: open("runs"), publications: open("publications") };
   }
 
@@ -182,13 +182,13 @@ export class Queues implements AsyncDisposable {
   /** Returns how long the job must wait, or 0 once it is done. A rate limit holds up its installation's jobs, and no worker. */
   async #attempt(data: Trigger | RunJob, handle: () => Promise<void>): Promise<number> {
     const pauseLeft = () =>
-      this.#allowances.pauseLeft("delivery" in data ? installationIdOf(data) : data.installationId);
+      this.#quotas.pauseLeft("delivery" in data ? installationIdOf(data) : data.installationId);
     try {
       const wait = await pauseLeft();
       if (wait === 0) await handle();
       return wait;
     } catch (error) {
-      const wait = error instanceof NotYet ? error.ms : await pauseLeft();
+      const wait = error instanceof RetryLater ? error.ms : await pauseLeft();
       if (wait === 0) throw error;
       return wait;
     }

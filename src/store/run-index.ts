@@ -1,6 +1,6 @@
 import type { Redis } from "ioredis";
+import { type Run, type Status, statusOf } from "../run/run.ts";
 import { RETENTION_SECONDS, type RedisCommand } from "./documents.ts";
-import { type Run, type Status, statusOf } from "./run.ts";
 
 // A sorted set for each combination of filters, so that a page of runs costs the same however many there are.
 

@@ -1,5 +1,5 @@
 import type { Redis } from "ioredis";
-import type { RunEvent } from "./outcome.ts";
+import type { RunEvent } from "../run/outcome.ts";
 
 export const LOG_RETENTION_DAYS = 7;
 const LINES_KEPT = 2000;

@@ -1,11 +1,18 @@
 import type { Redis } from "ioredis";
+import type { Outcome } from "../run/outcome.ts";
+import type { Actor } from "../run/run.ts";
+import {
+  type FinishedRun,
+  type PublishResult,
+  type Request,
+  type Run,
+  type RunInputs,
+  statusOf,
+} from "../run/run.ts";
+import type { Moment } from "../run/trigger.ts";
 import { Documents, transact } from "./documents.ts";
-import type { Actor } from "./memory-records.ts";
-import type { Outcome } from "./outcome.ts";
-import { type FinishedRun, type Landing, type Request, type Run, type Setting, statusOf } from "./run.ts";
+import { recordsOf } from "./run-audit.ts";
 import { indexing, namedKey, queuedKey, type RunFilter, search } from "./run-index.ts";
-import { recordsOf } from "./run-records.ts";
-import type { Moment } from "./trigger.ts";
 
 const TIMELINE_KEPT = 50;
 
@@ -80,12 +87,12 @@ export class Runs {
     return isSame(await this.get(taken.id), taken);
   }
 
-  async recordStart(started: Run, setting: Partial<Setting>): Promise<void> {
+  async recordStart(started: Run, setting: Partial<RunInputs>): Promise<void> {
     await this.#continue(started, (run) => ({ ...run, ...setting }));
   }
 
   /** Puts a run back, to be started again later. */
-  async putBack(started: Run): Promise<void> {
+  async requeue(started: Run): Promise<void> {
     await this.#continue(started, (run) => ({ ...run, state: "queued" }));
   }
 
@@ -104,7 +111,7 @@ export class Runs {
     }));
   }
 
-  async recordLanding(finished: FinishedRun, landing: Landing): Promise<void> {
+  async recordLanding(finished: FinishedRun, landing: PublishResult): Promise<void> {
     await this.#continue(finished, (run) => (run.state === "publishing" ? { ...run, landing } : undefined));
   }
 

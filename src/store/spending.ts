@@ -1,8 +1,8 @@
 import type { Redis } from "ioredis";
+import type { Usage } from "../run/outcome.ts";
+import type { Request } from "../run/run.ts";
 import { DAY_SECONDS, RETENTION_SECONDS, type RedisCommand, transact } from "./documents.ts";
 import { counting } from "./metrics.ts";
-import type { Usage } from "./outcome.ts";
-import type { Request } from "./run.ts";
 
 export const USAGE_DAYS = 400;
 
@@ -32,7 +32,7 @@ export class Spending {
   }
 
   /** Books a request, if there is one, and gives the installation's cost so far this month. */
-  async book({ id, thread: { repo } }: Request, usage?: Usage): Promise<number> {
+  async record({ id, thread: { repo } }: Request, usage?: Usage): Promise<number> {
     const [run, day, month] = [runKey(id), dayKey(dayOf(Date.now())), monthKey(repo.installationId)];
     if (!usage) return Number(await this.#redis.get(month));
 

@@ -1,11 +1,12 @@
 import { once } from "node:events";
 import { join } from "node:path";
 import { Redis } from "ioredis";
-import { withDeadline } from "../host/deadline.ts";
 import { messageOf } from "../host/errors.ts";
 import type { Log } from "../host/log.ts";
 import { Resources } from "../host/resources.ts";
-import { Allowances } from "./allowances.ts";
+import { withDeadline } from "../host/timers.ts";
+import type { Patch } from "../run/run.ts";
+import type { Trigger } from "../run/trigger.ts";
 import { Audit } from "./audit.ts";
 import { Bundles } from "./bundles.ts";
 import { Documents } from "./documents.ts";
@@ -15,13 +16,12 @@ import { Memories } from "./memories.ts";
 import { Metrics } from "./metrics.ts";
 import { startPrivateRedis } from "./private-redis.ts";
 import { Queues } from "./queues.ts";
-import type { Patch } from "./run.ts";
+import { Quotas } from "./quotas.ts";
 import { RunLogs } from "./run-logs.ts";
 import { Runs } from "./runs.ts";
 import { SESSION_SECONDS, type Session } from "./session.ts";
 import { Spending } from "./spending.ts";
 import { Threads } from "./threads.ts";
-import type { Trigger } from "./trigger.ts";
 import { Writes } from "./writes.ts";
 
 const FORMAT = "1";
@@ -64,15 +64,15 @@ export async function openStore({ url, dataDir, log, isVisitor }: Options) {
     });
   };
 
-  const allowances = new Allowances(redis);
-  const queues = resources.use(new Queues(redis, allowances, log));
+  const quotas = new Quotas(redis);
+  const queues = resources.use(new Queues(redis, quotas, log));
   const runs = new Runs(redis);
   const installations = new Installations(redis);
   return resources.moveTo({
     queues,
     runs,
     installations,
-    allowances,
+    quotas,
     spending: new Spending(redis),
     metrics: new Metrics(redis),
     threads: new Threads(redis, { runs, queues, installations }),

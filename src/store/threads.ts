@@ -1,17 +1,17 @@
 import type { Redis } from "ioredis";
+import { addCancellation, type Cancellation, findCancellation } from "../run/cancellation.ts";
+import { type Admission, admit, dequeue, EMPTY_INBOX, type Inbox } from "../run/inbox.ts";
+import type { FinishedRun, Request } from "../run/run.ts";
+import { type Thread, type ThreadAddress, threadKey } from "../run/trigger.ts";
 import { Documents } from "./documents.ts";
-import { type Admission, admit, discharge, EMPTY_INBOX, type Inbox } from "./inbox.ts";
 import type { Installations } from "./installations.ts";
 import type { Queues } from "./queues.ts";
-import type { FinishedRun, Request } from "./run.ts";
 import type { Runs } from "./runs.ts";
-import { type Thread, type ThreadAddress, threadKey } from "./trigger.ts";
-import { addWithdrawal, type Withdrawal, withdrawalOf } from "./withdrawal.ts";
 
 /** Keeps the runs of each thread in order, one at a time. Every method is safe to repeat. */
 export class Threads {
   readonly #inboxes: Documents<Inbox>;
-  readonly #withdrawals: Documents<Withdrawal[]>;
+  readonly #cancellations: Documents<Cancellation[]>;
   readonly #runs: Runs;
   readonly #queues: Queues;
   readonly #installations: Installations;
@@ -22,7 +22,7 @@ export class Threads {
   ) {
     this.#installations = installations;
     this.#inboxes = new Documents(redis, "inbox");
-    this.#withdrawals = new Documents(redis, "withdrawals");
+    this.#cancellations = new Documents(redis, "withdrawals");
     this.#runs = runs;
     this.#queues = queues;
   }
@@ -68,23 +68,25 @@ export class Threads {
   }
 
   /** Stores a cancellation, and says how many of the thread's runs it covers. */
-  async withdraw(thread: Thread, withdrawal: Withdrawal): Promise<number> {
+  async cancel(thread: Thread, cancellation: Cancellation): Promise<number> {
     const key = threadKey(thread);
-    await this.#withdrawals.update(key, (withdrawals = []) => addWithdrawal(withdrawals, withdrawal));
+    await this.#cancellations.update(key, (cancellations = []) =>
+      addCancellation(cancellations, cancellation),
+    );
     const { requests } = await this.inboxOf(thread);
     await this.advance(thread);
-    return requests.filter((request) => withdrawalOf(request, [withdrawal])).length;
+    return requests.filter((request) => findCancellation(request, [cancellation])).length;
   }
 
   /** Why a request was cancelled, if it was. */
   async cancellationOf(request: Request): Promise<string | undefined> {
-    const withdrawals = await this.#withdrawals.get(threadKey(request.thread));
-    return withdrawalOf(request, withdrawals ?? [])?.reason;
+    const cancellations = await this.#cancellations.get(threadKey(request.thread));
+    return findCancellation(request, cancellations ?? [])?.reason;
   }
 
   async remove(thread: Thread): Promise<void> {
     await this.#inboxes.remove(threadKey(thread));
-    await this.#withdrawals.remove(threadKey(thread));
+    await this.#cancellations.remove(threadKey(thread));
   }
 
   /** Gives each of the thread's runs its next step. Whoever changes a run's state calls this afterwards. */
@@ -94,7 +96,7 @@ export class Threads {
       const run = await this.#runs.enter(request, await this.cancellationOf(request));
       if (run.state === "done") {
         const failedAt = run.outcome.status === "failed" ? Date.now() : undefined;
-        await this.#inboxes.update(threadKey(thread), (inbox) => inbox && discharge(inbox, run, failedAt));
+        await this.#inboxes.update(threadKey(thread), (inbox) => inbox && dequeue(inbox, run, failedAt));
         // Until now, the next request could still grow.
         return this.advance(thread);
       }
@@ -109,10 +111,10 @@ export class Threads {
   async #admit(request: Request): Promise<Admission["kind"]> {
     await this.#installations.addRun(request);
     const key = threadKey(request.thread);
-    const withdrawals = (await this.#withdrawals.get(key)) ?? [];
+    const cancellations = (await this.#cancellations.get(key)) ?? [];
     let kind: Admission["kind"] = "known";
     await this.#inboxes.update(key, (inbox = EMPTY_INBOX) => {
-      const admission = admit(inbox, request, withdrawals);
+      const admission = admit(inbox, request, cancellations);
       kind = admission.kind;
       return admission.inbox;
     });

@@ -1,12 +1,7 @@
 import type { Redis } from "ioredis";
+import type { Write, Written } from "../github/writes.ts";
 import { Documents } from "./documents.ts";
 import { takeLease } from "./lease.ts";
-
-/** Something that we made on GitHub. */
-export type Written = { id: number; url: string };
-
-/** How to make one thing on GitHub, and how to find it again by its marker. */
-export type Write = { create(): Promise<Written>; find(): Promise<Written | undefined> };
 
 /** The record of our writes to GitHub, which makes each happen once. */
 export class Writes {

@@ -1,11 +1,11 @@
 import { Hono } from "hono";
-import { decideMemory, isDecision, searchMemory } from "../actions/memory-actions.ts";
-import { locate } from "../actions/memory-places.ts";
-import { agentFor, isRunAction, RUN_ACTIONS } from "../actions/run-actions.ts";
-import { detailsOf, lastDays, searchRuns, summaryOf, usageOn } from "../actions/run-views.ts";
+import { isRunAction, principalFor, RUN_ACTIONS } from "../dispatch/run-actions.ts";
 import { isTransient } from "../github/errors.ts";
+import { decideMemory, isDecision, searchMemory } from "../memory/admin.ts";
+import { locate } from "../memory/locations.ts";
 import { ID } from "../memory/verdicts.ts";
-import { describeVerdict } from "../memory/wording.ts";
+import { describeEdit } from "../memory/wording.ts";
+import { detailsOf, lastDays, searchRuns, summaryOf, usageOn } from "../store/run-queries.ts";
 import { USAGE_DAYS } from "../store/spending.ts";
 import { redactData } from "../text/redactor.ts";
 import type { Needs } from "./needs.ts";
@@ -48,12 +48,14 @@ export function apiRoutes(needs: Needs): Hono {
     .post("/runs/:id/:verb", async (c) => {
       const { id, verb } = c.req.param();
       const act = isRunAction(verb) ? RUN_ACTIONS[verb] : notFound();
-      const { isDone, message, run } = await act(await runOf(id), agentFor(OPERATOR), store);
+      const { isDone, message, run } = await act(await runOf(id), principalFor(OPERATOR), store);
       return isDone ? json({ message, run }) : json({ error: message }, 409);
     })
     .get("/memory", async (c) => {
       const { q, ...query } = queryOf(c, QUERIES.memory.strict());
-      return page(await searchMemory({ ...query, words: q, spaces: await store.memories.spaces() }, needs));
+      return page(
+        await searchMemory({ ...query, words: q, namespaces: await store.memories.namespaces() }, needs),
+      );
     })
     .post("/memory/:id/:verb", async (c) => {
       const { id, verb } = c.req.param();
@@ -64,7 +66,7 @@ export function apiRoutes(needs: Needs): Hono {
       const verdict = await decideMemory(verb, place, { by: OPERATOR, at: new Date().toISOString() }, needs);
       return verdict.kind === "refused"
         ? json({ error: verdict.reason }, 409)
-        : json({ message: describeVerdict(verdict) });
+        : json({ message: describeEdit(verdict) });
     })
     .get("/usage", async (c) => {
       const { limit, cursor } = queryOf(c, QUERIES.usage.strict());

@@ -1,7 +1,7 @@
 import type { Context } from "hono";
 import { HTTPException } from "hono/http-exception";
 import { z } from "zod";
-import { STATUSES } from "../store/run.ts";
+import { STATUSES } from "../run/run.ts";
 
 const text = z.string().trim().max(1000).optional();
 

@@ -1,5 +1,5 @@
 import { createCipheriv, createDecipheriv, createHash, randomBytes, timingSafeEqual } from "node:crypto";
-import { statusOf } from "../github/errors.ts";
+import { httpStatusOf } from "../github/errors.ts";
 import { lookUpPerson } from "../github/people.ts";
 import { SESSION_SECONDS, type Session } from "../store/session.ts";
 import type { Needs } from "./needs.ts";
@@ -64,7 +64,7 @@ export async function readSession(
       (stored) => stored && { ...session, ...person, checkedAt: Date.now() },
     );
   } catch (error) {
-    if (statusOf(error) === 401) return undefined;
+    if (httpStatusOf(error) === 401) return undefined;
     throw error;
   }
 }

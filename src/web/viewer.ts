@@ -1,17 +1,19 @@
+import type { RepoRole } from "../github/people.ts";
 import { isPolicyRepository } from "../policy/policy-file.ts";
-import type { Actor, Space } from "../store/memory-records.ts";
-import type { Session, Standing } from "../store/session.ts";
+import type { Actor } from "../run/run.ts";
+import type { Namespace } from "../store/memory-records.ts";
+import type { Session } from "../store/session.ts";
 
 const LEVELS = ["read", "write", "admin"];
 
 /** A thing's place. Both ids count, since a repository that is transferred keeps its own. */
-type Place = { installationId?: number; repoId?: number };
+type Owner = { installationId?: number; repoId?: number };
 
 /** Who is looking, and what they may see and do. The operator has no `standings`, and may do everything. */
 export class Viewer {
   readonly actor: Actor;
   readonly userId?: number;
-  readonly standings?: Standing[];
+  readonly standings?: RepoRole[];
   readonly #levels: Map<string, number>;
 
   constructor(session: Session) {
@@ -28,7 +30,7 @@ export class Viewer {
   }
 
   /** What belongs to no one repository is for the installation's admins, and what belongs to no installation, for the operator. */
-  may(level: Standing["level"], { installationId, repoId }: Place): boolean {
+  may(level: RepoRole["level"], { installationId, repoId }: Owner): boolean {
     if (!this.standings) return true;
     if (repoId !== undefined)
       return (this.#levels.get(`${installationId}:${repoId}`) ?? -1) >= LEVELS.indexOf(level);
@@ -40,7 +42,7 @@ export class Viewer {
     );
   }
 
-  mayOn(level: Standing["level"], { id, installationId }: Standing["repo"]): boolean {
+  mayOn(level: RepoRole["level"], { id, installationId }: RepoRole["repo"]): boolean {
     return this.may(level, { installationId, repoId: id });
   }
 
@@ -48,7 +50,7 @@ export class Viewer {
     return this.standings?.some(({ level }) => level !== "read") ?? true;
   }
 
-  governs(space: Space): boolean {
-    return this.may("write", space.scope === "familiar_global" ? {} : space);
+  governs(namespace: Namespace): boolean {
+    return this.may("write", namespace.scope === "familiar_global" ? {} : namespace);
   }
 }

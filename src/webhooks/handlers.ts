@@ -11,7 +11,7 @@ import {
   type Thread,
   type ThreadEvent,
   type Trigger,
-} from "../store/trigger.ts";
+} from "../run/trigger.ts";
 import {
   checkPayload,
   commentPayload,
@@ -33,7 +33,7 @@ type OnThread = Delivery &
 /** These start no run, so they count whoever did them. */
 const FROM_ANYONE: ThreadEvent["kind"][] = ["closed", "unassigned", "unlabeled", "new head"];
 
-/** Turns each delivery that can matter into a trigger, and waits for `accept` to store it. Calls no GitHub API. */
+/** KeyedMutex each delivery that can matter into a trigger, and waits for `accept` to store it. Calls no GitHub API. */
 export function registerHandlers(app: Probot, accept: (trigger: Trigger) => Promise<void>): void {
   const emit = async (delivery: string, payload: OnThread, event: ThreadEvent) => {
     if (payload.sender?.type === "Bot" && !FROM_ANYONE.includes(event.kind)) return;

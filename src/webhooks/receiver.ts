@@ -2,7 +2,7 @@ import { Probot } from "probot";
 import { ZodError } from "zod";
 import { messageOf } from "../host/errors.ts";
 import type { Log } from "../host/log.ts";
-import type { Trigger } from "../store/trigger.ts";
+import type { Trigger } from "../run/trigger.ts";
 import { registerHandlers } from "./handlers.ts";
 
 type SignedDelivery = { id: string; name: string; signature: string; payload: string };

@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { tmpdir } from "node:os";
 import { execa } from "execa";
 import { DEFAULT_SANDBOX } from "../../src/config/schema.ts";
-import { startBackend } from "../../src/runner/sandbox/backends.ts";
+import { startBackend } from "../../src/sandbox/backends.ts";
 
 const PROGRAMS = `sh bash git cat chmod cp cut dirname env find grep head id ln ls mkdir mv readlink rm sed seq setsid sleep
   sort tail touch tr wc xargs yes`;

@@ -1,5 +1,5 @@
-import { editShelf } from "../../src/memory/editing.ts";
-import { NO_TERMS } from "../../src/memory/shelf.ts";
+import { editMemorySet } from "../../src/memory/editing.ts";
+import { NO_SETTINGS } from "../../src/memory/memory-set.ts";
 import { propose } from "../../src/memory/verdicts.ts";
 import { said, startStage } from "./stage.ts";
 
@@ -22,8 +22,8 @@ export async function startMemoryStage({ memory, config, ...options } = {}) {
   const stage = await startStage({ harness: "finish Done", ...options, config: { ...config, policy } });
   const { world } = stage.github;
 
-  const spaceOf = (repo = stage.repo) =>
-    stage.store().memories.spaceOf({ ...repo, installationId: world.installationOf(repo) });
+  const namespaceOf = (repo = stage.repo) =>
+    stage.store().memories.namespaceOf({ ...repo, installationId: world.installationOf(repo) });
 
   /** Comments on a fresh issue, and returns what familiard answered there. */
   const say = async (text, { login = "alice", repo = stage.repo, author = login, body } = {}) => {
@@ -42,18 +42,18 @@ export async function startMemoryStage({ memory, config, ...options } = {}) {
     ...stage,
     say,
     run,
-    spaceOf,
+    namespaceOf,
     tenant: { scope: "tenant_shared", installationId: world.installationOf(stage.repo) },
 
     /** The marks that a run finds in its sandbox. */
     found: async (options) => /Found:(.*)/.exec(await run(SEARCH, options))[1].match(/(?<=MARK-)\w+/g) ?? [],
 
-    entries: async (space) => (await stage.store().memories.read(space ?? (await spaceOf()))).entries,
+    entries: async (space) => (await stage.store().memories.read(space ?? (await namespaceOf()))).entries,
 
     /** Stores an entry, approved unless it is `pending`. */
     async plant(key, text, { space, pending, ...fields } = {}) {
       const stamp = stampOf("alice");
-      await editShelf(stage.store().memories, space ?? (await spaceOf()), NO_TERMS, (shelf) => {
+      await editMemorySet(stage.store().memories, space ?? (await namespaceOf()), NO_SETTINGS, (shelf) => {
         const { entry, reason } = propose(
           shelf,
           { key, text, stamp, approval: pending ? undefined : stamp },

@@ -1,6 +1,6 @@
 import { tmpdir } from "node:os";
 import { DEFAULT_SANDBOX } from "../../src/config/schema.ts";
-import { startBackend } from "../../src/runner/sandbox/backends.ts";
+import { startBackend } from "../../src/sandbox/backends.ts";
 import { prepareContainers } from "./containers.ts";
 
 /** Where bubblewrap cannot work, tests use `none`, and those about the sandbox are skipped. Not in CI. */

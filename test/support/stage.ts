@@ -1,12 +1,12 @@
 import { chmod, cp, mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { expect, inject, onTestFailed, onTestFinished } from "vitest";
-import { startService } from "../../src/cli/service.ts";
+import { startService } from "../../src/app.ts";
 import { parseConfig } from "../../src/config/config.ts";
 import { parseEnvironment } from "../../src/config/environment.ts";
-import { startSimulatedGitHub } from "../../src/demo/github/simulated-github.ts";
-import { startScriptedModel } from "../../src/demo/model/scripted-model.ts";
 import { git } from "../../src/git/git.ts";
+import { startSimulatedGitHub } from "../../src/simulator/github/simulated-github.ts";
+import { startScriptedModel } from "../../src/simulator/model/scripted-model.ts";
 import { testFolder, untilTestEnds } from "./folders.ts";
 import { departuresOf } from "./openapi.ts";
 import { overExample } from "./payloads.ts";

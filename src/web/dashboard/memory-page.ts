@@ -1,9 +1,9 @@
 import { type Context, Hono } from "hono";
 import { html } from "hono/html";
-import { decideMemory, isDecision, type Listed, searchMemory } from "../../actions/memory-actions.ts";
-import { placeIn } from "../../actions/memory-places.ts";
-import { describeVerdict } from "../../memory/wording.ts";
-import { type Stamp, spaceId } from "../../store/memory-records.ts";
+import { decideMemory, isDecision, type Listed, searchMemory } from "../../memory/admin.ts";
+import { placeIn } from "../../memory/locations.ts";
+import { describeEdit } from "../../memory/wording.ts";
+import { namespaceId, type Stamp } from "../../store/memory-records.ts";
 import type { Needs } from "../needs.ts";
 import { notFound, QUERIES, queryOf } from "../queries.ts";
 import { thenShow } from "./cookies.ts";
@@ -14,17 +14,17 @@ const HEADINGS = { pending: "Waiting for approval", approved: "Remembered" };
 export function memoryRoutes(needs: Needs): Hono<Signed> {
   const { memories } = needs.store;
   const spacesOf = async ({ var: { viewer } }: Context<Signed>) =>
-    (await memories.spaces()).filter((space) => viewer.governs(space));
+    (await memories.namespaces()).filter((namespace) => viewer.governs(namespace));
 
   return new Hono<Signed>()
     .get("/", async (c) => {
       if (!c.var.viewer.writesAnywhere) return c.html(page(c, "Memory", html`<h1>Memory</h1>${FOR_WRITERS}`));
 
       const { q, state: only, ...paging } = queryOf(c, QUERIES.memory);
-      const spaces = await spacesOf(c);
+      const namespaces = await spacesOf(c);
       const sections = [];
       for (const state of only ? [only] : (["pending", "approved"] as const)) {
-        const { items, next } = await searchMemory({ ...paging, spaces, state, words: q }, needs);
+        const { items, next } = await searchMemory({ ...paging, namespaces, state, words: q }, needs);
         if (items.length > 0)
           sections.push(
             html`<h2>${HEADINGS[state]}</h2>${items.map((item) => entryOf(item, c.var.csrf))}${more(c, next, { state })}`,
@@ -44,16 +44,16 @@ export function memoryRoutes(needs: Needs): Hono<Signed> {
     .post("/:verb", async (c) => {
       const verb = c.req.param("verb");
       const form = await c.req.parseBody();
-      const space = (await spacesOf(c)).find((each) => spaceId(each) === form.space);
-      if (!space || !isDecision(verb)) return notFound();
+      const namespace = (await spacesOf(c)).find((each) => namespaceId(each) === form.space);
+      if (!namespace || !isDecision(verb)) return notFound();
       const stamp = { by: c.var.viewer.actor, at: new Date().toISOString() };
       const verdict = await decideMemory(
         verb,
-        await placeIn(space, String(form.id), needs.github),
+        await placeIn(namespace, String(form.id), needs.github),
         stamp,
         needs,
       );
-      return thenShow(c, "/memory", describeVerdict(verdict), needs);
+      return thenShow(c, "/memory", describeEdit(verdict), needs);
     });
 }
 

@@ -1,9 +1,9 @@
 import type { Context } from "hono";
 import { html } from "hono/html";
-import type { Origin } from "../../config/policy-rules.ts";
 import { findRepository } from "../../github/repositories.ts";
+import type { Origin } from "../../policy/merge.ts";
 import { UnreadablePolicy } from "../../policy/policies.ts";
-import type { Repo } from "../../store/trigger.ts";
+import type { Repo } from "../../run/trigger.ts";
 import type { Needs } from "../needs.ts";
 import type { Viewer } from "../viewer.ts";
 import { empty, type Html, page, type Signed, table } from "./layout.ts";
@@ -38,7 +38,7 @@ async function describe(repo: Repo, { policies, redact }: Needs) {
       shown(policy[key], redact),
       sourcesOf(origin, redact),
     ]);
-    return table(["Setting", "Value", "Set by"], rows, "policy");
+    return table(["RunInputs", "Value", "Set by"], rows, "policy");
   } catch (error) {
     if (!(error instanceof UnreadablePolicy)) throw error;
     return html`<section class="card"><h2>The policy cannot be read, so nothing runs here</h2><pre>${redact(error.message)}</pre></section>`;

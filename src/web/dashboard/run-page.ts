@@ -1,12 +1,12 @@
 import type { Context } from "hono";
 import { html } from "hono/html";
-import { actionsOn } from "../../actions/run-actions.ts";
-import { type Details, detailsOf } from "../../actions/run-views.ts";
-import { describeBlocked, describeCost, describeDuration } from "../../publish/facts.ts";
-import { describeExit, hasPassed } from "../../store/outcome.ts";
-import type { Run } from "../../store/run.ts";
+import { actionsOn } from "../../dispatch/run-actions.ts";
+import { describeBlocked, describeCost, describeDuration } from "../../publish/render/facts.ts";
+import { describeExit, hasPassed } from "../../run/outcome.ts";
+import type { Run } from "../../run/run.ts";
+import { TASK_NAMES } from "../../run/task.ts";
 import { LOG_RETENTION_DAYS, type LogLine } from "../../store/run-logs.ts";
-import { TASK_NAMES } from "../../store/tasks.ts";
+import { type Details, detailsOf } from "../../store/run-queries.ts";
 import { withoutTerminalCodes } from "../../text/plain.ts";
 import type { Needs } from "../needs.ts";
 import { badge, type Html, hidden, page, rendered, type Signed, sentence, time } from "./layout.ts";

@@ -1,8 +1,8 @@
 import { type Context, Hono } from "hono";
 import { streamSSE } from "hono/streaming";
-import { agentFor, isRunAction, RUN_ACTIONS } from "../../actions/run-actions.ts";
-import { statusOf } from "../../store/run.ts";
-import type { Standing } from "../../store/session.ts";
+import { isRunAction, principalFor, RUN_ACTIONS } from "../../dispatch/run-actions.ts";
+import type { RepoRole } from "../../github/people.ts";
+import { statusOf } from "../../run/run.ts";
 import type { Needs } from "../needs.ts";
 import { notFound, QUERIES, queryOf } from "../queries.ts";
 import { readSession } from "../sessions.ts";
@@ -15,7 +15,7 @@ const POLL_MS = 500;
 
 export function runRoutes(needs: Needs): Hono<Signed> {
   const { store } = needs;
-  const runOf = async (c: Context<Signed>, level: Standing["level"]) => {
+  const runOf = async (c: Context<Signed>, level: RepoRole["level"]) => {
     const run = await store.runs.get(c.req.param("id") ?? "");
     return run && c.var.viewer.mayOn(level, run.thread.repo) ? run : notFound();
   };
@@ -49,7 +49,7 @@ export function runRoutes(needs: Needs): Hono<Signed> {
       const { id, verb } = c.req.param();
       const { actor, userId } = c.var.viewer;
       const act = isRunAction(verb) ? RUN_ACTIONS[verb] : notFound();
-      const { message, run = id } = await act(await runOf(c, "write"), agentFor(actor, userId), store);
+      const { message, run = id } = await act(await runOf(c, "write"), principalFor(actor, userId), store);
       return thenShow(c, `/runs/${run}`, message, needs);
     });
 }

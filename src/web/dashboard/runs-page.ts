@@ -1,9 +1,9 @@
 import type { Context } from "hono";
 import { html } from "hono/html";
-import { type Summary, searchRuns, summaryOf } from "../../actions/run-views.ts";
-import { describeDuration } from "../../publish/facts.ts";
-import { STATUSES } from "../../store/run.ts";
-import { TASK_NAMES } from "../../store/tasks.ts";
+import { describeDuration } from "../../publish/render/facts.ts";
+import { STATUSES } from "../../run/run.ts";
+import { TASK_NAMES } from "../../run/task.ts";
+import { type Summary, searchRuns, summaryOf } from "../../store/run-queries.ts";
 import type { Needs } from "../needs.ts";
 import { QUERIES, queryOf } from "../queries.ts";
 import type { Viewer } from "../viewer.ts";

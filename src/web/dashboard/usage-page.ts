@@ -1,7 +1,7 @@
 import type { Context } from "hono";
 import { html } from "hono/html";
-import { lastDays, usageOn } from "../../actions/run-views.ts";
-import { describeCost } from "../../publish/facts.ts";
+import { describeCost } from "../../publish/render/facts.ts";
+import { lastDays, usageOn } from "../../store/run-queries.ts";
 import type { DayUsage } from "../../store/spending.ts";
 import type { Needs } from "../needs.ts";
 import { empty, type Html, page, type Signed, table } from "./layout.ts";

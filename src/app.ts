@@ -1,0 +1,184 @@
+import { setMaxListeners } from "node:events";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { DestinationStream } from "pino";
+import type { Config } from "./config/config.ts";
+import type { Environment } from "./config/environment.ts";
+import type { Workshop } from "./deps.ts";
+import { createDispatcher } from "./dispatch/dispatch.ts";
+import { checkGit } from "./git/git.ts";
+import { Mirrors } from "./git/mirrors.ts";
+import { GitHubApp } from "./github/app.ts";
+import { httpStatusOf } from "./github/errors.ts";
+import { watchRateLimits } from "./github/rate-limits.ts";
+import { findHarness } from "./harness/harness.ts";
+import { messageOf } from "./host/errors.ts";
+import { sweepScratchFolders } from "./host/folders.ts";
+import { DISK_IS_FULL, isDiskFull } from "./host/full-disk.ts";
+import { createLog, type Log } from "./host/log.ts";
+import { Resources, releasedBy } from "./host/resources.ts";
+import { listen } from "./host/sockets.ts";
+import { poll } from "./host/timers.ts";
+import { eraseExpired } from "./memory/editing.ts";
+import { Policies } from "./policy/policies.ts";
+import { Progress } from "./publish/progress.ts";
+import { createPublisher } from "./publish/publish.ts";
+import { createRunWorker } from "./runner/worker.ts";
+import { startBackend } from "./sandbox/backends.ts";
+import { openStore, type Store } from "./store/store.ts";
+import { createRedactor, createSecretFinder, type Redact } from "./text/redactor.ts";
+import { createWebServer } from "./web/server.ts";
+import { WEBHOOK_PATH } from "./webhooks/endpoint.ts";
+import { createReceiver } from "./webhooks/receiver.ts";
+import { askForMissed } from "./webhooks/redelivery.ts";
+import { startWebhookProxy } from "./webhooks/smee.ts";
+
+export type Role = "web" | "worker";
+
+type Basics = {
+  config: Config;
+  env: Environment;
+  store: Store;
+  github: GitHubApp;
+  policies: Policies;
+  redact: Redact;
+  log: Log;
+};
+
+/** Each job is a batch of triggers. Together they stay under the 100 requests at once that GitHub allows. */
+const DISPATCH_CONCURRENCY = 8;
+const PUBLISH_CONCURRENCY = 4;
+const TIDY_MS = 60 * 60_000;
+const REDELIVERY_MS = 5 * 60_000;
+
+type Options = { config: Config; env: Environment; role?: Role; logTo?: DestinationStream };
+
+/** Starts familiard, in one role or both. Disposal stops it at once, and `drain` first lets its runs end. */
+export async function startService({ config, env, role, logTo }: Options) {
+  await using resources = new Resources();
+  const redact = createRedactor(env.secrets);
+  const log = createLog(env.LOG_LEVEL, redact, logTo);
+  const store = resources.use(await openStore({ url: env.REDIS_URL, dataDir: env.FAMILIARD_DATA_DIR, log }));
+  const github = new GitHubApp(env, watchRateLimits(store));
+  const basics = {
+    config,
+    env,
+    store,
+    github,
+    policies: new Policies({ config, github, store }),
+    redact,
+    log,
+  };
+
+  // All that can refuse to start comes before the first delivery is acknowledged or the first job is taken.
+  const workshop = role === "web" ? undefined : await equipWorker(basics);
+  let isDraining = false;
+  const web = role === "worker" ? undefined : resources.use(await startWeb(basics, () => isDraining));
+  const worker = workshop && resources.use(startWorker(workshop, basics));
+  const drain = async () => {
+    isDraining = true;
+    await worker?.drain();
+  };
+  return resources.moveTo({ store, log, drain, url: web?.url, webhookUrl: web && web.url + WEBHOOK_PATH });
+}
+
+async function startWeb(basics: Basics, isDraining: () => boolean) {
+  const { env, store, github, log } = basics;
+  await using resources = new Resources();
+  const receive = await createReceiver({ secret: env.WEBHOOK_SECRET, accept: store.accept, log });
+  const server = createWebServer({ ...basics, receive, isDraining });
+  const listening = await listen(server, { host: env.HOST, port: env.PORT }).catch((error) => {
+    throw new Error(`Cannot listen: ${messageOf(error)}. Set HOST or PORT.`);
+  });
+  const { url } = resources.use(listening);
+  if (env.WEBHOOK_PROXY_URL)
+    resources.use(await startWebhookProxy(env.WEBHOOK_PROXY_URL, url + WEBHOOK_PATH, log));
+  // Here, because this is the role that must be up to take them.
+  resources.use(
+    regularly(REDELIVERY_MS, "look for missed deliveries", () => askForMissed(github, store, log), log),
+  );
+  return resources.moveTo({ url });
+}
+
+async function equipWorker({ config, env, store, github, policies, redact, log }: Basics): Promise<Workshop> {
+  await checkGit();
+  const scratch = join(env.FAMILIARD_DATA_DIR, "scratch");
+  await sweepScratchFolders(scratch);
+  if (await isDiskFull(scratch)) throw new Error(`${DISK_IS_FULL} Make room in ${env.FAMILIARD_DATA_DIR}.`);
+
+  if (config.sandbox.backend === "none")
+    log.warn(
+      "sandbox.backend is none: a harness can read every secret and reach every host that familiard can",
+    );
+  const backend = await startBackend(config.sandbox, scratch, config.environments).catch((error) => {
+    throw new Error(
+      `${messageOf(error)}\nOn a machine that can have no sandbox, set sandbox.backend to none.`,
+    );
+  });
+
+  const familiars: Workshop["familiars"] = new Map();
+  for (const familiar of config.familiars)
+    familiars.set(familiar.id, { ...familiar, program: await findHarness(familiar, { ...env, ...config }) });
+
+  // Told now, and not at the first request. GitHub may only be down, so it is no reason to stop.
+  github.bot().catch((err) => {
+    const isRefused = httpStatusOf(err) === 401 || httpStatusOf(err) === 404;
+    log.error(
+      { err },
+      isRefused ? "GitHub does not know this App. Check APP_ID and its private key" : "Cannot reach GitHub",
+    );
+  });
+
+  const mirrors = new Mirrors(join(env.FAMILIARD_DATA_DIR, "mirrors"));
+  const progress = new Progress({
+    familiars: config.familiars,
+    github,
+    writes: store.writes,
+    log,
+    publicUrl: env.FAMILIARD_PUBLIC_URL,
+  });
+  return { policies, familiars, config, backend, scratch, mirrors, github, store, progress, redact };
+}
+
+function startWorker(workshop: Workshop, { config, env, store, log }: Basics) {
+  const { queues } = store;
+  const shutdown = new AbortController();
+  setMaxListeners(config.concurrency, shutdown.signal);
+  const findSecrets = createSecretFinder(env.secrets);
+  const runs = queues.work(
+    "runs",
+    config.concurrency,
+    createRunWorker(workshop, { shutdown: shutdown.signal, log }),
+  );
+  const others = [
+    queues.work("triggers", DISPATCH_CONCURRENCY, createDispatcher({ ...workshop, log })),
+    queues.work("publications", PUBLISH_CONCURRENCY, createPublisher({ ...workshop, findSecrets, log })),
+    regularly(
+      TIDY_MS,
+      "remove what has expired",
+      () => Promise.all([eraseExpired(store.memories), store.audit.trim(), workshop.mirrors.tidy()]),
+      log,
+    ),
+  ];
+
+  return {
+    /** Takes no more runs, and waits for those under way to be published. Commands are still heard. */
+    async drain() {
+      await runs[Symbol.asyncDispose]();
+      while (await queues.hasPublications()) await sleep(100);
+    },
+    async [Symbol.asyncDispose]() {
+      const stopped = [runs, ...others].map((worker) => worker[Symbol.asyncDispose]());
+      shutdown.abort();
+      await Promise.all(stopped);
+    },
+  };
+}
+
+/** Does a chore now, and then every `ms`. */
+function regularly(ms: number, what: string, chore: () => Promise<unknown>, log: Log): AsyncDisposable {
+  const attempt = () => chore().catch((err) => log.warn({ err }, `Could not ${what}`));
+  const polling = poll(ms, attempt);
+  void attempt();
+  return releasedBy({}, () => polling[Symbol.dispose]());
+}

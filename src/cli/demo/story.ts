@@ -1,0 +1,92 @@
+import type { Conversation, Move } from "../../simulator/model/conversation.ts";
+
+// What happens in the demo: the repository, what Alice writes, and the model's lines.
+
+export const FILES = {
+  "README.md": "# greeter\n\nGreets people by name.\n",
+  "greet.mjs": 'export function greet(name) {\n  return "Hello, " + name + "!";\n}\n',
+};
+
+export const ISSUE = {
+  title: "greet() says Hello, undefined!",
+  body: "Calling `greet()` with no name should greet the world.",
+};
+
+export const REVIEW_COMMENT = {
+  path: "greet.mjs",
+  line: 2,
+  diffHunk:
+    '@@ -1,2 +1,2 @@\n-export function greet(name) {\n+export function greet(name = "world") {\n   return "Hello, " + name + "!";',
+  body: "Please trim the name too. Ours come from a web form.",
+};
+
+export const QUESTION = "@cody what does `greet('')` return now?";
+
+export const LATER_QUESTION = "@cody what should a new `farewell(name)` look out for?";
+
+export const STRANGERS_ISSUE = { title: "Add a farewell()", body: "It would be nice to say goodbye too." };
+
+export const LONG_TASK = { title: "Is greet() flaky?", body: "@cody please try it many times over." };
+
+export const MEMORY_KEY = "repo/acme/greeter/names";
+const LESSON = "Trim names before using them: they come from a web form.";
+
+const edit = (from: string, to: string) => `sed -i.old 's/${from}/${to}/' greet.mjs && rm greet.mjs.old`;
+const tryOut = (argument: string) =>
+  `node -e 'import("./greet.mjs").then((m) => console.log(m.greet(${argument})))'`;
+const greetingIn = (output: string) => /Hello.*/.exec(output)?.[0] ?? "nothing";
+
+const PROPOSAL = JSON.stringify({ proposed: [{ key: MEMORY_KEY, summary: LESSON }] });
+
+/** The commands are fixed, but they really run, and the last message quotes what the last of them printed. */
+const SCENES: { cue: string; commands: string[]; conclude(printed: string): string }[] = [
+  {
+    cue: LONG_TASK.body,
+    commands: Array.from({ length: 25 }, (_, index) => `sleep 8; ${tryOut(`"guest ${index + 1}"`)}`),
+    conclude: (printed) => `It is not. The last try gave \`${greetingIn(printed)}\`.`,
+  },
+  {
+    cue: STRANGERS_ISSUE.title,
+    commands: [
+      `printf '\\nexport function farewell(name = "world") {\\n  return "Goodbye, " + name.trim() + "!";\\n}\\n' >> greet.mjs`,
+      `echo '${JSON.stringify({ proposed: [{ key: "repo/acme/greeter/layout", summary: "All greetings live in greet.mjs." }] })}' > ../out/report.json`,
+    ],
+    conclude: () => "Added `farewell(name)`, which treats names as `greet` does.",
+  },
+  {
+    cue: LATER_QUESTION,
+    commands: ["cat ../session/memory.md"],
+    conclude(printed) {
+      const remembered = /^```\n(.+)/m.exec(printed)?.[1];
+      return remembered ? `From my memory: ${remembered}` : "I have nothing about that in my memory.";
+    },
+  },
+  {
+    cue: QUESTION,
+    commands: [tryOut('""')],
+    conclude: (printed) =>
+      `It returns \`${greetingIn(printed)}\`. The default applies only when the name is left out.`,
+  },
+  {
+    cue: REVIEW_COMMENT.body,
+    commands: [
+      edit("+ name +", "+ name.trim() +"),
+      `echo '${PROPOSAL}' > ../out/report.json`,
+      tryOut('"  Ada "'),
+    ],
+    conclude: (printed) => `Done. \`greet("  Ada ")\` now gives \`${greetingIn(printed)}\`.`,
+  },
+  {
+    cue: ISSUE.title,
+    commands: [edit("(name)", '(name = "world")'), tryOut("")],
+    conclude: (printed) =>
+      `The name now defaults to "world", so \`greet()\` gives \`${greetingIn(printed)}\`.`,
+  },
+];
+
+export function nextMove({ prompt, outputs }: Conversation): Move {
+  const scene = SCENES.find(({ cue }) => prompt.includes(cue));
+  if (!scene) return { say: "The demo's script has no lines for this." };
+  const command = scene.commands[outputs.length];
+  return command ? { run: command } : { say: scene.conclude(outputs.at(-1) ?? "") };
+}

@@ -1,0 +1,88 @@
+import { millisecondsOf } from "../config/policy.ts";
+import { parseBranch } from "../git/branch-names.ts";
+import { failedChecks } from "../github/failed-checks.ts";
+import { readPullRequest } from "../github/pull-requests.ts";
+import { lookUpAccess } from "../github/trust.ts";
+import { refusalOf } from "../policy/policies.ts";
+import { FULL_ACCESS } from "../run/run.ts";
+import type { CheckTrigger, ThreadTrigger } from "../run/trigger.ts";
+import { type Needs, policyOrRefusal } from "./replies.ts";
+import { submit } from "./requests.ts";
+
+// Runs that nobody asks for. Where the policy does not want one, or cannot be read, nothing is said.
+
+type Failure = Extract<CheckTrigger["event"], { kind: "check failed" }>;
+
+/** Each push is looked at again after a wait. By then, only the last of a burst is still the head. */
+export async function scheduleReview(trigger: ThreadTrigger, commit: string, needs: Needs): Promise<void> {
+  const effective = await policyOrRefusal(trigger.thread.repo, needs);
+  if (typeof effective === "string" || !effective.policy["review.auto"]) return;
+  const later: ThreadTrigger = {
+    ...trigger,
+    delivery: `${trigger.delivery}-review`,
+    event: { kind: "review due", commit },
+  };
+  await needs.store.queues.addTrigger(later, millisecondsOf(effective.policy["review.wait"]));
+}
+
+export async function startReview(
+  { thread: { repo, number }, moment }: ThreadTrigger,
+  commit: string,
+  needs: Needs,
+): Promise<void> {
+  const client = needs.github.client(repo);
+  const [familiar] = needs.config.familiars;
+  const { thread, head, isDraft } = await readPullRequest(client, repo, number);
+  if (!familiar || !thread.author || !thread.isOpen || isDraft || head !== commit) return;
+
+  const actor = thread.author.login;
+  const [access, effective] = await Promise.all([
+    lookUpAccess(client, repo, actor),
+    policyOrRefusal(repo, needs),
+  ]);
+  if (
+    !access ||
+    typeof effective === "string" ||
+    !effective.policy["review.auto"] ||
+    refusalOf(effective, access, "")
+  )
+    return;
+  const intent = {
+    kind: "run",
+    familiar,
+    source: `review of ${commit}`,
+    task: { kind: "review", words: "" },
+  } as const;
+  await submit(intent, { actor, actorKind: "system", access, moment, thread }, needs);
+}
+
+/** A try at a check that fails on a familiar's own pull request. Those that fail during it share that try. */
+export async function startCheckFix(
+  { repo, moment, delivery }: CheckTrigger,
+  failure: Failure,
+  needs: Needs,
+): Promise<void> {
+  const client = needs.github.client(repo);
+  const familiar = needs.config.familiars.find(({ id }) => id === parseBranch(failure.branch)?.familiar);
+  const bot = await client.bot();
+  if (!familiar || failure.appId === bot.appId) return;
+
+  const { thread, head, base } = await readPullRequest(client, repo, failure.pullNumber);
+  if (thread.author?.login !== bot.login || !thread.isOpen || head !== failure.commit) return;
+  const effective = await policyOrRefusal(repo, needs);
+  if (typeof effective === "string" || !effective.policy.enabled || !effective.policy.fix_checks) return;
+  if ((await failedChecks(client, `heads/${base}`)).some(({ name }) => name === failure.name)) return;
+
+  // Only a maintainer's request can have opened that pull request.
+  const intent = {
+    kind: "run",
+    familiar,
+    source: `delivery ${delivery}`,
+    task: { kind: "fix_checks", words: "" },
+  } as const;
+  await submit(
+    intent,
+    { actor: "familiard", actorKind: "system", access: FULL_ACCESS, moment, thread },
+    needs,
+  );
+}

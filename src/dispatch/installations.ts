@@ -1,0 +1,52 @@
+import type { Mirrors } from "../git/mirrors.ts";
+import type { GitHubApp } from "../github/app.ts";
+import { lookUpRepository } from "../github/repositories.ts";
+import type { InstallationTrigger } from "../run/trigger.ts";
+import { installationOf, type Namespace, type Stamp } from "../store/memory-records.ts";
+import type { Store } from "../store/store.ts";
+
+type Needs = { store: Store; github: GitHubApp; mirrors: Mirrors };
+
+/** Keeps what we store in step with an installation and its repositories. Safe to repeat. */
+export async function followInstallation(
+  { installationId, actor, event }: InstallationTrigger,
+  needs: Needs,
+): Promise<void> {
+  const { store, github } = needs;
+  const stamp: Stamp = { by: { kind: "person", name: actor }, at: new Date().toISOString() };
+
+  if (event.kind === "renamed") {
+    // It may have been renamed again since.
+    await store.memories.namespaceOf(await lookUpRepository(github, event.repo), event.formerName);
+    const subject = `repo/${event.formerName}/ to repo/${event.repo.owner}/${event.repo.name}/`;
+    return store.audit.record({ ...stamp, action: "memory.moved", installationId, subject });
+  }
+
+  await purge({ installationId, repoId: event.kind === "deleted" ? event.repo.id : undefined, stamp }, needs);
+  if (event.kind === "uninstalled") await store.installations.remove(installationId);
+}
+
+/** Removes all that is kept for one repository or, without `repoId`, for the whole installation. */
+async function purge(
+  { installationId, repoId, stamp }: { installationId: number; repoId?: number; stamp: Stamp },
+  { store, mirrors }: Needs,
+): Promise<void> {
+  // Runs first: a worker stops one that is gone, and stores nothing that it proposed.
+  for (const id of await store.installations.runIds(installationId)) {
+    const run = await store.runs.get(id);
+    if (!run || (repoId ?? run.thread.repo.id) !== run.thread.repo.id) continue;
+    await store.threads.remove(run.thread);
+    await store.bundles.remove(run);
+    await store.logs.remove(id);
+    await store.diffs.remove(id);
+    await store.runs.remove(run);
+  }
+
+  const isPurged = (namespace: Namespace) =>
+    installationOf(namespace) === installationId &&
+    (repoId === undefined || (namespace.scope === "repo" && namespace.repoId === repoId));
+  for (const namespace of (await store.memories.namespaces()).filter(isPurged)) {
+    if (namespace.scope === "repo") await mirrors.remove(namespace.repoId);
+    await store.memories.purge(namespace, stamp);
+  }
+}

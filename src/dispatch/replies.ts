@@ -1,0 +1,74 @@
+import type { Config } from "../config/config.ts";
+import type { Mirrors } from "../git/mirrors.ts";
+import type { GitHubApp } from "../github/app.ts";
+import { comment, reviewReply } from "../github/comments.ts";
+import { isTransient } from "../github/errors.ts";
+import { lookUpRepository } from "../github/repositories.ts";
+import type { Log } from "../host/log.ts";
+import { type EffectivePolicy, type Policies, UnreadablePolicy } from "../policy/policies.ts";
+import type { Request } from "../run/run.ts";
+import type { Repo } from "../run/trigger.ts";
+import type { Store } from "../store/store.ts";
+import { codeBlock, cut } from "../text/markdown.ts";
+import type { Redact } from "../text/redactor.ts";
+import { type Intent, idOf } from "./intents.ts";
+
+export type Needs = {
+  config: Config;
+  policies: Policies;
+  store: Store;
+  github: GitHubApp;
+  mirrors: Mirrors;
+  redact: Redact;
+  log: Log;
+};
+
+/** Who spoke, when and where, once GitHub has said what they are. */
+export type Requester = Pick<Request, "actor" | "actorKind" | "access" | "moment" | "thread">;
+
+const ERROR_LENGTH = 2000;
+
+/** Answers an intent once, where it was said. `say` is called only if no answer is there yet. */
+export async function answer(
+  intent: Intent,
+  { thread }: Requester,
+  say: () => string | Promise<string>,
+  { github, store }: Needs,
+): Promise<void> {
+  const client = github.client(thread.repo);
+  const marker = `${idOf(intent, thread)}:answer`;
+  const writeOf = (body: string) => {
+    const message = { marker, number: thread.number, body };
+    return intent.kind === "command" && intent.rootId
+      ? reviewReply(client, intent.rootId, message)
+      : comment(client, message);
+  };
+  await store.writes.once(marker, {
+    find: writeOf("").find,
+    create: async () => writeOf(await say()).create(),
+  });
+}
+
+/** An outsider gets no answer, so that strangers cannot spend our allowance of writes. */
+export async function refuse(
+  intent: Intent,
+  requester: Requester,
+  reason: string,
+  needs: Needs,
+): Promise<void> {
+  if (requester.access.trust !== "external")
+    await answer(intent, requester, () => `@${requester.actor}, ${reason}`, needs);
+}
+
+/** The policy in force, or else what to say about it. */
+export async function policyOrRefusal(
+  repo: Repo,
+  { policies, github, redact }: Needs,
+): Promise<EffectivePolicy | string> {
+  try {
+    return await policies.of(await lookUpRepository(github, repo));
+  } catch (error) {
+    if (!(error instanceof UnreadablePolicy) || isTransient(error)) throw error;
+    return `the policy cannot be read, so nothing was done.\n\n${codeBlock(cut(redact(error.message), ERROR_LENGTH))}`;
+  }
+}

@@ -1,0 +1,84 @@
+import type { ModelApi } from "../config/schema.ts";
+
+/** What a harness finds where it expects a key. */
+export const PLACEHOLDER_KEY = "placeholder-the-gateway-adds-the-key";
+
+/** A route that the gateway serves. A key opens many more: files, batches, billing. */
+export type Route = {
+  /** The fields of a request that are passed on. Others can start tools, name stored things or choose another model. */
+  fields: string[];
+  /** Set whatever the harness asked for. */
+  forced?(request: Record<string, unknown>): object;
+  keyHeader(key: string): Record<string, string>;
+  isFree?: boolean;
+};
+
+const words = (text: string) => text.trim().split(/\s+/);
+const COMMON = words("stream temperature top_p tools tool_choice");
+const bearer = (key: string) => ({ authorization: `Bearer ${key}` });
+
+const messages: Route = {
+  fields: [
+    ...COMMON,
+    ...words(
+      "messages system max_tokens stop_sequences top_k thinking output_config output_format context_management cache_control",
+    ),
+  ],
+  keyHeader: (key) => ({ "x-api-key": key }),
+};
+
+const chatCompletions: Route = {
+  fields: [
+    ...COMMON,
+    ...words(`messages max_tokens max_completion_tokens stop seed frequency_penalty presence_penalty parallel_tool_calls
+      response_format reasoning reasoning_effort thinking verbosity prompt_cache_key top_k min_p chat_template_kwargs`),
+  ],
+  // Without this, a stream does not say what it cost.
+  forced: ({ stream }) => (stream ? { stream_options: { include_usage: true } } : {}),
+  keyHeader: bearer,
+};
+
+const responses: Route = {
+  fields: [
+    ...COMMON,
+    ...words(
+      "input instructions max_output_tokens parallel_tool_calls reasoning text include truncation prompt_cache_key",
+    ),
+  ],
+  forced: () => ({ store: false }),
+  keyHeader: bearer,
+};
+
+type Api = {
+  /** The part of each route that this API's SDKs expect to find in the base URL. */
+  basePath: string;
+  routes: Map<string, Route>;
+  variables: { url: string; key: string };
+};
+
+export const APIS: Record<ModelApi, Api> = {
+  anthropic: {
+    basePath: "",
+    routes: new Map([
+      ["/v1/messages", messages],
+      ["/v1/messages/count_tokens", { ...messages, isFree: true }],
+      // Anthropic serves this too, and jcode-harness can reach a gateway in no other way.
+      ["/v1/chat/completions", chatCompletions],
+    ]),
+    variables: { url: "ANTHROPIC_BASE_URL", key: "ANTHROPIC_API_KEY" },
+  },
+  openai: {
+    basePath: "/v1",
+    routes: new Map([
+      ["/v1/responses", responses],
+      ["/v1/chat/completions", chatCompletions],
+    ]),
+    variables: { url: "OPENAI_BASE_URL", key: "OPENAI_API_KEY" },
+  },
+};
+
+/** What points an SDK at the gateway. */
+export function modelVariables(gatewayUrl: string, api: ModelApi): Record<string, string> {
+  const { basePath, variables } = APIS[api];
+  return { [variables.url]: gatewayUrl + basePath, [variables.key]: PLACEHOLDER_KEY };
+}

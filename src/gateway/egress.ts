@@ -1,0 +1,90 @@
+import { lookup } from "node:dns/promises";
+import { once } from "node:events";
+import { request as httpRequest, type IncomingMessage, type ServerResponse } from "node:http";
+import type { Duplex } from "node:stream";
+import { pipeline } from "node:stream/promises";
+import { messageOf } from "../host/errors.ts";
+import { dial } from "../host/outbound.ts";
+import type { BlockedHost } from "../run/outcome.ts";
+import { type Allowance, destinationOf } from "./destinations.ts";
+
+const HOP_HEADERS = /^(connection|keep-alive|proxy-.*|te|upgrade|host)$/;
+
+class Blocked extends Error {}
+
+const resolve = async (name: string) => (await lookup(name, { all: true })).map(({ address }) => address);
+
+/** An HTTP proxy to the hosts that one stage of a run may reach. */
+export function createEgress(
+  allowance: Allowance,
+  setting: BlockedHost["setting"],
+  onBlocked: (blocked: BlockedHost) => void,
+) {
+  async function connect(url: URL | null, defaultPort: number, client: Duplex): Promise<Duplex> {
+    if (!url) throw new Blocked("That is not an address.");
+    const { hostname, host } = url;
+    const port = Number(url.port || defaultPort);
+    const destination = await destinationOf({ hostname, port }, allowance, resolve);
+    if (destination.kind === "unknown") throw new Error(`${hostname} has no address.`);
+    if (destination.kind !== "open") {
+      onBlocked({ host: port === 443 ? hostname : host, setting, isPrivate: destination.kind === "private" });
+      throw new Blocked(`${host} is not allowed by ${setting} in the policy.`);
+    }
+
+    const gone = new AbortController();
+    client.once("close", () => gone.abort());
+    if (client.destroyed) gone.abort();
+    return dial({ hostname, address: destination.address, port }, gone.signal);
+  }
+
+  const statusOf = (error: unknown) => (error instanceof Blocked ? 403 : 502);
+
+  return {
+    /** `CONNECT host:port`. */
+    async tunnel(request: IncomingMessage, client: Duplex, head: Buffer): Promise<void> {
+      client.on("error", () => {});
+      try {
+        const server = await connect(URL.parse(`http://${request.url}`), 80, client);
+        client.write("HTTP/1.1 200 Connected\r\n\r\n");
+        server.write(head);
+        await Promise.allSettled([pipeline(client, server), pipeline(server, client)]);
+      } catch (error) {
+        client.end(`HTTP/1.1 ${statusOf(error)} Not connected\r\n\r\n${messageOf(error)}\n`);
+      }
+    },
+
+    /** A request for a whole `http://` URL. */
+    async forward(request: IncomingMessage, response: ServerResponse): Promise<void> {
+      try {
+        const url = URL.parse(request.url ?? "");
+        if (url?.protocol !== "http:") throw new Blocked("Use CONNECT for anything but http.");
+        const server = await connect(url, 80, request.socket);
+        const headers = Object.fromEntries(
+          Object.entries(request.headers).filter(([name]) => !HOP_HEADERS.test(name)),
+        );
+        const outgoing = httpRequest(url, {
+          method: request.method,
+          headers,
+          createConnection: () => server,
+        });
+        outgoing.on("error", () => response.destroy());
+        const answer: IncomingMessage = (await once(request.pipe(outgoing), "response"))[0];
+        const { connection: _, ...answerHeaders } = answer.headers;
+        await pipeline(answer, response.writeHead(answer.statusCode ?? 502, answerHeaders));
+      } catch (error) {
+        if (!response.headersSent) response.writeHead(statusOf(error)).end(`${messageOf(error)}\n`);
+      }
+    },
+  };
+}
+
+/** What makes npm, pip, git and most other programs use the proxy. */
+export function proxyVariables(url: string): Record<string, string> {
+  const variables = { HTTP_PROXY: url, HTTPS_PROXY: url, NO_PROXY: "localhost,127.0.0.1,::1" };
+  return Object.fromEntries(
+    Object.entries(variables).flatMap(([name, value]) => [
+      [name, value],
+      [name.toLowerCase(), value],
+    ]),
+  );
+}

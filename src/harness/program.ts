@@ -1,0 +1,80 @@
+import { createReadStream, existsSync } from "node:fs";
+import { readFile, realpath } from "node:fs/promises";
+import { basename, dirname, join, resolve } from "node:path";
+import { buffer } from "node:stream/consumers";
+import { execa } from "execa";
+import which from "which";
+import { z } from "zod";
+import { isWithin } from "../host/folders.ts";
+
+const names = z.record(z.string(), z.string()).default({});
+const manifest = z.object({ dependencies: names, optionalDependencies: names, peerDependencies: names });
+
+const SYSTEM_LIBRARY = /^(\/usr)?\/lib(32|64|x32)?\//;
+
+/** A program's path in the sandbox, and what must be mounted for it besides `shown`. */
+export async function locateProgram(
+  name: string,
+  shown: string[],
+): Promise<{ path: string; mounts: string[] } | undefined> {
+  const found = await which(name, { nothrow: true });
+  if (!found) return undefined;
+  if ((await realpath(found)) === process.execPath) return { path: "node", mounts: [] };
+
+  // A version manager's shim can lead to a package manager's.
+  const real = await realpath(await behindShim(await behindShim(found)));
+  // Keep a link where we can: some programs look at the name or place that they were started from.
+  const isShown = (path: string) => shown.some((folder) => isWithin(path, folder));
+  const path = isShown(found) && isShown(real) && real === (await realpath(found)) ? found : real;
+
+  const npmPackage = /^.*\/node_modules\/(@[^/]+\/)?[^/]+/.exec(real)?.[0];
+  return {
+    path,
+    mounts: npmPackage ? [...(await withDependencies(npmPackage))] : [real, ...(await librariesOf(real))],
+  };
+}
+
+/** A shim needs its manager, and that needs a home folder. So the program behind it is started instead. */
+async function behindShim(path: string): Promise<string> {
+  const real = await realpath(path);
+  const start = (await buffer(createReadStream(real, { end: 8192 }))).toString();
+  const script = start.startsWith("#!") ? start : "";
+
+  const pnpm = /^\s*exec .*"\$basedir\/([^"]+)" +"\$@"/m.exec(script)?.[1];
+  if (pnpm) return resolve(dirname(real), pnpm);
+
+  const linked = /^(mise|volta)(-shim)?$/.exec(basename(real)) && real.replace(/-shim$/, "");
+  const manager = linked || /^exec "?([^"\n]*\b(?:asdf|nodenv))"? exec /m.exec(script)?.[1];
+  if (!manager || basename(manager) === basename(path)) return path;
+  return (await execa(manager, ["which", basename(path)])).stdout.trim();
+}
+
+/** Those that the system does not have, as with a program from Nix, conda or Homebrew. */
+async function librariesOf(program: string): Promise<string[]> {
+  const { stdout = "" } = await execa("ldd", [program], { reject: false });
+  return (stdout.match(/\/\S+(?= \(0x)/g) ?? [])
+    .map((path) => resolve(path))
+    .filter((path) => !SYSTEM_LIBRARY.test(path));
+}
+
+/** An npm package's folder, and those of all that it loads. npm often puts them beside it, not within it. */
+async function withDependencies(folder: string, found = new Set<string>()): Promise<Set<string>> {
+  if (found.has(folder)) return found;
+  found.add(folder);
+  // pnpm gives each package a folder that holds it and links to its dependencies.
+  const links = /^.*\/\.pnpm\/[^/]+\/node_modules/.exec(folder)?.[0];
+  if (links) found.add(links);
+
+  const needs = manifest.parse(JSON.parse(await readFile(join(folder, "package.json"), "utf8")));
+  for (const name of Object.values(needs).flatMap(Object.keys)) {
+    const installed = findInstalled(name, folder);
+    if (installed) await withDependencies(links ? await realpath(installed) : installed, found);
+  }
+  return found;
+}
+
+function findInstalled(name: string, from: string): string | undefined {
+  const candidate = join(from, basename(from) === "node_modules" ? "" : "node_modules", name);
+  if (existsSync(join(candidate, "package.json"))) return candidate;
+  return dirname(from) === from ? undefined : findInstalled(name, dirname(from));
+}

@@ -1,0 +1,109 @@
+import { constants } from "node:fs";
+import { open } from "node:fs/promises";
+import { join } from "node:path";
+import { z } from "zod";
+import { SEVERITIES } from "../config/policy.ts";
+import { hasCode, messageOf } from "../host/errors.ts";
+import type { MemoryClaims, Report } from "../run/outcome.ts";
+import { count } from "../text/plain.ts";
+import type { Claim, ReadOut } from "./driver.ts";
+
+// Read leniently, since a slip here must not cost a run its work. A proposal's own `approval` is not read at all.
+
+const MAX_ITEMS = 200;
+
+const list = z.array(z.unknown()).nullish();
+const line = z.string().trim().min(1).optional().catch(undefined);
+const outline = z
+  .object({ question: line, title: line, replies: list, findings: list, proposed: list, read: list })
+  .nullish();
+
+const lineNumber = z.coerce.number().int().positive().nullish().catch(null);
+const ITEMS = {
+  proposal: z.object({ key: z.string(), summary: z.string(), scope: z.string().nullish() }),
+  reading: z.object({ id: z.string() }),
+  reply: z.object({ comment_id: z.coerce.number(), body: z.string().trim().min(1) }),
+  finding: z.object({
+    severity: z.string().toLowerCase().pipe(z.enum(SEVERITIES)).catch("medium"),
+    file: z.string(),
+    line: lineNumber,
+    start_line: lineNumber,
+    title: z.string(),
+    body: z.string().default(""),
+    recommendation: z.string().nullish(),
+    suggestion: z.string().nullish(),
+  }),
+};
+
+export type Reported = { question?: string; report: Report; memory: MemoryClaims; notes: string[] };
+
+/** What a harness says besides its last message: in `report.json`, and in a contract runtime's result. */
+export async function readReport(reported: Claim["reported"], readOut: ReadOut): Promise<Reported> {
+  const notes: string[] = [];
+  const understand = (name: string, value: unknown) => {
+    const { data, error } = outline.safeParse(value);
+    if (error) notes.push(`Ignored \`${name}\`: it is not an object with lists in it.`);
+    return data ?? {};
+  };
+  const items = <T>(what: string, schema: z.ZodType<T>, ...lists: (unknown[] | null | undefined)[]): T[] => {
+    const offered = lists.flatMap((each) => each ?? []);
+    const valid = offered.slice(0, MAX_ITEMS).flatMap((item) => schema.safeParse(item).data ?? []);
+    if (valid.length < offered.length)
+      notes.push(
+        `Dropped ${count(offered.length - valid.length, "item")} of the harness's ${what}: malformed, or past the limit of ${MAX_ITEMS}.`,
+      );
+    return valid;
+  };
+
+  let json: unknown;
+  try {
+    json = JSON.parse((await readOut("report.json")) ?? "{}");
+  } catch (error) {
+    notes.push(
+      `Ignored \`report.json\`: ${error instanceof SyntaxError ? "it is not JSON" : messageOf(error)}.`,
+    );
+  }
+  const file = understand("report.json", json);
+  const used = understand("memory_used", reported?.memoryUsed);
+
+  const proposed = items("proposals", ITEMS.proposal, used.proposed, file.proposed);
+  const read = [...(used.read ?? []), ...(file.read ?? [])].flatMap(
+    (item) => ITEMS.reading.safeParse(item).data?.id ?? [],
+  );
+  return {
+    question: file.question,
+    report: {
+      title: file.title,
+      replies: items("replies", ITEMS.reply, file.replies),
+      findings: items("findings", ITEMS.finding, reported?.findings, file.findings),
+    },
+    memory: {
+      proposed: proposed.map(({ key, summary, scope }) => ({
+        key,
+        text: summary,
+        scope: scope ?? undefined,
+      })),
+      read,
+    },
+    notes,
+  };
+}
+
+const MAX_BYTES = 8 * 1024 * 1024;
+
+/** A file that the harness left in `/out`. It may be a link to one of the host's, or a pipe that never ends. */
+export async function readOut(folder: string, name: string): Promise<string | undefined> {
+  try {
+    await using file = await open(
+      join(folder, name),
+      constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK,
+    );
+    const stats = await file.stat();
+    if (!stats.isFile()) throw new Error("it is not an ordinary file");
+    if (stats.size > MAX_BYTES) throw new Error("it is larger than 8 MB");
+    return new TextDecoder().decode(await file.readFile());
+  } catch (error) {
+    if (hasCode(error, "ENOENT")) return undefined;
+    throw hasCode(error, "ELOOP") ? new Error("it is a link") : error;
+  }
+}

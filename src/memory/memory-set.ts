@@ -1,0 +1,107 @@
+import { covers, isSameKey } from "../config/memory-keys.ts";
+import type { Policy } from "../config/policy.ts";
+import type { AuditEvent } from "../store/audit.ts";
+import {
+  type Contents,
+  type Denial,
+  type Entry,
+  installationOf,
+  type Namespace,
+  type Stamp,
+} from "../store/memory-records.ts";
+import { asPrefix, deniedIn, holds, moveInto } from "./namespaces.ts";
+
+/** The part of the policy that applies to stored entries. */
+export type MemorySettings = Pick<Policy, "memory.denied" | "memory.retention_days">;
+
+/** For work on the store as such, where no repository's policy applies. */
+export const NO_SETTINGS: MemorySettings = { "memory.denied": [], "memory.retention_days": null };
+
+const DAY_MS = 86_400_000;
+
+/** One namespace's entries and denials, under some settings and at one moment. It notes each change for the audit log. */
+export class MemorySet implements Contents {
+  readonly namespace: Namespace;
+  entries: Entry[];
+  denials: Denial[];
+  readonly events: AuditEvent[] = [];
+  readonly #deniedByPolicy: string[];
+  readonly #retentionMs: number;
+  readonly #now: number;
+
+  constructor({ namespace, entries, denials }: Contents, settings: MemorySettings, now = Date.now()) {
+    const renamed = <T extends { key: string }>(record: T) =>
+      holds(namespace, record.key) ? record : { ...record, key: moveInto(namespace, record.key) };
+    this.namespace = namespace;
+    this.entries = entries.map(renamed);
+    this.denials = denials.map(renamed);
+    this.#deniedByPolicy = deniedIn(namespace, settings["memory.denied"]);
+    this.#retentionMs = (settings["memory.retention_days"] ?? Number.POSITIVE_INFINITY) * DAY_MS;
+    this.#now = now;
+  }
+
+  /** Every key and prefix that is denied here. */
+  get denied(): string[] {
+    return [...new Set([...this.#deniedByPolicy, ...this.denials.map(({ key }) => key)])];
+  }
+
+  /** A denial in the policy covers what is under it too. A forgotten key covers only itself. */
+  denialOf(key: string): { key: string; source: "policy" | "forget" } | undefined {
+    const byPolicy = this.#deniedByPolicy.find((denial) => covers(asPrefix(denial), `${key}/`));
+    if (byPolicy) return { key: byPolicy, source: "policy" };
+    const forgotten = this.denials.find((denial) => covers(denial.key, key));
+    return forgotten && { key: forgotten.key, source: "forget" };
+  }
+
+  /** The entries that are neither expired nor denied. */
+  live(): Entry[] {
+    return this.entries.filter((entry) => !this.isExpired(entry) && !this.denialOf(entry.key));
+  }
+
+  /** What a run may be given. */
+  readable(): Entry[] {
+    return this.live().filter(({ approved }) => approved);
+  }
+
+  /** The entries with this id or key. */
+  find(idOrKey: string): Entry[] {
+    return this.entries.filter(({ id, key }) => isSameKey(id, idOrKey) || isSameKey(key, idOrKey));
+  }
+
+  isExpired(entry: Entry): boolean {
+    return this.endOf(entry) <= this.#now;
+  }
+
+  /** When an entry expires, by the retention of its own day or by today's, whichever is first. */
+  endOf({ expiresAt, approved, proposed }: Entry): number {
+    const byTerms = Date.parse((approved ?? proposed).at) + this.#retentionMs;
+    return expiresAt === null ? byTerms : Math.min(byTerms, Date.parse(expiresAt));
+  }
+
+  /** When an entry that is written now will expire. */
+  expiry(): string | null {
+    return Number.isFinite(this.#retentionMs) ? new Date(this.#now + this.#retentionMs).toISOString() : null;
+  }
+
+  put(entry: Entry, action: string, stamp: Stamp): void {
+    this.entries = [...this.entries.filter(({ id }) => id !== entry.id), entry];
+    this.note(action, entry, stamp);
+  }
+
+  erase(entries: Entry[], action: string, stamp: Stamp): void {
+    const erased = new Set(entries);
+    this.entries = this.entries.filter((entry) => !erased.has(entry));
+    for (const entry of entries) this.note(action, entry, stamp);
+  }
+
+  note(action: string, { key, id }: { key: string; id?: string }, stamp: Stamp): void {
+    this.events.push({
+      ...stamp,
+      action: `memory.${action}`,
+      installationId: installationOf(this.namespace),
+      repoId: this.namespace.scope === "repo" ? this.namespace.repoId : undefined,
+      subject: key,
+      id,
+    });
+  }
+}

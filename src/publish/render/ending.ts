@@ -1,0 +1,169 @@
+import type { CheckState } from "../../github/check-runs.ts";
+import { hasPassed, type Outcome } from "../../run/outcome.ts";
+import type { FinishedRun, Patch, PublishResult } from "../../run/run.ts";
+import { RETENTION_DAYS } from "../../store/documents.ts";
+import { codeBlock, cut } from "../../text/markdown.ts";
+import { count } from "../../text/plain.ts";
+import { REDACTED } from "../../text/redactor.ts";
+import { sanitize } from "../../text/sanitize.ts";
+import { compose, DETAIL_LENGTH, detailBlock, folded, PARTIAL_NOTE, type Paragraph } from "./compose.ts";
+import { describeBlocked } from "./facts.ts";
+import { footer, type Voice } from "./footer.ts";
+import { describeVerification } from "./verification.ts";
+
+/** A finished run, as its readers are told. */
+export type Ending = { run: FinishedRun; landing: PublishResult; voice: Voice };
+
+/** What was posted besides the status comment, by address. With `hasSummary`, the harness's last message is among it. */
+export type Posted = { replies: string[]; review?: string; hasSummary: boolean };
+
+const REPLY_LINKS = 20;
+const NOT_PUSHED = "Its work so far was not pushed.";
+
+/** The last state of the status comment. */
+export function statusText(
+  ending: Ending,
+  { replies, review, hasSummary }: Posted,
+  memory: string[],
+): string {
+  const { run, landing, voice } = ending;
+  const { outcome } = run;
+  const links = replies
+    .slice(0, REPLY_LINKS)
+    .map((url, index) => `[${replies.length > 1 ? index + 1 : "reply"}](${url})`);
+  const isElsewhere = hasSummary || landing.kind === "opened";
+  const isPlainAnswer =
+    !isElsewhere &&
+    run.task.kind === "respond_to_mention" &&
+    outcome.status === "done" &&
+    landing.kind === "nothing";
+  const isShown = landing.kind === "pushed" || (landing.kind !== "nothing" && outcome.verification);
+  // A review that GitHub refused is not lost.
+  const unposted = review
+    ? []
+    : (outcome.findings ?? []).map(
+        ({ file, line, title, body }) => `**${file}:${line ?? 1}** ${title}\n\n${body}`,
+      );
+
+  return compose({
+    before: [
+      !(isPlainAnswer && outcome.text.trim()) && headline(ending, review),
+      ...explanation(outcome),
+      links.length > 0 && `Answered in the review: ${links.join(", ")}.`,
+      ...keptWork(ending),
+    ],
+    text: isElsewhere ? "" : [outcome.text, ...(run.task.kind === "review" ? unposted : [])].join("\n\n"),
+    after: [
+      ...(isShown ? describeVerification(outcome) : []),
+      ...describeBlocked(outcome),
+      ...memory,
+      footer(run, voice, isPlainAnswer ? "no files changed" : undefined),
+    ],
+  });
+}
+
+/** The reply in a review thread. The harness's `text` is a claim, so the footer says what git and `verify` show. */
+export function replyText(ending: Ending, text: string): string {
+  const { run, landing, voice } = ending;
+  const pushed =
+    "head" in landing
+      ? `pushed ${landing.head}${hasFailedVerify(run.outcome) ? ", which fails verification" : ""}`
+      : "nothing pushed";
+  return compose({
+    before: [
+      run.outcome.status === "partial" && PARTIAL_NOTE,
+      landing.kind === "kept" && `${landing.reason ?? NOT_PUSHED}\n\nThe status comment has the change.`,
+    ],
+    text,
+    after: [footer(run, voice, pushed)],
+  });
+}
+
+export function checkText(ending: Ending, { review }: Posted): CheckState {
+  const { run, landing } = ending;
+  const summary = [
+    headline(ending, review),
+    ...explanation(run.outcome),
+    landing.kind === "kept" && landing.reason,
+  ];
+  const [conclusion, title] = conclusionOf(run.outcome, landing);
+  const buttons: CheckState["buttons"] = [isHeld(landing) ? "release" : "status", "retry", "help"];
+  return { title, conclusion, buttons, summary: compose({ before: summary, text: "" }) };
+}
+
+function isHeld(landing: PublishResult): boolean {
+  return landing.kind === "kept" && landing.isHeld === true;
+}
+
+function hasFailedVerify({ verification = [] }: Outcome): boolean {
+  return !verification.every(hasPassed);
+}
+
+function conclusionOf(outcome: Outcome, landing: PublishResult): [CheckState["conclusion"], string] {
+  const { status } = outcome;
+  if (status === "failed") return ["failure", "Failed"];
+  if (status === "cancelled") return ["cancelled", "Cancelled"];
+  if (status === "question") return ["neutral", "Has a question"];
+  if (landing.kind === "kept") return ["neutral", isHeld(landing) ? "Held" : "Not published"];
+  if (hasFailedVerify(outcome)) return ["failure", "Verification failed"];
+  return status === "partial" ? ["neutral", "Partly done"] : ["success", "Done"];
+}
+
+function headline(
+  { run: { outcome, task }, landing, voice: { name } }: Ending,
+  review: string | undefined,
+): string {
+  if ("pullRequest" in landing) {
+    const link = `[pull request #${landing.pullRequest.number}](${landing.pullRequest.url})`;
+    const done =
+      landing.kind === "opened"
+        ? `**${name} opened ${link}.**`
+        : `**${name} pushed ${landing.head} to ${link}.**`;
+    return "cause" in outcome ? `${done} ${ours(outcome.cause)}` : done;
+  }
+  if (outcome.status === "failed") return `**${name} failed.** ${ours(outcome.cause)}`;
+  if (outcome.status === "cancelled") return `**${name}'s run was cancelled.** ${outcome.cause}`;
+  if (outcome.status === "question")
+    return `**${name} has a question.** Answer in a comment, and it goes on from here.`;
+  if (review)
+    return `**${name} posted [a review](${review}) with ${count(outcome.findings?.length ?? 0, "finding")}.**`;
+  if (task.kind === "review") return `**${name} finished a review, but GitHub refused it.**`;
+  if (landing.kind === "nothing") return `**${name} finished without changing any files.**`;
+  return isHeld(landing)
+    ? `**${name} made a change that is held for a maintainer.**`
+    : `**${name} made a change that was not published.**`;
+}
+
+function explanation(outcome: Outcome): Paragraph[] {
+  return [
+    outcome.status === "partial" && PARTIAL_NOTE,
+    "detail" in outcome && detailBlock(outcome.detail),
+    ...(outcome.notes ?? []).map(ours),
+  ];
+}
+
+/** Our own sentences can quote a harness. */
+function ours(sentence: string): string {
+  return sanitize(cut(sentence, DETAIL_LENGTH));
+}
+
+function keptWork({ run, landing, voice }: Ending): Paragraph[] {
+  if (landing.kind !== "kept") return [];
+  const { reason = NOT_PUSHED, detail, patch, excerpt } = landing;
+  const release = isHeld(landing) && `To publish it, comment \`@${run.familiar} release ${run.id}\`.`;
+  return [
+    reason,
+    detailBlock(detail),
+    excerpt && folded("What it does to those paths", codeBlock(excerpt, "diff")),
+    patch && describePatch(patch, voice),
+    release,
+  ];
+}
+
+function describePatch({ text, isWhole }: Patch, { url }: Voice): string {
+  const isAltered = text.includes(REDACTED) || /^Binary files .* differ$/m.test(text);
+  const summary = isWhole
+    ? `The change, ${isAltered ? "without what may be a secret, so it may not apply" : "for <code>git apply</code>"}`
+    : `The files that changed. The patch is too long to show; ${url ? "the run's page has it" : "the operator's store keeps it"} for ${RETENTION_DAYS} days`;
+  return folded(summary, codeBlock(text, isWhole ? "diff" : ""));
+}

@@ -1,0 +1,46 @@
+import type { Request } from "./run.ts";
+import { isBefore, type Moment } from "./trigger.ts";
+
+/**
+ * A stored cancellation. It covers the requests made on its thread before it, so it holds even when its
+ * delivery overtakes theirs.
+ */
+export type Cancellation = {
+  moment: Moment;
+  /** For the status comment. */
+  reason: string;
+  /** Without one, it covers every familiar. */
+  familiar?: string;
+  /** Without one, it covers every kind of task. */
+  task?: Request["task"]["kind"];
+  /** Without one, it covers everyone's requests. */
+  actor?: string;
+  /** With one, it covers only that run. */
+  run?: string;
+};
+
+const SCOPE = ["familiar", "task", "actor", "run"] as const;
+const KEPT = 200;
+
+export function findCancellation(request: Request, cancellations: Cancellation[]): Cancellation | undefined {
+  const scope = {
+    familiar: request.familiar,
+    task: request.task.kind,
+    actor: request.actor,
+    run: request.id,
+  };
+  return cancellations.find(
+    (cancellation) =>
+      SCOPE.every((key) => (cancellation[key] ?? scope[key]) === scope[key]) &&
+      isBefore(request.moment, cancellation.moment),
+  );
+}
+
+/** Keeps only the latest cancellation of each scope, which covers all that the earlier ones did. */
+export function addCancellation(cancellations: Cancellation[], added: Cancellation): Cancellation[] {
+  const previous = cancellations.find((cancellation) =>
+    SCOPE.every((key) => cancellation[key] === added[key]),
+  );
+  if (previous && isBefore(added.moment, previous.moment)) return cancellations;
+  return [...cancellations.filter((cancellation) => cancellation !== previous), added].slice(-KEPT);
+}
