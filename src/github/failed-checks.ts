@@ -46,16 +46,21 @@ export async function endOfLog(github: GitHubApp, repo: Repo, job_id: number): P
     let end = "";
     for await (const text of body.pipeThrough(new TextDecoderStream()))
       end = (end + text).slice(-20 * LOG_KEPT);
-    // After the last error, a job only cleans up.
-    const failure = end
-      .replace(/^\ufeff?\d{4}-\S+Z /gm, "")
-      .replace(/(?<=^##\[error\].*\n)Post job cleanup[\s\S]*/m, "");
-    const plain = withoutTerminalCodes(failure);
-    return plain.length > LOG_KEPT ? plain.slice(-LOG_KEPT).replace(/^.*\n/, "") : plain;
+    return logExcerpt(end);
   } catch (error) {
     if (isTransient(error)) throw error;
     return httpStatusOf(error) === 422
       ? "The App needs the permission `actions: read` to read this job's log."
       : "The job's log cannot be read.";
   }
+}
+
+/** The last lines up to a job's failure, without timestamps and colours. */
+export function logExcerpt(log: string): string {
+  // After the last error, a job only cleans up.
+  const failure = log
+    .replace(/^\ufeff?\d{4}-\S+Z /gm, "")
+    .replace(/(?<=^##\[error\].*\n)Post job cleanup[\s\S]*/m, "");
+  const plain = withoutTerminalCodes(failure);
+  return plain.length > LOG_KEPT ? plain.slice(-LOG_KEPT).replace(/^.*\n/, "") : plain;
 }
