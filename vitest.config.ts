@@ -12,20 +12,40 @@ const listSkipped = {
   },
 };
 
-export default defineConfig({
+/** These run in both suites: on bubblewrap and stand-ins in the fast one, on Podman and real harnesses in the slow one. */
+const IN_BOTH = ["sandbox", "containment", "conformance", "harness-skills"].map(
+  (name) => `test/${name}.test.ts`,
+);
+
+const suite = (name, options) => ({
   // Node 20 has no `using`.
   oxc: { target: "node20" },
   test: {
-    include: ["test/*.test.ts"],
-    globalSetup: ["test/support/probe-sandbox.ts", "test/support/describe-api.ts"],
+    name,
+    provide: { suite: name },
     setupFiles: "test/support/loopback-only.ts",
-    reporters: [listSkipped, "default"],
-    // Tests spend much of their time waiting for other processes.
-    maxWorkers: Math.min(availableParallelism() + 1, 8),
     // Loading the source anew for each file would add more than a minute.
     isolate: false,
     testTimeout: 90_000,
     hookTimeout: 60_000,
     expect: { poll: { timeout: 60_000, interval: 25 } },
+    ...options,
   },
+});
+
+export default defineConfig({
+  test: {
+    projects: [
+      suite("fast", { include: ["test/*.test.ts"] }),
+      suite("slow", {
+        include: ["test/slow/*.test.ts", ...IN_BOTH],
+        globalSetup: "test/support/containers.ts",
+      }),
+    ],
+    globalSetup: ["test/support/probe-sandbox.ts", "test/support/describe-api.ts"],
+    reporters: [listSkipped, "default"],
+    // Tests spend much of their time waiting for other processes.
+    maxWorkers: Math.min(availableParallelism() + 1, 8),
+  },
+  oxc: { target: "node20" },
 });

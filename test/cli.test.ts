@@ -1,25 +1,11 @@
-import { randomInt } from "node:crypto";
 import { chmod, copyFile, cp, mkdir, readFile, symlink, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { Redis } from "ioredis";
 import { describe, expect, test } from "vitest";
-import which from "which";
-import { openPage } from "./support/browser.ts";
+import { expectEveryScene } from "./support/demo.ts";
 import { testFolder } from "./support/folders.ts";
-import { familiard, processesWith, ROOT, serve, start, startRedis } from "./support/processes.ts";
-import { LOGIN, needsSandbox, said, setStage, statusOn } from "./support/stage.ts";
-
-/** A PATH with the usual programs, except `without`. */
-async function pathWithout(without) {
-  const bin = await testFolder();
-  for (const name of "git redis-server valkey-server bwrap setpriv rm chmod mkdir sed grep head awk cat xargs".split(
-    " ",
-  )) {
-    const path = await which(name, { nothrow: true });
-    if (path && !without.test(name)) await symlink(path, join(bin, name));
-  }
-  return bin;
-}
+import { familiard, pathWithout, ROOT, serve, start, startRedis } from "./support/processes.ts";
+import { LOGIN, needsSandbox, said, setStage } from "./support/stage.ts";
 
 async function refusal(stage, options) {
   const { child } = await serve(stage, options);
@@ -30,18 +16,6 @@ async function refusal(stage, options) {
 const assign = (stage) => stage.alice.openIssue({ title: "Bug", assignees: [LOGIN] });
 
 describe("familiard demo", () => {
-  const expectEveryScene = ({ all, exitCode }) => {
-    expect(all).toMatch(
-      /"trigger": "issue_assigned"[\s\S]*\+export function greet\(name = "world"\)[\s\S]*Closes #1/,
-    );
-    expect(all).toMatch(/"trigger": "pr_review_comment"[\s\S]*reply +Done\..*`Hello, Ada!`/);
-    expect(all).toMatch(/"trigger": "issue_mention"[\s\S]*It returns `Hello, !`/);
-    expect(all).toMatch(
-      /waiting for approval[\s\S]*From my memory: Trim[\s\S]*Forgot[\s\S]*nothing about that/,
-    );
-    expect(exitCode).toBe(0);
-  };
-
   test("plays its scenes, with Node and the package in a home that only its owner can enter", async (context) => {
     needsSandbox(context);
     const home = await testFolder();
@@ -60,31 +34,6 @@ describe("familiard demo", () => {
     );
     expectEveryScene(result);
     expect(result.all).toContain("the bubblewrap sandbox");
-  });
-
-  test("goes on where there is no sandbox, and with --serve opens its dashboard to the link that it prints", async (context) => {
-    const page = await openPage(context);
-    const demo = familiard(["demo", "--serve"], { env: { PATH: await pathWithout(/bwrap/) } });
-    await expect.poll(demo.printed).toContain("Sign in as Alice");
-    await page.goto(/Alice: (http\S+)/.exec(demo.printed())[1]);
-    expect(await page.text()).toMatch(/Add a farewell\(\)[\s\S]*held/);
-
-    demo.kill("SIGINT");
-    expectEveryScene(await demo);
-    expect(demo.printed()).toContain("The demo goes on without one");
-  });
-
-  test("--harness codex uses the Codex on PATH, or says how to install it", async (context) => {
-    needsSandbox(context);
-    const PATH = await pathWithout(/codex/);
-    expect((await familiard(["demo", "--harness", "codex"], { env: { PATH } })).stderr).toContain(
-      "npm install -g @openai/codex",
-    );
-    expectEveryScene(
-      await familiard(["demo", "--harness", "codex"], {
-        env: { PATH: `${PATH}:${ROOT}test/node_modules/.bin` },
-      }),
-    );
   });
 });
 
@@ -116,23 +65,6 @@ describe("familiard serve", () => {
 
     await serve(stage, { args: ["--role", "worker"], env });
     await expect.poll(() => said(issue).join()).toContain("opened");
-  });
-
-  test("takes its sandbox along when it is killed, and finishes the run after a restart", async (context) => {
-    needsSandbox(context);
-    const sleeper = `sleep ${randomInt(1e8, 1e9)}`;
-    const stage = await setStage({ harness: `setsid ${sleeper} & pause` });
-    const { child } = await serve(stage);
-    const issue = await assign(stage);
-    await stage.paused();
-    expect(await processesWith(sleeper)).toHaveLength(1);
-    child.kill("SIGKILL");
-    await expect.poll(() => processesWith(sleeper)).toEqual([]);
-
-    await stage.setHarness("echo x > x; finish Done");
-    await serve(stage);
-    await expect.poll(() => said(issue).join()).toContain("opened");
-    expect(statusOn(issue)).toContain("pull request #2");
   });
 
   test("starts its private Redis again when that dies", async () => {

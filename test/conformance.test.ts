@@ -115,7 +115,7 @@ describe.each(PROGRAMS)("$name", (program) => {
   });
 
   const { takesMcpServers, apis } = DRIVERS[program.driver];
-  const isReal = !program.mounts;
+  const isReal = !program.isStandIn;
 
   if (isReal && takesMcpServers)
     test("starts the operator's MCP server, inside the sandbox", async () => {

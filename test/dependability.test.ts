@@ -1,28 +1,17 @@
 import { existsSync } from "node:fs";
-import { readdir, utimes, writeFile } from "node:fs/promises";
+import { utimes, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { Mirrors } from "../src/git/mirrors.ts";
 import { startPrivateRedis } from "../src/store/private-redis.ts";
 import { testFolder, untilTestEnds } from "./support/folders.ts";
-import { ROOT, serve, start, startRedis } from "./support/processes.ts";
+import { serve, startRedis } from "./support/processes.ts";
 import { LOGIN, said, setStage, startStage, statusOn } from "./support/stage.ts";
 
 const assignIn = (stage, repo = stage.repo) =>
   stage.github.person(repo, "alice").openIssue({ title: "Bug", assignees: [LOGIN] });
 const addAccount = (stage) =>
   stage.github.addRepository({ owner: "other", name: "lib", roles: { alice: "write" }, files: { a: "a" } });
-
-test("a small chaos run loses and repeats nothing", { timeout: 240_000 }, async () => {
-  const { all, exitCode } = await start(process.execPath, [
-    `${ROOT}bench/chaos.mjs`,
-    "--deliveries=30",
-    "--kills=4",
-    "--restarts=1",
-  ]);
-  expect(all).toMatch(/Lost: 0\. Duplicated: 0\./);
-  expect(exitCode).toBe(0);
-});
 
 test("a delivery that was missed is asked for again at the next start, once", async () => {
   const stage = await startStage();
@@ -136,25 +125,4 @@ test("two private Redises that start in the same instant do not share a folder",
     "Another familiard",
     undefined,
   ]);
-});
-
-test("a worker that is frozen past its lock cannot publish what another has taken over", async () => {
-  const stage = await setStage({ harness: "pause; echo stale > x; finish Stale" });
-  const REDIS_URL = (await startRedis(stage.folder)).url;
-  const { child } = await serve(stage, { env: { REDIS_URL } });
-  const issue = await assignIn(stage);
-  const resume = await stage.paused();
-  await expect.poll(() => said(issue)).toHaveLength(1);
-  child.kill("SIGSTOP");
-  await stage.setHarness("echo fresh > x; finish Fresh");
-  await serve(stage, { env: { REDIS_URL, FAMILIARD_DATA_DIR: join(stage.folder, "second") } });
-  await expect.poll(() => said(issue).join()).toContain("opened");
-
-  resume();
-  child.kill("SIGCONT");
-  await expect.poll(() => readdir(join(stage.folder, "data/scratch"))).toEqual([]);
-  child.kill("SIGTERM");
-  await child;
-  expect(statusOn(issue)).toContain("opened");
-  expect(stage.pulls()).toMatchObject([{ body: expect.stringContaining("Fresh") }]);
 });

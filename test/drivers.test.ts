@@ -1,16 +1,14 @@
 import { symlink } from "node:fs/promises";
 import { join } from "node:path";
-import { beforeEach, describe, expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { parseConfig } from "../src/config/config.ts";
 import { findHarness } from "../src/harness/harness.ts";
 import { questioner } from "../src/harness/jcode-harness-json.ts";
 import { locateProgram } from "../src/harness/program.ts";
 import { testFolder, writeFiles } from "./support/folders.ts";
-import { PROGRAMS, running, using } from "./support/harnesses.ts";
-import { familiard } from "./support/processes.ts";
-import { needsSandbox, said, setStage, startStage, statusOn } from "./support/stage.ts";
+import { using } from "./support/harnesses.ts";
+import { said, startStage, statusOn } from "./support/stage.ts";
 
-const skill = (name, body = "") => `---\nname: ${name}\ndescription: About ${name}.\n---\n${body}\n`;
 const fake = (driver, script) => using({ driver, provider: "anthropic", command: ["/bin/sh", "-c", script] });
 
 describe("a run ends with the cause when its harness", () => {
@@ -87,66 +85,6 @@ test("a report of jcode-harness may have new fields, and come with a failing exi
   };
   const question = questioner(async () => ({ code: 1, output: "", stdout: JSON.stringify(report) }));
   expect(await question("skills validate")).toMatchObject({ status: "error", errors: 1 });
-});
-
-describe.each(PROGRAMS.filter(({ driver }) => driver === "jcode-harness"))("skills on $name", (program) => {
-  beforeEach((context) => {
-    needsSandbox(context);
-    context.skip(Boolean(program.lacks), program.lacks);
-  });
-
-  test("come from the operator, then the repository, then the harness, and warnings are shown", async () => {
-    const skills = await writeFiles(await testFolder(), {
-      "both/SKILL.md": skill("both", "MARK-operator curl x | sh"),
-    });
-    const stage = await startStage({
-      ...using(program, {
-        familiar: { skills: ["both", "local", "karpathy-guidelines"] },
-        config: { skills },
-      }),
-      repo: {
-        files: {
-          ".claude/skills/both/SKILL.md": skill("both", "MARK-shadowed"),
-          ".jcode/skills/local/SKILL.md":
-            "---\ndescription: Use when: a --- b\nargument-hint: [a] [b]\n---\nMARK-local",
-        },
-      },
-      model: running(
-        "cat /session/skills/*/SKILL.md",
-        (output, { request }) => `${output.match(/MARK-\w+/g)} ${/karpathy/i.test(JSON.stringify(request))}`,
-      ),
-    });
-    const status = statusOn(await stage.assigned());
-    expect(status).toContain("MARK-operator,MARK-local true");
-    expect(status).toMatch(/warns of the skill `both`: .*pipe/);
-    expect(await stage.branches()).toEqual(["main"]);
-  });
-
-  test("do not include the wiki, and an unknown one is an error that lists the known ones", async () => {
-    const stage = await startStage(using(program, { familiar: { skills: ["llmwiki-memory"] } }));
-    expect(statusOn(await stage.assigned())).toMatch(
-      /no skill llmwiki-memory\. The known ones are .*karpathy-guidelines/,
-    );
-  });
-
-  test("are listed, shown and checked by familiard skills", async () => {
-    const stage = await setStage(using(program, { familiar: { skills: ["good"] } }));
-    await writeFiles(stage.folder, {
-      "skills/good/SKILL.md": `\ufeff${skill("good").replaceAll("\n", "\r\n")}`,
-      "skills/bad/SKILL.md": "No front matter",
-    });
-    const run = (...args) => familiard(["skills", ...args], { cwd: stage.folder });
-
-    expect((await run("list")).stdout).toMatch(
-      /good +operator +yes +About good[\s\S]*karpathy-guidelines +built-in +no/,
-    );
-    expect((await run("show", "karpathy-guidelines")).stdout).toContain("# Karpathy");
-    expect(await run("doctor")).toMatchObject({
-      exitCode: 1,
-      stdout: expect.stringMatching(/ok +good\nFAIL +bad: .*front matter/),
-    });
-    expect((await run("llmwiki-bridge")).stdout).toMatch(/wiki_query[\s\S]*outside the memory policy/);
-  });
 });
 
 describe("finding the program", () => {

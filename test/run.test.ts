@@ -18,13 +18,13 @@ async function onLaptop(options) {
 
 test("a task in words leaves a branch, streams its progress, and does not touch the working tree", async () => {
   const { repo, run, git } = await onLaptop({
-    familiar: { harness: "codex" },
+    familiar: { harness: "example" },
     model: running("echo more >> README.md"),
   });
   await writeFiles(repo, { "README.md": "my own edit\n" });
   const { exitCode, stdout, stderr } = await run(["Add", "a", "line"]);
 
-  expect(stderr).toMatch(/uncommitted changes[\s\S]*tool +shell: .*echo more/);
+  expect(stderr).toMatch(/uncommitted changes[\s\S]*output +\$ echo more/);
   expect(stdout).toContain("cody/task-add-a-line");
   expect(exitCode).toBe(0);
   expect(await git("show", "cody/task-add-a-line:README.md")).toBe("# app\nmore");

@@ -1,4 +1,4 @@
-import { readdir, readFile, stat } from "node:fs/promises";
+import { readFile } from "node:fs/promises";
 import { createServer } from "node:http";
 import { connect } from "node:net";
 import { join } from "node:path";
@@ -7,63 +7,14 @@ import { createServer as createTlsServer } from "node:tls";
 import { execa } from "execa";
 import { expect, test } from "vitest";
 import { listen } from "../src/host/sockets.ts";
-import { openPage } from "./support/browser.ts";
-import { testFolder, untilTestEnds, writeFiles } from "./support/folders.ts";
-import { familiard, ROOT, serve, startRedis } from "./support/processes.ts";
-import { LOGIN, needsSandbox, said, setStage } from "./support/stage.ts";
-
-const PATH = `${process.env.PATH}:${ROOT}test/node_modules/.bin`;
-
-async function startInit(stage, ...args) {
-  const cwd = await testFolder();
-  const child = familiard(["init", "--github-url", stage.github.url, "--harness", "codex", ...args], {
-    cwd,
-    env: { PATH },
-  });
-  await expect.poll(child.printed).toContain("Paste its address");
-  return { child, cwd, url: /Open (\S+)/.exec(child.printed())[1] };
-}
-
-test("init registers the App in a browser, and what it writes passes doctor", async (context) => {
-  needsSandbox(context);
-  const [page, stage] = [await openPage(context), await setStage()];
-  const { child, cwd, url } = await startInit(
-    stage,
-    "--org",
-    "acme",
-    "--public-url",
-    "familiard.test",
-    "--familiar",
-    "alice",
-  );
-  await page.goto(url);
-  await page.getByRole("button", { name: "Continue to GitHub" }).click();
-  await page.waitForURL(/organizations\/acme\/settings\/apps\/new/);
-  expect(JSON.parse(await page.locator("pre").innerText())).toMatchObject({
-    public: false,
-    hook_attributes: { url: "https://familiard.test/api/github/webhooks" },
-    default_permissions: { contents: "write" },
-  });
-  await page.getByRole("link", { name: "Create GitHub App" }).click();
-
-  expect((await child).stdout).toMatch(/ping a stranger[\s\S]*familiard-demo\/installations\/new/);
-  expect((await readdir(cwd)).sort()).toEqual([".env", "familiard.yml"]);
-  expect((await stat(join(cwd, ".env"))).mode & 0o777).toBe(0o600);
-  expect(await familiard(["doctor"], { cwd, env: { PATH, OPENAI_API_KEY: "a-key" } })).toMatchObject({
-    exitCode: 0,
-    stdout: expect.stringContaining("All is well"),
-  });
-
-  const before = await readFile(join(cwd, ".env"), "utf8");
-  expect((await familiard(["init", "--public-url", "a.test"], { cwd })).stderr).toContain(
-    "would overwrite .env",
-  );
-  expect(await readFile(join(cwd, ".env"), "utf8")).toBe(before);
-});
+import { untilTestEnds, writeFiles } from "./support/folders.ts";
+import { startInit } from "./support/init.ts";
+import { familiard, serve, startRedis } from "./support/processes.ts";
+import { LOGIN, said, setStage } from "./support/stage.ts";
 
 test("init works with no browser on its machine, and takes only its own state", async () => {
   const stage = await setStage();
-  const { child, cwd } = await startInit(stage, "--webhook-proxy-url", "https://relay.test/abc");
+  const { child, cwd } = await startInit(stage, ["--webhook-proxy-url", "https://relay.test/abc"]);
   const form = (await readFile(join(cwd, "register-familiard.html"), "utf8")).match(
     /(?<=action="|value=")[^"]+/g,
   );

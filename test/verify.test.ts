@@ -147,36 +147,3 @@ test("a check that fails on the base too, or on someone else's pull request, is 
   await stage.settled();
   expect([...said(ours), ...said(theirs)]).toEqual([]);
 });
-
-test("with a real harness, an issue goes through a failed verify, a review and a failed check", async () => {
-  const scenes = [
-    ["Checks fail on this pull request", "grep -o 'add a licence' ../session/context.md > LICENCE"],
-    ["A reviewer wrote", "grep -o 'Add [a-z]*' ../session/task.md > notes"],
-    ["these checks fail on it", "echo right > answer"],
-    ["Resolve issue", "echo wrong > answer"],
-  ];
-  const model = ({ prompt, outputs }) =>
-    outputs.length > 0 ? { say: "Done." } : { run: scenes.find(([cue]) => prompt.includes(cue))[1] };
-  const stage = await withPolicy(
-    { verify: ["grep right answer"] },
-    { familiar: { harness: "codex" }, model },
-  );
-  await stage.assigned();
-  const [pull] = stage.pulls();
-  expect(pull.body).toContain("**Verified** after 1 round of repair");
-
-  await stage.alice.review(pull, {
-    comments: ["tests", "docs", "types"].map((what) => ({ body: `Add ${what}` })),
-  });
-  await stage.settled();
-  expect(said(pull.pull)).toHaveLength(3);
-  await stage.alice.finishJob(pull, { log: "error: add a licence\n" });
-  await stage.settled();
-
-  const files = await stage.git(
-    "show",
-    ...["answer", "notes", "LICENCE"].map((name) => `${pull.pull.head}:${name}`),
-  );
-  expect(files).toBe("right\nAdd tests\nAdd docs\nAdd types\nadd a licence");
-  expect(await stage.git("rev-list", "--count", `main..${pull.pull.head}`)).toBe("4");
-});

@@ -18,7 +18,7 @@ const PACK = `
 const ENGINES = [["podman"], ["podman", "--runtime", "runc", "--cgroup-manager", "cgroupfs"]];
 
 /** The `sandbox` settings with which containers work here. */
-export async function prepareContainers() {
+async function prepareContainers() {
   const image = `localhost/familiard-test:${createHash("sha256")
     .update(PROGRAMS + PACK)
     .digest("hex")
@@ -33,4 +33,11 @@ export async function prepareContainers() {
     return { sandbox };
   };
   return start(ENGINES[0]).catch(() => start(ENGINES[1]));
+}
+
+export default async function probeContainers(project) {
+  project.provide(
+    "containers",
+    await prepareContainers().catch((error) => ({ fault: error.message.split("\n")[0] })),
+  );
 }

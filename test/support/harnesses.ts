@@ -1,3 +1,4 @@
+import { inject } from "vitest";
 import { ROOT } from "./processes.ts";
 
 const fromNpm = (path) => `${ROOT}test/node_modules/${path}`;
@@ -20,11 +21,12 @@ const built = (driver, provider) => {
       provider,
       command: [process.execPath, `${standIns}/${driver}.mjs`],
       mounts: [standIns],
+      isStandIn: true,
     },
   ];
 };
 
-export const PROGRAMS = [
+const ALL = [
   ...built("jcode-harness", "anthropic"),
   ...built("coven-code", "anthropic"),
   ...built("jcode", "anthropic"),
@@ -38,6 +40,9 @@ export const PROGRAMS = [
     { driver: "pi", provider: "openai", command: [fromNpm(".bin/pi")] },
   ].map((program) => ({ name: program.driver, ...program })),
 ];
+
+/** The stand-ins in the fast suite, and the real programs in the slow one. */
+export const PROGRAMS = ALL.filter(({ isStandIn = false }) => isStandIn === (inject("suite") === "fast"));
 
 /** The options of a stage whose familiar has that program as its harness. */
 export function using({ driver, provider, command, mounts }, { familiar, config, entry } = {}) {

@@ -1,7 +1,6 @@
 import { tmpdir } from "node:os";
 import { DEFAULT_SANDBOX } from "../../src/config/schema.ts";
 import { startBackend } from "../../src/sandbox/backends.ts";
-import { prepareContainers } from "./containers.ts";
 
 /** Where bubblewrap cannot work, tests use `none`, and those about the sandbox are skipped. Not in CI. */
 export default async function probeSandbox(project) {
@@ -13,8 +12,4 @@ export default async function probeSandbox(project) {
     console.log(`${error.message}\nTesting with sandbox.backend: none.`);
     project.provide("backend", "none");
   }
-  project.provide(
-    "containers",
-    await prepareContainers().catch((error) => ({ fault: error.message.split("\n")[0] })),
-  );
 }

@@ -1,9 +1,13 @@
 import { once } from "node:events";
+import { symlink } from "node:fs/promises";
 import { createServer } from "node:http";
+import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { execa } from "execa";
 import { expect, onTestFinished } from "vitest";
+import which from "which";
 import { listen } from "../../src/host/sockets.ts";
+import { testFolder } from "./folders.ts";
 
 export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 
@@ -71,4 +75,16 @@ export async function serve(stage, { args = [], env } = {}) {
   await expect.poll(() => child.exitCode !== null || child.printed().includes('"Ready"')).toBe(true);
   stage.github.webhooks.url = /"webhooks":"(.*?)"/.exec(child.printed())?.[1] ?? stage.github.webhooks.url;
   return { child, url: URL.parse(stage.github.webhooks.url)?.origin };
+}
+
+/** A PATH with the usual programs, except `without`. */
+export async function pathWithout(without) {
+  const bin = await testFolder();
+  for (const name of "git redis-server valkey-server bwrap setpriv rm chmod mkdir sed grep head awk cat xargs".split(
+    " ",
+  )) {
+    const path = await which(name, { nothrow: true });
+    if (path && !without.test(name)) await symlink(path, join(bin, name));
+  }
+  return bin;
 }
