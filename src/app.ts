@@ -4,7 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { DestinationStream } from "pino";
 import type { Config } from "./config/config.ts";
 import type { Environment } from "./config/environment.ts";
-import type { Workshop } from "./deps.ts";
+import type { Deps, WebDeps } from "./deps.ts";
 import { createDispatcher } from "./dispatch/dispatch.ts";
 import { checkGit } from "./git/git.ts";
 import { Mirrors } from "./git/mirrors.ts";
@@ -12,11 +12,11 @@ import { GitHubApp } from "./github/app.ts";
 import { httpStatusOf } from "./github/errors.ts";
 import { watchRateLimits } from "./github/rate-limits.ts";
 import { findHarness } from "./harness/harness.ts";
+import { AsyncDisposableStack, handOver, releasedBy } from "./host/disposal.ts";
 import { messageOf } from "./host/errors.ts";
 import { sweepScratchFolders } from "./host/folders.ts";
 import { DISK_IS_FULL, isDiskFull } from "./host/full-disk.ts";
 import { createLog, type Log } from "./host/log.ts";
-import { Resources, releasedBy } from "./host/resources.ts";
 import { listen } from "./host/sockets.ts";
 import { poll } from "./host/timers.ts";
 import { eraseExpired } from "./memory/editing.ts";
@@ -25,8 +25,8 @@ import { Progress } from "./publish/progress.ts";
 import { createPublisher } from "./publish/publish.ts";
 import { createRunWorker } from "./runner/worker.ts";
 import { startBackend } from "./sandbox/backends.ts";
-import { openStore, type Store } from "./store/store.ts";
-import { createRedactor, createSecretFinder, type Redact } from "./text/redactor.ts";
+import { openStore } from "./store/store.ts";
+import { createRedactor, createSecretFinder } from "./text/redactor.ts";
 import { createWebServer } from "./web/server.ts";
 import { WEBHOOK_PATH } from "./webhooks/endpoint.ts";
 import { createReceiver } from "./webhooks/receiver.ts";
@@ -34,16 +34,6 @@ import { askForMissed } from "./webhooks/redelivery.ts";
 import { startWebhookProxy } from "./webhooks/smee.ts";
 
 export type Role = "web" | "worker";
-
-type Basics = {
-  config: Config;
-  env: Environment;
-  store: Store;
-  github: GitHubApp;
-  policies: Policies;
-  redact: Redact;
-  log: Log;
-};
 
 /** Each job is a batch of triggers. Together they stay under the 100 requests at once that GitHub allows. */
 const DISPATCH_CONCURRENCY = 8;
@@ -55,12 +45,12 @@ type Options = { config: Config; env: Environment; role?: Role; logTo?: Destinat
 
 /** Starts familiard, in one role or both. Disposal stops it at once, and `drain` first lets its runs end. */
 export async function startService({ config, env, role, logTo }: Options) {
-  await using resources = new Resources();
+  await using resources = new AsyncDisposableStack();
   const redact = createRedactor(env.secrets);
   const log = createLog(env.LOG_LEVEL, redact, logTo);
   const store = resources.use(await openStore({ url: env.REDIS_URL, dataDir: env.FAMILIARD_DATA_DIR, log }));
   const github = new GitHubApp(env, watchRateLimits(store));
-  const basics = {
+  const deps = {
     config,
     env,
     store,
@@ -71,22 +61,22 @@ export async function startService({ config, env, role, logTo }: Options) {
   };
 
   // All that can refuse to start comes before the first delivery is acknowledged or the first job is taken.
-  const workshop = role === "web" ? undefined : await equipWorker(basics);
+  const workerDeps = role === "web" ? undefined : await equipWorker(deps);
   let isDraining = false;
-  const web = role === "worker" ? undefined : resources.use(await startWeb(basics, () => isDraining));
-  const worker = workshop && resources.use(startWorker(workshop, basics));
+  const web = role === "worker" ? undefined : resources.use(await startWeb(deps, () => isDraining));
+  const worker = workerDeps && resources.use(startWorker(workerDeps));
   const drain = async () => {
     isDraining = true;
     await worker?.drain();
   };
-  return resources.moveTo({ store, log, drain, url: web?.url, webhookUrl: web && web.url + WEBHOOK_PATH });
+  return handOver(resources, { store, log, drain, url: web?.url, webhookUrl: web && web.url + WEBHOOK_PATH });
 }
 
-async function startWeb(basics: Basics, isDraining: () => boolean) {
-  const { env, store, github, log } = basics;
-  await using resources = new Resources();
+async function startWeb(deps: WebDeps, isDraining: () => boolean) {
+  const { env, store, github, log } = deps;
+  await using resources = new AsyncDisposableStack();
   const receive = await createReceiver({ secret: env.WEBHOOK_SECRET, accept: store.accept, log });
-  const server = createWebServer({ ...basics, receive, isDraining });
+  const server = createWebServer({ ...deps, receive, isDraining });
   const listening = await listen(server, { host: env.HOST, port: env.PORT }).catch((error) => {
     throw new Error(`Cannot listen: ${messageOf(error)}. Set HOST or PORT.`);
   });
@@ -97,10 +87,10 @@ async function startWeb(basics: Basics, isDraining: () => boolean) {
   resources.use(
     regularly(REDELIVERY_MS, "look for missed deliveries", () => askForMissed(github, store, log), log),
   );
-  return resources.moveTo({ url });
+  return handOver(resources, { url });
 }
 
-async function equipWorker({ config, env, store, github, policies, redact, log }: Basics): Promise<Workshop> {
+async function equipWorker({ config, env, store, github, policies, redact, log }: WebDeps): Promise<Deps> {
   await checkGit();
   const scratch = join(env.FAMILIARD_DATA_DIR, "scratch");
   await sweepScratchFolders(scratch);
@@ -116,7 +106,7 @@ async function equipWorker({ config, env, store, github, policies, redact, log }
     );
   });
 
-  const familiars: Workshop["familiars"] = new Map();
+  const familiars: Deps["familiars"] = new Map();
   for (const familiar of config.familiars)
     familiars.set(familiar.id, { ...familiar, program: await findHarness(familiar, { ...env, ...config }) });
 
@@ -137,26 +127,40 @@ async function equipWorker({ config, env, store, github, policies, redact, log }
     log,
     publicUrl: env.FAMILIARD_PUBLIC_URL,
   });
-  return { policies, familiars, config, backend, scratch, mirrors, github, store, progress, redact };
+  return {
+    policies,
+    familiars,
+    config,
+    backend,
+    scratch,
+    mirrors,
+    github,
+    store,
+    progress,
+    redact,
+    env,
+    log,
+    findSecrets: createSecretFinder(env.secrets),
+  };
 }
 
-function startWorker(workshop: Workshop, { config, env, store, log }: Basics) {
+function startWorker(deps: Deps) {
+  const { config, store, log } = deps;
   const { queues } = store;
   const shutdown = new AbortController();
   setMaxListeners(config.concurrency, shutdown.signal);
-  const findSecrets = createSecretFinder(env.secrets);
   const runs = queues.work(
     "runs",
     config.concurrency,
-    createRunWorker(workshop, { shutdown: shutdown.signal, log }),
+    createRunWorker(deps, { shutdown: shutdown.signal, log }),
   );
   const others = [
-    queues.work("triggers", DISPATCH_CONCURRENCY, createDispatcher({ ...workshop, log })),
-    queues.work("publications", PUBLISH_CONCURRENCY, createPublisher({ ...workshop, findSecrets, log })),
+    queues.work("triggers", DISPATCH_CONCURRENCY, createDispatcher(deps)),
+    queues.work("publications", PUBLISH_CONCURRENCY, createPublisher(deps)),
     regularly(
       TIDY_MS,
       "remove what has expired",
-      () => Promise.all([eraseExpired(store.memories), store.audit.trim(), workshop.mirrors.tidy()]),
+      () => Promise.all([eraseExpired(store.memories), store.audit.trim(), deps.mirrors.tidy()]),
       log,
     ),
   ];

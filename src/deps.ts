@@ -1,24 +1,40 @@
 import type { Config, Familiar } from "./config/config.ts";
+import type { Environment } from "./config/environment.ts";
 import type { Mirrors } from "./git/mirrors.ts";
 import type { GitHubApp } from "./github/app.ts";
 import type { Harness } from "./harness/harness.ts";
+import type { Log } from "./host/log.ts";
 import type { Policies } from "./policy/policies.ts";
 import type { Progress } from "./publish/progress.ts";
 import type { Backend } from "./sandbox/backend.ts";
 import type { Store } from "./store/store.ts";
-import type { Redact } from "./text/redactor.ts";
+import type { FindSecrets, Redact } from "./text/redactor.ts";
 
-/** What a worker has at hand to carry out runs. */
-export type Workshop = {
-  policies: Policies;
-  /** By id. */
-  familiars: Map<string, Familiar & { program: Harness }>;
+type EveryRole = {
   config: Config;
-  backend: Backend;
-  scratch: string;
-  mirrors: Mirrors;
-  github: GitHubApp;
+  env: Environment;
   store: Store;
-  progress: Progress;
+  github: GitHubApp;
+  policies: Policies;
   redact: Redact;
+  log: Log;
 };
+
+type WorkerOnly = {
+  mirrors: Mirrors;
+  backend: Backend;
+  /** Each familiar's harness, by the familiar's id. */
+  familiars: Map<string, Familiar & { program: Harness }>;
+  progress: Progress;
+  /** The folder for temporary files. */
+  scratch: string;
+  findSecrets: FindSecrets;
+};
+
+type All = EveryRole & WorkerOnly;
+
+/** The long-lived parts that `app.ts` wires together. A function names those that it uses: `Deps<"store" | "log">`. */
+export type Deps<Name extends keyof All = keyof All> = Pick<All, Name>;
+
+/** Those that a process of the `web` role has too. */
+export type WebDeps = Deps<keyof EveryRole>;

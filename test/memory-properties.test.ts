@@ -4,7 +4,7 @@ import { createLog } from "../src/host/log.ts";
 import { grantMemory } from "../src/memory/access.ts";
 import { grantsOf } from "../src/memory/grants.ts";
 import { judgeClaims } from "../src/memory/proposals.ts";
-import { obeyMemoryCommand } from "../src/memory/thread-commands.ts";
+import { executeMemoryCommand } from "../src/memory/thread-commands.ts";
 import { mergeLayers } from "../src/policy/merge.ts";
 import { openStore } from "../src/store/store.ts";
 import { testFolder, untilTestEnds } from "./support/folders.ts";
@@ -91,7 +91,7 @@ test("no sequence of commands and proposals makes a denied key readable, or cros
           policy,
           ...seat,
         };
-        await obeyMemoryCommand(order, { store, redact });
+        await executeMemoryCommand(order, { store, redact });
         if (command.verb === "forget") forgotten[who].add(key.toLowerCase());
         if (command.verb === "allow") forgotten[who].delete(key.toLowerCase());
       }

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
+import type { Deps } from "../deps.ts";
 import { parseBranch } from "../git/branch-names.ts";
 import { readFiles } from "../git/trees.ts";
-import type { GitHubApp } from "../github/app.ts";
 import {
   describeThread,
   listComments,
@@ -17,10 +17,8 @@ import { isMarked } from "../github/writes.ts";
 import type { FinishedRun, Run, Source, Target } from "../run/run.ts";
 import { TASK_NAMES } from "../run/task.ts";
 import type { Author } from "../run/trigger.ts";
-import type { Store } from "../store/store.ts";
 import { stripHidden } from "../text/hidden.ts";
 import { cut, prose } from "../text/markdown.ts";
-import type { Redact } from "../text/redactor.ts";
 import type { Gathered, Piece } from "./context.ts";
 
 const MAX_LINKED = 5;
@@ -32,10 +30,13 @@ const TEMPLATES = [".github/", "", "docs/"].flatMap((folder) =>
   ["pull_request_template.md", "PULL_REQUEST_TEMPLATE.md"].map((name) => folder + name),
 );
 
-type Needs = { github: GitHubApp; store: Store; redact: Redact };
-
 /** Fetches all that may go into a run's context, from its own repository only. */
-export async function gather(run: Run, target: Target, place: RepoHandles, needs: Needs): Promise<Gathered> {
+export async function gather(
+  run: Run,
+  target: Target,
+  place: RepoHandles,
+  deps: Deps<"github" | "store" | "redact">,
+): Promise<Gathered> {
   const { client, repository } = place;
   const { thread } = run;
   const { login: bot } = await client.bot();
@@ -53,9 +54,9 @@ export async function gather(run: Run, target: Target, place: RepoHandles, needs
     pull ? listReviews(client, pull) : [],
     pull ? listUnresolved(client, pull) : [],
     Promise.all(linkedNumbers(run, origin).map((number) => readIssue(client, number))),
-    pull ? checkPieces(target, place, needs) : [],
+    pull ? checkPieces(target, place, deps) : [],
     pull ? [] : templatePieces(target, place),
-    Promise.all(related.map((number) => needs.store.threads.historyOf({ repo: repository, number }))),
+    Promise.all(related.map((number) => deps.store.threads.historyOf({ repo: repository, number }))),
   ]);
 
   const earlier = histories.flat().filter(({ id }) => id !== run.id);
@@ -82,12 +83,12 @@ export async function gather(run: Run, target: Target, place: RepoHandles, needs
   const inherits = earlier.flatMap(outsidersOf);
   const all = await Promise.all(
     remarks.map(async ({ section, what, author, body, hunk, writtenAt, changedAt }) => {
-      const text = needs.redact(stripHidden(body));
+      const text = deps.redact(stripHidden(body));
       const piece: Piece = {
         ...(await sourceOf(what, author, text)),
         section,
         text,
-        hunk: hunk && needs.redact(hunk),
+        hunk: hunk && deps.redact(hunk),
         at: writtenAt,
       };
       const isUnseen = piece.trust === "external" && changedAt > run.moment.happenedAt;
@@ -168,7 +169,7 @@ function runPiece(run: FinishedRun): Piece[] {
 async function checkPieces(
   { start, baseBranch }: Target,
   { client, repository, mirror }: RepoHandles,
-  { github, redact }: Needs,
+  { github, redact }: Deps<"github" | "store" | "redact">,
 ): Promise<Piece[]> {
   const failed = (await failedChecks(client, start)).slice(0, MAX_CHECKS);
   const base = mirror.branches.get(baseBranch);

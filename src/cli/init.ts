@@ -5,8 +5,8 @@ import { Octokit } from "@octokit/rest";
 import { defaultConfigPath } from "../config/config.ts";
 import { octokitOptions } from "../github/transport.ts";
 import { DRIVERS } from "../harness/drivers.ts";
+import { AsyncDisposableStack } from "../host/disposal.ts";
 import { messageOf } from "../host/errors.ts";
-import { Resources } from "../host/resources.ts";
 import { type Answers, type Flags, findAnswers } from "../setup/answers.ts";
 import { configFile, envFile } from "../setup/first-files.ts";
 import { startRegistration } from "../setup/registration.ts";
@@ -24,7 +24,7 @@ export async function init(options: Flags & { yes?: boolean; force?: boolean }):
       `This would overwrite ${existing.join(" and ")}. Run it in an empty folder, or with --force.`,
     );
 
-  await using resources = new Resources();
+  await using resources = new AsyncDisposableStack();
   const terminal = createInterface({ input: process.stdin, output: process.stdout, terminal: false });
   resources.defer(() => terminal.close());
   const stopped = untilStopped().then(() => Promise.reject(new Error("\nStopped. Nothing was written.")));

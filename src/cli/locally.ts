@@ -5,8 +5,8 @@ import { readModelKeys, readVariables, secretPathsOf } from "../config/environme
 import { type ConfigFile, DRIVER_NAMES, modelId } from "../config/schema.ts";
 import { checkGit } from "../git/git.ts";
 import { findHarness } from "../harness/harness.ts";
+import { AsyncDisposableStack, handOver } from "../host/disposal.ts";
 import { scratchFolder } from "../host/folders.ts";
-import { Resources } from "../host/resources.ts";
 import { startBackend } from "../sandbox/backends.ts";
 import { createRedactor } from "../text/redactor.ts";
 import { untilStopped } from "./signals.ts";
@@ -34,9 +34,9 @@ export async function locally(options: LocalOptions) {
   const stop = new AbortController();
   void untilStopped().then(() => stop.abort(new Error("Stopped.")));
 
-  await using resources = new Resources();
+  await using resources = new AsyncDisposableStack();
   const { path: folder } = resources.use(await scratchFolder(tmpdir()));
-  return resources.moveTo({
+  return handOver(resources, {
     config,
     familiar,
     folder,

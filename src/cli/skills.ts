@@ -4,8 +4,8 @@ import { copyRepository } from "../git/local-repository.ts";
 import type { Ask } from "../harness/driver.ts";
 import { questioner } from "../harness/jcode-harness-json.ts";
 import { findSkills, listings, type SkillSources } from "../harness/skills.ts";
+import { AsyncDisposableStack, handOver } from "../host/disposal.ts";
 import { messageOf } from "../host/errors.ts";
-import { Resources } from "../host/resources.ts";
 import { asker, skillSourcesOf } from "../runner/turn.ts";
 import { openSandbox } from "../sandbox/sandbox.ts";
 import { cut } from "../text/markdown.ts";
@@ -94,7 +94,7 @@ export async function wikiBridge(options: LocalOptions): Promise<void> {
 
 /** The places where a familiar's skills are. The harness is asked for its own in a sandbox, and only when they are needed. */
 export async function openSkillSources(local: Local, checkout?: SkillSources["repository"]) {
-  await using resources = new Resources();
+  await using resources = new AsyncDisposableStack();
   const source = join(local.folder, "empty");
   await mkdir(source);
   const sandbox = resources.use(
@@ -107,19 +107,19 @@ export async function openSkillSources(local: Local, checkout?: SkillSources["re
     );
   const { harness } = local.familiar;
   const sources = skillSourcesOf({ harness, skillsFolder: local.config.skills, checkout }, ask);
-  return resources.moveTo({
+  return handOver(resources, {
     ...sources,
     question: harness.driver === "jcode-harness" ? questioner(ask) : undefined,
   });
 }
 
 async function open(options: LocalOptions) {
-  await using resources = new Resources();
+  await using resources = new AsyncDisposableStack();
   const local = resources.use(await locally(options));
   const copying = copyRepository(options.repo ?? ".", local.folder);
   const repository = await (options.repo === undefined ? copying.catch(() => undefined) : copying);
   const sources = resources.use(
     await openSkillSources(local, repository && { source: repository.source, trusted: repository.head }),
   );
-  return resources.moveTo({ ...sources, familiar: local.familiar });
+  return handOver(resources, { ...sources, familiar: local.familiar });
 }

@@ -1,4 +1,5 @@
 import { millisecondsOf } from "../config/policy.ts";
+import type { Deps } from "../deps.ts";
 import { parseBranch } from "../git/branch-names.ts";
 import { failedChecks } from "../github/failed-checks.ts";
 import { readPullRequest } from "../github/pull-requests.ts";
@@ -6,7 +7,7 @@ import { lookUpAccess } from "../github/trust.ts";
 import { refusalOf } from "../policy/policies.ts";
 import { FULL_ACCESS } from "../run/run.ts";
 import type { CheckTrigger, ThreadTrigger } from "../run/trigger.ts";
-import { type Needs, policyOrRefusal } from "./replies.ts";
+import { policyOrRefusal } from "./replies.ts";
 import { submit } from "./requests.ts";
 
 // Runs that nobody asks for. Where the policy does not want one, or cannot be read, nothing is said.
@@ -14,31 +15,31 @@ import { submit } from "./requests.ts";
 type Failure = Extract<CheckTrigger["event"], { kind: "check failed" }>;
 
 /** Each push is looked at again after a wait. By then, only the last of a burst is still the head. */
-export async function scheduleReview(trigger: ThreadTrigger, commit: string, needs: Needs): Promise<void> {
-  const effective = await policyOrRefusal(trigger.thread.repo, needs);
+export async function scheduleReview(trigger: ThreadTrigger, commit: string, deps: Deps): Promise<void> {
+  const effective = await policyOrRefusal(trigger.thread.repo, deps);
   if (typeof effective === "string" || !effective.policy["review.auto"]) return;
   const later: ThreadTrigger = {
     ...trigger,
     delivery: `${trigger.delivery}-review`,
     event: { kind: "review due", commit },
   };
-  await needs.store.queues.addTrigger(later, millisecondsOf(effective.policy["review.wait"]));
+  await deps.store.queues.addTrigger(later, millisecondsOf(effective.policy["review.wait"]));
 }
 
 export async function startReview(
   { thread: { repo, number }, moment }: ThreadTrigger,
   commit: string,
-  needs: Needs,
+  deps: Deps,
 ): Promise<void> {
-  const client = needs.github.client(repo);
-  const [familiar] = needs.config.familiars;
+  const client = deps.github.client(repo);
+  const [familiar] = deps.config.familiars;
   const { thread, head, isDraft } = await readPullRequest(client, repo, number);
   if (!familiar || !thread.author || !thread.isOpen || isDraft || head !== commit) return;
 
   const actor = thread.author.login;
   const [access, effective] = await Promise.all([
     lookUpAccess(client, repo, actor),
-    policyOrRefusal(repo, needs),
+    policyOrRefusal(repo, deps),
   ]);
   if (
     !access ||
@@ -53,23 +54,23 @@ export async function startReview(
     source: `review of ${commit}`,
     task: { kind: "review", words: "" },
   } as const;
-  await submit(intent, { actor, actorKind: "system", access, moment, thread }, needs);
+  await submit(intent, { actor, actorKind: "system", access, moment, thread }, deps);
 }
 
 /** A try at a check that fails on a familiar's own pull request. Those that fail during it share that try. */
 export async function startCheckFix(
   { repo, moment, delivery }: CheckTrigger,
   failure: Failure,
-  needs: Needs,
+  deps: Deps,
 ): Promise<void> {
-  const client = needs.github.client(repo);
-  const familiar = needs.config.familiars.find(({ id }) => id === parseBranch(failure.branch)?.familiar);
+  const client = deps.github.client(repo);
+  const familiar = deps.config.familiars.find(({ id }) => id === parseBranch(failure.branch)?.familiar);
   const bot = await client.bot();
   if (!familiar || failure.appId === bot.appId) return;
 
   const { thread, head, base } = await readPullRequest(client, repo, failure.pullNumber);
   if (thread.author?.login !== bot.login || !thread.isOpen || head !== failure.commit) return;
-  const effective = await policyOrRefusal(repo, needs);
+  const effective = await policyOrRefusal(repo, deps);
   if (typeof effective === "string" || !effective.policy.enabled || !effective.policy.fix_checks) return;
   if ((await failedChecks(client, `heads/${base}`)).some(({ name }) => name === failure.name)) return;
 
@@ -83,6 +84,6 @@ export async function startCheckFix(
   await submit(
     intent,
     { actor: "familiard", actorKind: "system", access: FULL_ACCESS, moment, thread },
-    needs,
+    deps,
   );
 }

@@ -1,4 +1,5 @@
 import { DEFAULT_POLICY } from "../config/policy.ts";
+import type { Deps } from "../deps.ts";
 import type { MemoryCommand } from "../memory/command-syntax.ts";
 import { NO_SETTINGS } from "../memory/memory-set.ts";
 import { executeMemoryCommand } from "../memory/thread-commands.ts";
@@ -7,27 +8,27 @@ import { describeCommands, describeRuns } from "./command-text.ts";
 import { type Intent, idOf } from "./intents.ts";
 import { isRunCommand, type RunCommand } from "./mentions.ts";
 import { openQuestion } from "./questions.ts";
-import { answer, type Needs, policyOrRefusal, type Requester, refuse } from "./replies.ts";
+import { answer, policyOrRefusal, type Requester, refuse } from "./replies.ts";
 import { cancelOn, type Principal, RUN_ACTIONS } from "./run-actions.ts";
 
 type CommandIntent = Extract<Intent, { kind: "command" }>;
 
 const WITHOUT_POLICY = { ...DEFAULT_POLICY, ...NO_SETTINGS };
 
-export function executeCommand(intent: CommandIntent, requester: Requester, needs: Needs): Promise<void> {
+export function executeCommand(intent: CommandIntent, requester: Requester, deps: Deps): Promise<void> {
   const { command } = intent;
   return isRunCommand(command)
-    ? onRuns(command, intent, requester, needs)
-    : onMemory(command, intent, requester, needs);
+    ? onRuns(command, intent, requester, deps)
+    : onMemory(command, intent, requester, deps);
 }
 
 async function onRuns(
   { verb, run: named }: RunCommand,
   intent: CommandIntent,
   requester: Requester,
-  needs: Needs,
+  deps: Deps,
 ): Promise<void> {
-  const { store } = needs;
+  const { store } = deps;
   const { familiar } = intent;
   const { thread, actor, access, moment } = requester;
   const principal: Principal = {
@@ -36,9 +37,9 @@ async function onRuns(
     moment,
     source: idOf(intent, thread),
   };
-  const decline = (reason: string) => refuse(intent, requester, reason, needs);
+  const decline = (reason: string) => refuse(intent, requester, reason, deps);
   const reply = async (text: string) =>
-    access.trust === "external" ? undefined : answer(intent, requester, () => text, needs);
+    access.trust === "external" ? undefined : answer(intent, requester, () => text, deps);
 
   if (verb === "help") return reply(describeCommands(familiar));
   if (verb === "cancel" && !named) {
@@ -80,26 +81,26 @@ async function onMemory(
   command: MemoryCommand,
   intent: CommandIntent,
   requester: Requester,
-  needs: Needs,
+  deps: Deps,
 ): Promise<void> {
   const { thread, actor, access } = requester;
   if (access.trust !== "maintainer" && (command.verb !== "memory" || access.trust === "external"))
-    return refuse(intent, requester, "only people with write access can change memory.", needs);
+    return refuse(intent, requester, "only people with write access can change memory.", deps);
 
-  const read = await policyOrRefusal(thread.repo, needs);
+  const read = await policyOrRefusal(thread.repo, deps);
   // Taking memory away must not wait for a broken file to be mended.
   const takesAway = command.verb === "forget" || command.verb === "reject";
-  if (typeof read === "string" && !takesAway) return refuse(intent, requester, read, needs);
+  if (typeof read === "string" && !takesAway) return refuse(intent, requester, read, deps);
   const effective =
     typeof read === "string"
-      ? { policy: WITHOUT_POLICY, namespace: await needs.store.memories.namespaceOf(thread.repo) }
+      ? { policy: WITHOUT_POLICY, namespace: await deps.store.memories.namespaceOf(thread.repo) }
       : read;
   const id = idOf(intent, thread);
   await answer(
     intent,
     requester,
     () =>
-      executeMemoryCommand({ ...effective, id, command, familiar: intent.familiar.id, actor, thread }, needs),
-    needs,
+      executeMemoryCommand({ ...effective, id, command, familiar: intent.familiar.id, actor, thread }, deps),
+    deps,
   );
 }

@@ -1,3 +1,4 @@
+import type { Deps } from "../deps.ts";
 import { isTransient } from "../github/errors.ts";
 import { lookUpAccess } from "../github/trust.ts";
 import { KeyedMutex } from "../host/concurrency.ts";
@@ -18,28 +19,28 @@ import { runVerbCalled } from "./mentions.ts";
 import { checkPolicyChange } from "./policy-check.ts";
 import { answerIn, openQuestion } from "./questions.ts";
 import { readTrigger } from "./reading.ts";
-import { type Needs, policyOrRefusal, type Requester, refuse } from "./replies.ts";
+import { policyOrRefusal, type Requester, refuse } from "./replies.ts";
 import { submit } from "./requests.ts";
 
 /** Handles one trigger: ignores it, refuses it, answers its command, or puts its request in the thread's inbox. */
-export function createDispatcher(needs: Needs) {
-  const { config, store, log } = needs;
+export function createDispatcher(deps: Deps) {
+  const { config, store, log } = deps;
   const mutex = new KeyedMutex<string>();
 
   // A thread's requests reach its inbox in order, however long GitHub takes to answer about each.
   const inTurn = (trigger: ThreadTrigger) =>
     mutex.run(threadKey(trigger.thread), async () => {
       await using _lease = await store.lease(`thread:${threadKey(trigger.thread)}`);
-      await onThread(trigger, needs);
+      await onThread(trigger, deps);
     });
 
   return async (trigger: Trigger): Promise<void> => {
     try {
-      if ("installationId" in trigger) return await followInstallation(trigger, needs);
+      if ("installationId" in trigger) return await followInstallation(trigger, deps);
       const { owner } = "thread" in trigger ? trigger.thread.repo : trigger.repo;
       if (!isServed(config, owner))
         return log.info(describe(trigger), "Refused an account that is not under installations");
-      await ("thread" in trigger ? inTurn(trigger) : onCheck(trigger, needs));
+      await ("thread" in trigger ? inTurn(trigger) : onCheck(trigger, deps));
     } catch (err) {
       if (isTransient(err)) throw err;
       log.error({ ...describe(trigger), err }, "Dropped a delivery that cannot be handled");
@@ -47,17 +48,17 @@ export function createDispatcher(needs: Needs) {
   };
 }
 
-async function onThread(trigger: ThreadTrigger, needs: Needs): Promise<void> {
+async function onThread(trigger: ThreadTrigger, deps: Deps): Promise<void> {
   const {
     config: { familiars },
     store,
     github,
-  } = needs;
+  } = deps;
   const { delivery, actor, thread, event } = trigger;
-  if (event.kind === "review due") return startReview(trigger, event.commit, needs);
+  if (event.kind === "review due") return startReview(trigger, event.commit, deps);
   if (event.kind === "new head") {
-    if (event.mayReview) await scheduleReview(trigger, event.commit, needs);
-    return checkPolicyChange(thread, event.commit, needs);
+    if (event.mayReview) await scheduleReview(trigger, event.commit, deps);
+    return checkPolicyChange(thread, event.commit, deps);
   }
   if (await store.deliveries.get(delivery)) return;
 
@@ -71,24 +72,24 @@ async function onThread(trigger: ThreadTrigger, needs: Needs): Promise<void> {
     complete,
   } = await readTrigger(trigger, familiars, github.client(thread.repo));
   const didMatter = first
-    ? await authorize(first, complete, trigger, needs)
-    : await onUnaddressedComment(trigger, needs);
+    ? await authorize(first, complete, trigger, deps)
+    : await onUnaddressedComment(trigger, deps);
   if (didMatter || cancellations.length > 0) await store.deliveries.set(delivery, true);
 }
 
-async function onCheck(trigger: CheckTrigger, needs: Needs): Promise<void> {
+async function onCheck(trigger: CheckTrigger, deps: Deps): Promise<void> {
   const { delivery, actor, moment, repo, event } = trigger;
-  if (event.kind === "check failed") return startCheckFix(trigger, event, needs);
+  if (event.kind === "check failed") return startCheckFix(trigger, event, deps);
 
-  const run = await needs.store.runs.get(event.marker.replace(/:\w+$/, ""));
-  const familiar = needs.config.familiars.find(({ id }) => id === run?.familiar);
+  const run = await deps.store.runs.get(event.marker.replace(/:\w+$/, ""));
+  const familiar = deps.config.familiars.find(({ id }) => id === run?.familiar);
   const verb = runVerbCalled(event.verb);
   if (
     !run ||
     !familiar ||
     !verb ||
     run.thread.repo.id !== repo.id ||
-    (await needs.store.deliveries.get(delivery))
+    (await deps.store.deliveries.get(delivery))
   )
     return;
   const intent: Intent = {
@@ -97,8 +98,8 @@ async function onCheck(trigger: CheckTrigger, needs: Needs): Promise<void> {
     source: `button ${delivery}`,
     command: { verb, run: run.id },
   };
-  await authorize(intent, async () => [intent], { actor, moment, thread: run.thread }, needs);
-  await needs.store.deliveries.set(delivery, true);
+  await authorize(intent, async () => [intent], { actor, moment, thread: run.thread }, deps);
+  await deps.store.deliveries.set(delivery, true);
 }
 
 /** Carries out what someone asks, if they may. `first` is what to answer if they may not. */
@@ -106,45 +107,42 @@ async function authorize(
   first: Intent,
   all: () => Promise<Intent[]>,
   said: Omit<Requester, "access">,
-  needs: Needs,
+  deps: Deps,
 ): Promise<true> {
   const { actor, thread } = said;
-  const access = await lookUpAccess(needs.github.client(thread.repo), thread.repo, actor);
+  const access = await lookUpAccess(deps.github.client(thread.repo), thread.repo, actor);
   // A maintainer's run meets the policy when it starts, and their `cancel` must work without one.
   const isAdmitted =
-    access && (access.trust === "maintainer" || (await admit(first, { ...said, access }, needs)));
+    access && (access.trust === "maintainer" || (await admit(first, { ...said, access }, deps)));
   if (!isAdmitted) {
-    needs.log.info(
+    deps.log.info(
       { actor, thread: threadName(thread), trust: access?.trust ?? "external" },
       "Refused a request",
     );
     return true;
   }
 
-  if (access.trust === "maintainer") await needs.store.threads.allowCheckFixes(thread);
+  if (access.trust === "maintainer") await deps.store.threads.allowCheckFixes(thread);
   const requester = { ...said, access };
   for (const intent of await all())
-    await (intent.kind === "run"
-      ? submit(intent, requester, needs)
-      : executeCommand(intent, requester, needs));
+    await (intent.kind === "run" ? submit(intent, requester, deps) : executeCommand(intent, requester, deps));
   return true;
 }
 
-async function admit(intent: Intent, requester: Requester, needs: Needs): Promise<boolean> {
-  const effective = await policyOrRefusal(requester.thread.repo, needs);
+async function admit(intent: Intent, requester: Requester, deps: Deps): Promise<boolean> {
+  const effective = await policyOrRefusal(requester.thread.repo, deps);
   const refusal =
     typeof effective === "string"
       ? effective
       : refusalOf(effective, requester.access, intent.familiar.displayName);
   // Told once on each thread, however many deliveries their gesture makes.
-  if (refusal)
-    await refuse({ ...intent, source: `refusal of ${requester.actor}` }, requester, refusal, needs);
+  if (refusal) await refuse({ ...intent, source: `refusal of ${requester.actor}` }, requester, refusal, deps);
   return !refusal;
 }
 
 /** A maintainer's words that name no familiar can still answer its question, and give failing checks new tries. */
-async function onUnaddressedComment(trigger: ThreadTrigger, needs: Needs): Promise<boolean> {
-  const { config, store, github } = needs;
+async function onUnaddressedComment(trigger: ThreadTrigger, deps: Deps): Promise<boolean> {
+  const { config, store, github } = deps;
   const { actor, thread, event } = trigger;
   if (event.kind !== "comment" && event.kind !== "review") return false;
   const [{ checkFixes }, asking] = await Promise.all([
@@ -159,7 +157,7 @@ async function onUnaddressedComment(trigger: ThreadTrigger, needs: Needs): Promi
 
   const familiar = config.familiars.find(({ id }) => id === asking?.familiar);
   const answer = asking && answerIn(event, asking);
-  if (familiar && answer) await submit({ kind: "run", familiar, ...answer }, { ...trigger, access }, needs);
+  if (familiar && answer) await submit({ kind: "run", familiar, ...answer }, { ...trigger, access }, deps);
   return true;
 }
 

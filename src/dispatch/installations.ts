@@ -1,18 +1,14 @@
-import type { Mirrors } from "../git/mirrors.ts";
-import type { GitHubApp } from "../github/app.ts";
+import type { Deps } from "../deps.ts";
 import { lookUpRepository } from "../github/repositories.ts";
 import type { InstallationTrigger } from "../run/trigger.ts";
 import { installationOf, type Namespace, type Stamp } from "../store/memory-records.ts";
-import type { Store } from "../store/store.ts";
-
-type Needs = { store: Store; github: GitHubApp; mirrors: Mirrors };
 
 /** Keeps what we store in step with an installation and its repositories. Safe to repeat. */
 export async function followInstallation(
   { installationId, actor, event }: InstallationTrigger,
-  needs: Needs,
+  deps: Deps<"store" | "github" | "mirrors">,
 ): Promise<void> {
-  const { store, github } = needs;
+  const { store, github } = deps;
   const stamp: Stamp = { by: { kind: "person", name: actor }, at: new Date().toISOString() };
 
   if (event.kind === "renamed") {
@@ -22,14 +18,14 @@ export async function followInstallation(
     return store.audit.record({ ...stamp, action: "memory.moved", installationId, subject });
   }
 
-  await purge({ installationId, repoId: event.kind === "deleted" ? event.repo.id : undefined, stamp }, needs);
+  await purge({ installationId, repoId: event.kind === "deleted" ? event.repo.id : undefined, stamp }, deps);
   if (event.kind === "uninstalled") await store.installations.remove(installationId);
 }
 
 /** Removes all that is kept for one repository or, without `repoId`, for the whole installation. */
 async function purge(
   { installationId, repoId, stamp }: { installationId: number; repoId?: number; stamp: Stamp },
-  { store, mirrors }: Needs,
+  { store, mirrors }: Deps<"store" | "github" | "mirrors">,
 ): Promise<void> {
   // Runs first: a worker stops one that is gone, and stores nothing that it proposed.
   for (const id of await store.installations.runIds(installationId)) {

@@ -1,18 +1,15 @@
 import { FileError } from "../config/file-error.ts";
-import type { GitHubApp, RepoClient } from "../github/app.ts";
+import type { Deps } from "../deps.ts";
+import type { RepoClient } from "../github/app.ts";
 import { type CheckState, checkRun } from "../github/check-runs.ts";
 import { isTransient } from "../github/errors.ts";
 import { lookUpRepository } from "../github/repositories.ts";
 import type { PolicyFile } from "../policy/layers.ts";
-import type { Policies } from "../policy/policies.ts";
 import { POLICY_PATHS, readPolicyFile } from "../policy/policy-file.ts";
 import type { Repo, Thread } from "../run/trigger.ts";
-import type { Store } from "../store/store.ts";
 import { codeBlock, cut } from "../text/markdown.ts";
 import { count } from "../text/plain.ts";
-import { type Redact, redactData } from "../text/redactor.ts";
-
-type Needs = { github: GitHubApp; policies: Policies; store: Store; redact: Redact };
+import { redactData } from "../text/redactor.ts";
 
 const LISTING_LENGTH = 10_000;
 const MESSAGE_LENGTH = 500;
@@ -21,9 +18,9 @@ const MESSAGE_LENGTH = 500;
 export async function checkPolicyChange(
   { repo, number }: Thread,
   commit: string,
-  needs: Needs,
+  deps: Deps<"github" | "policies" | "store" | "redact">,
 ): Promise<void> {
-  const { github, store, redact } = needs;
+  const { github, store, redact } = deps;
   const client = github.client(repo);
   const path = await changedPolicyPath(client, number);
   if (!path) return;
@@ -32,7 +29,7 @@ export async function checkPolicyChange(
   try {
     const file = await readPolicyFile(client, commit);
     if (!file) return;
-    finding = await describeValid(file, repo, needs);
+    finding = await describeValid(file, repo, deps);
   } catch (error) {
     if (!(error instanceof FileError)) throw error;
     finding = describeMistakes(error, path);
@@ -77,7 +74,11 @@ function describeMistakes({ mistakes, message }: FileError, path: string): Check
 }
 
 /** A valid file can still ask for more than its layer may, which its author would want to know. */
-async function describeValid(file: PolicyFile, repo: Repo, { github, policies }: Needs): Promise<CheckState> {
+async function describeValid(
+  file: PolicyFile,
+  repo: Repo,
+  { github, policies }: Deps<"github" | "policies" | "store" | "redact">,
+): Promise<CheckState> {
   const effective = await policies.of(await lookUpRepository(github, repo), file).catch((error) => {
     if (isTransient(error)) throw error;
     return undefined;

@@ -1,27 +1,12 @@
-import type { Config } from "../config/config.ts";
-import type { Mirrors } from "../git/mirrors.ts";
-import type { GitHubApp } from "../github/app.ts";
+import type { Deps } from "../deps.ts";
 import { comment, reviewReply } from "../github/comments.ts";
 import { isTransient } from "../github/errors.ts";
 import { lookUpRepository } from "../github/repositories.ts";
-import type { Log } from "../host/log.ts";
-import { type EffectivePolicy, type Policies, UnreadablePolicy } from "../policy/policies.ts";
+import { type EffectivePolicy, UnreadablePolicy } from "../policy/policies.ts";
 import type { Request } from "../run/run.ts";
 import type { Repo } from "../run/trigger.ts";
-import type { Store } from "../store/store.ts";
 import { codeBlock, cut } from "../text/markdown.ts";
-import type { Redact } from "../text/redactor.ts";
 import { type Intent, idOf } from "./intents.ts";
-
-export type Needs = {
-  config: Config;
-  policies: Policies;
-  store: Store;
-  github: GitHubApp;
-  mirrors: Mirrors;
-  redact: Redact;
-  log: Log;
-};
 
 /** Who spoke, when and where, once GitHub has said what they are. */
 export type Requester = Pick<Request, "actor" | "actorKind" | "access" | "moment" | "thread">;
@@ -33,7 +18,7 @@ export async function answer(
   intent: Intent,
   { thread }: Requester,
   say: () => string | Promise<string>,
-  { github, store }: Needs,
+  { github, store }: Deps,
 ): Promise<void> {
   const client = github.client(thread.repo);
   const marker = `${idOf(intent, thread)}:answer`;
@@ -54,16 +39,16 @@ export async function refuse(
   intent: Intent,
   requester: Requester,
   reason: string,
-  needs: Needs,
+  deps: Deps,
 ): Promise<void> {
   if (requester.access.trust !== "external")
-    await answer(intent, requester, () => `@${requester.actor}, ${reason}`, needs);
+    await answer(intent, requester, () => `@${requester.actor}, ${reason}`, deps);
 }
 
 /** The policy in force, or else what to say about it. */
 export async function policyOrRefusal(
   repo: Repo,
-  { policies, github, redact }: Needs,
+  { policies, github, redact }: Deps,
 ): Promise<EffectivePolicy | string> {
   try {
     return await policies.of(await lookUpRepository(github, repo));

@@ -1,3 +1,4 @@
+import type { Deps } from "../deps.ts";
 import { showEyes } from "../github/comments.ts";
 import { INBOX_LIMIT, MAX_CHECK_FIXES } from "../run/inbox.ts";
 import type { Request } from "../run/run.ts";
@@ -7,15 +8,15 @@ import { withoutInvisible } from "../text/plain.ts";
 import { redactData } from "../text/redactor.ts";
 import { type Intent, idOf } from "./intents.ts";
 import { asAnswer } from "./questions.ts";
-import { answer, type Needs, type Requester, refuse } from "./replies.ts";
+import { answer, type Requester, refuse } from "./replies.ts";
 
 /** Puts a request in its thread's inbox. */
 export async function submit(
   intent: Extract<Intent, { kind: "run" }>,
   requester: Requester,
-  needs: Needs,
+  deps: Deps,
 ): Promise<void> {
-  const { store, github, redact, log } = needs;
+  const { store, github, redact, log } = deps;
   const { actor, actorKind, access, moment, thread } = requester;
   const { familiar, task, handover, spot } = intent;
   const id = idOf(intent, thread);
@@ -37,13 +38,13 @@ export async function submit(
       intent,
       requester,
       `${name} cannot take this now: ${INBOX_LIMIT} requests are already waiting here.`,
-      needs,
+      deps,
     );
   if (admission === "exhausted") {
     const text = `Checks still fail after ${MAX_CHECK_FIXES} tries, so ${name} leaves them alone until a maintainer comments here.`;
     // Said once, however many more checks fail.
     const { history } = await store.threads.inboxOf(thread);
-    return answer({ ...intent, source: `tries up to ${history.at(-1)}` }, requester, () => text, needs);
+    return answer({ ...intent, source: `tries up to ${history.at(-1)}` }, requester, () => text, deps);
   }
   if (admission === "known") return;
 

@@ -1,8 +1,8 @@
 import { mkdir, mkdtemp, readdir, realpath } from "node:fs/promises";
 import { join, relative, sep } from "node:path";
 import { execa } from "execa";
+import { releasedBy } from "./disposal.ts";
 import { hasCode } from "./errors.ts";
-import { releasedBy } from "./resources.ts";
 
 /** A private folder in `parent` that is removed on disposal. Its name tells which process owns it. */
 export async function scratchFolder(parent: string) {

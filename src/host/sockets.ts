@@ -3,7 +3,7 @@ import { open } from "node:fs/promises";
 import type { Server } from "node:http";
 import type { Socket } from "node:net";
 import { join } from "node:path";
-import { releasedBy } from "./resources.ts";
+import { releasedBy } from "./disposal.ts";
 
 const LOOPBACK_HOST = /^(localhost|127(\.\d+){3}|\[::1\])$/;
 

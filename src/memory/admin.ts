@@ -1,7 +1,8 @@
+import type { Deps } from "../deps.ts";
 import type { Memories } from "../store/memories.ts";
 import { type Entry, type Namespace, namespaceId, type Stamp } from "../store/memory-records.ts";
 import { editMemorySet, readMemorySet } from "./editing.ts";
-import { type MemoryLocation, type Needs, placeIn, settingsAt } from "./locations.ts";
+import { type MemoryLocation, placeIn, settingsAt } from "./locations.ts";
 import { type MemorySet, NO_SETTINGS } from "./memory-set.ts";
 import { DECISIONS, type EditResult } from "./verdicts.ts";
 
@@ -22,26 +23,26 @@ export async function decideMemory(
   verb: Decision,
   place: MemoryLocation,
   stamp: Stamp,
-  needs: Needs,
+  deps: Deps<"config" | "store" | "github" | "policies">,
 ): Promise<EditResult> {
   // Taking memory away must not wait for a broken policy file to be mended.
-  const settings = verb === "forget" || verb === "reject" ? NO_SETTINGS : await settingsAt(place, needs);
-  return editMemorySet(needs.store.memories, place.namespace, settings, (memory) =>
+  const settings = verb === "forget" || verb === "reject" ? NO_SETTINGS : await settingsAt(place, deps);
+  return editMemorySet(deps.store.memories, place.namespace, settings, (memory) =>
     DECISIONS[verb](memory, place.target, stamp),
   );
 }
 
 /** One page of entries. Only that page's policies are read, so an entry that they deny is found, and says so. */
-export async function searchMemory(search: Search, needs: Needs) {
-  const { memories } = needs.store;
+export async function searchMemory(search: Search, deps: Deps<"config" | "store" | "github" | "policies">) {
+  const { memories } = deps.store;
   const { items, next } = await searchStored(memories, search);
   const sets = new Map<string, MemorySet>();
   for (const namespace of search.namespaces.filter((namespace) =>
     items.some((item) => item.space === namespaceId(namespace)),
   )) {
     // What is stored can be seen and forgotten while GitHub or a policy file is broken.
-    const settings = await placeIn(namespace, "", needs.github)
-      .then((place) => settingsAt(place, needs))
+    const settings = await placeIn(namespace, "", deps.github)
+      .then((place) => settingsAt(place, deps))
       .catch(() => NO_SETTINGS);
     sets.set(namespaceId(namespace), await readMemorySet(memories, namespace, settings));
   }

@@ -1,30 +1,29 @@
-import type { Config } from "../config/config.ts";
 import { isSameKey, scopeOf, splitKey } from "../config/memory-keys.ts";
+import type { Deps } from "../deps.ts";
 import type { GitHubApp } from "../github/app.ts";
 import { findRepository, notInstalled } from "../github/repositories.ts";
 import { generalLayer } from "../policy/layers.ts";
 import { mergeLayers } from "../policy/merge.ts";
-import type { Policies } from "../policy/policies.ts";
 import type { Repo } from "../run/trigger.ts";
 import type { Namespace } from "../store/memory-records.ts";
-import type { Store } from "../store/store.ts";
 import { readMemorySet } from "./editing.ts";
 import { type MemorySettings, NO_SETTINGS } from "./memory-set.ts";
 import { asPrefix, underPresentName } from "./namespaces.ts";
 import { ID } from "./verdicts.ts";
 
-export type Needs = { config: Config; store: Store; github: GitHubApp; policies: Policies };
-
 /** Where an id or a key is. `repo` is there when GitHub still lets the App at it. */
 export type MemoryLocation = { namespace: Namespace; target: string; repo?: Repo };
 
-export async function locate(typed: string, needs: Needs): Promise<MemoryLocation> {
-  if (ID.test(typed)) return locateId(typed, needs);
+export async function locate(
+  typed: string,
+  deps: Deps<"config" | "store" | "github" | "policies">,
+): Promise<MemoryLocation> {
+  if (ID.test(typed)) return locateId(typed, deps);
 
   const scope = scopeOf(typed);
   const owner = splitKey(typed).root.split("/").slice(1).join("/").replace(/\/+$/, "");
   if (scope === "repo") {
-    const { namespace, repo } = await repositorySpace(owner, needs);
+    const { namespace, repo } = await repositorySpace(owner, deps);
     return { namespace, repo, target: underPresentName(namespace, typed) };
   }
   if (scope === "tenant_shared") {
@@ -33,10 +32,10 @@ export async function locate(typed: string, needs: Needs): Promise<MemoryLocatio
     return { namespace: { scope, installationId: Number(owner) }, target: typed };
   }
   if (scope === "familiar_global") {
-    const stored = (await needs.store.memories.namespaces()).flatMap((namespace) =>
+    const stored = (await deps.store.memories.namespaces()).flatMap((namespace) =>
       "familiar" in namespace ? namespace.familiar : [],
     );
-    const known = [...new Set([...needs.config.familiars.map(({ id }) => id), ...stored])];
+    const known = [...new Set([...deps.config.familiars.map(({ id }) => id), ...stored])];
     const familiar = known.find((id) => isSameKey(id, owner));
     if (!familiar)
       throw new Error(`There is no familiar "${owner}"; the known ones are ${known.join(", ")}.`);
@@ -55,7 +54,7 @@ export function toPrefix(typed: string): string {
 /** A repository's policy, an installation's, or else the operator's general one. */
 export async function settingsAt(
   { namespace, repo }: MemoryLocation,
-  { config, policies, github }: Needs,
+  { config, policies, github }: Deps<"config" | "store" | "github" | "policies">,
 ): Promise<MemorySettings> {
   if (repo) return (await policies.of(repo)).policy;
   if (namespace.scope === "repo") return NO_SETTINGS;
@@ -80,7 +79,10 @@ export async function placeIn(
   return { namespace, target, repo: isSame ? repo : undefined };
 }
 
-async function locateId(id: string, { store, github }: Needs): Promise<MemoryLocation> {
+async function locateId(
+  id: string,
+  { store, github }: Deps<"config" | "store" | "github" | "policies">,
+): Promise<MemoryLocation> {
   for (const namespace of await store.memories.namespaces()) {
     if ((await readMemorySet(store.memories, namespace, NO_SETTINGS)).find(id).length === 0) continue;
     return placeIn(namespace, id, github);
@@ -91,7 +93,7 @@ async function locateId(id: string, { store, github }: Needs): Promise<MemoryLoc
 /** GitHub says whose a name is now. The store knows those that were renamed, or have left the installation. */
 async function repositorySpace(
   name: string,
-  { store, github }: Needs,
+  { store, github }: Deps<"config" | "store" | "github" | "policies">,
 ): Promise<Pick<MemoryLocation, "namespace" | "repo">> {
   const repo = await findRepository(github, name);
   if (repo) return { repo, namespace: await store.memories.namespaceOf(repo) };

@@ -1,11 +1,10 @@
 import { keyFault, scopeOf } from "../config/memory-keys.ts";
 import type { Policy } from "../config/policy.ts";
+import type { Deps } from "../deps.ts";
 import type { MemoryClaims, MemoryReport } from "../run/outcome.ts";
 import { type Stamp, systemStamp } from "../store/memory-records.ts";
-import type { Store } from "../store/store.ts";
 import { cut, inlineCode } from "../text/markdown.ts";
 import { count } from "../text/plain.ts";
-import type { Redact } from "../text/redactor.ts";
 import { denialTest, type MemoryContext } from "./access.ts";
 import { editMemorySet } from "./editing.ts";
 import { type Grants, grantsOf, namespacesAround } from "./grants.ts";
@@ -18,16 +17,14 @@ const KEY_SHOWN = 250;
 /** `granted` is what the run started with, and `policy` is the one at its end. */
 export type Hearing = { context: MemoryContext; granted: Grants | undefined; policy: Policy; stamp: Stamp };
 
-type Needs = { store: Pick<Store, "memories" | "audit">; redact: Redact };
-
 /** Judges all that a harness says about memory, and stores the proposals that pass. */
 export async function judgeClaims(
   claims: MemoryClaims,
   hearing: Hearing,
-  needs: Needs,
+  deps: Deps<"store" | "redact">,
 ): Promise<MemoryReport> {
   const { context, policy, stamp } = hearing;
-  const { store, redact } = needs;
+  const { store, redact } = deps;
   const shown = (key: string) => cut(redact(key), KEY_SHOWN);
 
   const isDenied = await denialTest(store.memories, context, policy);
@@ -51,7 +48,7 @@ export async function judgeClaims(
 
   const proposals: MemoryReport["proposals"] = [];
   for (const proposal of claims.proposed.slice(0, MAX_PROPOSALS)) {
-    const verdict = await judge(proposal, grants, hearing, needs);
+    const verdict = await judge(proposal, grants, hearing, deps);
     proposals.push({
       verdict:
         verdict.kind === "refused"
@@ -68,7 +65,7 @@ async function judge(
   { key, text, scope: claimed }: MemoryClaims["proposed"][number],
   { writes, needsApproval }: Grants,
   { context, policy, stamp }: Hearing,
-  { store, redact }: Needs,
+  { store, redact }: Deps<"store" | "redact">,
 ): Promise<Filed | Refusal> {
   const scope = scopeOf(key);
   if (!scope) return refuse(`The key ${keyFault(key)}.`);

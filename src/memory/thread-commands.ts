@@ -1,11 +1,10 @@
 import { scopeOf } from "../config/memory-keys.ts";
 import type { Policy } from "../config/policy.ts";
+import type { Deps } from "../deps.ts";
 import { type Thread, threadName } from "../run/trigger.ts";
 import type { Memories } from "../store/memories.ts";
 import type { RepoNamespace, Stamp } from "../store/memory-records.ts";
-import type { Store } from "../store/store.ts";
 import { cut } from "../text/markdown.ts";
-import type { Redact } from "../text/redactor.ts";
 import type { MemoryCommand } from "./command-syntax.ts";
 import { editMemorySet, readMemorySet } from "./editing.ts";
 import { namespacesAround } from "./grants.ts";
@@ -26,23 +25,24 @@ export type ThreadCommand = {
   namespace: RepoNamespace;
 };
 
-type Needs = { store: Pick<Store, "memories" | "answers">; redact: Redact };
-
 const OFF = "Memory is off here. The operator, or an admin of the installation, can set `memory.enabled`.";
 const NOT_A_KEY = /^(it|this|that|them|these|those|all|everything)$/i;
 const TARGET_LENGTH = 400;
 
 /** Carries out a command from a thread, and returns the answer. A change is made once, however often that is asked for. */
-export async function executeMemoryCommand(request: ThreadCommand, needs: Needs): Promise<string> {
+export async function executeMemoryCommand(
+  request: ThreadCommand,
+  deps: Deps<"store" | "redact">,
+): Promise<string> {
   const { id, command, familiar, policy, namespace } = request;
-  const { memories, answers } = needs.store;
+  const { memories, answers } = deps.store;
   if (command.verb === "memory") {
     const listing = listForThread(await readMemorySet(memories, namespace, policy), familiar);
-    return needs.redact(policy["memory.enabled"] ? listing : `${OFF}\n\n${listing}`);
+    return deps.redact(policy["memory.enabled"] ? listing : `${OFF}\n\n${listing}`);
   }
 
   const said =
-    (await answers.get(id)) ?? (await change(command, request, needs)).map(describeEdit).join("\n\n");
+    (await answers.get(id)) ?? (await change(command, request, deps)).map(describeEdit).join("\n\n");
   await answers.set(id, said);
   return said;
 }
@@ -50,7 +50,7 @@ export async function executeMemoryCommand(request: ThreadCommand, needs: Needs)
 async function change(
   command: Exclude<MemoryCommand, { verb: "memory" }>,
   request: ThreadCommand,
-  { store: { memories }, redact }: Needs,
+  { store: { memories }, redact }: Deps<"store" | "redact">,
 ): Promise<EditResult[]> {
   const { actor, thread, familiar, policy, namespace } = request;
   const stamp: Stamp = {

@@ -22,19 +22,19 @@ export type EffectivePolicy = Merged & {
   hasPolicyRepository: boolean;
 };
 
-type Needs = { config: Config; github: GitHubApp; store: Store };
+type Options = { config: Config; github: GitHubApp; store: Store };
 
 /** Reads a repository's policy from all its layers. Nothing is cached, so that a change holds at once. */
 export class Policies {
-  readonly #needs: Needs;
+  readonly #deps: Options;
 
-  constructor(needs: Needs) {
-    this.#needs = needs;
+  constructor(deps: Options) {
+    this.#deps = deps;
   }
 
   /** `repo` must have its present name. With `proposed`, that stands in for the repository's own file. */
   async of(repo: Repo, proposed?: PolicyFile): Promise<EffectivePolicy> {
-    const { config, store } = this.#needs;
+    const { config, store } = this.#deps;
     if (!isServed(config, repo.owner)) {
       throw new UnreadablePolicy(`${repo.owner} is not among the operator's installations.`);
     }
@@ -61,7 +61,7 @@ export class Policies {
 
   /** What holds for an installation as a whole. */
   async ofInstallation({ id, owner }: { id: number; owner: string }): Promise<Policy> {
-    const { config } = this.#needs;
+    const { config } = this.#deps;
     const home = await this.#policyRepository({ installationId: id, owner });
     const files = { installation: home && (await this.#read(home)) };
     return mergeLayers(layersOf(config, files, [`${owner}/`]), config.locked).policy;
@@ -72,7 +72,7 @@ export class Policies {
     installationId,
     owner,
   }: Pick<Repo, "installationId" | "owner">): Promise<Repo | undefined> {
-    const { github, store } = this.#needs;
+    const { github, store } = this.#deps;
     const name = `${owner}/${POLICY_REPOSITORY}`;
     const [found, had] = await Promise.all([
       github.repositoryNamed(installationId, POLICY_REPOSITORY).catch(unreadable(name)),
@@ -87,7 +87,7 @@ export class Policies {
   }
 
   #read(repo: Repo): Promise<PolicyFile | undefined> {
-    return readPolicyFile(this.#needs.github.client(repo)).catch(
+    return readPolicyFile(this.#deps.github.client(repo)).catch(
       unreadable(`familiars.yml in ${repo.owner}/${repo.name}`),
     );
   }

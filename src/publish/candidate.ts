@@ -1,32 +1,21 @@
 import { join } from "node:path";
 import { DEFAULT_POLICY } from "../config/policy.ts";
+import type { Deps } from "../deps.ts";
 import { changedPaths, type Inspection, inspect } from "../git/inspection.ts";
-import type { Mirrors } from "../git/mirrors.ts";
 import { Quarantine, readBundleHeader } from "../git/quarantine.ts";
 import { rewriteCommits } from "../git/rewrite-commits.ts";
 import { checkHistory, type History } from "../git/rewritten-history.ts";
-import type { GitHubApp } from "../github/app.ts";
 import { lookUpRepository, syncMirror } from "../github/repositories.ts";
 import { recoverFrom } from "../github/setbacks.ts";
 import { messageOf } from "../host/errors.ts";
 import { scratchFolder } from "../host/folders.ts";
 import type { FinishedRun, Patch, PublishResult, Target } from "../run/run.ts";
-import type { Store } from "../store/store.ts";
-import { type FindSecrets, type Redact, redactData } from "../text/redactor.ts";
+import { redactData } from "../text/redactor.ts";
 import { gate } from "./gate.ts";
 import { deliver, kept, type Moved } from "./push.ts";
 import { commitText } from "./render/commit.ts";
 import type { Voice } from "./render/footer.ts";
 import { ownIssueOf } from "./render/pull-request.ts";
-
-type Needs = {
-  github: GitHubApp;
-  mirrors: Mirrors;
-  store: Store;
-  scratch: string;
-  redact: Redact;
-  findSecrets: FindSecrets;
-};
 
 /** The first leaves room in a comment for the harness's text. The second is for the dashboard. */
 const PATCH_LIMIT = 40_000;
@@ -34,34 +23,34 @@ const DIFF_LIMIT = 1_000_000;
 const EXCERPT_LIMIT = 15_000;
 
 /** Takes a run's work through the gate and onto GitHub, or says why it stays here. Safe to repeat. */
-export async function landWork(run: FinishedRun, voice: Voice, needs: Needs): Promise<PublishResult | Moved> {
+export async function landWork(run: FinishedRun, voice: Voice, deps: Deps): Promise<PublishResult | Moved> {
   const {
     outcome: { work: stored },
     target,
   } = run;
   if (!stored || !target) return { kind: "nothing" };
 
-  await using folder = await scratchFolder(needs.scratch);
+  await using folder = await scratchFolder(deps.scratch);
   let patchUpTo: ((limit: number) => Promise<Patch>) | undefined;
   let landing: PublishResult | Moved;
   try {
-    const unpacked = await unpack(run, stored.bundle, folder.path, needs);
+    const unpacked = await unpack(run, stored.bundle, folder.path, deps);
     const { work, mirror } = unpacked;
     const { start } = stored;
     const history = await checkHistory(unpacked.prerequisites, { ...target, start }, mirror);
     if (history === "merge removed")
       return kept("It merges commits that have since been removed from GitHub, and would bring them back.");
     const span = { cwd: work.cwd, start, head: work.head, base: mirror.branches.get(target.baseBranch) };
-    const inspection = await inspect(span, needs.findSecrets);
+    const inspection = await inspect(span, deps.findSecrets);
     const withBinaries = inspection.isExamined && inspection.secrets.length === 0;
     patchUpTo = (limit) => work.patchFrom(start, limit, { withBinaries });
-    await needs.store.diffs.set(run.id, redactData(await patchUpTo(DIFF_LIMIT), needs.redact));
+    await deps.store.diffs.set(run.id, redactData(await patchUpTo(DIFF_LIMIT), deps.redact));
     landing = await passGate(
       { ...unpacked, inspection, history, run, voice, target: { ...target, start } },
-      needs,
+      deps,
     );
   } catch (error) {
-    if (await recoverFrom(error, run.thread.repo.id, needs)) throw error;
+    if (await recoverFrom(error, run.thread.repo.id, deps)) throw error;
     landing = kept("Publishing it failed.", messageOf(error));
   }
   if (landing.kind !== "kept") return landing;
@@ -70,7 +59,7 @@ export async function landWork(run: FinishedRun, voice: Voice, needs: Needs): Pr
   return { ...landing, patch, excerpt: isReadable ? undefined : landing.excerpt };
 }
 
-async function unpack(run: FinishedRun, stored: string, folder: string, { github, mirrors, store }: Needs) {
+async function unpack(run: FinishedRun, stored: string, folder: string, { github, mirrors, store }: Deps) {
   // The run may have been another machine's, so this mirror may not have its start yet.
   const repository = await lookUpRepository(github, run.thread.repo);
   const bundle = join(folder, "work.bundle");
@@ -95,7 +84,7 @@ type Unpacked = Awaited<ReturnType<typeof unpack>> & {
   history: History;
 };
 
-async function passGate(unpacked: Unpacked, needs: Needs): Promise<PublishResult | Moved> {
+async function passGate(unpacked: Unpacked, deps: Deps): Promise<PublishResult | Moved> {
   const { run, target, repository, mirror, work, inspection } = unpacked;
   const { cwd, head } = work;
   const { start } = target;
@@ -127,12 +116,12 @@ async function passGate(unpacked: Unpacked, needs: Needs): Promise<PublishResult
 
   const { signature } = run;
   if (!signature) throw new Error("The run has no record of who it commits as.");
-  const reword = (message: string) => commitText(message, signature, ownIssueOf(run), needs.redact);
+  const reword = (message: string) => commitText(message, signature, ownIssueOf(run), deps.redact);
   work.head = await rewriteCommits(cwd, head, {
     signature,
     reword,
     published: [start, ...mirror.branches.values()],
   });
   const hasWorkflows = inspection.paths.some((path) => path.startsWith(".github/workflows/"));
-  return deliver({ ...unpacked, tip: mirror.branches.get(target.branch), hasWorkflows }, needs);
+  return deliver({ ...unpacked, tip: mirror.branches.get(target.branch), hasWorkflows }, deps);
 }

@@ -12,22 +12,22 @@ import { footer, type Voice } from "./render/footer.ts";
 
 const STEP_LENGTH = 100;
 
-type Needs = { familiars: Familiar[]; github: GitHubApp; writes: Writes; log: Log; publicUrl?: string };
+type Options = { familiars: Familiar[]; github: GitHubApp; writes: Writes; log: Log; publicUrl?: string };
 
 /** A run's status comment and its check runs, each made once and then edited in place. */
 export class Progress {
-  readonly #needs: Needs;
+  readonly #deps: Options;
 
-  constructor(needs: Needs) {
-    this.#needs = needs;
+  constructor(deps: Options) {
+    this.#deps = deps;
   }
 
   nameOf({ familiar }: Run): string {
-    return this.#needs.familiars.find(({ id }) => id === familiar)?.displayName ?? familiar;
+    return this.#deps.familiars.find(({ id }) => id === familiar)?.displayName ?? familiar;
   }
 
   voiceOf(run: Run): Voice {
-    const { publicUrl } = this.#needs;
+    const { publicUrl } = this.#deps;
     return { name: this.nameOf(run), url: publicUrl && `${publicUrl}/runs/${run.id}` };
   }
 
@@ -41,7 +41,7 @@ export class Progress {
 
   /** It never edits, so it cannot replace the news of a run that has started meanwhile. */
   async queued(run: Run, why: string): Promise<void> {
-    const { github, writes } = this.#needs;
+    const { github, writes } = this.#deps;
     const body = `**${this.nameOf(run)} will get to this.** ${why}\n\n${footer(run, this.voiceOf(run))}`;
     const message = { marker: `${run.id}:status`, number: run.thread.number, body };
     await this.#attempt(run, writes.once(message.marker, comment(github.client(run.thread.repo), message)));
@@ -79,7 +79,7 @@ export class Progress {
   }
 
   async setStatus(run: Run, body: string): Promise<void> {
-    const { github, writes } = this.#needs;
+    const { github, writes } = this.#deps;
     const client = github.client(run.thread.repo);
     const message = { marker: `${run.id}:status`, number: run.thread.number, body };
     const post = () => writes.once(message.marker, comment(client, message));
@@ -98,7 +98,7 @@ export class Progress {
     place: "check" | "pushed" = "check",
   ): Promise<void> {
     const state = { ...given, url: this.voiceOf(run).url };
-    const { github, writes } = this.#needs;
+    const { github, writes } = this.#deps;
     const client = github.client(run.thread.repo);
     const marker = `${run.id}:${place}`;
     const check = commit
@@ -112,8 +112,6 @@ export class Progress {
   }
 
   async #attempt(run: Run, update: Promise<unknown>): Promise<void> {
-    await update.catch((err) =>
-      this.#needs.log.warn({ run: run.id, err }, "Could not show a run's progress"),
-    );
+    await update.catch((err) => this.#deps.log.warn({ run: run.id, err }, "Could not show a run's progress"));
   }
 }

@@ -1,38 +1,23 @@
-import type { Mirrors } from "../git/mirrors.ts";
-import type { GitHubApp } from "../github/app.ts";
+import type { Deps } from "../deps.ts";
 import { editReply, type Message, reviewReply } from "../github/comments.ts";
 import { isTransient } from "../github/errors.ts";
 import { review } from "../github/reviews.ts";
 import { DISK_IS_FULL, isDiskFull } from "../host/full-disk.ts";
-import type { Log } from "../host/log.ts";
 import type { FinishedRun, Run } from "../run/run.ts";
 import type { RunJob } from "../store/queues.ts";
-import type { Store } from "../store/store.ts";
 import { count } from "../text/plain.ts";
-import { type FindSecrets, type Redact, redactData } from "../text/redactor.ts";
+import { redactData } from "../text/redactor.ts";
 import { landWork } from "./candidate.ts";
-import type { Progress } from "./progress.ts";
 import { checkText, type Ending, type Posted, replyText, statusText } from "./render/ending.ts";
 import { describeMemory, waitingTexts } from "./render/memory.ts";
 import { reviewDrafts } from "./render/review.ts";
-
-type Needs = {
-  github: GitHubApp;
-  mirrors: Mirrors;
-  store: Store;
-  progress: Progress;
-  scratch: string;
-  redact: Redact;
-  findSecrets: FindSecrets;
-  log: Log;
-};
 
 /** After this many failures, which take about half a minute, the thread is told of the delay. */
 const FAILURES_BEFORE_NOTICE = 6;
 
 /** Publishes a run's stored outcome, then lets its thread move on. Each step is safe to repeat. */
-export function createPublisher(needs: Needs) {
-  const { github, store, progress, redact, log } = needs;
+export function createPublisher(deps: Deps) {
+  const { github, store, progress, redact, log } = deps;
 
   return async ({ id, isNotice, round }: RunJob, failures: number): Promise<void> => {
     const run = await store.runs.get(id);
@@ -49,7 +34,7 @@ export function createPublisher(needs: Needs) {
   async function whyWaiting(run: Run): Promise<string> {
     const ahead = (await store.threads.inboxOf(run.thread)).requests.findIndex(({ id }) => id === run.id);
     if (ahead > 0) return `It waits for ${count(ahead, "earlier request")} on this thread.`;
-    if (await isDiskFull(needs.scratch)) return DISK_IS_FULL;
+    if (await isDiskFull(deps.scratch)) return DISK_IS_FULL;
     const limit = await store.quotas.reachedLimit(run);
     return limit === undefined
       ? "It waits for a free worker."
@@ -58,7 +43,7 @@ export function createPublisher(needs: Needs) {
 
   async function publish(run: FinishedRun): Promise<void> {
     const voice = progress.voiceOf(run);
-    const landing = run.landing ?? redactData(await landWork(run, voice, needs), redact);
+    const landing = run.landing ?? redactData(await landWork(run, voice, deps), redact);
     if (landing.kind === "moved") return store.runs.sendBack(run);
     await store.runs.recordLanding(run, landing);
     if (!(await store.runs.isCurrent(run))) return;

@@ -1,5 +1,5 @@
+import type { Deps } from "../deps.ts";
 import type { Quarantine } from "../git/quarantine.ts";
-import type { GitHubApp } from "../github/app.ts";
 import { httpStatusOf, isTransient } from "../github/errors.ts";
 import { pullRequest } from "../github/pull-requests.ts";
 import type { Repository } from "../github/repositories.ts";
@@ -7,12 +7,9 @@ import { messageOf } from "../host/errors.ts";
 import { hasPassed } from "../run/outcome.ts";
 import type { FinishedRun, PublishResult, Target } from "../run/run.ts";
 import { LeaseLost } from "../store/lease.ts";
-import type { Store } from "../store/store.ts";
 import { inlineCode } from "../text/markdown.ts";
 import type { Voice } from "./render/footer.ts";
 import { pullRequestText } from "./render/pull-request.ts";
-
-type Needs = { github: GitHubApp; store: Store };
 
 /** Work that has passed the gate. `tip` is where its branch is now. */
 type Passed = {
@@ -35,14 +32,17 @@ const MAX_ROUNDS = 5;
 const NO_WORKFLOWS =
   "It changes a workflow, and the App has not been granted the `workflows` permission. Apply the patch yourself, or have an admin grant it and release again.";
 
-export async function deliver(passed: Passed, needs: Needs): Promise<PublishResult | Moved> {
+export async function deliver(
+  passed: Passed,
+  deps: Deps<"github" | "store">,
+): Promise<PublishResult | Moved> {
   const { target, work, tip } = passed;
   const wasPushed = tip !== undefined && (await work.isAncestor(work.head, tip));
-  const obstacle = wasPushed ? undefined : await push(passed, needs);
+  const obstacle = wasPushed ? undefined : await push(passed, deps);
   if (obstacle) return obstacle;
   if (target.kind === "pull_request")
     return { kind: "pushed", pullRequest: target.pullRequest, head: work.head };
-  return openPullRequest(passed, needs);
+  return openPullRequest(passed, deps);
 }
 
 export function kept(reason?: string, detail?: string): Kept {
@@ -51,7 +51,7 @@ export function kept(reason?: string, detail?: string): Kept {
 
 async function push(
   { run, target, repository, work, tip, hasWorkflows }: Passed,
-  { github, store }: Needs,
+  { github, store }: Deps<"github" | "store">,
 ): Promise<Kept | Moved | undefined> {
   const cancellation = await store.threads.cancellationOf(run);
   if (cancellation !== undefined) return kept(cancellation);
@@ -88,7 +88,7 @@ async function push(
 
 async function openPullRequest(
   { run, voice, target, repository, work }: Passed,
-  { github, store }: Needs,
+  { github, store }: Deps<"github" | "store">,
 ): Promise<PublishResult> {
   const { outcome, policy } = run;
   const marker = `${run.id}:pull-request`;

@@ -1,7 +1,7 @@
-import type { Workshop } from "../deps.ts";
+import type { Deps } from "../deps.ts";
 import { lookUpRepository, syncMirror } from "../github/repositories.ts";
+import { AsyncDisposableStack } from "../host/disposal.ts";
 import { scratchFolder } from "../host/folders.ts";
-import { Resources } from "../host/resources.ts";
 import { refusalOf } from "../policy/policies.ts";
 import { failure, type Outcome } from "../run/outcome.ts";
 import type { Run } from "../run/run.ts";
@@ -12,16 +12,16 @@ import { findTarget } from "./target.ts";
 import { Cancelled, noSlot } from "./watch.ts";
 
 /** A run that this worker has. `leftovers` are released once its outcome is on its way. */
-export type Taken = { run: Run; slot: Slot; leftovers: Resources };
+export type Taken = { run: Run; slot: Slot; leftovers: AsyncDisposableStack };
 
 /** Reads the policy, fetches the repository, and has the run carried out. */
 export async function execute(
   { run, slot, leftovers }: Taken,
-  workshop: Workshop,
+  deps: Deps,
   signal: AbortSignal,
 ): Promise<Outcome> {
-  const { policies, github, mirrors, progress, store } = workshop;
-  const familiar = workshop.familiars.get(run.familiar);
+  const { policies, github, mirrors, progress, store } = deps;
+  const familiar = deps.familiars.get(run.familiar);
   if (!familiar) throw new Error(`${run.familiar} is no longer in the operator's configuration.`);
 
   const repository = await lookUpRepository(github, run.thread.repo);
@@ -36,9 +36,9 @@ export async function execute(
   }
 
   // The run need not wait for GitHub to show it, but its ending must come after.
-  await using notices = new Resources();
+  await using notices = new AsyncDisposableStack();
   const alongside = (notice: Promise<void>) => notices.defer(() => notice);
-  const { emit } = notices.use(startReporter(run, workshop));
+  const { emit } = notices.use(startReporter(run, deps));
   alongside(store.queues.removeNotice(run));
 
   const mirror = await syncMirror(repository, run.thread, { github, mirrors, signal });
@@ -49,7 +49,7 @@ export async function execute(
     throw new Cancelled(`The ${run.thread.kind.replace("_", " ")} was closed.`);
   if (target.kind !== "new_pull_request") alongside(progress.checking(run, target.start));
 
-  const { path: folder } = leftovers.use(await scratchFolder(workshop.scratch));
+  const { path: folder } = leftovers.use(await scratchFolder(deps.scratch));
   const context = { ...effective, run, familiar, place, target, folder, emit, signal };
-  return await (run.carried ? rebase(run.carried, context, workshop) : solve(context, workshop));
+  return await (run.carried ? rebase(run.carried, context, deps) : solve(context, deps));
 }

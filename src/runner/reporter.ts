@@ -1,10 +1,8 @@
+import type { Deps } from "../deps.ts";
 import { poll } from "../host/timers.ts";
-import type { Progress } from "../publish/progress.ts";
 import type { RunEvent } from "../run/outcome.ts";
 import type { Run } from "../run/run.ts";
-import type { Store } from "../store/store.ts";
 import { cut } from "../text/markdown.ts";
-import type { Redact } from "../text/redactor.ts";
 import { POLL_MS } from "./watch.ts";
 
 const EVENT_LENGTH = 4000;
@@ -15,10 +13,8 @@ const STEPS_SHOWN = 5;
 const FIRST_EDIT_MS = 5000;
 const SLOWEST_EDIT_MS = 5 * 60_000;
 
-type Needs = { store: Store; progress: Progress; redact: Redact };
-
 /** Takes a run's events to its log and its status comment. Once it is disposed, nothing more is written. */
-export function startReporter(run: Run, { store, progress, redact }: Needs) {
+export function startReporter(run: Run, { store, progress, redact }: Deps<"store" | "progress" | "redact">) {
   const unstored: RunEvent[] = [];
   let steps: string[] = [];
   let shown = steps;

@@ -4,7 +4,7 @@ import { describeRemarks, writeContext } from "../brief/context.ts";
 import { gather } from "../brief/gather.ts";
 import { faultOf } from "../brief/validate.ts";
 import type { Familiar } from "../config/config.ts";
-import type { Workshop } from "../deps.ts";
+import type { Deps } from "../deps.ts";
 import type { RepoHandles } from "../github/repositories.ts";
 import { lookUpRepository } from "../github/repositories.ts";
 import type { Harness } from "../harness/harness.ts";
@@ -31,15 +31,15 @@ type RunContext = EffectivePolicy & {
 };
 
 /** Chooses the run's context and memory, writes its brief, has the runner carry that out, and stores the work. */
-export async function solve(context: RunContext, workshop: Workshop): Promise<Outcome> {
+export async function solve(context: RunContext, deps: Deps): Promise<Outcome> {
   const { run, policy, namespace, familiar, place, target, signal } = context;
-  const { policies, github, store, redact } = workshop;
+  const { policies, github, store, redact } = deps;
   const { repository } = place;
 
   const resumed = run.resumes ? await store.runs.get(run.resumes) : undefined;
   const earlier = resumed && "outcome" in resumed ? resumed.outcome.work : undefined;
-  const prepared = await prepare(context, workshop, earlier);
-  const gathered = await gather(run, target, place, workshop);
+  const prepared = await prepare(context, deps, earlier);
+  const gathered = await gather(run, target, place, deps);
   if (run.task.kind === "fix_checks" && !gathered.pieces.some(({ section }) => section === "checks"))
     throw new Cancelled("No check fails on the latest commit.");
   const written = writeContext(run, gathered);
@@ -83,7 +83,7 @@ export async function solve(context: RunContext, workshop: Workshop): Promise<Ou
     target,
     policy,
     brief,
-    sources: await withVouching(written.sources, run, workshop),
+    sources: await withVouching(written.sources, run, deps),
     signature: prepared.job.checkout.author,
     harness: familiar.harness.driver,
     model: familiar.model?.id,
@@ -95,7 +95,7 @@ export async function solve(context: RunContext, workshop: Workshop): Promise<Ou
     ...(recollection && { "memory.md": redact(recollection.file) }),
   };
   const readPolicy = async () => (await policies.of(await lookUpRepository(github, repository))).policy;
-  using followed = followMemory(run, { context: seat, granted, policy, readPolicy }, workshop);
+  using followed = followMemory(run, { context: seat, granted, policy, readPolicy }, deps);
   const { outcome, claims } = await runKeepingWork(
     { ...prepared.job, brief, files },
     signal,
@@ -120,9 +120,9 @@ async function runKeepingWork(job: Job, signal: AbortSignal, memoryLost: AbortSi
 }
 
 /** Has finished work put on top of a branch that moved, and verified there. No harness runs. */
-export async function rebase(carried: Outcome, context: RunContext, workshop: Workshop): Promise<Outcome> {
+export async function rebase(carried: Outcome, context: RunContext, deps: Deps): Promise<Outcome> {
   const { run, familiar, place, target, signal } = context;
-  const prepared = await prepare(context, workshop, carried.work && { ...carried.work, outcome: carried });
+  const prepared = await prepare(context, deps, carried.work && { ...carried.work, outcome: carried });
   const { job } = prepared;
   const brief = writeBrief({
     request: run,
@@ -134,7 +134,7 @@ export async function rebase(carried: Outcome, context: RunContext, workshop: Wo
 
   const moved = `Someone changed the branch ${inlineCode((run.target?.kind === "new_pull_request" ? run.target.baseBranch : run.target?.branch) ?? "")} during the run`;
   if (obstacle) return { ...carried, withheld: `${moved}, and the work cannot be put on top: ${obstacle}.` };
-  await workshop.store.runs.recordStart(run, { target });
+  await deps.store.runs.recordStart(run, { target });
   return await prepared.keep({
     ...outcome,
     notes: [...new Set([...(outcome.notes ?? []), `${moved}, so the work was put on top.`])],
@@ -142,10 +142,10 @@ export async function rebase(carried: Outcome, context: RunContext, workshop: Wo
 }
 
 /** The job, but for its brief and its files. */
-async function prepare(context: RunContext, workshop: Workshop, earlier: Job["carried"]) {
+async function prepare(context: RunContext, deps: Deps, earlier: Job["carried"]) {
   const { run, policy, operatorHosts, familiar, place, target, folder, emit } = context;
-  const { store, config } = workshop;
-  const site = dirsIn(folder, workshop.backend);
+  const { store, config } = deps;
+  const site = dirsIn(folder, deps.backend);
   const bundle = join(folder, "earlier.bundle");
   if (earlier) await store.bundles.copyTo(earlier.bundle, bundle);
 
@@ -156,7 +156,7 @@ async function prepare(context: RunContext, workshop: Workshop, earlier: Job["ca
       start: target.start,
       trusted: place.mirror.branches.get(place.repository.defaultBranch) ?? target.start,
       branch: target.branch,
-      author: await signatureOf(context, workshop),
+      author: await signatureOf(context, deps),
       commitMessage: sanitizePlain(commitMessageOf(run)),
     },
     harness: familiar.program,
@@ -180,7 +180,7 @@ async function prepare(context: RunContext, workshop: Workshop, earlier: Job["ca
 
 async function signatureOf(
   { run: { actor, access }, familiar, place }: RunContext,
-  { github }: Workshop,
+  { github }: Deps,
 ): Promise<Signature> {
   return {
     name: familiar.displayName,
@@ -189,7 +189,7 @@ async function signatureOf(
   };
 }
 
-function withVouching(sources: Source[], { thread }: Run, { store }: Workshop): Promise<Source[]> {
+function withVouching(sources: Source[], { thread }: Run, { store }: Deps): Promise<Source[]> {
   return Promise.all(
     sources.map(async (source) => ({
       ...source,

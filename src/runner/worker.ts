@@ -1,9 +1,9 @@
-import type { Workshop } from "../deps.ts";
+import type { Deps } from "../deps.ts";
 import { recoverFrom } from "../github/setbacks.ts";
+import { AsyncDisposableStack } from "../host/disposal.ts";
 import { messageOf } from "../host/errors.ts";
 import { DISK_IS_FULL, isDiskFull } from "../host/full-disk.ts";
 import type { Log } from "../host/log.ts";
-import { Resources } from "../host/resources.ts";
 import { UnreadablePolicy } from "../policy/policies.ts";
 import { failure, type Outcome, type Verdict } from "../run/outcome.ts";
 import type { Run } from "../run/run.ts";
@@ -19,12 +19,12 @@ const MAX_LOST_WORKERS = 10;
 const FULL_DISK_WAIT_MS = 3000;
 
 /** Takes a run from queued to its stored outcome. `postponements` counts the times that this threw for it. */
-export function createRunWorker(workshop: Workshop, { shutdown, log }: { shutdown: AbortSignal; log: Log }) {
-  const { store, progress, scratch, redact } = workshop;
+export function createRunWorker(deps: Deps, { shutdown, log }: { shutdown: AbortSignal; log: Log }) {
+  const { store, progress, scratch, redact } = deps;
   let wasFull = false;
 
   return async ({ id }: RunJob, postponements: number): Promise<void> => {
-    await using leftovers = new Resources();
+    await using leftovers = new AsyncDisposableStack();
     const stored = await store.runs.get(id);
     if (stored?.state === "queued" || stored?.state === "running")
       await claim(stored, leftovers, postponements);
@@ -40,7 +40,7 @@ export function createRunWorker(workshop: Workshop, { shutdown, log }: { shutdow
     if (isFull) throw new RetryLater(FULL_DISK_WAIT_MS);
   }
 
-  async function claim(waiting: Run, leftovers: Resources, postponements: number): Promise<void> {
+  async function claim(waiting: Run, leftovers: AsyncDisposableStack, postponements: number): Promise<void> {
     await needRoom();
     await using slot = await store.quotas.takeSlot(waiting);
     if (!slot) throw noSlot();
@@ -73,14 +73,14 @@ export function createRunWorker(workshop: Workshop, { shutdown, log }: { shutdow
     using watch = await watchRun(run, store, shutdown);
     try {
       watch.signal.throwIfAborted();
-      const outcome = await execute(taken, workshop, watch.signal);
+      const outcome = await execute(taken, deps, watch.signal);
       return outcome.status === "cancelled" ? endedBy(outcome) : outcome;
     } catch (thrown) {
       const error = watch.signal.aborted ? watch.signal.reason : thrown;
       if (error instanceof Cancelled) return endedBy({ status: "cancelled", cause: error.message, text: "" });
 
       const isPause = error instanceof Interrupted || error instanceof RetryLater;
-      const mayPass = isPause || (await recoverFrom(error, run.thread.repo.id, workshop));
+      const mayPass = isPause || (await recoverFrom(error, run.thread.repo.id, deps));
       if (!mayPass || (!isPause && !run.carried && postponements >= MAX_POSTPONEMENTS)) {
         const cause =
           error instanceof UnreadablePolicy

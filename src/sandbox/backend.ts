@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { chmod } from "node:fs/promises";
 import type { Server } from "node:http";
 import { join } from "node:path";
-import { Resources } from "../host/resources.ts";
+import { AsyncDisposableStack, handOver } from "../host/disposal.ts";
 import { closerOf, socketPath } from "../host/sockets.ts";
 import type { Command } from "./process.ts";
 
@@ -86,13 +86,13 @@ export function bindsFor({ mounts, isHarness }: Confined, host: Folders): Bind[]
 }
 
 export async function exposeOnSocket(server: Server, host: Folders) {
-  await using resources = new Resources();
+  await using resources = new AsyncDisposableStack();
   const { path } = resources.use(await socketPath(host.tools, GATEWAY_SOCKET));
   const close = closerOf(server);
   await once(server.listen(path), "listening");
   resources.defer(close);
   await chmod(path, 0o666);
-  return resources.moveTo({ url: `http://127.0.0.1:${GATEWAY_PORT}` });
+  return handOver(resources, { url: `http://127.0.0.1:${GATEWAY_PORT}` });
 }
 
 /** The command, under the relay if it may reach the gateway. */

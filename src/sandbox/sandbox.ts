@@ -3,8 +3,8 @@ import type { Server } from "node:http";
 import { dirname, join } from "node:path";
 import type { Toolchain } from "../config/schema.ts";
 import { proxyVariables } from "../gateway/egress.ts";
+import { AsyncDisposableStack, handOver } from "../host/disposal.ts";
 import { removeTree } from "../host/folders.ts";
-import { Resources } from "../host/resources.ts";
 import { type Backend, type Exposed, FOLDERS, type Folders, foldersIn } from "./backend.ts";
 import { watchDisk } from "./disk.ts";
 import { type Exit, type Io, runProcess } from "./process.ts";
@@ -29,7 +29,7 @@ type Setup = { backend: Backend; root: string; source: string; toolchain?: Toolc
 
 /** Makes a sandbox's folders in `root`. They last from step to step, and start to go on disposal. */
 export async function openSandbox({ backend, root, source, toolchain }: Setup) {
-  await using resources = new Resources();
+  await using resources = new AsyncDisposableStack();
   await makeFolder(root);
   resources.defer(() => discard(root));
 
@@ -63,7 +63,7 @@ export async function openSandbox({ backend, root, source, toolchain }: Setup) {
     GIT_EDITOR: "true",
   };
 
-  return resources.moveTo({
+  return handOver(resources, {
     host,
     inside,
     write,

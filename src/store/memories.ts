@@ -1,5 +1,5 @@
 import type { ChainableCommander, Redis } from "ioredis";
-import { Resources } from "../host/resources.ts";
+import { AsyncDisposableStack, handOver } from "../host/disposal.ts";
 import type { Repo } from "../run/trigger.ts";
 import { type AuditEvent, commit } from "./audit.ts";
 import { takeLease } from "./lease.ts";
@@ -104,10 +104,10 @@ export class Memories {
 
   /** In one order for everyone, so that two writers cannot wait for each other. */
   async #lease(namespaces: Namespace[]): Promise<AsyncDisposable> {
-    await using leases = new Resources();
+    await using leases = new AsyncDisposableStack();
     for (const id of namespaces.map(namespaceId).sort())
       leases.use(await takeLease(this.#redis, `memory:${id}`));
-    return leases.moveTo({});
+    return handOver(leases, {});
   }
 
   async #values<T>(key: string): Promise<T[]> {

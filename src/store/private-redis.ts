@@ -4,8 +4,8 @@ import { connect } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { execa } from "execa";
 import which from "which";
+import { AsyncDisposableStack, handOver } from "../host/disposal.ts";
 import type { Log } from "../host/log.ts";
-import { Resources } from "../host/resources.ts";
 import { socketPath } from "../host/sockets.ts";
 
 const SOCKET = "redis.sock";
@@ -41,10 +41,10 @@ export async function startPrivateRedis(
     );
   }
 
-  await using resources = new Resources();
+  await using resources = new AsyncDisposableStack();
   await mkdir(folder, { recursive: true, mode: 0o700 });
   const { path } = resources.use(await socketPath(folder, SOCKET));
-  if (isVisitor && (await answers(path))) return resources.moveTo({ path });
+  if (isVisitor && (await answers(path))) return handOver(resources, { path });
   // The server of a familiard that was just killed needs a moment to notice.
   if (!(await becomes(3000, async () => !(await answers(path))))) {
     throw inUse(folder);
@@ -63,7 +63,7 @@ export async function startPrivateRedis(
 
   await Promise.race([server, once(server.stdout, "data")]);
   if (server.exitCode === LOCK_TAKEN) {
-    if (isVisitor && (await answers(path))) return resources.moveTo({ path });
+    if (isVisitor && (await answers(path))) return handOver(resources, { path });
     throw inUse(folder);
   }
   await becomes(30_000, async () => server.exitCode !== null || (await answers(path)));
@@ -82,7 +82,7 @@ export async function startPrivateRedis(
     }
   };
   void keepAlive();
-  return resources.moveTo({ path });
+  return handOver(resources, { path });
 }
 
 function inUse(folder: string): Error {

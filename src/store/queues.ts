@@ -1,8 +1,8 @@
 import { DelayedError, type Job, Queue, Worker } from "bullmq";
 import type { Redis } from "ioredis";
 import { batching } from "../host/concurrency.ts";
+import { releasedBy } from "../host/disposal.ts";
 import type { Log } from "../host/log.ts";
-import { releasedBy } from "../host/resources.ts";
 import type { Request } from "../run/run.ts";
 import { installationIdOf, type Trigger } from "../run/trigger.ts";
 import type { Quotas } from "./quotas.ts";

@@ -1,9 +1,9 @@
 import { once } from "node:events";
 import { join } from "node:path";
 import { Redis } from "ioredis";
+import { AsyncDisposableStack, handOver } from "../host/disposal.ts";
 import { messageOf } from "../host/errors.ts";
 import type { Log } from "../host/log.ts";
-import { Resources } from "../host/resources.ts";
 import { withDeadline } from "../host/timers.ts";
 import type { Patch } from "../run/run.ts";
 import type { Trigger } from "../run/trigger.ts";
@@ -38,7 +38,7 @@ type Options = { url?: string; dataDir: string; log: Log; isVisitor?: boolean };
 
 /** Connects to `url`, or else starts a private Redis in the data folder. A visitor uses one that is already running. */
 export async function openStore({ url, dataDir, log, isVisitor }: Options) {
-  await using resources = new Resources();
+  await using resources = new AsyncDisposableStack();
   const address =
     url ?? resources.use(await startPrivateRedis(join(dataDir, "redis"), { log, isVisitor })).path;
 
@@ -68,7 +68,7 @@ export async function openStore({ url, dataDir, log, isVisitor }: Options) {
   const queues = resources.use(new Queues(redis, quotas, log));
   const runs = new Runs(redis);
   const installations = new Installations(redis);
-  return resources.moveTo({
+  return handOver(resources, {
     queues,
     runs,
     installations,

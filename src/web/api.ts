@@ -1,4 +1,5 @@
 import { Hono } from "hono";
+import type { WebDeps } from "../deps.ts";
 import { isRunAction, principalFor, RUN_ACTIONS } from "../dispatch/run-actions.ts";
 import { isTransient } from "../github/errors.ts";
 import { decideMemory, isDecision, searchMemory } from "../memory/admin.ts";
@@ -8,15 +9,14 @@ import { describeEdit } from "../memory/wording.ts";
 import { detailsOf, lastDays, searchRuns, summaryOf, usageOn } from "../store/run-queries.ts";
 import { USAGE_DAYS } from "../store/spending.ts";
 import { redactData } from "../text/redactor.ts";
-import type { Needs } from "./needs.ts";
 import { notFound, QUERIES, queryOf } from "./queries.ts";
 import { isSame } from "./sessions.ts";
 
 const OPERATOR = { kind: "operator", name: "the operator" } as const;
 
 /** `/api/v1`. Each list is `{ items, next }`, where `next` is the `cursor` of the following page, or null. */
-export function apiRoutes(needs: Needs): Hono {
-  const { env, store, redact } = needs;
+export function apiRoutes(deps: WebDeps): Hono {
+  const { env, store, redact } = deps;
   const json = (data: object, status = 200) =>
     Response.json(redactData(data, redact), { status, headers: { "cache-control": "no-store" } });
   const page = ({ items, next }: { items: unknown[]; next?: string }) => json({ items, next: next ?? null });
@@ -54,16 +54,16 @@ export function apiRoutes(needs: Needs): Hono {
     .get("/memory", async (c) => {
       const { q, ...query } = queryOf(c, QUERIES.memory.strict());
       return page(
-        await searchMemory({ ...query, words: q, namespaces: await store.memories.namespaces() }, needs),
+        await searchMemory({ ...query, words: q, namespaces: await store.memories.namespaces() }, deps),
       );
     })
     .post("/memory/:id/:verb", async (c) => {
       const { id, verb } = c.req.param();
       if (!isDecision(verb) || !ID.test(id)) return notFound();
-      const place = await locate(id, needs).catch((error) =>
+      const place = await locate(id, deps).catch((error) =>
         isTransient(error) ? Promise.reject(error) : notFound(),
       );
-      const verdict = await decideMemory(verb, place, { by: OPERATOR, at: new Date().toISOString() }, needs);
+      const verdict = await decideMemory(verb, place, { by: OPERATOR, at: new Date().toISOString() }, deps);
       return verdict.kind === "refused"
         ? json({ error: verdict.reason }, 409)
         : json({ message: describeEdit(verdict) });

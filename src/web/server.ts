@@ -1,6 +1,7 @@
 import { createServer, type Server } from "node:http";
 import { getRequestListener } from "@hono/node-server";
 import { Hono } from "hono";
+import type { WebDeps } from "../deps.ts";
 import { messageOf } from "../host/errors.ts";
 import { answerDelivery, isDelivery, WEBHOOK_PATH } from "../webhooks/endpoint.ts";
 import type { Receive } from "../webhooks/receiver.ts";
@@ -8,12 +9,11 @@ import { apiRoutes } from "./api.ts";
 import { dashboardRoutes } from "./dashboard/routes.ts";
 import { explain } from "./errors.ts";
 import { describeMetrics } from "./metrics.ts";
-import type { Needs } from "./needs.ts";
 
 type Intake = { receive: Receive; isDraining(): boolean };
 
-export function createWebServer({ receive, isDraining, ...needs }: Needs & Intake): Server {
-  const { store, log } = needs;
+export function createWebServer({ receive, isDraining, ...deps }: WebDeps & Intake): Server {
+  const { store, log } = deps;
   const app = new Hono();
 
   app.get("/healthz", (c) => c.text("ok\n"));
@@ -33,10 +33,10 @@ export function createWebServer({ receive, isDraining, ...needs }: Needs & Intak
     return c.text(await describeMetrics(store), 200, { "content-type": "text/plain; version=0.0.4" });
   });
 
-  app.route("/api/v1", apiRoutes(needs));
+  app.route("/api/v1", apiRoutes(deps));
   app.all("/api/*", (c) => c.json({ error: `Not found. Deliveries go to POST ${WEBHOOK_PATH}.` }, 404));
   app.post("/", (c) => c.json({ error: `Deliveries go to POST ${WEBHOOK_PATH}.` }, 404));
-  app.route("/", dashboardRoutes(needs));
+  app.route("/", dashboardRoutes(deps));
 
   app.onError((error, c) => {
     const { status, message } = explain(error, c, log);

@@ -1,8 +1,8 @@
 import { createCipheriv, createDecipheriv, createHash, randomBytes, timingSafeEqual } from "node:crypto";
+import type { WebDeps } from "../deps.ts";
 import { httpStatusOf } from "../github/errors.ts";
 import { lookUpPerson } from "../github/people.ts";
 import { SESSION_SECONDS, type Session } from "../store/session.ts";
-import type { Needs } from "./needs.ts";
 
 /** A person's access is asked for again after this long, and before each change. */
 const STANDINGS_MS = 5 * 60_000;
@@ -23,7 +23,7 @@ export function isSame(given: string, wanted: string | undefined): boolean {
 }
 
 /** Signs in the owner of a GitHub token or, without one, the operator. Returns the cookie. */
-export async function openSession({ env, store }: Needs, githubToken?: string): Promise<string> {
+export async function openSession({ env, store }: WebDeps, githubToken?: string): Promise<string> {
   const cookie = randomBytes(32).toString("base64url");
   const expiresAt = Date.now() + SESSION_SECONDS * 1000;
   const session: Session = githubToken
@@ -41,7 +41,7 @@ export async function openSession({ env, store }: Needs, githubToken?: string): 
 
 export async function readSession(
   cookie: string,
-  { env, store }: Needs,
+  { env, store }: WebDeps,
   { isForChange = false } = {},
 ): Promise<Session | undefined> {
   const id = derive("id", cookie);
@@ -69,7 +69,7 @@ export async function readSession(
   }
 }
 
-export function closeSession(cookie: string, { store }: Needs): Promise<void> {
+export function closeSession(cookie: string, { store }: WebDeps): Promise<void> {
   return store.sessions.remove(derive("id", cookie));
 }
 

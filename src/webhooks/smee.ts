@@ -1,5 +1,5 @@
+import { releasedBy } from "../host/disposal.ts";
 import type { Log } from "../host/log.ts";
-import { releasedBy } from "../host/resources.ts";
 
 /** Brings deliveries from a smee channel to a machine that GitHub cannot reach. */
 export async function startWebhookProxy(source: string, target: string, log: Log): Promise<AsyncDisposable> {

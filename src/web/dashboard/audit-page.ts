@@ -1,10 +1,10 @@
 import type { Context } from "hono";
 import { html } from "hono/html";
-import type { Needs } from "../needs.ts";
+import type { WebDeps } from "../../deps.ts";
 import { QUERIES, queryOf } from "../queries.ts";
 import { empty, FOR_WRITERS, more, page, type Signed, table, time } from "./layout.ts";
 
-export async function auditPage(c: Context<Signed>, { store }: Needs) {
+export async function auditPage(c: Context<Signed>, { store }: WebDeps) {
   if (!c.var.viewer.writesAnywhere) return page(c, "Audit", html`<h1>Audit</h1>${FOR_WRITERS}`);
 
   const { items, next } = await store.audit.page({

@@ -1,18 +1,18 @@
 import { type Context, Hono } from "hono";
 import { html } from "hono/html";
+import type { WebDeps } from "../../deps.ts";
 import { decideMemory, isDecision, type Listed, searchMemory } from "../../memory/admin.ts";
 import { placeIn } from "../../memory/locations.ts";
 import { describeEdit } from "../../memory/wording.ts";
 import { namespaceId, type Stamp } from "../../store/memory-records.ts";
-import type { Needs } from "../needs.ts";
 import { notFound, QUERIES, queryOf } from "../queries.ts";
 import { thenShow } from "./cookies.ts";
 import { badge, empty, FOR_WRITERS, type Html, hidden, more, page, type Signed, time } from "./layout.ts";
 
 const HEADINGS = { pending: "Waiting for approval", approved: "Remembered" };
 
-export function memoryRoutes(needs: Needs): Hono<Signed> {
-  const { memories } = needs.store;
+export function memoryRoutes(deps: WebDeps): Hono<Signed> {
+  const { memories } = deps.store;
   const spacesOf = async ({ var: { viewer } }: Context<Signed>) =>
     (await memories.namespaces()).filter((namespace) => viewer.governs(namespace));
 
@@ -24,7 +24,7 @@ export function memoryRoutes(needs: Needs): Hono<Signed> {
       const namespaces = await spacesOf(c);
       const sections = [];
       for (const state of only ? [only] : (["pending", "approved"] as const)) {
-        const { items, next } = await searchMemory({ ...paging, namespaces, state, words: q }, needs);
+        const { items, next } = await searchMemory({ ...paging, namespaces, state, words: q }, deps);
         if (items.length > 0)
           sections.push(
             html`<h2>${HEADINGS[state]}</h2>${items.map((item) => entryOf(item, c.var.csrf))}${more(c, next, { state })}`,
@@ -49,11 +49,11 @@ export function memoryRoutes(needs: Needs): Hono<Signed> {
       const stamp = { by: c.var.viewer.actor, at: new Date().toISOString() };
       const verdict = await decideMemory(
         verb,
-        await placeIn(namespace, String(form.id), needs.github),
+        await placeIn(namespace, String(form.id), deps.github),
         stamp,
-        needs,
+        deps,
       );
-      return thenShow(c, "/memory", describeEdit(verdict), needs);
+      return thenShow(c, "/memory", describeEdit(verdict), deps);
     });
 }
 

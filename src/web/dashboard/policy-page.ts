@@ -1,27 +1,27 @@
 import type { Context } from "hono";
 import { html } from "hono/html";
+import type { WebDeps } from "../../deps.ts";
 import { findRepository } from "../../github/repositories.ts";
 import type { Origin } from "../../policy/merge.ts";
 import { UnreadablePolicy } from "../../policy/policies.ts";
 import type { Repo } from "../../run/trigger.ts";
-import type { Needs } from "../needs.ts";
 import type { Viewer } from "../viewer.ts";
 import { empty, type Html, page, type Signed, table } from "./layout.ts";
 import { repositoryField } from "./runs-page.ts";
 
-export async function policyPage(c: Context<Signed>, needs: Needs) {
+export async function policyPage(c: Context<Signed>, deps: WebDeps) {
   const { viewer } = c.var;
   const [first] = (viewer.standings ?? []).filter(({ repo }) => viewer.mayOn("write", repo));
   const name = c.req.query("repository")?.trim() || (first && `${first.repo.owner}/${first.repo.name}`);
-  const repo = name ? await find(name, viewer, needs) : undefined;
+  const repo = name ? await find(name, viewer, deps) : undefined;
   const nothing = name
     ? empty("No such repository", "The App is not installed on it, or you have no write access to it.")
     : empty("Name a repository", "You will see each setting in force there, and the file that set it.");
   const form = html`<form class="filters">${repositoryField(viewer, name, [])}<button>Show</button></form>`;
-  return page(c, "Policy", html`<h1>Policy</h1>${form}${repo ? await describe(repo, needs) : nothing}`);
+  return page(c, "Policy", html`<h1>Policy</h1>${form}${repo ? await describe(repo, deps) : nothing}`);
 }
 
-async function find(name: string, viewer: Viewer, { github }: Needs): Promise<Repo | undefined> {
+async function find(name: string, viewer: Viewer, { github }: WebDeps): Promise<Repo | undefined> {
   if (!viewer.standings) return /^[\w.-]+\/[\w.-]+$/.test(name) ? findRepository(github, name) : undefined;
   const repos = viewer.standings.map(({ repo }) => repo);
   return repos.find(
@@ -30,7 +30,7 @@ async function find(name: string, viewer: Viewer, { github }: Needs): Promise<Re
   );
 }
 
-async function describe(repo: Repo, { policies, redact }: Needs) {
+async function describe(repo: Repo, { policies, redact }: WebDeps) {
   try {
     const { policy, origins } = await policies.of(repo);
     const rows = [...origins].map(([key, origin]) => [
@@ -38,21 +38,21 @@ async function describe(repo: Repo, { policies, redact }: Needs) {
       shown(policy[key], redact),
       sourcesOf(origin, redact),
     ]);
-    return table(["RunInputs", "Value", "Set by"], rows, "policy");
+    return table(["Setting", "Value", "Set by"], rows, "policy");
   } catch (error) {
     if (!(error instanceof UnreadablePolicy)) throw error;
     return html`<section class="card"><h2>The policy cannot be read, so nothing runs here</h2><pre>${redact(error.message)}</pre></section>`;
   }
 }
 
-function shown(value: unknown, redact: Needs["redact"]): Html {
+function shown(value: unknown, redact: WebDeps["redact"]): Html {
   const items = [value ?? []].flat().filter((item) => item !== "");
   return items.length > 0
     ? html`${items.map((item) => html`<div class="text">${redact(String(item))}</div>`)}`
     : html`<span class="muted">none</span>`;
 }
 
-function sourcesOf({ setBy, overruled, isLocked }: Origin, redact: Needs["redact"]): Html {
+function sourcesOf({ setBy, overruled, isLocked }: Origin, redact: WebDeps["redact"]): Html {
   return html`${setBy.length > 0 ? setBy.map((layer) => html`<div>${layer}</div>`) : html`<span class="muted">default</span>`}
     ${isLocked && html`<span class="badge">locked</span>`}
     ${overruled.map(({ layer, wanted }) => html`<small>${layer} asks for ${redact(JSON.stringify(wanted))}, and may not.</small>`)}`;

@@ -6,8 +6,8 @@ import { csrf } from "hono/csrf";
 import { html } from "hono/html";
 import { HTTPException } from "hono/http-exception";
 import { secureHeaders } from "hono/secure-headers";
+import type { WebDeps } from "../../deps.ts";
 import { explain } from "../errors.ts";
-import type { Needs } from "../needs.ts";
 import { notFound } from "../queries.ts";
 import { closeSession, derive, isSame, readSession } from "../sessions.ts";
 import { Viewer } from "../viewer.ts";
@@ -32,8 +32,8 @@ const MAX_FORM_BYTES = 16 * 1024;
 const SELF = ["'self'"];
 const NONE = ["'none'"];
 
-export function dashboardRoutes(needs: Needs): Hono<Signed> {
-  const { env, store, log } = needs;
+export function dashboardRoutes(deps: WebDeps): Hono<Signed> {
+  const { env, store, log } = deps;
   const app = new Hono<Signed>().use(
     secureHeaders({
       contentSecurityPolicy: {
@@ -64,21 +64,21 @@ export function dashboardRoutes(needs: Needs): Hono<Signed> {
     await store.reachable();
     await next();
   });
-  app.route("/sign-in", signInRoutes(needs));
+  app.route("/sign-in", signInRoutes(deps));
 
   // All that follows needs a session.
-  app.use((c, next) => requireSession(c, next, needs));
+  app.use((c, next) => requireSession(c, next, deps));
   app.post("/sign-out", async (c) => {
-    await closeSession(cookieNamed(c, SESSION), needs);
+    await closeSession(cookieNamed(c, SESSION), deps);
     deleteCookie(c, SESSION);
     return c.redirect("/", 303);
   });
-  app.get("/", (c) => c.html(runsPage(c, needs)));
-  app.route("/runs", runRoutes(needs));
-  app.route("/memory", memoryRoutes(needs));
-  app.get("/policy", (c) => c.html(policyPage(c, needs)));
-  app.get("/usage", (c) => c.html(usagePage(c, needs)));
-  app.get("/audit", (c) => c.html(auditPage(c, needs)));
+  app.get("/", (c) => c.html(runsPage(c, deps)));
+  app.route("/runs", runRoutes(deps));
+  app.route("/memory", memoryRoutes(deps));
+  app.get("/policy", (c) => c.html(policyPage(c, deps)));
+  app.get("/usage", (c) => c.html(usagePage(c, deps)));
+  app.get("/audit", (c) => c.html(auditPage(c, deps)));
   app.all("*", notFound);
 
   return app.onError((error, c) => {
@@ -97,13 +97,13 @@ export function dashboardRoutes(needs: Needs): Hono<Signed> {
   });
 }
 
-async function requireSession(c: Context<Signed>, next: Next, needs: Needs): Promise<Response | undefined> {
+async function requireSession(c: Context<Signed>, next: Next, deps: WebDeps): Promise<Response | undefined> {
   const cookie = cookieNamed(c, SESSION);
   const isForChange = c.req.method === "POST";
-  const session = await readSession(cookie, needs, {
+  const session = await readSession(cookie, deps, {
     isForChange: isForChange && c.req.path !== "/sign-out",
   });
-  if (!session) return c.html(signInPage(c, needs), c.req.path === "/" ? 200 : 401);
+  if (!session) return c.html(signInPage(c, deps), c.req.path === "/" ? 200 : 401);
 
   const token = derive("form", cookie);
   if (isForChange && !isSame(String((await c.req.parseBody()).csrf), token))

@@ -1,5 +1,6 @@
 import type { Context } from "hono";
 import { html } from "hono/html";
+import type { WebDeps } from "../../deps.ts";
 import { actionsOn } from "../../dispatch/run-actions.ts";
 import { describeBlocked, describeCost, describeDuration } from "../../publish/render/facts.ts";
 import { describeExit, hasPassed } from "../../run/outcome.ts";
@@ -8,13 +9,12 @@ import { TASK_NAMES } from "../../run/task.ts";
 import { LOG_RETENTION_DAYS, type LogLine } from "../../store/run-logs.ts";
 import { type Details, detailsOf } from "../../store/run-queries.ts";
 import { withoutTerminalCodes } from "../../text/plain.ts";
-import type { Needs } from "../needs.ts";
 import { badge, type Html, hidden, page, rendered, type Signed, sentence, time } from "./layout.ts";
 
 const BUTTONS = { cancel: ["Cancel", "danger"], release: ["Release", "primary"], retry: ["Retry", ""] };
 
 /** The log and the brief can hold memory, so they are for those who may write. */
-export async function runPage(c: Context<Signed>, run: Run, { store, github }: Needs) {
+export async function runPage(c: Context<Signed>, run: Run, { store, github }: WebDeps) {
   const { viewer, csrf } = c.var;
   const mayWrite = viewer.mayOn("write", run.thread.repo);
   const details = await detailsOf(run, store);

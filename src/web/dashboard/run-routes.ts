@@ -1,9 +1,9 @@
 import { type Context, Hono } from "hono";
 import { streamSSE } from "hono/streaming";
+import type { WebDeps } from "../../deps.ts";
 import { isRunAction, principalFor, RUN_ACTIONS } from "../../dispatch/run-actions.ts";
 import type { RepoRole } from "../../github/people.ts";
 import { statusOf } from "../../run/run.ts";
-import type { Needs } from "../needs.ts";
 import { notFound, QUERIES, queryOf } from "../queries.ts";
 import { readSession } from "../sessions.ts";
 import { Viewer } from "../viewer.ts";
@@ -13,8 +13,8 @@ import { runPage } from "./run-page.ts";
 
 const POLL_MS = 500;
 
-export function runRoutes(needs: Needs): Hono<Signed> {
-  const { store } = needs;
+export function runRoutes(deps: WebDeps): Hono<Signed> {
+  const { store } = deps;
   const runOf = async (c: Context<Signed>, level: RepoRole["level"]) => {
     const run = await store.runs.get(c.req.param("id") ?? "");
     return run && c.var.viewer.mayOn(level, run.thread.repo) ? run : notFound();
@@ -22,7 +22,7 @@ export function runRoutes(needs: Needs): Hono<Signed> {
 
   return new Hono<Signed>()
     .get("/", (c) => c.redirect("/"))
-    .get("/:id", async (c) => c.html(runPage(c, await runOf(c, "read"), needs)))
+    .get("/:id", async (c) => c.html(runPage(c, await runOf(c, "read"), deps)))
     .get("/:id/log", async (c) => {
       const { id } = await runOf(c, "write");
       let { cursor } = queryOf(c, QUERIES.stream);
@@ -31,7 +31,7 @@ export function runRoutes(needs: Needs): Hono<Signed> {
         while (!stream.aborted) {
           // A stream can outlast the access that opened it.
           const [session, run] = await Promise.all([
-            readSession(cookieNamed(c, SESSION), needs),
+            readSession(cookieNamed(c, SESSION), deps),
             store.runs.get(id),
           ]);
           if (!session || !run || !new Viewer(session).mayOn("write", run.thread.repo)) return;
@@ -50,6 +50,6 @@ export function runRoutes(needs: Needs): Hono<Signed> {
       const { actor, userId } = c.var.viewer;
       const act = isRunAction(verb) ? RUN_ACTIONS[verb] : notFound();
       const { message, run = id } = await act(await runOf(c, "write"), principalFor(actor, userId), store);
-      return thenShow(c, `/runs/${run}`, message, needs);
+      return thenShow(c, `/runs/${run}`, message, deps);
     });
 }

@@ -1,17 +1,17 @@
 import type { Context } from "hono";
 import { html } from "hono/html";
+import type { WebDeps } from "../../deps.ts";
 import { describeDuration } from "../../publish/render/facts.ts";
 import { STATUSES } from "../../run/run.ts";
 import { TASK_NAMES } from "../../run/task.ts";
 import { type Summary, searchRuns, summaryOf } from "../../store/run-queries.ts";
-import type { Needs } from "../needs.ts";
 import { QUERIES, queryOf } from "../queries.ts";
 import type { Viewer } from "../viewer.ts";
 import { badge, empty, type Html, more, page, type Signed, table, time } from "./layout.ts";
 
 const SUGGESTED = 500;
 
-export async function runsPage(c: Context<Signed>, { config, store }: Needs) {
+export async function runsPage(c: Context<Signed>, { config, store }: WebDeps) {
   const { viewer } = c.var;
   const query = queryOf(c, QUERIES.runs);
   const { items, next } = await searchRuns(

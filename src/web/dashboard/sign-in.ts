@@ -2,10 +2,10 @@ import { randomUUID } from "node:crypto";
 import { type Context, Hono } from "hono";
 import { deleteCookie } from "hono/cookie";
 import { html } from "hono/html";
+import type { WebDeps } from "../../deps.ts";
 import { redeemCode } from "../../github/people.ts";
 import { messageOf } from "../../host/errors.ts";
 import { SESSION_SECONDS } from "../../store/session.ts";
-import type { Needs } from "../needs.ts";
 import { notFound } from "../queries.ts";
 import { isSame, openSession } from "../sessions.ts";
 import { cookieNamed, keep, SESSION } from "./cookies.ts";
@@ -20,7 +20,7 @@ const STATE_SECONDS = 10 * 60;
 const pathOr = (next: unknown) =>
   typeof next === "string" && /^\/(?!sign-)\w[\w/]*$/.test(next) ? next : "/";
 
-export function signInPage(c: Context<Signed>, { env }: Needs, fault?: string): Html {
+export function signInPage(c: Context<Signed>, { env }: WebDeps, fault?: string): Html {
   const next = pathOr(c.req.path);
   const withGitHub =
     env.GITHUB_CLIENT_ID &&
@@ -39,24 +39,24 @@ export function signInPage(c: Context<Signed>, { env }: Needs, fault?: string): 
   );
 }
 
-export function signInRoutes(needs: Needs): Hono<Signed> {
-  const { env, github, redact } = needs;
+export function signInRoutes(deps: WebDeps): Hono<Signed> {
+  const { env, github, redact } = deps;
   const { GITHUB_CLIENT_ID: client_id, GITHUB_CLIENT_SECRET: client_secret = "" } = env;
   const enter = async (c: Context, next: unknown, githubToken?: string) => {
-    keep(c, [SESSION, await openSession(needs, githubToken)], SESSION_SECONDS, needs);
+    keep(c, [SESSION, await openSession(deps, githubToken)], SESSION_SECONDS, deps);
     return c.redirect(pathOr(next), 303);
   };
 
   return new Hono<Signed>()
-    .get("/", (c) => c.html(signInPage(c, needs)))
+    .get("/", (c) => c.html(signInPage(c, deps)))
     .post("/", async (c) => {
       const { token, next } = await c.req.parseBody();
       if (isSame(String(token).trim(), env.FAMILIARD_ADMIN_TOKEN)) return enter(c, next);
-      return c.html(signInPage(c, needs, "That is not the admin token."), 401);
+      return c.html(signInPage(c, deps, "That is not the admin token."), 401);
     })
     .get("/github", (c) => {
       const state = randomUUID();
-      keep(c, [STATE, `${state} ${pathOr(c.req.query("next"))}`], STATE_SECONDS, needs);
+      keep(c, [STATE, `${state} ${pathOr(c.req.query("next"))}`], STATE_SECONDS, deps);
       const redirect_uri = new URL(CALLBACK_PATH, env.FAMILIARD_PUBLIC_URL ?? c.req.url).href;
       return c.redirect(
         `${github.site.origin}/login/oauth/authorize?${new URLSearchParams({ client_id: client_id ?? notFound(), redirect_uri, state })}`,
@@ -68,13 +68,13 @@ export function signInRoutes(needs: Needs): Hono<Signed> {
       deleteCookie(c, STATE);
       if (!client_id || !code || !isSame(given, state || undefined))
         return c.html(
-          signInPage(c, needs, "The sign-in was not finished, or was begun in another browser. Try again."),
+          signInPage(c, deps, "The sign-in was not finished, or was begun in another browser. Try again."),
           400,
         );
       try {
         return await enter(c, next, await redeemCode(env.GITHUB_API_URL, { client_id, client_secret, code }));
       } catch (error) {
-        return c.html(signInPage(c, needs, redact(messageOf(error))), 502);
+        return c.html(signInPage(c, deps, redact(messageOf(error))), 502);
       }
     });
 }

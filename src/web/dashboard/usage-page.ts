@@ -1,9 +1,9 @@
 import type { Context } from "hono";
 import { html } from "hono/html";
+import type { WebDeps } from "../../deps.ts";
 import { describeCost } from "../../publish/render/facts.ts";
 import { lastDays, usageOn } from "../../store/run-queries.ts";
 import type { DayUsage } from "../../store/spending.ts";
-import type { Needs } from "../needs.ts";
 import { empty, type Html, page, type Signed, table } from "./layout.ts";
 
 const DAYS = 30;
@@ -11,7 +11,7 @@ const REPOSITORIES_LISTED = 50;
 
 const figure = (count: number) => count.toLocaleString("en");
 
-export async function usagePage(c: Context<Signed>, { store }: Needs) {
+export async function usagePage(c: Context<Signed>, { store }: WebDeps) {
   const days = lastDays(DAYS).reverse();
   const rows = (await usageOn(days, store)).filter((row) => c.var.viewer.may("read", row));
   const heading = html`<h1>Usage <small>last ${DAYS} days, in UTC</small></h1>`;
