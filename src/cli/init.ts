@@ -1,9 +1,8 @@
 import { existsSync } from "node:fs";
 import { rename, rm, writeFile } from "node:fs/promises";
 import { createInterface } from "node:readline/promises";
-import { Octokit } from "@octokit/rest";
 import { defaultConfigPath } from "../config/config.ts";
-import { octokitOptions } from "../github/transport.ts";
+import { createOctokit } from "../github/transport.ts";
 import { DRIVERS } from "../harness/drivers.ts";
 import { AsyncDisposableStack } from "../host/disposal.ts";
 import { messageOf } from "../host/errors.ts";
@@ -58,8 +57,8 @@ That ends on a page that cannot load. Paste its address here.`);
 }
 
 async function warnOfNamesake({ apiUrl, familiar }: Answers): Promise<void> {
-  const found = await new Octokit(octokitOptions(apiUrl)).users
-    .getByUsername({ username: familiar })
+  const found = await createOctokit(apiUrl)
+    .users.getByUsername({ username: familiar })
     .catch(() => undefined);
   if (found)
     console.log(

@@ -1,9 +1,9 @@
 import type { Deps } from "../deps.ts";
-import { isTransient } from "../github/errors.ts";
 import { lookUpAccess } from "../github/trust.ts";
 import { KeyedMutex } from "../host/concurrency.ts";
 import { isServed } from "../policy/layers.ts";
 import { refusalOf } from "../policy/policies.ts";
+import { classify } from "../run/errors.ts";
 import {
   type CheckTrigger,
   type ThreadTrigger,
@@ -11,6 +11,7 @@ import {
   threadKey,
   threadName,
 } from "../run/trigger.ts";
+import type { Tries } from "../store/queues.ts";
 import { scheduleReview, startCheckFix, startReview } from "./automatic.ts";
 import { executeCommand } from "./commands.ts";
 import { followInstallation } from "./installations.ts";
@@ -34,7 +35,7 @@ export function createDispatcher(deps: Deps) {
       await onThread(trigger, deps);
     });
 
-  return async (trigger: Trigger): Promise<void> => {
+  return async (trigger: Trigger, { unexpectedErrors }: Tries): Promise<void> => {
     try {
       if ("installationId" in trigger) return await followInstallation(trigger, deps);
       const { owner } = "thread" in trigger ? trigger.thread.repo : trigger.repo;
@@ -42,7 +43,7 @@ export function createDispatcher(deps: Deps) {
         return log.info(describe(trigger), "Refused an account that is not under installations");
       await ("thread" in trigger ? inTurn(trigger) : onCheck(trigger, deps));
     } catch (err) {
-      if (isTransient(err)) throw err;
+      if (classify(err, unexpectedErrors) !== "fail") throw err;
       log.error({ ...describe(trigger), err }, "Dropped a delivery that cannot be handled");
     }
   };

@@ -2,10 +2,10 @@ import { FileError } from "../config/file-error.ts";
 import type { Deps } from "../deps.ts";
 import type { RepoClient } from "../github/app.ts";
 import { type CheckState, checkRun } from "../github/check-runs.ts";
-import { isTransient } from "../github/errors.ts";
 import { lookUpRepository } from "../github/repositories.ts";
 import type { PolicyFile } from "../policy/layers.ts";
 import { POLICY_PATHS, readPolicyFile } from "../policy/policy-file.ts";
+import { classify } from "../run/errors.ts";
 import type { Repo, Thread } from "../run/trigger.ts";
 import { codeBlock, cut } from "../text/markdown.ts";
 import { count } from "../text/plain.ts";
@@ -80,7 +80,7 @@ async function describeValid(
   { github, policies }: Deps<"github" | "policies" | "store" | "redact">,
 ): Promise<CheckState> {
   const effective = await policies.of(await lookUpRepository(github, repo), file).catch((error) => {
-    if (isTransient(error)) throw error;
+    if (classify(error) !== "fail") throw error;
     return undefined;
   });
   const overruled = [...(effective?.origins ?? [])]

@@ -1,6 +1,5 @@
 import type { Deps } from "../deps.ts";
 import { comment, reviewReply } from "../github/comments.ts";
-import { isTransient } from "../github/errors.ts";
 import { lookUpRepository } from "../github/repositories.ts";
 import { type EffectivePolicy, UnreadablePolicy } from "../policy/policies.ts";
 import type { Request } from "../run/run.ts";
@@ -53,7 +52,7 @@ export async function policyOrRefusal(
   try {
     return await policies.of(await lookUpRepository(github, repo));
   } catch (error) {
-    if (!(error instanceof UnreadablePolicy) || isTransient(error)) throw error;
+    if (!(error instanceof UnreadablePolicy)) throw error;
     return `the policy cannot be read, so nothing was done.\n\n${codeBlock(cut(redact(error.message), ERROR_LENGTH))}`;
   }
 }

@@ -1,10 +1,14 @@
 import type { Readable } from "node:stream";
 import { execa } from "execa";
+import { PermanentError, TransientError } from "../run/errors.ts";
 
 export type Remote = { url: string; token: string };
 
+/** git failed in one of the host's own repositories. The cause may be a damaged mirror. */
+export class GitError extends Error {}
+
 /** A fetch or push failed in a way that may pass. */
-export class RemoteUnavailable extends Error {}
+export class RemoteError extends TransientError {}
 
 type Options = {
   /** A bare repository of the host's own. Never a workspace. */
@@ -36,7 +40,8 @@ export async function git(args: string[], options: Options): Promise<string> {
 
 export function gitError(args: string[], stderr: string, { remote }: Pick<Options, "remote">): Error {
   const message = `git ${args[0]} failed: ${stderr.slice(-4000)}`;
-  return remote && !REFUSAL.test(stderr) ? new RemoteUnavailable(message) : new Error(message);
+  if (!remote) return new GitError(message);
+  return REFUSAL.test(stderr) ? new PermanentError(message) : new RemoteError(message);
 }
 
 export function tryGit(args: string[], options: Options) {

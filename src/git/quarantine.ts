@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import type { Patch } from "../run/run.ts";
 import { codeBlock } from "../text/markdown.ts";
-import { git, gitError, type Remote, RemoteUnavailable, tryGit } from "./git.ts";
+import { git, gitError, type Remote, RemoteError, tryGit } from "./git.ts";
 
 const MAX_HEADER_BYTES = 1024 * 1024;
 
@@ -107,7 +107,7 @@ export class Quarantine {
     if (/\t\[rejected\]/.test(stdout)) return { kind: "moved" };
     const reason = /\t\[remote rejected\] \((.*)\)/.exec(stdout)?.[1];
     if (reason === undefined) throw gitError(args, stderr, { remote });
-    if (SERVER_FAULT.test(reason)) throw new RemoteUnavailable(`git push failed: ${reason}`);
+    if (SERVER_FAULT.test(reason)) throw new RemoteError(`git push failed: ${reason}`);
     const said = stderr.split("\n").filter((line) => line.startsWith("remote: "));
     return {
       kind: "rejected",

@@ -1,11 +1,12 @@
 import { createAppAuth } from "@octokit/auth-app";
-import { Octokit } from "@octokit/rest";
+import type { Octokit } from "@octokit/rest";
 import type { Environment } from "../config/environment.ts";
 import type { Remote } from "../git/git.ts";
+import { PermanentError } from "../run/errors.ts";
 import type { Repo } from "../run/trigger.ts";
 import { httpStatusOf } from "./errors.ts";
 import type { RateWatcher } from "./rate-limits.ts";
-import { octokitOptions, siteOf } from "./transport.ts";
+import { createOctokit, siteOf } from "./transport.ts";
 
 /** Every token is narrowed to one repository, and to one of these. */
 const PURPOSES = {
@@ -45,8 +46,7 @@ export class GitHubApp {
     this.site = siteOf(GITHUB_API_URL);
     this.#apiUrl = GITHUB_API_URL;
     this.#watch = watch;
-    this.asApp = new Octokit({
-      ...octokitOptions(GITHUB_API_URL),
+    this.asApp = createOctokit(GITHUB_API_URL, {
       authStrategy: createAppAuth,
       auth: { appId: APP_ID, privateKey },
     });
@@ -74,9 +74,9 @@ export class GitHubApp {
 
   /** The client takes a token for each request, so it can be kept for any length of time. */
   client(repo: Repo, purpose: "api" | "logs" = "api"): RepoClient {
-    const octokit = new Octokit(
-      octokitOptions(this.#apiUrl, async (...answer) => this.#watch?.(repo.installationId, ...answer)),
-    );
+    const octokit = createOctokit(this.#apiUrl, {
+      onResponse: async (response, body) => this.#watch?.(repo.installationId, response, body),
+    });
     octokit.hook.wrap("request", async (request, options) => {
       const send = async () => {
         options.headers.authorization = `token ${await this.#token(repo, purpose)}`;
@@ -106,7 +106,7 @@ export class GitHubApp {
       installation_id: installationId,
       permissions: { metadata: "read" },
     });
-    const octokit = new Octokit({ ...octokitOptions(this.#apiUrl), auth: token });
+    const octokit = createOctokit(this.#apiUrl, { auth: token });
     const { data } = await octokit.apps.listReposAccessibleToInstallation({ per_page: 100 });
     return data.repositories.map((found) => toRepo(found, installationId));
   }
@@ -142,7 +142,9 @@ export class GitHubApp {
   async remote(repo: Repo, url: string, purpose: "fetch" | "push" | "push workflows"): Promise<Remote> {
     const { origin } = this.site;
     if (URL.parse(url)?.origin !== origin) {
-      throw new Error(`The repository's clone URL is not on ${origin}, and a token is sent nowhere else.`);
+      throw new PermanentError(
+        `The repository's clone URL is not on ${origin}, and a token is sent nowhere else.`,
+      );
     }
     return {
       url,

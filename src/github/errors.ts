@@ -1,25 +1,20 @@
 import { RequestError } from "@octokit/request-error";
-import { RemoteUnavailable } from "../git/git.ts";
-import { LeaseLost } from "../store/lease.ts";
+import { PermanentError, TransientError } from "../run/errors.ts";
 
-/** A write that did not fit is often taken back, and then the disk itself no longer shows it. */
-const DISK_FULL = /no space left on device|out of diskspace|disk quota exceeded/i;
+/** Types an error of Octokit's by whether the same request may work later. Other errors stay as they are. */
+export function toTypedError(error: unknown): unknown {
+  if (!(error instanceof RequestError)) return error;
+  const { status, message, request } = error;
+  const isRateLimit = status === 429 || /rate limit|submitted too quickly/i.test(message);
+  // A key is being rotated, or the installation is suspended.
+  const isLockedOut = status === 401 || (status === 403 && request.url.endsWith("/access_tokens"));
+  const mayPass = status >= 500 || status === 408 || isRateLimit || isLockedOut;
+  return new (mayPass ? TransientError : PermanentError)(message, { cause: error });
+}
 
 /** The HTTP status with which GitHub refused a request. Octokit gives a network failure the status 500. */
 export function httpStatusOf(error: unknown): number | undefined {
-  return error instanceof RequestError ? error.status : undefined;
-}
-
-/** Whether the same step may well work later. */
-export function isTransient(error: unknown): boolean {
-  if (error instanceof RemoteUnavailable || error instanceof LeaseLost) return true;
-  if (!(error instanceof RequestError))
-    return error instanceof Error && (DISK_FULL.test(error.message) || isTransient(error.cause));
-  const isRateLimit = error.status === 429 || /rate limit|submitted too quickly/i.test(error.message);
-  // A key is being rotated, or the installation is suspended.
-  const isLockedOut =
-    error.status === 401 || (error.status === 403 && error.request.url.endsWith("/access_tokens"));
-  return error.status >= 500 || error.status === 408 || isRateLimit || isLockedOut;
+  return error instanceof Error && error.cause instanceof RequestError ? error.cause.status : undefined;
 }
 
 /** The request's result, or `undefined` when what it names is not there. */

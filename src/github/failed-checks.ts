@@ -1,9 +1,10 @@
 import { proxiedFetch } from "../host/outbound.ts";
 import { isPrivateTransport } from "../host/sockets.ts";
+import { classify } from "../run/errors.ts";
 import type { Repo } from "../run/trigger.ts";
 import { withoutTerminalCodes } from "../text/plain.ts";
 import type { GitHubApp, RepoClient } from "./app.ts";
-import { httpStatusOf, isTransient } from "./errors.ts";
+import { httpStatusOf } from "./errors.ts";
 
 export const FAILING = ["failure", "timed_out"];
 
@@ -48,7 +49,7 @@ export async function endOfLog(github: GitHubApp, repo: Repo, job_id: number): P
       end = (end + text).slice(-20 * LOG_KEPT);
     return logExcerpt(end);
   } catch (error) {
-    if (isTransient(error)) throw error;
+    if (classify(error) !== "fail") throw error;
     return httpStatusOf(error) === 422
       ? "The App needs the permission `actions: read` to read this job's log."
       : "The job's log cannot be read.";

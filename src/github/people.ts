@@ -1,9 +1,8 @@
-import { Octokit } from "@octokit/rest";
 import { z } from "zod";
 import { proxiedFetch } from "../host/outbound.ts";
 import type { Repo } from "../run/trigger.ts";
 import { toRepo } from "./app.ts";
-import { octokitOptions, siteOf } from "./transport.ts";
+import { createOctokit, siteOf } from "./transport.ts";
 
 /** A repository that a person can see, and what they are there. */
 export type RepoRole = { repo: Repo; level: "read" | "write" | "admin" };
@@ -31,7 +30,7 @@ export async function lookUpPerson(
   apiUrl: string,
   token: string,
 ): Promise<{ login: string; userId: number; standings: RepoRole[] }> {
-  const octokit = new Octokit({ ...octokitOptions(apiUrl), auth: token });
+  const octokit = createOctokit(apiUrl, { auth: token });
   const [{ data: user }, installations] = await Promise.all([
     octokit.users.getAuthenticated(),
     octokit.paginate(octokit.apps.listInstallationsForAuthenticatedUser, { per_page: 100 }),

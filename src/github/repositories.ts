@@ -1,4 +1,5 @@
 import type { Mirror, Mirrors } from "../git/mirrors.ts";
+import { PermanentError } from "../run/errors.ts";
 import type { Repo, Thread } from "../run/trigger.ts";
 import type { GitHubApp, RepoClient } from "./app.ts";
 
@@ -12,7 +13,7 @@ export async function lookUpRepository(github: GitHubApp, repo: Repo): Promise<R
   const { octokit, where } = github.client(repo);
   const { data } = await octokit.repos.get(where);
   if (data.id !== repo.id)
-    throw new Error(`${repo.owner}/${repo.name} is now the name of another repository.`);
+    throw new PermanentError(`${repo.owner}/${repo.name} is now the name of another repository.`);
   return {
     ...repo,
     owner: data.owner.login,

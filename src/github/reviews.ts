@@ -1,6 +1,7 @@
+import { classify } from "../run/errors.ts";
 import type { InlineComment, ReviewSummary } from "../run/trigger.ts";
 import type { RepoClient } from "./app.ts";
-import { httpStatusOf, isTransient } from "./errors.ts";
+import { httpStatusOf } from "./errors.ts";
 import type { Write } from "./writes.ts";
 import { findMarked, marked, written } from "./writes.ts";
 
@@ -73,7 +74,7 @@ export function review(
   return {
     create: () =>
       post(drafts.inline).catch((error) => {
-        if (httpStatusOf(error) !== 422 || isTransient(error) || drafts.inline.comments.length === 0)
+        if (httpStatusOf(error) !== 422 || classify(error) !== "fail" || drafts.inline.comments.length === 0)
           throw error;
         return post(drafts.plain);
       }),

@@ -1,6 +1,6 @@
 import type { Mirrors } from "../git/mirrors.ts";
 import { isDiskFull } from "../host/full-disk.ts";
-import { isTransient } from "./errors.ts";
+import { classify } from "../run/errors.ts";
 
 /** Whether a step that failed on a repository is worth another try. A damaged mirror is removed, so that it is. */
 export async function recoverFrom(
@@ -8,5 +8,9 @@ export async function recoverFrom(
   repoId: number,
   { scratch, mirrors }: { scratch: string; mirrors: Mirrors },
 ): Promise<boolean> {
-  return (await isDiskFull(scratch)) || (await mirrors.discardIfDamaged(repoId, error)) || isTransient(error);
+  return (
+    (await isDiskFull(scratch)) ||
+    (await mirrors.discardIfDamaged(repoId, error)) ||
+    classify(error) !== "fail"
+  );
 }

@@ -1,4 +1,6 @@
+import { Octokit } from "@octokit/rest";
 import { proxiedFetch } from "../host/outbound.ts";
+import { toTypedError } from "./errors.ts";
 
 const REQUEST_TIMEOUT_MS = 30_000;
 
@@ -8,12 +10,13 @@ export function siteOf(apiUrl: string): URL {
   return new URL(pathname === "/" ? origin.replace("://api.", "://") : origin);
 }
 
-/** For an Octokit that talks to one GitHub and nothing else. `onAnswer` sees each response first. */
-export function octokitOptions(
-  apiUrl: string,
-  onAnswer?: (response: Response, body: string) => Promise<void>,
-) {
-  const silent = () => {};
+type Options = Pick<NonNullable<ConstructorParameters<typeof Octokit>[0]>, "auth" | "authStrategy"> & {
+  /** Sees each response first. */
+  onResponse?(response: Response, body: string): Promise<void>;
+};
+
+/** An Octokit that talks to one GitHub and nothing else, and throws typed errors. */
+export function createOctokit(apiUrl: string, { onResponse, ...auth }: Options = {}): Octokit {
   const fetchFromGitHub = async (url: string, init: RequestInit) => {
     // The address of a list's next page comes from a response.
     if (new URL(url).origin !== new URL(apiUrl).origin)
@@ -21,13 +24,19 @@ export function octokitOptions(
     const response = await proxiedFetch(url, { ...init, signal: AbortSignal.timeout(REQUEST_TIMEOUT_MS) });
     // Octokit takes a body that breaks off for an empty one. Here, that is a failed request.
     const body = await response.clone().text();
-    await onAnswer?.(response, body);
+    await onResponse?.(response, body);
     return response;
   };
-  return {
+  const silent = () => {};
+  const octokit = new Octokit({
+    ...auth,
     baseUrl: apiUrl,
     userAgent: "familiard",
     request: { fetch: fetchFromGitHub },
     log: { debug: silent, info: silent, warn: silent, error: silent },
-  };
+  });
+  octokit.hook.error("request", (error) => {
+    throw toTypedError(error);
+  });
+  return octokit;
 }

@@ -67,9 +67,6 @@ export type Claim = Verdict & {
   reported?: { memoryUsed?: unknown; findings?: unknown[] };
 };
 
-/** A run that cannot start as it is configured. */
-export class ConfigError extends Error {}
-
 export function crash({ code, signal, output }: Exit): Claim {
   if (signal) return { ...failure(`The harness was killed by ${signal}.`, output), mayRetry: true };
   return failure(`The harness exited with code ${code}.`, output);

@@ -1,6 +1,7 @@
 import { z } from "zod";
+import { ConfigError } from "../run/errors.ts";
 import { parseJson } from "../text/json.ts";
-import { type Ask, ConfigError } from "./driver.ts";
+import type { Ask } from "./driver.ts";
 
 // The documents that jcode-harness prints with --json. It may add fields to any of them.
 

@@ -1,7 +1,8 @@
 import { basename, dirname } from "node:path";
 import { z } from "zod";
+import { ConfigError } from "../run/errors.ts";
 import { inlineCode } from "../text/markdown.ts";
-import { ConfigError, type Driver, type HarnessEvent, type LaunchContext } from "./driver.ts";
+import type { Driver, HarnessEvent, LaunchContext } from "./driver.ts";
 import { on, reader, tokenUsage } from "./events.ts";
 import { compatibleProvider } from "./jcode.ts";
 import { DOCUMENTS, type Question, questioner } from "./jcode-harness-json.ts";

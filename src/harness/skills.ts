@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { skillName } from "../config/schema.ts";
 import { listTree, lookUpObjects, namesIn } from "../git/trees.ts";
 import { messageOf } from "../host/errors.ts";
-import { ConfigError } from "./driver.ts";
+import { ConfigError } from "../run/errors.ts";
 import { readSkillFile } from "./skill-file.ts";
 
 type Files = Map<string, { bytes: Uint8Array; isExecutable: boolean }>;

@@ -1,9 +1,10 @@
 import type { Policy } from "../config/policy.ts";
 import { poll } from "../host/timers.ts";
+import { Interrupted } from "../run/errors.ts";
 import type { MemoryClaims, MemoryReport } from "../run/outcome.ts";
 import type { Run } from "../run/run.ts";
 import { threadName } from "../run/trigger.ts";
-import { Interrupted, POLL_MS } from "../runner/watch.ts";
+import { POLL_MS } from "../runner/watch.ts";
 import type { Store } from "../store/store.ts";
 import { inlineCode } from "../text/markdown.ts";
 import type { Redact } from "../text/redactor.ts";

@@ -3,6 +3,7 @@ import { FileError } from "../config/file-error.ts";
 import { ALLOW_LEVELS, type Policy } from "../config/policy.ts";
 import type { GitHubApp } from "../github/app.ts";
 import { messageOf } from "../host/errors.ts";
+import { ConfigError, classify, TransientError } from "../run/errors.ts";
 import type { Access } from "../run/run.ts";
 import type { Repo } from "../run/trigger.ts";
 import type { RepoNamespace } from "../store/memory-records.ts";
@@ -13,7 +14,7 @@ import { type Merged, mergeLayers } from "./merge.ts";
 import { isPolicyRepository, POLICY_REPOSITORY, readPolicyFile } from "./policy-file.ts";
 
 /** The policy cannot be known, so nothing may run. */
-export class UnreadablePolicy extends Error {}
+export class UnreadablePolicy extends ConfigError {}
 
 export type EffectivePolicy = Merged & {
   operatorHosts: string[];
@@ -95,9 +96,9 @@ export class Policies {
 
 function unreadable(what: string) {
   return (cause: unknown): never => {
-    const message =
-      cause instanceof FileError ? cause.message : `GitHub did not let us read ${what}: ${messageOf(cause)}`;
-    throw new UnreadablePolicy(message, { cause });
+    if (cause instanceof FileError) throw new UnreadablePolicy(cause.message, { cause });
+    const message = `GitHub did not let us read ${what}: ${messageOf(cause)}`;
+    throw new (classify(cause) === "fail" ? UnreadablePolicy : TransientError)(message, { cause });
   };
 }
 

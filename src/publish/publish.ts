@@ -1,10 +1,10 @@
 import type { Deps } from "../deps.ts";
 import { editReply, type Message, reviewReply } from "../github/comments.ts";
-import { isTransient } from "../github/errors.ts";
 import { review } from "../github/reviews.ts";
 import { DISK_IS_FULL, isDiskFull } from "../host/full-disk.ts";
+import { classify } from "../run/errors.ts";
 import type { FinishedRun, Run } from "../run/run.ts";
-import type { RunJob } from "../store/queues.ts";
+import type { RunJob, Tries } from "../store/queues.ts";
 import { count } from "../text/plain.ts";
 import { redactData } from "../text/redactor.ts";
 import { landWork } from "./candidate.ts";
@@ -19,7 +19,7 @@ const FAILURES_BEFORE_NOTICE = 6;
 export function createPublisher(deps: Deps) {
   const { github, store, progress, redact, log } = deps;
 
-  return async ({ id, isNotice, round }: RunJob, failures: number): Promise<void> => {
+  return async ({ id, isNotice, round }: RunJob, { failures }: Tries): Promise<void> => {
     const run = await store.runs.get(id);
     if (!run) return;
     if (isNotice) return run.state === "queued" ? progress.queued(run, await whyWaiting(run)) : undefined;
@@ -133,7 +133,7 @@ export function createPublisher(deps: Deps) {
     try {
       return await write;
     } catch (err) {
-      if (isTransient(err)) throw err;
+      if (classify(err) !== "fail") throw err;
       log.error({ run: run.id, err }, `GitHub refused a run's ${what}`);
       return undefined;
     }

@@ -1,9 +1,10 @@
 import type { Deps } from "../deps.ts";
 import type { Quarantine } from "../git/quarantine.ts";
-import { httpStatusOf, isTransient } from "../github/errors.ts";
+import { httpStatusOf } from "../github/errors.ts";
 import { pullRequest } from "../github/pull-requests.ts";
 import type { Repository } from "../github/repositories.ts";
 import { messageOf } from "../host/errors.ts";
+import { classify } from "../run/errors.ts";
 import { hasPassed } from "../run/outcome.ts";
 import type { FinishedRun, PublishResult, Target } from "../run/run.ts";
 import { LeaseLost } from "../store/lease.ts";
@@ -107,7 +108,7 @@ async function openPullRequest(
     );
     return { kind: "opened", pullRequest: { number: id, url }, head: work.head };
   } catch (error) {
-    if (isTransient(error)) throw error;
+    if (classify(error) !== "fail") throw error;
     return kept(
       `It is on the branch ${inlineCode(target.branch)}, but GitHub refused the pull request.`,
       messageOf(error),

@@ -3,13 +3,14 @@ import { lookUpRepository, syncMirror } from "../github/repositories.ts";
 import { AsyncDisposableStack } from "../host/disposal.ts";
 import { scratchFolder } from "../host/folders.ts";
 import { refusalOf } from "../policy/policies.ts";
+import { Cancelled, ConfigError } from "../run/errors.ts";
 import { failure, type Outcome } from "../run/outcome.ts";
 import type { Run } from "../run/run.ts";
 import type { Slot } from "../store/quotas.ts";
 import { startReporter } from "./reporter.ts";
 import { rebase, solve } from "./session.ts";
 import { findTarget } from "./target.ts";
-import { Cancelled, noSlot } from "./watch.ts";
+import { noSlot } from "./watch.ts";
 
 /** A run that this worker has. `leftovers` are released once its outcome is on its way. */
 export type Taken = { run: Run; slot: Slot; leftovers: AsyncDisposableStack };
@@ -22,7 +23,7 @@ export async function execute(
 ): Promise<Outcome> {
   const { policies, github, mirrors, progress, store } = deps;
   const familiar = deps.familiars.get(run.familiar);
-  if (!familiar) throw new Error(`${run.familiar} is no longer in the operator's configuration.`);
+  if (!familiar) throw new ConfigError(`${run.familiar} is no longer in the operator's configuration.`);
 
   const repository = await lookUpRepository(github, run.thread.repo);
   const effective = await policies.of(repository);

@@ -1,10 +1,10 @@
 import { rename } from "node:fs/promises";
 import { millisecondsOf } from "../config/policy.ts";
 import { Gateway } from "../gateway/gateway.ts";
-import { ConfigError } from "../harness/driver.ts";
 import { releasedBy } from "../host/disposal.ts";
 import { messageOf } from "../host/errors.ts";
 import { DISK_IS_FULL, DiskStayedFull, isDiskFull, outlastFullDisk } from "../host/full-disk.ts";
+import { ConfigError } from "../run/errors.ts";
 import { failure, hasPassed, type MemoryClaims, type Outcome, type Verdict } from "../run/outcome.ts";
 import { DiskLimit } from "../sandbox/disk.ts";
 import { openSandbox } from "../sandbox/sandbox.ts";

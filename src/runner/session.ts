@@ -12,13 +12,13 @@ import { grantMemory } from "../memory/access.ts";
 import { followMemory } from "../memory/follow.ts";
 import type { EffectivePolicy } from "../policy/policies.ts";
 import { planReview, postedReviews } from "../review/plan.ts";
+import { Cancelled, PermanentError } from "../run/errors.ts";
 import type { Outcome, Usage } from "../run/outcome.ts";
 import type { Run, Signature, Source, Target } from "../run/run.ts";
 import { cut, inlineCode } from "../text/markdown.ts";
 import { sanitizePlain } from "../text/sanitize.ts";
 import { dirsIn, type Job } from "./job.ts";
 import { type Result, runBrief } from "./runner.ts";
-import { Cancelled } from "./watch.ts";
 
 type RunContext = EffectivePolicy & {
   run: Run;
@@ -78,7 +78,7 @@ export async function solve(context: RunContext, deps: Deps): Promise<Outcome> {
     review: review?.scope,
   });
   const fault = faultOf(brief, redact);
-  if (fault) throw new Error(`The session brief is invalid, so no harness was started: ${fault}.`);
+  if (fault) throw new PermanentError(`The session brief is invalid, so no harness was started: ${fault}.`);
   await store.runs.recordStart(run, {
     target,
     policy,

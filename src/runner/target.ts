@@ -1,6 +1,7 @@
 import { freshBranch, parseBranch } from "../git/branch-names.ts";
 import { ownOpenPullRequest } from "../github/pull-requests.ts";
 import type { RepoHandles } from "../github/repositories.ts";
+import { PermanentError } from "../run/errors.ts";
 import type { Request, Target } from "../run/run.ts";
 
 /** Where a run starts and where its work goes, and whether its thread is still open. */
@@ -40,7 +41,9 @@ async function issueTarget(
   const baseBranch = repository.defaultBranch;
   const start = mirror.branches.get(baseBranch);
   if (!start)
-    throw new Error("The repository is empty. Push a first commit to its default branch, then ask again.");
+    throw new PermanentError(
+      "The repository is empty. Push a first commit to its default branch, then ask again.",
+    );
   const branch = freshBranch(familiar, thread, new Set(mirror.branches.keys()));
   return { kind: "new_pull_request", branch, start, baseBranch, baseCommit: start };
 }

@@ -1,15 +1,9 @@
 import { poll } from "../host/timers.ts";
+import { Cancelled, Interrupted, RetryLater } from "../run/errors.ts";
 import type { Run } from "../run/run.ts";
-import { RetryLater } from "../store/queues.ts";
 import type { Store } from "../store/store.ts";
 
 export const POLL_MS = 250;
-
-/** The run ends here, by a person's wish. */
-export class Cancelled extends Error {}
-
-/** The run goes on elsewhere, or later. */
-export class Interrupted extends Error {}
 
 /** The installation has as many runs as it may. The waits differ, so that its other runs do not all ask at once. */
 export function noSlot(): RetryLater {

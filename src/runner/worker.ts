@@ -5,12 +5,13 @@ import { messageOf } from "../host/errors.ts";
 import { DISK_IS_FULL, isDiskFull } from "../host/full-disk.ts";
 import type { Log } from "../host/log.ts";
 import { UnreadablePolicy } from "../policy/policies.ts";
+import { Cancelled, Interrupted, RetryLater } from "../run/errors.ts";
 import { failure, type Outcome, type Verdict } from "../run/outcome.ts";
 import type { Run } from "../run/run.ts";
-import { RetryLater, type RunJob } from "../store/queues.ts";
+import type { RunJob, Tries } from "../store/queues.ts";
 import { redactData } from "../text/redactor.ts";
 import { execute, type Taken } from "./execute.ts";
-import { Cancelled, Interrupted, noSlot, watchRun } from "./watch.ts";
+import { noSlot, watchRun } from "./watch.ts";
 
 /** With the queue's backoff, a run waits about half an hour for GitHub before it fails. */
 const MAX_POSTPONEMENTS = 15;
@@ -23,7 +24,7 @@ export function createRunWorker(deps: Deps, { shutdown, log }: { shutdown: Abort
   const { store, progress, scratch, redact } = deps;
   let wasFull = false;
 
-  return async ({ id }: RunJob, postponements: number): Promise<void> => {
+  return async ({ id }: RunJob, { failures: postponements }: Tries): Promise<void> => {
     await using leftovers = new AsyncDisposableStack();
     const stored = await store.runs.get(id);
     if (stored?.state === "queued" || stored?.state === "running")

@@ -1,9 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { createServer } from "node:http";
-import { Octokit } from "@octokit/rest";
 import { html } from "hono/html";
 import { MANIFEST } from "../github/manifest.ts";
-import { octokitOptions, siteOf } from "../github/transport.ts";
+import { createOctokit, siteOf } from "../github/transport.ts";
 import { messageOf } from "../host/errors.ts";
 import { listen } from "../host/sockets.ts";
 import type { Answers } from "./answers.ts";
@@ -77,8 +76,8 @@ export async function startRegistration(
 }
 
 async function convert(apiUrl: string, code: string) {
-  const { data } = await new Octokit(octokitOptions(apiUrl)).apps
-    .createFromManifest({ code })
+  const { data } = await createOctokit(apiUrl)
+    .apps.createFromManifest({ code })
     .catch((error) => {
       throw new Error(`GitHub did not take the code, which works once and for an hour: ${messageOf(error)}`);
     });

@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Redis } from "ioredis";
 import { poll } from "../host/timers.ts";
+import { TransientError } from "../run/errors.ts";
 
 /** How long a lease outlives its holder. That is also the time that GitHub gives a request, which may still be on its way. */
 const LEASE_MS = 10_000;
@@ -11,7 +12,7 @@ const RENEW = `${IF_OURS} return redis.call("PEXPIRE", KEYS[1], ${LEASE_MS})`;
 const RELEASE = `${IF_OURS} return redis.call("DEL", KEYS[1])`;
 
 /** What was to be done under a lease is another process's now. */
-export class LeaseLost extends Error {}
+export class LeaseLost extends TransientError {}
 
 /** Waits until no other process holds `name`, then holds it until disposal, or until this one stops renewing it. */
 export async function takeLease(redis: Redis, name: string) {

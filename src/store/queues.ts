@@ -3,12 +3,16 @@ import type { Redis } from "ioredis";
 import { batching } from "../host/concurrency.ts";
 import { releasedBy } from "../host/disposal.ts";
 import type { Log } from "../host/log.ts";
+import { isUnexpected, RetryLater } from "../run/errors.ts";
 import type { Request } from "../run/run.ts";
 import { installationIdOf, type Trigger } from "../run/trigger.ts";
 import type { Quotas } from "./quotas.ts";
 
 /** With `isNotice`, the job only tells the thread that the run is waiting. */
 export type RunJob = { id: string; installationId: number; round?: number; isNotice?: boolean };
+
+/** How often a job has thrown before, and how many of those errors were unexpected ones. */
+export type Tries = { failures: number; unexpectedErrors: number };
 
 type Jobs = { triggers: Trigger; runs: RunJob; publications: RunJob };
 
@@ -22,16 +26,6 @@ const NOTICE_DELAY_MS = 2000;
 const LOWEST_PRIORITY = 2 ** 20;
 
 const PREFIX = "familiard:queue";
-
-/** The job's time has not come. It is put back for `ms`, and that is no failure. */
-export class RetryLater extends Error {
-  readonly ms: number;
-
-  constructor(ms: number) {
-    super("The job must wait.");
-    this.ms = ms;
-  }
-}
 
 export class Queues implements AsyncDisposable {
   readonly #redis: Redis;
@@ -128,14 +122,19 @@ export class Queues implements AsyncDisposable {
   work<Name extends keyof Jobs>(
     name: Name,
     concurrency: number,
-    handle: (data: Jobs[Name], failures: number) => Promise<void>,
+    handle: (data: Jobs[Name], tries: Tries) => Promise<void>,
   ): AsyncDisposable {
     const process = async (job: Job<Jobs[Name] | (Jobs[Name] & Trigger)[]>, token?: string) => {
       const { data, attemptsMade } = job;
-      const attempt = (item: Jobs[Name]) => this.#attempt(item, () => handle(item, attemptsMade));
+      // BullMQ stores a job's progress, which is free to hold this count.
+      const tries = { failures: attemptsMade, unexpectedErrors: Number(job.progress) };
+      const attempt = (item: Jobs[Name]) => this.#attempt(item, () => handle(item, tries));
       if (Array.isArray(data)) return this.#workBatch(data, attempt);
 
-      const wait = await attempt(data);
+      const wait = await attempt(data).catch(async (error) => {
+        if (isUnexpected(error)) await job.updateProgress(tries.unexpectedErrors + 1);
+        throw error;
+      });
       if (wait === 0) return;
       await job.moveToDelayed(Date.now() + wait, token);
       throw new DelayedError();

@@ -5,6 +5,7 @@ import { AsyncDisposableStack, handOver } from "../host/disposal.ts";
 import { messageOf } from "../host/errors.ts";
 import type { Log } from "../host/log.ts";
 import { withDeadline } from "../host/timers.ts";
+import { TransientError } from "../run/errors.ts";
 import type { Patch } from "../run/run.ts";
 import type { Trigger } from "../run/trigger.ts";
 import { Audit } from "./audit.ts";
@@ -30,7 +31,7 @@ const FORMAT_KEY = "familiard:format";
 /** GitHub waits 10 s for an answer. We would rather tell it at once that the delivery failed. */
 const ANSWER_DEADLINE_MS = 2000;
 
-export class StoreUnavailable extends Error {}
+export class StoreUnavailable extends TransientError {}
 
 export type Store = Awaited<ReturnType<typeof openStore>>;
 

@@ -1,11 +1,11 @@
 import { Hono } from "hono";
 import type { WebDeps } from "../deps.ts";
 import { isRunAction, principalFor, RUN_ACTIONS } from "../dispatch/run-actions.ts";
-import { isTransient } from "../github/errors.ts";
 import { decideMemory, isDecision, searchMemory } from "../memory/admin.ts";
 import { locate } from "../memory/locations.ts";
 import { ID } from "../memory/verdicts.ts";
 import { describeEdit } from "../memory/wording.ts";
+import { TransientError } from "../run/errors.ts";
 import { detailsOf, lastDays, searchRuns, summaryOf, usageOn } from "../store/run-queries.ts";
 import { USAGE_DAYS } from "../store/spending.ts";
 import { redactData } from "../text/redactor.ts";
@@ -61,7 +61,7 @@ export function apiRoutes(deps: WebDeps): Hono {
       const { id, verb } = c.req.param();
       if (!isDecision(verb) || !ID.test(id)) return notFound();
       const place = await locate(id, deps).catch((error) =>
-        isTransient(error) ? Promise.reject(error) : notFound(),
+        error instanceof TransientError ? Promise.reject(error) : notFound(),
       );
       const verdict = await decideMemory(verb, place, { by: OPERATOR, at: new Date().toISOString() }, deps);
       return verdict.kind === "refused"

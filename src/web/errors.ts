@@ -1,9 +1,9 @@
 import type { Context } from "hono";
 import { HTTPException } from "hono/http-exception";
 import type { ContentfulStatusCode } from "hono/utils/http-status";
-import { isTransient } from "../github/errors.ts";
 import type { Log } from "../host/log.ts";
 import { UnreadablePolicy } from "../policy/policies.ts";
+import { TransientError } from "../run/errors.ts";
 import { StoreUnavailable } from "../store/store.ts";
 
 /** What to answer for an error. The cause of one that was not foreseen goes only to the log. */
@@ -12,7 +12,8 @@ export function explain(err: Error, c: Context, log: Log): { status: ContentfulS
     return { status: err.status, message: err.message || "The request was refused." };
   if (err instanceof StoreUnavailable)
     return { status: 503, message: "Redis is not answering. Try again soon." };
-  if (isTransient(err)) return { status: 502, message: "GitHub is not answering. Try again soon." };
+  if (err instanceof TransientError)
+    return { status: 502, message: "GitHub is not answering. Try again soon." };
   if (err instanceof UnreadablePolicy)
     return { status: 409, message: "The policy cannot be read, so nothing was done." };
   log.warn({ err, path: c.req.path }, "A request failed");

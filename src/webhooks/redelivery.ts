@@ -1,6 +1,6 @@
 import type { GitHubApp } from "../github/app.ts";
-import { isTransient } from "../github/errors.ts";
 import type { Log } from "../host/log.ts";
+import { classify } from "../run/errors.ts";
 import type { Store } from "../store/store.ts";
 
 /** GitHub keeps deliveries this long. */
@@ -38,7 +38,7 @@ export async function askForMissed(github: GitHubApp, store: Store, log: Log): P
     if (HOPELESS.includes(status) || asks >= MAX_ASKS) continue;
     // The id can be too large for a number.
     await github.asApp.request(`POST /app/hook/deliveries/${id}/attempts`).catch((error) => {
-      if (isTransient(error)) throw error;
+      if (classify(error) !== "fail") throw error;
     });
     await redeliveries.set(guid, asks + 1);
     log.info({ delivery: guid, status }, "Asked for a missed delivery");

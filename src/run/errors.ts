@@ -1,0 +1,59 @@
+// An error gets its type where it happens, since only that code knows what it means. `classify` reads the type,
+// and never the message: a message can quote what a harness wrote.
+
+import { hasCode } from "../host/errors.ts";
+
+/** The job's time has not come. It is put back for `ms`, or until something wakes it. That is no failure. */
+export class RetryLater extends Error {
+  readonly ms: number;
+
+  constructor(ms: number, message = "The job must wait.") {
+    super(message);
+    this.ms = ms;
+  }
+}
+
+/** This start of a run was stopped, and the run goes on in another. The message is for the status comment. */
+export class Interrupted extends Error {}
+
+/** Something that we depend on is failing for now: GitHub, its git servers, Redis or the disk. */
+export class TransientError extends Error {}
+
+/** Another try would fail in the same way. */
+export class PermanentError extends Error {}
+
+/** The operator's configuration or a policy does not let the run go on. The message says what to change. */
+export class ConfigError extends PermanentError {}
+
+/** The run is no longer wanted. The message is the reason, for the status comment. */
+export class Cancelled extends PermanentError {}
+
+/** With the queues' back-off, these tries take about fifteen seconds. */
+const MAX_UNEXPECTED_ERRORS = 5;
+
+/**
+ * Decides what becomes of a step that threw.
+ *
+ * - `wait`: nothing failed, and the step is taken again later.
+ * - `retry`: it is tried again after a back-off.
+ * - `fail`: it is given up, and people are told.
+ *
+ * An unexpected error may be a passing one or a bug, so it is retried a few times. `unexpectedErrors` counts those
+ * that the step has thrown before.
+ */
+export function classify(error: unknown, unexpectedErrors = 0): "wait" | "retry" | "fail" {
+  if (error instanceof RetryLater || error instanceof Interrupted) return "wait";
+  if (error instanceof PermanentError) return "fail";
+  return isUnexpected(error) && unexpectedErrors >= MAX_UNEXPECTED_ERRORS ? "fail" : "retry";
+}
+
+/** Whether nothing tells us what an error means. */
+export function isUnexpected(error: unknown): boolean {
+  const isOurs = [RetryLater, Interrupted, TransientError, PermanentError].some(
+    (type) => error instanceof type,
+  );
+  // Redis refuses commands while it is full, loading or read-only.
+  const isFromRedis = error instanceof Error && error.name === "ReplyError";
+  const isDiskFull = hasCode(error, "ENOSPC") || hasCode(error, "EDQUOT");
+  return !isOurs && !isFromRedis && !isDiskFull;
+}
