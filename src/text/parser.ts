@@ -209,7 +209,7 @@ function meterLinks(markdown: Markdown, budget: Budget): void {
 function addFootnotes(markdown: Markdown, budget: Budget): void {
   markdown.use(footnotePlugin).disable("footnote_inline");
   markdown.inline.ruler.before("footnote_ref", "meter_footnote_label", ({ src, pos, env }) => {
-    if (env.footnotes && src[pos] === "[") budget.scan(matchAt(/\[\^[^ \n\]]*/y, src, pos).length);
+    if (env.footnotes && src[pos] === "[") budget.spend(matchAt(/\[\^[^ \n\]]*/y, src, pos).length);
     return false;
   });
   // The plugin copies the list of all tokens once for each footnote.

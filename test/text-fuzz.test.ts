@@ -1,0 +1,82 @@
+import { stripVTControlCharacters } from "node:util";
+import MarkdownIt from "markdown-it";
+import { describe, expect, test } from "vitest";
+import { readMentions } from "../src/dispatch/mentions.ts";
+import { logExcerpt } from "../src/github/failed-checks.ts";
+import { readMemoryCommand } from "../src/memory/command-syntax.ts";
+import { commitText, withoutDirectives } from "../src/publish/render/commit.ts";
+import { stripHidden } from "../src/text/hidden.ts";
+import { fitMarkdown, renderMarkdown } from "../src/text/markdown.ts";
+import { createRedactor, createSecretFinder } from "../src/text/redactor.ts";
+import { sanitize } from "../src/text/sanitize.ts";
+import { AWKWARD_SHAPES, ORDINARY_SHAPES, randomShape } from "./support/markdown-shapes.mjs";
+import { withStepLimit } from "./support/steps.ts";
+
+// For a longer search: FUZZ_SEEDS=1000 FUZZ_LENGTH=10000 npx vitest run test/text-fuzz.test.ts --testTimeout 0
+const LENGTH = Number(process.env.FUZZ_LENGTH ?? 3000);
+const SEEDS = Number(process.env.FUZZ_SEEDS ?? 20);
+
+/** The costliest shape takes about 650 steps a character. A quadratic search takes thousands, even at this length. */
+const MAX_STEPS = 1000 * LENGTH;
+const MAX_OUTPUT = 20 * LENGTH;
+
+const redact = createRedactor(["our-own-secret"]);
+const findSecrets = createSecretFinder(["our-own-secret"]);
+const signature = { email: "bot@example.com", trailer: "Co-authored-by: alice <alice@example.com>" };
+
+/** Between them they also call `prose`, `afterQuotes`, `cut`, `sanitizePlain` and the readers of `plain.ts`. */
+const READERS = {
+  readMentions: (text) => JSON.stringify(readMentions(`@cody ${text}`, [{ id: "cody" }])),
+  readMemoryCommand: (text) => JSON.stringify(readMemoryCommand(`@cody forget ${text}`) ?? null),
+  stripHidden,
+  renderMarkdown,
+  sanitize,
+  fitMarkdown: (text) => fitMarkdown(text, LENGTH * 0.9, sanitize),
+  commitText: (text) => commitText(`${signature.trailer}\n${text}`, signature, 1, String),
+  withoutDirectives,
+  logExcerpt,
+  redact,
+  findSecrets: (text) => findSecrets(Buffer.from(text)).join(),
+};
+
+const TEXTS = [
+  ...Object.entries({ ...ORDINARY_SHAPES, ...AWKWARD_SHAPES }).map(([name, make]) => [name, make(LENGTH)]),
+  ...Array.from({ length: SEEDS }, (_, seed) => [`seed ${seed}`, randomShape(seed, LENGTH)]),
+];
+
+/** Which limit `read` passes on `text`, if any. */
+function excessOf(read, text) {
+  const { result, isOutOfSteps } = withStepLimit(MAX_STEPS, () => read(text));
+  if (isOutOfSteps) return "too many steps";
+  return result.length > MAX_OUTPUT ? "too much output" : undefined;
+}
+
+test.each(Object.entries(READERS))("%s does work in proportion to its input", (_, read) => {
+  const failures = TEXTS.flatMap(([name, text]) => {
+    const excess = excessOf(read, text);
+    return excess ? [`${name}: ${excess}`] : [];
+  });
+  expect(failures).toEqual([]);
+});
+
+describe("the fuzzer catches", () => {
+  const unbounded = (text) => new MarkdownIt().render(text);
+
+  test.each([
+    ["a quadratic pattern", "blank lines", (text) => text.replace(/^\s*\d/gm, ""), "too many steps"],
+    [
+      "an exponential pattern",
+      "lines that look like trailers",
+      (text) => text.replace(/(?:\w: .*\n?)+!/, ""),
+      "too many steps",
+    ],
+    [
+      "a pattern within Node",
+      "overlong opening of a colour code",
+      stripVTControlCharacters,
+      "too many steps",
+    ],
+    ["markdown-it's padded tables", "wide tables", unbounded, "too much output"],
+    ["markdown-it's repeated addresses", "one long address, used often", unbounded, "too much output"],
+  ])("%s", (_, shape, read, excess) => expect(excessOf(read, AWKWARD_SHAPES[shape](LENGTH))).toBe(excess));
+});
