@@ -26,6 +26,8 @@ const suite = (name, options) => ({
     setupFiles: "test/support/loopback-only.ts",
     // Loading the source anew for each file would add more than a minute.
     isolate: false,
+    // The optimizing compiler costs more here than it saves, and its memory is copied for each process that a test starts.
+    execArgv: ["--no-opt"],
     testTimeout: 90_000,
     hookTimeout: 60_000,
     expect: { poll: { timeout: 60_000, interval: 25 } },

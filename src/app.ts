@@ -24,6 +24,7 @@ import { Policies } from "./policy/policies.ts";
 import { Progress } from "./publish/progress.ts";
 import { createPublisher } from "./publish/publish.ts";
 import { createRunWorker } from "./runner/worker.ts";
+import type { Backend } from "./sandbox/backend.ts";
 import { startBackend } from "./sandbox/backends.ts";
 import { openStore } from "./store/store.ts";
 import { createRedactor, createSecretFinder } from "./text/redactor.ts";
@@ -41,10 +42,17 @@ const PUBLISH_CONCURRENCY = 4;
 const TIDY_MS = 60 * 60_000;
 const REDELIVERY_MS = 5 * 60_000;
 
-type Options = { config: Config; env: Environment; role?: Role; logTo?: DestinationStream };
+type Options = {
+  config: Config;
+  env: Environment;
+  role?: Role;
+  logTo?: DestinationStream;
+  /** A sandbox backend that has already passed its probe. Tests share one. */
+  backend?: Backend;
+};
 
 /** Starts familiard, in one role or both. Disposal stops it at once, and `drain` first lets its runs end. */
-export async function startService({ config, env, role, logTo }: Options) {
+export async function startService({ config, env, role, logTo, backend }: Options) {
   await using resources = new AsyncDisposableStack();
   const redact = createRedactor(env.secrets);
   const log = createLog(env.LOG_LEVEL, redact, logTo);
@@ -61,7 +69,7 @@ export async function startService({ config, env, role, logTo }: Options) {
   };
 
   // All that can refuse to start comes before the first delivery is acknowledged or the first job is taken.
-  const workerDeps = role === "web" ? undefined : await equipWorker(deps);
+  const workerDeps = role === "web" ? undefined : await equipWorker(deps, backend);
   let isDraining = false;
   const web = role === "worker" ? undefined : resources.use(await startWeb(deps, () => isDraining));
   const worker = workerDeps && resources.use(startWorker(workerDeps));
@@ -90,7 +98,10 @@ async function startWeb(deps: WebDeps, isDraining: () => boolean) {
   return handOver(resources, { url });
 }
 
-async function equipWorker({ config, env, store, github, policies, redact, log }: WebDeps): Promise<Deps> {
+async function equipWorker(
+  { config, env, store, github, policies, redact, log }: WebDeps,
+  probed?: Backend,
+): Promise<Deps> {
   await checkGit();
   const scratch = join(env.FAMILIARD_DATA_DIR, "scratch");
   await sweepScratchFolders(scratch);
@@ -100,11 +111,13 @@ async function equipWorker({ config, env, store, github, policies, redact, log }
     log.warn(
       "sandbox.backend is none: a harness can read every secret and reach every host that familiard can",
     );
-  const backend = await startBackend(config.sandbox, scratch, config.environments).catch((error) => {
-    throw new Error(
-      `${messageOf(error)}\nOn a machine that can have no sandbox, set sandbox.backend to none.`,
-    );
-  });
+  const backend =
+    probed ??
+    (await startBackend(config.sandbox, scratch, config.environments).catch((error) => {
+      throw new Error(
+        `${messageOf(error)}\nOn a machine that can have no sandbox, set sandbox.backend to none.`,
+      );
+    }));
 
   const familiars: Deps["familiars"] = new Map();
   for (const familiar of config.familiars)

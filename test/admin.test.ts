@@ -14,7 +14,7 @@ function commandsOn(stage, data = "data") {
 }
 
 test("the operator adds, approves, forgets and allows, and the audit log has each change", async () => {
-  const stage = await startMemoryStage();
+  const stage = await startMemoryStage({ privateRedis: true });
   const run = commandsOn(stage);
   await stage.plant(`${KEY}/tabs`, "Tabs, always", { pending: true });
 
@@ -41,7 +41,7 @@ test("the operator adds, approves, forgets and allows, and the audit log has eac
 });
 
 test("an export imports into an empty store unchanged, and a bad one changes nothing", async () => {
-  const stage = await startMemoryStage();
+  const stage = await startMemoryStage({ privateRedis: true });
   await stage.plant(KEY, "Tabs 🦉");
   await stage.plant(KEY, "Spaces", { pending: true });
   await stage.plant(`tenant/${stage.tenant.installationId}/a`, "Shared", { space: stage.tenant });

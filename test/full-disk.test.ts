@@ -5,7 +5,6 @@ import { execa } from "execa";
 import { expect, onTestFinished, test } from "vitest";
 import { Mirrors } from "../src/git/mirrors.ts";
 import { testFolder } from "./support/folders.ts";
-import { startRedis } from "./support/processes.ts";
 import { said, setStage, startStage, statusOn } from "./support/stage.ts";
 
 async function mountDisk(context) {
@@ -29,8 +28,7 @@ async function mountDisk(context) {
 
 async function startOnSmallDisk(context, options) {
   const disk = await mountDisk(context);
-  const { url } = await startRedis(await testFolder());
-  const variables = () => ({ FAMILIARD_DATA_DIR: disk.path, REDIS_URL: url });
+  const variables = () => ({ FAMILIARD_DATA_DIR: disk.path });
   return { disk, stage: await startStage({ ...options, variables }) };
 }
 

@@ -9,7 +9,7 @@ import { mergeLayers } from "../src/policy/merge.ts";
 import { openStore } from "../src/store/store.ts";
 import { testFolder, untilTestEnds } from "./support/folders.ts";
 import { stampOf } from "./support/memory.ts";
-import { startRedis } from "./support/processes.ts";
+import { emptyDatabase } from "./support/shared.ts";
 
 const standing = { trust: "maintainer", isFork: false, isPrivate: true, hasOutsiderText: false };
 const redact = String;
@@ -36,7 +36,7 @@ const step = fc.record({
 test("no sequence of commands and proposals makes a denied key readable, or crosses installations", async () => {
   const dataDir = await testFolder();
   const store = untilTestEnds(
-    await openStore({ url: (await startRedis(dataDir)).url, dataDir, log: createLog("silent", redact) }),
+    await openStore({ url: await emptyDatabase(), dataDir, log: createLog("silent", redact) }),
   );
   let count = 0;
   const seen = { readable: 0, forgotten: 0 };

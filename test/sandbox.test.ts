@@ -17,7 +17,7 @@ onBothBackends((startStage, { backend, image }) => {
       { env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline; git config --list; cat /session/*
         find /etc/passwd /run /tmp /out .git -name node -prune -o -type f -exec cat {} +; } > "$HOME/seen" 2>&1 || true
       node -e 'console.log(fs.readFileSync(0, "base64"))' < "$HOME/seen" > seen; finish Done`;
-    const stage = await startStage({ harness });
+    const stage = await startStage({ harness, privateRedis: true });
     await stage.assigned();
 
     const seen = atob(await stage.git("show", `${stage.pulls()[0].pull.head}:seen`));
@@ -39,7 +39,7 @@ onBothBackends((startStage, { backend, image }) => {
   });
 
   test("the host's files, servers and store are out of reach, and only the run's own folders can be written", async () => {
-    const stage = await startStage();
+    const stage = await startStage({ privateRedis: true });
     await writeFile(join(stage.folder, "note"), "private");
     await stage.setHarness(`
       try() { name=$1; shift; if "$@" >/dev/null 2>&1; then echo "$name: yes"; else echo "$name: no"; fi; }

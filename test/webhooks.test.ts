@@ -1,6 +1,6 @@
 import { createHmac } from "node:crypto";
-import examples from "@octokit/webhooks-examples" with { type: "json" };
 import { expect, test } from "vitest";
+import { examples } from "./support/payloads.ts";
 import { said, startStage } from "./support/stage.ts";
 
 function post({ github: { webhooks } }, body, { secret = webhooks.secret, headers, send = body } = {}) {

@@ -88,7 +88,7 @@ function processOptions({ cwd, remote, input, signal, env: given }: Options) {
   });
   // In the environment, the token stays out of command lines and files.
   const env = Object.fromEntries([
-    ...Object.entries(process.env).filter(([name]) => INHERITED.test(name)),
+    ...Object.keys(process.env).flatMap((name) => (INHERITED.test(name) ? [[name, process.env[name]]] : [])),
     ...settings.flatMap(([key, value], index) => [
       [`GIT_CONFIG_KEY_${index}`, key],
       [`GIT_CONFIG_VALUE_${index}`, value],

@@ -1,4 +1,7 @@
-import examples from "@octokit/webhooks-examples" with { type: "json" };
+import { createRequire } from "node:module";
+
+/** Imported, these 4 MB would go through Vite and take 30 MB of each worker, which slows every process that it starts. */
+export const examples = createRequire(import.meta.url)("@octokit/webhooks-examples");
 
 /** One of GitHub's published example payloads, with the simulation's fields laid over it. */
 export function overExample(event, fields) {

@@ -37,11 +37,14 @@ export function familiard(args, options) {
   return start(process.execPath, [`${ROOT}dist/cli/main.js`, ...args], options);
 }
 
+export async function freePort() {
+  await using probe = await listen(createServer());
+  return new URL(probe.url).port;
+}
+
 /** A Redis on a TCP port, which a test can stop, freeze and start again. */
 export async function startRedis(folder) {
-  const probe = await listen(createServer());
-  await probe[Symbol.asyncDispose]();
-  const { port } = new URL(probe.url);
+  const port = await freePort();
   const redis = {
     url: `redis://127.0.0.1:${port}`,
     async start() {

@@ -11,6 +11,7 @@ import { testFolder, untilTestEnds } from "./folders.ts";
 import { departuresOf } from "./openapi.ts";
 import { overExample } from "./payloads.ts";
 import { ROOT } from "./processes.ts";
+import { emptyDatabase, sharedBackend } from "./shared.ts";
 
 export const LOGIN = "cody-familiar";
 
@@ -142,25 +143,28 @@ export async function setStage({
   };
 }
 
-/** The stage, with familiard running on it in this process. */
+/** The stage, with familiard running on it in this process. With `privateRedis`, it starts its own Redis, as by default it does for users. */
 export async function startStage(options = {}) {
   const stage = await setStage(options);
   const config = parseConfig(JSON.stringify(stage.file), "familiard.yml");
-  const env = parseEnvironment({ ...stage.variables, ...(await options.variables?.(stage)) }, config);
+  Object.assign(stage.variables, await options.variables?.(stage));
+  if (!options.privateRedis) stage.variables.REDIS_URL ??= await emptyDatabase();
+  const env = parseEnvironment(stage.variables, config);
+  const backend = await sharedBackend(config);
   const log = [];
   onTestFailed(() => console.log(log.join("")));
 
   let service = null;
   const start = async () => {
-    service = await startService({ config, env, logTo: { write: (line) => log.push(line) } });
+    service = await startService({ config, env, backend, logTo: { write: (line) => log.push(line) } });
     stage.github.webhooks.url = service.webhookUrl;
   };
   const stop = async () => service?.[Symbol.asyncDispose]();
   onTestFinished(stop);
   await start();
 
-  /** Waits until familiard has nothing left to do. */
-  const settled = () => expect.poll(() => service.store.queues.pending()).toBe(0);
+  /** Waits until familiard has nothing left to do. Each look runs three scripts in Redis, so it looks less often than other polls. */
+  const settled = () => expect.poll(() => service.store.queues.pending(), { interval: 75 }).toBe(0);
 
   return {
     ...stage,

@@ -1,22 +1,28 @@
-import { execa } from "execa";
 import { Hono } from "hono";
-import { tryGit } from "../../git/git.ts";
-import { refuse } from "./http.ts";
+import { git, gitBytes } from "../../git/git.ts";
+import { commitOf } from "./git-storage.ts";
+import { found, refuse } from "./http.ts";
 import { type Parts, scopeOf } from "./scope.ts";
 
 const LARGEST_SENT = 1024 * 1024;
 
 export function contentRoutes(parts: Parts): Hono {
+  // By commit. Most requests look for a policy file that is not there, and need not start git.
+  const listings = new Map<string, string>();
+
   return new Hono().get("/repos/:owner/:repo/contents/:path{.+}", async (c) => {
     const { repo } = scopeOf(c, parts, ["contents", "read"]);
     const path = c.req.param("path");
-    const object = `${c.req.query("ref") ?? "HEAD"}:${path}`;
-    const { failed, stdout: type } = await tryGit(["cat-file", "-t", object], { cwd: repo.gitDir });
-    if (failed) refuse(404, "Not Found");
+    const commit = (await commitOf(repo, c.req.query("ref") ?? "HEAD")) ?? refuse(404, "Not Found");
+    if (!listings.has(commit))
+      listings.set(commit, await git(["ls-tree", "-r", "-t", "-z", commit], { cwd: repo.gitDir }));
+    const entries = listings.get(commit)?.split("\0");
+    const entry = found(entries?.find((each) => each.slice(each.indexOf("\t") + 1) === path));
+    const [, type, id = ""] = entry.split(/\s/);
     if (type === "tree") return c.json([]);
+    if (type !== "blob") refuse(404, "Not Found");
 
-    const options = { cwd: repo.gitDir, encoding: "buffer", stripFinalNewline: false } as const;
-    const bytes = Buffer.from((await execa("git", ["cat-file", "blob", object], options)).stdout);
+    const bytes = await gitBytes(["cat-file", "blob", id], { cwd: repo.gitDir });
     const content =
       bytes.length > LARGEST_SENT
         ? { encoding: "none", content: "" }

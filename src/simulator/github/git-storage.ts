@@ -1,8 +1,9 @@
-import { mkdir, writeFile } from "node:fs/promises";
+import { existsSync } from "node:fs";
+import { mkdir, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { Readable } from "node:stream";
 import { git, tryGit } from "../../git/git.ts";
-import type { PullIssue, Repository } from "./world.ts";
+import { isPull, type PullIssue, type Repository } from "./world.ts";
 
 /** A file's text, another kind of entry, or `null` to delete it. A submodule's `content` is its commit. */
 export type Files = Record<string, string | null | { mode: "100755" | "120000" | "160000"; content: string }>;
@@ -21,16 +22,27 @@ while read -r old new ref; do
 done
 `;
 
+const CONFIG = "[core]\nbare = true\n[receive]\nautogc = false\n";
+
+// Tests make hundreds of these repositories, and starting git is most of what each costs. So the simplest things
+// are done on the files.
+
 export async function createGitStorage({ gitDir, defaultBranch }: Repository): Promise<void> {
-  await mkdir(join(gitDir, "hooks"), { recursive: true });
-  await git(["init", "--quiet", "--bare", "--template=", `--initial-branch=${defaultBranch}`], {
-    cwd: gitDir,
-  });
+  for (const folder of ["hooks", "objects/pack", "refs"])
+    await mkdir(join(gitDir, folder), { recursive: true });
+  await writeFile(join(gitDir, "HEAD"), `ref: refs/heads/${defaultBranch}\n`);
+  await writeFile(join(gitDir, "config"), CONFIG);
   await writeFile(join(gitDir, "hooks/pre-receive"), PRE_RECEIVE, { mode: 0o755 });
 }
 
-export async function commitOf({ gitDir }: Repository, revision: string): Promise<string | undefined> {
-  const { failed, stdout } = await tryGit(["rev-parse", "--verify", `${revision}^{commit}`], { cwd: gitDir });
+export async function commitOf(repo: Repository, revision: string): Promise<string | undefined> {
+  const cwd = repo.gitDir;
+  const isBranch = /^(HEAD$|refs\/(heads|pull)\/)/.test(revision) && !revision.includes("..");
+  if (isBranch && !existsSync(join(cwd, "packed-refs"))) {
+    const text = (await readFile(join(cwd, revision), "utf8").catch(() => undefined))?.trim();
+    return text?.startsWith("ref: ") ? commitOf(repo, text.slice("ref: ".length)) : text;
+  }
+  const { failed, stdout } = await tryGit(["rev-parse", "--verify", `${revision}^{commit}`], { cwd });
   return failed ? undefined : stdout;
 }
 
@@ -41,21 +53,14 @@ export async function headOf(
 ): Promise<string | undefined> {
   const ref = `refs/pull/${number}/head`;
   const tip = pull.isFork || state === "closed" ? undefined : await commitOf(repo, `refs/heads/${pull.head}`);
-  if (tip) await tryGit(["update-ref", ref, tip], { cwd: repo.gitDir });
-  return tip ?? commitOf(repo, ref);
+  const current = await commitOf(repo, ref);
+  if (tip && tip !== current) await tryGit(["update-ref", ref, tip], { cwd: repo.gitDir });
+  return tip ?? current;
 }
 
 /** The same for all pull requests at once. */
-export async function movePullRefs({ gitDir: cwd, issues }: Repository): Promise<void> {
-  const open = issues.filter(({ state, pull }) => state === "open" && pull && !pull.isFork);
-  if (open.length === 0) return;
-  const listing = await git(["for-each-ref", "--format=%(refname) %(objectname)"], { cwd });
-  const tips = new Map(Array.from(listing.matchAll(/(\S+) (\w+)/g), ([, ref, commit]) => [ref, commit]));
-  const updates = open.flatMap(({ number, pull }) => {
-    const [ref, tip] = [`refs/pull/${number}/head`, tips.get(`refs/heads/${pull?.head}`)];
-    return tip && tip !== tips.get(ref) ? `update ${ref} ${tip}\n` : [];
-  });
-  if (updates.length > 0) await tryGit(["update-ref", "--stdin"], { cwd, input: updates.join("") });
+export async function movePullRefs(repo: Repository): Promise<void> {
+  for (const issue of repo.issues.filter(isPull)) if (issue.state === "open") await headOf(repo, issue);
 }
 
 /** Commits on `ref`, as a person's push would. A new ref starts from the default branch. */
