@@ -114,7 +114,7 @@ const COLLECT = `
   fi
   # Commits that were merged in stay out of the bundle, whose header then says what the work builds on.
   git rev-list HEAD "^$START" -- | git --git-dir "$SOURCE" cat-file --batch-check | sed -n 's/ commit .*//p' | sed 's/^/^/' |
-    git bundle create --quiet - HEAD "^$START" --stdin
+    git bundle create --quiet - HEAD "^$START" --stdin --
 `;
 
 /** Leaves the files of the last commit, what `setup` made, and nothing else. */
