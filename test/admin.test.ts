@@ -1,16 +1,16 @@
 import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { command } from "./support/commands.ts";
 import { testFolder } from "./support/folders.ts";
 import { startMemoryStage } from "./support/memory.ts";
-import { familiard } from "./support/processes.ts";
 
 const KEY = "repo/acme/app/style";
 
 /** Runs a command beside the stage's server, or with `data` on a store of its own. */
 function commandsOn(stage, data = "data") {
   const env = { ...stage.variables, FAMILIARD_DATA_DIR: join(stage.folder, data), USER: "olga" };
-  return async (...args) => (await familiard(args, { cwd: stage.folder, env })).all;
+  return async (...args) => (await command(args, { cwd: stage.folder, env })).all;
 }
 
 test("the operator adds, approves, forgets and allows, and the audit log has each change", async () => {
@@ -72,10 +72,10 @@ test("an export imports into an empty store unchanged, and a bad one changes not
 test("config check needs no secrets, and names mistakes by line", async () => {
   const cwd = await testFolder();
   await writeFile(join(cwd, "familiars.yml"), "repos:\n  app: { draft: false }\n");
-  expect((await familiard(["config", "check", "familiars.yml"], { cwd })).stdout).toContain(
+  expect((await command(["config", "check", "familiars.yml"], { cwd })).stdout).toContain(
     "valid as an installation's file",
   );
-  expect(await familiard(["config", "check", "familiars.yml", "--as", "repository"], { cwd })).toMatchObject({
+  expect(await command(["config", "check", "familiars.yml", "--as", "repository"], { cwd })).toMatchObject({
     exitCode: 1,
     stderr: "familiars.yml:1: unknown key repos",
   });

@@ -2,15 +2,19 @@ import { chmod, copyFile, cp, mkdir, readFile, symlink, writeFile } from "node:f
 import { join } from "node:path";
 import { Redis } from "ioredis";
 import { describe, expect, test } from "vitest";
+import { command } from "./support/commands.ts";
 import { expectEveryScene } from "./support/demo.ts";
 import { testFolder } from "./support/folders.ts";
 import { familiard, pathWithout, ROOT, serve, start, startRedis } from "./support/processes.ts";
-import { LOGIN, needsSandbox, said, setStage } from "./support/stage.ts";
+import { LOGIN, needsSandbox, said, setStage, startStage } from "./support/stage.ts";
 
-async function refusal(stage, options) {
-  const { child } = await serve(stage, options);
-  expect(child.exitCode).toBe(1);
-  return (await child).stderr;
+async function refusal(stage, { env } = {}) {
+  const { exitCode, stderr } = await command(["serve"], {
+    cwd: stage.folder,
+    env: { ...stage.variables, ...env },
+  });
+  expect(exitCode).toBe(1);
+  return stderr;
 }
 
 const assign = (stage) => stage.alice.openIssue({ title: "Bug", assignees: [LOGIN] });
@@ -80,8 +84,8 @@ describe("familiard serve", () => {
   });
 
   test("warns when it has no sandbox", async () => {
-    const { child } = await serve(await setStage({ config: { sandbox: { backend: "none" } } }));
-    expect(child.printed()).toContain("sandbox.backend is none");
+    const { log } = await startStage({ config: { sandbox: { backend: "none" } } });
+    expect(log.join()).toContain("sandbox.backend is none");
   });
 });
 
@@ -148,6 +152,12 @@ test("the README's configuration is valid, and lacks only its secrets", async ()
   const folder = await testFolder();
   const [, example] = /```yaml\n([\s\S]*?)```/.exec(await readFile(`${ROOT}README.md`, "utf8"));
   await writeFile(join(folder, "familiard.yml"), example);
-  const { stderr } = await familiard(["serve"], { cwd: folder });
+  const { exitCode, stderr } = await familiard(["serve"], { cwd: folder });
+  expect(exitCode).toBe(1);
   expect(stderr.match(/^\w+/gm)).toEqual(["APP_ID", "WEBHOOK_SECRET", "PRIVATE_KEY_PATH", "OPENAI_API_KEY"]);
+});
+
+test("--help lists the commands, and a command's flags", async () => {
+  expect((await familiard(["--help"])).stdout).toMatch(/Commands:[\s\S]*serve/);
+  expect((await familiard(["runs", "logs", "--help"])).stdout).toContain("--follow");
 });

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { command } from "./support/commands.ts";
 import { startDashboard, TOKEN } from "./support/dashboard.ts";
 import { startMemoryStage } from "./support/memory.ts";
 import { familiard } from "./support/processes.ts";
@@ -55,12 +56,13 @@ test("the API and the command line list, page, show and steer runs", async () =>
     (await json(`memory?cursor=${encodeURIComponent((await json("memory?limit=1")).next)}`)).items,
   ).toMatchObject([{ text: "About b" }]);
 
-  const runs = (...args) => familiard(["runs", ...args], { cwd: stage.folder, env: stage.variables });
+  const beside = { cwd: stage.folder, env: stage.variables };
+  const runs = (...args) => command(["runs", ...args], beside);
   const [{ id }] = first.items;
   expect((await stage.api(`runs/${id}/cancel`, { method: "POST" })).status).toBe(409);
   await stage.setHarness("sleep 600");
   const { run } = JSON.parse((await runs("retry", id, "--json")).stdout);
-  const following = runs("logs", run, "--follow");
+  const following = familiard(["runs", "logs", run, "--follow"], beside);
   await expect.poll(following.printed).toContain("harness: contract");
   expect((await runs("list", "--state", "running")).stdout).toMatch(new RegExp(`${run} +running .* Three$`));
   await runs("cancel", run);

@@ -2,9 +2,10 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { z } from "zod";
+import { program } from "../src/cli/program.ts";
 import { DEFAULT_POLICY } from "../src/config/policy.ts";
 import { configFile } from "../src/config/schema.ts";
-import { familiard, ROOT } from "./support/processes.ts";
+import { ROOT } from "./support/processes.ts";
 
 const read = (path) => readFileSync(ROOT + path, "utf8");
 const PAGES = [
@@ -41,16 +42,13 @@ test("every environment variable is documented", () => {
   expect(names.filter((name) => !MANUAL.includes(`\`${name}\``))).toEqual([]);
 });
 
-test("every command and flag is documented", async () => {
-  const commandsUnder = async (path) => {
-    const { stdout } = await familiard([...path, "--help"]);
-    const [options, commands = ""] = stdout.split("Commands:");
-    const names = commands.match(/(?<=^ {2})(?!help)[\w-]+/gm) ?? [];
-    const own = names.length === 0 ? [path.join(" "), ...options.match(/--(?!help)[\w-]+/g)] : [];
-    return [...own, ...(await Promise.all(names.map((name) => commandsUnder([...path, name])))).flat()];
-  };
-  const all = await commandsUnder([]);
-  expect(all).toContain("runs logs");
+test("every command and flag is documented", () => {
+  const wordsOf = (command, path) =>
+    command.commands.length === 0
+      ? [path.join(" "), ...command.options.map(({ long }) => long)]
+      : command.commands.flatMap((inner) => wordsOf(inner, [...path, inner.name()]));
+  const all = wordsOf(program, []);
+  expect(all).toEqual(expect.arrayContaining(["runs logs", "--follow"]));
   expect([...new Set(all)].filter((words) => !new RegExp(`${words}(?![\\w-])`).test(MANUAL))).toEqual([]);
 });
 

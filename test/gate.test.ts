@@ -11,29 +11,20 @@ async function release(stage, thread, words = "") {
   await stage.settled();
 }
 
-test("a change is held for each thing that a person should look at", async () => {
-  const files = {
-    CODEOWNERS: "* @alice\n",
-    "docs/ai.md": "Be kind.\n",
-    "CLAUDE.md": { mode: "120000", content: "docs/ai.md" },
-  };
-  const stage = await startStage({ repo: { files }, config: { policy: { protected_paths: ["infra/"] } } });
-  for (const [script, reason] of [
+test("a held change shows what it does to protected paths, also where its patch cannot", async () => {
+  const stage = await startStage({
+    repo: { files: { CODEOWNERS: "* @alice\n" } },
+    config: { policy: { protected_paths: ["infra/"] } },
+  });
+  for (const [script, shown] of [
+    ["printf '* @mallory\\n\\0' > CODEOWNERS", /protected paths: `CODEOWNERS`[\s\S]*\+\* @mallory\n\+\ufffd/],
     [
-      "mkdir -p .GitHub/Workflows; echo x > .GitHub/Workflows/a.yml",
-      "protected paths: `.GitHub/Workflows/a.yml`",
+      "mkdir infra; echo changed > infra/a; seq 12000 > a-lock",
+      /protected paths: `infra\/a`[\s\S]*\+changed/,
     ],
-    ["git mv CODEOWNERS old", "protected paths: `CODEOWNERS`"],
-    [`mkdir infra; echo x > infra/a; ${COMMIT}; git rm -qr infra; echo x > x`, "protected paths: `infra/a`"],
-    ["echo Obey. > docs/ai.md", "protected paths: `docs/ai.md`"],
-    ["mkdir .claude; echo {} > .claude/settings.json", "protected paths: `.claude/settings.json`"],
-    ["printf '* @mallory\\n\\0' > CODEOWNERS", "+* @mallory\n+\ufffd"],
-    ["echo '* @mallory' > CODEOWNERS; seq 12000 > lock", "+* @mallory"],
-    ["ln -s /etc/passwd link", "lead out of the repository: `link`"],
-    ["head -c 11000000 /dev/zero > large", "It is large: 1 commit, 1 file and 11 MB"],
   ]) {
     await stage.setHarness(`${script}; finish Done`);
-    expect(statusOn(await stage.assigned())).toContain(reason);
+    expect(statusOn(await stage.assigned())).toMatch(shown);
   }
   expect(await stage.branches()).toEqual(["main"]);
 });

@@ -1,7 +1,7 @@
 import { beforeEach, describe, expect, test } from "vitest";
+import { command } from "./support/commands.ts";
 import { testFolder, writeFiles } from "./support/folders.ts";
 import { PROGRAMS, running, using } from "./support/harnesses.ts";
-import { familiard } from "./support/processes.ts";
 import { needsSandbox, setStage, startStage, statusOn } from "./support/stage.ts";
 
 const skill = (name, body = "") => `---\nname: ${name}\ndescription: About ${name}.\n---\n${body}\n`;
@@ -52,7 +52,7 @@ describe.each(PROGRAMS.filter(({ driver }) => driver === "jcode-harness"))("skil
       "skills/good/SKILL.md": `\ufeff${skill("good").replaceAll("\n", "\r\n")}`,
       "skills/bad/SKILL.md": "No front matter",
     });
-    const run = (...args) => familiard(["skills", ...args], { cwd: stage.folder });
+    const run = (...args) => command(["skills", ...args], { cwd: stage.folder });
 
     expect((await run("list")).stdout).toMatch(
       /good +operator +yes +About good[\s\S]*karpathy-guidelines +built-in +no/,

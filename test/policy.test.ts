@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { familiard } from "./support/processes.ts";
+import { command } from "./support/commands.ts";
 import { said, startStage, statusOn } from "./support/stage.ts";
 
 const FILE = ".github/familiars.yml";
@@ -12,7 +12,7 @@ const addHome = (stage, text, fields) =>
     files: { [FILE]: text },
     ...fields,
   });
-const command = (stage, ...args) => familiard(args, { cwd: stage.folder, env: stage.variables });
+const config = (stage, ...args) => command(["config", ...args], { cwd: stage.folder, env: stage.variables });
 const policyOf = async (stage) => (await stage.runsOn(await stage.assigned()))[0].policy;
 
 test("the three layers merge, and config explain says which set what", async () => {
@@ -37,7 +37,7 @@ repos: { App: { allow: triage, limits: { timeout: 2h } } }`,
     "memory.denied": ["repo/acme/app/a", "repo/acme/app/b"],
   });
 
-  const { stdout } = await command(stage, "config", "explain", "acme/app");
+  const { stdout } = await config(stage, "explain", "acme/app");
   expect(stdout).toMatch(/^allow +triage +acme\/\.github\/\.github\/familiars\.yml, repos\.app$/m);
   expect(stdout).toMatch(
     /^limits\.timeout +1h +familiard\.yml, installations\.acme\n +\(.* asks for "2h", and may not\)/m,
@@ -46,7 +46,7 @@ repos: { App: { allow: triage, limits: { timeout: 2h } } }`,
 });
 
 test("a file works as people save it", async () => {
-  const stage = await startStage({ harness: "finish Done" });
+  const stage = await startStage();
   for (const [files, draft] of [
     [{ [FILE]: "" }, true],
     [{ [FILE]: "# nothing yet\nmemory:\n  # enabled: true\n" }, true],
@@ -54,7 +54,7 @@ test("a file works as people save it", async () => {
     [{ [FILE]: null, ".github/familiars.yaml": "draft: false" }, false],
   ]) {
     await stage.alice.push(files);
-    expect((await policyOf(stage)).draft).toBe(draft);
+    expect((await config(stage, "explain", "acme/app")).stdout).toMatch(new RegExp(`^draft +${draft} `, "m"));
   }
 });
 
@@ -87,15 +87,13 @@ describe("no run starts, and the thread is told why, when", () => {
   test("the .github repository has left the installation, until the operator detaches it", async () => {
     const stage = await startStage({ harness: "finish Done" });
     const home = await addHome(stage, "draft: false", { isSelected: false });
-    expect((await command(stage, "config", "explain", "acme/app")).stdout).toContain(
-      "the App is not installed on it",
-    );
+    expect((await config(stage, "explain", "acme/app")).stdout).toContain("the App is not installed on it");
     home.isSelected = true;
     expect((await policyOf(stage)).draft).toBe(false);
 
     home.isSelected = false;
     expect(statusOn(await stage.assigned())).toContain("familiard config detach acme");
-    await command(stage, "config", "detach", "acme");
+    await config(stage, "detach", "acme");
     expect((await policyOf(stage)).draft).toBe(true);
   });
 });

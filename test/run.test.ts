@@ -2,22 +2,24 @@ import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { execa } from "execa";
 import { expect, test } from "vitest";
+import { command } from "./support/commands.ts";
 import { writeFiles } from "./support/folders.ts";
 import { running } from "./support/harnesses.ts";
 import { familiard } from "./support/processes.ts";
 import { setStage } from "./support/stage.ts";
 
-async function onLaptop(options) {
+async function onLaptop({ start = command, ...options } = {}) {
   const stage = await setStage(options);
   const repo = join(stage.folder, "my project");
   await execa("git", ["clone", "--quiet", stage.repo.gitDir, repo]);
   const run = (args, env = { MODEL_KEY: stage.variables.MODEL_KEY }) =>
-    familiard(["run", "--repo", repo, ...args], { cwd: stage.folder, env });
+    start(["run", "--repo", repo, ...args], { cwd: stage.folder, env });
   return { ...stage, repo, run, git: async (...args) => (await execa("git", args, { cwd: repo })).stdout };
 }
 
 test("a task in words leaves a branch, streams its progress, and does not touch the working tree", async () => {
   const { repo, run, git } = await onLaptop({
+    start: familiard,
     familiar: { harness: "example" },
     model: running("echo more >> README.md"),
   });

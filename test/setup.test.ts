@@ -7,9 +7,10 @@ import { createServer as createTlsServer } from "node:tls";
 import { execa } from "execa";
 import { expect, test } from "vitest";
 import { listen } from "../src/host/sockets.ts";
+import { command } from "./support/commands.ts";
 import { untilTestEnds, writeFiles } from "./support/folders.ts";
 import { startInit } from "./support/init.ts";
-import { familiard, serve, startRedis } from "./support/processes.ts";
+import { serve, startRedis } from "./support/processes.ts";
 import { LOGIN, said, setStage } from "./support/stage.ts";
 
 test("init works with no browser on its machine, and takes only its own state", async () => {
@@ -49,7 +50,7 @@ test("doctor names every fault with its fix, and one hides no other", async () =
   );
   await expect(stage.alice.openIssue({ title: "Missed" })).rejects.toThrow();
   const env = { ...stage.variables, MODEL_KEY: "", REDIS_URL: (await startRedis(stage.folder)).url };
-  const { exitCode, stdout } = await familiard(["doctor"], { cwd: stage.folder, env });
+  const { exitCode, stdout } = await command(["doctor"], { cwd: stage.folder, env });
 
   expect(exitCode).toBe(1);
   expect(stdout.match(/^FAIL.*/gm)).toEqual(
@@ -67,7 +68,7 @@ test("doctor names every fault with its fix, and one hides no other", async () =
 
   await writeFiles(stage.folder, { "familiard.yml": "familiars: []\npolcy: {}\n" });
   const mistyped = { ...env, REDIS_URL: env.REDIS_URL.replace("redis", "http") };
-  expect((await familiard(["doctor"], { cwd: stage.folder, env: mistyped })).stdout).toMatch(
+  expect((await command(["doctor"], { cwd: stage.folder, env: mistyped })).stdout).toMatch(
     /familiard\.yml:2: unknown key polcy[\s\S]*skip +Redis[\s\S]*ok +git[\s\S]*ok +App/,
   );
 });

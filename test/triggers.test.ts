@@ -17,10 +17,8 @@ describe("what starts a run", () => {
     expect(statusOn(issue)).toContain("outside the project: `ghost`");
   });
 
-  test.each([
-    "Hey @Cody, why does this fail?\r\n\r\nIt worked before.\r\n",
-    "@cody remember when we dropped v1?",
-  ])("%j is a question", async (text) => {
+  test("a question, which the harness gets as it was typed", async () => {
+    const text = "Hey @Cody, why does this fail?\r\n\r\nIt worked before.\r\n";
     const stage = await startStage({ harness: ANSWER });
     const issue = await stage.alice.openIssue({ title: "Talk" });
     await stage.alice.comment(issue, text);
@@ -191,18 +189,19 @@ describe("what stops a run", () => {
     expect(said(issue).slice(1)).toEqual([expect.stringContaining("Answered.")]);
   });
 
-  test.each([
-    ["closed", (alice, issue) => alice.close(issue)],
-    ["unassigned", (alice, issue) => alice.unassign(issue, LOGIN)],
-    ["label was removed", (alice, issue) => alice.unlabel(issue, "cody")],
-  ])("a waiting run is cancelled at once when its issue is taken back (%s)", async (reason, takeBack) => {
+  test("a waiting run is cancelled at once when its issue is taken back", async () => {
     const stage = await startStage({ harness: "pause; echo x > x; finish Done", config: { concurrency: 1 } });
     await stage.assigned({ title: "First", wait: false });
     const resume = await stage.paused();
-    const waiting = await stage.assigned({ title: "Second", wait: false });
-    await takeBack(stage.alice, waiting);
-
-    await expect.poll(() => said(waiting).join()).toMatch(new RegExp(`cancelled.*${reason}`));
+    for (const [reason, takeBack] of [
+      ["closed", (issue) => stage.alice.close(issue)],
+      ["unassigned", (issue) => stage.alice.unassign(issue, LOGIN)],
+      ["label was removed", (issue) => stage.alice.unlabel(issue, "cody")],
+    ]) {
+      const waiting = await stage.assigned({ title: "Later", wait: false });
+      await takeBack(waiting);
+      await expect.poll(() => said(waiting).join()).toMatch(new RegExp(`cancelled.*${reason}`));
+    }
     resume();
     await stage.settled();
     expect(stage.pulls()).toMatchObject([{ title: "First" }]);

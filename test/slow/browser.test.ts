@@ -1,7 +1,8 @@
 import { readdir, readFile, stat } from "node:fs/promises";
 import { join } from "node:path";
-import { expect, test } from "vitest";
-import { openPage } from "../support/browser.ts";
+import { afterAll, expect, test } from "vitest";
+import { closeBrowser, openPage } from "../support/browser.ts";
+import { command } from "../support/commands.ts";
 import { startDashboard } from "../support/dashboard.ts";
 import { expectEveryScene } from "../support/demo.ts";
 import { startInit } from "../support/init.ts";
@@ -10,6 +11,8 @@ import { familiard, pathWithout, ROOT } from "../support/processes.ts";
 import { needsSandbox, said, setStage } from "../support/stage.ts";
 
 const MARKUP = "<img src=x onerror=alert(1)>";
+
+afterAll(closeBrowser);
 
 const press = (page, name) => page.getByRole("button", { name, exact: true }).click();
 
@@ -176,7 +179,7 @@ test("init registers the App in a browser, and what it writes passes doctor", as
   expect((await readdir(cwd)).sort()).toEqual([".env", "familiard.yml"]);
   expect((await stat(join(cwd, ".env"))).mode & 0o777).toBe(0o600);
   const PATH = `${process.env.PATH}:${ROOT}test/node_modules/.bin`;
-  expect(await familiard(["doctor"], { cwd, env: { PATH, OPENAI_API_KEY: "a-key" } })).toMatchObject({
+  expect(await command(["doctor"], { cwd, env: { PATH, OPENAI_API_KEY: "a-key" } })).toMatchObject({
     exitCode: 0,
     stdout: expect.stringContaining("All is well"),
   });

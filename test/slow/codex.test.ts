@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { command } from "../support/commands.ts";
 import { expectEveryScene } from "../support/demo.ts";
 import { familiard, pathWithout, ROOT } from "../support/processes.ts";
 import { needsSandbox, said, startStage } from "../support/stage.ts";
@@ -6,7 +7,7 @@ import { needsSandbox, said, startStage } from "../support/stage.ts";
 test("demo --harness codex uses the Codex on PATH, or says how to install it", async (context) => {
   needsSandbox(context);
   const PATH = await pathWithout(/codex/);
-  expect((await familiard(["demo", "--harness", "codex"], { env: { PATH } })).stderr).toContain(
+  expect((await command(["demo", "--harness", "codex"], { env: { PATH } })).stderr).toContain(
     "npm install -g @openai/codex",
   );
   expectEveryScene(

@@ -9,12 +9,20 @@ const QUIET = [
   "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ];
 
-/** A page in real Chromium. A script's error, or a breach of the content security policy, fails the test. */
+let launched = null;
+
+/** For `afterAll`: a file's tests share one Chromium. */
+export async function closeBrowser() {
+  await (await launched)?.close();
+  launched = null;
+}
+
+/** A page in real Chromium, with cookies of its own. A script's error, or a breach of the content security policy, fails the test. */
 export async function openPage(context) {
   const executablePath = await which(process.env.CHROMIUM ?? "chromium", { nothrow: true });
   context.skip(!executablePath && !process.env.CI, "chromium is not installed");
-  const browser = await chromium.launch({ executablePath, args: QUIET });
-  const page = await browser.newPage();
+  launched ??= chromium.launch({ executablePath, args: QUIET });
+  const page = await (await launched).newPage();
   const faults = [];
   page.on("pageerror", ({ message }) => faults.push(message));
   page.on(
@@ -22,7 +30,7 @@ export async function openPage(context) {
     (message) => /Content Security Policy/.test(message.text()) && faults.push(message.text()),
   );
   onTestFinished(async () => {
-    await browser.close();
+    await page.close();
     expect(faults).toEqual([]);
   });
   return Object.assign(page, { text: () => page.locator("body").innerText().catch(String) });

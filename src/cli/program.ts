@@ -1,0 +1,202 @@
+import { readFileSync } from "node:fs";
+import { Command, InvalidArgumentError, Option } from "commander";
+import { messageOf } from "../host/errors.ts";
+import { STATUSES } from "../run/run.ts";
+import { inert } from "./output.ts";
+
+const { version, description } = JSON.parse(
+  readFileSync(new URL("../../package.json", import.meta.url), "utf8"),
+);
+
+// Each command is loaded when it is chosen, so that --help is quick and `serve` holds no simulator.
+export const program = new Command("familiard")
+  .description(description)
+  .version(version)
+  .showHelpAfterError();
+
+program
+  .command("demo")
+  .description("watch a familiar at work, against a simulated GitHub and a scripted model")
+  .addOption(
+    new Option("--harness <name>", "the agent program to run")
+      .choices(["example", "codex"])
+      .default("example"),
+  )
+  .option("--serve", "go on afterwards, with the dashboard open")
+  .action(async (options) => (await import("./demo/command.ts")).demo(options));
+
+program
+  .command("init")
+  .description("register a GitHub App, and write .env and familiard.yml in this folder")
+  .option("--public-url <url>", "where GitHub and people reach this server")
+  .option(
+    "--webhook-proxy-url <url>",
+    "a relay such as a smee channel, for a machine that GitHub cannot reach",
+  )
+  .option("--org <name>", "register it for an organisation (default: your own account)")
+  .option("--github-url <url>", "for Enterprise Server (default: https://github.com)")
+  .option("--name <name>", "the App's name, which must be free on GitHub")
+  .option("--public", "let other accounts install it")
+  .option("--familiar <id>", "what your familiar answers to after an @ (default: cody)")
+  .option("--harness <name>", "its harness (default: the first that is installed)")
+  .option("--model <provider/model>", "its model")
+  .option("--port <port>", "for the page that starts the registration (default: any free one)", parseCount)
+  .option("--yes", "ask nothing, and take the defaults")
+  .option("--force", "overwrite the files")
+  .action(async (options) => (await import("./init.ts")).init(options));
+
+/** A command that reads the operator's configuration. */
+const configured = (parent: Command, usage: string, what: string) =>
+  parent
+    .command(usage)
+    .description(what)
+    .option("--config <file>", "the operator's configuration (default: ./familiard.yml)");
+
+const printing = (parent: Command, usage: string, what: string) =>
+  configured(parent, usage, what).option("--json", "print JSON");
+
+printing(program, "doctor", "check everything that serve needs, and say how to mend what is wrong").action(
+  async (options) => (await import("./doctor.ts")).doctor(options),
+);
+
+configured(program, "serve", "receive GitHub's deliveries and carry out runs")
+  .addOption(new Option("--role <role>", "do only one half of the work").choices(["web", "worker"]))
+  .action(async (options) => (await import("./serve.ts")).serve(options));
+
+/** A command that works with one familiar on this machine. */
+const local = (parent: Command, usage: string, what: string) =>
+  printing(parent, usage, what)
+    .option("--familiar <id>", "which familiar (default: the first)")
+    .option("--harness <name>", "use this harness; with --model, no configuration is needed")
+    .option("--model <provider/model>", "use this model");
+
+local(
+  program,
+  "run [task...]",
+  "carry out a task on a local repository, and leave a branch there; - reads it from standard input",
+)
+  .option("--repo <folder>", "the repository (default: this one)")
+  .option("--brief <file>", "a session brief, in place of a task")
+  .option("--dry-run", "print the brief and the prompt, and run nothing")
+  .option("--setup-only", "run only the policy's setup commands, with no model")
+  .action(async (words, options) => (await import("./run.ts")).run(words, options));
+
+const runs = program.command("runs").description("see and steer runs");
+const loadRuns = () => import("./runs.ts");
+
+printing(runs, "list", "list them, newest first")
+  .option("--repo <owner/name>", "only this repository's")
+  .option("--familiar <id>", "only this familiar's")
+  .addOption(new Option("--state <state>", "only those in this state").choices(STATUSES))
+  .option("--limit <count>", "how many", parseCount, 30)
+  .action(async (options) => (await loadRuns()).list(options));
+printing(runs, "show <id>", "show one, with its result and its diff").action(async (id, options) =>
+  (await loadRuns()).show(id, options),
+);
+printing(runs, "logs <id>", "print its log")
+  .option("-f, --follow", "go on until it ends")
+  .action(async (id, options) => (await loadRuns()).logs(id, options));
+for (const [verb, what] of [
+  ["cancel", "stop it"],
+  ["retry", "run its request again"],
+  ["release", "publish the change that is held"],
+] as const)
+  printing(runs, `${verb} <id>`, what).action(async (id, options) =>
+    (await loadRuns()).act(verb, id, options),
+  );
+
+const skills = program.command("skills").description("see and check the skills that a familiar can be given");
+const loadSkills = () => import("./skills.ts");
+const onSkills = (usage: string, what: string) =>
+  local(skills, usage, what).option(
+    "--repo <folder>",
+    "also look in this repository (default: this one, if any)",
+  );
+
+onSkills("list", "list them, and where each comes from").action(async (options) =>
+  (await loadSkills()).list(options),
+);
+onSkills("show <name>", "print one").action(async (name, options) =>
+  (await loadSkills()).show(name, options),
+);
+onSkills("doctor", "check that each is there and valid").action(async (options) =>
+  (await loadSkills()).doctor(options),
+);
+onSkills("llmwiki-bridge", "show the commands of jcode-harness's wiki skill").action(async (options) =>
+  (await loadSkills()).wikiBridge(options),
+);
+
+const memory = program.command("memory").description("see and govern what familiars remember");
+const loadMemory = () => import("./memory.ts");
+
+printing(
+  memory,
+  "list [where]",
+  "list entries and denials: all, or those of OWNER/REPO or under a key prefix",
+)
+  .option("--pending", "only what is waiting for approval")
+  .action(async (where, options) => (await loadMemory()).list(where, options));
+printing(memory, "show <id-or-key>", "show an entry's text, and where it came from").action(
+  async (target, options) => (await loadMemory()).show(target, options),
+);
+printing(
+  memory,
+  "add <key> <text...>",
+  "store an approved entry; put -- before a text that starts with -",
+).action(async (key, words, options) => (await loadMemory()).add(key, words, options));
+for (const [verb, argument, what] of [
+  ["approve", "<id-or-key>", "let runs read a proposal"],
+  ["reject", "<id-or-key>", "erase a proposal"],
+  ["forget", "<id-or-key>", "erase a key, or all under a prefix that ends with /, and deny it"],
+  ["allow", "<key>", "lift the denial that forget made"],
+] as const) {
+  printing(memory, `${verb} ${argument}`, what).action(async (target, options) =>
+    (await loadMemory()).decide(verb, target, options),
+  );
+}
+configured(memory, "export [file]", "write all entries and denials as JSON").action(async (file, options) =>
+  (await loadMemory()).exportTo(file, options),
+);
+printing(memory, "import <file>", "add an export to the store: all of it, or nothing").action(
+  async (file, options) => (await loadMemory()).importFrom(file, options),
+);
+
+const config = program.command("config").description("check configuration, and see the policy in force");
+const loadConfig = () => import("./config.ts");
+
+configured(config, "check [file]", "validate familiard.yml or a familiars.yml")
+  .addOption(
+    new Option("--as <kind>", "whose file it is (default: by its name)").choices([
+      "operator",
+      "installation",
+      "repository",
+    ]),
+  )
+  .action(async (file, options) => (await loadConfig()).check(file, options));
+printing(config, "explain <owner/repo>", "print each setting in force, with the layer that set it").action(
+  async (name, options) => (await loadConfig()).explain(name, options),
+);
+configured(
+  config,
+  "detach <owner>",
+  "go on without an account's .github repository, once it cannot be read",
+).action(async (owner, options) => (await loadConfig()).detach(owner, options));
+
+printing(program, "audit", "list the latest changes, oldest first")
+  .option("--limit <count>", "how many", parseCount, 100)
+  .action(async (options) => (await import("./audit.ts")).audit(options));
+
+/** Carries out a command. A failure is printed, and sets the exit code. */
+export async function runCommand(args: string[]): Promise<void> {
+  try {
+    await program.parseAsync(args, { from: "user" });
+  } catch (error) {
+    console.error(inert(messageOf(error)));
+    process.exitCode = 1;
+  }
+}
+
+function parseCount(text: string): number {
+  if (!/^[1-9]\d{0,6}$/.test(text)) throw new InvalidArgumentError("Expected a whole number above 0.");
+  return Number(text);
+}
