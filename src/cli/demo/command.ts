@@ -42,7 +42,7 @@ export async function demo({
 
   // A copy, since the package itself may lie where the sandbox has a folder of its own.
   const runtime = join(folder.path, "runtime");
-  await cp(new URL("../../examples/runtime", import.meta.url), runtime, { recursive: true });
+  await cp(new URL("../../../examples/runtime", import.meta.url), runtime, { recursive: true });
   const file = {
     familiars: [{ id: "cody", display_name: "Cody", login: LOGIN, harness, model: "scripted/demo" }],
     harnesses: {
