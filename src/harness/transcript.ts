@@ -1,5 +1,6 @@
 import { failure, type RunEvent } from "../run/outcome.ts";
-import { type Exit, LONGEST_LINE_MB } from "../sandbox/process.ts";
+import { MAX_LINE_MB } from "../sandbox/output.ts";
+import type { Exit } from "../sandbox/process.ts";
 import { isRecord, parseJson } from "../text/json.ts";
 import { type Claim, crash, type HarnessEvent, type Launch } from "./driver.ts";
 
@@ -45,10 +46,7 @@ export class Transcript {
     if (this.#end?.error !== undefined) return failure("The harness reported an error.", this.#end.error);
     if (exit.code !== 0) return crash({ ...exit, output: exit.output || this.#stray });
     if (this.#mayLackAnswer)
-      return failure(
-        `The harness printed a line longer than the limit of ${LONGEST_LINE_MB} MB.`,
-        exit.output,
-      );
+      return failure(`The harness printed a line longer than the limit of ${MAX_LINE_MB} MB.`, exit.output);
     if (this.#end) return { status: "done", text: this.#answer };
     if (this.#lastJson && !this.#hasEvents && this.#stray === "")
       return failure(

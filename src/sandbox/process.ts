@@ -1,7 +1,7 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { constants } from "node:os";
-import type { Readable } from "node:stream";
+import { type OnLine, readChunks, readLines, Throttle } from "./output.ts";
 
 export type Io = {
   /** When to kill the command, as a time in milliseconds. */
@@ -9,15 +9,13 @@ export type Io = {
   signal?: AbortSignal;
   stdin?: string;
   /** An open file to write to, or a reader of lines. Without either, it joins `Exit.output`. */
-  stdout?: number | ((line: string, isWhole: boolean) => void);
+  stdout?: number | OnLine;
 };
 
 /** `signal` names what killed the process. `output` is the end of what it printed. */
 export type Exit = { code: number; signal?: string; timedOut: boolean; output: string };
 
 const OUTPUT_KEPT = 32 * 1024;
-export const LONGEST_LINE_MB = 4;
-const LONGEST_LINE = LONGEST_LINE_MB * 1024 * 1024;
 
 /** `cleanUp` removes what killing the process leaves behind. */
 export type Command = { argv: string[]; env: Record<string, string>; cwd: string; cleanUp?: string[] };
@@ -53,9 +51,13 @@ export async function runProcess(
   const keep = (text: string) => {
     output = (output + text).slice(-OUTPUT_KEPT);
   };
-  child.stderr?.setEncoding("utf8").on("data", keep);
-  if (typeof stdout === "function" && child.stdout) readLines(child.stdout, stdout);
-  else child.stdout?.setEncoding("utf8").on("data", keep);
+  const throttle = new Throttle(exited);
+  const reading = Promise.allSettled([
+    readChunks(child.stderr, throttle, keep),
+    typeof stdout === "function"
+      ? readLines(child.stdout, throttle, stdout)
+      : readChunks(child.stdout, throttle, keep),
+  ]);
   // A command need not read its input.
   child.stdin?.on("error", () => {}).end(stdin);
 
@@ -86,25 +88,11 @@ export async function runProcess(
   const drain = setTimeout(() => child.stdio.map((stream) => stream?.destroy()), DRAIN_MS);
   await closed;
   clearTimeout(drain);
+  for (const result of await reading) if (result.status === "rejected") throw result.reason;
   signal?.throwIfAborted();
 
   // Like a shell, bubblewrap reports death by signal N as the code 128 + N.
   const code = child.exitCode ?? 128 + constants.signals[child.signalCode ?? "SIGKILL"];
   const killer = Object.entries(constants.signals).find(([, number]) => number === code - 128);
   return { code, signal: killer?.[0], timedOut, output };
-}
-
-/** Unlike `readline`, holds a bounded amount: a longer line is cut short. */
-function readLines(stream: Readable, onLine: (line: string, isWhole: boolean) => void): void {
-  let line = "";
-  stream.setEncoding("utf8").on("data", (chunk: string) => {
-    for (const [index, piece] of chunk.split("\n").entries()) {
-      if (index > 0) {
-        onLine(line, line.length < LONGEST_LINE);
-        line = "";
-      }
-      if (line.length < LONGEST_LINE) line += piece;
-    }
-  });
-  stream.on("end", () => line && onLine(line, line.length < LONGEST_LINE));
 }
