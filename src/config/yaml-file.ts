@@ -2,8 +2,7 @@ import { type Document, isMap, isNode, isScalar, LineCounter, parseDocument, vis
 import type { z } from "zod";
 import { messageOf } from "../host/errors.ts";
 import { FileError } from "./file-error.ts";
-
-type Mistake = { offset: number; message: string };
+import { findMisreadValues, findWrongLineEnd, type YamlMistake } from "./yaml-pitfalls.ts";
 
 /** It comes with text that was copied from a page, and cannot be seen. */
 const NO_BREAK_SPACE = "(this line has a no-break space, which YAML does not count as a space)";
@@ -11,7 +10,7 @@ const NO_BREAK_SPACE = "(this line has a no-break space, which YAML does not cou
 /** Parses YAML against `schema`. A `FileError` lists every mistake with its line. */
 export function parseYaml<T>(schema: z.ZodType<T>, text: string, file: string): T {
   const lines = new LineCounter();
-  const refuse = (mistakes: Mistake[]) => {
+  const refuse = (mistakes: YamlMistake[]) => {
     const inOrder = mistakes.toSorted((a, b) => a.offset - b.offset);
     return new FileError(
       file,
@@ -24,9 +23,13 @@ export function parseYaml<T>(schema: z.ZodType<T>, text: string, file: string): 
   };
 
   const document = parseDocument(text, { lineCounter: lines, prettyErrors: false, merge: true });
+  const wrongLineEnd = findWrongLineEnd(text);
+  if (wrongLineEnd) throw refuse([wrongLineEnd]);
   if (document.errors.length > 0) {
     throw refuse(document.errors.slice(0, 1).map(({ pos, message }) => ({ offset: pos[0], message })));
   }
+  const misread = findMisreadValues(document, text);
+  if (misread.length > 0) throw refuse(misread);
 
   let data: unknown;
   try {
@@ -52,7 +55,7 @@ function emptyAsAbsent(document: Document): void {
   });
 }
 
-function locate(issue: z.core.$ZodIssue, document: Document): Mistake[] {
+function locate(issue: z.core.$ZodIssue, document: Document): YamlMistake[] {
   if (issue.code === "unrecognized_keys") {
     return issue.keys.map((key) => {
       const path = [...issue.path, key];

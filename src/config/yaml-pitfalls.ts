@@ -1,0 +1,124 @@
+// Valid YAML that does not mean what its author typed. The parser accepts all of this in silence.
+
+import { CST, type Document, isScalar, isSeq, Lexer, type Node, type Scalar, visit } from "yaml";
+
+/** `offset` counts characters from the start of the file. */
+export type YamlMistake = { offset: number; message: string };
+
+const QUOTE_IT = "put the whole value in quotes";
+const SHELL_COMMAND_KEYS = ["setup", "verify"];
+
+/** An editor may show these as the end of a line, but a YAML comment runs on past them. */
+const OTHER_LINE_END = /[\v\f\u0085\u2028\u2029]/;
+
+/** Finds a line end that the parser does not know. After a comment, it would hide every key that follows. */
+export function findWrongLineEnd(text: string): YamlMistake | undefined {
+  const advice = "save the file with LF or CRLF line ends";
+  const bareReturn = text.search(/\r(?!\n)/);
+  if (bareReturn >= 0) return { offset: bareReturn, message: `this line ends with CR alone; ${advice}` };
+
+  for (const token of new Lexer().lex(text)) {
+    const lineEnd = CST.tokenType(token) === "comment" && OTHER_LINE_END.exec(token.trimEnd())?.[0];
+    if (!lineEnd) continue;
+    const code = lineEnd.charCodeAt(0).toString(16).toUpperCase().padStart(4, "0");
+    return { offset: text.indexOf(token), message: `U+${code} does not end this comment; ${advice}` };
+  }
+  return undefined;
+}
+
+/** Finds the values of which YAML took a part for its own syntax. */
+export function findMisreadValues(document: Document, text: string): YamlMistake[] {
+  return [
+    ...findMisreadTags(document, text),
+    ...findMisreadAnchors(document, text),
+    ...findMisreadCommands(document, text),
+  ];
+}
+
+/** `! grep x` is read as `grep x`, and `!grep x` as `x`. Standard tags, such as `!!str`, are fine. */
+function findMisreadTags(document: Document, text: string): YamlMistake[] {
+  const tags = document.warnings
+    .filter(({ code }) => code === "TAG_RESOLVE_FAILED")
+    .map(({ pos: [start, end] }) => ({ offset: start, tag: text.slice(start, end) }));
+  visit(document, {
+    Value(_, node) {
+      if (node.tag === "!") tags.push({ offset: text.lastIndexOf("!", startOf(node) - 1), tag: "!" });
+    },
+  });
+  return tags.map(({ offset, tag }) => ({
+    offset,
+    message: `YAML reads ${tag} as a tag, and drops it; ${QUOTE_IT}`,
+  }));
+}
+
+/** `&>log make` is read as `make` with the anchor `>log`, and `*.sh` as an alias of the anchor `.sh`. */
+function findMisreadAnchors(document: Document, text: string): YamlMistake[] {
+  const mistakes: YamlMistake[] = [];
+  const anchors = new Map<string, Node>();
+  const aliased = new Set<string>();
+  visit(document, {
+    Value(_, node) {
+      if (node.anchor) anchors.set(node.anchor, node);
+    },
+    Alias(_, alias) {
+      aliased.add(alias.source);
+      if (anchors.has(alias.source)) return;
+      const message = `YAML reads *${alias.source} as an alias, but no such anchor comes before it; ${QUOTE_IT}`;
+      mistakes.push({ offset: startOf(alias), message });
+    },
+  });
+
+  for (const [name, node] of anchors) {
+    // No shell command starts with & and a word, so that is an anchor even while nothing uses it.
+    if (aliased.has(name) || /^[\p{L}\d_.]/u.test(name)) continue;
+    const message = `YAML reads &${name} as an anchor, and drops it; ${QUOTE_IT}`;
+    mistakes.push({ offset: text.lastIndexOf(`&${name}`, startOf(node)), message });
+  }
+  return mistakes;
+}
+
+function findMisreadCommands(document: Document, text: string): YamlMistake[] {
+  const mistakes: YamlMistake[] = [];
+  visit(document, {
+    Pair(_, { key, value }) {
+      if (!isScalar(key) || !SHELL_COMMAND_KEYS.includes(String(key.value)) || !isSeq(value)) return;
+      for (const item of value.items.filter((each) => isScalar(each))) {
+        const message = describeMisreadCommand(item, text);
+        if (message) mistakes.push({ offset: startOf(item), message });
+      }
+    },
+  });
+  return mistakes;
+}
+
+function describeMisreadCommand({ type, value, range }: Scalar, text: string): string | undefined {
+  if (typeof value !== "string" || !range) return undefined;
+  const typed = text.slice(range[0], range[1]);
+
+  const continuations = (command: string) => command.match(/\\\r?\n/g)?.length ?? 0;
+  if (type !== "QUOTE_DOUBLE" && continuations(value) < continuations(typed))
+    return "YAML joins these lines, so the \\ would escape a space; remove it, or start the item with |";
+  if (type !== "PLAIN") return undefined;
+  if (/\n *- /.test(typed))
+    return "YAML joins the next item to this command; indent both items alike, or start the item with |";
+
+  const cutAt = /^[ \t]*([#,])/.exec(text.slice(range[1]))?.[1];
+  if (cutAt && hasOpenQuote(value))
+    return `YAML ends this command at the ${cutAt} in its quotes; ${QUOTE_IT}`;
+  return undefined;
+}
+
+function hasOpenQuote(command: string): boolean {
+  let quote: string | undefined;
+  for (let index = 0; index < command.length; index += 1) {
+    const character = command[index];
+    if (character === "\\" && quote !== "'") index += 1;
+    else if (character === quote) quote = undefined;
+    else if (!quote && (character === "'" || character === '"')) quote = character;
+  }
+  return quote !== undefined;
+}
+
+function startOf(node: Node): number {
+  return node.range?.[0] ?? 0;
+}
