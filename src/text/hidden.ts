@@ -1,5 +1,5 @@
 import type { Token } from "markdown-it";
-import { createHtmlReader } from "./html-reader.ts";
+import { createHtmlToMarkdown } from "./html-to-markdown.ts";
 import { FILTERED_TAG, TOO_COMPLEX } from "./markdown.ts";
 import { createParser, unlessTooComplex } from "./parser.ts";
 
@@ -37,8 +37,8 @@ function shownBlocks(text: string, maxLength: number): string[] {
   const tokens = parser.parse(text, env);
   const starts = [...tokens.keys()].filter((index) => tokens[index]?.level === 0 && tokens[index].map);
 
-  // One reader for all blocks, because a comment that one leaves open hides the next.
-  const toMarkdown = createHtmlReader(maxLength);
+  // One converter for all blocks, because a comment that one block leaves open hides the next.
+  const toMarkdown = createHtmlToMarkdown(maxLength);
   return starts.map((start, index) => {
     const html = parser.renderer.render(tokens.slice(start, starts[index + 1]), parser.options, env);
     const source = lines
@@ -51,7 +51,7 @@ function shownBlocks(text: string, maxLength: number): string[] {
   });
 }
 
-/** Its indent stays within one line. Otherwise each of many blank lines would be scanned to the last of them. */
+/** The indent matches no line end. With `\s`, the search would run from every blank line to the last: quadratic time. */
 const LIST_NUMBER = /^(?:>|[^\S\n\r\u2028\u2029])*\d{1,9}[.)]/gm;
 const SPACE_OR_PUNCTUATION = /[\s!-/:-@[-`{-~]+/g;
 

@@ -1,5 +1,7 @@
 import { createHtmlParser, createParser, unlessTooComplex } from "./parser.ts";
 
+// Reading what people wrote in Markdown, and writing Markdown that fits GitHub's limits.
+
 const parser = createParser({ html: true, skipDeepBlocks: true });
 /** Finds quotes and fences, and does not parse what is within a paragraph. */
 const blockParser = createParser({ html: true, skipDeepBlocks: true });
@@ -17,16 +19,19 @@ const CODE_OR_LINK = new Set(["code", "pre", "a"]);
 /** Tags that change only how text looks. */
 const STYLE_TAG = /<\/?(?:b|i|em|strong)>/g;
 
-/** GitHub shows these tags as text, so they hide nothing that follows. */
+/** The "<" of a tag that GitHub's tag filter shows as text. Unescaped, it would make an HTML parser misread what follows. */
 export const FILTERED_TAG = /<(?=\/?(title|textarea|style|xmp|iframe|noembed|noframes|script|plaintext)\b)/gi;
 
-/** The author's own words, without quotes and HTML comments. The word "literal" replaces each piece of code and each link. */
+/**
+ * The author's own words, as plain text without quotes and HTML comments. The word "literal" replaces each piece of
+ * code and each link, so "@cody cancel `ab12cd`" becomes "@cody cancel literal".
+ */
 export function prose(text: string): string {
   const html = unlessTooComplex(() => parser.render(text).replace(FILTERED_TAG, "&lt;"));
   if (html === undefined) return TOO_COMPLEX;
   return (
     unlessTooComplex(() => proseOfHtml(html)) ??
-    // Bold that is never closed can nest too deeply, and says nothing about whose words follow.
+    // Hundreds of unclosed <b> tags nest too deeply. They start no quote or code, so try again without them.
     unlessTooComplex(() => proseOfHtml(html.replace(STYLE_TAG, " "))) ??
     TOO_COMPLEX
   );
@@ -80,7 +85,7 @@ export function inlineCode(text: string): string {
   return `${ticks}${padding}${text.replace(/[\r\n]+/g, " ")}${padding}${ticks}`;
 }
 
-/** Cuts plain text to `limit` UTF-16 units, never inside a character. */
+/** Truncates plain text to `limit` UTF-16 units with an ellipsis, never inside a character. */
 export function cut(text: string, limit: number): string {
   if (text.length <= limit) return text;
   const end = graphemes.segment(text.slice(0, limit + 1)).containing(limit - 1)?.index ?? 0;
@@ -116,6 +121,7 @@ export function fitMarkdown(text: string, limit: number, sanitize = (kept: strin
   return "";
 }
 
+/** A text that is too complex to search for an open fence is put into a code block whole. */
 function closeFence(text: string): string {
   // A paragraph added after the text is the last token, unless an open fence takes it in.
   const tokens = unlessTooComplex(() => blockParser.parse(`${text}\n\nprobe`, {}));

@@ -9,19 +9,22 @@ import footnotePlugin from "markdown-it-footnote";
 
 // Every Markdown and HTML parser is made here. Left alone, the libraries let a few bytes cost seconds: markdown-it pads
 // each short row of a table with empty cells, for example. So each parse has a budget that grows with the text's
-// length, and stops when it is spent. It never returns a part, since the rest could change what that part hides.
+// length, and stops when it is spent. It never returns a partial result, since later text, such as a link
+// definition, can change what earlier text hides.
 
 /** A step is about one try of the parser's rules. A table of single digits takes 9 for each character. */
 const STEPS_PER_CHARACTER = 10;
 const BASE_STEPS = 20_000;
 const STEPS_PER_TOKEN = 4;
+const STEPS_PER_ADDRESS = 40;
 /** How many characters a rule can scan for the price of one step. */
 const SCANNED_PER_STEP = 16;
 
+/** The empty cells that fill a table's short rows have no characters to pay for them, so they have a budget of their own. */
 const BASE_PADDING_CELLS = 1500;
 const CHARACTERS_PER_PADDING_CELL = 16;
 
-/** Where browsers stop, too. htmlparser2 goes through all open elements for each tag. */
+/** htmlparser2 goes through all open elements for each tag, so deep nesting is quadratic. Chromium has the same limit. */
 const MAX_HTML_DEPTH = 512;
 
 /** Stops a reader in the middle of a text that would cost too much. */
@@ -63,14 +66,15 @@ class Budget {
 }
 
 type ParserOptions = MarkdownItOptions & {
+  /** Parses GitHub's footnotes, such as "[^1]". */
   footnotes?: boolean;
-  /** Skips what is nested in 100 quotes or lists, rather than failing. Not for a reader that looks for hidden text. */
+  /** Ignores blocks that are nested 100 levels deep, rather than throwing. Unsafe for a reader that looks for hidden text. */
   skipDeepBlocks?: boolean;
 };
 
 /**
  * A markdown-it whose `parse` and `render` throw `TooComplexError` when the text's budget is spent.
- * A caller that has lengthened the text gives its first length as `originalLength` in the `env` argument.
+ * A caller that has lengthened the text passes the length before that as `originalLength` in the `env` argument.
  */
 export function createParser({ footnotes, skipDeepBlocks, ...options }: ParserOptions): Markdown {
   const markdown = new MarkdownIt(options);
@@ -86,6 +90,7 @@ export function createParser({ footnotes, skipDeepBlocks, ...options }: ParserOp
   return markdown;
 }
 
+/** Charges the budget for finding blocks: paragraphs, lists, quotes, fences and tables. */
 function meterBlocks(markdown: Markdown, budget: Budget): void {
   const { block } = markdown;
   block.State = class extends block.State {
@@ -123,7 +128,7 @@ function meterBlocks(markdown: Markdown, budget: Budget): void {
     { alt: ["paragraph", "reference", "blockquote", "list"] },
   );
 
-  // Each quote has gone over all the lines that could belong to it, and tries no rule on those that start with ">".
+  // The rule above misses a quote's lines that start with ">", which each level of quoting goes over again.
   const tokenize = block.tokenize.bind(block);
   block.tokenize = (state, startLine, endLine) => {
     if (state.parentType === "blockquote") budget.spend(endLine - startLine);
@@ -131,7 +136,7 @@ function meterBlocks(markdown: Markdown, budget: Budget): void {
   };
 }
 
-/** markdown-it drops such blocks in silence, and with them any link definition that hides text elsewhere. */
+/** markdown-it silently drops blocks past its depth limit, and with them any link definition that hides text elsewhere. */
 function refuseDeepBlocks({ block, options }: Markdown): void {
   const tokenize = block.tokenize.bind(block);
   block.tokenize = (state, startLine, endLine) => {
@@ -141,6 +146,7 @@ function refuseDeepBlocks({ block, options }: Markdown): void {
   };
 }
 
+/** Charges the budget for parsing within a paragraph: emphasis, code spans, tags and brackets. */
 function meterInlines({ inline, options }: Markdown, budget: Budget): void {
   inline.State = class extends inline.State {
     override push(type: string, tag: string, nesting: Token["nesting"]): Token {
@@ -160,7 +166,8 @@ function meterInlines({ inline, options }: Markdown, budget: Budget): void {
     return false;
   });
 
-  // The search for the end of a link's text. At its depth limit, markdown-it would take an image's hidden text for prose.
+  // `skipToken` looks for the "]" that ends a link's text. At its depth limit it gives up silently, and an image's
+  // description, which GitHub hides, would pass for visible text.
   const skipToken = inline.skipToken.bind(inline);
   inline.skipToken = (state) => {
     if (state.level >= options.maxNesting)
@@ -170,6 +177,7 @@ function meterInlines({ inline, options }: Markdown, budget: Budget): void {
   };
 }
 
+/** Charges the budget for each link's text and address. */
 function meterLinks(markdown: Markdown, budget: Budget): void {
   const { parseLinkLabel, parseLinkDestination } = markdown.helpers;
   const lastLabelEnds = new WeakMap<StateInline, number>();
@@ -193,7 +201,7 @@ function meterLinks(markdown: Markdown, budget: Budget): void {
 
   const normalizeLink = markdown.normalizeLink.bind(markdown);
   markdown.normalizeLink = (address) => {
-    budget.spend(10 * STEPS_PER_TOKEN + address.length);
+    budget.spend(STEPS_PER_ADDRESS + address.length);
     return normalizeLink(address);
   };
 
@@ -205,7 +213,7 @@ function meterLinks(markdown: Markdown, budget: Budget): void {
   });
 }
 
-/** As on GitHub, which has no footnotes written in place, like "^[this]". */
+/** Adds footnotes and charges for them. GitHub has no inline ones, like "^[this]", so those stay off. */
 function addFootnotes(markdown: Markdown, budget: Budget): void {
   markdown.use(footnotePlugin).disable("footnote_inline");
   markdown.inline.ruler.before("footnote_ref", "meter_footnote_label", ({ src, pos, env }) => {
@@ -223,8 +231,8 @@ const TAG_START = /<[a-z][a-z\d-]*\s+[a-z_:](?:[^<>"'`]|"[^"]*"|'[^']*')*/iy;
 const UNICODE_SPACE = /[^\S\t-\r ]/g;
 
 /**
- * At most how many characters markdown-it's pattern for the HTML tag at `start` reads again. A space outside ASCII can
- * be part of an unquoted value or come after it, and the pattern tries every combination: 30 of them can take minutes.
+ * An upper bound on the characters that markdown-it's regular expression for HTML tags rereads at `start`. It can take
+ * a non-ASCII space as part of an unquoted value or as a separator, and tries every combination: 30 can take minutes.
  */
 function tagBacktracking(text: string, start: number): number {
   const tag = matchAt(TAG_START, text, start);

@@ -1,13 +1,14 @@
 import { withoutTerminalCodes } from "./plain.ts";
 
+/** Returns the text with `REDACTED` in place of each secret. */
 export type Redact = (text: string) => string;
 
 export const REDACTED = "[redacted]";
 
 /** Below this length a configured secret is likely an ordinary word, such as a local model's `none`. */
-const SHORTEST_SECRET = 8;
+const MIN_SECRET_LENGTH = 8;
 
-/** A short prefix counts only where a word starts, which it also does after an escape such as `\n` or `%20`. */
+/** Matches a short prefix only at the start of a word, so "task-" is no "sk-". A word also starts after `\n` or `%20`. */
 function atWordStart(prefix: string, rest: RegExp): RegExp {
   return new RegExp(
     String.raw`${prefix}(?<=(?:^|[^A-Za-z\d]|\\[nrt]|%[\dA-Fa-f]{2})${prefix})${rest.source}`,
@@ -15,7 +16,7 @@ function atWordStart(prefix: string, rest: RegExp): RegExp {
   );
 }
 
-const CREDENTIAL_SHAPES = [
+const CREDENTIAL_PATTERNS = [
   // Newer installation tokens are long, and hold dots and dashes.
   /ghs_\d+_[\w.-]{19,}[\w-]/g,
   /gh[pousr]_[A-Za-z0-9]{20}\w*(?:[.-]+\w+)*/g,
@@ -33,64 +34,78 @@ const CREDENTIAL_SHAPES = [
   /-----BEGIN [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----(?:(?:\s|\\[rn]){1,8}[A-Za-z0-9+/=]{20,})+/g,
 ];
 
-/** Worth hiding, but too common in examples and test settings to hold a commit for. A variable or a port is none. */
+/**
+ * The password in "https://user:password@host", unless it is a variable or a port. It is redacted from text, but is too
+ * common in examples and test settings to stop a commit.
+ */
 const PASSWORD_IN_URL =
   /(?<=:\/\/[^\s:/@"]{0,200}:)(?!\[redacted\]|\$[{(A-Z]|[<{]|\d+[?#])[^\s/@"]{1,2000}(?=@)/g;
 
-/** UTF-16 that is read as UTF-8 has a NUL beside each ASCII character. */
-const UNSEEN = /[\p{Default_Ignorable_Code_Point}\0]/gu;
+/** NUL is among them, because UTF-16 that is read as UTF-8 has one beside each ASCII character. */
+const INVISIBLE = /[\p{Default_Ignorable_Code_Point}\0]/gu;
 
 /** Finds the secrets in a file's bytes, whether its text is UTF-8, UTF-16 or UTF-32. */
 export type FindSecrets = (bytes: Buffer) => string[];
 
 /** Removes this deployment's own secrets, and anything shaped like a well-known credential. */
 export function createRedactor(secrets: string[]): Redact {
-  const patterns = [...telling(secrets), ...CREDENTIAL_SHAPES, PASSWORD_IN_URL];
+  const patterns = [...searchableSecrets(secrets), ...CREDENTIAL_PATTERNS, PASSWORD_IN_URL];
   const replace = (text: string) =>
-    patterns.reduce<string>((rest, secret) => rest.replaceAll(secret, REDACTED), text);
-  // Colour codes and invisible characters are taken out before text is shown, which can make a secret whole.
-  // Taking out a NUL can also join a secret to the word before it, so such text is first searched as it is.
+    patterns.reduce<string>((rest, pattern) => rest.replaceAll(pattern, REDACTED), text);
   return (text) => {
-    const apart = text.includes("\0") ? replace(text) : text;
-    const shown = withoutTerminalCodes(apart).replace(UNSEEN, "");
+    // Removing a NUL can join a secret to the word before it, so text that has one is first searched as it is.
+    const firstPass = text.includes("\0") ? replace(text) : text;
+    // A secret that is split by colour codes or invisible characters is whole again when it is shown.
+    const shown = withoutTerminalCodes(firstPass).replace(INVISIBLE, "");
     const redacted = replace(shown);
     if (shown === text || redacted !== shown) return redacted;
+    // That revealed no secret, so the text keeps its colours and invisible characters.
     return replace(text);
   };
 }
 
+/** Finds this deployment's own secrets, and well-known credentials that are not placeholders. */
 export function createSecretFinder(secrets: string[]): FindSecrets {
   const encodings = (secret: string) => {
     const utf16 = Buffer.from(secret, "utf16le");
     return [Buffer.from(secret), utf16, Buffer.from(utf16).swap16()];
   };
-  const known = telling(secrets).map((secret) => ({ secret, forms: encodings(secret).map(withoutNuls) }));
+  const known = searchableSecrets(secrets).map((secret) => ({
+    secret,
+    forms: encodings(secret).map(withoutNuls),
+  }));
   return (bytes) => {
     const joined = withoutNuls(bytes);
     // Without its NULs, a token in a binary file can look like the end of the word before it.
     const views = joined.length === bytes.length ? [joined] : [joined, bytes.toString("latin1")];
-    const own = known.filter(({ forms }) => forms.some((form) => joined.includes(form)));
-    const shaped = views.flatMap((view) => CREDENTIAL_SHAPES.flatMap((shape) => view.match(shape) ?? []));
-    return [...own.map(({ secret }) => secret), ...shaped.filter((found) => !isPlaceholder(found))];
+    const ownSecrets = known.filter(({ forms }) => forms.some((form) => joined.includes(form)));
+    const credentials = views.flatMap((view) =>
+      CREDENTIAL_PATTERNS.flatMap((pattern) => view.match(pattern) ?? []),
+    );
+    return [
+      ...ownSecrets.map(({ secret }) => secret),
+      ...credentials.filter((found) => !isPlaceholder(found)),
+    ];
   };
 }
 
+/** One character for each byte but NUL. ASCII text then reads the same in UTF-8, UTF-16 and UTF-32. */
 function withoutNuls(bytes: Buffer): string {
   return bytes.includes(0)
     ? Buffer.from(bytes.filter((byte) => byte !== 0)).toString("latin1")
     : bytes.toString("latin1");
 }
 
-/** As in documentation and in `.env.example`. */
+/** Whether a match is a made-up credential, as in documentation or `.env.example`. */
 function isPlaceholder(found: string): boolean {
   return found.startsWith("-----")
     ? !/[A-Za-z0-9+/]{40}/.test(found)
     : /EXAMPLE$|([x0])\1{9}|[_-]your[_-]/i.test(found);
 }
 
-/** The longest first, since one can hold another. */
-function telling(secrets: string[]): string[] {
-  return secrets.filter((secret) => secret.length >= SHORTEST_SECRET).sort((a, b) => b.length - a.length);
+/** The secrets that are long enough to search for. The longest comes first, since one can contain another. */
+function searchableSecrets(secrets: string[]): string[] {
+  return secrets.filter((secret) => secret.length >= MIN_SECRET_LENGTH).sort((a, b) => b.length - a.length);
 }
 
 /** Redacts every string within plain data. */

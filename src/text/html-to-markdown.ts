@@ -17,10 +17,11 @@ const MAX_MARKUP_DEPTH = 8;
 type OpenElement = { tag: string; before: string; wrap(text: string): string };
 
 /**
- * Turns HTML, piece by piece, back into plain Markdown, with no comments and no attributes but addresses.
- * Throws `TooComplexError` once it has added more than `maxMarkup` characters of indents, quote marks and addresses.
+ * Returns a function that turns HTML back into plain Markdown, with no comments and no attributes but addresses.
+ * Each call continues the same document, so an element or comment that one call leaves open is still open in the next.
+ * It throws `TooComplexError` once it has added more than `maxMarkup` characters of indents, quote marks and addresses.
  */
-export function createHtmlReader(maxMarkup: number): (html: string) => string {
+export function createHtmlToMarkdown(maxMarkup: number): (html: string) => string {
   let shown = "";
   let markupLength = 0;
   let code: { tag: string; text: string; language?: string } | undefined;
