@@ -4,7 +4,7 @@ import { createLog } from "../dist/host/log.js";
 import { FULL_ACCESS } from "../dist/run/run.js";
 import { momentAt } from "../dist/run/trigger.js";
 import { openStore } from "../dist/store/store.js";
-import { median, withRig } from "./rig.mjs";
+import { median, reportTarget, withRig } from "./rig.mjs";
 
 const PATHS = ["/", "/?state=queued&familiar=cody", "/?repository=acme/app-0", "/?state=failed"];
 
@@ -50,6 +50,7 @@ await withRig({}, async ({ env, folder, serve }) => {
     });
   };
 
+  const slowest = [];
   for (const runs of [100, 100_000]) {
     while (stored < runs) await Promise.all(Array.from({ length: 100 }, addRun));
     const medians = [];
@@ -63,9 +64,12 @@ await withRig({}, async ({ env, folder, serve }) => {
       }
       medians.push(median(times));
     }
+    slowest.push(Math.max(...medians));
     console.log(
-      `${runs} runs: ${Math.max(...medians).toFixed(1)} ms at the median, for the slowest of ${PATHS.length} filters.`,
+      `${runs} runs: ${slowest.at(-1).toFixed(1)} ms at the median, for the slowest of ${PATHS.length} filters.`,
     );
   }
+  const [withFew, withMany] = slowest;
+  reportTarget("at most twice as slow with 100,000 runs", withMany <= 2 * withFew);
   await store[Symbol.asyncDispose]();
 });

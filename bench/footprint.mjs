@@ -2,7 +2,7 @@
 
 import { setTimeout as sleep } from "node:timers/promises";
 import { Redis } from "ioredis";
-import { LOGIN, residentMb, until, withRig } from "./rig.mjs";
+import { LOGIN, reportTarget, residentMb, until, withRig } from "./rig.mjs";
 
 const BATCHES = 5;
 const BATCH = 200;
@@ -17,17 +17,22 @@ await withRig({ config: { concurrency: 2 } }, async ({ env, serve, addRepository
     console.log(
       `${when}: ${samples[0].toFixed(0)} MB at once, and ${samples.at(-1).toFixed(0)} MB when idle.`,
     );
+    return samples.at(-1);
   };
-  await report("After the start");
+  const atStart = await report("After the start");
+  reportTarget("under 150 MB when idle", atStart < 150);
 
+  const afterRuns = [];
   for (let batch = 1; batch <= BATCHES; batch += 1) {
     const { repo, alice } = await addRepository(`app-${batch}`);
     for (let count = 0; count < BATCH; count += 1)
       await alice.openIssue({ title: "Bug", assignees: [LOGIN] });
     await until(() => repo.issues.length === 2 * BATCH, 600_000);
     await until(isIdle);
-    if (batch === 1 || batch === BATCHES) await report(`After ${batch * BATCH} runs`);
+    if (batch === 1 || batch === BATCHES) afterRuns.push(await report(`After ${batch * BATCH} runs`));
   }
+  const [first, last] = afterRuns;
+  reportTarget("at most 5% of growth between the two", last <= 1.05 * first);
 
   const redis = new Redis(env.REDIS_URL);
   const bytes = Number(/used_memory:(\d+)/.exec(await redis.info("memory"))[1]);

@@ -6,7 +6,7 @@ import { text } from "node:stream/consumers";
 import { DEFAULT_POLICY } from "../dist/config/policy.js";
 import { Gateway } from "../dist/gateway/gateway.js";
 import { listen } from "../dist/host/sockets.js";
-import { median } from "./rig.mjs";
+import { median, reportTarget } from "./rig.mjs";
 
 const SAMPLES = 2000;
 
@@ -48,7 +48,9 @@ for (let count = 0; count < SAMPLES; count += 1) {
   direct.push(await time(provider));
   through.push(await time(gateway));
 }
+const added = median(through) - median(direct);
 console.log(
-  `Direct ${median(direct).toFixed(2)} ms, through the gateway ${median(through).toFixed(2)} ms: ${(median(through) - median(direct)).toFixed(2)} ms more.`,
+  `Direct ${median(direct).toFixed(2)} ms, through the gateway ${median(through).toFixed(2)} ms: ${added.toFixed(2)} ms more.`,
 );
+reportTarget("under 2 ms more", added < 2);
 await Promise.all([provider, gateway].map((server) => server[Symbol.asyncDispose]()));

@@ -5,7 +5,7 @@ import { once } from "node:events";
 import { Agent, request } from "node:http";
 import { fileURLToPath } from "node:url";
 import examples from "@octokit/webhooks-examples" with { type: "json" };
-import { freePort, median, withRig } from "./rig.mjs";
+import { freePort, median, reportTarget, withRig } from "./rig.mjs";
 
 const CONNECTIONS = 16;
 const ROUNDS = 5;
@@ -78,7 +78,9 @@ await withRig({}, async ({ env, serve, launch, ready }) => {
   console.log(
     `Payloads of ${((head + tail).length / 1000).toFixed(1)} KB: ${of(({ ours }) => ours.rate).toFixed(0)} a second, and Probot ${of(({ theirs }) => theirs.rate).toFixed(0)}.`,
   );
-  console.log(
-    `Ratio ${of(({ ours, theirs }) => ours.rate / theirs.rate).toFixed(2)}, p99 ${of(({ ours }) => ours.p99).toFixed(1)} ms.`,
-  );
+  const ratio = of(({ ours, theirs }) => ours.rate / theirs.rate);
+  const p99 = of(({ ours }) => ours.p99);
+  console.log(`Ratio ${ratio.toFixed(2)}, p99 ${p99.toFixed(1)} ms.`);
+  reportTarget("at least 0.7 of Probot's rate", ratio >= 0.7);
+  reportTarget("p99 under 50 ms", p99 < 50);
 });

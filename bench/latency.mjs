@@ -5,7 +5,7 @@ import { createHash } from "node:crypto";
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { git } from "../dist/git/git.js";
-import { LOGIN, median, until, withRig } from "./rig.mjs";
+import { LOGIN, median, reportTarget, until, withRig } from "./rig.mjs";
 
 const SAMPLES = 7;
 const SHAPES = [
@@ -99,9 +99,13 @@ await withRig({}, async ({ github, folder, serve, addRepository, isIdle }) => {
     console.log(
       `${files} files, ${commits} commits: start ${of("start")} ms, clone ${of("clone")} ms, ratio ${(of("start") / of("clone")).toFixed(2)}. Exit to pull request ${of("publish")} ms.`,
     );
-    if (index === 0)
+    reportTarget("a start no slower than the clone", of("start") <= of("clone"));
+    reportTarget("a pull request in under 1.5 s", of("publish") < 1500);
+    if (index === 0) {
       console.log(
         `  API calls: ${of("calls")}, or ${samples[0].calls} for a process's first run. Writes, besides asking for tokens: ${of("writes")}. Requests by git: ${of("git")}.`,
       );
+      reportTarget("at most 25 API calls and 8 writes", of("calls") <= 25 && of("writes") <= 8);
+    }
   }
 });

@@ -7,6 +7,7 @@ import { grantMemory } from "../dist/memory/access.js";
 import { mergeLayers } from "../dist/policy/merge.js";
 import { systemStamp } from "../dist/store/memory-records.js";
 import { openStore } from "../dist/store/store.js";
+import { reportTarget } from "./rig.mjs";
 
 const ENTRIES = 1000;
 const OTHERS = 100;
@@ -54,7 +55,8 @@ try {
     for (const [index, store] of [alone, crowded].entries())
       times[index].push(await timeOn(store, space, words(sample, 300)));
   const [first, second] = times.map((each) => each.sort((a, b) => a - b)[SAMPLES / 2]);
-  console.log(`Choosing from ${ENTRIES} entries: ${first.toFixed(1)} ms at the median (target: under 50)`);
+  console.log(`Choosing from ${ENTRIES} entries: ${first.toFixed(1)} ms at the median`);
+  reportTarget("under 50 ms", first < 50);
   console.log(`Beside ${OTHERS * ENTRIES} of other repositories: ${(second / first).toFixed(2)} times that`);
 } finally {
   for (const resource of [alone, crowded, folder]) await resource[Symbol.asyncDispose]();

@@ -38,6 +38,10 @@ export const LOGIN = "cody-familiar";
 
 export const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
 
+export function reportTarget(target, isMet) {
+  console.log(`Target ${isMet ? "met" : "MISSED"}: ${target}.`);
+}
+
 export async function until(look, ms = 120_000) {
   for (const deadline = Date.now() + ms; Date.now() < deadline; await sleep(10)) {
     const seen = await look();

@@ -1,9 +1,11 @@
 // Runs a minute on 1, 2 and 4 workers, each with one run at a time, when the harness waits 2 s and changes a file.
 
 import { cpus } from "node:os";
-import { LOGIN, until, withRig } from "./rig.mjs";
+import { LOGIN, reportTarget, until, withRig } from "./rig.mjs";
 
 const RUNS_EACH = 10;
+/** The share of one worker's rate that each of several must reach. */
+const MIN_EFFICIENCY = 0.75;
 
 const cpuTimes = () =>
   cpus().reduce(
@@ -32,6 +34,8 @@ for (const workers of [1, 2, 4]) {
       console.log(
         `${workers}: ${rate.toFixed(1)} runs a minute, ${(rate / alone).toFixed(2)} times one worker, with the cores ${Math.round(busy * 100)}% busy.`,
       );
+      const leastRatio = MIN_EFFICIENCY * workers;
+      if (workers > 1) reportTarget(`at least ${leastRatio} times one worker`, rate / alone >= leastRatio);
     },
   );
 }
