@@ -1,3 +1,4 @@
+import parseDiff from "parse-diff";
 import { SEVERITIES, type Severity } from "../config/policy.ts";
 import { git, tryGit } from "../git/git.ts";
 import type { Mirror } from "../git/mirrors.ts";
@@ -120,17 +121,10 @@ async function locate(
 
 /** For each file, the first and last line of each hunk, as they are after the change. */
 function hunksOf(diff: string): Map<string, [number, number][]> {
-  const files = new Map<string, [number, number][]>();
-  let hunks: [number, number][] = [];
-  for (const [, file, first, length = 1] of diff.matchAll(
-    /^(?:--- .*\n\+\+\+ (?:b\/)?(.*?)\t?$|@@ -\S+ \+(\d+)(?:,(\d+))? @@)/gm,
-  )) {
-    if (file === undefined) {
-      hunks.push([Number(first), Number(first) + Number(length) - 1]);
-    } else {
-      hunks = [];
-      files.set(file, hunks);
-    }
-  }
-  return files;
+  return new Map(
+    parseDiff(diff).map(({ to = "", chunks }) => [
+      to,
+      chunks.map(({ newStart, newLines }) => [newStart, newStart + newLines - 1]),
+    ]),
+  );
 }

@@ -9,6 +9,7 @@ import { TASK_NAMES } from "../../run/task.ts";
 import { LOG_RETENTION_DAYS, type LogLine } from "../../store/run-logs.ts";
 import { type Details, detailsOf } from "../../store/run-queries.ts";
 import { withoutTerminalCodes } from "../../text/plain.ts";
+import { diffLines } from "./diff-lines.ts";
 import { badge, type Html, hidden, page, rendered, type Signed, sentence, time } from "./layout.ts";
 
 const BUTTONS = { cancel: ["Cancel", "danger"], release: ["Release", "primary"], retry: ["Retry", ""] };
@@ -86,23 +87,10 @@ function verification({ outcome }: Details): Html | undefined {
 
 function diff({ diff }: Details): Html | undefined {
   if (!diff?.text) return undefined;
-  const kindOf = (line: string) =>
-    /^(diff |@@)/.test(line)
-      ? "place"
-      : line.startsWith("+")
-        ? "added"
-        : line.startsWith("-")
-          ? "removed"
-          : "";
-  // Characters that would reorder or hide code are shown as what they are.
-  const plain = diff.text.replace(/\p{Cf}/gu, (character) => `<U+${character.codePointAt(0)?.toString(16)}>`);
-  const lines = plain
-    .trimEnd()
-    .split("\n")
-    .filter((line) => !/^(index \w|--- (a\/|\/dev)|\+\+\+ (b\/|\/dev))/.test(line));
+  const lines = diffLines(diff.text).map(({ kind, text }) => html`<span class="${kind}">${text}\n</span>`);
   return card(
     diff.isWhole ? "Diff" : "Files that changed",
-    html`<pre class="diff" tabindex="0">${lines.map((line) => html`<span class="${kindOf(line)}">${line}\n</span>`)}</pre>`,
+    html`<pre class="diff" tabindex="0">${lines}</pre>`,
   );
 }
 

@@ -1,0 +1,94 @@
+import { chmod, rename, rm, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { git } from "../src/git/git.ts";
+import { planReview } from "../src/review/plan.ts";
+import { diffLines } from "../src/web/dashboard/diff-lines.ts";
+import { testFolder, writeFiles } from "./support/folders.ts";
+
+const numbered = (word) => Array.from({ length: 30 }, (_, index) => `${word} ${index + 1}\n`).join("");
+
+/** A commit with every kind of change, and with content that looks like a diff's own headers. */
+async function commitAwkwardChange() {
+  const cwd = await testFolder();
+  const commit = async () => {
+    await git(["add", "--all"], { cwd });
+    await git(["-c", "user.name=A", "-c", "user.email=a@example.com", "commit", "-m", "x"], { cwd });
+    return git(["rev-parse", "HEAD"], { cwd });
+  };
+  await git(["init"], { cwd });
+  await writeFiles(cwd, {
+    "steps.sql": `-- a/b test\n${numbered("step")}`,
+    "old name.txt": numbered("moved"),
+    "gone.txt": "gone\n",
+    "run.sh": "run\n",
+    "z.txt": "no newline",
+  });
+  const base = await commit();
+
+  await rename(join(cwd, "old name.txt"), join(cwd, "new näme.txt"));
+  await rm(join(cwd, "gone.txt"));
+  await chmod(join(cwd, "run.sh"), 0o644);
+  await writeFile(join(cwd, "image.png"), Buffer.from([0, 1, 2]));
+  await writeFiles(cwd, {
+    "steps.sql": `++ b/step\n${numbered("step").replace("step 30", "last")}`,
+    "new näme.txt": numbered("moved").replace("moved 15", "edited"),
+    'say "hi".txt': "diff --git a/x b/x\n",
+    "z.txt": "still none\n ",
+  });
+  return { cwd, base, head: await commit() };
+}
+
+test("the run's page shows every changed line, and what happened to each file", async () => {
+  const { cwd, base, head } = await commitAwkwardChange();
+  const lines = diffLines(await git(["diff", base, head], { cwd, keepsFinalNewline: true }));
+  const textsOf = (wanted) => lines.filter(({ kind }) => kind === wanted).map(({ text }) => text);
+
+  expect(textsOf("added")).toEqual([
+    "+edited",
+    "+diff --git a/x b/x",
+    "+++ b/step",
+    "+last",
+    "+still none",
+    "+ ",
+  ]);
+  expect(textsOf("removed")).toEqual(["-gone", "-moved 15", "--- a/b test", "-step 30", "-no newline"]);
+  expect(textsOf("context")).toContain("\\ No newline at end of file");
+  expect(textsOf("heading")).toEqual(
+    expect.arrayContaining([
+      "deleted file mode 100755",
+      "Binary files /dev/null and b/image.png differ",
+      "rename from old name.txt",
+      "new mode 100644",
+      'diff --git "a/say \\"hi\\".txt" "b/say \\"hi\\".txt"',
+    ]),
+  );
+  expect(textsOf("heading").join("\n")).not.toMatch(/^(index|---|\+\+\+) /m);
+});
+
+test("the run's page loses no line after a hunk that redaction has shortened", () => {
+  const diff =
+    "diff --git a/k b/k\n@@ -1,2 +1,4 @@\n+[redacted]\n a\n@@ -9,0 +12,4 @@\n+1\n+2\n+3\n+4\u202e\n";
+  const added = diffLines(diff).filter(({ kind }) => kind === "added");
+  expect(added.map(({ text }) => text)).toEqual(["+[redacted]", "+1", "+2", "+3", "+4<U+202e>"]);
+});
+
+test("a review places a finding inline only on a line of the diff", async () => {
+  const { cwd, base, head } = await commitAwkwardChange();
+  const mirror = { path: cwd, branches: new Map([["main", base]]) };
+  const plan = await planReview({ start: head, baseBranch: "main" }, mirror, []);
+  const cases = [
+    ["steps.sql", 1, true],
+    ["steps.sql", 15, false],
+    ["steps.sql", 31, true],
+    ["new näme.txt", 15, true],
+    ["z.txt", 2, true],
+    ["step", 31, false],
+    ["gone.txt", 1, false],
+    ["image.png", 1, false],
+    ["run.sh", 1, false],
+  ];
+  const reported = cases.map(([file, line]) => ({ file, line, severity: "high", title: "Bug", body: "" }));
+  const { findings } = await plan.conclude({ findings: reported }, "low");
+  expect(findings.map(({ file, line, isInDiff = false }) => [file, line, isInDiff])).toEqual(cases);
+});
