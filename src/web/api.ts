@@ -24,6 +24,7 @@ export function apiRoutes(deps: WebDeps): Hono {
 
   return new Hono()
     .use(async (c, next) => {
+      // hono/bearer-auth answers 400 to a token with characters outside RFC 6750, which an admin token may have.
       const [, token = ""] = /^bearer +(.+)$/i.exec(c.req.header("authorization") ?? "") ?? [];
       if (!isSame(token, env.FAMILIARD_ADMIN_TOKEN))
         return c.json({ error: "Send FAMILIARD_ADMIN_TOKEN as a bearer token." }, 401, {

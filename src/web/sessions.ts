@@ -7,8 +7,8 @@ import { SESSION_SECONDS, type Session } from "../store/session.ts";
 /** A person's access is asked for again after this long, and before each change. */
 const STANDINGS_MS = 5 * 60_000;
 
-/** Each key seals one text, so it needs no nonce of its own. */
-const NONCE = Buffer.alloc(16);
+const NONCE_BYTES = 12;
+const TAG_BYTES = 16;
 
 /** A session's id, its key and its forms' token all come from its cookie, and none gives away another. */
 export function derive(purpose: string, secret: string): string {
@@ -31,7 +31,7 @@ export async function openSession({ env, store }: WebDeps, githubToken?: string)
         kind: "person",
         expiresAt,
         ...(await lookUpPerson(env.GITHUB_API_URL, githubToken)),
-        sealedToken: createCipheriv("aes-256-ctr", keyOf(cookie), NONCE).update(githubToken, "utf8", "hex"),
+        sealedToken: encryptToken(githubToken, cookie),
         checkedAt: Date.now(),
       }
     : { kind: "operator", expiresAt, tokenDigest: derive(cookie, env.FAMILIARD_ADMIN_TOKEN ?? "") };
@@ -50,13 +50,11 @@ export async function readSession(
   // A new admin token signs the operator out everywhere.
   if (session.kind === "operator")
     return session.tokenDigest === derive(cookie, env.FAMILIARD_ADMIN_TOKEN ?? "") ? session : undefined;
+
+  const token = decryptToken(session.sealedToken, cookie);
+  if (token === undefined) return undefined;
   if (!isForChange && Date.now() - session.checkedAt < STANDINGS_MS) return session;
 
-  const token = createDecipheriv("aes-256-ctr", keyOf(cookie), NONCE).update(
-    session.sealedToken,
-    "hex",
-    "utf8",
-  );
   try {
     const person = await lookUpPerson(env.GITHUB_API_URL, token);
     return await store.sessions.update(
@@ -71,6 +69,29 @@ export async function readSession(
 
 export function closeSession(cookie: string, { store }: WebDeps): Promise<void> {
   return store.sessions.remove(derive("id", cookie));
+}
+
+/** Returns the nonce, the authentication tag and the ciphertext, in hex. */
+function encryptToken(token: string, cookie: string): string {
+  const nonce = randomBytes(NONCE_BYTES);
+  const cipher = createCipheriv("aes-256-gcm", keyOf(cookie), nonce);
+  const ciphertext = Buffer.concat([cipher.update(token, "utf8"), cipher.final()]);
+  return Buffer.concat([nonce, cipher.getAuthTag(), ciphertext]).toString("hex");
+}
+
+/** Returns `undefined` for a token that was altered, or that an earlier version encrypted with AES-CTR. */
+function decryptToken(encrypted: string, cookie: string): string | undefined {
+  const bytes = Buffer.from(encrypted, "hex");
+  const nonce = bytes.subarray(0, NONCE_BYTES);
+  const tag = bytes.subarray(NONCE_BYTES, NONCE_BYTES + TAG_BYTES);
+  const ciphertext = bytes.subarray(NONCE_BYTES + TAG_BYTES);
+  try {
+    const decipher = createDecipheriv("aes-256-gcm", keyOf(cookie), nonce, { authTagLength: TAG_BYTES });
+    decipher.setAuthTag(tag);
+    return Buffer.concat([decipher.update(ciphertext), decipher.final()]).toString("utf8");
+  } catch {
+    return undefined;
+  }
 }
 
 function keyOf(cookie: string): Buffer {
