@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { isListed, parseHostPattern } from "../src/config/host-patterns.ts";
+import { isAllowedBy, parseHostPattern } from "../src/config/host-patterns.ts";
 import { LOCKABLE, millisecondsOf } from "../src/config/policy.ts";
 import { mergeLayers } from "../src/policy/merge.ts";
 
@@ -40,7 +40,7 @@ const IS_NO_LOOSER = {
   "limits.timeout": (a, b) => millisecondsOf(a) <= millisecondsOf(b),
   "limits.tokens": (a, b) => a <= b,
   "limits.cost_per_run": (a, b) => (a ?? Infinity) <= (b ?? Infinity),
-  "network.run": (a, b) => a.every((host) => isListed(parseHostPattern(host), b)),
+  "network.run": (a, b) => a.every((host) => isAllowedBy(parseHostPattern(host), b)),
   protected_paths: (a, b) => within(b, a),
   hold_untrusted: (a, b) => a >= b,
   "memory.enabled": (a, b) => a <= b,

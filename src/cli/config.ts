@@ -3,7 +3,7 @@ import { installationFile, policyBlock } from "../config/policy.ts";
 import { readTextFile } from "../config/text-file.ts";
 import { parseYaml } from "../config/yaml-file.ts";
 import { findRepository, notInstalled } from "../github/repositories.ts";
-import type { Origin } from "../policy/merge.ts";
+import type { Provenance } from "../policy/merge.ts";
 import { POLICY_REPOSITORY } from "../policy/policy-file.ts";
 import { print, table } from "./output.ts";
 import { type VisitOptions, visit } from "./visit.ts";
@@ -84,7 +84,7 @@ function rowsOf({
   setBy,
   overruled,
   isLocked,
-}: Origin & { key: string; value: unknown }): string[][] {
+}: Provenance & { key: string; value: unknown }): string[][] {
   const values =
     Array.isArray(value) && value.length > 0
       ? value.map(String)

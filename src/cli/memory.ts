@@ -1,12 +1,12 @@
 import { writeFile } from "node:fs/promises";
 import { covers, splitKey } from "../config/memory-keys.ts";
 import { readTextFile } from "../config/text-file.ts";
-import { decideMemory, withState } from "../memory/admin.ts";
+import { moderateMemory, withState } from "../memory/admin.ts";
 import { exportMemory, importMemory } from "../memory/archive.ts";
 import { editMemorySet, readMemorySet } from "../memory/editing.ts";
+import { type EditResult, type MODERATION, propose } from "../memory/edits.ts";
 import { locate, settingsAt, toPrefix } from "../memory/locations.ts";
 import { type MemorySet, NO_SETTINGS } from "../memory/memory-set.ts";
-import { type DECISIONS, type EditResult, propose } from "../memory/verdicts.ts";
 import { describeEdit } from "../memory/wording.ts";
 import type { Stamp } from "../store/memory-records.ts";
 import { cut } from "../text/markdown.ts";
@@ -90,12 +90,12 @@ export async function add(key: string, words: string[], options: VisitOptions): 
 }
 
 export async function decide(
-  verb: keyof typeof DECISIONS,
+  verb: keyof typeof MODERATION,
   idOrKey: string,
   options: VisitOptions,
 ): Promise<void> {
   await using here = await visit(options);
-  tell(await decideMemory(verb, await locate(idOrKey, here), here.stamp, here), options);
+  tell(await moderateMemory(verb, await locate(idOrKey, here), here.stamp, here), options);
 }
 
 export async function exportTo(file: string | undefined, options: VisitOptions): Promise<void> {

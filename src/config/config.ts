@@ -1,3 +1,5 @@
+// Loads `familiard.yml`, and resolves the names and relative paths in it.
+
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, resolve } from "node:path";
@@ -6,7 +8,7 @@ import { type ConfigFile, configFile, DRIVER_NAMES, type HarnessEntry, type Prov
 import { readTextFile } from "./text-file.ts";
 import { parseYaml } from "./yaml-file.ts";
 
-/** A familiar, with the names of its harness and its model's provider looked up. */
+/** A familiar whose harness and provider names have been resolved to their entries. */
 export type Familiar = {
   id: string;
   displayName: string;
@@ -20,9 +22,9 @@ export type Familiar = {
 export type Config = Omit<ConfigFile, "familiars" | "harnesses" | "providers"> & { familiars: Familiar[] };
 
 type Command = NonNullable<HarnessEntry["command"]>;
-/** Lays flags over the file, before its names are looked up. */
-type Amend = (file: ConfigFile) => ConfigFile;
-type Complain = (path: PropertyKey[], message: string) => void;
+/** Applies command-line flags to the parsed file, before its names are resolved. */
+type Override = (file: ConfigFile) => ConfigFile;
+type ReportIssue = (path: PropertyKey[], message: string) => void;
 
 const BUILT_IN_PROVIDERS: Record<string, Provider> = {
   anthropic: { api: "anthropic", base_url: "https://api.anthropic.com", key_env: "ANTHROPIC_API_KEY" },
@@ -34,34 +36,34 @@ const BUILT_IN_HARNESSES = DRIVER_NAMES.map((driver): [string, HarnessEntry] => 
   { driver, mounts: [], skills: [], mcp_servers: {} },
 ]);
 
-/** `familiard.yml` in the working folder, unless only `familiard.yaml` is there. */
+/** `familiard.yml` in the working folder, or `familiard.yaml` if only that exists. */
 export function defaultConfigPath(): string {
   return ["./familiard.yml", "./familiard.yaml"].find((path) => existsSync(path)) ?? "./familiard.yml";
 }
 
-export async function loadConfig(path = defaultConfigPath(), amend?: Amend): Promise<Config> {
+export async function loadConfig(path = defaultConfigPath(), override?: Override): Promise<Config> {
   const text = await readTextFile(path);
   if (text === undefined) {
     throw new Error(`${path} does not exist. Run familiard init, or name another with --config.`);
   }
-  return parseConfig(text, path, amend);
+  return parseConfig(text, path, override);
 }
 
-export function parseConfig(text: string, path: string, amend: Amend = (file) => file): Config {
+export function parseConfig(text: string, path: string, override: Override = (file) => file): Config {
   const absolute = (relative: string) => resolve(dirname(path), relative.replace(/^~(?=\/|$)/, homedir));
-  const schema = configFile.transform(amend).transform((file, context): Config => {
-    const complain: Complain = (at, message) => context.addIssue({ code: "custom", path: at, message });
-    checkHandles(file, complain);
+  const schema = configFile.transform(override).transform((file, context): Config => {
+    const report: ReportIssue = (at, message) => context.addIssue({ code: "custom", path: at, message });
+    checkHandlesAreUnique(file, report);
     const familiars = file.familiars.map((entry, index): Familiar => {
-      const complainOf = (key: string) => (message: string) => complain(["familiars", index, key], message);
+      const reportAt = (key: string) => (message: string) => report(["familiars", index, key], message);
       return {
         id: entry.id,
         displayName: entry.display_name ?? entry.id,
         login: entry.login,
         labels: entry.labels,
         skills: entry.skills,
-        harness: lookUpHarness(entry.harness, file, absolute, complainOf("harness")) ?? z.NEVER,
-        model: entry.model === undefined ? undefined : lookUpModel(entry.model, file, complainOf("model")),
+        harness: resolveHarness(entry.harness, file, absolute, reportAt("harness")) ?? z.NEVER,
+        model: entry.model === undefined ? undefined : resolveModel(entry.model, file, reportAt("model")),
       };
     });
     const { harnesses: _, providers: __, ...rest } = file;
@@ -71,66 +73,68 @@ export function parseConfig(text: string, path: string, amend: Amend = (file) =>
       path: toolchain.path.map(absolute),
     }));
     if (file.sandbox.backend === "container" && !file.sandbox.image)
-      complain(["sandbox", "image"], "is required for containers");
+      report(["sandbox", "image"], "is required for containers");
     return { ...rest, familiars, environments, skills: absolute(file.skills) };
   });
   return parseYaml(schema, text, path);
 }
 
-/** What a familiar answers to after an `@`, in lower case. */
+/** The names by which a familiar can be @-mentioned, in lower case. */
 export function handlesOf({ id, login }: { id: string; login?: string }): string[] {
   return [id, login ?? id].map((handle) => handle.toLowerCase());
 }
 
-function checkHandles({ familiars }: ConfigFile, complain: Complain): void {
+function checkHandlesAreUnique({ familiars }: ConfigFile, report: ReportIssue): void {
   const taken = new Set<string>();
   for (const [index, familiar] of familiars.entries()) {
     for (const handle of new Set(handlesOf(familiar))) {
-      if (taken.has(handle)) complain(["familiars", index], `another familiar already answers to @${handle}`);
+      if (taken.has(handle)) report(["familiars", index], `another familiar already answers to @${handle}`);
       taken.add(handle);
     }
   }
 }
 
-function lookUpHarness(
+function resolveHarness(
   name: string,
   file: ConfigFile,
   absolute: (path: string) => string,
-  complain: (message: string) => void,
+  report: (message: string) => void,
 ): HarnessEntry | undefined {
   const harnesses = new Map([...BUILT_IN_HARNESSES, ...Object.entries(file.harnesses)]);
   const entry = harnesses.get(name);
   if (!entry) {
     const known = [...harnesses.keys()].filter((each) => each !== "contract");
-    return void complain(`unknown harness "${name}"; the known ones are ${known.join(", ")}`);
+    return void report(`unknown harness "${name}"; the known ones are ${known.join(", ")}`);
   }
   if (entry.driver === "contract" && !entry.command)
-    return void complain(
-      `"${name}" needs an entry under harnesses, with the command that starts your runtime`,
-    );
+    return void report(`"${name}" needs an entry under harnesses, with the command that starts your runtime`);
 
-  const located = ([program, ...args]: Command): Command => [
+  const withAbsoluteProgram = ([program, ...args]: Command): Command => [
     program.includes("/") ? absolute(program) : program,
     ...args,
   ];
   return {
     ...entry,
-    command: entry.command && located(entry.command),
+    command: entry.command && withAbsoluteProgram(entry.command),
     mounts: entry.mounts.map(absolute),
-    mcp_servers: mapValues(entry.mcp_servers, (server) => ({ ...server, command: located(server.command) })),
+    mcp_servers: mapValues(entry.mcp_servers, (server) => ({
+      ...server,
+      command: withAbsoluteProgram(server.command),
+    })),
   };
 }
 
-function lookUpModel(id: string, file: ConfigFile, complain: (message: string) => void): Familiar["model"] {
+function resolveModel(id: string, file: ConfigFile, report: (message: string) => void): Familiar["model"] {
   const name = id.slice(0, id.indexOf("/"));
   const known = Object.keys({ ...BUILT_IN_PROVIDERS, ...file.providers });
   if (!known.includes(name))
-    return void complain(`unknown provider "${name}"; the known ones are ${known.join(", ")}`);
+    return void report(`unknown provider "${name}"; the known ones are ${known.join(", ")}`);
 
   const entry = file.providers[name];
-  // A built-in provider's key must not follow its name to another address.
+  // When `base_url` is overridden, no built-in default is kept, so that the real provider's key is never sent to
+  // another address.
   const { api, base_url, ...rest } = { ...(entry?.base_url ? {} : BUILT_IN_PROVIDERS[name]), ...entry };
-  if (!api || !base_url) return void complain(`the provider "${name}" needs an api and a base_url`);
+  if (!api || !base_url) return void report(`the provider "${name}" needs an api and a base_url`);
   return { id, name: id.slice(name.length + 1), provider: { api, base_url, ...rest } };
 }
 

@@ -1,3 +1,5 @@
+// The settings and secrets that come from environment variables and `.env`.
+
 import { createPrivateKey } from "node:crypto";
 import { resolve } from "node:path";
 import { getPrivateKey } from "@probot/get-private-key";
@@ -9,11 +11,11 @@ import { readTextFile } from "./text-file.ts";
 
 export type Variables = Record<string, string>;
 
-const DATA_DIR = ".familiard";
+const DEFAULT_DATA_DIR = ".familiard";
 
 const required = (what: string) => z.string({ error: `is not set. It is ${what}.` });
 
-const variables = z.object({
+const environmentSchema = z.object({
   APP_ID: required("the App ID on the App's settings page")
     .trim()
     .regex(/^\d+$/, "must be the App's numeric id."),
@@ -53,13 +55,13 @@ const variables = z.object({
   GITHUB_CLIENT_SECRET: z.string().trim().optional(),
   FAMILIARD_DATA_DIR: z
     .string()
-    .default(DATA_DIR)
+    .default(DEFAULT_DATA_DIR)
     .transform((path) => resolve(path)),
 });
 
-export type Environment = z.output<typeof variables> & {
+export type Environment = z.output<typeof environmentSchema> & {
   privateKey: string;
-  /** The keys of the providers that familiars use, by the name of their variable. */
+  /** The API keys of the providers that familiars use, by variable name. */
   modelKeys: Variables;
   /** Values that must never be shown. */
   secrets: string[];
@@ -67,24 +69,27 @@ export type Environment = z.output<typeof variables> & {
   secretPaths: string[];
 };
 
-/** The process's variables over those in `.env`. An empty one counts as not set. */
+/** Merges `.env` with the process's environment, which wins. An empty variable counts as not set. */
 export async function readVariables(): Promise<Variables> {
   const fromFile = dotenv.parse((await readTextFile(".env")) ?? "");
   const all = [...Object.entries(fromFile), ...Object.entries(process.env)];
   return Object.fromEntries(all.filter((entry): entry is [string, string] => Boolean(entry[1])));
 }
 
-/** The error lists everything that is missing or wrong. Only a process that runs harnesses needs model keys. */
+/**
+ * Validates the variables, and throws one error that lists every problem. Only a process that runs harnesses needs
+ * model keys.
+ */
 export function parseEnvironment(
-  given: Variables,
+  variables: Variables,
   config: Pick<Config, "familiars">,
   { needsModelKeys = true } = {},
 ): Environment {
-  const parsed = variables.safeParse(given);
+  const parsed = environmentSchema.safeParse(variables);
   const problems = (parsed.error?.issues ?? []).map(({ path, message }) => `${path.join(".")} ${message}`);
-  const privateKey = readPrivateKey(given, problems);
+  const privateKey = readPrivateKey(variables, problems);
 
-  const { modelKeys, missing } = readModelKeys(given, config.familiars);
+  const { modelKeys, missing } = readModelKeys(variables, config.familiars);
   if (needsModelKeys) problems.push(...missing);
 
   if (!parsed.success || problems.length > 0) throw new Error(problems.join("\n"));
@@ -102,30 +107,30 @@ export function parseEnvironment(
       redisPassword,
       ...Object.values(modelKeys),
     ],
-    secretPaths: secretPathsOf(given),
+    secretPaths: secretPathsOf(variables),
   };
 }
 
-/** Only what it takes to reach GitHub as the App, whatever else is wrong. */
-export function parseAppCredentials(given: Variables) {
+/** Parses only the App's credentials, so that `doctor` can reach GitHub even when other variables are wrong. */
+export function parseAppCredentials(variables: Variables) {
   const problems: string[] = [];
-  const { data } = variables.pick({ APP_ID: true, GITHUB_API_URL: true }).safeParse(given);
-  const privateKey = readPrivateKey(given, problems);
+  const { data } = environmentSchema.pick({ APP_ID: true, GITHUB_API_URL: true }).safeParse(variables);
+  const privateKey = readPrivateKey(variables, problems);
   return data && problems.length === 0 ? { ...data, privateKey } : undefined;
 }
 
 export function hasValidRedisUrl({ REDIS_URL }: Variables): boolean {
-  return variables.shape.REDIS_URL.safeParse(REDIS_URL).success;
+  return environmentSchema.shape.REDIS_URL.safeParse(REDIS_URL).success;
 }
 
-/** The keys that these familiars' models need, and a complaint for each that is not set. */
-export function readModelKeys(given: Variables, familiars: Config["familiars"]) {
+/** Collects the API keys for these familiars' models. `missing` has an error message for each key that is not set. */
+export function readModelKeys(variables: Variables, familiars: Config["familiars"]) {
   const modelKeys: Variables = {};
   const missing: string[] = [];
   for (const { id, model } of familiars) {
     const name = model?.provider.key_env;
     if (name === undefined) continue;
-    const key = given[name]?.trim();
+    const key = variables[name]?.trim();
     if (key) modelKeys[name] = key;
     else missing.push(`${name} is not set. It is the API key for the model of ${id}.`);
   }
@@ -133,28 +138,28 @@ export function readModelKeys(given: Variables, familiars: Config["familiars"]) 
 }
 
 export function secretPathsOf({
-  FAMILIARD_DATA_DIR = DATA_DIR,
+  FAMILIARD_DATA_DIR = DEFAULT_DATA_DIR,
   PRIVATE_KEY_PATH = ".env",
 }: Variables): string[] {
   return [FAMILIARD_DATA_DIR, ".env", PRIVATE_KEY_PATH].map((path) => resolve(path));
 }
 
-function readPrivateKey(given: Variables, problems: string[]): string {
-  if (!given.PRIVATE_KEY && !given.PRIVATE_KEY_PATH) {
+function readPrivateKey(variables: Variables, problems: string[]): string {
+  if (!variables.PRIVATE_KEY && !variables.PRIVATE_KEY_PATH) {
     problems.push(
       "PRIVATE_KEY_PATH (or PRIVATE_KEY) is not set. It is the .pem file from the App's settings page.",
     );
     return "";
   }
   try {
-    return createPrivateKey(getPrivateKey({ env: given }) ?? "")
+    return createPrivateKey(getPrivateKey({ env: variables }) ?? "")
       .export({ type: "pkcs8", format: "pem" })
       .toString();
   } catch {
     problems.push(
-      given.PRIVATE_KEY
+      variables.PRIVATE_KEY
         ? "PRIVATE_KEY is not a private key. Give the whole text of the App's .pem file, in double quotes."
-        : `PRIVATE_KEY_PATH is ${given.PRIVATE_KEY_PATH}, where no private key can be read.`,
+        : `PRIVATE_KEY_PATH is ${variables.PRIVATE_KEY_PATH}, where no private key can be read.`,
     );
     return "";
   }

@@ -1,6 +1,6 @@
 export type Mistake = { line?: number; message: string };
 
-/** What is wrong with a file. Its message has a `file:line: mistake` line for each. */
+/** An invalid file. The message has one `file:line: message` line for each mistake. */
 export class FileError extends Error {
   readonly mistakes: Mistake[];
 
@@ -9,6 +9,7 @@ export class FileError extends Error {
     this.mistakes = mistakes;
   }
 
+  /** For a mistake that has no line. */
   static about(file: string, message: string): FileError {
     return new FileError(file, [{ message }]);
   }

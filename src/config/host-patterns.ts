@@ -1,4 +1,6 @@
-/** `host` is a name or an address as a URL spells it, `*.` and a name, or `*`. Without a port, it means 80 and 443. */
+// The host patterns of `network.setup` and `network.run`, such as `*.example.com` or `10.0.0.5:8080`.
+
+/** `host` is a name, an IP address as written in a URL, `*.name` or `*`. A missing port means 80 and 443. */
 export type HostPattern = { host: string; port?: number };
 
 const PATTERN = /^(\*\.)?(\[[\da-f:.]+\]|[\p{L}\d_.-]+|\*)(?::(\d{1,5}))?$/iu;
@@ -11,13 +13,13 @@ export function parseHostPattern(text: string): HostPattern | undefined {
   return { host: wildcard + host, port: port === undefined ? undefined : Number(port) };
 }
 
-/** One spelling for each host: lower case, no final dot, and `0x7f.1` as `127.0.0.1`. */
+/** Normalizes a host: lower case, no trailing dot, and `0x7f.1` written as `127.0.0.1`. */
 export function canonicalHost(host: string): string | undefined {
   return URL.parse(`http://${host}`)?.hostname.replace(/\.$/, "");
 }
 
-/** Whether all that `inner` stands for is within one of the patterns. */
-export function isListed(inner: HostPattern, patterns: string[]): boolean {
+/** Whether one of `patterns` allows every host and port that `inner` matches. */
+export function isAllowedBy(inner: HostPattern, patterns: string[]): boolean {
   return patterns.some((text) => {
     const outer = parseHostPattern(text);
     if (!outer) return false;
@@ -28,11 +30,11 @@ export function isListed(inner: HostPattern, patterns: string[]): boolean {
   });
 }
 
-/** What both lists allow. */
-export function commonHosts(a: string[], b: string[]): string[] {
+/** The intersection of two lists of patterns. */
+export function intersectHosts(a: string[], b: string[]): string[] {
   const within = (patterns: string[]) => (text: string) => {
     const pattern = parseHostPattern(text);
-    return pattern !== undefined && isListed(pattern, patterns);
+    return pattern !== undefined && isAllowedBy(pattern, patterns);
   };
   const kept = b.filter(within(a));
   return [...kept, ...a.filter(within(b)).filter((text) => !within(kept)(text))];

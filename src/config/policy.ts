@@ -1,7 +1,9 @@
+// The schema and the defaults of the policy. `src/policy` reads its layers and merges them.
+
 import { z } from "zod";
 import { parseHostPattern } from "./host-patterns.ts";
 import type { Scope } from "./memory-keys.ts";
-import { denialFault, SCOPES } from "./memory-keys.ts";
+import { denialProblem, SCOPES } from "./memory-keys.ts";
 
 const MS_PER_UNIT: Record<string, number> = { s: 1000, m: 60_000, h: 3_600_000 };
 const DURATION_HINT = "expected a number and s, m or h, such as 30m";
@@ -19,11 +21,11 @@ export const duration = z
   );
 
 const denial = z.string().superRefine((text, context) => {
-  const fault = denialFault(text);
-  if (fault) context.addIssue({ code: "custom", message: fault });
+  const problem = denialProblem(text);
+  if (problem) context.addIssue({ code: "custom", message: problem });
 });
 
-/** From the fewest people to the most. */
+/** Ordered from the strictest to the most permissive. */
 export const ALLOW_LEVELS = ["write", "triage", "anyone"] as const;
 
 export const SEVERITIES = ["info", "low", "medium", "high", "critical"] as const;
@@ -39,7 +41,7 @@ const hosts = z
   )
   .max(200);
 
-/** YAML reads a bare `true` or `false` as no text, but both are commands. */
+/** YAML reads a bare `true` or `false` as a boolean, but both are also shell commands. */
 const commands = z
   .array(
     z.union(
@@ -98,7 +100,7 @@ const memory = z.strictObject({
     .describe("Where a maintainer's run may propose."),
 });
 
-/** The policy keys that one place in one file sets. */
+/** One block of policy keys, as it is written in a file. Every key is optional. */
 export const policyBlock = z
   .strictObject({
     enabled: z.boolean().describe("false refuses every run."),
@@ -121,27 +123,31 @@ export const policyBlock = z
   })
   .partial();
 
-/** Blocks by the name of an account or a repository, which GitHub reads in any letter case. */
-export function byName<T extends z.ZodType>(block: T) {
+/** A schema for blocks keyed by account or repository name. Like GitHub, it treats names as case-insensitive. */
+export function recordByName<T extends z.ZodType>(block: T) {
   return z.record(z.string(), block).superRefine((blocks, context) => {
     const names = Object.keys(blocks);
     const seen = new Set<string>();
     for (const name of names) {
-      const complain = (message: string) => context.addIssue({ code: "custom", path: [name], message });
-      if (!/^[\w.-]+$/.test(name)) complain("expected one name, with no owner before it and no wildcard");
-      if (seen.has(name.toLowerCase())) complain("is there twice, in different letter case");
+      const report = (message: string) => context.addIssue({ code: "custom", path: [name], message });
+      if (!/^[\w.-]+$/.test(name)) report("expected one name, with no owner before it and no wildcard");
+      if (seen.has(name.toLowerCase())) report("is there twice, in different letter case");
       seen.add(name.toLowerCase());
     }
   });
 }
 
-export function named<T>(blocks: Record<string, T> | undefined, name: string): T | undefined {
+/** Looks up a block by name, ignoring letter case. */
+export function findByName<T>(blocks: Record<string, T> | undefined, name: string): T | undefined {
   return Object.entries(blocks ?? {}).find(([key]) => key.toLowerCase() === name.toLowerCase())?.[1];
 }
 
-/** `.github/familiars.yml` in an account's `.github` repository. In any other, it is a `policyBlock`. */
+/**
+ * `.github/familiars.yml` in an account's `.github` repository. In any other repository, that file is a plain
+ * `policyBlock`.
+ */
 export const installationFile = policyBlock.extend({
-  repos: byName(policyBlock.prefault({}))
+  repos: recordByName(policyBlock.prefault({}))
     .optional()
     .describe("Settings for single repositories. Only in the account's .github repository."),
 });
@@ -151,17 +157,18 @@ export type Severity = (typeof SEVERITIES)[number];
 export type Allow = (typeof ALLOW_LEVELS)[number];
 export type InstallationFile = z.output<typeof installationFile>;
 
+/** These two only widen the type of a default, since `Policy` is derived from `DEFAULT_POLICY`. */
 const list = <T = string>(...items: NoInfer<T>[]) => items;
-const oneOf = <T>(value: T) => value;
+const typed = <T>(value: T) => value;
 
 export const DEFAULT_POLICY = {
   enabled: true,
-  allow: oneOf<Allow>("write"),
+  allow: typed<Allow>("write"),
   "limits.timeout": "30m",
   "limits.requests": 300,
   "limits.tokens": 3_000_000,
-  "limits.cost_per_run": oneOf<number | null>(null),
-  "limits.cost_per_month": oneOf<number | null>(null),
+  "limits.cost_per_run": typed<number | null>(null),
+  "limits.cost_per_month": typed<number | null>(null),
   "limits.concurrent_runs": 4,
   "limits.runs_per_day": 100,
   "network.setup": list("*"),
@@ -170,22 +177,22 @@ export const DEFAULT_POLICY = {
   hold_untrusted: true,
   "memory.enabled": false,
   "memory.approval_required": true,
-  "memory.retention_days": oneOf<number | null>(365),
+  "memory.retention_days": typed<number | null>(365),
   "memory.denied": list(),
   "memory.read_scopes": list<Scope>("repo", "tenant_shared"),
   "memory.write_scopes": list<Scope>("repo"),
-  environment: oneOf<string | null>(null),
+  environment: typed<string | null>(null),
   setup: list(),
   verify: list(),
   instructions: "",
   "review.auto": false,
   "review.wait": "30s",
-  "review.min_severity": oneOf<Severity>("low"),
+  "review.min_severity": typed<Severity>("low"),
   fix_checks: true,
   draft: true,
 };
 
-/** The settings in force for one repository. */
+/** The effective settings for one repository, by dotted key. */
 export type Policy = typeof DEFAULT_POLICY;
 
 /** What `locked` may name: a key, or a group such as `memory`. */

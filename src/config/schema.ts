@@ -1,5 +1,7 @@
+// The schema of `familiard.yml`, the operator's file.
+
 import { z } from "zod";
-import { byName, duration, LOCKABLE, policyBlock } from "./policy.ts";
+import { duration, LOCKABLE, policyBlock, recordByName } from "./policy.ts";
 
 export const DRIVER_NAMES = [
   "jcode-harness",
@@ -14,7 +16,7 @@ export type DriverName = (typeof DRIVER_NAMES)[number];
 
 const name = z.string().trim().min(1, "must not be empty");
 
-/** Something that can follow an `@` on GitHub, and start a branch's name. */
+/** Must be valid both in a GitHub @-mention and at the start of a branch name. */
 const handle = name.regex(/^[a-z\d][\w-]{0,38}$/i, "expected up to 39 letters, digits, - and _, with no @");
 
 export const skillName = name.regex(
@@ -48,6 +50,7 @@ const harness = z.strictObject({
     .default({}),
 });
 
+/** An entry under `environments`. The code calls it a toolchain, since `Environment` means the process's variables. */
 const toolchain = z.strictObject({
   mounts: z.array(name).default([]),
   path: z.array(name).default([]),
@@ -88,17 +91,17 @@ const provider = z.strictObject({
   prices: z.record(z.string(), prices).optional().describe("By model, in dollars for a million tokens."),
 });
 
-/** A built-in provider can be given prices alone. */
+/** Every field is optional here, so that a built-in provider can be given only `prices`. */
 const providerEntry = provider.partial();
 
 const policy = policyBlock.default({});
 
 const installation = z.strictObject({
   policy,
-  repos: byName(z.strictObject({ policy }).prefault({})).default({}),
+  repos: recordByName(z.strictObject({ policy }).prefault({})).default({}),
 });
 
-/** `familiard.yml`, as it is written. */
+/** `familiard.yml` as it is written, before names and paths are resolved. */
 export const configFile = z.strictObject({
   familiars: z.array(familiar).min(1, "needs at least one familiar"),
   harnesses: z.record(z.string(), harness).default({}),
@@ -110,7 +113,7 @@ export const configFile = z.strictObject({
   sandbox: sandbox.prefault({}),
   policy: policy.describe("The policy for every repository."),
   locked: z.array(z.enum(LOCKABLE)).default([]).describe("Policy keys that installations may not loosen."),
-  installations: byName(installation.prefault({}))
+  installations: recordByName(installation.prefault({}))
     .optional()
     .describe("By account. When present, other accounts are refused."),
 });

@@ -4,7 +4,7 @@ import { FileError } from "./file-error.ts";
 
 const MAX_CONFIG_MB = 1;
 
-/** A UTF-8 file's text, or `undefined` when there is no such file. */
+/** Reads a UTF-8 file. Returns `undefined` if it does not exist. */
 export async function readTextFile(path: string, maxMegabytes = MAX_CONFIG_MB): Promise<string | undefined> {
   try {
     const file = await stat(path);
@@ -22,6 +22,7 @@ export function checkSize(file: string, bytes: number, maxMegabytes = MAX_CONFIG
     throw FileError.about(file, `is larger than the limit of ${maxMegabytes} MB`);
 }
 
+/** Decodes UTF-8 strictly, and drops a byte-order mark. */
 export function decodeText(file: string, bytes: Uint8Array): string {
   try {
     return new TextDecoder("utf-8", { fatal: true }).decode(bytes);

@@ -4,32 +4,32 @@ import { messageOf } from "../host/errors.ts";
 import { FileError } from "./file-error.ts";
 import { findMisreadValues, findWrongLineEnd, type YamlMistake } from "./yaml-pitfalls.ts";
 
-/** It comes with text that was copied from a page, and cannot be seen. */
-const NO_BREAK_SPACE = "(this line has a no-break space, which YAML does not count as a space)";
+/** Text copied from a web page often has no-break spaces, which look like ordinary ones. */
+const NO_BREAK_SPACE_HINT = "(this line has a no-break space, which YAML does not count as a space)";
 
-/** Parses YAML against `schema`. A `FileError` lists every mistake with its line. */
+/** Parses YAML and validates it against `schema`. Throws a `FileError` that lists each mistake with its line. */
 export function parseYaml<T>(schema: z.ZodType<T>, text: string, file: string): T {
   const lines = new LineCounter();
-  const refuse = (mistakes: YamlMistake[]) => {
+  const toFileError = (mistakes: YamlMistake[]) => {
     const inOrder = mistakes.toSorted((a, b) => a.offset - b.offset);
     return new FileError(
       file,
       inOrder.map(({ offset, message }) => {
         const { line } = lines.linePos(offset);
-        const written = text.slice(lines.lineStarts[line - 1], lines.lineStarts[line]);
-        return { line, message: written.includes("\u00a0") ? `${message} ${NO_BREAK_SPACE}` : message };
+        const lineText = text.slice(lines.lineStarts[line - 1], lines.lineStarts[line]);
+        return { line, message: lineText.includes("\u00a0") ? `${message} ${NO_BREAK_SPACE_HINT}` : message };
       }),
     );
   };
 
   const document = parseDocument(text, { lineCounter: lines, prettyErrors: false, merge: true });
   const wrongLineEnd = findWrongLineEnd(text);
-  if (wrongLineEnd) throw refuse([wrongLineEnd]);
+  if (wrongLineEnd) throw toFileError([wrongLineEnd]);
   if (document.errors.length > 0) {
-    throw refuse(document.errors.slice(0, 1).map(({ pos, message }) => ({ offset: pos[0], message })));
+    throw toFileError(document.errors.slice(0, 1).map(({ pos, message }) => ({ offset: pos[0], message })));
   }
   const misread = findMisreadValues(document, text);
-  if (misread.length > 0) throw refuse(misread);
+  if (misread.length > 0) throw toFileError(misread);
 
   let data: unknown;
   try {
@@ -43,19 +43,19 @@ export function parseYaml<T>(schema: z.ZodType<T>, text: string, file: string): 
     error: ({ input }) => (input === undefined ? "is required" : undefined),
   });
   if (parsed.success) return parsed.data;
-  throw refuse(parsed.error.issues.flatMap((issue) => locate(issue, document)));
+  throw toFileError(parsed.error.issues.flatMap((issue) => toMistakes(issue, document)));
 }
 
-/** A key with nothing after it, as when its lines are commented out, takes its default. */
+/** Makes a key with no value take its default. That is what remains when the lines under it are commented out. */
 function emptyAsAbsent(document: Document): void {
   visit(document, {
-    Scalar(place, scalar) {
-      if (place === "value" && scalar.value === null && scalar.source === "") scalar.value = undefined;
+    Scalar(role, scalar) {
+      if (role === "value" && scalar.value === null && scalar.source === "") scalar.value = undefined;
     },
   });
 }
 
-function locate(issue: z.core.$ZodIssue, document: Document): YamlMistake[] {
+function toMistakes(issue: z.core.$ZodIssue, document: Document): YamlMistake[] {
   if (issue.code === "unrecognized_keys") {
     return issue.keys.map((key) => {
       const path = [...issue.path, key];
@@ -66,7 +66,7 @@ function locate(issue: z.core.$ZodIssue, document: Document): YamlMistake[] {
   return [{ offset: offsetOf(issue.path, document), message: subject + issue.message }];
 }
 
-/** Where `path` is written or, when it is missing, where its nearest parent is. */
+/** The offset of the key at `path` or, if that key is missing, of its nearest ancestor. */
 function offsetOf(path: PropertyKey[], document: Document): number {
   if (path.length === 0) return document.contents?.range?.[0] ?? 0;
   const parentPath = path.slice(0, -1);

@@ -1,5 +1,5 @@
 import ipaddr from "ipaddr.js";
-import { canonicalHost, isListed } from "../config/host-patterns.ts";
+import { canonicalHost, isAllowedBy } from "../config/host-patterns.ts";
 
 /** `hosts` is a list of the policy. `operators` are the hosts in the operator's own file. */
 export type Allowance = { hosts: string[]; operators: string[] };
@@ -15,7 +15,7 @@ export async function destinationOf(
   resolve: Resolve,
 ): Promise<Destination> {
   const host = canonicalHost(hostname);
-  if (!host || host.includes("*") || !isListed({ host, port }, hosts)) return { kind: "unlisted" };
+  if (!host || host.includes("*") || !isAllowedBy({ host, port }, hosts)) return { kind: "unlisted" };
 
   const literal = host.replace(/^\[|\]$/g, "");
   const found = ipaddr.isValid(literal) ? [literal] : await resolve(host).catch(() => []);
@@ -27,7 +27,7 @@ export async function destinationOf(
     ...(["127.0.0.1", "::1"].includes(address) ? ["localhost"] : []),
   ];
   const isOpen = (address: string) =>
-    isPublic(address) || namesOf(address).some((host) => isListed({ host, port }, named));
+    isPublic(address) || namesOf(address).some((host) => isAllowedBy({ host, port }, named));
   // IPv4 first, since many servers have no route for the other.
   const address = found.toSorted((a, b) => Number(a.includes(":")) - Number(b.includes(":"))).find(isOpen);
   return address ? { kind: "open", address } : { kind: "private" };

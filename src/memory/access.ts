@@ -1,20 +1,22 @@
+// Gives a run its memory, and checks later whether any of it has been revoked.
+
 import { scopeOf } from "../config/memory-keys.ts";
 import type { Policy } from "../config/policy.ts";
 import type { Memories } from "../store/memories.ts";
 import type { RepoNamespace } from "../store/memory-records.ts";
 import { editMemorySet, readMemorySet } from "./editing.ts";
-import { type Grants, grantsOf, namespacesAround, type RunTrust } from "./grants.ts";
+import { type Grants, grantsOf, namespacesByScope, type RunTrust } from "./grants.ts";
 import { MemorySet } from "./memory-set.ts";
-import { underPresentName } from "./namespaces.ts";
-import { type Recollection, recall } from "./recall.ts";
+import { followRename } from "./namespaces.ts";
+import { type MemoryFile, recall } from "./recall.ts";
 
-/** Where a run stands towards memory. */
+/** Everything about a run that decides which memory it can reach. */
 export type MemoryContext = { namespace: RepoNamespace; familiar: string; runTrust: RunTrust };
 
-/** What a run is given. With no scope to read, it has no `memory.md`. */
-export type Granted = { grants: Grants; denied: string[]; recollection?: Recollection };
+/** The memory that a run starts with. A run that may read no scope has no `memory.md`. */
+export type Granted = { grants: Grants; denied: string[]; recollection?: MemoryFile };
 
-/** Chooses a run's memory, or nothing when memory is off. */
+/** Selects a run's memory, or returns `undefined` when memory is off. */
 export async function grantMemory(
   memories: Memories,
   context: MemoryContext,
@@ -24,14 +26,14 @@ export async function grantMemory(
   const grants = grantsOf(policy, context.runTrust);
   if (!grants) return undefined;
 
-  const namespaces = namespacesAround(context.namespace, context.familiar);
+  const namespaces = namespacesByScope(context.namespace, context.familiar);
   const sets = await Promise.all(
     grants.reads.map((scope) => readMemorySet(memories, namespaces[scope], policy)),
   );
-  // The hourly sweep asks GitHub nothing, so a retention that was shortened is met here.
-  const own = sets.find(({ namespace }) => namespace.scope === "repo");
-  if (own?.entries.some((entry) => own.isExpired(entry)))
-    await editMemorySet(memories, own.namespace, policy, () => {});
+  // The hourly sweep reads no policy, so entries that expired under a shortened retention are erased here.
+  const repoMemory = sets.find(({ namespace }) => namespace.scope === "repo");
+  if (repoMemory?.entries.some((entry) => repoMemory.isExpired(entry)))
+    await editMemorySet(memories, repoMemory.namespace, policy, () => {});
   return {
     grants,
     denied: sets.flatMap((memory) => memory.denied),
@@ -39,7 +41,7 @@ export async function grantMemory(
   };
 }
 
-/** The first of the `keys` that a run was given, and would be given no longer. */
+/** Given the `keys` that a run started with, returns the first one that it may no longer read. */
 export async function firstRevoked(
   memories: Memories,
   context: MemoryContext,
@@ -47,21 +49,23 @@ export async function firstRevoked(
   keys: string[],
 ): Promise<string | undefined> {
   const reads = grantsOf(policy, context.runTrust)?.reads ?? [];
-  const isDenied = await denialTest(memories, context, policy);
+  const isDenied = await loadDenialCheck(memories, context, policy);
   return keys.find((key) => !reads.some((scope) => scope === scopeOf(key)) || isDenied(key));
 }
 
-/** Tells whether a key is denied as things stand now. It reads no entries, so it can be done often. */
-export async function denialTest(
+/**
+ * Returns a predicate for whether a key is denied now. It loads denials but no entries, so it is cheap to call often.
+ */
+export async function loadDenialCheck(
   memories: Memories,
   { namespace, familiar }: MemoryContext,
   policy: Policy,
 ): Promise<(key: string) => boolean> {
   const sets = await Promise.all(
-    Object.values(namespacesAround(namespace, familiar)).map(
+    Object.values(namespacesByScope(namespace, familiar)).map(
       async (each) =>
         new MemorySet({ namespace: each, entries: [], denials: await memories.denials(each) }, policy),
     ),
   );
-  return (key) => sets.some((memory) => memory.denialOf(underPresentName(memory.namespace, key)));
+  return (key) => sets.some((memory) => memory.denialOf(followRename(memory.namespace, key)));
 }

@@ -1,77 +1,95 @@
+// Searching and moderating memory, for the dashboard, the API and the command line.
+
 import type { Deps } from "../deps.ts";
 import type { Memories } from "../store/memories.ts";
 import { type Entry, type Namespace, namespaceId, type Stamp } from "../store/memory-records.ts";
 import { editMemorySet, readMemorySet } from "./editing.ts";
-import { type MemoryLocation, placeIn, settingsAt } from "./locations.ts";
+import { type EditResult, MODERATION } from "./edits.ts";
+import { locateInNamespace, type MemoryLocation, settingsAt } from "./locations.ts";
 import { type MemorySet, NO_SETTINGS } from "./memory-set.ts";
-import { DECISIONS, type EditResult } from "./verdicts.ts";
 
-export type Decision = keyof typeof DECISIONS;
+export type ModerationVerb = keyof typeof MODERATION;
 
-/** An entry as the API lists it. `space` is the id of its namespace. */
-export type Listed = ReturnType<typeof withState> & { space: string };
+/** An entry as the API lists it. The JSON field `space` is the id of its namespace. */
+export type ListedEntry = ReturnType<typeof withState> & { space: string };
 
-type Search = { namespaces: Namespace[]; state?: string; words?: string; limit: number; cursor?: string };
+type MemorySearch = {
+  namespaces: Namespace[];
+  state?: string;
+  words?: string;
+  limit: number;
+  cursor?: string;
+};
 
-const SPACES_AT_ONCE = 200;
+const NAMESPACES_PER_BATCH = 200;
 
-export function isDecision(verb: string): verb is Decision {
-  return Object.hasOwn(DECISIONS, verb);
+export function isModerationVerb(verb: string): verb is ModerationVerb {
+  return Object.hasOwn(MODERATION, verb);
 }
 
-export async function decideMemory(
-  verb: Decision,
-  place: MemoryLocation,
+/** Approves, rejects, forgets or allows the entry or key at `location`. */
+export async function moderateMemory(
+  verb: ModerationVerb,
+  location: MemoryLocation,
   stamp: Stamp,
   deps: Deps<"config" | "store" | "github" | "policies">,
 ): Promise<EditResult> {
-  // Taking memory away must not wait for a broken policy file to be mended.
-  const settings = verb === "forget" || verb === "reject" ? NO_SETTINGS : await settingsAt(place, deps);
-  return editMemorySet(deps.store.memories, place.namespace, settings, (memory) =>
-    DECISIONS[verb](memory, place.target, stamp),
+  // Removing memory must work even while a policy file is broken, so it reads no policy.
+  const settings = verb === "forget" || verb === "reject" ? NO_SETTINGS : await settingsAt(location, deps);
+  return editMemorySet(deps.store.memories, location.namespace, settings, (memory) =>
+    MODERATION[verb](memory, location.target, stamp),
   );
 }
 
-/** One page of entries. Only that page's policies are read, so an entry that they deny is found, and says so. */
-export async function searchMemory(search: Search, deps: Deps<"config" | "store" | "github" | "policies">) {
+/**
+ * Returns one page of matching entries. The search itself ignores policy, so it also finds entries that a policy
+ * denies. Policies are then read for this page only, to mark those entries as denied.
+ */
+export async function searchMemory(
+  search: MemorySearch,
+  deps: Deps<"config" | "store" | "github" | "policies">,
+) {
   const { memories } = deps.store;
   const { items, next } = await searchStored(memories, search);
   const sets = new Map<string, MemorySet>();
   for (const namespace of search.namespaces.filter((namespace) =>
     items.some((item) => item.space === namespaceId(namespace)),
   )) {
-    // What is stored can be seen and forgotten while GitHub or a policy file is broken.
-    const settings = await placeIn(namespace, "", deps.github)
-      .then((place) => settingsAt(place, deps))
+    // Entries stay visible, and so can be forgotten, while GitHub is down or a policy file is broken.
+    const settings = await locateInNamespace(namespace, "", deps.github)
+      .then((location) => settingsAt(location, deps))
       .catch(() => NO_SETTINGS);
     sets.set(namespaceId(namespace), await readMemorySet(memories, namespace, settings));
   }
-  const underPolicy = (item: Listed) => {
+  const applyPolicy = (item: ListedEntry) => {
     const memory = sets.get(item.space);
     return { ...item, ...(memory && withState(item, memory)) };
   };
-  return { items: items.map(underPolicy), next };
+  return { items: items.map(applyPolicy), next };
 }
 
+/** Results are ordered by namespace, key and id. The cursor is those three for the last entry of a page. */
 async function searchStored(
   memories: Memories,
-  { namespaces, state, words = "", limit, cursor = "" }: Search,
+  { namespaces, state, words = "", limit, cursor = "" }: MemorySearch,
 ) {
-  const positionOf = ({ space, key, id }: Listed) => `${space} ${key} ${id}`;
-  const byPosition = (a: string, b: string) => Number(a > b) - Number(a < b);
-  const wanted = words.toLowerCase().split(/\s+/);
-  const isWanted = (entry: Listed) =>
+  const cursorOf = ({ space, key, id }: ListedEntry) => `${space} ${key} ${id}`;
+  const compare = (a: string, b: string) => Number(a > b) - Number(a < b);
+  const searchWords = words.toLowerCase().split(/\s+/);
+  const isMatch = (entry: ListedEntry) =>
     (state ? entry.state === state : entry.state !== "expired") &&
-    positionOf(entry) > cursor &&
-    wanted.every((word) => `${entry.id} ${entry.key} ${entry.text}`.toLowerCase().includes(word));
+    cursorOf(entry) > cursor &&
+    searchWords.every((word) => `${entry.id} ${entry.key} ${entry.text}`.toLowerCase().includes(word));
 
-  const left = namespaces
+  const unsearched = namespaces
     .filter((namespace) => `${namespaceId(namespace)} \uffff` > cursor)
-    .sort((a, b) => byPosition(namespaceId(a), namespaceId(b)));
-  const found: Listed[] = [];
-  while (left.length > 0 && found.length <= limit) {
+    .sort((a, b) => compare(namespaceId(a), namespaceId(b)));
+  const found: ListedEntry[] = [];
+  while (unsearched.length > 0 && found.length <= limit) {
     const sets = await Promise.all(
-      left.splice(0, SPACES_AT_ONCE).map((namespace) => readMemorySet(memories, namespace, NO_SETTINGS)),
+      unsearched
+        .splice(0, NAMESPACES_PER_BATCH)
+        .map((namespace) => readMemorySet(memories, namespace, NO_SETTINGS)),
     );
     const entries = sets.flatMap((memory) =>
       memory.entries.map((entry) => ({
@@ -81,20 +99,21 @@ async function searchStored(
     );
     found.push(
       ...entries
-        .filter(isWanted)
-        .sort((a, b) => byPosition(positionOf(a), positionOf(b)))
+        .filter(isMatch)
+        .sort((a, b) => compare(cursorOf(a), cursorOf(b)))
         .slice(0, limit + 1),
     );
   }
   const last = found.length > limit ? found[limit - 1] : undefined;
-  return { items: found.slice(0, limit), next: last && positionOf(last) };
+  return { items: found.slice(0, limit), next: last && cursorOf(last) };
 }
 
+/** Adds an entry's state and its effective expiry under the set's policy. */
 export function withState(entry: Entry, memory: MemorySet) {
   const approval = entry.approved ? "approved" : "pending";
   return {
     ...entry,
-    expiresAt: new Date(memory.endOf(entry)).toJSON(),
+    expiresAt: new Date(memory.expiryOf(entry)).toJSON(),
     state: memory.isExpired(entry) ? "expired" : memory.denialOf(entry.key) ? "denied" : approval,
   };
 }

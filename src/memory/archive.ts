@@ -1,17 +1,19 @@
+// `familiard memory export` and `import`.
+
 import { z } from "zod";
 import { FileError } from "../config/file-error.ts";
-import { covers, denialFault, isSameKey } from "../config/memory-keys.ts";
+import { covers, denialProblem, isSameKey } from "../config/memory-keys.ts";
 import { messageOf } from "../host/errors.ts";
 import type { Memories } from "../store/memories.ts";
 import { type Entry, namespaceId, type Stamp } from "../store/memory-records.ts";
 import type { Redact } from "../text/redactor.ts";
 import { readMemorySet } from "./editing.ts";
+import { deny, ENTRY_ID, entryProblem, MAX_ENTRIES } from "./edits.ts";
 import { MemorySet, NO_SETTINGS } from "./memory-set.ts";
-import { holds, moveInto, rootsOf } from "./namespaces.ts";
-import { deny, ID, MAX_ENTRIES, obstacleTo } from "./verdicts.ts";
+import { isInNamespace, rootsOf, withCurrentRoot } from "./namespaces.ts";
 
 const FORMAT = 1;
-const MISTAKES_SHOWN = 20;
+const MAX_PROBLEMS_SHOWN = 20;
 
 const id = z.int().positive();
 const time = z.iso.datetime({ offset: true }).transform((text) => new Date(text).toISOString());
@@ -38,7 +40,7 @@ const contents = z.strictObject({
   entries: z
     .array(
       z.strictObject({
-        id: z.string().regex(ID),
+        id: z.string().regex(ENTRY_ID),
         key: z.string(),
         text: z.string(),
         proposed: stamp,
@@ -60,14 +62,16 @@ const archive = z.strictObject({
     ),
 });
 
-/** In an export, a namespace is called a `space`. */
-type Exported = z.output<typeof contents>;
+/** The export format calls a namespace a `space`. */
+type ExportedNamespace = z.output<typeof contents>;
 
-/** All memory and denials, in an order that does not depend on the store. */
-export async function exportMemory(memories: Memories): Promise<{ format: number; spaces: Exported[] }> {
+/** Exports all live entries and denials, sorted so that equal contents give equal files. */
+export async function exportMemory(
+  memories: Memories,
+): Promise<{ format: number; spaces: ExportedNamespace[] }> {
   const sorted = <T>(items: T[], nameOf: (item: T) => string) =>
     items.toSorted((a, b) => nameOf(a).localeCompare(nameOf(b), "en"));
-  const spaces: Exported[] = [];
+  const spaces: ExportedNamespace[] = [];
   for (const space of sorted(await memories.namespaces(), namespaceId)) {
     const memory = await readMemorySet(memories, space, NO_SETTINGS);
     const entries = sorted(memory.live(), ({ key, id }) => `${key} ${id}`);
@@ -77,14 +81,14 @@ export async function exportMemory(memories: Memories): Promise<{ format: number
   return { format: FORMAT, spaces };
 }
 
-type Import = { file: string; text: string; stamp: Stamp; redact: Redact };
+type ImportOptions = { file: string; text: string; stamp: Stamp; redact: Redact };
 
-/** Adds an export to the store, and says how much was new. Unless all of it can be added, nothing is. */
-export async function importMemory(memories: Memories, { file, text, stamp, redact }: Import) {
-  const refusal = (problems: string[]) => {
+/** Merges an export into the store, and counts what was new. If any part is invalid, nothing is imported. */
+export async function importMemory(memories: Memories, { file, text, stamp, redact }: ImportOptions) {
+  const importError = (problems: string[]) => {
     const rest =
-      problems.length > MISTAKES_SHOWN ? [`${problems.length - MISTAKES_SHOWN} more mistakes`] : [];
-    const messages = [...problems.slice(0, MISTAKES_SHOWN), ...rest, "nothing was imported"];
+      problems.length > MAX_PROBLEMS_SHOWN ? [`${problems.length - MAX_PROBLEMS_SHOWN} more mistakes`] : [];
+    const messages = [...problems.slice(0, MAX_PROBLEMS_SHOWN), ...rest, "nothing was imported"];
     return new FileError(
       file,
       messages.map((message) => ({ message })),
@@ -95,11 +99,11 @@ export async function importMemory(memories: Memories, { file, text, stamp, reda
   try {
     json = JSON.parse(text);
   } catch (error) {
-    throw refusal([`is not JSON: ${messageOf(error)}`]);
+    throw importError([`is not JSON: ${messageOf(error)}`]);
   }
   const { data, error } = archive.safeParse(json);
   if (error)
-    throw refusal(error.issues.map(({ path, message }) => `${path.join(".") || "the file"}: ${message}`));
+    throw importError(error.issues.map(({ path, message }) => `${path.join(".") || "the file"}: ${message}`));
 
   // The store may know a repository by a newer name than the export does.
   const known = new Map((await memories.namespaces()).map((space) => [namespaceId(space), space]));
@@ -110,10 +114,10 @@ export async function importMemory(memories: Memories, { file, text, stamp, reda
     const problems = data.spaces.flatMap((incoming, index) => {
       const memory = sets[index];
       return memory
-        ? addTo(memory, incoming, { stamp, redact }).map((problem) => `spaces.${index}.${problem}`)
+        ? mergeInto(memory, incoming, { stamp, redact }).map((problem) => `spaces.${index}.${problem}`)
         : [];
     });
-    if (problems.length > 0) throw refusal(problems);
+    if (problems.length > 0) throw importError(problems);
 
     const events = sets.flatMap((memory) => memory.events);
     const total = (action: string) => events.filter((event) => event.action === action).length;
@@ -125,23 +129,23 @@ export async function importMemory(memories: Memories, { file, text, stamp, reda
   });
 }
 
-/** Returns what is wrong with `incoming`. */
-function addTo(
+/** Merges one exported namespace into `memory`. Returns the problems that it found. */
+function mergeInto(
   memory: MemorySet,
-  incoming: Exported,
-  { stamp, redact }: Pick<Import, "stamp" | "redact">,
+  incoming: ExportedNamespace,
+  { stamp, redact }: Pick<ImportOptions, "stamp" | "redact">,
 ): string[] {
   const problems: string[] = [];
-  const misplaced = (key: string) =>
-    holds(incoming.space, key) ? undefined : `The key must start with ${rootsOf(incoming.space)[0]}.`;
+  const rootProblem = (key: string) =>
+    isInNamespace(incoming.space, key) ? undefined : `The key must start with ${rootsOf(incoming.space)[0]}.`;
 
   for (const [index, { key, ...record }] of incoming.denials.entries()) {
-    const denial = { key: moveInto(memory.namespace, key), ...record };
-    const fault = denialFault(key);
-    const victim = memory.entries.find((entry) => covers(denial.key, entry.key));
-    const problem = fault
-      ? `The key ${fault}.`
-      : (misplaced(key) ?? (victim && `It would erase ${victim.key}. Forget that first.`));
+    const denial = { key: withCurrentRoot(memory.namespace, key), ...record };
+    const invalid = denialProblem(key);
+    const covered = memory.entries.find((entry) => covers(denial.key, entry.key));
+    const problem = invalid
+      ? `The key ${invalid}.`
+      : (rootProblem(key) ?? (covered && `It would erase ${covered.key}. Forget that first.`));
     if (problem) problems.push(`denials.${index}: ${problem}`);
     else if (!memory.denials.some((stored) => isSameKey(stored.key, denial.key))) deny(memory, denial, stamp);
   }
@@ -150,7 +154,7 @@ function addTo(
   const approvedKeys = new Set(
     memory.entries.filter(({ approved }) => approved).map(({ key }) => key.toLowerCase()),
   );
-  const clash = (entry: Entry) => {
+  const conflictOf = (entry: Entry) => {
     if (byId.has(entry.id)) return `Another entry has the id ${entry.id}.`;
     return entry.approved && approvedKeys.has(entry.key.toLowerCase())
       ? `Another text is approved as ${entry.key}.`
@@ -158,18 +162,18 @@ function addTo(
   };
 
   for (const [index, exported] of incoming.entries.entries()) {
-    const entry = { ...exported, key: moveInto(memory.namespace, exported.key) };
+    const entry = { ...exported, key: withCurrentRoot(memory.namespace, exported.key) };
     const stored = byId.get(entry.id);
     if (stored?.key === entry.key && stored.text === entry.text) continue;
 
-    const problem = misplaced(exported.key) ?? obstacleTo(memory, entry, redact) ?? clash(entry);
+    const problem = rootProblem(exported.key) ?? entryProblem(memory, entry, redact) ?? conflictOf(entry);
     if (problem) {
       problems.push(`entries.${index}: ${problem}`);
       continue;
     }
     byId.set(entry.id, entry);
     if (entry.approved) approvedKeys.add(entry.key.toLowerCase());
-    memory.note("imported", entry, stamp);
+    memory.audit("imported", entry, stamp);
   }
 
   memory.entries = [...byId.values()];

@@ -1,5 +1,5 @@
 import { afterQuotes } from "../text/markdown.ts";
-import { ID } from "./verdicts.ts";
+import { ENTRY_ID } from "./edits.ts";
 
 const VERBS = ["approve", "reject", "forget", "allow"] as const;
 
@@ -10,10 +10,13 @@ export type MemoryCommand =
 
 const COMMAND =
   /^(?:(?:hey|hi|ok|thanks|please)[\s,.!]+){0,3}@([\w-]+)[\s,:]+(?:please[\s,]+)?([a-z]+)\b(.*)$/is;
-const PLEASANTRY = /^(please|thanks|and)$/i;
+const FILLER_WORD = /^(please|thanks|and)$/i;
 const MAX_TARGETS = 50;
 
-/** A command that takes a text or keys. It is read from the source, since those may be written as code. */
+/**
+ * Parses a memory command that has arguments, such as `@cody forget KEY`. It reads the raw Markdown, because people
+ * often write a key or a text as code.
+ */
 export function readMemoryCommand(markdown: string): { handle: string; command: MemoryCommand } | undefined {
   const [, handle = "", word = "", rest = ""] = COMMAND.exec(afterQuotes(markdown)) ?? [];
   if (word.toLowerCase() === "remember") {
@@ -27,10 +30,11 @@ export function readMemoryCommand(markdown: string): { handle: string; command: 
   const words = firstLine
     .split(/[\s,]+/)
     .map((word) => word.replace(/^[`"'“‘:]{1,3}|[`"'”’.!:]{1,4}$/g, ""))
-    .filter((word) => word !== "" && !PLEASANTRY.test(word));
-  // "forget about the tests" is talk. After an id or a path, other words are only a remark.
-  const remark = words.findIndex((word) => !ID.test(word) && !word.includes("/"));
-  const targets = words.length <= 1 || remark === -1 ? words : words.slice(0, remark);
-  const isTalk = words.length > 0 && targets.length === 0;
-  return isTalk || targets.length > MAX_TARGETS ? undefined : { handle, command: { verb, targets } };
+    .filter((word) => word !== "" && !FILLER_WORD.test(word));
+  // "forget about the tests" is conversation, not a command. Words that follow an id or a path are a remark, and are
+  // ignored.
+  const remarkStart = words.findIndex((word) => !ENTRY_ID.test(word) && !word.includes("/"));
+  const targets = words.length <= 1 || remarkStart === -1 ? words : words.slice(0, remarkStart);
+  const isConversation = words.length > 0 && targets.length === 0;
+  return isConversation || targets.length > MAX_TARGETS ? undefined : { handle, command: { verb, targets } };
 }

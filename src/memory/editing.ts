@@ -1,3 +1,5 @@
+// Loads a `MemorySet` from the store, and saves it after an edit.
+
 import type { Memories } from "../store/memories.ts";
 import { type Namespace, systemStamp } from "../store/memory-records.ts";
 import { MemorySet, type MemorySettings, NO_SETTINGS } from "./memory-set.ts";
@@ -10,7 +12,7 @@ export async function readMemorySet(
   return new MemorySet(await memories.read(namespace), settings);
 }
 
-/** Lets `edit` change one namespace, after erasing what has expired there. */
+/** Erases a namespace's expired entries, applies `edit`, and saves the result atomically with its audit events. */
 export function editMemorySet<T>(
   memories: Memories,
   namespace: Namespace,
@@ -19,10 +21,11 @@ export function editMemorySet<T>(
 ): Promise<T> {
   return memories.change([namespace], ([before = { namespace, entries: [], denials: [] }]) => {
     const memory = new MemorySet(before, settings);
-    // One repository's shorter retention hides shared entries from its runs, but must not erase them for the rest.
-    const judge = namespace.scope === "repo" ? memory : new MemorySet(before, NO_SETTINGS);
+    // A repository's shorter retention hides shared entries from its own runs, but must not erase them for other
+    // repositories.
+    const retention = namespace.scope === "repo" ? memory : new MemorySet(before, NO_SETTINGS);
     memory.erase(
-      memory.entries.filter((entry) => judge.isExpired(entry)),
+      memory.entries.filter((entry) => retention.isExpired(entry)),
       "expired",
       systemStamp(),
     );
@@ -31,6 +34,7 @@ export function editMemorySet<T>(
   });
 }
 
+/** The periodic sweep. It uses each entry's stored expiry, and reads no policy. */
 export async function eraseExpired(memories: Memories): Promise<void> {
   for (const namespace of await memories.namespaces()) {
     const memory = await readMemorySet(memories, namespace, NO_SETTINGS);

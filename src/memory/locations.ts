@@ -1,3 +1,5 @@
+// Resolves an id or a key that an operator typed to its namespace, and finds the policy that applies there.
+
 import { isSameKey, scopeOf, splitKey } from "../config/memory-keys.ts";
 import type { Deps } from "../deps.ts";
 import type { GitHubApp } from "../github/app.ts";
@@ -7,29 +9,29 @@ import { mergeLayers } from "../policy/merge.ts";
 import type { Repo } from "../run/trigger.ts";
 import type { Namespace } from "../store/memory-records.ts";
 import { readMemorySet } from "./editing.ts";
+import { ENTRY_ID } from "./edits.ts";
 import { type MemorySettings, NO_SETTINGS } from "./memory-set.ts";
-import { asPrefix, underPresentName } from "./namespaces.ts";
-import { ID } from "./verdicts.ts";
+import { asPrefix, followRename } from "./namespaces.ts";
 
-/** Where an id or a key is. `repo` is there when GitHub still lets the App at it. */
+/** `target` is an id or a key in `namespace`. `repo` is set while the App still has access to that repository. */
 export type MemoryLocation = { namespace: Namespace; target: string; repo?: Repo };
 
 export async function locate(
-  typed: string,
+  idOrKey: string,
   deps: Deps<"config" | "store" | "github" | "policies">,
 ): Promise<MemoryLocation> {
-  if (ID.test(typed)) return locateId(typed, deps);
+  if (ENTRY_ID.test(idOrKey)) return locateId(idOrKey, deps);
 
-  const scope = scopeOf(typed);
-  const owner = splitKey(typed).root.split("/").slice(1).join("/").replace(/\/+$/, "");
+  const scope = scopeOf(idOrKey);
+  const owner = splitKey(idOrKey).root.split("/").slice(1).join("/").replace(/\/+$/, "");
   if (scope === "repo") {
-    const { namespace, repo } = await repositorySpace(owner, deps);
-    return { namespace, repo, target: underPresentName(namespace, typed) };
+    const { namespace, repo } = await locateRepository(owner, deps);
+    return { namespace, repo, target: followRename(namespace, idOrKey) };
   }
   if (scope === "tenant_shared") {
     if (!/^[1-9]\d{0,14}$/.test(owner))
       throw new Error(`tenant/ is followed by an installation's id, which familiard config explain shows.`);
-    return { namespace: { scope, installationId: Number(owner) }, target: typed };
+    return { namespace: { scope, installationId: Number(owner) }, target: idOrKey };
   }
   if (scope === "familiar_global") {
     const stored = (await deps.store.memories.namespaces()).flatMap((namespace) =>
@@ -39,19 +41,19 @@ export async function locate(
     const familiar = known.find((id) => isSameKey(id, owner));
     if (!familiar)
       throw new Error(`There is no familiar "${owner}"; the known ones are ${known.join(", ")}.`);
-    return { namespace: { scope, familiar }, target: typed };
+    return { namespace: { scope, familiar }, target: idOrKey };
   }
   throw new Error(
-    `${typed} is neither an id nor a key. A key starts with repo/OWNER/NAME/, tenant/INSTALLATION/ or familiar/ID/.`,
+    `${idOrKey} is neither an id nor a key. A key starts with repo/OWNER/NAME/, tenant/INSTALLATION/ or familiar/ID/.`,
   );
 }
 
-/** What `list` was given, as a prefix of keys. */
-export function toPrefix(typed: string): string {
-  return scopeOf(typed) ? asPrefix(typed) : asPrefix(`repo/${typed}`);
+/** Turns the argument of `familiard memory list` into a key prefix: `acme/app` becomes `repo/acme/app/`. */
+export function toPrefix(idOrKey: string): string {
+  return scopeOf(idOrKey) ? asPrefix(idOrKey) : asPrefix(`repo/${idOrKey}`);
 }
 
-/** A repository's policy, an installation's, or else the operator's general one. */
+/** The memory settings for a location: its repository's policy, its installation's, or the operator's top-level one. */
 export async function settingsAt(
   { namespace, repo }: MemoryLocation,
   { config, policies, github }: Deps<"config" | "store" | "github" | "policies">,
@@ -68,15 +70,16 @@ export async function settingsAt(
   return policies.ofInstallation(installation);
 }
 
-export async function placeIn(
+/** Builds a location in a known namespace. `repo` is left out if another repository has taken the name. */
+export async function locateInNamespace(
   namespace: Namespace,
   target: string,
   github: GitHubApp,
 ): Promise<MemoryLocation> {
   if (namespace.scope !== "repo") return { namespace, target };
   const repo = await findRepository(github, namespace.names[0]);
-  const isSame = repo?.id === namespace.repoId && repo.installationId === namespace.installationId;
-  return { namespace, target, repo: isSame ? repo : undefined };
+  const isSameRepository = repo?.id === namespace.repoId && repo.installationId === namespace.installationId;
+  return { namespace, target, repo: isSameRepository ? repo : undefined };
 }
 
 async function locateId(
@@ -85,13 +88,16 @@ async function locateId(
 ): Promise<MemoryLocation> {
   for (const namespace of await store.memories.namespaces()) {
     if ((await readMemorySet(store.memories, namespace, NO_SETTINGS)).find(id).length === 0) continue;
-    return placeIn(namespace, id, github);
+    return locateInNamespace(namespace, id, github);
   }
   throw new Error(`There is no entry ${id}.`);
 }
 
-/** GitHub says whose a name is now. The store knows those that were renamed, or have left the installation. */
-async function repositorySpace(
+/**
+ * Asks GitHub which repository has this name now. If none does, the store may still know one that was renamed or
+ * removed from the installation.
+ */
+async function locateRepository(
   name: string,
   { store, github }: Deps<"config" | "store" | "github" | "policies">,
 ): Promise<Pick<MemoryLocation, "namespace" | "repo">> {

@@ -9,17 +9,20 @@ import {
   type Namespace,
   type Stamp,
 } from "../store/memory-records.ts";
-import { asPrefix, deniedIn, holds, moveInto } from "./namespaces.ts";
+import { asPrefix, isInNamespace, policyDenialsIn, withCurrentRoot } from "./namespaces.ts";
 
 /** The part of the policy that applies to stored entries. */
 export type MemorySettings = Pick<Policy, "memory.denied" | "memory.retention_days">;
 
-/** For work on the store as such, where no repository's policy applies. */
+/** Denies nothing and shortens no retention. For operations to which no repository's policy applies. */
 export const NO_SETTINGS: MemorySettings = { "memory.denied": [], "memory.retention_days": null };
 
 const DAY_MS = 86_400_000;
 
-/** One namespace's entries and denials, under some settings and at one moment. It notes each change for the audit log. */
+/**
+ * A snapshot of one namespace's entries and denials, seen under a policy at a fixed time. Each change to it adds an
+ * audit event to `events`.
+ */
 export class MemorySet implements Contents {
   readonly namespace: Namespace;
   entries: Entry[];
@@ -30,12 +33,14 @@ export class MemorySet implements Contents {
   readonly #now: number;
 
   constructor({ namespace, entries, denials }: Contents, settings: MemorySettings, now = Date.now()) {
-    const renamed = <T extends { key: string }>(record: T) =>
-      holds(namespace, record.key) ? record : { ...record, key: moveInto(namespace, record.key) };
+    const withCurrentKey = <T extends { key: string }>(record: T) =>
+      isInNamespace(namespace, record.key)
+        ? record
+        : { ...record, key: withCurrentRoot(namespace, record.key) };
     this.namespace = namespace;
-    this.entries = entries.map(renamed);
-    this.denials = denials.map(renamed);
-    this.#deniedByPolicy = deniedIn(namespace, settings["memory.denied"]);
+    this.entries = entries.map(withCurrentKey);
+    this.denials = denials.map(withCurrentKey);
+    this.#deniedByPolicy = policyDenialsIn(namespace, settings["memory.denied"]);
     this.#retentionMs = (settings["memory.retention_days"] ?? Number.POSITIVE_INFINITY) * DAY_MS;
     this.#now = now;
   }
@@ -45,7 +50,10 @@ export class MemorySet implements Contents {
     return [...new Set([...this.#deniedByPolicy, ...this.denials.map(({ key }) => key)])];
   }
 
-  /** A denial in the policy covers what is under it too. A forgotten key covers only itself. */
+  /**
+   * Finds the denial that covers a key. A denial in the policy also covers the keys below it. A forgotten key covers
+   * only itself, unless it ends with `/`.
+   */
   denialOf(key: string): { key: string; source: "policy" | "forget" } | undefined {
     const byPolicy = this.#deniedByPolicy.find((denial) => covers(asPrefix(denial), `${key}/`));
     if (byPolicy) return { key: byPolicy, source: "policy" };
@@ -58,7 +66,7 @@ export class MemorySet implements Contents {
     return this.entries.filter((entry) => !this.isExpired(entry) && !this.denialOf(entry.key));
   }
 
-  /** What a run may be given. */
+  /** The live entries that are approved. Only these are given to a run. */
   readable(): Entry[] {
     return this.live().filter(({ approved }) => approved);
   }
@@ -69,32 +77,32 @@ export class MemorySet implements Contents {
   }
 
   isExpired(entry: Entry): boolean {
-    return this.endOf(entry) <= this.#now;
+    return this.expiryOf(entry) <= this.#now;
   }
 
-  /** When an entry expires, by the retention of its own day or by today's, whichever is first. */
-  endOf({ expiresAt, approved, proposed }: Entry): number {
-    const byTerms = Date.parse((approved ?? proposed).at) + this.#retentionMs;
-    return expiresAt === null ? byTerms : Math.min(byTerms, Date.parse(expiresAt));
+  /** When an entry expires: at its stored expiry or under the current retention, whichever is earlier. */
+  expiryOf({ expiresAt, approved, proposed }: Entry): number {
+    const byCurrentRetention = Date.parse((approved ?? proposed).at) + this.#retentionMs;
+    return expiresAt === null ? byCurrentRetention : Math.min(byCurrentRetention, Date.parse(expiresAt));
   }
 
   /** When an entry that is written now will expire. */
-  expiry(): string | null {
+  expiryOfNewEntry(): string | null {
     return Number.isFinite(this.#retentionMs) ? new Date(this.#now + this.#retentionMs).toISOString() : null;
   }
 
   put(entry: Entry, action: string, stamp: Stamp): void {
     this.entries = [...this.entries.filter(({ id }) => id !== entry.id), entry];
-    this.note(action, entry, stamp);
+    this.audit(action, entry, stamp);
   }
 
   erase(entries: Entry[], action: string, stamp: Stamp): void {
     const erased = new Set(entries);
     this.entries = this.entries.filter((entry) => !erased.has(entry));
-    for (const entry of entries) this.note(action, entry, stamp);
+    for (const entry of entries) this.audit(action, entry, stamp);
   }
 
-  note(action: string, { key, id }: { key: string; id?: string }, stamp: Stamp): void {
+  audit(action: string, { key, id }: { key: string; id?: string }, stamp: Stamp): void {
     this.events.push({
       ...stamp,
       action: `memory.${action}`,

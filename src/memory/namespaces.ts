@@ -1,7 +1,9 @@
+// Maps keys to namespaces. A repository's keys start with its name, so they must follow it when it is renamed.
+
 import { covers, isSameKey, splitKey } from "../config/memory-keys.ts";
 import type { Namespace } from "../store/memory-records.ts";
 
-/** What the namespace's keys start with: now, and then under a repository's former names. */
+/** The prefixes of a namespace's keys: the current one first, then one for each former name of a repository. */
 export function rootsOf(namespace: Namespace): [string, ...string[]] {
   if (namespace.scope === "tenant_shared") return [`tenant/${namespace.installationId}/`];
   if (namespace.scope === "familiar_global") return [`familiar/${namespace.familiar}/`];
@@ -9,27 +11,31 @@ export function rootsOf(namespace: Namespace): [string, ...string[]] {
   return [`repo/${current}/`, ...former.map((name) => `repo/${name}/`)];
 }
 
-export function holds(namespace: Namespace, key: string): boolean {
+/** Whether a key starts with the namespace's current root. */
+export function isInNamespace(namespace: Namespace, key: string): boolean {
   return isSameKey(splitKey(key).root, rootsOf(namespace)[0]);
 }
 
-/** A key of this namespace, under its present root. */
-export function moveInto(namespace: Namespace, key: string): string {
-  return holds(namespace, key) ? key : rootsOf(namespace)[0] + splitKey(key).path;
+/** Replaces a key's root with the namespace's current root. */
+export function withCurrentRoot(namespace: Namespace, key: string): string {
+  return isInNamespace(namespace, key) ? key : rootsOf(namespace)[0] + splitKey(key).path;
 }
 
-/** Any key, moved only if it has one of this repository's former names. */
-export function underPresentName(namespace: Namespace, key: string): string {
-  return rootsOf(namespace).some((root) => covers(root, key)) ? moveInto(namespace, key) : key;
+/** Updates a key that uses a former name of this repository. Any other key is returned unchanged. */
+export function followRename(namespace: Namespace, key: string): string {
+  return rootsOf(namespace).some((root) => covers(root, key)) ? withCurrentRoot(namespace, key) : key;
 }
 
-/** The policy's denials that reach into a namespace. One that names a repository's former name still does. */
-export function deniedIn(namespace: Namespace, denied: string[]): string[] {
+/**
+ * Selects the entries of `memory.denied` that apply to a namespace, rewritten to its current root. A denial that uses
+ * a repository's former name still applies.
+ */
+export function policyDenialsIn(namespace: Namespace, denied: string[]): string[] {
   const roots = rootsOf(namespace);
   return denied.flatMap((denial) => {
     if (covers(roots[0], denial)) return [denial];
     if (roots.some((root) => covers(asPrefix(denial), root))) return [roots[0]];
-    return roots.some((root) => covers(root, denial)) ? [moveInto(namespace, denial)] : [];
+    return roots.some((root) => covers(root, denial)) ? [withCurrentRoot(namespace, denial)] : [];
   });
 }
 

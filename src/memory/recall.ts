@@ -1,32 +1,35 @@
+// Chooses the entries that fit a run's `memory.md`, the most relevant first, and writes that file.
+
 import { splitKey } from "../config/memory-keys.ts";
 import type { Entry } from "../store/memory-records.ts";
 import { codeBlock } from "../text/markdown.ts";
 import { count } from "../text/plain.ts";
 import type { MemorySet } from "./memory-set.ts";
 
-/** Of `memory.md`, in characters: about 8,000 tokens. */
-const BUDGET = 32_000;
+/** The size limit of `memory.md`, in characters. That is about 8,000 tokens. */
+const MAX_FILE_LENGTH = 32_000;
 
 const INTRODUCTION = "# Memory\n\nNotes that were approved for this work, the most relevant first.";
-const ROOM_FOR_ENDING = 100;
+const ENDING_RESERVE = 100;
 
-export type Recollection = { file: string; keys: string[]; leftOut: number };
+/** `file` is the text of `memory.md`, `keys` are the entries in it, and `leftOut` counts those that did not fit. */
+export type MemoryFile = { file: string; keys: string[]; leftOut: number };
 
-/** Chooses a run's memory, and writes `memory.md`. */
-export function recall(sets: MemorySet[], task: string): Recollection {
-  const ranked = byRelevance(
+/** Fills `memory.md` with the approved entries that best match the text of the task. */
+export function recall(sets: MemorySet[], task: string): MemoryFile {
+  const ranked = rankByRelevance(
     sets.flatMap((memory) => memory.readable()),
     task,
   );
 
   const sections: string[] = [];
   const keys: string[] = [];
-  let room = BUDGET - INTRODUCTION.length - ROOM_FOR_ENDING;
+  let remaining = MAX_FILE_LENGTH - INTRODUCTION.length - ENDING_RESERVE;
   for (const { key, text } of ranked) {
-    if (key.length + text.length > room) continue;
+    if (key.length + text.length > remaining) continue;
     const section = `\n\n## ${key}\n\n${codeBlock(text)}`;
-    if (section.length > room) continue;
-    room -= section.length;
+    if (section.length > remaining) continue;
+    remaining -= section.length;
     sections.push(section);
     keys.push(key);
   }
@@ -38,22 +41,25 @@ export function recall(sets: MemorySet[], task: string): Recollection {
   return { file: `${INTRODUCTION}${sections.join("")}${ending}\n`, keys, leftOut };
 }
 
-/** By the task's words that an entry shares, rare ones counting most and long entries less. Then newest first. */
-function byRelevance(entries: Entry[], task: string): Entry[] {
-  const wanted = new Set(wordsOf(task).flatMap(formsOf));
+/**
+ * Sorts entries by a TF-IDF score of the words they share with the task: rare words count more, and long entries
+ * count less. Among equal scores, the most recently approved comes first.
+ */
+function rankByRelevance(entries: Entry[], task: string): Entry[] {
+  const taskWords = new Set(wordsOf(task).flatMap(inflectionsOf));
   const matches = entries.map((entry) => {
     const words = wordsOf(`${splitKey(entry.key).path} ${entry.text}`);
-    return { entry, length: words.length, shared: new Set(words.filter((word) => wanted.has(word))) };
+    return { entry, length: words.length, shared: new Set(words.filter((word) => taskWords.has(word))) };
   });
 
   const entriesWith = new Map<string, number>();
   for (const { shared } of matches)
     for (const word of shared) entriesWith.set(word, (entriesWith.get(word) ?? 0) + 1);
-  const rarity = (word: string) => Math.log(1 + entries.length / (entriesWith.get(word) ?? 1));
+  const inverseFrequency = (word: string) => Math.log(1 + entries.length / (entriesWith.get(word) ?? 1));
 
   const scored = matches.map(({ entry, length, shared }) => ({
     entry,
-    score: [...shared].reduce((sum, word) => sum + rarity(word), 0) / Math.log(10 + length),
+    score: [...shared].reduce((sum, word) => sum + inverseFrequency(word), 0) / Math.log(10 + length),
     approvedAt: Date.parse(entry.approved?.at ?? ""),
   }));
   return scored.sort((a, b) => b.score - a.score || b.approvedAt - a.approvedAt).map(({ entry }) => entry);
@@ -64,8 +70,11 @@ function wordsOf(text: string): string[] {
   return text.toLowerCase().match(/[\u3040-\u9fff]|[a-z0-9\u00c0-\u1fff\uac00-\ud7af]{2,}/g) ?? [];
 }
 
-/** So that "tests" in a task finds "testing" in an entry. Done to the task's words, of which there are fewer. */
-function formsOf(word: string): string[] {
+/**
+ * Crude stemming, so that "tests" in a task matches "testing" in an entry. Only the task's words are expanded, since
+ * there are fewer of them.
+ */
+function inflectionsOf(word: string): string[] {
   const stem = word.replace(/(?<=...)(ing|ed|es|e|s)$/, "");
   return [word, ...["", "e", "s", "es", "ed", "ing"].map((ending) => stem + ending)];
 }

@@ -3,12 +3,15 @@ import type { Redact } from "../text/redactor.ts";
 
 export const MAX_TEXT_LENGTH = 2000;
 
-/** What a model would read and an approver would not see. Joiners and direction marks belong to real scripts. */
+/**
+ * Characters that a model would read but an approver would not see. Joiners, direction marks and the emoji variation
+ * selectors are allowed, since ordinary text needs them.
+ */
 const INVISIBLE =
   /(?![\t\n\r]|[\u200c-\u200f]|[\ufe0e-\ufe0f])[\p{Cc}\p{Cs}\p{Default_Ignorable_Code_Point}]/u;
 
-/** What is wrong with a memory's text, if anything. */
-export function textFault(text: string, redact: Redact): string | undefined {
+/** Returns why a text cannot be stored, worded to follow "The text", or `undefined` if it can. */
+export function textProblem(text: string, redact: Redact): string | undefined {
   if (text.trim() === "") return "is empty";
   if (text.length > MAX_TEXT_LENGTH)
     return `has ${text.length} characters, and the limit is ${MAX_TEXT_LENGTH}`;
@@ -16,7 +19,7 @@ export function textFault(text: string, redact: Redact): string | undefined {
   return INVISIBLE.test(text) ? "holds invisible characters" : undefined;
 }
 
-/** The same for texts that differ only in their spacing. */
+/** A hash that ignores differences in whitespace and Unicode normalization. */
 export function digestOf(text: string): string {
   return createHash("sha256").update(text.normalize().trim().replace(/\s+/g, " ")).digest("hex").slice(0, 32);
 }

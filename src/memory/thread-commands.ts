@@ -1,3 +1,5 @@
+// Executes the memory commands that people post on an issue or pull request.
+
 import { scopeOf } from "../config/memory-keys.ts";
 import type { Policy } from "../config/policy.ts";
 import type { Deps } from "../deps.ts";
@@ -7,14 +9,13 @@ import type { RepoNamespace, Stamp } from "../store/memory-records.ts";
 import { cut } from "../text/markdown.ts";
 import type { MemoryCommand } from "./command-syntax.ts";
 import { editMemorySet, readMemorySet } from "./editing.ts";
-import { namespacesAround } from "./grants.ts";
-import { listForThread } from "./listing.ts";
-import { rootsOf, underPresentName } from "./namespaces.ts";
+import { type EditResult, ENTRY_ID, MODERATION, propose, refuse } from "./edits.ts";
+import { namespacesByScope } from "./grants.ts";
+import { followRename, rootsOf } from "./namespaces.ts";
 import { digestOf } from "./text.ts";
-import { DECISIONS, type EditResult, ID, propose, refuse } from "./verdicts.ts";
-import { describeEdit } from "./wording.ts";
+import { describeEdit, listForThread } from "./wording.ts";
 
-/** A command from someone who may give it. `id` is the same whenever it is delivered. */
+/** A command whose author is already authorized. `id` stays the same when GitHub redelivers it. */
 export type ThreadCommand = {
   id: string;
   command: MemoryCommand;
@@ -25,11 +26,13 @@ export type ThreadCommand = {
   namespace: RepoNamespace;
 };
 
-const OFF = "Memory is off here. The operator, or an admin of the installation, can set `memory.enabled`.";
-const NOT_A_KEY = /^(it|this|that|them|these|those|all|everything)$/i;
-const TARGET_LENGTH = 400;
+const MEMORY_IS_OFF =
+  "Memory is off here. The operator, or an admin of the installation, can set `memory.enabled`.";
+/** "forget it" is a figure of speech, and must not deny a key named `it`. */
+const PRONOUN = /^(it|this|that|them|these|those|all|everything)$/i;
+const MAX_TARGET_LENGTH = 400;
 
-/** Carries out a command from a thread, and returns the answer. A change is made once, however often that is asked for. */
+/** Executes a command and returns the reply. The reply is stored, so a redelivered command changes nothing twice. */
 export async function executeMemoryCommand(
   request: ThreadCommand,
   deps: Deps<"store" | "redact">,
@@ -38,16 +41,16 @@ export async function executeMemoryCommand(
   const { memories, answers } = deps.store;
   if (command.verb === "memory") {
     const listing = listForThread(await readMemorySet(memories, namespace, policy), familiar);
-    return deps.redact(policy["memory.enabled"] ? listing : `${OFF}\n\n${listing}`);
+    return deps.redact(policy["memory.enabled"] ? listing : `${MEMORY_IS_OFF}\n\n${listing}`);
   }
 
-  const said =
-    (await answers.get(id)) ?? (await change(command, request, deps)).map(describeEdit).join("\n\n");
-  await answers.set(id, said);
-  return said;
+  const reply =
+    (await answers.get(id)) ?? (await applyCommand(command, request, deps)).map(describeEdit).join("\n\n");
+  await answers.set(id, reply);
+  return reply;
 }
 
-async function change(
+async function applyCommand(
   command: Exclude<MemoryCommand, { verb: "memory" }>,
   request: ThreadCommand,
   { store: { memories }, redact }: Deps<"store" | "redact">,
@@ -59,52 +62,55 @@ async function change(
     thread: threadName(thread),
   };
 
-  // What takes memory away works even when it is off.
-  const adds = command.verb === "remember" || command.verb === "approve";
-  if (adds && !policy["memory.enabled"]) return [refuse(OFF)];
+  // Commands that remove memory work even while memory is off.
+  const addsMemory = command.verb === "remember" || command.verb === "approve";
+  if (addsMemory && !policy["memory.enabled"]) return [refuse(MEMORY_IS_OFF)];
 
   if (command.verb === "remember") {
     if (!policy["memory.write_scopes"].includes("repo"))
       return [refuse("`memory.write_scopes` in the policy does not have `repo`.")];
-    // Keys outlive their text in the audit log, so this one says nothing of it.
+    // The audit log keeps a key after its text is erased, so the key is a hash that reveals nothing of the text.
     const key = `${rootsOf(namespace)[0]}notes/${digestOf(command.text).slice(0, 8)}`;
     const proposal = { key, text: command.text, stamp, approval: stamp };
     return [await editMemorySet(memories, namespace, policy, (memory) => propose(memory, proposal, redact))];
   }
 
-  if (command.targets.every((target) => NOT_A_KEY.test(target))) {
+  if (command.targets.every((target) => PRONOUN.test(target))) {
     return [refuse(`Name the key or id to ${command.verb}. \`@${familiar} memory\` lists them.`)];
   }
-  const verdicts: EditResult[] = [];
-  for (const typed of command.targets) {
-    const place = await locate(cut(redact(typed), TARGET_LENGTH), request, memories);
-    const decide = DECISIONS[command.verb];
-    verdicts.push(
-      "reason" in place
-        ? place
-        : await editMemorySet(memories, place.namespace, policy, (memory) =>
-            decide(memory, place.target, stamp),
+  const results: EditResult[] = [];
+  for (const idOrKey of command.targets) {
+    const location = await locateTarget(cut(redact(idOrKey), MAX_TARGET_LENGTH), request, memories);
+    const moderate = MODERATION[command.verb];
+    results.push(
+      "reason" in location
+        ? location
+        : await editMemorySet(memories, location.namespace, policy, (memory) =>
+            moderate(memory, location.target, stamp),
           ),
     );
   }
-  return verdicts;
+  return results;
 }
 
-/** The namespace that an id or a key is in, if a thread may change it. A short key is the repository's. */
-async function locate(
-  typed: string,
+/**
+ * Finds the namespace of an id or a key, or refuses if this thread may not change it. A key with no scope, such as
+ * `style/tabs`, belongs to the repository.
+ */
+async function locateTarget(
+  idOrKey: string,
   { namespace, familiar, thread, policy }: ThreadCommand,
   memories: Memories,
 ) {
-  const shared = namespacesAround(namespace, familiar).tenant_shared;
-  const isId = ID.test(typed);
-  const isShared = isId && (await readMemorySet(memories, shared, policy)).find(typed).length > 0;
-  const scope = isShared ? "tenant_shared" : scopeOf(typed);
+  const shared = namespacesByScope(namespace, familiar).tenant_shared;
+  const isId = ENTRY_ID.test(idOrKey);
+  const isShared = isId && (await readMemorySet(memories, shared, policy)).find(idOrKey).length > 0;
+  const scope = isShared ? "tenant_shared" : scopeOf(idOrKey);
 
-  if (scope === undefined) return { namespace, target: isId ? typed : rootsOf(namespace)[0] + typed };
-  if (scope === "repo") return { namespace, target: underPresentName(namespace, typed) };
+  if (scope === undefined) return { namespace, target: isId ? idOrKey : rootsOf(namespace)[0] + idOrKey };
+  if (scope === "repo") return { namespace, target: followRename(namespace, idOrKey) };
   const mayWrite = thread.repo.isPrivate && policy["memory.write_scopes"].includes(scope);
-  if (mayWrite) return { namespace: shared, target: typed };
+  if (mayWrite) return { namespace: shared, target: idOrKey };
   return refuse(
     `\`${scope}\` memory cannot be changed from this repository. The operator can use \`familiard memory\`.`,
   );

@@ -1,18 +1,22 @@
-import { inlineCode } from "../text/markdown.ts";
-import { count } from "../text/plain.ts";
-import type { EditResult } from "./verdicts.ts";
+// The replies to memory commands.
 
-/** What happened, for a thread or a terminal. It names keys and ids, and never an entry's text. */
-export function describeEdit(verdict: EditResult): string {
-  if (verdict.kind === "refused") return verdict.reason;
-  if (verdict.kind === "allowed") {
-    const rest = verdict.stillDeniedBy
-      ? `It is still denied by ${inlineCode(verdict.stillDeniedBy)}.`
+import type { Entry } from "../store/memory-records.ts";
+import { codeBlock, firstThatFit, inlineCode } from "../text/markdown.ts";
+import { count } from "../text/plain.ts";
+import type { EditResult } from "./edits.ts";
+import type { MemorySet } from "./memory-set.ts";
+
+/** Describes the result of an edit, for a thread or a terminal. It names keys and ids, but never an entry's text. */
+export function describeEdit(result: EditResult): string {
+  if (result.kind === "refused") return result.reason;
+  if (result.kind === "allowed") {
+    const rest = result.stillDeniedBy
+      ? `It is still denied by ${inlineCode(result.stillDeniedBy)}.`
       : "It can be written again.";
-    return `Lifted the denial of ${inlineCode(verdict.key)}. ${rest}`;
+    return `Lifted the denial of ${inlineCode(result.key)}. ${rest}`;
   }
-  if (verdict.kind === "forgotten") {
-    const { key, erased, keptBelow } = verdict;
+  if (result.kind === "forgotten") {
+    const { key, erased, keptBelow } = result;
     return [
       erased > 0
         ? `Forgot ${inlineCode(key)}, and erased ${count(erased, "entry", "entries")}.`
@@ -26,11 +30,49 @@ export function describeEdit(verdict: EditResult): string {
     ].join(" ");
   }
 
-  const entry = `${inlineCode(verdict.entry.key)} (${verdict.entry.id})`;
+  const entry = `${inlineCode(result.entry.key)} (${result.entry.id})`;
   return {
-    approved: `Remembered ${entry}${"replaced" in verdict && verdict.replaced ? `, in place of ${verdict.replaced}` : ""}.`,
+    approved: `Remembered ${entry}${"replaced" in result && result.replaced ? `, in place of ${result.replaced}` : ""}.`,
     pending: `${entry} is waiting for approval.`,
-    duplicate: `That text is already ${verdict.entry.approved ? "remembered" : "waiting for approval"}, as ${entry}.`,
+    duplicate: `That text is already ${result.entry.approved ? "remembered" : "waiting for approval"}, as ${entry}.`,
     rejected: `Rejected ${entry}, and erased its text.`,
-  }[verdict.kind];
+  }[result.kind];
+}
+
+/** The most characters for each section. Together they must fit in one comment. */
+const SECTION_LIMITS = { pending: 25_000, approved: 30_000, denied: 5000 };
+
+/** The reply to `@cody memory`: one repository's entries, newest first. */
+export function listForThread(memory: MemorySet, familiar: string): string {
+  const entries = memory.live().sort((a, b) => b.proposed.at.localeCompare(a.proposed.at));
+  const pending = entries
+    .filter(({ approved }) => !approved)
+    .map((entry) => describeEntry(entry, `Comment \`@${familiar} approve ${entry.id}\`.`));
+  const approved = entries.flatMap((entry) =>
+    entry.approved ? describeEntry(entry, `Approved by ${entry.approved.by.name}.`) : [],
+  );
+
+  const sections = [
+    ...section("Waiting for approval", pending, SECTION_LIMITS.pending),
+    ...section("Remembered", approved, SECTION_LIMITS.approved),
+    ...section(
+      "Denied",
+      memory.denied.map((key) => `- ${inlineCode(key)}`),
+      SECTION_LIMITS.denied,
+    ),
+  ];
+  const hint = `Nothing is remembered about this repository. To add something, comment \`@${familiar} remember: TEXT\`.`;
+  return [...(approved.length === 0 ? [hint] : []), ...sections].join("\n\n");
+}
+
+function describeEntry({ id, key, text, proposed }: Entry, state: string): string {
+  return `${inlineCode(key)} (${id}), from ${proposed.by.name} on ${proposed.at.slice(0, 10)}. ${state}\n\n${codeBlock(text)}`;
+}
+
+function section(title: string, items: string[], maxLength: number): string[] {
+  if (items.length === 0) return [];
+  const shown = firstThatFit(items, maxLength);
+  const omitted = items.length - shown.length;
+  const more = `There is no room for ${omitted} more. \`familiard memory list\` shows them all.`;
+  return [`#### ${title}`, ...shown, ...(omitted > 0 ? [more] : [])];
 }

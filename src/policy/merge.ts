@@ -1,5 +1,7 @@
+// Merges a repository's layers into one policy. Any layer can tighten a key; each key's rule says who can loosen it.
+
 import { isDeepStrictEqual } from "node:util";
-import { commonHosts } from "../config/host-patterns.ts";
+import { intersectHosts } from "../config/host-patterns.ts";
 import type { Scope } from "../config/memory-keys.ts";
 import {
   ALLOW_LEVELS,
@@ -12,108 +14,113 @@ import {
 const LEVELS = ["operator", "installation", "repository"] as const;
 export type Level = (typeof LEVELS)[number];
 
-/** One block of one file. Within a level, the more specific comes later. */
+/** One block of one file. Within a level, a more specific layer comes after a general one. */
 export type Layer = { level: Level; name: string; block: PolicyBlock; onlyTightens?: boolean };
 
 type Rule<T> = {
   read(block: PolicyBlock): T | undefined;
-  /** A value at least as strict as both. */
+  /** Returns a value that is at least as strict as both. */
   tighten(a: T, b: T): T;
-  /** The last level that may loosen it, unless the operator has locked it. With `nobody`, values add up. */
+  /**
+   * The lowest level that may loosen the key, unless the operator has locked it. With `nobody`, the values of all
+   * layers accumulate.
+   */
   loosenedBy: Level | "nobody";
-  /** Takes out of a loosened value what only the operator can grant. */
-  reserve?(wanted: T, operators: T): T;
+  /** Removes from a loosened value anything that only the operator can grant. */
+  withoutOperatorGrants?(wanted: T, inherited: T): T;
 };
 
 const both = (a: boolean, b: boolean) => a && b;
 const either = (a: boolean, b: boolean) => a || b;
-const common = <T>(a: T[], b: T[]) => b.filter((item) => a.includes(item));
+const intersection = <T>(a: T[], b: T[]) => b.filter((item) => a.includes(item));
 const lowest =
   <T>(rank: (value: T) => number) =>
   (a: T, b: T) =>
     rank(b) <= rank(a) ? b : a;
 
 const union = (a: string[], b: string[]) => [...new Set([...a, ...b])];
-const least = <T extends number | null>(a: T, b: T) =>
+const minimum = <T extends number | null>(a: T, b: T) =>
   lowest<T>((value) => value ?? Number.POSITIVE_INFINITY)(a, b);
-/** For a key that has no stricter and looser: once it is locked, it stays as it is. */
-const earlier = <T>(a: T) => a;
+/** For a key whose values are neither stricter nor looser: when it is locked, the inherited value stays. */
+const keepInherited = <T>(a: T) => a;
 
 const loosenedBy =
   (level: Level | "nobody") =>
   <T>(read: Rule<T>["read"], tighten: Rule<T>["tighten"]): Rule<T> => ({ read, tighten, loosenedBy: level });
-const [operators, installations, anyones] = [
-  loosenedBy("operator"),
-  loosenedBy("installation"),
-  loosenedBy("repository"),
-];
-const addsUp = loosenedBy("nobody");
+const operatorMayLoosen = loosenedBy("operator");
+const installationMayLoosen = loosenedBy("installation");
+const repositoryMayLoosen = loosenedBy("repository");
+const accumulates = loosenedBy("nobody");
 
 /** Each policy key has one rule. */
 const RULES: { [Key in keyof Policy]: Rule<Policy[Key]> } = {
-  enabled: operators((block) => block.enabled, both),
-  allow: installations(
+  enabled: operatorMayLoosen((block) => block.enabled, both),
+  allow: installationMayLoosen(
     (block) => block.allow,
     lowest((allow) => ALLOW_LEVELS.indexOf(allow)),
   ),
-  "limits.timeout": operators((block) => block.limits?.timeout, lowest(millisecondsOf)),
-  "limits.requests": operators((block) => block.limits?.requests, least),
-  "limits.tokens": operators((block) => block.limits?.tokens, least),
-  "limits.cost_per_run": operators((block) => block.limits?.cost_per_run, least),
-  "limits.cost_per_month": operators((block) => block.limits?.cost_per_month, least),
-  "limits.concurrent_runs": operators((block) => block.limits?.concurrent_runs, least),
-  "limits.runs_per_day": operators((block) => block.limits?.runs_per_day, least),
-  "network.setup": operators((block) => block.network?.setup, commonHosts),
-  "network.run": operators((block) => block.network?.run, commonHosts),
-  protected_paths: addsUp((block) => block.protected_paths, union),
-  hold_untrusted: installations((block) => block.hold_untrusted, either),
-  "memory.enabled": installations((block) => block.memory?.enabled, both),
-  "memory.approval_required": installations((block) => block.memory?.approval_required, either),
-  "memory.retention_days": installations((block) => block.memory?.retention_days, least),
-  "memory.denied": addsUp((block) => block.memory?.denied, union),
+  "limits.timeout": operatorMayLoosen((block) => block.limits?.timeout, lowest(millisecondsOf)),
+  "limits.requests": operatorMayLoosen((block) => block.limits?.requests, minimum),
+  "limits.tokens": operatorMayLoosen((block) => block.limits?.tokens, minimum),
+  "limits.cost_per_run": operatorMayLoosen((block) => block.limits?.cost_per_run, minimum),
+  "limits.cost_per_month": operatorMayLoosen((block) => block.limits?.cost_per_month, minimum),
+  "limits.concurrent_runs": operatorMayLoosen((block) => block.limits?.concurrent_runs, minimum),
+  "limits.runs_per_day": operatorMayLoosen((block) => block.limits?.runs_per_day, minimum),
+  "network.setup": operatorMayLoosen((block) => block.network?.setup, intersectHosts),
+  "network.run": operatorMayLoosen((block) => block.network?.run, intersectHosts),
+  protected_paths: accumulates((block) => block.protected_paths, union),
+  hold_untrusted: installationMayLoosen((block) => block.hold_untrusted, either),
+  "memory.enabled": installationMayLoosen((block) => block.memory?.enabled, both),
+  "memory.approval_required": installationMayLoosen((block) => block.memory?.approval_required, either),
+  "memory.retention_days": installationMayLoosen((block) => block.memory?.retention_days, minimum),
+  "memory.denied": accumulates((block) => block.memory?.denied, union),
   "memory.read_scopes": {
-    ...installations((block) => block.memory?.read_scopes, common),
-    reserve: (wanted, granted) =>
+    ...installationMayLoosen((block) => block.memory?.read_scopes, intersection),
+    withoutOperatorGrants: (wanted, granted) =>
       wanted.filter((scope) => scope !== "familiar_global" || granted.includes(scope)),
   },
-  "memory.write_scopes": installations<Scope[]>((block) => block.memory?.write_scopes, common),
-  environment: anyones((block) => block.environment, earlier),
-  setup: anyones((block) => block.setup, earlier),
-  verify: anyones((block) => block.verify, earlier),
-  instructions: anyones((block) => block.instructions, earlier),
-  "review.auto": anyones((block) => block.review?.auto, both),
-  "review.wait": anyones((block) => block.review?.wait, earlier),
-  "review.min_severity": anyones((block) => block.review?.min_severity, earlier),
-  fix_checks: anyones((block) => block.fix_checks, both),
-  draft: anyones((block) => block.draft, either),
+  "memory.write_scopes": installationMayLoosen<Scope[]>((block) => block.memory?.write_scopes, intersection),
+  environment: repositoryMayLoosen((block) => block.environment, keepInherited),
+  setup: repositoryMayLoosen((block) => block.setup, keepInherited),
+  verify: repositoryMayLoosen((block) => block.verify, keepInherited),
+  instructions: repositoryMayLoosen((block) => block.instructions, keepInherited),
+  "review.auto": repositoryMayLoosen((block) => block.review?.auto, both),
+  "review.wait": repositoryMayLoosen((block) => block.review?.wait, keepInherited),
+  "review.min_severity": repositoryMayLoosen((block) => block.review?.min_severity, keepInherited),
+  fix_checks: repositoryMayLoosen((block) => block.fix_checks, both),
+  draft: repositoryMayLoosen((block) => block.draft, either),
 };
 
 const KEYS = Object.keys(RULES).filter((key): key is keyof Policy => key in DEFAULT_POLICY);
 
-/** Where a setting came from, and which layers asked for more than they may. */
-export type Origin = { setBy: string[]; overruled: { layer: string; wanted: unknown }[]; isLocked: boolean };
+/** Which layers set a value, and which were overruled because they tried to loosen it. */
+export type Provenance = {
+  setBy: string[];
+  overruled: { layer: string; wanted: unknown }[];
+  isLocked: boolean;
+};
 
-export type Merged = { policy: Policy; origins: Map<keyof Policy, Origin> };
+export type MergedPolicy = { policy: Policy; origins: Map<keyof Policy, Provenance> };
 
-export function mergeLayers(layers: Layer[], locked: string[]): Merged {
-  const origins: Merged["origins"] = new Map();
+export function mergeLayers(layers: Layer[], locked: string[]): MergedPolicy {
+  const origins: MergedPolicy["origins"] = new Map();
   const policy = { ...DEFAULT_POLICY };
-  const settle = <Key extends keyof Policy>(key: Key) => {
+  const mergeKey = <Key extends keyof Policy>(key: Key) => {
     const isLocked = locked.some((lock) => key === lock || key.startsWith(`${lock}.`));
     const { value, ...origin } = applyRule<Policy[Key]>(RULES[key], policy[key], layers, isLocked);
     policy[key] = value;
     origins.set(key, { ...origin, isLocked });
   };
-  for (const key of KEYS) settle(key);
+  for (const key of KEYS) mergeKey(key);
   return { policy, origins };
 }
 
-function applyRule<T>(rule: Rule<T>, byDefault: T, layers: Layer[], isLocked: boolean) {
-  const overruled: Origin["overruled"] = [];
-  let current: { value: T; setBy: string[] } = { value: byDefault, setBy: [] };
+function applyRule<T>(rule: Rule<T>, defaultValue: T, layers: Layer[], isLocked: boolean) {
+  const overruled: Provenance["overruled"] = [];
+  let current: { value: T; setBy: string[] } = { value: defaultValue, setBy: [] };
 
   for (const level of LEVELS) {
-    // A level's specific block replaces its general one, so both are measured against the level before.
+    // A level's specific block replaces its general one, so both are compared with the previous level's result.
     const inherited = current;
     for (const { name, block, onlyTightens } of layers.filter((layer) => layer.level === level)) {
       const wanted = rule.read(block);
@@ -130,14 +137,14 @@ function applyRule<T>(rule: Rule<T>, byDefault: T, layers: Layer[], isLocked: bo
       }
 
       const mayLoosen = !isLocked && LEVELS.indexOf(level) <= LEVELS.indexOf(rule.loosenedBy);
-      const loosened = rule.reserve?.(wanted, inherited.value) ?? wanted;
+      const loosened = rule.withoutOperatorGrants?.(wanted, inherited.value) ?? wanted;
       const value =
         level === "operator" ? wanted : mayLoosen ? loosened : rule.tighten(inherited.value, wanted);
 
-      const gotItsWay = isDeepStrictEqual(value, wanted);
-      if (!gotItsWay) overruled.push({ layer: name, wanted });
+      const isAsWanted = isDeepStrictEqual(value, wanted);
+      if (!isAsWanted) overruled.push({ layer: name, wanted });
       current =
-        gotItsWay || !isDeepStrictEqual(value, inherited.value) ? { value, setBy: [name] } : inherited;
+        isAsWanted || !isDeepStrictEqual(value, inherited.value) ? { value, setBy: [name] } : inherited;
     }
   }
   return { ...current, overruled };

@@ -10,13 +10,14 @@ import type { RepoNamespace } from "../store/memory-records.ts";
 import type { Store } from "../store/store.ts";
 import { inlineCode } from "../text/markdown.ts";
 import { hostsNamedByOperator, isServed, layersOf, type PolicyFile, type PolicyFiles } from "./layers.ts";
-import { type Merged, mergeLayers } from "./merge.ts";
+import { type MergedPolicy, mergeLayers } from "./merge.ts";
 import { isPolicyRepository, POLICY_REPOSITORY, readPolicyFile } from "./policy-file.ts";
 
-/** The policy cannot be known, so nothing may run. */
+/** The policy cannot be read, so nothing may run. */
 export class UnreadablePolicy extends ConfigError {}
 
-export type EffectivePolicy = Merged & {
+/** A repository's merged policy, with what was read to build it. */
+export type EffectivePolicy = MergedPolicy & {
   operatorHosts: string[];
   namespace: RepoNamespace;
   files: PolicyFiles;
@@ -25,7 +26,7 @@ export type EffectivePolicy = Merged & {
 
 type Options = { config: Config; github: GitHubApp; store: Store };
 
-/** Reads a repository's policy from all its layers. Nothing is cached, so that a change holds at once. */
+/** Reads and merges a repository's policy. Nothing is cached, so a change takes effect at once. */
 export class Policies {
   readonly #deps: Options;
 
@@ -33,22 +34,27 @@ export class Policies {
     this.#deps = deps;
   }
 
-  /** `repo` must have its present name. With `proposed`, that stands in for the repository's own file. */
+  /**
+   * `repo` must have its current name. `proposed` replaces the repository's own file, to check a pull request's
+   * version of it.
+   */
   async of(repo: Repo, proposed?: PolicyFile): Promise<EffectivePolicy> {
     const { config, store } = this.#deps;
     if (!isServed(config, repo.owner)) {
       throw new UnreadablePolicy(`${repo.owner} is not among the operator's installations.`);
     }
 
-    const isOwnHome = isPolicyRepository(repo.name);
-    const [home, own, namespace] = await Promise.all([
+    const isItselfPolicyRepo = isPolicyRepository(repo.name);
+    const [policyRepo, ownFile, namespace] = await Promise.all([
       this.#policyRepository(repo).then(
-        async (found) => found && { file: isOwnHome ? undefined : await this.#read(found) },
+        async (found) => found && { file: isItselfPolicyRepo ? undefined : await this.#read(found) },
       ),
       proposed ?? this.#read(repo),
       store.memories.namespaceOf(repo),
     ]);
-    const files = isOwnHome ? { installation: own } : { installation: home?.file, repository: own };
+    const files = isItselfPolicyRepo
+      ? { installation: ownFile }
+      : { installation: policyRepo?.file, repository: ownFile };
     const layers = layersOf(config, files, namespace.names);
     const operatorHosts = hostsNamedByOperator(layers);
     return {
@@ -56,31 +62,34 @@ export class Policies {
       operatorHosts,
       namespace,
       files,
-      hasPolicyRepository: home !== undefined,
+      hasPolicyRepository: policyRepo !== undefined,
     };
   }
 
-  /** What holds for an installation as a whole. */
+  /** The policy of an installation as a whole, without any repository's block. */
   async ofInstallation({ id, owner }: { id: number; owner: string }): Promise<Policy> {
     const { config } = this.#deps;
-    const home = await this.#policyRepository({ installationId: id, owner });
-    const files = { installation: home && (await this.#read(home)) };
+    const policyRepo = await this.#policyRepository({ installationId: id, owner });
+    const files = { installation: policyRepo && (await this.#read(policyRepo)) };
     return mergeLayers(layersOf(config, files, [`${owner}/`]), config.locked).policy;
   }
 
-  /** Once it has been readable it must stay so, or its denials would vanish without a word. */
+  /**
+   * Finds the account's `.github` repository. Losing access to it is an error, because its denials would otherwise
+   * vanish silently.
+   */
   async #policyRepository({
     installationId,
     owner,
   }: Pick<Repo, "installationId" | "owner">): Promise<Repo | undefined> {
     const { github, store } = this.#deps;
     const name = `${owner}/${POLICY_REPOSITORY}`;
-    const [found, had] = await Promise.all([
-      github.repositoryNamed(installationId, POLICY_REPOSITORY).catch(unreadable(name)),
+    const [found, wasReadable] = await Promise.all([
+      github.repositoryNamed(installationId, POLICY_REPOSITORY).catch(rethrowAsUnreadable(name)),
       store.installations.hadPolicyRepository(installationId),
     ]);
-    if (found && !had) await store.installations.setHadPolicyRepository(installationId, true);
-    if (found || !had) return found;
+    if (found && !wasReadable) await store.installations.setHadPolicyRepository(installationId, true);
+    if (found || !wasReadable) return found;
     throw new UnreadablePolicy(
       `${name} holds the policy of this installation, and the App can no longer read it.\n` +
         `An admin can give the App access to it again. To go on without it, the operator runs: familiard config detach ${owner}`,
@@ -89,12 +98,13 @@ export class Policies {
 
   #read(repo: Repo): Promise<PolicyFile | undefined> {
     return readPolicyFile(this.#deps.github.client(repo)).catch(
-      unreadable(`familiars.yml in ${repo.owner}/${repo.name}`),
+      rethrowAsUnreadable(`familiars.yml in ${repo.owner}/${repo.name}`),
     );
   }
 }
 
-function unreadable(what: string) {
+/** Returns a `catch` handler that gives a failure to read `what` its error type. */
+function rethrowAsUnreadable(what: string) {
   return (cause: unknown): never => {
     if (cause instanceof FileError) throw new UnreadablePolicy(cause.message, { cause });
     const message = `GitHub did not let us read ${what}: ${messageOf(cause)}`;
@@ -102,9 +112,9 @@ function unreadable(what: string) {
   };
 }
 
-/** Why the policy keeps someone from starting a run, if it does. `name` is the familiar's. */
+/** Returns the reply to a requester whom the policy does not let start a run. `name` is the familiar's display name. */
 export function refusalOf(
-  { policy, origins }: Merged,
+  { policy, origins }: MergedPolicy,
   { needsAllow }: Access,
   name: string,
 ): string | undefined {

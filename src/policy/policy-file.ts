@@ -6,7 +6,7 @@ import type { RepoClient } from "../github/app.ts";
 import { unlessGone } from "../github/errors.ts";
 import type { PolicyFile } from "./layers.ts";
 
-/** The repository of an account that holds its installation's file. */
+/** The repository in each account that holds the installation's policy file. */
 export const POLICY_REPOSITORY = ".github";
 
 export const POLICY_PATHS = [".github/familiars.yml", ".github/familiars.yaml"];
@@ -15,26 +15,29 @@ export function isPolicyRepository(name: string): boolean {
   return name.toLowerCase() === POLICY_REPOSITORY;
 }
 
-/** A repository's `familiars.yml` at `ref`, or else on its default branch. What is wrong with it is a `FileError`. */
+/**
+ * Reads a repository's `familiars.yml` at `ref`, by default on its default branch. Throws a `FileError` if it is
+ * invalid.
+ */
 export async function readPolicyFile(
   { octokit, where }: RepoClient,
   ref?: string,
 ): Promise<PolicyFile | undefined> {
-  const answers = await Promise.all(
+  const candidates = await Promise.all(
     POLICY_PATHS.map(async (path) => {
-      const answer = await unlessGone(octokit.repos.getContent({ ...where, path, ref }));
-      return answer ? [{ path, data: answer.data }] : [];
+      const response = await unlessGone(octokit.repos.getContent({ ...where, path, ref }));
+      return response ? [{ path, data: response.data }] : [];
     }),
   );
-  const [found, twin] = answers.flat();
+  const [found, duplicate] = candidates.flat();
   if (!found) return undefined;
 
   const { path, data } = found;
   const name = `${where.owner}/${where.repo}/${path}`;
-  if (twin) throw FileError.about(name, `${twin.path} is there too; keep one of them`);
+  if (duplicate) throw FileError.about(name, `${duplicate.path} is there too; keep one of them`);
   if (Array.isArray(data) || data.type !== "file") throw FileError.about(name, "is not an ordinary file");
   checkSize(name, data.size);
-  // GitHub leaves out the content of a large file, which must not pass for an empty one.
+  // GitHub omits the content of a large file, which must not be mistaken for an empty one.
   if (data.size > 0 && data.content === "") throw FileError.about(name, "is too large for GitHub to send");
 
   const schema = isPolicyRepository(where.repo) ? installationFile : policyBlock;

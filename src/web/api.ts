@@ -1,9 +1,9 @@
 import { Hono } from "hono";
 import type { WebDeps } from "../deps.ts";
 import { isRunAction, principalFor, RUN_ACTIONS } from "../dispatch/run-actions.ts";
-import { decideMemory, isDecision, searchMemory } from "../memory/admin.ts";
+import { isModerationVerb, moderateMemory, searchMemory } from "../memory/admin.ts";
+import { ENTRY_ID } from "../memory/edits.ts";
 import { locate } from "../memory/locations.ts";
-import { ID } from "../memory/verdicts.ts";
 import { describeEdit } from "../memory/wording.ts";
 import { TransientError } from "../run/errors.ts";
 import { detailsOf, lastDays, searchRuns, summaryOf, usageOn } from "../store/run-queries.ts";
@@ -60,11 +60,11 @@ export function apiRoutes(deps: WebDeps): Hono {
     })
     .post("/memory/:id/:verb", async (c) => {
       const { id, verb } = c.req.param();
-      if (!isDecision(verb) || !ID.test(id)) return notFound();
+      if (!isModerationVerb(verb) || !ENTRY_ID.test(id)) return notFound();
       const place = await locate(id, deps).catch((error) =>
         error instanceof TransientError ? Promise.reject(error) : notFound(),
       );
-      const verdict = await decideMemory(verb, place, { by: OPERATOR, at: new Date().toISOString() }, deps);
+      const verdict = await moderateMemory(verb, place, { by: OPERATOR, at: new Date().toISOString() }, deps);
       return verdict.kind === "refused"
         ? json({ error: verdict.reason }, 409)
         : json({ message: describeEdit(verdict) });

@@ -1,8 +1,8 @@
 import { type Context, Hono } from "hono";
 import { html } from "hono/html";
 import type { WebDeps } from "../../deps.ts";
-import { decideMemory, isDecision, type Listed, searchMemory } from "../../memory/admin.ts";
-import { placeIn } from "../../memory/locations.ts";
+import { isModerationVerb, type ListedEntry, moderateMemory, searchMemory } from "../../memory/admin.ts";
+import { locateInNamespace } from "../../memory/locations.ts";
 import { describeEdit } from "../../memory/wording.ts";
 import { namespaceId, type Stamp } from "../../store/memory-records.ts";
 import { notFound, QUERIES, queryOf } from "../queries.ts";
@@ -45,11 +45,11 @@ export function memoryRoutes(deps: WebDeps): Hono<Signed> {
       const verb = c.req.param("verb");
       const form = await c.req.parseBody();
       const namespace = (await spacesOf(c)).find((each) => namespaceId(each) === form.space);
-      if (!namespace || !isDecision(verb)) return notFound();
+      if (!namespace || !isModerationVerb(verb)) return notFound();
       const stamp = { by: c.var.viewer.actor, at: new Date().toISOString() };
-      const verdict = await decideMemory(
+      const verdict = await moderateMemory(
         verb,
-        await placeIn(namespace, String(form.id), deps.github),
+        await locateInNamespace(namespace, String(form.id), deps.github),
         stamp,
         deps,
       );
@@ -57,7 +57,10 @@ export function memoryRoutes(deps: WebDeps): Hono<Signed> {
     });
 }
 
-function entryOf({ id, key, state, text, space, proposed, approved, expiresAt }: Listed, csrf: string): Html {
+function entryOf(
+  { id, key, state, text, space, proposed, approved, expiresAt }: ListedEntry,
+  csrf: string,
+): Html {
   const buttons = approved
     ? html`<details><summary class="button">Forget…</summary><p class="muted">This erases it, and denies its key until the operator runs <code>familiard memory allow</code>.</p><button class="danger" formaction="/memory/forget">Forget it</button></details>`
     : html`<button class="primary" formaction="/memory/approve">Approve</button><button formaction="/memory/reject">Reject</button>`;

@@ -2,7 +2,7 @@ import type { Context } from "hono";
 import { html } from "hono/html";
 import type { WebDeps } from "../../deps.ts";
 import { findRepository } from "../../github/repositories.ts";
-import type { Origin } from "../../policy/merge.ts";
+import type { Provenance } from "../../policy/merge.ts";
 import { UnreadablePolicy } from "../../policy/policies.ts";
 import type { Repo } from "../../run/trigger.ts";
 import type { Viewer } from "../viewer.ts";
@@ -52,7 +52,7 @@ function shown(value: unknown, redact: WebDeps["redact"]): Html {
     : html`<span class="muted">none</span>`;
 }
 
-function sourcesOf({ setBy, overruled, isLocked }: Origin, redact: WebDeps["redact"]): Html {
+function sourcesOf({ setBy, overruled, isLocked }: Provenance, redact: WebDeps["redact"]): Html {
   return html`${setBy.length > 0 ? setBy.map((layer) => html`<div>${layer}</div>`) : html`<span class="muted">default</span>`}
     ${isLocked && html`<span class="badge">locked</span>`}
     ${overruled.map(({ layer, wanted }) => html`<small>${layer} asks for ${redact(JSON.stringify(wanted))}, and may not.</small>`)}`;
