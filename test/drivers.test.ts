@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { parseConfig } from "../src/config/config.ts";
 import { findHarness } from "../src/harness/harness.ts";
-import { questioner } from "../src/harness/jcode-harness-json.ts";
+import { jsonQuery } from "../src/harness/jcode-harness-json.ts";
 import { locateProgram } from "../src/harness/program.ts";
 import { testFolder, writeFiles } from "./support/folders.ts";
 import { using } from "./support/harnesses.ts";
@@ -83,7 +83,7 @@ test("a report of jcode-harness may have new fields, and come with a failing exi
     skills: [],
     novel: true,
   };
-  const question = questioner(async () => ({ code: 1, output: "", stdout: JSON.stringify(report) }));
+  const question = jsonQuery(async () => ({ code: 1, output: "", stdout: JSON.stringify(report) }));
   expect(await question("skills validate")).toMatchObject({ status: "error", errors: 1 });
 });
 

@@ -2,8 +2,8 @@ import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
 import { copyRepository } from "../git/local-repository.ts";
 import type { Ask } from "../harness/driver.ts";
-import { questioner } from "../harness/jcode-harness-json.ts";
-import { findSkills, listings, type SkillSources } from "../harness/skills.ts";
+import { jsonQuery } from "../harness/jcode-harness-json.ts";
+import { findSkills, type SkillSources, skillListers } from "../harness/skills.ts";
 import { AsyncDisposableStack, handOver } from "../host/disposal.ts";
 import { messageOf } from "../host/errors.ts";
 import { asker, skillSourcesOf } from "../runner/turn.ts";
@@ -18,7 +18,7 @@ const DESCRIPTION_LENGTH = 70;
 export async function list(options: LocalOptions): Promise<void> {
   await using here = await open(options);
   const skills = [];
-  for (const listing of listings(here)) {
+  for (const listing of skillListers(here)) {
     for (const { name, origin, read } of await listing()) {
       const description = await read().then(
         (skill) => skill.description,
@@ -58,7 +58,7 @@ export async function doctor(options: LocalOptions): Promise<void> {
   await using here = await open(options);
   const present = (
     await Promise.all(
-      listings(here)
+      skillListers(here)
         .slice(0, 2)
         .map((listing) => listing()),
     )
@@ -109,7 +109,7 @@ export async function openSkillSources(local: Local, checkout?: SkillSources["re
   const sources = skillSourcesOf({ harness, skillsFolder: local.config.skills, checkout }, ask);
   return handOver(resources, {
     ...sources,
-    question: harness.driver === "jcode-harness" ? questioner(ask) : undefined,
+    question: harness.driver === "jcode-harness" ? jsonQuery(ask) : undefined,
   });
 }
 

@@ -1,25 +1,30 @@
+// The model APIs that the gateway serves, and the allowed routes and fields of each.
+
 import type { ModelApi } from "../config/schema.ts";
 
-/** What a harness finds where it expects a key. */
+/** The API key that a harness is given. The gateway replaces it with the real one. */
 export const PLACEHOLDER_KEY = "placeholder-the-gateway-adds-the-key";
 
-/** A route that the gateway serves. A key opens many more: files, batches, billing. */
+/** An allowed route. The real key would also open files, batches and billing, so all other routes are refused. */
 export type Route = {
-  /** The fields of a request that are passed on. Others can start tools, name stored things or choose another model. */
+  /**
+   * The request fields that are forwarded. Others could start server-side tools, refer to stored data or select
+   * another model.
+   */
   fields: string[];
-  /** Set whatever the harness asked for. */
-  forced?(request: Record<string, unknown>): object;
+  /** Fields that override what the harness sent. */
+  overrides?(request: Record<string, unknown>): object;
   keyHeader(key: string): Record<string, string>;
   isFree?: boolean;
 };
 
 const words = (text: string) => text.trim().split(/\s+/);
-const COMMON = words("stream temperature top_p tools tool_choice");
+const COMMON_FIELDS = words("stream temperature top_p tools tool_choice");
 const bearer = (key: string) => ({ authorization: `Bearer ${key}` });
 
 const messages: Route = {
   fields: [
-    ...COMMON,
+    ...COMMON_FIELDS,
     ...words(
       "messages system max_tokens stop_sequences top_k thinking output_config output_format context_management cache_control",
     ),
@@ -29,23 +34,23 @@ const messages: Route = {
 
 const chatCompletions: Route = {
   fields: [
-    ...COMMON,
+    ...COMMON_FIELDS,
     ...words(`messages max_tokens max_completion_tokens stop seed frequency_penalty presence_penalty parallel_tool_calls
       response_format reasoning reasoning_effort thinking verbosity prompt_cache_key top_k min_p chat_template_kwargs`),
   ],
-  // Without this, a stream does not say what it cost.
-  forced: ({ stream }) => (stream ? { stream_options: { include_usage: true } } : {}),
+  // Without this option, a stream reports no token usage.
+  overrides: ({ stream }) => (stream ? { stream_options: { include_usage: true } } : {}),
   keyHeader: bearer,
 };
 
 const responses: Route = {
   fields: [
-    ...COMMON,
+    ...COMMON_FIELDS,
     ...words(
       "input instructions max_output_tokens parallel_tool_calls reasoning text include truncation prompt_cache_key",
     ),
   ],
-  forced: () => ({ store: false }),
+  overrides: () => ({ store: false }),
   keyHeader: bearer,
 };
 
@@ -62,7 +67,7 @@ export const APIS: Record<ModelApi, Api> = {
     routes: new Map([
       ["/v1/messages", messages],
       ["/v1/messages/count_tokens", { ...messages, isFree: true }],
-      // Anthropic serves this too, and jcode-harness can reach a gateway in no other way.
+      // Anthropic serves this route too, and it is the only one that jcode-harness can send to a gateway.
       ["/v1/chat/completions", chatCompletions],
     ]),
     variables: { url: "ANTHROPIC_BASE_URL", key: "ANTHROPIC_API_KEY" },
@@ -77,7 +82,7 @@ export const APIS: Record<ModelApi, Api> = {
   },
 };
 
-/** What points an SDK at the gateway. */
+/** The environment variables that point an SDK at the gateway. */
 export function modelVariables(gatewayUrl: string, api: ModelApi): Record<string, string> {
   const { basePath, variables } = APIS[api];
   return { [variables.url]: gatewayUrl + basePath, [variables.key]: PLACEHOLDER_KEY };

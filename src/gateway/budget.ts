@@ -9,16 +9,16 @@ export class LimitReached extends Error {}
 export type BudgetOptions = {
   policy: Pick<Policy, `limits.${"requests" | "tokens" | "cost_per_run" | "cost_per_month"}`>;
   prices?: Prices;
-  /** What earlier starts of the same run have used. */
+  /** The usage of earlier starts of the same run. */
   spent?: Usage;
-  /** Books a request's usage, if any, and gives the installation's cost so far this month. */
+  /** Records a request's usage, if given, and returns the installation's cost so far this month. */
   record?(usage?: Usage): Promise<number>;
 };
 
-/** A request under way is taken to use this much for its answer, or more if it asks for more. */
-const LEAST_RESERVED = 32_000;
+/** Each request in flight reserves at least this many output tokens. */
+const MIN_RESERVED_OUTPUT = 32_000;
 
-const NOTHING: Usage = {
+const NO_USAGE: Usage = {
   requests: 0,
   input: 0,
   output: 0,
@@ -28,17 +28,22 @@ const NOTHING: Usage = {
   isEstimate: false,
 };
 
-/** What one run may spend. A request waits while those under way could use up the rest, so only one can pass a limit. */
+/**
+ * Enforces one run's limits on requests, tokens and cost.
+ *
+ * Each request reserves the most that it could use. A new request waits while the reservations could exhaust a limit,
+ * so parallel requests cannot overshoot it by more than one request.
+ */
 export class Budget {
-  readonly #terms: BudgetOptions;
+  readonly #options: BudgetOptions;
   readonly #stop = new AbortController();
   readonly #settled = new EventEmitter().setMaxListeners(0);
   readonly #reserved = new Set<Usage>();
   #usage: Usage;
 
-  constructor(terms: BudgetOptions) {
-    this.#terms = terms;
-    this.#usage = terms.spent ?? NOTHING;
+  constructor(options: BudgetOptions) {
+    this.#options = options;
+    this.#usage = options.spent ?? NO_USAGE;
   }
 
   get usage(): Usage {
@@ -50,23 +55,30 @@ export class Budget {
     return this.#stop.signal;
   }
 
-  /** Lets one request go, or throws `LimitReached`. The function that it returns must be told what that used. */
-  async admit(most: { input: number; output: number }, signal: AbortSignal) {
+  /**
+   * Waits until a request may be sent, or throws `LimitReached`. Call the returned function with the request's actual
+   * usage, to charge it and free its reservation.
+   */
+  async admit(maximum: { input: number; output: number }, signal: AbortSignal) {
     for (;;) {
-      const month =
-        this.#terms.policy["limits.cost_per_month"] === null ? 0 : ((await this.#terms.record?.()) ?? 0);
-      const reached = this.#limitAt([], month);
+      const monthCost =
+        this.#options.policy["limits.cost_per_month"] === null ? 0 : ((await this.#options.record?.()) ?? 0);
+      const reached = this.#limitReached([], monthCost);
       if (reached) this.#stop.abort(new LimitReached(reached));
       this.#stop.signal.throwIfAborted();
-      if (!this.#limitAt([...this.#reserved], month)) break;
+      if (!this.#limitReached([...this.#reserved], monthCost)) break;
       await once(this.#settled, "settled", { signal });
     }
 
-    const reservation = this.#priced({ ...NOTHING, ...most, output: Math.max(most.output, LEAST_RESERVED) });
+    const reservation = this.#toUsage({
+      ...NO_USAGE,
+      ...maximum,
+      output: Math.max(maximum.output, MIN_RESERVED_OUTPUT),
+    });
     this.#reserved.add(reservation);
-    return async (tokens: Tokens & { isEstimate: boolean } = NOTHING) => {
-      const used = this.#priced(tokens);
-      await this.#terms.record?.(used).catch(() => {});
+    return async (tokens: Tokens & { isEstimate: boolean } = NO_USAGE) => {
+      const used = this.#toUsage(tokens);
+      await this.#options.record?.(used).catch(() => {});
       this.#usage = sum([this.#usage, used]);
       this.#reserved.delete(reservation);
       this.#settled.emit("settled");
@@ -78,24 +90,25 @@ export class Budget {
     while (this.#reserved.size > 0) await once(this.#settled, "settled");
   }
 
-  #limitAt(underWay: Usage[], month: number): string | undefined {
-    const { requests, tokens, cost = 0 } = sum([this.#usage, ...underWay]);
-    const figures = [
+  /** Returns the message for the first limit that is reached, counting `inFlight` as used. */
+  #limitReached(inFlight: Usage[], monthCost: number): string | undefined {
+    const { requests, tokens, cost = 0 } = sum([this.#usage, ...inFlight]);
+    const totals = [
       ["limits.requests", requests, "requests to the model"],
       ["limits.tokens", tokens, "tokens"],
       ["limits.cost_per_run", cost, "in cost"],
-      ["limits.cost_per_month", month + (sum(underWay).cost ?? 0), "in cost for this month"],
+      ["limits.cost_per_month", monthCost + (sum(inFlight).cost ?? 0), "in cost for this month"],
     ] as const;
-    for (const [key, figure, what] of figures) {
-      const limit = this.#terms.policy[key];
-      if (limit !== null && figure >= limit)
-        return `The run was stopped at its limit of ${limit.toLocaleString("en")} ${what}. It is \`${key}\` in the policy.`;
+    for (const [key, used, unit] of totals) {
+      const limit = this.#options.policy[key];
+      if (limit !== null && used >= limit)
+        return `The run was stopped at its limit of ${limit.toLocaleString("en")} ${unit}. It is \`${key}\` in the policy.`;
     }
     return undefined;
   }
 
-  #priced({ input, output, cacheRead, cacheWrite, isEstimate }: Tokens & { isEstimate: boolean }): Usage {
-    const { prices } = this.#terms;
+  #toUsage({ input, output, cacheRead, cacheWrite, isEstimate }: Tokens & { isEstimate: boolean }): Usage {
+    const { prices } = this.#options;
     const perMillion =
       prices &&
       input * prices.input +

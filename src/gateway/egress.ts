@@ -6,17 +6,17 @@ import { pipeline } from "node:stream/promises";
 import { messageOf } from "../host/errors.ts";
 import { dial } from "../host/outbound.ts";
 import type { BlockedHost } from "../run/outcome.ts";
-import { type Allowance, destinationOf } from "./destinations.ts";
+import { type Allowlist, destinationOf } from "./destinations.ts";
 
-const HOP_HEADERS = /^(connection|keep-alive|proxy-.*|te|upgrade|host)$/;
+const HOP_BY_HOP_HEADERS = /^(connection|keep-alive|proxy-.*|te|upgrade|host)$/;
 
 class Blocked extends Error {}
 
 const resolve = async (name: string) => (await lookup(name, { all: true })).map(({ address }) => address);
 
-/** An HTTP proxy to the hosts that one stage of a run may reach. */
+/** An HTTP forward proxy, limited to the hosts that one stage of a run may reach. */
 export function createEgress(
-  allowance: Allowance,
+  allowlist: Allowlist,
   setting: BlockedHost["setting"],
   onBlocked: (blocked: BlockedHost) => void,
 ) {
@@ -24,23 +24,23 @@ export function createEgress(
     if (!url) throw new Blocked("That is not an address.");
     const { hostname, host } = url;
     const port = Number(url.port || defaultPort);
-    const destination = await destinationOf({ hostname, port }, allowance, resolve);
+    const destination = await destinationOf({ hostname, port }, allowlist, resolve);
     if (destination.kind === "unknown") throw new Error(`${hostname} has no address.`);
     if (destination.kind !== "open") {
       onBlocked({ host: port === 443 ? hostname : host, setting, isPrivate: destination.kind === "private" });
       throw new Blocked(`${host} is not allowed by ${setting} in the policy.`);
     }
 
-    const gone = new AbortController();
-    client.once("close", () => gone.abort());
-    if (client.destroyed) gone.abort();
-    return dial({ hostname, address: destination.address, port }, gone.signal);
+    const clientClosed = new AbortController();
+    client.once("close", () => clientClosed.abort());
+    if (client.destroyed) clientClosed.abort();
+    return dial({ hostname, address: destination.address, port }, clientClosed.signal);
   }
 
-  const statusOf = (error: unknown) => (error instanceof Blocked ? 403 : 502);
+  const httpStatusFor = (error: unknown) => (error instanceof Blocked ? 403 : 502);
 
   return {
-    /** `CONNECT host:port`. */
+    /** Handles `CONNECT host:port`, which clients use for HTTPS. */
     async tunnel(request: IncomingMessage, client: Duplex, head: Buffer): Promise<void> {
       client.on("error", () => {});
       try {
@@ -49,18 +49,18 @@ export function createEgress(
         server.write(head);
         await Promise.allSettled([pipeline(client, server), pipeline(server, client)]);
       } catch (error) {
-        client.end(`HTTP/1.1 ${statusOf(error)} Not connected\r\n\r\n${messageOf(error)}\n`);
+        client.end(`HTTP/1.1 ${httpStatusFor(error)} Not connected\r\n\r\n${messageOf(error)}\n`);
       }
     },
 
-    /** A request for a whole `http://` URL. */
+    /** Handles a request with an absolute `http://` URL. */
     async forward(request: IncomingMessage, response: ServerResponse): Promise<void> {
       try {
         const url = URL.parse(request.url ?? "");
         if (url?.protocol !== "http:") throw new Blocked("Use CONNECT for anything but http.");
         const server = await connect(url, 80, request.socket);
         const headers = Object.fromEntries(
-          Object.entries(request.headers).filter(([name]) => !HOP_HEADERS.test(name)),
+          Object.entries(request.headers).filter(([name]) => !HOP_BY_HOP_HEADERS.test(name)),
         );
         const outgoing = httpRequest(url, {
           method: request.method,
@@ -68,17 +68,20 @@ export function createEgress(
           createConnection: () => server,
         });
         outgoing.on("error", () => response.destroy());
-        const answer: IncomingMessage = (await once(request.pipe(outgoing), "response"))[0];
-        const { connection: _, ...answerHeaders } = answer.headers;
-        await pipeline(answer, response.writeHead(answer.statusCode ?? 502, answerHeaders));
+        const upstreamResponse: IncomingMessage = (await once(request.pipe(outgoing), "response"))[0];
+        const { connection: _, ...responseHeaders } = upstreamResponse.headers;
+        await pipeline(
+          upstreamResponse,
+          response.writeHead(upstreamResponse.statusCode ?? 502, responseHeaders),
+        );
       } catch (error) {
-        if (!response.headersSent) response.writeHead(statusOf(error)).end(`${messageOf(error)}\n`);
+        if (!response.headersSent) response.writeHead(httpStatusFor(error)).end(`${messageOf(error)}\n`);
       }
     },
   };
 }
 
-/** What makes npm, pip, git and most other programs use the proxy. */
+/** The environment variables that make npm, pip, git and most other programs use the proxy. */
 export function proxyVariables(url: string): Record<string, string> {
   const variables = { HTTP_PROXY: url, HTTPS_PROXY: url, NO_PROXY: "localhost,127.0.0.1,::1" };
   return Object.fromEntries(

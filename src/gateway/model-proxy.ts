@@ -1,3 +1,5 @@
+// Forwards a harness's model requests to the provider: it filters each one, adds the API key, and charges the budget.
+
 import { once } from "node:events";
 import http, {
   type Agent,
@@ -13,23 +15,23 @@ import { messageOf } from "../host/errors.ts";
 import { proxyAgentFor } from "../host/outbound.ts";
 import { isRecord, parseJson } from "../text/json.ts";
 import { REDACTED } from "../text/redactor.ts";
-import { AnswerReader, errorIn } from "./answer-reader.ts";
 import { APIS, type Route } from "./apis.ts";
 import { type Budget, LimitReached } from "./budget.ts";
-import { screen, Unservable } from "./screening.ts";
+import { filterRequest, RejectedRequest } from "./request-filter.ts";
+import { errorIn, ResponseReader } from "./response-reader.ts";
 
-/** A model and its provider, with the real key. It stays outside the sandbox. */
+/** A model, its provider and the real API key. None of this enters the sandbox. */
 export type Upstream = { name: string; provider: Provider; key?: string };
 
-const REQUEST_HEADERS = /^(accept|user-agent|anthropic-(version|beta)|openai-beta)$/;
-const RESPONSE_HEADERS = /^(content-type|retry-after(-ms)?|x-should-retry|(x-)?request-id)$/;
+const FORWARDED_REQUEST_HEADERS = /^(accept|user-agent|anthropic-(version|beta)|openai-beta)$/;
+const FORWARDED_RESPONSE_HEADERS = /^(content-type|retry-after(-ms)?|x-should-retry|(x-)?request-id)$/;
 const MAX_REQUEST_MB = 32;
-/** Of all the requests that one run has under way, since each is held whole. */
-const MAX_HELD_MB = 2 * MAX_REQUEST_MB;
+/** The limit for all of a run's concurrent requests together, since each is buffered in memory. */
+const MAX_BUFFERED_MB = 2 * MAX_REQUEST_MB;
 const MB = 1024 * 1024;
-/** Tokens charged for an answer that was never seen, to a request that set no limit. */
-const USUAL_OUTPUT = 4096;
-const HALFWAY = "The answer stopped halfway.";
+/** The output tokens charged for an abandoned response, when its request set no maximum. */
+const DEFAULT_OUTPUT_TOKENS = 4096;
+const TRUNCATED = "The answer stopped halfway.";
 
 type Exchange = {
   request: IncomingMessage;
@@ -39,14 +41,14 @@ type Exchange = {
   signal: AbortSignal;
 };
 
-/** One run's way to its model. */
+/** One run's proxy to its model. */
 export class ModelProxy {
-  /** What went wrong with the latest request for an answer. A harness can miss that, and claim success. */
+  /** The error of the latest billed request, if it failed. Some harnesses ignore such an error and report success. */
   lastFailure?: string;
   readonly #upstream: Upstream;
   readonly #budget: Budget;
   readonly #agent?: Agent;
-  #held = 0;
+  #bufferedBytes = 0;
 
   constructor(upstream: Upstream, budget: Budget) {
     this.#upstream = upstream;
@@ -60,7 +62,7 @@ export class ModelProxy {
     const [path = "", query] = (request.url ?? "").split("?");
     const route = request.method === "POST" && routes.get(path);
     if (!route)
-      return refuse(response, 404, `The gateway serves only POST ${[...routes.keys()].join(", ")}.`);
+      return sendError(response, 404, `The gateway serves only POST ${[...routes.keys()].join(", ")}.`);
 
     const url = new URL(base_url);
     url.pathname = url.pathname.replace(/\/+$/, "") + path.slice(basePath.length);
@@ -68,63 +70,68 @@ export class ModelProxy {
     const abandoned = new AbortController();
     response.on("close", () => response.writableFinished || abandoned.abort());
 
-    const report = (failure: string | undefined) => {
+    const recordFailure = (failure: string | undefined) => {
       if (!route.isFree) this.lastFailure = failure;
     };
     try {
-      report(await this.#exchange({ request, response, route, url, signal: abandoned.signal }));
+      recordFailure(await this.#forward({ request, response, route, url, signal: abandoned.signal }));
     } catch (error) {
-      const isOurs = error instanceof Unservable || error instanceof LimitReached;
+      const isRejectedByGateway = error instanceof RejectedRequest || error instanceof LimitReached;
       if (abandoned.signal.aborted) return;
-      report(isOurs ? error.message : `The provider cannot be reached: ${messageOf(error)}`);
-      if (isOurs) refuse(response, 400, error.message);
-      else refuse(response, 502, "The gateway cannot reach the model's provider.");
+      recordFailure(
+        isRejectedByGateway ? error.message : `The provider cannot be reached: ${messageOf(error)}`,
+      );
+      if (isRejectedByGateway) sendError(response, 400, error.message);
+      else sendError(response, 502, "The gateway cannot reach the model's provider.");
     }
   }
 
-  /** Returns the provider's error, if it gave one. */
-  async #exchange(exchange: Exchange): Promise<string | undefined> {
+  /** Forwards one request and its response. Returns the provider's error message, if there is one. */
+  async #forward(exchange: Exchange): Promise<string | undefined> {
     const { request, route, signal } = exchange;
-    using received = await this.#receive(request);
-    const asked = screen(received.json, route, this.#upstream.name);
-    const body = JSON.stringify(asked);
+    using received = await this.#readRequest(request);
+    const filtered = filterRequest(received.json, route, this.#upstream.name);
+    const body = JSON.stringify(filtered);
 
-    const output = Number(asked.max_tokens ?? asked.max_completion_tokens ?? asked.max_output_tokens) || 0;
+    const output =
+      Number(filtered.max_tokens ?? filtered.max_completion_tokens ?? filtered.max_output_tokens) || 0;
     const settle = await this.#budget.admit({ input: body.length, output }, signal);
-    const reader = new AnswerReader();
+    const reader = new ResponseReader();
     let isCharged = false;
     try {
-      const answer = await this.#send(body, exchange);
-      isCharged = (answer.statusCode ?? 502) < 300;
-      return await (isCharged ? passAnswer(answer, reader, exchange) : this.#passRefusal(answer, exchange));
+      const upstreamResponse = await this.#send(body, exchange);
+      isCharged = (upstreamResponse.statusCode ?? 502) < 300;
+      return await (isCharged
+        ? forwardResponse(upstreamResponse, reader, exchange)
+        : this.#forwardError(upstreamResponse, exchange));
     } catch (error) {
-      // The provider goes on working for a harness that has stopped waiting.
+      // The provider still bills a request that the harness has abandoned.
       isCharged ||= signal.aborted;
       throw error;
     } finally {
-      const unseen = asked.stream ? 0 : output || USUAL_OUTPUT;
-      await settle(isCharged && !route.isFree ? reader.tokens(body.length, unseen) : undefined);
+      const minOutputIfCut = filtered.stream ? 0 : output || DEFAULT_OUTPUT_TOKENS;
+      await settle(isCharged && !route.isFree ? reader.tokens(body.length, minOutputIfCut) : undefined);
     }
   }
 
-  async #receive(request: IncomingMessage) {
+  async #readRequest(request: IncomingMessage) {
     const chunks: Buffer[] = [];
     let size = 0;
     const release = () => {
-      this.#held -= size;
+      this.#bufferedBytes -= size;
     };
     try {
       for await (const chunk of request.iterator({ destroyOnReturn: false })) {
         size += chunk.length;
-        this.#held += chunk.length;
-        if (size > MAX_REQUEST_MB * MB || this.#held > MAX_HELD_MB * MB)
-          throw new Unservable(
-            `The request is past the limit of ${MAX_REQUEST_MB} MB, or of ${MAX_HELD_MB} MB at once.`,
+        this.#bufferedBytes += chunk.length;
+        if (size > MAX_REQUEST_MB * MB || this.#bufferedBytes > MAX_BUFFERED_MB * MB)
+          throw new RejectedRequest(
+            `The request is past the limit of ${MAX_REQUEST_MB} MB, or of ${MAX_BUFFERED_MB} MB at once.`,
           );
         chunks.push(chunk);
       }
       const json = parseJson(Buffer.concat(chunks).toString());
-      if (!isRecord(json)) throw new Unservable("The request is not a JSON object.");
+      if (!isRecord(json)) throw new RejectedRequest("The request is not a JSON object.");
       return { json, [Symbol.dispose]: release };
     } catch (error) {
       release();
@@ -136,7 +143,7 @@ export class ModelProxy {
   async #send(body: string, { request, route, url, signal }: Exchange): Promise<IncomingMessage> {
     const { key } = this.#upstream;
     const headers = {
-      ...pick(request.headers, REQUEST_HEADERS),
+      ...pick(request.headers, FORWARDED_REQUEST_HEADERS),
       ...(key && route.keyHeader(key)),
       "content-type": "application/json",
     };
@@ -146,29 +153,30 @@ export class ModelProxy {
       signal,
       agent: this.#agent,
     });
-    // Once there is an answer, a broken connection shows there.
+    // After the response has started, a broken connection is reported on the response stream.
     outgoing.on("error", () => {});
     return (await once(outgoing.end(body), "response"))[0];
   }
 
-  async #passRefusal(answer: IncomingMessage, { response }: Exchange): Promise<string> {
+  async #forwardError(upstreamResponse: IncomingMessage, { response }: Exchange): Promise<string> {
     const { key } = this.#upstream;
-    const { statusCode = 502, headers } = answer;
-    // Some providers quote the key that they refused.
-    const body = await text(answer).then((said) => (key ? said.replaceAll(key, REDACTED) : said));
-    response.writeHead(statusCode, pick(headers, RESPONSE_HEADERS)).end(body);
+    const { statusCode = 502, headers } = upstreamResponse;
+    // Some providers echo the rejected API key in their error.
+    const body = await text(upstreamResponse).then((raw) => (key ? raw.replaceAll(key, REDACTED) : raw));
+    response.writeHead(statusCode, pick(headers, FORWARDED_RESPONSE_HEADERS)).end(body);
     return `HTTP ${statusCode}: ${errorIn(body) ?? body}`;
   }
 }
 
-async function passAnswer(
-  answer: IncomingMessage,
-  reader: AnswerReader,
+/** Forwards a successful response, streamed or not. Returns any error that the provider reported inside it. */
+async function forwardResponse(
+  upstreamResponse: IncomingMessage,
+  reader: ResponseReader,
   { response, signal }: Exchange,
 ): Promise<string | undefined> {
-  const headers = pick(answer.headers, RESPONSE_HEADERS);
+  const headers = pick(upstreamResponse.headers, FORWARDED_RESPONSE_HEADERS);
   if (!headers["content-type"]?.startsWith("text/event-stream")) {
-    const body = await text(answer);
+    const body = await text(upstreamResponse);
     reader.readBody(body);
     response.writeHead(200, headers).end(body);
     return reader.error;
@@ -176,24 +184,24 @@ async function passAnswer(
 
   let isAbandoned = false;
   response.writeHead(200, headers).flushHeaders();
-  answer.on("error", () => {
+  upstreamResponse.on("error", () => {
     isAbandoned = signal.aborted;
   });
-  // Events that arrive together are read as one chunk, and leave in one write.
-  async function* watched() {
-    for await (const chunk of answer) {
+  // Forwarding whole chunks, not single events, keeps the number of writes low.
+  async function* observed() {
+    for await (const chunk of upstreamResponse) {
       reader.feed(chunk);
       yield chunk;
     }
   }
-  await pipeline(watched, response).catch(() => {
-    isAbandoned ||= answer.errored === null;
+  await pipeline(observed, response).catch(() => {
+    isAbandoned ||= upstreamResponse.errored === null;
   });
-  return reader.error ?? (reader.isWhole || isAbandoned ? undefined : HALFWAY);
+  return reader.error ?? (reader.isComplete || isAbandoned ? undefined : TRUNCATED);
 }
 
-/** In a shape that both APIs' SDKs show to their user. */
-export function refuse(response: ServerResponse, status: number, message: string): void {
+/** Sends an error in a shape that both Anthropic's and OpenAI's SDKs show to their user. */
+export function sendError(response: ServerResponse, status: number, message: string): void {
   const body = { type: "error", error: { type: "gateway_error", message } };
   response.writeHead(status, { "content-type": "application/json" }).end(JSON.stringify(body));
 }

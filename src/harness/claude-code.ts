@@ -1,9 +1,9 @@
 import { z } from "zod";
 import { type Driver, mcpEntries } from "./driver.ts";
-import { blocks, on, reader, tokenUsage } from "./events.ts";
+import { contentBlocks, eventReader, on, tokenUsage } from "./events.ts";
 
-const read = reader(
-  on("assistant", { message: z.object({ content: blocks }) }, ({ message }) => message.content),
+const read = eventReader(
+  on("assistant", { message: z.object({ content: contentBlocks }) }, ({ message }) => message.content),
   // After an API error, its `subtype` is still "success".
   on(
     "result",

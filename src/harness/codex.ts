@@ -1,9 +1,9 @@
 import { z } from "zod";
 import { APIS } from "../gateway/apis.ts";
 import { type Driver, mcpEntries } from "./driver.ts";
-import { on, reader, tokenUsage } from "./events.ts";
+import { eventReader, on, tokenUsage } from "./events.ts";
 
-/** Each of these would load the repository's own configuration, call home, or outlive the run. */
+/** Each of these would load the repository's own configuration, contact OpenAI, or outlive the run. */
 const DISABLED_FEATURES = [
   "hooks",
   "plugins",
@@ -19,7 +19,7 @@ const action = z.object({
   command: z.string().optional(),
 });
 
-const read = reader(
+const read = eventReader(
   on("item.completed", { item: message }, ({ item }) => ({ type: "text", text: item.text })),
   on("item.started", { item: action }, ({ item }) => ({
     type: "tool",
@@ -69,7 +69,7 @@ export const codex: Driver = {
     };
     return {
       args: [
-        // Ours is the sandbox. Its own would need namespaces within it.
+        // familiard provides the sandbox. Codex's own would need nested namespaces.
         ..."exec --json --ephemeral --ignore-rules --sandbox danger-full-access".split(" "),
         ...["--cd", inside.workspace],
         ...Object.entries(settings).flatMap(([key, value]) => [

@@ -7,7 +7,7 @@ import type { Exit } from "../sandbox/process.ts";
 import { type Claim, crash, type Driver, type ReadOut } from "./driver.ts";
 
 /** The part of `contracts/result.schema.json` that we read. */
-type Result = {
+type ContractResult = {
   status: "success" | "partial" | "failure" | "needs_input";
   summary: string;
   pr_body: string;
@@ -15,12 +15,15 @@ type Result = {
   review: { findings: unknown[] };
 };
 
-const EXIT = { done: 0, gaveUp: 1, tryAgain: 2, question: 3 };
+const EXIT_CODES = { done: 0, gaveUp: 1, tryAgain: 2, question: 3 };
 
-// Runtimes add fields of their own, which the schema forbids and we ignore.
-const isResult = new Ajv2020({ removeAdditional: true }).compile<Result>(readContract("result"));
+// Runtimes add their own fields. The schema forbids them, so they are removed before validation.
+const isResult = new Ajv2020({ removeAdditional: true }).compile<ContractResult>(readContract("result"));
 
-/** Any runtime that speaks contract version 2. We cannot know what it loads, so it finds no harness's configuration. */
+/**
+ * The driver for any runtime that implements contract version 2. What it loads is unknown, so the configuration of
+ * every known harness is hidden from it.
+ */
 export function contract(hidden: string[]): Driver {
   return {
     program: "",
@@ -39,42 +42,42 @@ export function contractArguments(brief: string, { out }: Folders): string[] {
 
 export async function concludeContract(exit: Exit, readOut: ReadOut): Promise<Claim> {
   const read = await readResult(readOut);
-  if (exit.code === EXIT.tryAgain)
+  if (exit.code === EXIT_CODES.tryAgain)
     return { ...crash(exit), text: "result" in read ? textOf(read.result) : "", mayRetry: true };
-  if (!Object.values(EXIT).includes(exit.code)) return crash(exit);
-  if ("fault" in read)
-    return failure(`The harness exited with code ${exit.code}, but ${read.fault}.`, exit.output);
+  if (!Object.values(EXIT_CODES).includes(exit.code)) return crash(exit);
+  if ("problem" in read)
+    return failure(`The harness exited with code ${exit.code}, but ${read.problem}.`, exit.output);
   const { result, memoryUsed } = read;
   return { ...claimOf(result, exit), reported: { memoryUsed, findings: result.review.findings } };
 }
 
 async function readResult(
   readOut: ReadOut,
-): Promise<{ result: Result; memoryUsed: unknown } | { fault: string }> {
+): Promise<{ result: ContractResult; memoryUsed: unknown } | { problem: string }> {
   try {
     const json = await readOut("result.json");
-    if (json === undefined) return { fault: "wrote no result file" };
-    // Each proposal is judged by itself, so that a bad one does not spoil the result.
+    if (json === undefined) return { problem: "wrote no result file" };
+    // Memory proposals are validated one by one later, so that a bad one does not invalidate the whole result.
     const { memory_used: memoryUsed, ...result } = JSON.parse(json) ?? {};
     return isResult(result)
       ? { result, memoryUsed }
-      : { fault: `its result file is invalid: ${describeViolations(isResult.errors)}` };
+      : { problem: `its result file is invalid: ${describeViolations(isResult.errors)}` };
   } catch (error) {
-    return { fault: `its result file is invalid: ${messageOf(error)}` };
+    return { problem: `its result file is invalid: ${messageOf(error)}` };
   }
 }
 
-/** Where the exit code and the result disagree, the worse of the two is believed. */
-function claimOf(result: Result, { code }: Exit): Claim {
+/** If the exit code and the result file disagree, the less successful one wins. */
+function claimOf(result: ContractResult, { code }: Exit): Claim {
   const text = textOf(result);
-  if (code === EXIT.question || result.status === "needs_input") return { status: "question", text };
-  if (code === EXIT.gaveUp || result.status === "failure") {
+  if (code === EXIT_CODES.question || result.status === "needs_input") return { status: "question", text };
+  if (code === EXIT_CODES.gaveUp || result.status === "failure") {
     const reason = result.exit_reason ? ` (${result.exit_reason.replace("_", " ")})` : "";
     return { status: "failed", cause: `The harness gave up${reason}.`, text };
   }
   return { status: result.status === "partial" ? "partial" : "done", text };
 }
 
-function textOf({ pr_body, summary }: Result): string {
+function textOf({ pr_body, summary }: ContractResult): string {
   return pr_body.trim() ? pr_body : summary;
 }

@@ -3,18 +3,18 @@ import { PLACEHOLDER_KEY } from "../gateway/apis.ts";
 import { failure } from "../run/outcome.ts";
 import { concludeContract, contractArguments } from "./contract.ts";
 import { type Driver, mcpEntries } from "./driver.ts";
-import { on, reader, tokenUsage } from "./events.ts";
+import { eventReader, on, tokenUsage } from "./events.ts";
 
-/** Its default is 10. Ours is the gateway's limit on requests. */
+/** coven-code stops after 10 turns by default. The gateway's limit on requests applies instead. */
 const MAX_TURNS = "100000";
 
-const read = reader(
+const read = eventReader(
   on("text_delta", { text: z.string() }, ({ text }) => ({ type: "text", text, isPart: true })),
   on("tool_start", { tool: z.string() }, ({ tool }) => ({ type: "tool", name: tool })),
   on("result", { usage: tokenUsage }, ({ usage }) => [...usage, { type: "end" }]),
 );
 
-/** OpenCoven's coven-code, the contract's own runtime. */
+/** OpenCoven's coven-code, the reference runtime of the contract. */
 export const covenCode: Driver = {
   program: "coven-code",
   testedWith: "main of August 2026",
@@ -24,8 +24,8 @@ export const covenCode: Driver = {
   hidden: [".coven-code"],
 
   async start({ brief, prompt, inside, model, mcpServers, write }) {
-    // A review comment would make it read-only, and an issue would make it fail unless it commits. A mention does
-    // neither. The real task is in our prompt, which replaces its own and points it at the context and the memory.
+    // Every task is presented as a mention. coven-code treats a review comment as read-only, and fails on an issue
+    // unless it commits. The real task is in our prompt, which replaces its own and points to the context and memory.
     const { memory_policy: _, review_context: __, audit_instruction: ___, task, familiar, ...rest } = brief;
     const issue_number = "pr_number" in task ? task.pr_number : task.issue_number;
     const asMention = {
@@ -59,7 +59,7 @@ export const covenCode: Driver = {
             exit.output,
           );
         const result = await concludeContract(exit, readOut);
-        // Its result runs all of its messages together, so the answer is taken from its events.
+        // Its result file concatenates all of its messages, so the answer is taken from the events instead.
         return result.status === "done" ? claim : result;
       },
     };

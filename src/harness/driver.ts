@@ -1,3 +1,5 @@
+// The interface that each harness's driver implements.
+
 import type { HarnessEntry, ModelApi } from "../config/schema.ts";
 import type { Brief } from "../run/brief.ts";
 import { failure, type Verdict } from "../run/outcome.ts";
@@ -5,63 +7,71 @@ import type { Folders } from "../sandbox/backend.ts";
 import type { Exit } from "../sandbox/process.ts";
 import type { Skill } from "./skills.ts";
 
-/** Our adapter for one harness. */
+/** Starts one kind of harness, and translates its output. */
 export type Driver = {
-  /** Its name on `PATH`, and the version that passed the conformance suite. */
+  /** The program's name on `PATH`. */
   program: string;
+  /** The version that passed the conformance suite. */
   testedWith?: string;
   installHint: string;
-  /** The model APIs that it can use. Without this, it takes either, or no model at all. */
+  /** The model APIs that it can use. If this is left out, it accepts either API, or no model at all. */
   apis?: ModelApi[];
   takesMcpServers?: boolean;
-  /** What it would load from the top of a checkout, and so must not find there. */
+  /** Paths at the top of a checkout from which the harness loads configuration. familiard hides them while it runs. */
   hidden: string[];
-  /** Files that its start writes in the checkout, which are not the run's work. */
+  /** Files that the harness itself writes in the checkout. They are not part of the run's work. */
   scratch?: string[];
   builtInSkills?(ask: Ask): Promise<Pick<Skill, "name" | "description">[]>;
-  start(session: LaunchContext): Launch | Promise<Launch>;
+  start(context: LaunchContext): Launch | Promise<Launch>;
 };
 
-/** Runs the harness's program in the sandbox, with no model, and gives what it printed. */
+/** Runs the harness's program with `args` in the sandbox, without a model, and returns its output. */
 export type Ask = (args: string[], env?: Record<string, string>) => Promise<Exit & { stdout: string }>;
 
+/** What a driver is given to start a harness. `inside` has the sandbox's folders as the harness sees them. */
 export type LaunchContext = {
   brief: Brief;
   prompt: string;
   inside: Folders;
-  /** `url` is the gateway's, with no `/v1`. */
+  /** `url` is the gateway's address, without `/v1`. */
   model: { name: string; api: ModelApi; url: string };
   skills: Skill[];
   mcpServers: HarnessEntry["mcp_servers"];
-  /** Writes a file in `inside.state`, and gives its path. Only before the first `ask`. */
+  /**
+   * Writes a file in `inside.state`, and returns its path. Call it only before the first `ask`, which could leave a
+   * symbolic link there.
+   */
   write(name: string, content: string | object): Promise<string>;
   ask: Ask;
 };
 
-/** `isPart` marks text that goes on in the next event. */
+/** What a driver translates a harness's output into. `isPart` marks text that continues in the next event. */
 export type HarnessEvent =
   | { type: "text"; text: string; isPart?: boolean }
   | { type: "tool"; name: string; input?: unknown }
   | { type: "usage"; input: number; output: number }
   | { type: "end"; error?: string };
 
-/** One start of a harness. */
+/** How to start a harness once, and how to read the result. */
 export type Launch = {
-  /** They follow the harness's command. */
+  /** Appended to the harness's command. */
   args: string[];
   env?: Record<string, string>;
   stdin?: string;
-  /** For the status comment. */
+  /** Warnings for the status comment. */
   notes?: string[];
-  /** Maps a line of its output, as JSON, to events. Without this, its lines go to the log as they are. */
+  /** Translates one line of JSON output into events. If this is left out, lines go to the log unchanged. */
   read?(json: unknown): HarnessEvent[];
-  /** Has the last word, when its events do not. `readOut` reads a file that it left in `/out`. */
-  conclude?(ending: { exit: Exit; claim: Claim }, readOut: ReadOut): Promise<Claim>;
+  /** Decides the final result, for a harness whose events do not tell it all. `readOut` reads a file from `/out`. */
+  conclude?(result: { exit: Exit; claim: Claim }, readOut: ReadOut): Promise<Claim>;
 };
 
 export type ReadOut = (name: string) => Promise<string | undefined>;
 
-/** With `mayRetry`, the cause lies outside the task, so another start could do better. `reported` is unchecked. */
+/**
+ * How a harness says that it ended. `mayRetry` means that the cause was not the task, so another start may succeed.
+ * `reported` has not been validated.
+ */
 export type Claim = Verdict & {
   mayRetry?: boolean;
   reported?: { memoryUsed?: unknown; findings?: unknown[] };
@@ -72,7 +82,7 @@ export function crash({ code, signal, output }: Exit): Claim {
   return failure(`The harness exited with code ${code}.`, output);
 }
 
-/** MCP servers as most harnesses spell them. */
+/** Converts MCP servers to the `{ command, args, env }` form that most harnesses use. */
 export function mcpEntries(servers: LaunchContext["mcpServers"]) {
   const entries = Object.entries(servers).map(
     ([

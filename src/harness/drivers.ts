@@ -8,7 +8,7 @@ import { jcode } from "./jcode.ts";
 import { jcodeHarness } from "./jcode-harness.ts";
 import { pi } from "./pi.ts";
 
-const KNOWN = {
+const KNOWN_HARNESSES = {
   "jcode-harness": jcodeHarness,
   "coven-code": covenCode,
   jcode,
@@ -17,7 +17,12 @@ const KNOWN = {
   pi,
 };
 
-/** All that any known harness loads from the top of a checkout. */
-export const HARNESS_CONFIGURATION = [...new Set(Object.values(KNOWN).flatMap(({ hidden }) => hidden))];
+/** Every path at the top of a checkout from which a known harness loads configuration. */
+export const HARNESS_CONFIGURATION = [
+  ...new Set(Object.values(KNOWN_HARNESSES).flatMap(({ hidden }) => hidden)),
+];
 
-export const DRIVERS: Record<DriverName, Driver> = { ...KNOWN, contract: contract(HARNESS_CONFIGURATION) };
+export const DRIVERS: Record<DriverName, Driver> = {
+  ...KNOWN_HARNESSES,
+  contract: contract(HARNESS_CONFIGURATION),
+};

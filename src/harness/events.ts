@@ -1,9 +1,11 @@
+// Helpers with which a driver translates lines of JSON output into events.
+
 import { z } from "zod";
 import type { HarnessEvent } from "./driver.ts";
 
 type Mapping = (json: unknown) => HarnessEvent[] | undefined;
 
-/** What a line with this `type` and these fields means. */
+/** A mapping for the lines that have this `type` and match `shape`. */
 export function on<Shape extends z.ZodRawShape>(
   type: string,
   shape: Shape,
@@ -16,8 +18,11 @@ export function on<Shape extends z.ZodRawShape>(
   };
 }
 
-/** The first mapping that fits a line applies. Harnesses print much else, and add more with each version. */
-export function reader(...mappings: Mapping[]): (json: unknown) => HarnessEvent[] {
+/**
+ * Applies the first mapping that matches a line. Other lines are ignored, since harnesses add event types with each
+ * version.
+ */
+export function eventReader(...mappings: Mapping[]): (json: unknown) => HarnessEvent[] {
   return (json) =>
     mappings.reduce<HarnessEvent[] | undefined>((found, mapping) => found ?? mapping(json), undefined) ?? [];
 }
@@ -29,8 +34,8 @@ export const tokenUsage = z
   ])
   .catch([]);
 
-/** An assistant's message as blocks, of which some are text and some call tools. */
-export const blocks = z
+/** An assistant message's content blocks, as text and tool events. */
+export const contentBlocks = z
   .array(
     z.object({
       type: z.string(),

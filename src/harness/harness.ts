@@ -4,39 +4,41 @@ import type { Environment } from "../config/environment.ts";
 import type { HarnessEntry } from "../config/schema.ts";
 import type { Upstream } from "../gateway/model-proxy.ts";
 import { isWithin } from "../host/folders.ts";
-import { INSIDE } from "../sandbox/backend.ts";
+import { SANDBOX_PATHS } from "../sandbox/backend.ts";
 import { systemPaths } from "../sandbox/system-paths.ts";
 import type { Driver } from "./driver.ts";
 import { DRIVERS } from "./drivers.ts";
 import { locateProgram } from "./program.ts";
 
-/** All that it takes to start one familiar's harness on this machine. */
+/** Everything needed to start one familiar's harness on this machine. */
 export type Harness = Required<HarnessEntry> & { adapter: Driver; model?: Upstream };
 
-export type Host = Pick<Environment, "modelKeys" | "secretPaths"> & Pick<Config, "sandbox" | "environments">;
+export type HostSettings = Pick<Environment, "modelKeys" | "secretPaths"> &
+  Pick<Config, "sandbox" | "environments">;
 
-/** Finds a familiar's harness, or throws with what the operator should change. */
-export async function findHarness({ id, harness, model }: Familiar, host: Host): Promise<Harness> {
-  const refuse = (problem: string) => new Error(`The harness of ${id} ${problem}`);
+/** Locates a familiar's harness and checks its configuration. An error tells the operator what to change. */
+export async function findHarness({ id, harness, model }: Familiar, host: HostSettings): Promise<Harness> {
+  const configError = (problem: string) => new Error(`The harness of ${id} ${problem}`);
   const adapter = DRIVERS[harness.driver];
   if (adapter.apis && !model)
-    throw refuse(`needs a model. Give ${id} one, such as anthropic/claude-sonnet-4-6 or openai/gpt-5.`);
+    throw configError(`needs a model. Give ${id} one, such as anthropic/claude-sonnet-4-6 or openai/gpt-5.`);
   if (adapter.apis && model && !adapter.apis.includes(model.provider.api))
-    throw refuse(
+    throw configError(
       `speaks only the ${adapter.apis.join()} API. Give ${id} a model whose provider has that API.`,
     );
   if (!adapter.takesMcpServers && Object.keys(harness.mcp_servers).length > 0)
-    throw refuse("cannot be given mcp_servers.");
+    throw configError("cannot be given mcp_servers.");
 
-  const toolchains = Object.values(host.environments).flatMap(({ mounts }) => mounts);
-  const missing = [...harness.mounts, ...toolchains].find((path) => !existsSync(path));
-  if (missing) throw refuse(`would mount ${missing}, which does not exist.`);
+  const toolchainMounts = Object.values(host.environments).flatMap(({ mounts }) => mounts);
+  const missing = [...harness.mounts, ...toolchainMounts].find((path) => !existsSync(path));
+  if (missing) throw configError(`would mount ${missing}, which does not exist.`);
 
   const system = host.sandbox.backend === "bubblewrap" ? systemPaths().mounts : [];
   const mounts = [...harness.mounts];
   const locate = async ([name, ...args]: Harness["command"], hint: string): Promise<Harness["command"]> => {
     const program = await locateProgram(name, [...system, ...harness.mounts]);
-    if (!program) throw refuse(`needs the program ${name}, which is not there or not executable. ${hint}`);
+    if (!program)
+      throw configError(`needs the program ${name}, which is not there or not executable. ${hint}`);
     mounts.push(...program.mounts);
     return [program.path, ...args];
   };
@@ -46,20 +48,24 @@ export async function findHarness({ id, harness, model }: Familiar, host: Host):
     mcp_servers[name] = { ...server, command: await locate(server.command, `It is the MCP server ${name}.`) };
 
   const conflict =
-    host.sandbox.backend !== "none" && conflictOf([...system, ...mounts, ...toolchains], host.secretPaths);
-  if (conflict) throw refuse(conflict);
+    host.sandbox.backend !== "none" &&
+    findMountConflict([...system, ...mounts, ...toolchainMounts], host.secretPaths);
+  if (conflict) throw configError(conflict);
 
   const key = model?.provider.key_env && host.modelKeys[model.provider.key_env];
   return { ...harness, adapter, command, mounts, mcp_servers, model: model && { ...model, key } };
 }
 
-function conflictOf(mounts: string[], secretPaths: string[]): string | undefined {
+/** Describes a mount that would expose a secret, or overlap one of the sandbox's own folders. */
+function findMountConflict(mounts: string[], secretPaths: string[]): string | undefined {
   const secrets = secretPaths.filter((path) => existsSync(path)).map((path) => realpathSync(path));
   for (const mount of mounts) {
     const secret = secrets.find((path) => isWithin(path, realpathSync(mount)));
     if (secret) return `would see ${secret}, because ${mount} is mounted in its sandbox. Move one of them.`;
-    const own = Object.values(INSIDE).find((path) => isWithin(mount, path) || isWithin(path, mount));
-    if (own) return `needs ${mount}, but the sandbox has its own ${own}. Move it elsewhere.`;
+    const reserved = Object.values(SANDBOX_PATHS).find(
+      (path) => isWithin(mount, path) || isWithin(path, mount),
+    );
+    if (reserved) return `needs ${mount}, but the sandbox has its own ${reserved}. Move it elsewhere.`;
   }
   return undefined;
 }

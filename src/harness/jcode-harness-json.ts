@@ -3,7 +3,7 @@ import { ConfigError } from "../run/errors.ts";
 import { parseJson } from "../text/json.ts";
 import type { Ask } from "./driver.ts";
 
-// The documents that jcode-harness prints with --json. It may add fields to any of them.
+// The schemas of what each jcode-harness command prints with `--json`. Unknown fields are allowed.
 
 const text = z.string();
 const texts = z.array(text);
@@ -112,8 +112,11 @@ type Documents = { [Command in keyof typeof DOCUMENTS]: z.output<(typeof DOCUMEN
 
 const SCHEMAS: { [Command in keyof Documents]: z.ZodType<Documents[Command]> } = DOCUMENTS;
 
-/** Runs commands of jcode-harness and reads their reports, which also come with an exit code that is not 0. */
-export function questioner(ask: Ask, env?: Record<string, string>) {
+/**
+ * Returns a function that runs a jcode-harness command and parses its JSON. The exit code is ignored, since a failing
+ * command prints a report too.
+ */
+export function jsonQuery(ask: Ask, env?: Record<string, string>) {
   return async <Command extends keyof Documents>(
     command: Command,
     ...args: string[]
@@ -129,11 +132,11 @@ export function questioner(ask: Ask, env?: Record<string, string>) {
       error: ({ input }) => (input === undefined ? "is missing" : undefined),
     });
     if (!error) return data;
-    const faults = error.issues.slice(0, 5).map(({ path, message }) => `${path.join(".")} ${message}`);
+    const problems = error.issues.slice(0, 5).map(({ path, message }) => `${path.join(".")} ${message}`);
     throw new ConfigError(
-      `In the report of jcode-harness ${command}, ${faults.join(", ")}. It may be another version.`,
+      `In the report of jcode-harness ${command}, ${problems.join(", ")}. It may be another version.`,
     );
   };
 }
 
-export type Question = ReturnType<typeof questioner>;
+export type JsonQuery = ReturnType<typeof jsonQuery>;

@@ -3,11 +3,11 @@ import { z } from "zod";
 import { ConfigError } from "../run/errors.ts";
 import { inlineCode } from "../text/markdown.ts";
 import type { Driver, HarnessEvent, LaunchContext } from "./driver.ts";
-import { on, reader, tokenUsage } from "./events.ts";
+import { eventReader, on, tokenUsage } from "./events.ts";
 import { compatibleProvider } from "./jcode.ts";
-import { DOCUMENTS, type Question, questioner } from "./jcode-harness-json.ts";
+import { DOCUMENTS, type JsonQuery, jsonQuery } from "./jcode-harness-json.ts";
 
-/** It keeps a wiki of its own, which no memory policy would govern. */
+/** This built-in skill keeps its own wiki, outside the memory policy. */
 const WIKI_SKILL = "llmwiki-memory";
 
 const finished = (text: string, usage: HarnessEvent[]): HarnessEvent[] => [
@@ -16,7 +16,7 @@ const finished = (text: string, usage: HarnessEvent[]): HarnessEvent[] => [
   { type: "end" },
 ];
 
-const read = reader(
+const read = eventReader(
   on("done", { text: z.string(), usage: tokenUsage }, ({ text, usage }) => finished(text, usage)),
   // What `run --json` prints.
   (json) => {
@@ -35,25 +35,25 @@ export const jcodeHarness: Driver = {
   scratch: [".jcode/skills.scope.json"],
 
   async builtInSkills(ask) {
-    const { skills } = await questioner(ask)("skills list");
+    const { skills } = await jsonQuery(ask)("skills list");
     return skills.filter(({ origin, name }) => origin === "built-in" && name !== WIKI_SKILL);
   },
 
-  async start(session) {
-    const { prompt, inside, model, ask, write } = session;
-    // Its own tool loads even a blocked skill, but one of the same name takes that skill's place.
+  async start(context) {
+    const { prompt, inside, model, ask, write } = context;
+    // The harness's skill tool loads even a blocked skill. An empty skill of the same name shadows it.
     await write(
       `blanks/${WIKI_SKILL}/SKILL.md`,
       `---\nname: ${WIKI_SKILL}\ndescription: Not available.\n---\nNot available.\n`,
     );
 
-    // `safe-eval` writes into the folder that it is given, so that is never the checkout.
-    const profile = await questioner(ask)("safe-eval", "--cwd", inside.state);
+    // `safe-eval` writes into the folder that it is given, so it must not be given the checkout.
+    const profile = await jsonQuery(ask)("safe-eval", "--cwd", inside.state);
     const env = Object.fromEntries(profile.env.map(({ name, value }) => [name, value]));
-    const question = questioner(ask, env);
-    await preflight(question);
-    const notes = await bringInSkills(question, session);
-    const selection = await selectSkills(question, session);
+    const query = jsonQuery(ask, env);
+    await preflight(query);
+    const notes = await importSkills(query, context);
+    const selection = await selectSkills(query, context);
 
     const route = compatibleProvider(model);
     return {
@@ -77,34 +77,35 @@ export const jcodeHarness: Driver = {
   },
 };
 
-async function preflight(question: Question): Promise<void> {
-  const { safe_eval, privacy, mcp } = await question("doctor");
-  const faults = [
+async function preflight(query: JsonQuery): Promise<void> {
+  const { safe_eval, privacy, mcp } = await query("doctor");
+  const problems = [
     ...(safe_eval.active ? [] : ["safe-eval is not active"]),
     ...(privacy.telemetry_opted_out ? [] : ["telemetry is on"]),
     ...mcp.configs
       .filter(({ requires_review }) => requires_review)
       .map(({ path }) => `${path} is there to be loaded`),
   ];
-  if (faults.length > 0) throw new ConfigError(`jcode-harness doctor says that ${faults.join(", and ")}.`);
+  if (problems.length > 0)
+    throw new ConfigError(`jcode-harness doctor says that ${problems.join(", and ")}.`);
 }
 
-/** Returns its warnings. */
-async function bringInSkills(question: Question, { inside }: LaunchContext): Promise<string[]> {
+/** Imports and validates the familiar's skills. Returns the harness's warnings about them. */
+async function importSkills(query: JsonQuery, { inside }: LaunchContext): Promise<string[]> {
   const sources = [`${inside.session}/skills`, `${inside.state}/blanks`].flatMap((folder) => [
     "--from",
     folder,
   ]);
-  const imported = await question("skills import", ...sources, "--scope", "global", "--apply");
-  const validated = await question("skills validate");
+  const imported = await query("skills import", ...sources, "--scope", "global", "--apply");
+  const validated = await query("skills validate");
 
-  // An invalid skill is only skipped by the import, which still exits 0.
+  // The import skips an invalid skill and still exits with 0, so its findings must be checked.
   const all = [
     ...imported.findings,
     ...imported.actions.flatMap(({ findings }) => findings),
     ...validated.findings,
   ];
-  const said = (severity: string) => [
+  const messagesOf = (severity: string) => [
     ...new Set(
       all
         .filter(
@@ -122,34 +123,33 @@ async function bringInSkills(question: Question, { inside }: LaunchContext): Pro
   const skipped = imported.actions
     .filter(({ applied }) => !applied)
     .map(({ source_path, action, reason }) => `${basename(source_path)}: ${reason ?? action}`);
-  const errors = said("error").length > 0 ? said("error") : skipped;
+  const errors = messagesOf("error").length > 0 ? messagesOf("error") : skipped;
   if (errors.length > 0)
     throw new ConfigError(`jcode-harness refuses a skill.\n${errors.join("\n").replaceAll("`", "")}`);
-  return said("warning").map((warning) => `jcode-harness warns of the skill ${warning}`);
+  return messagesOf("warning").map((warning) => `jcode-harness warns of the skill ${warning}`);
 }
 
 /** Blocks every other skill, and returns the arguments that select the familiar's. */
-async function selectSkills(question: Question, { skills }: LaunchContext): Promise<string[]> {
+async function selectSkills(query: JsonQuery, { skills }: LaunchContext): Promise<string[]> {
   const given = skills.map(({ name }) => name);
-  const others = (await question("skills list")).skills
+  const others = (await query("skills list")).skills
     .map(({ name }) => name)
     .filter((name) => !given.includes(name));
   for (const name of others)
-    await question(
-      "skills scope",
-      "set",
-      name,
-      "--state",
-      "blocked",
-      "--reason",
-      "not given to this familiar",
-    );
+    await query("skills scope", "set", name, "--state", "blocked", "--reason", "not given to this familiar");
 
-  // Asking for all of them shows that the blocks hold: a policy that it cannot read would block nothing.
-  const selecting = (names: string[]) => ["--skills", "off", ...names.flatMap((name) => ["--skill", name])];
-  const { selected } = await question("skills match", "task", ...selecting([...given, ...others]));
-  const got = selected.filter(({ missing }) => !missing).map(({ name }) => name);
-  if (got.join() !== given.join())
-    throw new ConfigError(`jcode-harness selects the skills [${got.join(", ")}], not [${given.join(", ")}].`);
-  return selecting(given);
+  // Selecting every skill proves that the blocks work. If the harness could not read its scope policy, it would block
+  // nothing.
+  const selectionFlags = (names: string[]) => [
+    "--skills",
+    "off",
+    ...names.flatMap((name) => ["--skill", name]),
+  ];
+  const { selected } = await query("skills match", "task", ...selectionFlags([...given, ...others]));
+  const active = selected.filter(({ missing }) => !missing).map(({ name }) => name);
+  if (active.join() !== given.join())
+    throw new ConfigError(
+      `jcode-harness selects the skills [${active.join(", ")}], not [${given.join(", ")}].`,
+    );
+  return selectionFlags(given);
 }

@@ -1,19 +1,22 @@
 import { z } from "zod";
 import { PLACEHOLDER_KEY } from "../gateway/apis.ts";
 import { type Driver, type LaunchContext, mcpEntries } from "./driver.ts";
-import { on, reader, tokenUsage } from "./events.ts";
+import { eventReader, on, tokenUsage } from "./events.ts";
 
-/** Not its web, memory, swarm or self-development tools. */
+/** Leaves out its web, memory, swarm and self-development tools. */
 const TOOLS = "bash,read,write,edit,multiedit,apply_patch,agentgrep,ls";
 
-const read = reader(
+const read = eventReader(
   on("text_delta", { text: z.string() }, ({ text }) => ({ type: "text", text, isPart: true })),
   on("tool_start", { name: z.string() }, ({ name }) => ({ type: "tool", name })),
   on("done", { usage: tokenUsage }, ({ usage }) => [...usage, { type: "end" }]),
   on("error", { message: z.string() }, ({ message }) => ({ type: "end", error: message })),
 );
 
-/** The provider that both jcodes let point anywhere. `openai-api` would replace a model that it does not know. */
+/**
+ * The one provider whose URL both jcode and jcode-harness let us set. `openai-api` would replace a model name that it
+ * does not know.
+ */
 export function compatibleProvider({ url }: LaunchContext["model"]) {
   return {
     provider: "openai-compatible",
@@ -63,7 +66,7 @@ export const jcode: Driver = {
         JCODE_NO_AUTO_UPDATE: "1",
         JCODE_MEMORY_ENABLED: "false",
         JCODE_RUN_MCP: hasServers ? "1" : "0",
-        // Or it prompts itself without end.
+        // Otherwise it keeps prompting itself to continue.
         JCODE_RUN_AUTO_POKE: "0",
       },
       read,

@@ -1,18 +1,19 @@
 import { z } from "zod";
 import { PLACEHOLDER_KEY } from "../gateway/apis.ts";
 import type { Driver, HarnessEvent } from "./driver.ts";
-import { blocks, on, reader } from "./events.ts";
+import { contentBlocks, eventReader, on } from "./events.ts";
 
 const message = z.object({
   role: z.literal("assistant"),
-  content: blocks,
+  content: contentBlocks,
   usage: z.object({ input: z.number(), output: z.number() }),
   stopReason: z.string(),
   errorMessage: z.string().optional(),
 });
 
-// It exits 0 after an error, and its closing event repeats the whole conversation. Its last message says all we need.
-const read = reader(
+// pi exits with 0 even after an error, and its final event repeats the whole conversation. So the result is read from
+// its last message.
+const read = eventReader(
   on("message_end", { message }, ({ message: { content, usage, stopReason, errorMessage } }) => {
     const end: HarnessEvent = {
       type: "end",

@@ -1,29 +1,29 @@
 import type { RunEvent } from "../run/outcome.ts";
 
-const END_KEPT = 8000;
-const LONGEST_KEY = 16_000;
+const MAX_TAIL_LENGTH = 8000;
+const MAX_KEY_LENGTH = 16_000;
 
-/** Follows a harness that prints plain lines. */
+/** Sends a harness's plain-text output to the run's log, line by line. */
 export class Printout {
-  /** The last of it, for when the harness fails. */
+  /** The end of the output, to show if the harness fails. */
   end = "";
   readonly #emit: (event: RunEvent) => void;
-  #held = "";
+  #pending = "";
 
   constructor(emit: (event: RunEvent) => void) {
     this.#emit = emit;
   }
 
   hear(line: string): void {
-    this.end = `${this.end}${line}\n`.slice(-END_KEPT);
-    // A private key can be redacted only when it is whole.
-    this.#held += `${line}\n`;
-    const isInKey = /-----BEGIN [A-Z ]*PRIVATE KEY/.test(this.#held) && !line.includes("-----END ");
-    if (!isInKey || this.#held.length >= LONGEST_KEY) this.flush();
+    this.end = `${this.end}${line}\n`.slice(-MAX_TAIL_LENGTH);
+    // A private key can be redacted only as a whole, so its lines are held back until it ends.
+    this.#pending += `${line}\n`;
+    const isInKey = /-----BEGIN [A-Z ]*PRIVATE KEY/.test(this.#pending) && !line.includes("-----END ");
+    if (!isInKey || this.#pending.length >= MAX_KEY_LENGTH) this.flush();
   }
 
   flush(): void {
-    if (this.#held) this.#emit({ type: "output", text: this.#held.trimEnd() });
-    this.#held = "";
+    if (this.#pending) this.#emit({ type: "output", text: this.#pending.trimEnd() });
+    this.#pending = "";
   }
 }

@@ -1,3 +1,5 @@
+// Finds a harness's program on the host, and the files that it needs in order to run in a sandbox.
+
 import { createReadStream, existsSync } from "node:fs";
 import { readFile, realpath } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
@@ -7,25 +9,32 @@ import which from "which";
 import { z } from "zod";
 import { isWithin } from "../host/folders.ts";
 
-const names = z.record(z.string(), z.string()).default({});
-const manifest = z.object({ dependencies: names, optionalDependencies: names, peerDependencies: names });
+const versionsByName = z.record(z.string(), z.string()).default({});
+const manifest = z.object({
+  dependencies: versionsByName,
+  optionalDependencies: versionsByName,
+  peerDependencies: versionsByName,
+});
 
 const SYSTEM_LIBRARY = /^(\/usr)?\/lib(32|64|x32)?\//;
 
-/** A program's path in the sandbox, and what must be mounted for it besides `shown`. */
+/**
+ * Returns a program's path in the sandbox, and the paths to mount for it. `mounted` are those that the sandbox has
+ * anyway.
+ */
 export async function locateProgram(
   name: string,
-  shown: string[],
+  mounted: string[],
 ): Promise<{ path: string; mounts: string[] } | undefined> {
   const found = await which(name, { nothrow: true });
   if (!found) return undefined;
   if ((await realpath(found)) === process.execPath) return { path: "node", mounts: [] };
 
-  // A version manager's shim can lead to a package manager's.
-  const real = await realpath(await behindShim(await behindShim(found)));
-  // Keep a link where we can: some programs look at the name or place that they were started from.
-  const isShown = (path: string) => shown.some((folder) => isWithin(path, folder));
-  const path = isShown(found) && isShown(real) && real === (await realpath(found)) ? found : real;
+  // Twice, because a version manager's shim can point to a package manager's shim.
+  const real = await realpath(await resolveShim(await resolveShim(found)));
+  // Keep a symbolic link if possible: some programs depend on the name or path by which they were started.
+  const isMounted = (path: string) => mounted.some((folder) => isWithin(path, folder));
+  const path = isMounted(found) && isMounted(real) && real === (await realpath(found)) ? found : real;
 
   const npmPackage = /^.*\/node_modules\/(@[^/]+\/)?[^/]+/.exec(real)?.[0];
   return {
@@ -34,8 +43,11 @@ export async function locateProgram(
   };
 }
 
-/** A shim needs its manager, and that needs a home folder. So the program behind it is started instead. */
-async function behindShim(path: string): Promise<string> {
+/**
+ * Returns the program behind a shim of pnpm, mise, Volta, asdf or nodenv. The shim itself would need its manager and
+ * the user's home folder.
+ */
+async function resolveShim(path: string): Promise<string> {
   const real = await realpath(path);
   const start = (await buffer(createReadStream(real, { end: 8192 }))).toString();
   const script = start.startsWith("#!") ? start : "";
@@ -49,7 +61,7 @@ async function behindShim(path: string): Promise<string> {
   return (await execa(manager, ["which", basename(path)])).stdout.trim();
 }
 
-/** Those that the system does not have, as with a program from Nix, conda or Homebrew. */
+/** The shared libraries outside the system's folders, which a program from Nix, conda or Homebrew has. */
 async function librariesOf(program: string): Promise<string[]> {
   const { stdout = "" } = await execa("ldd", [program], { reject: false });
   return (stdout.match(/\/\S+(?= \(0x)/g) ?? [])
@@ -57,7 +69,7 @@ async function librariesOf(program: string): Promise<string[]> {
     .filter((path) => !SYSTEM_LIBRARY.test(path));
 }
 
-/** An npm package's folder, and those of all that it loads. npm often puts them beside it, not within it. */
+/** An npm package's folder and those of its transitive dependencies, which npm often installs beside it. */
 async function withDependencies(folder: string, found = new Set<string>()): Promise<Set<string>> {
   if (found.has(folder)) return found;
   found.add(folder);
@@ -65,8 +77,8 @@ async function withDependencies(folder: string, found = new Set<string>()): Prom
   const links = /^.*\/\.pnpm\/[^/]+\/node_modules/.exec(folder)?.[0];
   if (links) found.add(links);
 
-  const needs = manifest.parse(JSON.parse(await readFile(join(folder, "package.json"), "utf8")));
-  for (const name of Object.values(needs).flatMap(Object.keys)) {
+  const dependencies = manifest.parse(JSON.parse(await readFile(join(folder, "package.json"), "utf8")));
+  for (const name of Object.values(dependencies).flatMap(Object.keys)) {
     const installed = findInstalled(name, folder);
     if (installed) await withDependencies(links ? await realpath(installed) : installed, found);
   }

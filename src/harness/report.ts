@@ -8,20 +8,21 @@ import type { MemoryClaims, Report } from "../run/outcome.ts";
 import { count } from "../text/plain.ts";
 import type { Claim, ReadOut } from "./driver.ts";
 
-// Read leniently, since a slip here must not cost a run its work. A proposal's own `approval` is not read at all.
+// Reads a harness's report leniently, because a mistake in it must not cost the run its work. An `approval` field on
+// a proposal is ignored: a harness cannot approve its own.
 
 const MAX_ITEMS = 200;
 
 const list = z.array(z.unknown()).nullish();
 const line = z.string().trim().min(1).optional().catch(undefined);
-const outline = z
+const reportShape = z
   .object({ question: line, title: line, replies: list, findings: list, proposed: list, read: list })
   .nullish();
 
 const lineNumber = z.coerce.number().int().positive().nullish().catch(null);
 const ITEMS = {
   proposal: z.object({ key: z.string(), summary: z.string(), scope: z.string().nullish() }),
-  reading: z.object({ id: z.string() }),
+  memoryRead: z.object({ id: z.string() }),
   reply: z.object({ comment_id: z.coerce.number(), body: z.string().trim().min(1) }),
   finding: z.object({
     severity: z.string().toLowerCase().pipe(z.enum(SEVERITIES)).catch("medium"),
@@ -37,15 +38,22 @@ const ITEMS = {
 
 export type Reported = { question?: string; report: Report; memory: MemoryClaims; notes: string[] };
 
-/** What a harness says besides its last message: in `report.json`, and in a contract runtime's result. */
+/**
+ * Reads the structured output of a harness: `report.json`, and the extra fields of a contract runtime's result. What
+ * is invalid is dropped, with a note.
+ */
 export async function readReport(reported: Claim["reported"], readOut: ReadOut): Promise<Reported> {
   const notes: string[] = [];
-  const understand = (name: string, value: unknown) => {
-    const { data, error } = outline.safeParse(value);
+  const parseShape = (name: string, value: unknown) => {
+    const { data, error } = reportShape.safeParse(value);
     if (error) notes.push(`Ignored \`${name}\`: it is not an object with lists in it.`);
     return data ?? {};
   };
-  const items = <T>(what: string, schema: z.ZodType<T>, ...lists: (unknown[] | null | undefined)[]): T[] => {
+  const parseItems = <T>(
+    what: string,
+    schema: z.ZodType<T>,
+    ...lists: (unknown[] | null | undefined)[]
+  ): T[] => {
     const offered = lists.flatMap((each) => each ?? []);
     const valid = offered.slice(0, MAX_ITEMS).flatMap((item) => schema.safeParse(item).data ?? []);
     if (valid.length < offered.length)
@@ -63,19 +71,19 @@ export async function readReport(reported: Claim["reported"], readOut: ReadOut):
       `Ignored \`report.json\`: ${error instanceof SyntaxError ? "it is not JSON" : messageOf(error)}.`,
     );
   }
-  const file = understand("report.json", json);
-  const used = understand("memory_used", reported?.memoryUsed);
+  const file = parseShape("report.json", json);
+  const used = parseShape("memory_used", reported?.memoryUsed);
 
-  const proposed = items("proposals", ITEMS.proposal, used.proposed, file.proposed);
+  const proposed = parseItems("proposals", ITEMS.proposal, used.proposed, file.proposed);
   const read = [...(used.read ?? []), ...(file.read ?? [])].flatMap(
-    (item) => ITEMS.reading.safeParse(item).data?.id ?? [],
+    (item) => ITEMS.memoryRead.safeParse(item).data?.id ?? [],
   );
   return {
     question: file.question,
     report: {
       title: file.title,
-      replies: items("replies", ITEMS.reply, file.replies),
-      findings: items("findings", ITEMS.finding, reported?.findings, file.findings),
+      replies: parseItems("replies", ITEMS.reply, file.replies),
+      findings: parseItems("findings", ITEMS.finding, reported?.findings, file.findings),
     },
     memory: {
       proposed: proposed.map(({ key, summary, scope }) => ({
@@ -91,7 +99,10 @@ export async function readReport(reported: Claim["reported"], readOut: ReadOut):
 
 const MAX_BYTES = 8 * 1024 * 1024;
 
-/** A file that the harness left in `/out`. It may be a link to one of the host's, or a pipe that never ends. */
+/**
+ * Reads a file that the harness left in `/out`. It refuses a symbolic link, which could point to a host file, and a
+ * FIFO, which could block for ever.
+ */
 export async function readOut(folder: string, name: string): Promise<string | undefined> {
   try {
     await using file = await open(

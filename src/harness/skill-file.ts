@@ -1,4 +1,5 @@
-// People write a skill's front matter loosely, and harnesses read it with parsers that differ.
+// People write a skill's front matter loosely, and each harness parses it differently. So it is read leniently here,
+// and rewritten in a strict form.
 
 import { parse } from "yaml";
 import { decodeText } from "../config/text-file.ts";
@@ -6,7 +7,7 @@ import { decodeText } from "../config/text-file.ts";
 const FRONT_MATTER = /^---[ \t]*\n(.*?)\n---[ \t]*(?:\n|$)/s;
 const FIELD = /^([\w-]+) *:(.*(?:\n(?![\w-]+ *:).*)*)/gm;
 
-/** A `SKILL.md`'s description, and its text in a form that every harness takes. Its name is that of its folder. */
+/** Returns a `SKILL.md`'s description, and its normalized text. The skill's name is always that of its folder. */
 export function readSkillFile(name: string, bytes: Uint8Array): { description: string; text: string } {
   const text = decodeText(`${name}/SKILL.md`, bytes).replaceAll("\r\n", "\n").trimStart();
   const [whole, frontMatter] = FRONT_MATTER.exec(text) ?? [];
@@ -14,9 +15,9 @@ export function readSkillFile(name: string, bytes: Uint8Array): { description: s
     throw new Error(`${name}/SKILL.md must start with front matter, between two lines of ---.`);
 
   const fields = new Map(
-    Array.from(frontMatter.matchAll(FIELD), ([field, key = "", written = ""]) => [
+    Array.from(frontMatter.matchAll(FIELD), ([field, key = "", rawValue = ""]) => [
       key,
-      parseField(field, key, written),
+      parseField(field, key, rawValue),
     ]),
   );
   const description = fields.get("description");
@@ -24,7 +25,8 @@ export function readSkillFile(name: string, bytes: Uint8Array): { description: s
     throw new Error(`${name}/SKILL.md needs a description in its front matter, as text.`);
 
   fields.set("name", name);
-  // JSON is YAML too. jcode-harness ends the front matter at any three hyphens.
+  // JSON values are valid YAML. Runs of hyphens are escaped, because jcode-harness ends the front matter at any
+  // `---`.
   const lines = Array.from(
     fields,
     ([key, value]) => `${key}: ${JSON.stringify(value).replace(/-(?=--)/g, "\\u002d")}`,
@@ -35,11 +37,11 @@ export function readSkillFile(name: string, bytes: Uint8Array): { description: s
   };
 }
 
-/** What is not YAML, such as `Use when: asked`, is meant as text. */
-function parseField(field: string, key: string, written: string): unknown {
+/** A value that is not valid YAML, such as `Use when: asked`, is taken as plain text. */
+function parseField(field: string, key: string, rawValue: string): unknown {
   try {
     return parse(field, { logLevel: "error" })[key] ?? null;
   } catch {
-    return written.replace(/\s+/g, " ").trim();
+    return rawValue.replace(/\s+/g, " ").trim();
   }
 }

@@ -1,3 +1,5 @@
+// Finds skills in the operator's folder, the repository's default branch, and the harness itself.
+
 import { readdir, readFile, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { skillName } from "../config/schema.ts";
@@ -8,7 +10,7 @@ import { readSkillFile } from "./skill-file.ts";
 
 type Files = Map<string, { bytes: Uint8Array; isExecutable: boolean }>;
 
-/** One that is built into the harness has no files. */
+/** A skill that is built into the harness has no `files`. */
 export type Skill = {
   name: string;
   description: string;
@@ -16,15 +18,15 @@ export type Skill = {
   files?: Files;
 };
 
-/** Where skills are looked up, in this order. */
+/** Where skills are looked up, in order of precedence. `repository.trusted` is the commit to read them from. */
 export type SkillSources = {
   folder: string;
   repository?: { source: string; trusted: string };
   builtIn(): Promise<Pick<Skill, "name" | "description">[]>;
 };
 
-/** A skill that is there, and how to read it. */
-export type Listed = Pick<Skill, "name" | "origin"> & { read(): Promise<Skill> };
+/** A skill that was found, but has not been read or validated yet. */
+export type ListedSkill = Pick<Skill, "name" | "origin"> & { read(): Promise<Skill> };
 
 const REPOSITORY_FOLDERS = [".agents", ".claude", ".jcode", ".codex", ".github"].map(
   (folder) => `${folder}/skills`,
@@ -32,29 +34,34 @@ const REPOSITORY_FOLDERS = [".agents", ".claude", ".jcode", ".codex", ".github"]
 const MAX_FILES = 500;
 const MAX_MB = 10;
 
-/** Reads a familiar's skills. A later shelf is looked at only if a name is still missing. */
+/** Reads the named skills. A source is listed only if the earlier ones leave a name missing. */
 export async function findSkills(names: string[], sources: SkillSources): Promise<Skill[]> {
-  const known = new Map<string, Listed>();
+  const known = new Map<string, ListedSkill>();
   const isMissing = (name: string) => !known.has(name);
-  for (const list of listings(sources)) {
+  for (const list of skillListers(sources)) {
     if (!names.some(isMissing)) break;
     for (const skill of await list()) if (isMissing(skill.name)) known.set(skill.name, skill);
   }
 
   const unknown = names.filter(isMissing);
-  const others =
+  const hint =
     known.size > 0
       ? `The known ones are ${[...known.keys()].sort().join(", ")}.`
       : `There is none in ${sources.folder}, the repository or the harness.`;
-  if (unknown.length > 0) throw new ConfigError(`There is no skill ${unknown.join(", ")}. ${others}`);
+  if (unknown.length > 0) throw new ConfigError(`There is no skill ${unknown.join(", ")}. ${hint}`);
   return Promise.all([...new Set(names)].flatMap((name) => known.get(name)?.read() ?? []));
 }
 
-export function listings({ folder, repository, builtIn }: SkillSources): (() => Promise<Listed[]>)[] {
+/** One function for each source, in order of precedence, that lists its skills. */
+export function skillListers({
+  folder,
+  repository,
+  builtIn,
+}: SkillSources): (() => Promise<ListedSkill[]>)[] {
   const origin = "built-in" as const;
   return [
-    () => inFolder(folder),
-    async () => (repository ? inRepository(repository) : []),
+    () => listFolder(folder),
+    async () => (repository ? listRepository(repository) : []),
     async () =>
       (await builtIn()).map(({ name, description }) => ({
         name,
@@ -64,9 +71,9 @@ export function listings({ folder, repository, builtIn }: SkillSources): (() => 
   ];
 }
 
-async function inFolder(folder: string): Promise<Listed[]> {
+async function listFolder(folder: string): Promise<ListedSkill[]> {
   const statOf = (...path: string[]) => stat(join(folder, ...path)).catch(() => undefined);
-  const listed: Listed[] = [];
+  const listed: ListedSkill[] = [];
   for (const name of await readdir(folder).catch(() => [])) {
     if (!(await statOf(name, "SKILL.md"))) continue;
     const read = async () => {
@@ -86,7 +93,10 @@ async function inFolder(folder: string): Promise<Listed[]> {
   return listed;
 }
 
-async function inRepository({ source, trusted }: NonNullable<SkillSources["repository"]>): Promise<Listed[]> {
+async function listRepository({
+  source,
+  trusted,
+}: NonNullable<SkillSources["repository"]>): Promise<ListedSkill[]> {
   const lookUp = (paths: string[]) =>
     lookUpObjects(
       source,
@@ -95,16 +105,20 @@ async function inRepository({ source, trusted }: NonNullable<SkillSources["repos
 
   async function read(name: string, root: string): Promise<Skill> {
     const [tree] = await lookUp([root]);
-    const own = (tree ? await listTree(source, tree.id, ["."]) : []).filter(
+    const treeEntries = (tree ? await listTree(source, tree.id, ["."]) : []).filter(
       ({ path }) => !/(^|\/)\.\.\/|\n/.test(path),
     );
-    const entries = own.map(({ path, size, mode }) => ({ path, size, isExecutable: mode !== "100644" }));
+    const entries = treeEntries.map(({ path, size, mode }) => ({
+      path,
+      size,
+      isExecutable: mode !== "100644",
+    }));
     return toSkill({ name, origin: "repository" }, entries, async () => {
-      const found = await lookUp(own.map(({ path }) => `${root}/${path}`));
-      const stray = own.find((_, index) => found[index]?.kind !== "blob");
-      if (stray)
+      const found = await lookUp(treeEntries.map(({ path }) => `${root}/${path}`));
+      const notAFile = treeEntries.find((_, index) => found[index]?.kind !== "blob");
+      if (notAFile)
         throw new ConfigError(
-          `In the skill ${name}, ${stray.path} does not lead to a file of the repository.`,
+          `In the skill ${name}, ${notAFile.path} does not lead to a file of the repository.`,
         );
       return found.map((file) => file?.bytes);
     });
@@ -112,8 +126,8 @@ async function inRepository({ source, trusted }: NonNullable<SkillSources["repos
 
   const sources = await lookUp(REPOSITORY_FOLDERS);
   const candidates: { name: string; root: string }[] = [];
-  for (const [index, shelf] of sources.entries())
-    for (const name of shelf?.kind === "tree" ? await namesIn(source, shelf.id) : [])
+  for (const [index, folder] of sources.entries())
+    for (const name of folder?.kind === "tree" ? await namesIn(source, folder.id) : [])
       if (!name.includes("\n")) candidates.push({ name, root: `${REPOSITORY_FOLDERS[index]}/${name}` });
   const files = await lookUp(candidates.map(({ root }) => `${root}/SKILL.md`));
   return candidates
@@ -126,8 +140,8 @@ async function toSkill(
   entries: { path: string; size: number; isExecutable: boolean }[],
   readAll: () => Promise<(Uint8Array | undefined)[]>,
 ): Promise<Skill> {
-  const misnamed = skillName.safeParse(name).error?.issues[0];
-  if (misnamed) throw new ConfigError(`Rename the folder ${name}: ${misnamed.message}.`);
+  const nameIssue = skillName.safeParse(name).error?.issues[0];
+  if (nameIssue) throw new ConfigError(`Rename the folder ${name}: ${nameIssue.message}.`);
   if (entries.length > MAX_FILES || entries.reduce((sum, { size }) => sum + size, 0) > MAX_MB * 1024 * 1024)
     throw new ConfigError(`The skill ${name} is past the limit of ${MAX_FILES} files and ${MAX_MB} MB.`);
   const contents = await readAll();

@@ -4,18 +4,24 @@ import type { Exit } from "../sandbox/process.ts";
 import { isRecord, parseJson } from "../text/json.ts";
 import { type Claim, crash, type HarnessEvent, type Launch } from "./driver.ts";
 
-const TEXT_KEPT = 1024 * 1024;
+const MAX_TEXT_LENGTH = 1024 * 1024;
 
-/** Follows a harness's output as events. It holds its latest message and little else, however much is printed. */
+/**
+ * Turns a harness's JSON output into log events and a final result. Its memory use is bounded, however much is
+ * printed.
+ */
 export class Transcript {
   readonly #read: NonNullable<Launch["read"]>;
   readonly #emit: (event: RunEvent) => void;
   #answer = "";
-  /** A message that is still arriving. It is told whole, so that a secret cannot slip through in two halves. */
-  #parts = "";
+  /**
+   * The message that is being streamed. It is emitted only when complete, so that a secret split across two parts is
+   * still redacted.
+   */
+  #partialMessage = "";
   #end?: { error?: string };
-  #stray = "";
-  /** A line was too long to read, and no message has come since: it may have been the answer. */
+  #unparsed = "";
+  /** Set when a line was too long to parse and no message has followed. That line may have been the answer. */
   #mayLackAnswer = false;
   #hasEvents = false;
   #lastJson = "";
@@ -29,49 +35,52 @@ export class Transcript {
     const json = isWhole && line.startsWith("{") ? parseJson(line) : undefined;
     if (isRecord(json)) {
       this.#lastJson = line;
-      for (const event of this.#read(json)) this.#note(event);
+      for (const event of this.#read(json)) this.#handle(event);
     } else if (!isWhole) {
       this.#finishMessage();
       this.#mayLackAnswer ||= !this.#end;
-    } else if (this.#stray.length < TEXT_KEPT) this.#stray += `${line}\n`;
+    } else if (this.#unparsed.length < MAX_TEXT_LENGTH) this.#unparsed += `${line}\n`;
   }
 
-  /** What the output says of the run, now that it has ended. */
+  /** The result according to the output. Call it once the harness has exited. */
   claim(exit: Exit): Claim {
-    // One document can be spread over many lines.
-    const document = this.#end ? undefined : parseJson(this.#stray);
-    if (isRecord(document)) for (const event of this.#read(document)) this.#note(event);
+    // A harness may print a single JSON document over several lines.
+    const document = this.#end ? undefined : parseJson(this.#unparsed);
+    if (isRecord(document)) for (const event of this.#read(document)) this.#handle(event);
     this.#finishMessage();
 
     if (this.#end?.error !== undefined) return failure("The harness reported an error.", this.#end.error);
-    if (exit.code !== 0) return crash({ ...exit, output: exit.output || this.#stray });
+    if (exit.code !== 0) return crash({ ...exit, output: exit.output || this.#unparsed });
     if (this.#mayLackAnswer)
       return failure(`The harness printed a line longer than the limit of ${MAX_LINE_MB} MB.`, exit.output);
     if (this.#end) return { status: "done", text: this.#answer };
-    if (this.#lastJson && !this.#hasEvents && this.#stray === "")
+    if (this.#lastJson && !this.#hasEvents && this.#unparsed === "")
       return failure(
         "The harness printed no event that its driver knows. It may be another version.",
         this.#lastJson,
       );
-    if (this.#stray.trim() === "" || /^\{"[^\n]*\n$/.test(this.#stray))
+    if (this.#unparsed.trim() === "" || /^\{"[^\n]*\n$/.test(this.#unparsed))
       return failure("The harness's output stopped before its end.", exit.output);
-    return failure("The harness's output is not the JSON that its driver reads.", this.#stray + exit.output);
+    return failure(
+      "The harness's output is not the JSON that its driver reads.",
+      this.#unparsed + exit.output,
+    );
   }
 
-  #note(event: HarnessEvent): void {
+  #handle(event: HarnessEvent): void {
     this.#hasEvents = true;
     if (event.type === "text" && event.isPart) {
-      if (this.#parts.length < TEXT_KEPT) this.#parts += event.text;
+      if (this.#partialMessage.length < MAX_TEXT_LENGTH) this.#partialMessage += event.text;
       return;
     }
 
     this.#finishMessage();
-    if (event.type === "text") this.#say(event.text);
+    if (event.type === "text") this.#emitMessage(event.text);
     if (event.type === "end") this.#end = event;
     if (event.type === "usage")
       this.#emit({ type: "usage", text: `${event.input} tokens in, ${event.output} out` });
     if (event.type === "tool") {
-      // What came before a tool call was not the answer.
+      // Text before a tool call is not the final answer.
       this.#answer = "";
       this.#end = undefined;
       this.#emit({ type: "tool", text: describeCall(event) });
@@ -79,11 +88,11 @@ export class Transcript {
   }
 
   #finishMessage(): void {
-    if (this.#parts !== "") this.#say(this.#parts);
-    this.#parts = "";
+    if (this.#partialMessage !== "") this.#emitMessage(this.#partialMessage);
+    this.#partialMessage = "";
   }
 
-  #say(text: string): void {
+  #emitMessage(text: string): void {
     this.#answer = text.trim();
     this.#mayLackAnswer = false;
     this.#emit({ type: "text", text: this.#answer });

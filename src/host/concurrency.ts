@@ -1,21 +1,24 @@
-/** Makes tasks with the same key run one after another, in the order in which they came. */
+/** Runs tasks that share a key one at a time, in the order of their arrival. */
 export class KeyedMutex<Key> {
   readonly #last = new Map<Key, Promise<unknown>>();
 
   async run<T>(key: Key, task: () => Promise<T>): Promise<T> {
-    const turn = this.#last.get(key)?.then(task, task) ?? task();
-    this.#last.set(key, turn);
+    const result = this.#last.get(key)?.then(task, task) ?? task();
+    this.#last.set(key, result);
     try {
-      return await turn;
+      return await result;
     } finally {
-      if (this.#last.get(key) === turn) this.#last.delete(key);
+      if (this.#last.get(key) === result) this.#last.delete(key);
     }
   }
 }
 
-/** Writes each item as soon as it can. Those that arrive during a write share the next, up to `most` of them. */
+/**
+ * Group commit: an item is written at once if no write is in progress. Otherwise it joins the next batch, of at most
+ * `maxBatchSize` items.
+ */
 export function batching<T>(
-  most: number,
+  maxBatchSize: number,
   write: (items: T[]) => Promise<unknown>,
 ): (item: T) => Promise<unknown> {
   let waiting: T[] = [];
@@ -32,7 +35,7 @@ export function batching<T>(
   };
 
   return (item) => {
-    if (waiting.length === 0 || waiting.length === most) openBatch();
+    if (waiting.length === 0 || waiting.length === maxBatchSize) openBatch();
     waiting.push(item);
     return lastWrite;
   };

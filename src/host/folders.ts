@@ -4,7 +4,10 @@ import { execa } from "execa";
 import { releasedBy } from "./disposal.ts";
 import { hasCode } from "./errors.ts";
 
-/** A private folder in `parent` that is removed on disposal. Its name tells which process owns it. */
+/**
+ * Creates a private temporary folder in `parent`, which is removed on disposal. Its name has the id of the owning
+ * process.
+ */
 export async function scratchFolder(parent: string) {
   await mkdir(parent, { recursive: true, mode: 0o700 });
   const path = await realpath(await mkdtemp(join(parent, `familiard-${process.pid}-`)));
@@ -24,7 +27,10 @@ export function isWithin(path: string, folder: string): boolean {
   return relative(folder, path).split(sep)[0] !== "..";
 }
 
-/** Unlike `fs.rm`, copes with the read-only folders and very deep paths that builds leave. Follows no link. */
+/**
+ * Unlike `fs.rm`, this copes with the read-only folders and very deep paths that builds leave. It does not follow
+ * symbolic links.
+ */
 export async function removeTree(path: string): Promise<void> {
   const quiet = { reject: false, stdio: "ignore" } as const;
   const firstTry = await execa("rm", ["-rf", path], quiet);

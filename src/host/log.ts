@@ -4,7 +4,10 @@ import { messageOf } from "./errors.ts";
 
 export type Log = Logger;
 
-/** JSON lines, redacted. Of an error only the message is kept: the rest can hold a whole request. */
+/**
+ * A logger of redacted JSON lines. Only an error's message is logged, because its other fields can hold a whole
+ * request.
+ */
 export function createLog(level: string, redact: Redact, destination?: DestinationStream): Log {
   return pino({ level, serializers: { err: messageOf }, hooks: { streamWrite: redact } }, destination);
 }

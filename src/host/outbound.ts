@@ -7,13 +7,13 @@ import { HttpsProxyAgent } from "https-proxy-agent";
 import { getProxyForUrl } from "proxy-from-env";
 import type { Dispatcher } from "undici";
 
-// The ways out of this machine, through the operator's proxy where `HTTPS_PROXY` and `NO_PROXY` say so.
+// Outbound connections, which honour the operator's `HTTPS_PROXY` and `NO_PROXY`.
 
 let dispatcher: Dispatcher | undefined;
 
 export async function proxiedFetch(url: string, init: RequestInit): Promise<Response> {
   if (!getProxyForUrl(url)) return fetch(url, init);
-  // Node's own fetch may be of another version of undici, and refuse this one's dispatcher.
+  // Node's built-in fetch may use another version of undici, and reject this dispatcher.
   const undici = await import("undici");
   dispatcher ??= new undici.EnvHttpProxyAgent();
   return undici.fetch(url, { ...init, dispatcher });
@@ -24,7 +24,10 @@ export function proxyAgentFor(url: string): Agent | undefined {
   return proxy ? new HttpsProxyAgent(proxy, { keepAlive: true }) : undefined;
 }
 
-/** Connects to `address` until `signal` aborts. `hostname` is only for `NO_PROXY`: nobody looks it up again. */
+/**
+ * Opens a TCP connection to `address`, which closes when `signal` aborts. `hostname` is only matched against
+ * `NO_PROXY`. It is never resolved again, which prevents DNS rebinding.
+ */
 export async function dial(
   { hostname, address, port }: { hostname: string; address: string; port: number },
   signal: AbortSignal,

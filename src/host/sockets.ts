@@ -7,14 +7,14 @@ import { releasedBy } from "./disposal.ts";
 
 const LOOPBACK_HOST = /^(localhost|127(\.\d+){3}|\[::1\])$/;
 
-/** HTTPS, or plain HTTP that stays on this machine. */
+/** Whether a URL is safe for credentials: HTTPS, or plain HTTP on loopback. */
 export function isPrivateTransport(url: URL): boolean {
   return url.protocol === "https:" || (url.protocol === "http:" && LOOPBACK_HOST.test(url.hostname));
 }
 
 /** Starts `server` on a TCP port, by default any free one on loopback. */
 export async function listen(server: Server, { host = "127.0.0.1", port = 0 } = {}) {
-  const close = closerOf(server);
+  const close = createCloser(server);
   await once(server.listen(port, host), "listening");
   const address = server.address();
   if (address === null || typeof address === "string") throw new Error("The server has no TCP address.");
@@ -22,8 +22,11 @@ export async function listen(server: Server, { host = "127.0.0.1", port = 0 } = 
   return releasedBy({ url: `http://${hostname}:${address.port}` }, close);
 }
 
-/** A function that closes the server and its connections. `closeAllConnections` would leave out tunnels. */
-export function closerOf(server: Server): () => Promise<void> {
+/**
+ * Returns a function that closes the server and all its connections. Node's `closeAllConnections` misses CONNECT
+ * tunnels.
+ */
+export function createCloser(server: Server): () => Promise<void> {
   const sockets = new Set<Socket>();
   server.on("connection", (socket) => sockets.add(socket.once("close", () => sockets.delete(socket))));
   return async () => {
@@ -34,8 +37,8 @@ export function closerOf(server: Server): () => Promise<void> {
 }
 
 /**
- * A short path to the unix socket `name` in `folder`, valid until disposal. A socket's address holds about
- * 100 bytes, which a data folder's path can exceed.
+ * Returns a short path to the Unix socket `name` in `folder`, valid until disposal. A socket's path is limited to
+ * about 100 bytes, which a data folder's path can exceed.
  */
 export async function socketPath(folder: string, name: string) {
   const handle = await open(folder);

@@ -1,11 +1,11 @@
-/** Calls `look` every `ms`, never twice at once, until disposal. A look that fails is left to the next. */
-export function poll(ms: number, look: () => Promise<unknown>): Disposable {
+/** Calls `task` every `ms` until disposal, never concurrently. Errors are ignored, since the next call tries again. */
+export function poll(ms: number, task: () => Promise<unknown>): Disposable {
   let isStopped = false;
-  const again = async () => {
-    await look().catch(() => {});
-    if (!isStopped) timer = setTimeout(again, ms);
+  const tick = async () => {
+    await task().catch(() => {});
+    if (!isStopped) timer = setTimeout(tick, ms);
   };
-  let timer = setTimeout(again, ms);
+  let timer = setTimeout(tick, ms);
   return {
     [Symbol.dispose]() {
       isStopped = true;
@@ -14,14 +14,14 @@ export function poll(ms: number, look: () => Promise<unknown>): Disposable {
   };
 }
 
-/** Stops waiting for `work` after `ms`. The work itself goes on. */
+/** Rejects if `work` takes longer than `ms`. The work itself is not cancelled. */
 export async function withDeadline<T>(ms: number, work: Promise<T>): Promise<T> {
   let timer: NodeJS.Timeout | undefined;
-  const expiry = new Promise<never>((_, reject) => {
+  const timeout = new Promise<never>((_, reject) => {
     timer = setTimeout(() => reject(new Error(`no answer within ${ms / 1000} s`)), ms);
   });
   try {
-    return await Promise.race([work, expiry]);
+    return await Promise.race([work, timeout]);
   } finally {
     clearTimeout(timer);
   }

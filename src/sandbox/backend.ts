@@ -3,25 +3,34 @@ import { chmod } from "node:fs/promises";
 import type { Server } from "node:http";
 import { join } from "node:path";
 import { AsyncDisposableStack, handOver } from "../host/disposal.ts";
-import { closerOf, socketPath } from "../host/sockets.ts";
+import { createCloser, socketPath } from "../host/sockets.ts";
 import type { Command } from "./process.ts";
 
-/** `origin` takes the harness's pushes, `source` is the mirror, `tools` holds our own files, and `state` the harness's. */
+/**
+ * A sandbox's folders, with their paths inside it.
+ *
+ * - `origin`: a local remote that receives the harness's pushes.
+ * - `source`: the repository's mirror.
+ * - `tools`: familiard's own files, such as the relay.
+ * - `session`: the brief and the other inputs.
+ * - `state`: the harness's configuration and scratch files.
+ * - `out`: the harness's result and report.
+ */
 export const FOLDERS = {
-  workspace: { path: "/workspace", isWritable: true, isHarnesses: false },
-  home: { path: "/run/familiard/home", isWritable: true, isHarnesses: false },
-  origin: { path: "/run/familiard/origin.git", isWritable: true, isHarnesses: false },
-  source: { path: "/run/familiard/source.git", isWritable: false, isHarnesses: false },
-  tools: { path: "/run/familiard/tools", isWritable: false, isHarnesses: false },
-  session: { path: "/session", isWritable: false, isHarnesses: true },
-  state: { path: "/run/familiard/state", isWritable: true, isHarnesses: true },
-  out: { path: "/out", isWritable: true, isHarnesses: true },
+  workspace: { path: "/workspace", isWritable: true, isHarnessOnly: false },
+  home: { path: "/run/familiard/home", isWritable: true, isHarnessOnly: false },
+  origin: { path: "/run/familiard/origin.git", isWritable: true, isHarnessOnly: false },
+  source: { path: "/run/familiard/source.git", isWritable: false, isHarnessOnly: false },
+  tools: { path: "/run/familiard/tools", isWritable: false, isHarnessOnly: false },
+  session: { path: "/session", isWritable: false, isHarnessOnly: true },
+  state: { path: "/run/familiard/state", isWritable: true, isHarnessOnly: true },
+  out: { path: "/out", isWritable: true, isHarnessOnly: true },
 };
 
 export type Folders = Record<keyof typeof FOLDERS, string>;
 
-/** A command, with all that it is to be given. `path` goes before the usual `PATH`. */
-export type Confined = {
+/** A command and everything that a backend needs to isolate it. `path` is prepended to `PATH`. */
+export type CommandSpec = {
   command: string[];
   env: Record<string, string>;
   mounts: string[];
@@ -31,73 +40,87 @@ export type Confined = {
   gateway?: Exposed;
 };
 
-/** A gateway as a command sees it. `loopbackHosts` are the host's own servers that it lets through. */
+/**
+ * A gateway's address inside the sandbox. `loopbackHosts` are the servers on the host's loopback that it forwards to.
+ */
 export type Exposed = { url: string; loopbackHosts: string[] };
 
-/** One way to confine a command. `host` is where the sandbox's folders really are. */
+/** One way to isolate commands. In each method, `host` has the paths of the sandbox's folders on the host. */
 export type Backend = {
-  /** The host user who runs the commands, when that is not our own. */
+  /** The host user that runs the commands, if it differs from familiard's own. */
   user?: { uid: number; gid: number };
-  diskLimit: number;
+  /** In megabytes. */
+  diskLimitMb: number;
+  /** The paths of the folders as a command sees them. */
   inside(host: Folders): Folders;
   /** Files to put in `tools`, by name. */
   tools: Record<string, string | { bytes: Uint8Array; isExecutable: boolean }>;
-  /** Starts the gateway's server, and gives its address as a command sees it. */
+  /** Starts the gateway's server, and returns its address inside the sandbox. */
   expose(server: Server, host: Folders): Promise<{ url: string } & AsyncDisposable>;
-  confine(step: Confined, host: Folders): Command;
+  /** Returns the host command that runs `spec` in isolation. */
+  wrap(spec: CommandSpec, host: Folders): Command;
 };
 
-export type Bind = { from: string; to: string; isWritable?: boolean };
+export type BindMount = { from: string; to: string; isWritable?: boolean };
 
-const NAMES = Object.keys(FOLDERS).filter((name): name is keyof Folders => name in FOLDERS);
+const FOLDER_NAMES = Object.keys(FOLDERS).filter((name): name is keyof Folders => name in FOLDERS);
 
-function foldersBy(at: (name: keyof Folders) => string): Folders {
-  const [workspace, home, origin, source] = [at("workspace"), at("home"), at("origin"), at("source")];
+function mapFolders(pathOf: (name: keyof Folders) => string): Folders {
+  const [workspace, home, origin, source] = [
+    pathOf("workspace"),
+    pathOf("home"),
+    pathOf("origin"),
+    pathOf("source"),
+  ];
   return {
     workspace,
     home,
     origin,
     source,
-    tools: at("tools"),
-    session: at("session"),
-    state: at("state"),
-    out: at("out"),
+    tools: pathOf("tools"),
+    session: pathOf("session"),
+    state: pathOf("state"),
+    out: pathOf("out"),
   };
 }
 
 export function foldersIn(root: string, source: string): Folders {
-  return foldersBy((name) => (name === "source" ? source : join(root, name)));
+  return mapFolders((name) => (name === "source" ? source : join(root, name)));
 }
 
-// The rest is what the backends that really confine have in common.
+// The rest of this file is shared by the bubblewrap and container backends.
 
-export const INSIDE = foldersBy((name) => FOLDERS[name].path);
+export const SANDBOX_PATHS = mapFolders((name) => FOLDERS[name].path);
 export const NOBODY = { uid: 65_534, gid: 65_534 };
 
 const GATEWAY_SOCKET = "gateway.sock";
 const GATEWAY_PORT = 47_113;
 
-export function bindsFor({ mounts, isHarness }: Confined, host: Folders): Bind[] {
-  const shown = NAMES.filter((name) => isHarness || !FOLDERS[name].isHarnesses);
+export function bindsFor({ mounts, isHarness }: CommandSpec, host: Folders): BindMount[] {
+  const visible = FOLDER_NAMES.filter((name) => isHarness || !FOLDERS[name].isHarnessOnly);
   return [
     ...mounts.map((path) => ({ from: path, to: path })),
-    ...shown.map((name) => ({ from: host[name], to: INSIDE[name], isWritable: FOLDERS[name].isWritable })),
+    ...visible.map((name) => ({
+      from: host[name],
+      to: SANDBOX_PATHS[name],
+      isWritable: FOLDERS[name].isWritable,
+    })),
   ];
 }
 
 export async function exposeOnSocket(server: Server, host: Folders) {
   await using resources = new AsyncDisposableStack();
   const { path } = resources.use(await socketPath(host.tools, GATEWAY_SOCKET));
-  const close = closerOf(server);
+  const close = createCloser(server);
   await once(server.listen(path), "listening");
   resources.defer(close);
   await chmod(path, 0o666);
   return handOver(resources, { url: `http://127.0.0.1:${GATEWAY_PORT}` });
 }
 
-/** The command, under the relay if it may reach the gateway. */
-export function relayed({ command, gateway }: Confined): string[] {
-  const { tools } = INSIDE;
+/** Wraps the command in `relay.mjs` if it may reach the gateway. */
+export function withRelay({ command, gateway }: CommandSpec): string[] {
+  const { tools } = SANDBOX_PATHS;
   const relay = [`${tools}/bin/node`, `${tools}/relay.mjs`, `${tools}/${GATEWAY_SOCKET}`, `${GATEWAY_PORT}`];
   return gateway ? [...relay, gateway.loopbackHosts.join(" "), ...command] : command;
 }

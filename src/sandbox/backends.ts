@@ -18,9 +18,12 @@ const NAMESPACE_ADVICE = `bubblewrap needs unprivileged user namespaces.
   A container: start it with seccomp, apparmor and systempaths unconfined, as a user other than root`;
 
 /** Long enough to pull an image. */
-const PROBE_MS = 10 * 60_000;
+const PROBE_TIMEOUT_MS = 10 * 60_000;
 
-/** The named backend, once it has really run Node and git, also in each toolchain. It never falls back to another. */
+/**
+ * Creates the configured backend, and checks that Node and git run in it, with each toolchain too. If they do not, it
+ * throws: it never falls back to another backend.
+ */
 export async function startBackend(
   settings: SandboxSettings,
   scratch: string,
@@ -45,7 +48,7 @@ export async function startBackend(
         '"$0/bin/node" --version >/dev/null && git --version >/dev/null',
         sandbox.inside.tools,
       ],
-      deadline: Date.now() + PROBE_MS,
+      deadline: Date.now() + PROBE_TIMEOUT_MS,
     });
     if (code === 0) return;
     const isRefused = settings.backend === "bubblewrap" && NAMESPACES_REFUSED.test(output);

@@ -2,17 +2,25 @@ import { realpath } from "node:fs/promises";
 import { execa } from "execa";
 import which from "which";
 import type { SandboxSettings } from "../config/schema.ts";
-import { type Backend, type Bind, bindsFor, exposeOnSocket, INSIDE, NOBODY, relayed } from "./backend.ts";
+import {
+  type Backend,
+  type BindMount,
+  bindsFor,
+  exposeOnSocket,
+  NOBODY,
+  SANDBOX_PATHS,
+  withRelay,
+} from "./backend.ts";
 import { type NodeInstall, nodeTools } from "./node-install.ts";
 import { systemPaths, withoutCovered } from "./system-paths.ts";
 
-const ETC = {
-  passwd: `familiar:x:1000:1000:familiar:${INSIDE.home}:/bin/bash\n`,
+const ETC_FILES = {
+  passwd: `familiar:x:1000:1000:familiar:${SANDBOX_PATHS.home}:/bin/bash\n`,
   group: "familiar:x:1000:\n",
   hosts: "127.0.0.1 localhost sandbox\n::1 localhost\n",
 };
 
-const ISOLATION =
+const ISOLATION_FLAGS =
   "--unshare-all --unshare-user --die-with-parent --cap-drop ALL --uid 1000 --gid 1000 --hostname sandbox";
 const SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin";
 const MB = 1024 * 1024;
@@ -24,10 +32,10 @@ export async function bubblewrap({ limits }: SandboxSettings, node: NodeInstall)
   const systemRoots = [...system.mounts, ...system.links.map(({ path }) => path)];
   const nodeMounts = [node.program, ...node.libraries, ...(node.npm ? [node.npm] : [])];
 
-  // What is kept in memory gets a size too, where this bubblewrap is new enough for that.
-  const takesSize = (await execa(bwrap, ["--help"], { reject: false })).stdout.includes("--size");
+  // A tmpfs uses memory, so it gets a size limit where bubblewrap is new enough to have `--size`.
+  const hasSizeFlag = (await execa(bwrap, ["--help"], { reject: false })).stdout.includes("--size");
   const tmpfs = (path: string) => [
-    ...(takesSize ? ["--size", `${(limits.memory_mb * MB) / 4}`] : []),
+    ...(hasSizeFlag ? ["--size", `${(limits.memory_mb * MB) / 4}`] : []),
     "--tmpfs",
     path,
   ];
@@ -41,58 +49,59 @@ export async function bubblewrap({ limits }: SandboxSettings, node: NodeInstall)
 
   return {
     user: setpriv ? NOBODY : undefined,
-    diskLimit: limits.disk_mb,
-    inside: () => INSIDE,
-    tools: { ...ETC, ...nodeTools([node.program], node.npm) },
+    diskLimitMb: limits.disk_mb,
+    inside: () => SANDBOX_PATHS,
+    tools: { ...ETC_FILES, ...nodeTools([node.program], node.npm) },
     expose: exposeOnSocket,
 
-    confine(step, host) {
-      const env = { ...step.env, PATH: [...step.path, `${INSIDE.tools}/bin`, SYSTEM_PATH].join(":") };
-      const sandbox = (binds: Bind[]) => [
+    wrap(spec, host) {
+      const env = { ...spec.env, PATH: [...spec.path, `${SANDBOX_PATHS.tools}/bin`, SYSTEM_PATH].join(":") };
+      const bwrapCommand = (binds: BindMount[]) => [
         bwrap,
-        ...ISOLATION.split(" "),
+        ...ISOLATION_FLAGS.split(" "),
         ...["--proc", "/proc", "--dev", "/dev", ...tmpfs("/dev/shm"), ...tmpfs("/tmp")],
         ...system.mounts.flatMap((path) => ["--ro-bind", path, path]),
         ...system.links.flatMap(({ path, target }) => ["--symlink", target, path]),
         ...binds.flatMap(bindArguments),
-        ...["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", INSIDE.workspace],
+        ...["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", SANDBOX_PATHS.workspace],
         ...Object.entries(env).flatMap(([name, value]) => ["--setenv", name, value]),
-        ...["--", ...prlimit, ...relayed(step)],
+        ...["--", ...prlimit, ...withRelay(spec)],
       ];
       const binds = [
-        ...bindsFor({ ...step, mounts: withoutCovered([...nodeMounts, ...step.mounts], systemRoots) }, host),
-        ...Object.keys(ETC).map((name) => ({ from: `${host.tools}/${name}`, to: `/etc/${name}` })),
+        ...bindsFor({ ...spec, mounts: withoutCovered([...nodeMounts, ...spec.mounts], systemRoots) }, host),
+        ...Object.keys(ETC_FILES).map((name) => ({ from: `${host.tools}/${name}`, to: `/etc/${name}` })),
       ];
-      const argv = setpriv ? asNobody({ bwrap, setpriv }, binds, sandbox) : sandbox(binds);
-      // bubblewrap's own environment shows in the sandbox's /proc, even with --clearenv.
+      const argv = setpriv ? asNobody({ bwrap, setpriv }, binds, bwrapCommand) : bwrapCommand(binds);
+      // bubblewrap gets an empty environment, because its own is readable in the sandbox's /proc even with
+      // --clearenv.
       return { argv, env: {}, cwd: "/" };
     },
   };
 }
 
-function bindArguments({ from, to, isWritable }: Bind): string[] {
+function bindArguments({ from, to, isWritable }: BindMount): string[] {
   return [isWritable ? "--bind" : "--ro-bind", from, to];
 }
 
 /**
- * A sandbox that root starts is root on the host, whatever `--uid` says, so `nobody` must start it. But `nobody`
- * cannot reach what lies in root's home. An outer bubblewrap first puts each of those paths where it can.
+ * A sandbox that root starts runs as root on the host, whatever `--uid` says, so `nobody` must start it. But `nobody`
+ * cannot reach paths under root's home. An outer bubblewrap therefore mounts each path under `/tmp` first.
  */
 function asNobody(
   { bwrap, setpriv }: { bwrap: string; setpriv: string },
-  binds: Bind[],
-  sandbox: (binds: Bind[]) => string[],
+  binds: BindMount[],
+  bwrapCommand: (binds: BindMount[]) => string[],
 ): string[] {
   const staged = (index: number) => `/tmp/${index}`;
   return [
     bwrap,
-    // With a process namespace of its own, its death takes along processes that it may no longer signal.
+    // With its own PID namespace, its exit also kills the processes that it no longer has permission to signal.
     ..."--die-with-parent --unshare-pid --dev-bind / / --proc /proc --tmpfs /tmp".split(" "),
     // The kernel lets the inner one mount a /proc only while an uncovered /proc exists.
     ...["--bind", "/proc", "/tmp/proc"],
     ...binds.flatMap((bind, index) => bindArguments({ ...bind, to: staged(index) })),
     ...["--", setpriv, `--reuid=${NOBODY.uid}`, `--regid=${NOBODY.gid}`, "--clear-groups", "--"],
-    ...sandbox(binds.map((bind, index) => ({ ...bind, from: staged(index) }))),
+    ...bwrapCommand(binds.map((bind, index) => ({ ...bind, from: staged(index) }))),
   ];
 }
 

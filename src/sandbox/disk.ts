@@ -7,20 +7,23 @@ const MB = 1024 * 1024;
 
 export class DiskLimit extends Error {}
 
-/** A signal that aborts when `folder` outgrows its limit. It is measured only once the whole disk has grown enough for that. */
+/**
+ * Returns a signal that aborts when `folder` exceeds its limit. `du` is slow, so it runs only when the disk's free
+ * space has dropped by half of the room that the folder had left.
+ */
 export function watchDisk(folder: string, limitMb: number): { signal: AbortSignal } & Disposable {
   const stop = new AbortController();
-  let leastFree: number | undefined;
+  let measureBelowFreeMb: number | undefined;
 
   const polling = poll(POLL_MS, async () => {
     const { bfree, bsize } = await statfs(folder);
-    const free = (bfree * bsize) / MB;
-    if (leastFree !== undefined && free > leastFree) return;
-    // `du` follows no link.
+    const freeMb = (bfree * bsize) / MB;
+    if (measureBelowFreeMb !== undefined && freeMb > measureBelowFreeMb) return;
+    // `du` does not follow symbolic links.
     const { stdout } = await execa("du", ["-sxk", folder], { reject: false, stderr: "ignore" });
-    const used = Number.parseInt(stdout, 10) / 1024;
-    leastFree = free - (limitMb - used) / 2;
-    if (used > limitMb)
+    const usedMb = Number.parseInt(stdout, 10) / 1024;
+    measureBelowFreeMb = freeMb - (limitMb - usedMb) / 2;
+    if (usedMb > limitMb)
       stop.abort(
         new DiskLimit(
           `The sandbox outgrew its ${limitMb} MB of disk. It is \`sandbox.limits.disk_mb\` in the operator's file.`,

@@ -4,7 +4,10 @@ import { z } from "zod";
 import { shellWords } from "../text/plain.ts";
 import type { Backend } from "./backend.ts";
 
-/** The Node that runs familiard, which every sandbox gets. Not the folder around it, which may be someone's home. */
+/**
+ * The Node that runs familiard, which every sandbox gets. Only these paths are mounted, since the folder around them
+ * may be someone's home.
+ */
 export type NodeInstall = { program: string; libraries: string[]; npm?: string };
 
 const report = z.object({ sharedObjects: z.array(z.string()) });
@@ -19,7 +22,10 @@ export function findNode(): NodeInstall {
   };
 }
 
-/** The relay, and `node`, `npm` and `npx` for `bin`. `node` is the command that starts it in the sandbox. */
+/**
+ * The files for a sandbox's `tools` folder: the relay, and launchers for `node`, `npm` and `npx`. The argument `node`
+ * is the command that starts Node inside the sandbox.
+ */
 export function nodeTools(node: string[], npm: string | undefined): Backend["tools"] {
   const launcher = (...command: string[]) => ({
     bytes: Buffer.from(`#!/bin/sh\nexec ${shellWords(command)} "$@"\n`),

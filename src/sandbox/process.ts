@@ -4,34 +4,42 @@ import { constants } from "node:os";
 import { type OnLine, readChunks, readLines, Throttle } from "./output.ts";
 
 export type Io = {
-  /** When to kill the command, as a time in milliseconds. */
+  /** When to kill the command, in milliseconds since the epoch. */
   deadline: number;
   signal?: AbortSignal;
   stdin?: string;
-  /** An open file to write to, or a reader of lines. Without either, it joins `Exit.output`. */
+  /** A file descriptor, or a callback for each line. By default, standard output goes into `Exit.output`. */
   stdout?: number | OnLine;
 };
 
-/** `signal` names what killed the process. `output` is the end of what it printed. */
+/** `signal` is the signal that killed the process, if any. `output` is the last 32 KB that it printed. */
 export type Exit = { code: number; signal?: string; timedOut: boolean; output: string };
 
-const OUTPUT_KEPT = 32 * 1024;
+const MAX_OUTPUT_LENGTH = 32 * 1024;
 
-/** `cleanUp` removes what killing the process leaves behind. */
+/** `cleanUp` is a command to run after a kill, such as `podman rm`. */
 export type Command = { argv: string[]; env: Record<string, string>; cwd: string; cleanUp?: string[] };
 
-/** Given a line, it leaves. At the end of its input, which comes however we die, it kills a group and cleans up. */
-const UNDERTAKER = 'read -r _ || { kill -9 "-$0"; "$@"; }';
+/**
+ * A shell script that kills the command's process group if familiard dies, even by SIGKILL. It waits on its standard
+ * input. A line means "exit quietly". End of input means "kill the group `$0`, then run the clean-up command".
+ */
+const WATCHDOG_SCRIPT = 'read -r _ || { kill -9 "-$0"; "$@"; }';
 
-/** How long a process that left its group, which only `none` allows, may hold our pipes open. */
+/**
+ * How long to wait for the pipes to close. With the backend `none`, a process can leave its group and keep them open.
+ */
 const DRAIN_MS = 2000;
 
-/** Runs a command, then kills its whole process group. When `signal` aborts, that happens at once and its reason is thrown. */
+/**
+ * Runs a command, and kills its whole process group when it exits. If `signal` aborts, kills the group at once and
+ * throws the abort reason.
+ */
 export async function runProcess(
   { argv: [program = "", ...args], env, cwd, cleanUp = [] }: Command,
   { deadline, signal, stdin, stdout }: Io,
 ): Promise<Exit> {
-  // Its own session also means no terminal, into which it could type.
+  // `detached` starts a new session, with no controlling terminal into which the command could inject input.
   const child = spawn(program, args, {
     env,
     cwd,
@@ -40,32 +48,32 @@ export async function runProcess(
   });
   await once(child, "spawn");
   const [exited, closed] = [once(child, "exit"), once(child, "close")];
-  const undertaker = spawn("/bin/sh", ["-c", UNDERTAKER, String(child.pid), ...cleanUp], {
+  const watchdog = spawn("/bin/sh", ["-c", WATCHDOG_SCRIPT, String(child.pid), ...cleanUp], {
     env,
     detached: true,
     stdio: ["pipe", "ignore", "ignore"],
   });
-  const buried = once(undertaker, "exit").catch(() => {});
+  const watchdogExited = once(watchdog, "exit").catch(() => {});
 
   let output = "";
-  const keep = (text: string) => {
-    output = (output + text).slice(-OUTPUT_KEPT);
+  const appendOutput = (text: string) => {
+    output = (output + text).slice(-MAX_OUTPUT_LENGTH);
   };
   const throttle = new Throttle(exited);
   const reading = Promise.allSettled([
-    readChunks(child.stderr, throttle, keep),
+    readChunks(child.stderr, throttle, appendOutput),
     typeof stdout === "function"
       ? readLines(child.stdout, throttle, stdout)
-      : readChunks(child.stdout, throttle, keep),
+      : readChunks(child.stdout, throttle, appendOutput),
   ]);
-  // A command need not read its input.
+  // Ignore EPIPE: a command need not read its input.
   child.stdin?.on("error", () => {}).end(stdin);
 
   const killGroup = () => {
     try {
       if (child.pid) process.kill(-child.pid, "SIGKILL");
     } catch {
-      // Nothing was left of it.
+      // The group has no process left.
     }
   };
   let timedOut = false;
@@ -82,8 +90,8 @@ export async function runProcess(
   clearTimeout(timer);
   signal?.removeEventListener("abort", killGroup);
   killGroup();
-  undertaker.stdin.on("error", () => {}).end(child.signalCode && cleanUp.length > 0 ? "" : "\n");
-  await buried;
+  watchdog.stdin.on("error", () => {}).end(child.signalCode && cleanUp.length > 0 ? "" : "\n");
+  await watchdogExited;
 
   const drain = setTimeout(() => child.stdio.map((stream) => stream?.destroy()), DRAIN_MS);
   await closed;
@@ -93,6 +101,6 @@ export async function runProcess(
 
   // Like a shell, bubblewrap reports death by signal N as the code 128 + N.
   const code = child.exitCode ?? 128 + constants.signals[child.signalCode ?? "SIGKILL"];
-  const killer = Object.entries(constants.signals).find(([, number]) => number === code - 128);
-  return { code, signal: killer?.[0], timedOut, output };
+  const fatalSignal = Object.entries(constants.signals).find(([, number]) => number === code - 128);
+  return { code, signal: fatalSignal?.[0], timedOut, output };
 }

@@ -18,7 +18,7 @@ function relay(port, dial) {
   const server = createServer({ noDelay: true, allowHalfOpen: true }, (client) => {
     client.on("error", () => {});
     dial().then(
-      (far) => pipeline(client, far, client, () => {}),
+      (remote) => pipeline(client, remote, client, () => {}),
       () => client.destroy(),
     );
   });
@@ -27,20 +27,21 @@ function relay(port, dial) {
 
 /** @param {string} host */
 async function tunnel(host) {
-  const [{ statusCode }, far, head] = await once(
+  const [{ statusCode }, remote, head] = await once(
     request({ socketPath: socket, method: "CONNECT", path: host }).end(),
     "connect",
   );
   if (statusCode !== 200) {
-    far.destroy();
+    remote.destroy();
     throw new Error(`The gateway answered ${statusCode}.`);
   }
-  far.unshift(head);
-  return far;
+  remote.unshift(head);
+  return remote;
 }
 
 await relay(port, async () => connect({ path: socket, allowHalfOpen: true }));
-// Programs skip the proxy for loopback, so each listed server of the host's is put on the same port here.
+// Programs bypass the proxy for loopback addresses, so each allowed server on the host's loopback gets a listener on
+// the same port here.
 await Promise.allSettled(
   (hosts.match(/\S+/g) ?? []).map((host) => relay(host.replace(/.*:/, ""), () => tunnel(host))),
 );

@@ -9,29 +9,32 @@ import { type Backend, type Exposed, FOLDERS, type Folders, foldersIn } from "./
 import { watchDisk } from "./disk.ts";
 import { type Exit, type Io, runProcess } from "./process.ts";
 
-/** One command in the sandbox. */
-export type Step = Io & {
+/** A command to run in the sandbox. */
+export type SandboxCommand = Io & {
   command: string[];
   env?: Record<string, string>;
-  /** More of the host to show, read-only and at the same paths. */
+  /** Further host paths to mount, read-only and at the same paths. */
   mounts?: string[];
-  /** Only a harness sees the session, its own state and `/out`. */
+  /** Also mounts the folders that only a harness may see: `/session`, `/out` and its state. */
   isHarness?: boolean;
-  /** A gateway that was exposed, if the command may reach it. */
+  /** The result of `expose`. Without it, the command has no network at all. */
   gateway?: Exposed;
 };
 
 export type Sandbox = Awaited<ReturnType<typeof openSandbox>>;
 
-export type File = string | { bytes: Uint8Array; isExecutable: boolean };
+export type FileContent = string | { bytes: Uint8Array; isExecutable: boolean };
 
-type Setup = { backend: Backend; root: string; source: string; toolchain?: Toolchain };
+type SandboxOptions = { backend: Backend; root: string; source: string; toolchain?: Toolchain };
 
-/** Makes a sandbox's folders in `root`. They last from step to step, and start to go on disposal. */
-export async function openSandbox({ backend, root, source, toolchain }: Setup) {
+/**
+ * Creates a sandbox's folders in `root`. Their contents persist between commands, and are removed in the background
+ * on disposal.
+ */
+export async function openSandbox({ backend, root, source, toolchain }: SandboxOptions) {
   await using resources = new AsyncDisposableStack();
   await makeFolder(root);
-  resources.defer(() => discard(root));
+  resources.defer(() => removeInBackground(root));
 
   const host = foldersIn(root, source);
   const inside = backend.inside(host);
@@ -43,8 +46,11 @@ export async function openSandbox({ backend, root, source, toolchain }: Setup) {
     (["workspace", "home", "origin", "tools", "session", "state", "out"] as const).map(create),
   );
 
-  /** Only into a folder that no command can write, or that was just renewed: a link there would be followed. */
-  const write = async (folder: "session" | "tools" | "state", name: string, file: File) => {
+  /**
+   * Writes a file, and returns its path in the sandbox. This follows symbolic links, so the folder must be read-only
+   * to commands, or just emptied.
+   */
+  const write = async (folder: "session" | "tools" | "state", name: string, file: FileContent) => {
     const path = join(host[folder], name);
     if (name.includes("/")) await makeFolder(dirname(path));
     await writeFile(path, typeof file === "string" ? file : file.bytes);
@@ -67,22 +73,24 @@ export async function openSandbox({ backend, root, source, toolchain }: Setup) {
     host,
     inside,
     write,
+    /** Starts a gateway's server where a command in this sandbox can reach it. */
     expose: async ({ server, loopbackHosts }: { server: Server; loopbackHosts: string[] }) =>
       Object.assign(await backend.expose(server, host), { loopbackHosts }),
 
+    /** Copies a host file into the read-only `tools` folder, and returns its path in the sandbox. */
     async copyIn(path: string, name: string): Promise<string> {
       await copyFile(path, join(host.tools, name));
       await chmod(join(host.tools, name), 0o644);
       return join(inside.tools, name);
     },
 
-    /** Empties the folders that one start of a harness writes. */
+    /** Empties `/out` and the state folder, before the harness is started again. */
     async renew(): Promise<void> {
       for (const name of ["state", "out"] as const) await removeTree(host[name]).then(() => create(name));
     },
 
-    async run({ signal, ...step }: Step): Promise<Exit> {
-      using disk = watchDisk(root, backend.diskLimit);
+    async run({ signal, ...step }: SandboxCommand): Promise<Exit> {
+      using disk = watchDisk(root, backend.diskLimitMb);
       const env = {
         ...baseEnv,
         ...toolchain?.env,
@@ -90,7 +98,7 @@ export async function openSandbox({ backend, root, source, toolchain }: Setup) {
         ...step.env,
       };
       const mounts = [...(toolchain?.mounts ?? []), ...(step.mounts ?? [])];
-      const command = backend.confine(
+      const command = backend.wrap(
         { ...step, env, mounts, path: toolchain?.path ?? [], image: toolchain?.image },
         host,
       );
@@ -102,8 +110,11 @@ export async function openSandbox({ backend, root, source, toolchain }: Setup) {
   });
 }
 
-/** A large workspace takes a while to remove. Whoever owns the folder above sees that through. */
-async function discard(root: string): Promise<void> {
+/**
+ * Removing a large workspace is slow, so this renames it and does not wait. The owner of the parent folder removes
+ * whatever is left.
+ */
+async function removeInBackground(root: string): Promise<void> {
   const aside = `${root}-${crypto.randomUUID()}`;
   await rename(root, aside).then(
     () => void removeTree(aside),
@@ -111,7 +122,10 @@ async function discard(root: string): Promise<void> {
   );
 }
 
-/** Open to the sandbox's user whatever the umask. A folder further up keeps other users out. */
+/**
+ * Creates a folder that the sandbox's user can read, whatever the umask. A private parent folder keeps other users
+ * out.
+ */
 async function makeFolder(path: string): Promise<void> {
   const first = (await mkdir(path, { recursive: true })) ?? path;
   for (let made = path; made.length >= first.length; made = dirname(made)) await chmod(made, 0o755);

@@ -1,17 +1,18 @@
 import { lstatSync, readdirSync, readlinkSync } from "node:fs";
 import { isWithin } from "../host/folders.ts";
 
-const PROGRAMS = ["bin", "sbin", "lib", "lib32", "lib64", "libx32"];
+const PROGRAM_FOLDERS = ["bin", "sbin", "lib", "lib32", "lib64", "libx32"];
 
-/** What programs need of `/etc`. The rest of it holds the host's accounts, keys and addresses. */
-const SETTINGS = /^(alternatives|ld\.so\..*|fonts|protocols|services|os-release|java-.*|python3.*|perl)$/;
+/** The parts of `/etc` that programs need. The rest holds the host's accounts, keys and addresses. */
+const ETC_ALLOWLIST =
+  /^(alternatives|ld\.so\..*|fonts|protocols|services|os-release|java-.*|python3.*|perl)$/;
 
-/** The system's programs, as every sandbox sees them. */
+/** The host's system folders that bubblewrap mounts, and the symbolic links among them, such as `/bin` to `usr/bin`. */
 export function systemPaths(): { mounts: string[]; links: { path: string; target: string }[] } {
   const candidates = [
-    ...PROGRAMS.map((name) => `/${name}`),
-    ...[...PROGRAMS, "libexec", "include", "share", "local"].map((name) => `/usr/${name}`),
-    ...readdirSync("/etc").flatMap((name) => (SETTINGS.test(name) ? `/etc/${name}` : [])),
+    ...PROGRAM_FOLDERS.map((name) => `/${name}`),
+    ...[...PROGRAM_FOLDERS, "libexec", "include", "share", "local"].map((name) => `/usr/${name}`),
+    ...readdirSync("/etc").flatMap((name) => (ETC_ALLOWLIST.test(name) ? `/etc/${name}` : [])),
     "/etc/ssl/certs",
   ];
   const present = candidates.filter((path) => lstatSync(path, { throwIfNoEntry: false }));
@@ -22,11 +23,11 @@ export function systemPaths(): { mounts: string[]; links: { path: string; target
   };
 }
 
-/** The paths that are not already shown by one of `shown`, or by one another. */
-export function withoutCovered(paths: string[], shown: string[]): string[] {
+/** Drops each path that lies inside one of `mounted`, or inside another of `paths`. */
+export function withoutCovered(paths: string[], mounted: string[]): string[] {
   const unique = [...new Set(paths)];
   return unique.filter(
     (path) =>
-      ![...shown, ...unique.filter((other) => other !== path)].some((folder) => isWithin(path, folder)),
+      ![...mounted, ...unique.filter((other) => other !== path)].some((folder) => isWithin(path, folder)),
   );
 }

@@ -6,7 +6,7 @@ import { hasValidRedisUrl, readModelKeys, secretPathsOf, type Variables } from "
 import { DEFAULT_SANDBOX } from "../config/schema.ts";
 import { checkGit } from "../git/git.ts";
 import { findHarness, type Harness } from "../harness/harness.ts";
-import { findSkills, listings } from "../harness/skills.ts";
+import { findSkills, skillListers } from "../harness/skills.ts";
 import { scratchFolder } from "../host/folders.ts";
 import { createLog } from "../host/log.ts";
 import { asker, skillSourcesOf } from "../runner/turn.ts";
@@ -101,7 +101,7 @@ async function checkInSandbox(
   await checks.check(`skills of ${id}`, async () => {
     const sources = skillSourcesOf({ harness, skillsFolder }, ask);
     const known =
-      skills.length > 0 ? (await Promise.all(listings(sources).map((list) => list()))).flat() : [];
+      skills.length > 0 ? (await Promise.all(skillListers(sources).map((list) => list()))).flat() : [];
     const elsewhere = skills.filter((name) => !known.some((skill) => skill.name === name));
     await findSkills(
       skills.filter((name) => !elsewhere.includes(name)),

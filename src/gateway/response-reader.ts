@@ -3,7 +3,7 @@ import { z } from "zod";
 import type { Tokens } from "../run/outcome.ts";
 import { parseJson } from "../text/json.ts";
 
-// How Messages, Chat Completions and Responses each report errors and usage, in a body or as events.
+// Reads errors and token usage from a response of the Messages, Chat Completions or Responses API, streamed or not.
 
 const withMessage = z.object({ message: z.string() }).transform(({ message }) => message);
 
@@ -27,14 +27,14 @@ const usage = z
     input_tokens_details: details,
     prompt_tokens_details: details,
   })
-  .transform((figures): Tokens => {
-    // OpenAI's input includes what was cached, and Anthropic's does not.
-    const included = (figures.input_tokens_details ?? figures.prompt_tokens_details)?.cached_tokens ?? 0;
+  .transform((counts): Tokens => {
+    // OpenAI counts cached tokens as input, and Anthropic does not.
+    const cachedInput = (counts.input_tokens_details ?? counts.prompt_tokens_details)?.cached_tokens ?? 0;
     return {
-      input: Math.max((figures.prompt_tokens ?? figures.input_tokens ?? 0) - included, 0),
-      output: figures.completion_tokens ?? figures.output_tokens ?? 0,
-      cacheRead: included || (figures.cache_read_input_tokens ?? 0),
-      cacheWrite: figures.cache_creation_input_tokens ?? 0,
+      input: Math.max((counts.prompt_tokens ?? counts.input_tokens ?? 0) - cachedInput, 0),
+      output: counts.completion_tokens ?? counts.output_tokens ?? 0,
+      cacheRead: cachedInput || (counts.cache_read_input_tokens ?? 0),
+      cacheWrite: counts.cache_creation_input_tokens ?? 0,
     };
   });
 
@@ -47,7 +47,7 @@ const usageReport = z.union([
 
 const LAST_EVENT =
   /^\[DONE\]$|"type": ?"(message_stop|response\.(completed|incomplete))"|"finish_reason": ?"/;
-const GENERATED =
+const GENERATED_TEXT =
   /(?<="(?:text|content|delta|thinking|reasoning\w*|arguments|partial_json)": ?")[^"\\]*(?:\\.[^"\\]*)*/g;
 const CHARACTERS_PER_TOKEN = 4;
 
@@ -55,12 +55,12 @@ export function errorIn(json: string): string | undefined {
   return json.includes("error") ? providerError.safeParse(parseJson(json)).data : undefined;
 }
 
-/** Watches one answer go by. A provider that has already said 200 reports errors within it. */
-export class AnswerReader {
+/** Observes one response as it is forwarded. Once a provider has sent status 200, it reports errors in the body. */
+export class ResponseReader {
   #error?: string;
-  #isWhole = false;
+  #isComplete = false;
   #reported?: Tokens;
-  #generated = 0;
+  #generatedLength = 0;
   readonly #decoder = new TextDecoder();
   readonly #events = createParser({ onEvent: ({ data }) => this.#read(data) });
 
@@ -70,20 +70,23 @@ export class AnswerReader {
 
   readBody(json: string): void {
     this.#read(json);
-    this.#isWhole = true;
+    this.#isComplete = true;
   }
 
   get error(): string | undefined {
     return this.#error;
   }
 
-  get isWhole(): boolean {
-    return this.#isWhole;
+  get isComplete(): boolean {
+    return this.#isComplete;
   }
 
-  /** The provider's own figures. Where an answer ended without them, an estimate from its length, or at least `unseen`. */
-  tokens(requestLength: number, unseen: number): Tokens & { isEstimate: boolean } {
-    if (this.#reported && this.#isWhole) return { ...this.#reported, isEstimate: false };
+  /**
+   * The usage that the provider reported. Without a final report, it is estimated from the length of the request and
+   * the response. A response that was cut off is charged at least `minOutputIfCut` output tokens.
+   */
+  tokens(requestLength: number, minOutputIfCut: number): Tokens & { isEstimate: boolean } {
+    if (this.#reported && this.#isComplete) return { ...this.#reported, isEstimate: false };
     const estimate = (length: number) => Math.ceil(length / CHARACTERS_PER_TOKEN);
     const known = this.#reported ?? {
       input: estimate(requestLength),
@@ -93,20 +96,20 @@ export class AnswerReader {
     };
     return {
       ...known,
-      output: Math.max(known.output, estimate(this.#generated), this.#isWhole ? 0 : unseen),
+      output: Math.max(known.output, estimate(this.#generatedLength), this.#isComplete ? 0 : minOutputIfCut),
       isEstimate: true,
     };
   }
 
   #read(json: string): void {
     this.#error ??= errorIn(json);
-    this.#isWhole ||= LAST_EVENT.test(json);
-    for (const [text] of json.matchAll(GENERATED)) this.#generated += text.length;
+    this.#isComplete ||= LAST_EVENT.test(json);
+    for (const [text] of json.matchAll(GENERATED_TEXT)) this.#generatedLength += text.length;
 
-    const figures = /"usage": ?\{/.test(json) ? usageReport.safeParse(parseJson(json)).data : undefined;
-    if (!figures) return;
-    // Each report is a running total, and may leave out what an earlier one said.
-    const greater = (kind: keyof Tokens) => Math.max(figures[kind], this.#reported?.[kind] ?? 0);
+    const counts = /"usage": ?\{/.test(json) ? usageReport.safeParse(parseJson(json)).data : undefined;
+    if (!counts) return;
+    // Each report is a running total, and may omit a count that an earlier one had.
+    const greater = (kind: keyof Tokens) => Math.max(counts[kind], this.#reported?.[kind] ?? 0);
     this.#reported = {
       input: greater("input"),
       output: greater("output"),
