@@ -2,8 +2,8 @@ import { print, table } from "./output.ts";
 import { type VisitOptions, visit } from "./visit.ts";
 
 export async function audit(options: VisitOptions & { limit: number }): Promise<void> {
-  await using here = await visit(options);
-  const events = (await here.store.audit.page(options)).items.reverse();
+  await using context = await visit(options);
+  const events = (await context.store.audit.page(options)).items.reverse();
   print(options, events, () => {
     const rows = events.map(({ at, by, action, subject, id, thread }) => [
       at,

@@ -1,3 +1,5 @@
+// `familiard config`.
+
 import { defaultConfigPath, parseConfig } from "../config/config.ts";
 import { installationFile, policyBlock } from "../config/policy.ts";
 import { readTextFile } from "../config/text-file.ts";
@@ -8,7 +10,7 @@ import { POLICY_REPOSITORY } from "../policy/policy-file.ts";
 import { print, table } from "./output.ts";
 import { type VisitOptions, visit } from "./visit.ts";
 
-const KINDS = {
+const FILE_KINDS = {
   operator: { what: "the operator's file", parse: parseConfig },
   installation: {
     what: "an installation's file, in the account's .github repository",
@@ -22,29 +24,30 @@ const KINDS = {
 
 export async function check(
   given: string | undefined,
-  options: { config?: string; as?: keyof typeof KINDS },
+  options: { config?: string; as?: keyof typeof FILE_KINDS },
 ): Promise<void> {
   const file = given ?? options.config ?? defaultConfigPath();
   const text = await readTextFile(file);
   if (text === undefined) throw new Error(`${file} does not exist.`);
 
   const policyKind = () => (parseYaml(installationFile, text, file).repos ? "installation" : "repository");
-  const { what, parse } = KINDS[options.as ?? (/familiars\.ya?ml$/.test(file) ? policyKind() : "operator")];
+  const { what, parse } =
+    FILE_KINDS[options.as ?? (/familiars\.ya?ml$/.test(file) ? policyKind() : "operator")];
   parse(text, file);
   console.log(`${file} is valid as ${what}.`);
 }
 
 export async function explain(name: string, options: VisitOptions): Promise<void> {
-  await using here = await visit(options, { mayBeFirst: true });
-  const repo = await findRepository(here.github, name);
+  await using context = await visit(options, { mayCreateStore: true });
+  const repo = await findRepository(context.github, name);
   if (!repo) throw notInstalled(name);
-  const { policy, origins, files, hasPolicyRepository } = await here.policies.of(repo);
+  const { policy, origins, files, hasPolicyRepository } = await context.policies.of(repo);
 
   const settings = [...origins].map(([key, origin]) => ({ key, value: policy[key], ...origin }));
-  const home = `${repo.owner}/${POLICY_REPOSITORY}`;
-  const absence = hasPolicyRepository
-    ? `none: ${home} has no .github/familiars.yml`
-    : `none: ${home} does not exist, or the App is not installed on it`;
+  const policyRepo = `${repo.owner}/${POLICY_REPOSITORY}`;
+  const noInstallationFile = hasPolicyRepository
+    ? `none: ${policyRepo} has no .github/familiars.yml`
+    : `none: ${policyRepo} does not exist, or the App is not installed on it`;
   const data = {
     repository: `${repo.owner}/${repo.name}`,
     installationId: repo.installationId,
@@ -56,7 +59,7 @@ export async function explain(name: string, options: VisitOptions): Promise<void
     const heading = [
       ["repository", data.repository],
       ["installation", String(repo.installationId)],
-      ["installation's file", data.files.installation ?? absence],
+      ["installation's file", data.files.installation ?? noInstallationFile],
       ["repository's file", data.files.repository ?? "none"],
     ];
     return `${table(heading)}\n\n${table([["SETTING", "VALUE", "SET BY"], ...settings.flatMap(rowsOf)])}`;
@@ -64,8 +67,8 @@ export async function explain(name: string, options: VisitOptions): Promise<void
 }
 
 export async function detach(owner: string, options: VisitOptions): Promise<void> {
-  await using here = await visit(options);
-  const { github, store, stamp } = here;
+  await using context = await visit(options);
+  const { github, store, stamp } = context;
   const installationId = await github.installationOf(owner);
   if (installationId === undefined) throw notInstalled(owner);
 
@@ -77,7 +80,7 @@ export async function detach(owner: string, options: VisitOptions): Promise<void
   console.log(`Runs on ${owner} go on without the policy and the denials that were in ${subject}.`);
 }
 
-/** A list has a row for each item, so that a long one does not push the last column away. */
+/** A list gets one row for each item, so that a long list does not push the last column off the screen. */
 function rowsOf({
   key,
   value,

@@ -2,7 +2,7 @@ import { styleText } from "node:util";
 import { loadConfig } from "../config/config.ts";
 import { parseAppCredentials, parseEnvironment, readVariables } from "../config/environment.ts";
 import { GitHubApp } from "../github/app.ts";
-import { Checks, type Finding } from "../setup/checks.ts";
+import { type CheckResult, Checks } from "../setup/checks.ts";
 import { checkGitHub } from "../setup/github-checks.ts";
 import { checkMachine } from "../setup/machine-checks.ts";
 import { count } from "../text/plain.ts";
@@ -14,33 +14,35 @@ const NAME_WIDTH = 24;
 
 export async function doctor(options: { config?: string; json?: boolean }): Promise<void> {
   let redact = createRedactor([]);
-  const checks = new Checks((finding) => options.json || console.log(lineOf(redactData(finding, redact))));
+  const checks = new Checks(
+    (result) => options.json || console.log(formatResult(redactData(result, redact))),
+  );
 
-  const config = await checks.find(
+  const config = await checks.checkAndGet(
     "configuration",
     () => loadConfig(options.config),
     ({ familiars }) => count(familiars.length, "familiar"),
   );
-  const given = await readVariables().catch(() => ({}));
+  const variables = await readVariables().catch(() => ({}));
   const read = async () => parseEnvironment(await readVariables(), { familiars: [] });
-  const env = await checks.find("environment", read, ({ APP_ID }) => `App ${APP_ID}`);
+  const env = await checks.checkAndGet("environment", read, ({ APP_ID }) => `App ${APP_ID}`);
   redact = createRedactor(env?.secrets ?? []);
 
-  await checkMachine(checks, config, given);
-  const credentials = parseAppCredentials(given);
+  await checkMachine(checks, config, variables);
+  const credentials = parseAppCredentials(variables);
   if (credentials) await checkGitHub(checks, new GitHubApp(credentials), config);
   else checks.skip("App", "a valid APP_ID, private key and GITHUB_API_URL, which familiard init writes");
 
-  const failures = checks.findings.filter(({ status }) => status === "failed").length;
+  const failures = checks.results.filter(({ status }) => status === "failed").length;
   print(
     options,
-    redactData(checks.findings, redact),
+    redactData(checks.results, redact),
     () => `\n${failures > 0 ? `${count(failures, "check")} failed.` : "All is well."}`,
   );
   if (failures > 0) process.exitCode = 1;
 }
 
-function lineOf({ name, status, detail }: Finding): string {
+function formatResult({ name, status, detail }: CheckResult): string {
   const [mark, colour] = MARKS[status];
   const indented = inert(detail)
     .trim()

@@ -6,18 +6,18 @@ import { createOctokit } from "../github/transport.ts";
 import { DRIVERS } from "../harness/drivers.ts";
 import { AsyncDisposableStack } from "../host/disposal.ts";
 import { messageOf } from "../host/errors.ts";
-import { type Answers, type Flags, findAnswers } from "../setup/answers.ts";
-import { configFile, envFile } from "../setup/first-files.ts";
+import { type Answers, collectAnswers, type Flags } from "../setup/answers.ts";
 import { startRegistration } from "../setup/registration.ts";
+import { renderConfigFile, renderEnvFile } from "../setup/templates.ts";
 import { CALLBACK_PATH } from "../web/dashboard/sign-in.ts";
 import { WEBHOOK_PATH } from "../webhooks/endpoint.ts";
-import { untilStopped } from "./signals.ts";
+import { waitForStopSignal } from "./signals.ts";
 
-const PAGE = "register-familiard.html";
+const REGISTRATION_PAGE = "register-familiard.html";
 
 export async function init(options: Flags & { yes?: boolean; force?: boolean }): Promise<void> {
   const config = defaultConfigPath();
-  const existing = [".env", config, PAGE].filter((path) => existsSync(path));
+  const existing = [".env", config, REGISTRATION_PAGE].filter((path) => existsSync(path));
   if (existing.length > 0 && !options.force)
     throw new Error(
       `This would overwrite ${existing.join(" and ")}. Run it in an empty folder, or with --force.`,
@@ -26,10 +26,12 @@ export async function init(options: Flags & { yes?: boolean; force?: boolean }):
   await using resources = new AsyncDisposableStack();
   const terminal = createInterface({ input: process.stdin, output: process.stdout, terminal: false });
   resources.defer(() => terminal.close());
-  const stopped = untilStopped().then(() => Promise.reject(new Error("\nStopped. Nothing was written.")));
+  const stopped = waitForStopSignal().then(() =>
+    Promise.reject(new Error("\nStopped. Nothing was written.")),
+  );
   const prompt =
     process.stdin.isTTY && !options.yes ? (question: string) => terminal.question(question) : undefined;
-  const answers = await Promise.race([findAnswers(options, prompt), stopped]);
+  const answers = await Promise.race([collectAnswers(options, prompt), stopped]);
 
   const registration = resources.use(
     await startRegistration(answers, { webhookPath: WEBHOOK_PATH, callbackPath: CALLBACK_PATH }),
@@ -38,25 +40,25 @@ export async function init(options: Flags & { yes?: boolean; force?: boolean }):
     "line",
     (line) => line.trim() && registration.redeem(line).catch((error) => console.log(messageOf(error))),
   );
-  await warnOfNamesake(answers);
-  // Before there is an App, so that a folder that cannot be written costs nothing.
-  await writeFile(PAGE, registration.page);
-  resources.defer(() => rm(PAGE));
+  await warnIfHandleIsTaken(answers);
+  // Write a file before the App is registered, so that a read-only folder fails before any key could be lost.
+  await writeFile(REGISTRATION_PAGE, registration.page);
+  resources.defer(() => rm(REGISTRATION_PAGE));
   console.log(`
 Open ${registration.url} in a browser, and confirm the App on GitHub.
 
-With no browser here, copy ${PAGE} to a machine that has one, and open it there.
+With no browser here, copy ${REGISTRATION_PAGE} to a machine that has one, and open it there.
 That ends on a page that cannot load. Paste its address here.`);
 
   const app = await Promise.race([registration.registered, stopped]);
-  // It may hold the only copy of a key.
+  // The old file may hold the only copy of a private key.
   if (existing.includes(".env")) await rename(".env", ".env.old");
-  await writeFile(".env", envFile(answers, app), { mode: 0o600 });
-  await writeFile(config, configFile(answers));
+  await writeFile(".env", renderEnvFile(answers, app), { mode: 0o600 });
+  await writeFile(config, renderConfigFile(answers));
   console.log(`\nWrote .env and ${config}. Next:\n\n${nextSteps(answers, app.html_url)}`);
 }
 
-async function warnOfNamesake({ apiUrl, familiar }: Answers): Promise<void> {
+async function warnIfHandleIsTaken({ apiUrl, familiar }: Answers): Promise<void> {
   const found = await createOctokit(apiUrl)
     .users.getByUsername({ username: familiar })
     .catch(() => undefined);

@@ -9,7 +9,7 @@ import { AsyncDisposableStack, handOver } from "../host/disposal.ts";
 import { scratchFolder } from "../host/folders.ts";
 import { startBackend } from "../sandbox/backends.ts";
 import { createRedactor } from "../text/redactor.ts";
-import { untilStopped } from "./signals.ts";
+import { waitForStopSignal } from "./signals.ts";
 
 export type LocalOptions = {
   config?: string;
@@ -22,17 +22,19 @@ export type LocalOptions = {
 
 export type Local = Awaited<ReturnType<typeof locally>>;
 
-/** One familiar on this machine, with no GitHub and no store. Without a file, the flags describe it. */
+/**
+ * Sets up one familiar on this machine, with no GitHub and no store. Without a `familiard.yml`, the flags define it.
+ */
 export async function locally(options: LocalOptions) {
-  const config = await configOf(options);
+  const config = await loadLocalConfig(options);
   const [familiar] = config.familiars;
   if (!familiar) throw new Error(`The configuration has no familiar ${options.familiar}.`);
   await checkGit();
 
-  const given = await readVariables();
-  const { modelKeys, missing } = readModelKeys(given, [familiar]);
+  const variables = await readVariables();
+  const { modelKeys, missing } = readModelKeys(variables, [familiar]);
   const stop = new AbortController();
-  void untilStopped().then(() => stop.abort(new Error("Stopped.")));
+  void waitForStopSignal().then(() => stop.abort(new Error("Stopped.")));
 
   await using resources = new AsyncDisposableStack();
   const { path: folder } = resources.use(await scratchFolder(tmpdir()));
@@ -43,12 +45,12 @@ export async function locally(options: LocalOptions) {
     missingKeys: missing,
     signal: stop.signal,
     redact: createRedactor(Object.values(modelKeys)),
-    findHarness: () => findHarness(familiar, { ...config, modelKeys, secretPaths: secretPathsOf(given) }),
+    findHarness: () => findHarness(familiar, { ...config, modelKeys, secretPaths: secretPathsOf(variables) }),
     startBackend: () => startBackend(config.sandbox, folder),
   });
 }
 
-async function configOf({ config, familiar, harness, model }: LocalOptions) {
+async function loadLocalConfig({ config, familiar, harness, model }: LocalOptions) {
   const mistake = modelId.optional().safeParse(model).error?.issues[0];
   if (mistake) throw new Error(`--model: ${mistake.message}.`);
   if (config === undefined && !existsSync(defaultConfigPath())) {
@@ -63,7 +65,7 @@ async function configOf({ config, familiar, harness, model }: LocalOptions) {
     );
   }
 
-  const amend = (file: ConfigFile) => {
+  const applyFlags = (file: ConfigFile) => {
     const known = [...new Set([...DRIVER_NAMES, ...Object.keys(file.harnesses)])];
     if (harness !== undefined && !known.includes(harness))
       throw new Error(`--harness: expected one of ${known.join(", ")}.`);
@@ -79,5 +81,5 @@ async function configOf({ config, familiar, harness, model }: LocalOptions) {
       })),
     };
   };
-  return loadConfig(config, amend);
+  return loadConfig(config, applyFlags);
 }

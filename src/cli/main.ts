@@ -2,5 +2,5 @@
 import { runCommand } from "./program.ts";
 
 await runCommand(process.argv.slice(2));
-// A connection that never answered must not keep us here. The callback comes once our output is written.
+// Exit explicitly, since a hanging connection would keep the process alive. The callback runs once output is flushed.
 process.stdout.write("", () => process.exit());

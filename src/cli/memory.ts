@@ -1,3 +1,5 @@
+// `familiard memory`.
+
 import { writeFile } from "node:fs/promises";
 import { covers, splitKey } from "../config/memory-keys.ts";
 import { readTextFile } from "../config/text-file.ts";
@@ -18,23 +20,23 @@ const MAX_IMPORT_MB = 256;
 const PREVIEW_LENGTH = 60;
 
 export async function list(
-  where: string | undefined,
+  repoOrPrefix: string | undefined,
   options: VisitOptions & { pending?: boolean },
 ): Promise<void> {
-  await using here = await visit(options);
-  const prefix = where && toPrefix(where);
+  await using context = await visit(options);
+  const prefix = repoOrPrefix && toPrefix(repoOrPrefix);
   const isWanted = (key: string) => !prefix || covers(prefix, `${key}/`);
 
-  const sources = await shelvesUnder(prefix, here);
-  const entries = sources
-    .flatMap((shelf) => shelf.entries.map((entry) => withState(entry, shelf)))
+  const sets = await memorySetsUnder(prefix, context);
+  const entries = sets
+    .flatMap((memory) => memory.entries.map((entry) => withState(entry, memory)))
     .filter(
       ({ key, state }) => isWanted(key) && state !== "expired" && (!options.pending || state === "pending"),
     )
     .sort((a, b) => a.key.localeCompare(b.key, "en"));
   const denied = options.pending
     ? []
-    : sources.flatMap((shelf) => shelf.denied).filter((key) => isWanted(key) || covers(key, prefix ?? ""));
+    : sets.flatMap((memory) => memory.denied).filter((key) => isWanted(key) || covers(key, prefix ?? ""));
 
   print(options, { entries, denied }, () => {
     const rows = [
@@ -51,14 +53,18 @@ export async function list(
 }
 
 export async function show(idOrKey: string, options: VisitOptions): Promise<void> {
-  await using here = await visit(options);
-  const place = await locate(idOrKey, here);
-  const shelf = await readMemorySet(here.store.memories, place.namespace, await settingsAt(place, here));
-  const entries = shelf
-    .find(place.target)
-    .map((entry) => withState(entry, shelf))
+  await using context = await visit(options);
+  const location = await locate(idOrKey, context);
+  const memory = await readMemorySet(
+    context.store.memories,
+    location.namespace,
+    await settingsAt(location, context),
+  );
+  const entries = memory
+    .find(location.target)
+    .map((entry) => withState(entry, memory))
     .filter(({ state }) => state !== "expired");
-  const denial = shelf.denialOf(place.target);
+  const denial = memory.denialOf(location.target);
   if (entries.length === 0)
     throw new Error(`There is no entry ${idOrKey}.${denial ? ` ${denial.key} is denied.` : ""}`);
 
@@ -77,13 +83,13 @@ export async function show(idOrKey: string, options: VisitOptions): Promise<void
 }
 
 export async function add(key: string, words: string[], options: VisitOptions): Promise<void> {
-  await using here = await visit(options);
-  const { store, stamp, redact } = here;
-  const place = await locate(key, here);
-  const proposal = { key: place.target, text: words.join(" "), stamp, approval: stamp };
-  tell(
-    await editMemorySet(store.memories, place.namespace, await settingsAt(place, here), (shelf) =>
-      propose(shelf, proposal, redact),
+  await using context = await visit(options);
+  const { store, stamp, redact } = context;
+  const location = await locate(key, context);
+  const proposal = { key: location.target, text: words.join(" "), stamp, approval: stamp };
+  printEdit(
+    await editMemorySet(store.memories, location.namespace, await settingsAt(location, context), (memory) =>
+      propose(memory, proposal, redact),
     ),
     options,
   );
@@ -94,13 +100,13 @@ export async function decide(
   idOrKey: string,
   options: VisitOptions,
 ): Promise<void> {
-  await using here = await visit(options);
-  tell(await moderateMemory(verb, await locate(idOrKey, here), here.stamp, here), options);
+  await using context = await visit(options);
+  printEdit(await moderateMemory(verb, await locate(idOrKey, context), context.stamp, context), options);
 }
 
 export async function exportTo(file: string | undefined, options: VisitOptions): Promise<void> {
-  await using here = await visit(options);
-  const json = JSON.stringify(await exportMemory(here.store.memories), null, 2);
+  await using context = await visit(options);
+  const json = JSON.stringify(await exportMemory(context.store.memories), null, 2);
   if (file) await writeFile(file, `${json}\n`, { mode: 0o600 });
   else console.log(json);
 }
@@ -108,12 +114,12 @@ export async function exportTo(file: string | undefined, options: VisitOptions):
 export async function importFrom(file: string, options: VisitOptions): Promise<void> {
   const text = await readTextFile(file, MAX_IMPORT_MB);
   if (text === undefined) throw new Error(`${file} does not exist.`);
-  await using here = await visit(options, { mayBeFirst: true });
-  const added = await importMemory(here.store.memories, {
+  await using context = await visit(options, { mayCreateStore: true });
+  const added = await importMemory(context.store.memories, {
     file,
     text,
-    stamp: here.stamp,
-    redact: here.redact,
+    stamp: context.stamp,
+    redact: context.redact,
   });
   print(
     options,
@@ -122,15 +128,17 @@ export async function importFrom(file: string, options: VisitOptions): Promise<v
   );
 }
 
-/** All of the store is listed without asking GitHub, and so without any repository's policy. */
-async function shelvesUnder(prefix: string | undefined, here: Visit): Promise<MemorySet[]> {
-  const { memories } = here.store;
+/**
+ * Loads the namespaces that a prefix can match. A listing of several does not ask GitHub, so no policy applies to it.
+ */
+async function memorySetsUnder(prefix: string | undefined, context: Visit): Promise<MemorySet[]> {
+  const { memories } = context.store;
   if (!prefix || !covers(splitKey(`${prefix}-`).root, prefix))
     return Promise.all(
       (await memories.namespaces()).map((namespace) => readMemorySet(memories, namespace, NO_SETTINGS)),
     );
-  const place = await locate(prefix, here);
-  return [await readMemorySet(memories, place.namespace, await settingsAt(place, here))];
+  const location = await locate(prefix, context);
+  return [await readMemorySet(memories, location.namespace, await settingsAt(location, context))];
 }
 
 function describeStamp({ by, at, thread, run }: Stamp): string {
@@ -139,8 +147,8 @@ function describeStamp({ by, at, thread, run }: Stamp): string {
     .join(" ");
 }
 
-function tell(verdict: EditResult, options: VisitOptions): void {
-  const plain = describeEdit(verdict).replaceAll("`", "");
-  if (verdict.kind === "refused") throw new Error(plain);
-  print(options, verdict, () => plain);
+function printEdit(result: EditResult, options: VisitOptions): void {
+  const plain = describeEdit(result).replaceAll("`", "");
+  if (result.kind === "refused") throw new Error(plain);
+  print(options, result, () => plain);
 }

@@ -1,7 +1,7 @@
 import { describeBlocked } from "../publish/render/facts.ts";
 import { describeExit, hasPassed, type Outcome } from "../run/outcome.ts";
 
-/** Paragraphs for a terminal. */
+/** An outcome as paragraphs for a terminal. The caller drops the empty ones. */
 export function describeOutcome(outcome: Outcome): (string | false | undefined)[] {
   return [
     outcome.status === "question" && "The harness has a question.",

@@ -1,9 +1,9 @@
-/** Prints `data` as JSON, or else the text for people. */
+/** Prints `data` as JSON with `--json`, and otherwise the text from `describe`. */
 export function print({ json }: { json?: boolean }, data: unknown, describe: () => string): void {
   console.log(json ? JSON.stringify(data, null, 2) : inert(describe()));
 }
 
-/** Rows in columns. The last column is not padded, so it can be long. */
+/** Aligns rows in columns. The last column is not padded, so it can be long. */
 export function table(rows: string[][]): string {
   const widths: number[] = [];
   for (const row of rows)
@@ -16,7 +16,9 @@ export function table(rows: string[][]): string {
   return rows.map(lineOf).join("\n");
 }
 
-/** Text from a harness or a repository must not steer the terminal. */
+/**
+ * Replaces control characters, so that text from a harness or a repository cannot send escape codes to the terminal.
+ */
 export function inert(text: string): string {
   return text.replaceAll("\r\n", "\n").replace(/(?![\n\t])\p{Cc}/gu, "\ufffd");
 }

@@ -8,7 +8,7 @@ const { version, description } = JSON.parse(
   readFileSync(new URL("../../package.json", import.meta.url), "utf8"),
 );
 
-// Each command is loaded when it is chosen, so that --help is quick and `serve` holds no simulator.
+// Each command's module is imported on demand, so that --help is quick and `serve` never loads the simulator.
 export const program = new Command("familiard")
   .description(description)
   .version(version)
@@ -45,32 +45,35 @@ program
   .option("--force", "overwrite the files")
   .action(async (options) => (await import("./init.ts")).init(options));
 
-/** A command that reads the operator's configuration. */
-const configured = (parent: Command, usage: string, what: string) =>
+/** Adds a command that takes `--config`. */
+const addCommand = (parent: Command, usage: string, summary: string) =>
   parent
     .command(usage)
-    .description(what)
+    .description(summary)
     .option("--config <file>", "the operator's configuration (default: ./familiard.yml)");
 
-const printing = (parent: Command, usage: string, what: string) =>
-  configured(parent, usage, what).option("--json", "print JSON");
+/** Adds a command that takes `--config` and `--json`. */
+const addJsonCommand = (parent: Command, usage: string, summary: string) =>
+  addCommand(parent, usage, summary).option("--json", "print JSON");
 
-printing(program, "doctor", "check everything that serve needs, and say how to mend what is wrong").action(
-  async (options) => (await import("./doctor.ts")).doctor(options),
-);
+addJsonCommand(
+  program,
+  "doctor",
+  "check everything that serve needs, and say how to mend what is wrong",
+).action(async (options) => (await import("./doctor.ts")).doctor(options));
 
-configured(program, "serve", "receive GitHub's deliveries and carry out runs")
+addCommand(program, "serve", "receive GitHub's deliveries and carry out runs")
   .addOption(new Option("--role <role>", "do only one half of the work").choices(["web", "worker"]))
   .action(async (options) => (await import("./serve.ts")).serve(options));
 
-/** A command that works with one familiar on this machine. */
-const local = (parent: Command, usage: string, what: string) =>
-  printing(parent, usage, what)
+/** Adds a command that works with one familiar on this machine. */
+const addLocalCommand = (parent: Command, usage: string, summary: string) =>
+  addJsonCommand(parent, usage, summary)
     .option("--familiar <id>", "which familiar (default: the first)")
     .option("--harness <name>", "use this harness; with --model, no configuration is needed")
     .option("--model <provider/model>", "use this model");
 
-local(
+addLocalCommand(
   program,
   "run [task...]",
   "carry out a task on a local repository, and leave a branch there; - reads it from standard input",
@@ -84,87 +87,87 @@ local(
 const runs = program.command("runs").description("see and steer runs");
 const loadRuns = () => import("./runs.ts");
 
-printing(runs, "list", "list them, newest first")
+addJsonCommand(runs, "list", "list them, newest first")
   .option("--repo <owner/name>", "only this repository's")
   .option("--familiar <id>", "only this familiar's")
   .addOption(new Option("--state <state>", "only those in this state").choices(STATUSES))
   .option("--limit <count>", "how many", parseCount, 30)
   .action(async (options) => (await loadRuns()).list(options));
-printing(runs, "show <id>", "show one, with its result and its diff").action(async (id, options) =>
+addJsonCommand(runs, "show <id>", "show one, with its result and its diff").action(async (id, options) =>
   (await loadRuns()).show(id, options),
 );
-printing(runs, "logs <id>", "print its log")
+addJsonCommand(runs, "logs <id>", "print its log")
   .option("-f, --follow", "go on until it ends")
   .action(async (id, options) => (await loadRuns()).logs(id, options));
-for (const [verb, what] of [
+for (const [verb, summary] of [
   ["cancel", "stop it"],
   ["retry", "run its request again"],
   ["release", "publish the change that is held"],
 ] as const)
-  printing(runs, `${verb} <id>`, what).action(async (id, options) =>
+  addJsonCommand(runs, `${verb} <id>`, summary).action(async (id, options) =>
     (await loadRuns()).act(verb, id, options),
   );
 
 const skills = program.command("skills").description("see and check the skills that a familiar can be given");
 const loadSkills = () => import("./skills.ts");
-const onSkills = (usage: string, what: string) =>
-  local(skills, usage, what).option(
+const addSkillsCommand = (usage: string, summary: string) =>
+  addLocalCommand(skills, usage, summary).option(
     "--repo <folder>",
     "also look in this repository (default: this one, if any)",
   );
 
-onSkills("list", "list them, and where each comes from").action(async (options) =>
+addSkillsCommand("list", "list them, and where each comes from").action(async (options) =>
   (await loadSkills()).list(options),
 );
-onSkills("show <name>", "print one").action(async (name, options) =>
+addSkillsCommand("show <name>", "print one").action(async (name, options) =>
   (await loadSkills()).show(name, options),
 );
-onSkills("doctor", "check that each is there and valid").action(async (options) =>
+addSkillsCommand("doctor", "check that each is there and valid").action(async (options) =>
   (await loadSkills()).doctor(options),
 );
-onSkills("llmwiki-bridge", "show the commands of jcode-harness's wiki skill").action(async (options) =>
-  (await loadSkills()).wikiBridge(options),
+addSkillsCommand("llmwiki-bridge", "show the commands of jcode-harness's wiki skill").action(
+  async (options) => (await loadSkills()).wikiBridge(options),
 );
 
 const memory = program.command("memory").description("see and govern what familiars remember");
 const loadMemory = () => import("./memory.ts");
 
-printing(
+addJsonCommand(
   memory,
   "list [where]",
   "list entries and denials: all, or those of OWNER/REPO or under a key prefix",
 )
   .option("--pending", "only what is waiting for approval")
   .action(async (where, options) => (await loadMemory()).list(where, options));
-printing(memory, "show <id-or-key>", "show an entry's text, and where it came from").action(
+addJsonCommand(memory, "show <id-or-key>", "show an entry's text, and where it came from").action(
   async (target, options) => (await loadMemory()).show(target, options),
 );
-printing(
+addJsonCommand(
   memory,
   "add <key> <text...>",
   "store an approved entry; put -- before a text that starts with -",
 ).action(async (key, words, options) => (await loadMemory()).add(key, words, options));
-for (const [verb, argument, what] of [
+for (const [verb, argument, summary] of [
   ["approve", "<id-or-key>", "let runs read a proposal"],
   ["reject", "<id-or-key>", "erase a proposal"],
   ["forget", "<id-or-key>", "erase a key, or all under a prefix that ends with /, and deny it"],
   ["allow", "<key>", "lift the denial that forget made"],
 ] as const) {
-  printing(memory, `${verb} ${argument}`, what).action(async (target, options) =>
+  addJsonCommand(memory, `${verb} ${argument}`, summary).action(async (target, options) =>
     (await loadMemory()).decide(verb, target, options),
   );
 }
-configured(memory, "export [file]", "write all entries and denials as JSON").action(async (file, options) =>
+addCommand(memory, "export [file]", "write all entries and denials as JSON").action(async (file, options) =>
   (await loadMemory()).exportTo(file, options),
 );
-printing(memory, "import <file>", "add an export to the store: all of it, or nothing").action(
+addJsonCommand(memory, "import <file>", "add an export to the store: all of it, or nothing").action(
   async (file, options) => (await loadMemory()).importFrom(file, options),
 );
 
 const config = program.command("config").description("check configuration, and see the policy in force");
 const loadConfig = () => import("./config.ts");
 
-configured(config, "check [file]", "validate familiard.yml or a familiars.yml")
+addCommand(config, "check [file]", "validate familiard.yml or a familiars.yml")
   .addOption(
     new Option("--as <kind>", "whose file it is (default: by its name)").choices([
       "operator",
@@ -173,20 +176,22 @@ configured(config, "check [file]", "validate familiard.yml or a familiars.yml")
     ]),
   )
   .action(async (file, options) => (await loadConfig()).check(file, options));
-printing(config, "explain <owner/repo>", "print each setting in force, with the layer that set it").action(
-  async (name, options) => (await loadConfig()).explain(name, options),
-);
-configured(
+addJsonCommand(
+  config,
+  "explain <owner/repo>",
+  "print each setting in force, with the layer that set it",
+).action(async (name, options) => (await loadConfig()).explain(name, options));
+addCommand(
   config,
   "detach <owner>",
   "go on without an account's .github repository, once it cannot be read",
 ).action(async (owner, options) => (await loadConfig()).detach(owner, options));
 
-printing(program, "audit", "list the latest changes, oldest first")
+addJsonCommand(program, "audit", "list the latest changes, oldest first")
   .option("--limit <count>", "how many", parseCount, 100)
   .action(async (options) => (await import("./audit.ts")).audit(options));
 
-/** Carries out a command. A failure is printed, and sets the exit code. */
+/** Runs a command. An error is printed, and sets the exit code. */
 export async function runCommand(args: string[]): Promise<void> {
   try {
     await program.parseAsync(args, { from: "user" });

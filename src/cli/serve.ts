@@ -4,9 +4,9 @@ import { parseEnvironment, readVariables } from "../config/environment.ts";
 import { millisecondsOf } from "../config/policy.ts";
 import { shareCertificates } from "../git/certificates.ts";
 import { withDeadline } from "../host/timers.ts";
-import { untilStopped } from "./signals.ts";
+import { waitForStopSignal } from "./signals.ts";
 
-/** Stopping needs Redis. What is left undone without it is picked up after the next start. */
+/** A clean stop needs Redis, and is given up after this long. Unfinished work is picked up after the next start. */
 const STOP_DEADLINE_MS = 20_000;
 
 export async function serve(options: { config?: string; role?: Role }): Promise<void> {
@@ -15,13 +15,13 @@ export async function serve(options: { config?: string; role?: Role }): Promise<
   const env = parseEnvironment(await readVariables(), config, { needsModelKeys: role !== "web" });
   if (role !== "web") await shareCertificates(env.FAMILIARD_DATA_DIR);
   const service = await startService({ config, env, role });
-  const stopped = untilStopped();
+  const stopped = waitForStopSignal();
 
   const familiars = config.familiars.map(({ id }) => id);
   service.log.info({ role, familiars, webhooks: service.webhookUrl, dashboard: service.url }, "Ready");
   const signal = await stopped;
   service.log.info({ signal }, "Stopping");
-  // Whoever presses Ctrl-C does not want to wait.
+  // Only SIGTERM waits for runs to finish. Someone who presses Ctrl-C does not want to wait.
   if (signal === "SIGTERM")
     await withDeadline(millisecondsOf(config.drain), service.drain()).catch(() =>
       service.log.warn("Runs are still under way, and will start again"),

@@ -1,8 +1,9 @@
-/** Waits for SIGINT or SIGTERM, and names it. A second one ends the process at once. */
-export function untilStopped(): Promise<NodeJS.Signals> {
+/** Resolves with the first SIGINT or SIGTERM. A second signal ends the process at once. */
+export function waitForStopSignal(): Promise<NodeJS.Signals> {
   return new Promise((resolve) => {
     const stop = (signal: NodeJS.Signals) => {
-      // Not yet: execa listens too while it has a child, and ends the process if nobody else does.
+      // Stop listening only after this signal is handled. While execa has a child it listens too, and it ends the
+      // process if it is the only listener.
       setImmediate(() => process.off("SIGINT", stop).off("SIGTERM", stop));
       resolve(signal);
     };

@@ -1,3 +1,5 @@
+// `familiard skills`.
+
 import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
 import { copyRepository } from "../git/local-repository.ts";
@@ -12,19 +14,19 @@ import { cut } from "../text/markdown.ts";
 import { type Local, type LocalOptions, locally } from "./locally.ts";
 import { print, table } from "./output.ts";
 
-const PATIENCE_MS = 2 * 60_000;
+const HARNESS_TIMEOUT_MS = 2 * 60_000;
 const DESCRIPTION_LENGTH = 70;
 
 export async function list(options: LocalOptions): Promise<void> {
-  await using here = await open(options);
+  await using sources = await openContext(options);
   const skills = [];
-  for (const listing of skillListers(here)) {
-    for (const { name, origin, read } of await listing()) {
+  for (const lister of skillListers(sources)) {
+    for (const { name, origin, read } of await lister()) {
       const description = await read().then(
         (skill) => skill.description,
         () => "(invalid: see familiard skills doctor)",
       );
-      skills.push({ name, origin, isGiven: here.familiar.skills.includes(name), description });
+      skills.push({ name, origin, isGiven: sources.familiar.skills.includes(name), description });
     }
   }
   const found = skills.filter(
@@ -39,35 +41,37 @@ export async function list(options: LocalOptions): Promise<void> {
   print(options, found, () =>
     rows.length > 0
       ? table([["NAME", "FROM", "GIVEN", "DESCRIPTION"], ...rows])
-      : `There is no skill. Put one in ${here.folder}/NAME/SKILL.md.`,
+      : `There is no skill. Put one in ${sources.folder}/NAME/SKILL.md.`,
   );
 }
 
 export async function show(name: string, options: LocalOptions): Promise<void> {
-  await using here = await open(options);
-  for (const { files, ...skill } of await findSkills([name], here)) {
-    const own = files?.get("SKILL.md")?.bytes;
+  await using sources = await openContext(options);
+  for (const { files, ...skill } of await findSkills([name], sources)) {
+    const skillFile = files?.get("SKILL.md")?.bytes;
     const builtIn = async () =>
-      here.question ? (await here.question("skills show", name)).content : "It is built into the harness.";
-    const content = own ? new TextDecoder().decode(own) : await builtIn();
+      sources.jcodeQuery
+        ? (await sources.jcodeQuery("skills show", name)).content
+        : "It is built into the harness.";
+    const content = skillFile ? new TextDecoder().decode(skillFile) : await builtIn();
     print(options, { ...skill, content }, () => `${name}, from: ${skill.origin}\n\n${content.trimEnd()}`);
   }
 }
 
 export async function doctor(options: LocalOptions): Promise<void> {
-  await using here = await open(options);
+  await using sources = await openContext(options);
   const present = (
     await Promise.all(
-      skillListers(here)
+      skillListers(sources)
         .slice(0, 2)
-        .map((listing) => listing()),
+        .map((lister) => lister()),
     )
   ).flat();
   const checks: { name: string; fault?: string }[] = [];
-  for (const name of new Set([...here.familiar.skills, ...present.map((skill) => skill.name)]))
-    checks.push({ name, fault: await findSkills([name], here).then(() => undefined, messageOf) });
+  for (const name of new Set([...sources.familiar.skills, ...present.map((skill) => skill.name)]))
+    checks.push({ name, fault: await findSkills([name], sources).then(() => undefined, messageOf) });
 
-  const report = await here.question?.("skills doctor");
+  const report = await sources.jcodeQuery?.("skills doctor");
   for (const { name, status } of report?.builtins ?? [])
     checks.push({
       name: `${name} (built-in)`,
@@ -80,10 +84,10 @@ export async function doctor(options: LocalOptions): Promise<void> {
 }
 
 export async function wikiBridge(options: LocalOptions): Promise<void> {
-  await using here = await open(options);
-  if (!here.question)
-    throw new Error(`Only jcode-harness has this, and it is not the harness of ${here.familiar.id}.`);
-  const bridge = await here.question("skills llmwiki-bridge");
+  await using sources = await openContext(options);
+  if (!sources.jcodeQuery)
+    throw new Error(`Only jcode-harness has this, and it is not the harness of ${sources.familiar.id}.`);
+  const bridge = await sources.jcodeQuery("skills llmwiki-bridge");
   const note = `No run is given ${bridge.skill}: what it kept would be outside the memory policy.`;
   print(
     options,
@@ -92,7 +96,10 @@ export async function wikiBridge(options: LocalOptions): Promise<void> {
   );
 }
 
-/** The places where a familiar's skills are. The harness is asked for its own in a sandbox, and only when they are needed. */
+/**
+ * Opens the sources of a familiar's skills. The harness is started, in a sandbox, only if its built-in skills are
+ * needed.
+ */
 export async function openSkillSources(local: Local, checkout?: SkillSources["repository"]) {
   await using resources = new AsyncDisposableStack();
   const source = join(local.folder, "empty");
@@ -101,19 +108,20 @@ export async function openSkillSources(local: Local, checkout?: SkillSources["re
     await openSandbox({ backend: await local.startBackend(), root: join(local.folder, "asking"), source }),
   );
 
-  const ask: Ask = async (...question) =>
-    asker(sandbox, await local.findHarness(), { deadline: Date.now() + PATIENCE_MS, signal: local.signal })(
-      ...question,
-    );
+  const ask: Ask = async (...args) =>
+    asker(sandbox, await local.findHarness(), {
+      deadline: Date.now() + HARNESS_TIMEOUT_MS,
+      signal: local.signal,
+    })(...args);
   const { harness } = local.familiar;
   const sources = skillSourcesOf({ harness, skillsFolder: local.config.skills, checkout }, ask);
   return handOver(resources, {
     ...sources,
-    question: harness.driver === "jcode-harness" ? jsonQuery(ask) : undefined,
+    jcodeQuery: harness.driver === "jcode-harness" ? jsonQuery(ask) : undefined,
   });
 }
 
-async function open(options: LocalOptions) {
+async function openContext(options: LocalOptions) {
   await using resources = new AsyncDisposableStack();
   const local = resources.use(await locally(options));
   const copying = copyRepository(options.repo ?? ".", local.folder);

@@ -13,12 +13,15 @@ export type VisitOptions = { config?: string; json?: boolean };
 
 export type Visit = Awaited<ReturnType<typeof visit>>;
 
-/** What an operator's command works with. It takes the configuration of `serve`, which need not be running. */
-export async function visit(options: VisitOptions, { mayBeFirst = false } = {}) {
+/**
+ * Opens the store and GitHub for an operator's command. It uses the same configuration as `serve`, which need not be
+ * running. With `mayCreateStore`, a missing private store is created.
+ */
+export async function visit(options: VisitOptions, { mayCreateStore = false } = {}) {
   const config = await loadConfig(options.config);
   const env = parseEnvironment(await readVariables(), config, { needsModelKeys: false });
-  // An empty store in the wrong folder would pass for the real one.
-  if (!mayBeFirst && !env.REDIS_URL && !existsSync(env.FAMILIARD_DATA_DIR))
+  // In the wrong folder, a new empty store would be mistaken for the real one.
+  if (!mayCreateStore && !env.REDIS_URL && !existsSync(env.FAMILIARD_DATA_DIR))
     throw new Error(
       `There is no store in ${env.FAMILIARD_DATA_DIR}. Run this where serve runs, with its FAMILIARD_DATA_DIR or REDIS_URL.`,
     );

@@ -1,6 +1,9 @@
 const SLUG_LENGTH = 40;
 
-/** `cody/issue-7-crash-on-start`, or the first such name that is free. A task with no issue has `task` there. */
+/**
+ * Names a new branch, such as `cody/issue-7-crash-on-start`, and adds a number if that is taken. Without an issue,
+ * `task` replaces `issue-7`.
+ */
 export function freshBranch(
   familiar: string,
   issue: { number?: number; title: string },
@@ -17,7 +20,7 @@ export function freshBranch(
   return name;
 }
 
-/** The familiar and issue that `freshBranch` would have named a branch for. */
+/** The inverse of `freshBranch`: the familiar and the issue number in a branch's name. */
 export function parseBranch(branch: string): { familiar: string; issue: number } | undefined {
   const [, familiar, issue] =
     /^([\w-]+)\/issue-(\d+)(?:-|$)/.exec(branch) ?? /^([\w-]+?)-issue-(\d+)(?:-|$)/.exec(branch) ?? [];

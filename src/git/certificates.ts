@@ -2,7 +2,10 @@ import { mkdir, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { rootCertificates } from "node:tls";
 
-/** Has git trust what Node trusts, so that `NODE_EXTRA_CA_CERTS` is all that a private CA takes. Git's own setting replaces its roots. */
+/**
+ * Makes git trust the certificates that Node trusts, so that a private CA needs only `NODE_EXTRA_CA_CERTS`.
+ * `GIT_SSL_CAINFO` replaces git's root certificates, so the file must include Node's roots too.
+ */
 export async function shareCertificates(folder: string): Promise<void> {
   const { NODE_EXTRA_CA_CERTS, GIT_SSL_CAINFO } = process.env;
   if (!NODE_EXTRA_CA_CERTS || GIT_SSL_CAINFO) return;

@@ -1,16 +1,21 @@
+// Collects the facts about a run's commits on which the gate decides.
+
 import type { FindSecrets } from "../text/redactor.ts";
 import { git, tryGit } from "./git.ts";
 import { pathsWithSecrets } from "./secret-scan.ts";
 import { LINK_MODE, listTree, readObjects } from "./trees.ts";
 
-/** The commits from `start` to `head`, less those that `base` has. */
-export type Span = { cwd: string; start: string; head: string; base?: string };
+/** The commits that are reachable from `head`, but not from `start` or `base`. */
+export type CommitRange = { cwd: string; start: string; head: string; base?: string };
 
 export type Link = { path: string; target: string };
 
-/** What git shows of a run's work. `secrets` are the paths that have a new one. */
+/**
+ * `paths` are all that any commit changed, and `secrets` are those with a new secret. `links` are the symbolic links
+ * at the head, and `newLinks` are those that any commit added or changed.
+ */
 export type Inspection = {
-  /** False when the work is too large to be looked into. The lists are then empty. */
+  /** False when the work is too large to inspect. The lists are then empty. */
   isExamined: boolean;
   commits: number;
   bytes: number;
@@ -22,27 +27,27 @@ export type Inspection = {
 
 type NewObject = { id: string; type: string; size: number; path: string };
 
-/** Past these, work is not looked into any further. */
+/** Work that exceeds either limit is not inspected. */
 export const BEYOND_INSPECTION = { commits: 1000, bytes: 1024 ** 3 };
 
-export async function inspect(span: Span, findSecrets: FindSecrets): Promise<Inspection> {
-  const objects = await newObjects(span);
+export async function inspect(range: CommitRange, findSecrets: FindSecrets): Promise<Inspection> {
+  const objects = await newObjects(range);
   const commits = objects.filter(({ type }) => type === "commit").length;
   const bytes = objects.reduce((sum, { size }) => sum + size, 0);
   if (commits > BEYOND_INSPECTION.commits || bytes > BEYOND_INSPECTION.bytes)
     return { isExamined: false, commits, bytes, paths: [], links: [], newLinks: [], secrets: [] };
 
-  const [each, overall, secrets, links] = await Promise.all([
-    changesOfEach(span),
-    takenBack(span),
+  const [byCommit, overall, secrets, links] = await Promise.all([
+    changesByCommit(range),
+    netChangedPaths(range),
     pathsWithSecrets(
       objects.filter(({ type }) => type !== "commit"),
-      span,
+      range,
       findSecrets,
     ),
-    listTree(span.cwd, span.head).then((files) => linksAmong(files, span.cwd)),
+    listTree(range.cwd, range.head).then((files) => linksAmong(files, range.cwd)),
   ]);
-  const paths = [...new Set([...each.map(({ path }) => path), ...overall])];
+  const paths = [...new Set([...byCommit.map(({ path }) => path), ...overall])];
   return {
     isExamined: true,
     commits,
@@ -50,7 +55,7 @@ export async function inspect(span: Span, findSecrets: FindSecrets): Promise<Ins
     paths,
     secrets,
     links,
-    newLinks: await linksAmong(each, span.cwd),
+    newLinks: await linksAmong(byCommit, range.cwd),
   };
 }
 
@@ -59,13 +64,13 @@ export async function changedPaths(cwd: string, from: string, to: string): Promi
   return (await git(args, { cwd })).split("\0").filter(Boolean);
 }
 
-function rangeOf({ start, head, base }: Span): string[] {
+function revisionsOf({ start, head, base }: CommitRange): string[] {
   return [head, `^${start}`, ...(base ? [`^${base}`] : [])];
 }
 
-async function newObjects(span: Span): Promise<NewObject[]> {
-  const { cwd } = span;
-  const listing = await git(["rev-list", "--objects", ...rangeOf(span)], { cwd });
+async function newObjects(range: CommitRange): Promise<NewObject[]> {
+  const { cwd } = range;
+  const listing = await git(["rev-list", "--objects", ...revisionsOf(range)], { cwd });
   if (listing === "") return [];
   const described = await git(
     ["cat-file", "--batch-check=%(objectname) %(objecttype) %(objectsize) %(rest)"],
@@ -77,8 +82,11 @@ async function newObjects(span: Span): Promise<NewObject[]> {
   });
 }
 
-/** A rename shows as both of its paths. A merge shows only what differs from all of its parents. */
-async function changesOfEach(span: Span) {
+/**
+ * The files that each commit changes. A rename gives both paths. A merge gives only what differs from all of its
+ * parents.
+ */
+async function changesByCommit(range: CommitRange) {
   const options = [
     "--format=",
     "--raw",
@@ -89,24 +97,27 @@ async function changesOfEach(span: Span) {
     "-c",
     "--ignore-submodules=none",
   ];
-  const listing = await git(["log", ...options, ...rangeOf(span)], { cwd: span.cwd });
+  const listing = await git(["log", ...options, ...revisionsOf(range)], { cwd: range.cwd });
   return Array.from(
     listing.matchAll(/:+(?:\d{6} )*(\d{6}) (?:\w{40} )*(\w{40}) \w+\0([^\0]+)\0/g),
     ([, mode = "", id = "", path = ""]) => ({ mode, id, path }),
   );
 }
 
-/** A merge can undo the base's change by taking one parent's file whole. That shows only in what the pull request now changes. */
-async function takenBack({ cwd, start, head, base }: Span): Promise<string[]> {
-  const forkOf = async (commit: string) =>
+/**
+ * The paths that the run changed overall. A merge can undo a change of the base by keeping one parent's file whole.
+ * No single commit shows that, so the pull request's diffs before and after the run are compared.
+ */
+async function netChangedPaths({ cwd, start, head, base }: CommitRange): Promise<string[]> {
+  const mergeBaseOf = async (commit: string) =>
     (await tryGit(["merge-base", commit, base ?? start], { cwd })).stdout || start;
-  const [oldFork, newFork] = await Promise.all([forkOf(start), forkOf(head)]);
+  const [oldMergeBase, newMergeBase] = await Promise.all([mergeBaseOf(start), mergeBaseOf(head)]);
   const byRun = await changedPaths(cwd, start, head);
-  if (oldFork === newFork) return byRun;
+  if (oldMergeBase === newMergeBase) return byRun;
 
   const [before, after] = await Promise.all([
-    changedPaths(cwd, oldFork, start),
-    changedPaths(cwd, newFork, head),
+    changedPaths(cwd, oldMergeBase, start),
+    changedPaths(cwd, newMergeBase, head),
   ]);
   const [wasChanged, isTouched] = [new Set(before), new Set(byRun)];
   return after.filter((path) => !wasChanged.has(path) || isTouched.has(path));

@@ -4,7 +4,10 @@ import { git, tryGit } from "./git.ts";
 
 export type LocalRepository = Awaited<ReturnType<typeof copyRepository>>;
 
-/** A bare copy, in `folder`, of a person's own repository. No sandbox sees the original, with its remotes and hooks. */
+/**
+ * Makes a bare copy of the user's repository in `folder`. A sandbox never sees the original, with its remotes and
+ * hooks.
+ */
 export async function copyRepository(path: string, folder: string) {
   const found = existsSync(path) ? await tryGit(["rev-parse", "--show-toplevel"], { cwd: path }) : undefined;
   if (!found || found.failed)
@@ -12,11 +15,11 @@ export async function copyRepository(path: string, folder: string) {
       `${path} is not in a git repository's working tree. Name one with --repo.\n${found?.stderr ?? ""}`.trim(),
     );
   const root = found.stdout;
-  const ask = async (...args: string[]) => (await tryGit(args, { cwd: root })).stdout;
+  const gitOutput = async (...args: string[]) => (await tryGit(args, { cwd: root })).stdout;
 
-  const head = await ask("rev-parse", "--verify", "--quiet", "HEAD");
+  const head = await gitOutput("rev-parse", "--verify", "--quiet", "HEAD");
   if (!head) throw new Error(`${root} has no commit yet. Make one first.`);
-  const branch = (await ask("symbolic-ref", "--quiet", "--short", "HEAD")) || "detached";
+  const branch = (await gitOutput("symbolic-ref", "--quiet", "--short", "HEAD")) || "detached";
 
   const source = join(folder, "source.git");
   await git(
@@ -36,7 +39,9 @@ export async function copyRepository(path: string, folder: string) {
     source,
     head,
     branch,
-    branches: new Set((await ask("for-each-ref", "--format=%(refname:strip=2)", "refs/heads")).split("\n")),
-    hasUncommitted: (await ask("--no-optional-locks", "status", "--porcelain")) !== "",
+    branches: new Set(
+      (await gitOutput("for-each-ref", "--format=%(refname:strip=2)", "refs/heads")).split("\n"),
+    ),
+    hasUncommitted: (await gitOutput("--no-optional-locks", "status", "--porcelain")) !== "",
   };
 }

@@ -8,7 +8,7 @@ import { git, gitError, type Remote, RemoteError, tryGit } from "./git.ts";
 
 const MAX_HEADER_BYTES = 1024 * 1024;
 
-const SERVER_FAULT = /^(failure|internal server error|failed to (update ref|lock)|cannot lock ref)/i;
+const TRANSIENT_REJECTION = /^(failure|internal server error|failed to (update ref|lock)|cannot lock ref)/i;
 
 export type PushResult = { kind: "pushed" } | { kind: "moved" } | { kind: "rejected"; detail: string };
 
@@ -25,7 +25,7 @@ export async function readBundleHeader(bundle: string) {
 
 /** A run's commits, in a throwaway repository that borrows the mirror's objects and adds nothing to it. */
 export class Quarantine {
-  /** Commits that are written anew move it. */
+  /** Changes when the commits are rewritten. */
   head: string;
   readonly cwd: string;
 
@@ -71,7 +71,7 @@ export class Quarantine {
     return { text: await diff("--stat=100,70,100"), isWhole: false };
   }
 
-  /** The change to some paths, as text whatever they hold, up to about `limit` characters. */
+  /** The diff of some paths, as text even if they are binary, cut at about `limit` characters. */
   async excerptFrom(commit: string, paths: string[], limit: number): Promise<string> {
     const literal = paths.map((path) => `:(literal)${path}`);
     const diff = await git(["diff", "--text", commit, this.head, "--", ...literal], {
@@ -82,7 +82,7 @@ export class Quarantine {
     return shown.length < limit ? shown : shown.replace(/.*$/, "[The rest is too long to show.]");
   }
 
-  /** Makes a new branch in a repository on this machine, and touches nothing else there. */
+  /** Copies the commits to a new branch of a local repository, and changes nothing else there. */
   async leaveIn(repository: string, branch: string): Promise<void> {
     await git(["update-ref", "refs/heads/work", this.head], { cwd: this.cwd });
     await git(
@@ -91,7 +91,7 @@ export class Quarantine {
     );
   }
 
-  /** Pushes only while `branch` is still at `expected`, or still absent when there is none. */
+  /** Pushes only if `branch` is still at `expected`. Without `expected`, the branch must not exist. */
   async push(remote: Remote, branch: string, expected: string | undefined): Promise<PushResult> {
     const ref = `refs/heads/${branch}`;
     const args = [
@@ -107,11 +107,11 @@ export class Quarantine {
     if (/\t\[rejected\]/.test(stdout)) return { kind: "moved" };
     const reason = /\t\[remote rejected\] \((.*)\)/.exec(stdout)?.[1];
     if (reason === undefined) throw gitError(args, stderr, { remote });
-    if (SERVER_FAULT.test(reason)) throw new RemoteError(`git push failed: ${reason}`);
-    const said = stderr.split("\n").filter((line) => line.startsWith("remote: "));
+    if (TRANSIENT_REJECTION.test(reason)) throw new RemoteError(`git push failed: ${reason}`);
+    const remoteLines = stderr.split("\n").filter((line) => line.startsWith("remote: "));
     return {
       kind: "rejected",
-      detail: [...said.map((line) => line.slice("remote: ".length).trimEnd()), reason].join("\n"),
+      detail: [...remoteLines.map((line) => line.slice("remote: ".length).trimEnd()), reason].join("\n"),
     };
   }
 }

@@ -29,12 +29,12 @@ export async function checkHistory(
     if (!(await areReachable(cwd, merged, [start, ...tips]))) return "merge removed";
   }
 
-  // A push to a pull request's own branch names the commit that it expects, and so notices by itself.
+  // A push to a pull request's own branch uses `--force-with-lease`, which detects a rewrite by itself.
   if (target.kind !== "new_pull_request" || base === undefined || base === start) return "intact";
   return (await areReachable(cwd, [start], [base])) ? "intact" : "start removed";
 }
 
-/** A commit that the repository has never had is not reachable either. */
+/** A commit that is missing from the repository counts as unreachable. */
 async function areReachable(cwd: string, commits: string[], tips: string[]): Promise<boolean> {
   const input = `${commits.join("\n")}\n`;
   const { failed, stdout } = await tryGit(["rev-list", "-1", "--stdin", "--not", ...tips], { cwd, input });

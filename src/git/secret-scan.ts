@@ -1,19 +1,19 @@
 import type { FindSecrets } from "../text/redactor.ts";
 import { gitStream, tryGit } from "./git.ts";
 
-/** A file, or a folder's list of names. */
+/** A blob or a tree. Trees are scanned too, since a file's name can hold a secret. */
 type GitFile = { id: string; size: number; path: string };
 
-/** The repository `cwd`, and the commits whose contents are on GitHub already. */
+/** The repository at `cwd`, and the commits in it that are already on GitHub. */
 type Published = { cwd: string; start: string; base?: string };
 
-/** The longest secret in UTF-16, which must be seen whole wherever a piece of a file ends. */
-const OVERLAP = 40_000;
+/** Consecutive windows overlap by the size of the longest secret in UTF-16, so that none is missed at a boundary. */
+const OVERLAP_BYTES = 40_000;
 
-/** Past this many, nobody checks whether the repository had them before. */
-const SECRETS_TRACED = 50;
+/** With more secrets than this, all count as new: checking each against the history would take too long. */
+const MAX_SECRETS_CHECKED = 50;
 
-/** The paths of those `files` that hold a secret which the repository did not have before. */
+/** The paths of the `files` that contain a secret which the repository did not already have. */
 export async function pathsWithSecrets(
   files: GitFile[],
   published: Published,
@@ -22,15 +22,18 @@ export async function pathsWithSecrets(
   const found = await scan(files, published.cwd, findSecrets);
   const paths = new Set<string>();
   for (const [secret, path] of found)
-    if (found.size > SECRETS_TRACED || !(await wasThere({ secret, path }, published, findSecrets)))
+    if (
+      found.size > MAX_SECRETS_CHECKED ||
+      !(await isAlreadyPublished({ secret, path }, published, findSecrets))
+    )
       paths.add(path);
   return [...paths];
 }
 
-/** Each secret, with the path of a file that has it. No file is ever whole in memory. */
+/** Maps each secret to the path of a file that contains it. Files are streamed, never loaded whole. */
 async function scan(files: GitFile[], cwd: string, findSecrets: FindSecrets): Promise<Map<string, string>> {
   const found = new Map<string, string>();
-  // git prints each file between a line with its size and an empty one.
+  // git prints each object's size on a line, then its contents, then a newline.
   const printedLength = (file?: GitFile) => (file ? `${file.size}\n\n`.length + file.size : Infinity);
   let index = 0;
   let unread = printedLength(files[0]);
@@ -40,9 +43,9 @@ async function scan(files: GitFile[], cwd: string, findSecrets: FindSecrets): Pr
   for await (let chunk of gitStream(["cat-file", "--batch=%(objectsize)"], { cwd, input })) {
     while (chunk.length > 0) {
       const piece = chunk.subarray(0, unread);
-      window = Buffer.concat([window.subarray(-OVERLAP), piece]);
+      window = Buffer.concat([window.subarray(-OVERLAP_BYTES), piece]);
       for (const secret of findSecrets(window))
-        if (found.size <= SECRETS_TRACED) found.set(secret, files[index]?.path || ".");
+        if (found.size <= MAX_SECRETS_CHECKED) found.set(secret, files[index]?.path || ".");
 
       chunk = chunk.subarray(piece.length);
       unread -= piece.length;
@@ -55,8 +58,8 @@ async function scan(files: GitFile[], cwd: string, findSecrets: FindSecrets): Pr
   return found;
 }
 
-/** A test key that the repository already has is no leak. */
-async function wasThere(
+/** A secret that the repository already has, such as a test key, is not a leak. */
+async function isAlreadyPublished(
   { secret, path }: { secret: string; path: string },
   { cwd, start, base = start }: Published,
   findSecrets: FindSecrets,

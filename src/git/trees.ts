@@ -1,3 +1,5 @@
+// Reads files from a commit, without a checkout.
+
 import { git, gitBytes } from "./git.ts";
 
 export type TreeEntry = { mode: string; id: string; size: number; path: string };
@@ -6,7 +8,7 @@ type GitObject = { id: string; kind: string; bytes: Buffer };
 
 export const LINK_MODE = "120000";
 
-/** The files of a commit: all, or those under `paths`. */
+/** Lists a commit's files, or only those under `paths`. Sizes are known only when `paths` is given. */
 export async function listTree(cwd: string, commit: string, paths: string[] = []): Promise<TreeEntry[]> {
   const listing = await git(
     ["ls-tree", "-r", "-z", ...(paths.length > 0 ? ["--long"] : []), commit, "--", ...paths],
@@ -21,7 +23,7 @@ export async function namesIn(cwd: string, tree: string): Promise<string[]> {
   return (await git(["ls-tree", "-z", "--name-only", tree], { cwd })).split("\0").filter(Boolean);
 }
 
-/** Objects, named by id or as `commit:path`. Links are followed within their tree, and never out of it. */
+/** Reads objects by id or as `commit:path`. Symbolic links are followed within the tree, never out of it. */
 export async function lookUpObjects(cwd: string, names: string[]): Promise<(GitObject | undefined)[]> {
   if (names.length === 0) return [];
   const output = await gitBytes(["cat-file", "--batch", "--follow-symlinks"], {
@@ -38,14 +40,14 @@ export async function lookUpObjects(cwd: string, names: string[]): Promise<(GitO
   });
 }
 
-/** The contents of files or commits. */
+/** The contents of blobs or commits. A tree or a missing object gives `undefined`. */
 export async function readObjects(cwd: string, names: string[]): Promise<(Buffer | undefined)[]> {
   return (await lookUpObjects(cwd, names)).map((found) =>
     found?.kind === "tree" ? undefined : found?.bytes,
   );
 }
 
-/** The texts of those files that a commit has, by path. */
+/** Reads text files from a commit, by path. Missing files are left out. */
 export async function readFiles(cwd: string, commit: string, paths: string[]): Promise<Map<string, string>> {
   const contents = await readObjects(
     cwd,

@@ -5,11 +5,11 @@ import type { Remote } from "../git/git.ts";
 import { PermanentError } from "../run/errors.ts";
 import type { Repo } from "../run/trigger.ts";
 import { httpStatusOf } from "./errors.ts";
-import type { RateWatcher } from "./rate-limits.ts";
-import { createOctokit, siteOf } from "./transport.ts";
+import type { RateLimitWatcher } from "./rate-limits.ts";
+import { createOctokit, webUrlOf } from "./transport.ts";
 
-/** Every token is narrowed to one repository, and to one of these. */
-const PURPOSES = {
+/** Each token is limited to one repository, and to the permissions of one of these purposes. */
+const TOKEN_PERMISSIONS = {
   api: { issues: "write", pull_requests: "write", checks: "write", contents: "read" },
   fetch: { contents: "read" },
   push: { contents: "write" },
@@ -17,35 +17,38 @@ const PURPOSES = {
   logs: { actions: "read" },
 } as const;
 
-/** Room for a slow request, and for our clock to differ from GitHub's. */
+/** A token is replaced this long before it expires, to allow for slow requests and clock skew. */
 const TOKEN_MARGIN_MS = 5 * 60_000;
 
-type Purpose = keyof typeof PURPOSES;
+type Purpose = keyof typeof TOKEN_PERMISSIONS;
 type Token = { value: string; usableUntil: number };
 
-/** The App as it appears on GitHub. */
+/** The App's bot account. */
 export type Bot = { appId: number; login: string };
 
-/** One repository's API, as the App's installation. */
+/**
+ * An API client for one repository, authenticated as the App's installation. Spread `where` into a request's
+ * parameters.
+ */
 export type RepoClient = { octokit: Octokit; where: { owner: string; repo: string }; bot(): Promise<Bot> };
 
 export class GitHubApp {
   readonly site: URL;
-  /** For what concerns the App itself, and no repository. */
+  /** Authenticated as the App itself, for requests that concern no single repository. */
   readonly asApp: Octokit;
   readonly #apiUrl: string;
-  readonly #watch?: RateWatcher;
+  readonly #watchRateLimits?: RateLimitWatcher;
   readonly #tokens = new Map<string, Token>();
   #bot?: Bot;
   #botUserId?: number;
 
   constructor(
     { GITHUB_API_URL, APP_ID, privateKey }: Pick<Environment, "GITHUB_API_URL" | "APP_ID" | "privateKey">,
-    watch?: RateWatcher,
+    watchRateLimits?: RateLimitWatcher,
   ) {
-    this.site = siteOf(GITHUB_API_URL);
+    this.site = webUrlOf(GITHUB_API_URL);
     this.#apiUrl = GITHUB_API_URL;
-    this.#watch = watch;
+    this.#watchRateLimits = watchRateLimits;
     this.asApp = createOctokit(GITHUB_API_URL, {
       authStrategy: createAppAuth,
       auth: { appId: APP_ID, privateKey },
@@ -61,7 +64,7 @@ export class GitHubApp {
     return this.#bot;
   }
 
-  /** The address that makes GitHub show a commit as the App's. */
+  /** The email address that makes GitHub attribute a commit to the App. */
   async commitEmail(repo: Repo): Promise<string> {
     const { login } = await this.bot();
     this.#botUserId ??= (await this.client(repo).octokit.users.getByUsername({ username: login })).data.id;
@@ -72,10 +75,10 @@ export class GitHubApp {
     return `${userId}+${login}@users.noreply.${this.site.hostname}`;
   }
 
-  /** The client takes a token for each request, so it can be kept for any length of time. */
+  /** The client gets a valid token for each request, so it never expires. */
   client(repo: Repo, purpose: "api" | "logs" = "api"): RepoClient {
     const octokit = createOctokit(this.#apiUrl, {
-      onResponse: async (response, body) => this.#watch?.(repo.installationId, response, body),
+      onResponse: async (response, body) => this.#watchRateLimits?.(repo.installationId, response, body),
     });
     octokit.hook.wrap("request", async (request, options) => {
       const send = async () => {
@@ -118,8 +121,9 @@ export class GitHubApp {
   }
 
   /**
-   * One of an installation's repositories, by its name alone. Reading cannot tell whether it is one: a public
-   * repository is open to any token, and a private one gives the 404 of a missing file. Asking for a token can.
+   * Finds one of an installation's repositories by name, by requesting a token for it. Reading the repository would
+   * not tell whether the App is installed on it: any token can read a public one, and a private one gives the same
+   * 404 as a missing file.
    */
   async repositoryNamed(installationId: number, name: string): Promise<Repo | undefined> {
     try {
@@ -138,7 +142,7 @@ export class GitHubApp {
     }
   }
 
-  /** The repository's git remote, and a token for it. One that can push is made just now. */
+  /** The repository's git remote with a token. A token that can push is never cached. */
   async remote(repo: Repo, url: string, purpose: "fetch" | "push" | "push workflows"): Promise<Remote> {
     const { origin } = this.site;
     if (URL.parse(url)?.origin !== origin) {
@@ -169,7 +173,7 @@ export class GitHubApp {
     const { data } = await this.asApp.apps.createInstallationAccessToken({
       installation_id: repo.installationId,
       repository_ids: [repo.id],
-      permissions: PURPOSES[purpose],
+      permissions: TOKEN_PERMISSIONS[purpose],
     });
     return { value: data.token, usableUntil: Date.parse(data.expires_at) - TOKEN_MARGIN_MS };
   }

@@ -6,7 +6,7 @@ type CheckConclusion = "success" | "neutral" | "failure" | "cancelled";
 
 export type Check = CheckState & { marker: string; name: string; commit: string };
 
-/** Without a conclusion, the check is in progress, or else waiting. */
+/** A check without a `conclusion` is in progress, or queued if `isWaiting` is set. */
 export type CheckState = {
   isWaiting?: boolean;
   title: string;
@@ -17,7 +17,7 @@ export type CheckState = {
   url?: string;
 };
 
-/** Each is also a command. */
+/** Each button's identifier is also the name of a command. */
 const BUTTONS = {
   cancel: { label: "Cancel", description: "Stop this run" },
   retry: { label: "Retry", description: "Run this request again" },
@@ -38,7 +38,7 @@ export function checkRun(client: RepoClient, check: Check): Write {
         name,
         head_sha: commit,
         external_id: marker,
-        ...stateOf(check),
+        ...toApiFields(check),
       });
       return { id: data.id, url: data.html_url ?? "" };
     },
@@ -57,10 +57,10 @@ export async function editCheckRun(
   id: number,
   check: CheckState,
 ): Promise<void> {
-  await octokit.checks.update({ ...where, check_run_id: id, ...stateOf(check) });
+  await octokit.checks.update({ ...where, check_run_id: id, ...toApiFields(check) });
 }
 
-function stateOf({ title, summary, conclusion, isWaiting, annotations, buttons, url }: CheckState) {
+function toApiFields({ title, summary, conclusion, isWaiting, annotations, buttons, url }: CheckState) {
   const output = {
     title,
     summary,
@@ -72,12 +72,12 @@ function stateOf({ title, summary, conclusion, isWaiting, annotations, buttons, 
       message,
     })),
   };
-  const rest = {
+  const common = {
     output,
     details_url: url,
     actions: buttons?.map((identifier) => ({ ...BUTTONS[identifier], identifier })),
   };
   return conclusion
-    ? ({ status: "completed", conclusion, ...rest } as const)
-    : ({ status: isWaiting ? "queued" : "in_progress", ...rest } as const);
+    ? ({ status: "completed", conclusion, ...common } as const)
+    : ({ status: isWaiting ? "queued" : "in_progress", ...common } as const);
 }

@@ -1,41 +1,41 @@
 import type { RepoClient } from "./app.ts";
 import type { Write } from "./writes.ts";
-import { findMarked, marked, written } from "./writes.ts";
+import { findMarked, toWritten, withMarker } from "./writes.ts";
 
 export type Message = { marker: string; number: number; body: string };
 
-/** A comment on an issue, or on a pull request's main tab. */
+/** The write that comments on an issue, or in a pull request's Conversation tab. */
 export function comment(client: RepoClient, { marker, number, body }: Message): Write {
   const { octokit, where } = client;
   const thread = { ...where, issue_number: number };
   return {
     create: async () =>
-      written((await octokit.issues.createComment({ ...thread, body: marked(marker, body) })).data),
+      toWritten((await octokit.issues.createComment({ ...thread, body: withMarker(marker, body) })).data),
     async find() {
       const pages = octokit.paginate.iterator(octokit.issues.listComments, { ...thread, per_page: 100 });
       const found = await findMarked(client, marker, pages);
-      return found && written(found);
+      return found && toWritten(found);
     },
   };
 }
 
 export async function editComment({ octokit, where }: RepoClient, id: number, { marker, body }: Message) {
-  return octokit.issues.updateComment({ ...where, comment_id: id, body: marked(marker, body) });
+  return octokit.issues.updateComment({ ...where, comment_id: id, body: withMarker(marker, body) });
 }
 
-/** A reply in the review thread that starts with the comment `rootId`. */
+/** The write that replies in the review thread whose first comment is `rootId`. */
 export function reviewReply(client: RepoClient, rootId: number, { marker, number, body }: Message): Write {
   const { octokit, where } = client;
   const pull = { ...where, pull_number: number };
   return {
     async create() {
-      const reply = { ...pull, comment_id: rootId, body: marked(marker, body) };
-      return written((await octokit.pulls.createReplyForReviewComment(reply)).data);
+      const reply = { ...pull, comment_id: rootId, body: withMarker(marker, body) };
+      return toWritten((await octokit.pulls.createReplyForReviewComment(reply)).data);
     },
     async find() {
       const pages = octokit.paginate.iterator(octokit.pulls.listReviewComments, { ...pull, per_page: 100 });
       const found = await findMarked(client, marker, pages);
-      return found && written(found);
+      return found && toWritten(found);
     },
   };
 }
@@ -45,13 +45,13 @@ export async function editReply(
   id: number,
   { marker, body }: Message,
 ): Promise<void> {
-  await octokit.pulls.updateReviewComment({ ...where, comment_id: id, body: marked(marker, body) });
+  await octokit.pulls.updateReviewComment({ ...where, comment_id: id, body: withMarker(marker, body) });
 }
 
-/** What a reaction can go on. Without either id, that is the issue or pull request itself. */
+/** What to react to: a comment, an inline review comment or, with neither id, the issue or pull request itself. */
 export type Spot = { commentId?: number; inlineId?: number };
 
-/** GitHub keeps one of each kind for each account, so this needs no marker. */
+/** Adds the 👀 reaction. GitHub keeps one reaction of each kind for an account, so repeating this is harmless. */
 export async function showEyes(
   { octokit, where }: RepoClient,
   issue_number: number,

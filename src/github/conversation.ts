@@ -1,3 +1,5 @@
+// Reads what people wrote on an issue or pull request, for a run's context.
+
 import { z } from "zod";
 import type { Author } from "../run/trigger.ts";
 import type { RepoClient } from "./app.ts";
@@ -5,7 +7,7 @@ import { unlessGone } from "./errors.ts";
 import { toInlineComment } from "./reviews.ts";
 import { toAuthor } from "./trust.ts";
 
-/** Something that was written on GitHub. `changedAt` is no earlier than its last edit. */
+/** An issue, comment or review. `what` is its heading, and `changedAt` is at or after its last edit. */
 export type Remark = {
   what: string;
   author: Author;
@@ -56,18 +58,18 @@ export function listComments({ octokit, where }: RepoClient, issue_number: numbe
   return octokit.paginate(
     octokit.issues.listComments,
     { ...where, issue_number, per_page: 100 },
-    ({ data }) => data.map((comment) => toRemark("Comment", comment)),
+    ({ data }) => data.map((comment) => toPost("Comment", comment)),
   );
 }
 
-/** REST does not say when a review was edited, so an outsider's could have been at any time. */
+/** The REST API does not say when a review was edited, so `changedAt` is infinite for each. */
 export function listReviews({ octokit, where }: RepoClient, pull_number: number): Promise<Remark[]> {
   return octokit.paginate(octokit.pulls.listReviews, { ...where, pull_number, per_page: 100 }, ({ data }) =>
-    data.map((review) => toRemark("Review", { ...review, created_at: review.submitted_at })),
+    data.map((review) => toPost("Review", { ...review, created_at: review.submitted_at })),
   );
 }
 
-/** Thread by thread. Each one's first comment brings its hunk. */
+/** Lists the comments of unresolved review threads, grouped by thread. The first of each thread has its diff hunk. */
 export async function listUnresolved(client: RepoClient, pull_number: number): Promise<Remark[]> {
   const { octokit, where } = client;
   const all = await octokit.paginate(octokit.pulls.listReviewComments, {
@@ -83,10 +85,10 @@ export async function listUnresolved(client: RepoClient, pull_number: number): P
     .map(({ comment, id, rootId, path, line, diffHunk }) =>
       id === rootId
         ? {
-            ...toRemark(`Comment ${id} on ${JSON.stringify(path)}${line ? `, line ${line}` : ""}`, comment),
+            ...toPost(`Comment ${id} on ${JSON.stringify(path)}${line ? `, line ${line}` : ""}`, comment),
             hunk: diffHunk,
           }
-        : toRemark(`Reply ${id} to comment ${rootId}`, comment),
+        : toPost(`Reply ${id} to comment ${rootId}`, comment),
     );
 }
 
@@ -95,18 +97,19 @@ export async function readIssue(
   issue_number: number,
 ): Promise<Remark | undefined> {
   const issue = (await unlessGone(octokit.issues.get({ ...where, issue_number })))?.data;
-  // One that was moved to another repository answers from there.
+  // For a transferred issue, GitHub redirects to the other repository, whose contents must not be read.
   const isHere = issue?.html_url.toLowerCase().includes(`/${where.owner}/${where.repo}/`.toLowerCase());
   return issue && isHere
-    ? toRemark(`#${issue_number}`, { ...issue, body: describeThread({ ...issue, body: issue.body ?? "" }) })
+    ? toPost(`#${issue_number}`, { ...issue, body: describeThread({ ...issue, body: issue.body ?? "" }) })
     : undefined;
 }
 
+/** An issue's title and body as one Markdown text. The title is plain text, so its markup is escaped. */
 export function describeThread({ title, body }: { title: string; body: string }): string {
   return `${title.replace(/[<[`]/g, "\\$&")}\n\n${body}`.trim();
 }
 
-function toRemark(what: string, { user, body, created_at = "", updated_at = "" }: Item): Remark {
+function toPost(what: string, { user, body, created_at = "", updated_at = "" }: Item): Remark {
   const changedAt = Date.parse(updated_at) || Number.POSITIVE_INFINITY;
   return {
     what,
@@ -117,7 +120,7 @@ function toRemark(what: string, { user, body, created_at = "", updated_at = "" }
   };
 }
 
-/** Only GraphQL knows which threads are resolved. */
+/** The ids of the first comments of resolved threads. Only the GraphQL API tells which threads are resolved. */
 async function resolvedRoots({ octokit, where }: RepoClient, number: number): Promise<Set<number>> {
   const roots = new Set<number>();
   for (let after: string | null = null; ; ) {

@@ -1,15 +1,15 @@
 import { RequestError } from "@octokit/request-error";
 import { PermanentError, TransientError } from "../run/errors.ts";
 
-/** Types an error of Octokit's by whether the same request may work later. Other errors stay as they are. */
+/** Converts an Octokit error to a `TransientError` or a `PermanentError`. Any other error is returned unchanged. */
 export function toTypedError(error: unknown): unknown {
   if (!(error instanceof RequestError)) return error;
   const { status, message, request } = error;
   const isRateLimit = status === 429 || /rate limit|submitted too quickly/i.test(message);
-  // A key is being rotated, or the installation is suspended.
+  // These clear up once a rotated key is deployed, or a suspended installation is restored.
   const isLockedOut = status === 401 || (status === 403 && request.url.endsWith("/access_tokens"));
-  const mayPass = status >= 500 || status === 408 || isRateLimit || isLockedOut;
-  return new (mayPass ? TransientError : PermanentError)(message, { cause: error });
+  const isTransient = status >= 500 || status === 408 || isRateLimit || isLockedOut;
+  return new (isTransient ? TransientError : PermanentError)(message, { cause: error });
 }
 
 /** The HTTP status with which GitHub refused a request. Octokit gives a network failure the status 500. */
@@ -17,7 +17,7 @@ export function httpStatusOf(error: unknown): number | undefined {
   return error instanceof Error && error.cause instanceof RequestError ? error.cause.status : undefined;
 }
 
-/** The request's result, or `undefined` when what it names is not there. */
+/** The request's result, or `undefined` if GitHub answers 404 or 410. */
 export async function unlessGone<T>(request: Promise<T>): Promise<T | undefined> {
   try {
     return await request;

@@ -6,21 +6,21 @@ import { withoutTerminalCodes } from "../text/plain.ts";
 import type { GitHubApp, RepoClient } from "./app.ts";
 import { httpStatusOf } from "./errors.ts";
 
-export const FAILING = ["failure", "timed_out"];
+export const FAILING_CONCLUSIONS = ["failure", "timed_out"];
 
-const LOG_KEPT = 12_000;
+const MAX_LOG_LENGTH = 12_000;
 const LOG_TIMEOUT_MS = 60_000;
 
 export type FailedCheck = { id: number; name: string; app: string; output: string };
 
-/** The latest checks of other Apps that fail on a commit. */
+/** The checks of other Apps whose latest run on a commit failed. */
 export async function failedChecks({ octokit, where, bot }: RepoClient, ref: string): Promise<FailedCheck[]> {
   const [{ appId }, all] = await Promise.all([
     bot(),
     octokit.paginate(octokit.checks.listForRef, { ...where, ref, per_page: 100 }),
   ]);
   return all
-    .filter(({ app, conclusion }) => app?.id !== appId && FAILING.includes(conclusion ?? ""))
+    .filter(({ app, conclusion }) => app?.id !== appId && FAILING_CONCLUSIONS.includes(conclusion ?? ""))
     .map(({ id, name, app, output }) => ({
       id,
       name,
@@ -29,11 +29,11 @@ export async function failedChecks({ octokit, where, bot }: RepoClient, ref: str
     }));
 }
 
-/** The end of an Actions job's log, or why it cannot be had. A job has the id of its check. */
+/** The end of a GitHub Actions job's log, or a sentence on why it is unavailable. A job's id equals its check run's. */
 export async function endOfLog(github: GitHubApp, repo: Repo, job_id: number): Promise<string> {
   const { octokit, where } = github.client(repo, "logs");
   try {
-    // It lies on another host, which is given no token.
+    // The log is on another host, so the redirect is followed by hand, without the token.
     const { headers } = await octokit.actions.downloadJobLogsForWorkflowRun({
       ...where,
       job_id,
@@ -44,10 +44,10 @@ export async function endOfLog(github: GitHubApp, repo: Repo, job_id: number): P
     const { ok, body } = await proxiedFetch(url.href, { signal: AbortSignal.timeout(LOG_TIMEOUT_MS) });
     if (!ok || !body) throw new Error("It is gone.");
 
-    let end = "";
+    let tail = "";
     for await (const text of body.pipeThrough(new TextDecoderStream()))
-      end = (end + text).slice(-20 * LOG_KEPT);
-    return logExcerpt(end);
+      tail = (tail + text).slice(-20 * MAX_LOG_LENGTH);
+    return logExcerpt(tail);
   } catch (error) {
     if (classify(error) !== "fail") throw error;
     return httpStatusOf(error) === 422
@@ -58,10 +58,10 @@ export async function endOfLog(github: GitHubApp, repo: Repo, job_id: number): P
 
 /** The last lines up to a job's failure, without timestamps and colours. */
 export function logExcerpt(log: string): string {
-  // After the last error, a job only cleans up.
+  // Drop the clean-up steps that follow the last error.
   const failure = log
     .replace(/^\ufeff?\d{4}-\S+Z /gm, "")
     .replace(/(?<=^##\[error\].*\n)Post job cleanup[\s\S]*/m, "");
   const plain = withoutTerminalCodes(failure);
-  return plain.length > LOG_KEPT ? plain.slice(-LOG_KEPT).replace(/^.*\n/, "") : plain;
+  return plain.length > MAX_LOG_LENGTH ? plain.slice(-MAX_LOG_LENGTH).replace(/^.*\n/, "") : plain;
 }

@@ -4,7 +4,7 @@ import { z } from "zod";
 
 export const permissions = z.record(z.string(), z.enum(["read", "write"]));
 
-/** `app.yml`: what familiard needs of GitHub. */
+/** `app.yml`: the permissions and events that the App needs. */
 export const MANIFEST = z
   .object({
     name: z.string(),
@@ -15,7 +15,8 @@ export const MANIFEST = z
   })
   .parse(parse(readFileSync(new URL("../../app.yml", import.meta.url), "utf8")));
 
-export function allows(
+/** Whether `granted` has a permission at `level` or above. */
+export function hasPermission(
   granted: Record<string, string | undefined>,
   [permission, level]: [string, string],
 ): boolean {

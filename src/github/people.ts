@@ -2,30 +2,30 @@ import { z } from "zod";
 import { proxiedFetch } from "../host/outbound.ts";
 import type { Repo } from "../run/trigger.ts";
 import { toRepo } from "./app.ts";
-import { createOctokit, siteOf } from "./transport.ts";
+import { createOctokit, webUrlOf } from "./transport.ts";
 
-/** A repository that a person can see, and what they are there. */
+/** A repository that a person can see, and their access to it. */
 export type RepoRole = { repo: Repo; level: "read" | "write" | "admin" };
 
-const exchanged = z.object({ access_token: z.string().optional(), error: z.string().optional() });
+const tokenResponse = z.object({ access_token: z.string().optional(), error: z.string().optional() });
 
-/** Exchanges the code that GitHub sent a person back with for their token. */
+/** Exchanges an OAuth code for the person's token. */
 export async function redeemCode(
   apiUrl: string,
   fields: { client_id: string; client_secret: string; code: string },
 ): Promise<string> {
-  const response = await proxiedFetch(new URL("/login/oauth/access_token", siteOf(apiUrl)).href, {
+  const response = await proxiedFetch(new URL("/login/oauth/access_token", webUrlOf(apiUrl)).href, {
     method: "POST",
     headers: { accept: "application/json", "content-type": "application/json" },
     body: JSON.stringify(fields),
     signal: AbortSignal.timeout(30_000),
   });
-  const { access_token, error } = exchanged.parse(await response.json());
+  const { access_token, error } = tokenResponse.parse(await response.json());
   if (!access_token) throw new Error(`GitHub refused the sign-in: ${error ?? response.status}.`);
   return access_token;
 }
 
-/** Whose token it is, and the App's repositories to which they have been given access. */
+/** Looks up a token's owner, and their role in each repository on which the App is installed. */
 export async function lookUpPerson(
   apiUrl: string,
   token: string,

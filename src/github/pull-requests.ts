@@ -5,7 +5,7 @@ import type { RepoClient } from "./app.ts";
 import { httpStatusOf } from "./errors.ts";
 import { toAuthor } from "./trust.ts";
 import type { Write } from "./writes.ts";
-import { findMarked, marked } from "./writes.ts";
+import { findMarked, withMarker } from "./writes.ts";
 
 type NewPullRequest = {
   marker: string;
@@ -16,14 +16,14 @@ type NewPullRequest = {
   draft: boolean;
 };
 
-/** A new pull request. The id of what is written is its number. */
+/** The write that opens a pull request. The `id` of its result is the pull request's number. */
 export function pullRequest(client: RepoClient, { marker, body, draft, ...fields }: NewPullRequest): Write {
   const { octokit, where } = client;
   const open = async (asDraft: boolean) => {
     const { data } = await octokit.pulls.create({
       ...where,
       ...fields,
-      body: marked(marker, body),
+      body: withMarker(marker, body),
       draft: asDraft,
     });
     return { id: data.number, url: data.html_url };
@@ -33,7 +33,7 @@ export function pullRequest(client: RepoClient, { marker, body, draft, ...fields
       try {
         return await open(draft);
       } catch (error) {
-        // Some plans have no drafts in private repositories.
+        // Some GitHub plans do not allow drafts in private repositories.
         if (draft && httpStatusOf(error) === 422 && /draft/i.test(messageOf(error))) return open(false);
         throw error;
       }
@@ -58,7 +58,7 @@ export async function ownOpenPullRequest(
   return own && { number: own.number, url: own.html_url, baseBranch: own.base.ref };
 }
 
-/** A pull request as it is now. */
+/** Fetches a pull request's current state. */
 export async function readPullRequest({ octokit, where }: RepoClient, repo: Repo, number: number) {
   const { data } = await octokit.pulls.get({ ...where, pull_number: number });
   const { title, body, state, user } = data;

@@ -1,28 +1,35 @@
-import type { Store } from "../store/store.ts";
-
-const NOTE_EVERY_MS = 10_000;
+const METRIC_INTERVAL_MS = 10_000;
 const DEFAULT_PAUSE_MS = 60_000;
-const LONGEST_PAUSE_MS = 60 * 60_000;
+const MAX_PAUSE_MS = 60 * 60_000;
 
-export type RateWatcher = (installationId: number, response: Response, body: string) => Promise<void>;
+type RateLimitStore = {
+  quotas: { pause(installationId: number, ms: number): Promise<unknown> };
+  metrics: { noteRateLimit(installationId: number, remaining: number): Promise<unknown> };
+};
 
-/** Tells every worker, through the store, what GitHub says of an installation's rate limits. */
-export function watchRateLimits({ quotas, metrics }: Pick<Store, "quotas" | "metrics">): RateWatcher {
-  const notedAt = new Map<number, number>();
+export type RateLimitWatcher = (installationId: number, response: Response, body: string) => Promise<void>;
+
+/**
+ * Records each installation's rate limit from GitHub's responses. A pause goes into the store, so that every worker
+ * obeys it.
+ */
+export function watchRateLimits({ quotas, metrics }: RateLimitStore): RateLimitWatcher {
+  const recordedAt = new Map<number, number>();
   return async (installationId, response, body) => {
     const pause = pauseOf(response, body);
     if (pause !== undefined)
-      await quotas.pause(installationId, Math.min(Math.max(pause, 1000), LONGEST_PAUSE_MS));
+      await quotas.pause(installationId, Math.min(Math.max(pause, 1000), MAX_PAUSE_MS));
 
     const remaining = response.headers.get("x-ratelimit-remaining");
-    const isDue = pause !== undefined || Date.now() - (notedAt.get(installationId) ?? 0) > NOTE_EVERY_MS;
+    const isDue =
+      pause !== undefined || Date.now() - (recordedAt.get(installationId) ?? 0) > METRIC_INTERVAL_MS;
     if (remaining === null || !isDue) return;
-    notedAt.set(installationId, Date.now());
+    recordedAt.set(installationId, Date.now());
     await metrics.noteRateLimit(installationId, Number(remaining));
   };
 }
 
-/** How long GitHub asks us to stay away, by the order of its documentation. */
+/** How long GitHub asks us to wait, in milliseconds. The headers take precedence as its documentation says. */
 function pauseOf({ status, headers }: Response, body: string): number | undefined {
   if (status !== 429 && !(status === 403 && /rate limit/i.test(body))) return undefined;
   const [retryAfter, reset] = [Number(headers.get("retry-after")), Number(headers.get("x-ratelimit-reset"))];

@@ -3,10 +3,10 @@ import { PermanentError } from "../run/errors.ts";
 import type { Repo, Thread } from "../run/trigger.ts";
 import type { GitHubApp, RepoClient } from "./app.ts";
 
-/** A repository as it is now: it may have been renamed since a request was made. */
+/** A repository's current details. It may have been renamed since the request was made. */
 export type Repository = Repo & { cloneUrl: string; defaultBranch: string };
 
-/** A repository's API, its present details, and its mirror. */
+/** A repository's API client, current details and mirror. */
 export type RepoHandles = { client: RepoClient; repository: Repository; mirror: Mirror };
 
 export async function lookUpRepository(github: GitHubApp, repo: Repo): Promise<Repository> {
@@ -39,7 +39,7 @@ export async function syncMirror(
   });
 }
 
-/** The repository that has a name now, if the App is installed on it. */
+/** Finds the repository that is now called `owner/name`, if the App is installed on it. */
 export async function findRepository(github: GitHubApp, fullName: string): Promise<Repo | undefined> {
   const [, owner, name] = /^([\w.-]+)\/([\w.-]+)\/?$/.exec(fullName) ?? [];
   if (!owner || !name) throw new Error(`Expected OWNER/REPO, not ${fullName}.`);

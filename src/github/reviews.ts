@@ -3,7 +3,7 @@ import type { InlineComment, ReviewSummary } from "../run/trigger.ts";
 import type { RepoClient } from "./app.ts";
 import { httpStatusOf } from "./errors.ts";
 import type { Write } from "./writes.ts";
-import { findMarked, marked, written } from "./writes.ts";
+import { findMarked, toWritten, withMarker } from "./writes.ts";
 
 export type Review = { summary?: ReviewSummary; comments: InlineComment[] };
 
@@ -17,7 +17,7 @@ type CommentData = {
   diff_hunk: string;
 };
 
-/** A review's deliveries bring one part each, in any order. This is the whole. */
+/** Fetches a whole review. Webhooks deliver its summary and each comment separately, in any order. */
 export async function fetchReview(
   { octokit, where }: RepoClient,
   number: number,
@@ -26,14 +26,14 @@ export async function fetchReview(
   const pull = { ...where, pull_number: number };
   const [{ data }, all] = await Promise.all([
     octokit.pulls.getReview({ ...pull, review_id: id }),
-    // The list of one review's comments leaves out their line numbers.
+    // The endpoint for a single review's comments omits their line numbers.
     octokit.paginate(octokit.pulls.listReviewComments, { ...pull, per_page: 100 }),
   ]);
   const comments = all.filter((comment) => comment.pull_request_review_id === id);
   return { summary: toSummary(data), comments: comments.map(toInlineComment) };
 }
 
-/** The state is in capitals in the API, and in lower case in webhooks. */
+/** `state` is upper case in the API, and lower case in webhooks. */
 export function toSummary({ body, state }: { body?: string | null; state: string }): ReviewSummary {
   return { body: body ?? "", approves: state.toLowerCase() === "approved" };
 }
@@ -54,7 +54,10 @@ export type ReviewDraft = {
   comments: { path: string; line: number; start_line?: number; body: string }[];
 };
 
-/** A review that neither approves nor asks for changes. One misplaced comment fails a whole review, so `plain` has none. */
+/**
+ * The write that posts a review, which neither approves nor requests changes. GitHub rejects a whole review if one
+ * comment is outside the diff, so `plain` is a fallback with no inline comments.
+ */
 export function review(
   client: RepoClient,
   { marker, number, commit }: { marker: string; number: number; commit: string },
@@ -68,8 +71,8 @@ export function review(
       side: "RIGHT",
       start_side: comment.start_line ? "RIGHT" : undefined,
     }));
-    const fields = { ...pull, commit_id: commit, body: marked(marker, body), comments: placed };
-    return written((await octokit.pulls.createReview({ ...fields, event: "COMMENT" })).data);
+    const fields = { ...pull, commit_id: commit, body: withMarker(marker, body), comments: placed };
+    return toWritten((await octokit.pulls.createReview({ ...fields, event: "COMMENT" })).data);
   };
   return {
     create: () =>
@@ -84,7 +87,7 @@ export function review(
         marker,
         octokit.paginate.iterator(octokit.pulls.listReviews, { ...pull, per_page: 100 }),
       );
-      return found && written(found);
+      return found && toWritten(found);
     },
   };
 }

@@ -2,7 +2,7 @@ import type { Mirrors } from "../git/mirrors.ts";
 import { isDiskFull } from "../host/full-disk.ts";
 import { classify } from "../run/errors.ts";
 
-/** Whether a step that failed on a repository is worth another try. A damaged mirror is removed, so that it is. */
+/** Returns whether a failed step is worth retrying. If the cause is a damaged mirror, this removes it first. */
 export async function recoverFrom(
   error: unknown,
   repoId: number,

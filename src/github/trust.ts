@@ -6,21 +6,21 @@ import { unlessGone } from "./errors.ts";
 const OUTSIDER: Access = { trust: "external", needsAllow: "anyone" };
 
 /**
- * A payload's `author_association` says nothing about write access, so this asks GitHub. Actors that are not
- * users, such as Copilot, have no access at all.
+ * Asks GitHub what access a user has, since a payload's `author_association` does not tell whether they can write.
+ * Returns `undefined` for an actor that is not a user, such as Copilot.
  */
 export async function lookUpAccess(
   { octokit, where }: RepoClient,
   repo: Repo,
   username: string,
 ): Promise<Access | undefined> {
-  const answer = await unlessGone(octokit.repos.getCollaboratorPermissionLevel({ ...where, username }));
-  if (!answer) return undefined;
+  const response = await unlessGone(octokit.repos.getCollaboratorPermissionLevel({ ...where, username }));
+  if (!response) return undefined;
 
-  const { permission, role_name, user } = answer.data;
+  const { permission, role_name, user } = response.data;
   if (permission === "admin" || permission === "write") return { ...FULL_ACCESS, userId: user?.id };
   if (permission !== "read") return OUTSIDER;
-  // A custom role has a name of its own.
+  // A custom role that is based on triage has another name, so the permission is checked too.
   if (role_name === "triage" || user?.permissions?.triage)
     return { trust: "collaborator", needsAllow: "triage" };
 

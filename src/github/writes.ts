@@ -1,23 +1,26 @@
+// Idempotent writes to GitHub. Each thing that familiard creates carries a hidden marker, by which a retry finds it
+// instead of creating it twice.
+
 import type { RepoClient } from "./app.ts";
 
-/** Something that we made on GitHub. */
+/** Something that familiard created on GitHub. */
 export type Written = { id: number; url: string };
 
-/** How to make one thing on GitHub, and how to find it again by its marker. */
+/** How to create one thing on GitHub, and how to find it again by its marker. */
 export type Write = { create(): Promise<Written>; find(): Promise<Written | undefined> };
 
 type Item = { id: number; html_url: string; body?: string | null; user: { login: string } | null };
 
-/** Puts a marker first in a body. Text from a harness comes after it, and so can never pass for one. */
-export function marked(marker: string, body: string): string {
+/** Puts a marker at the start of a body. A harness's text comes after it, and so cannot forge one. */
+export function withMarker(marker: string, body: string): string {
   return `<!-- familiard:${marker} -->\n\n${body}`.trimEnd();
 }
 
-export function written({ id, html_url }: Pick<Item, "id" | "html_url">): Written {
+export function toWritten({ id, html_url }: Pick<Item, "id" | "html_url">): Written {
   return { id, url: html_url };
 }
 
-/** Finds what our own bot wrote under `marker`. Anyone can type a marker, so other people's items do not count. */
+/** Finds the item that our bot wrote with `marker`. Anyone can type a marker, so other authors' items are ignored. */
 export async function findMarked<T extends Item>(
   client: RepoClient,
   marker: string,
@@ -26,7 +29,7 @@ export async function findMarked<T extends Item>(
   const { login } = await client.bot();
   for await (const { data } of pages) {
     const found = data.find(
-      ({ user, body }) => user?.login === login && body?.startsWith(marked(marker, "")),
+      ({ user, body }) => user?.login === login && body?.startsWith(withMarker(marker, "")),
     );
     if (found) return found;
   }
@@ -37,5 +40,5 @@ export function isMarked(body: string): boolean {
   return body.startsWith("<!-- familiard:");
 }
 
-/** The most that GitHub takes: characters, and annotations in one call. */
+/** GitHub's limits: the characters in a body and a title, and the annotations in one request. */
 export const LIMITS = { body: 65_536, title: 255, annotations: 50 };

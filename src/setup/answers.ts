@@ -1,3 +1,5 @@
+// The questions of `familiard init`. Each is answered by a flag, by the user, or by its default.
+
 import { randomBytes } from "node:crypto";
 import which from "which";
 import { parseConfig } from "../config/config.ts";
@@ -16,10 +18,10 @@ export type Flags = Partial<
   port?: number;
 };
 
-/** Asks a person. Without one, there are only the flags and the defaults. */
+/** Asks the user a question. It is `undefined` when `init` is not interactive. */
 export type Prompt = ((question: string) => Promise<string>) | undefined;
 
-export type Answers = Awaited<ReturnType<typeof findAnswers>>;
+export type Answers = Awaited<ReturnType<typeof collectAnswers>>;
 
 export const LOCAL_URL = "http://localhost:3000";
 const HARNESSES = DRIVER_NAMES.filter((name) => name !== "contract");
@@ -28,19 +30,19 @@ export function defaultModelOf(harness: DriverName): string {
   return DRIVERS[harness].apis?.includes("anthropic") ? "anthropic/claude-sonnet-4-6" : "openai/gpt-5";
 }
 
-export async function findAnswers(flags: Flags, prompt: Prompt) {
-  /** A wrong answer is asked for again. A wrong flag is an error. */
+export async function collectAnswers(flags: Flags, prompt: Prompt) {
+  /** An invalid answer is asked for again. An invalid flag is an error. */
   const ask = async <T>(
     flag: string | undefined,
     question: string,
-    byDefault: string,
-    read: (answer: string) => T,
+    defaultAnswer: string,
+    parse: (answer: string) => T,
   ): Promise<T> => {
-    if (flag !== undefined || !prompt) return read(flag ?? byDefault);
+    if (flag !== undefined || !prompt) return parse(flag ?? defaultAnswer);
     for (;;) {
-      const answer = (await prompt(`${question}${byDefault && ` [${byDefault}]`}: `)).trim();
+      const answer = (await prompt(`${question}${defaultAnswer && ` [${defaultAnswer}]`}: `)).trim();
       try {
-        return read(answer || byDefault);
+        return parse(answer || defaultAnswer);
       } catch (error) {
         console.log(messageOf(error));
       }
@@ -48,19 +50,19 @@ export async function findAnswers(flags: Flags, prompt: Prompt) {
   };
 
   const site = await ask(flags.githubUrl, "Your GitHub", "https://github.com", (text) =>
-    urlOf(text, "--github-url"),
+    parseUrl(text, "--github-url"),
   );
   const org = await ask(
     flags.org,
     "Organisation that owns the App, or nothing for your own account",
     "",
-    (text) => matching(text, /^[\w-]*$/, "--org is an organisation's name, as in its address."),
+    (text) => requireMatch(text, /^[\w-]*$/, "--org is an organisation's name, as in its address."),
   );
   const publicUrl = await ask(
     flags.publicUrl ?? (flags.webhookProxyUrl && ""),
     "This server's public URL, or nothing on a laptop",
     "",
-    (text) => (text ? originOf(text) : undefined),
+    (text) => (text ? parseOrigin(text) : undefined),
   );
   const proxyUrl = await ask(
     flags.webhookProxyUrl ?? (publicUrl && ""),
@@ -71,17 +73,17 @@ export async function findAnswers(flags: Flags, prompt: Prompt) {
         throw new Error(
           "GitHub needs somewhere to deliver to: give --public-url, or --webhook-proxy-url on a laptop.",
         );
-      return text ? urlOf(text, "--webhook-proxy-url").href : undefined;
+      return text ? parseUrl(text, "--webhook-proxy-url").href : undefined;
     },
   );
   const name = await ask(
     flags.name,
     "The App's name",
     `familiard-${randomBytes(3).toString("hex")}`,
-    (text) => matching(text, /^.{1,34}$/, "--name has at most 34 characters."),
+    (text) => requireMatch(text, /^.{1,34}$/, "--name has at most 34 characters."),
   );
   const familiar = await ask(flags.familiar, "What your familiar answers to after an @", "cody", (text) =>
-    matching(
+    requireMatch(
       text.replace(/^@/, ""),
       /^[a-z\d][\w-]{0,38}$/i,
       "--familiar has up to 39 letters, digits, - and _.",
@@ -100,7 +102,7 @@ export async function findAnswers(flags: Flags, prompt: Prompt) {
     },
   );
   const model = await ask(flags.model, "Its model", defaultModelOf(harness), (text) => {
-    matching(
+    requireMatch(
       text,
       /^(anthropic|openai)\/./,
       "--model starts with anthropic/ or openai/. For another provider, take the default, then add it under providers: in familiard.yml.",
@@ -132,21 +134,21 @@ export async function findAnswers(flags: Flags, prompt: Prompt) {
   };
 }
 
-function urlOf(text: string, flag: string): URL {
+function parseUrl(text: string, flag: string): URL {
   const url = URL.parse(text.includes("://") ? text : `https://${text}`);
   if (!url || !isPrivateTransport(url))
     throw new Error(`${flag} is an https address, such as https://example.com.`);
   return url;
 }
 
-function originOf(text: string): string {
-  const { origin, pathname } = urlOf(text, "--public-url");
+function parseOrigin(text: string): string {
+  const { origin, pathname } = parseUrl(text, "--public-url");
   if (pathname !== "/")
     throw new Error("--public-url can have no path. Give familiard a host name of its own.");
   return origin;
 }
 
-function matching(text: string, pattern: RegExp, complaint: string): string {
-  if (!pattern.test(text)) throw new Error(complaint);
+function requireMatch(text: string, pattern: RegExp, errorMessage: string): string {
+  if (!pattern.test(text)) throw new Error(errorMessage);
   return text;
 }

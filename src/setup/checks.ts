@@ -1,43 +1,44 @@
 import { messageOf } from "../host/errors.ts";
 
-/** `detail` says what was found, or what is wrong and how to mend it. */
-export type Finding = { name: string; status: "ok" | "failed" | "skipped"; detail: string };
+/** `detail` says what was found, or what is wrong and how to fix it. */
+export type CheckResult = { name: string; status: "ok" | "failed" | "skipped"; detail: string };
 
-/** Runs checks one after another. None stops the rest. */
+/** Runs the checks of `familiard doctor`, and reports each result as it comes. A failure does not stop later checks. */
 export class Checks {
-  readonly findings: Finding[] = [];
-  readonly #tell: (finding: Finding) => void;
+  readonly results: CheckResult[] = [];
+  readonly #onResult: (result: CheckResult) => void;
 
-  constructor(tell: (finding: Finding) => void) {
-    this.#tell = tell;
+  constructor(onResult: (result: CheckResult) => void) {
+    this.#onResult = onResult;
   }
 
-  /** Gives what `look` found, or nothing if it threw. */
-  async find<T>(
+  /** Runs a check whose value later checks need. Returns `undefined` if it failed. */
+  async checkAndGet<T>(
     name: string,
-    look: () => T | Promise<T>,
+    probe: () => T | Promise<T>,
     describe: (found: T) => string,
   ): Promise<T | undefined> {
     try {
-      const found = await look();
-      this.#note({ name, status: "ok", detail: describe(found) });
+      const found = await probe();
+      this.#record({ name, status: "ok", detail: describe(found) });
       return found;
     } catch (error) {
-      this.#note({ name, status: "failed", detail: messageOf(error) });
+      this.#record({ name, status: "failed", detail: messageOf(error) });
       return undefined;
     }
   }
 
-  async check(name: string, look: () => string | Promise<string>): Promise<void> {
-    await this.find(name, look, String);
+  /** Runs a check that returns its own description, or throws. */
+  async check(name: string, probe: () => string | Promise<string>): Promise<void> {
+    await this.checkAndGet(name, probe, String);
   }
 
   skip(name: string, needs: string): void {
-    this.#note({ name, status: "skipped", detail: `Needs ${needs}.` });
+    this.#record({ name, status: "skipped", detail: `Needs ${needs}.` });
   }
 
-  #note(finding: Finding): void {
-    this.findings.push(finding);
-    this.#tell(finding);
+  #record(result: CheckResult): void {
+    this.results.push(result);
+    this.#onResult(result);
   }
 }

@@ -1,7 +1,9 @@
+// The checks of `familiard doctor` for the GitHub App: its permissions, events, deliveries and installations.
+
 import type { Config } from "../config/config.ts";
 import type { GitHubApp } from "../github/app.ts";
 import { httpStatusOf, unlessGone } from "../github/errors.ts";
-import { allows, MANIFEST } from "../github/manifest.ts";
+import { hasPermission, MANIFEST } from "../github/manifest.ts";
 import { messageOf } from "../host/errors.ts";
 import { readPolicyFile } from "../policy/policy-file.ts";
 import type { Repo } from "../run/trigger.ts";
@@ -19,7 +21,7 @@ export async function checkGitHub(
   github: GitHubApp,
   config: Config | undefined,
 ): Promise<void> {
-  const app = await checks.find(
+  const app = await checks.checkAndGet(
     "App",
     () => findApp(github),
     ({ slug }) => `${slug} on ${github.site.host}`,
@@ -27,11 +29,11 @@ export async function checkGitHub(
   if (!app) return checks.skip("App's settings", "the App");
 
   await checks.check("permissions", () =>
-    mustHave(lacking(app.permissions), "Grant it under the App's Permissions & events."),
+    requireNoneMissing(missingPermissions(app.permissions), "Grant it under the App's Permissions & events."),
   );
   const events = MANIFEST.default_events.filter((event) => !app.events.includes(event));
   await checks.check("events", () =>
-    mustHave(events, "Subscribe to it under the App's Permissions & events."),
+    requireNoneMissing(events, "Subscribe to it under the App's Permissions & events."),
   );
   await checks.check("deliveries", () => checkDeliveries(github));
 
@@ -44,12 +46,12 @@ export async function checkGitHub(
     for (const { id } of active)
       if (repos.length < MAX_REPOSITORIES) repos.push(...(await github.repositoriesOf(id)));
     repos.splice(MAX_REPOSITORIES);
-    const behind = active
-      .filter(({ permissions }) => lacking(permissions).length > 0)
+    const outdated = active
+      .filter(({ permissions }) => missingPermissions(permissions).length > 0)
       .map(({ account }) => account?.login);
-    if (behind.length > 0)
+    if (outdated.length > 0)
       throw new Error(
-        `${behind.join(", ")} must still accept the App's permissions, in the installation's settings.`,
+        `${outdated.join(", ")} must still accept the App's permissions, in the installation's settings.`,
       );
     return `${all.length}. The checks below are of ${count(repos.length, "repository", "repositories")}`;
   });
@@ -71,13 +73,13 @@ async function findApp({ asApp, site }: GitHubApp) {
   return data;
 }
 
-function lacking(granted: Record<string, string | undefined>): string[] {
+function missingPermissions(granted: Record<string, string | undefined>): string[] {
   return Object.entries(MANIFEST.default_permissions)
-    .filter((need) => !allows(granted, need))
+    .filter((need) => !hasPermission(granted, need))
     .map((need) => need.join(": "));
 }
 
-function mustHave(missing: string[], fix: string): string {
+function requireNoneMissing(missing: string[], fix: string): string {
   if (missing.length > 0) throw new Error(`The App lacks ${missing.join(", ")}. ${fix}`);
   return "all that app.yml asks for";
 }
@@ -96,25 +98,28 @@ async function checkDeliveries(github: GitHubApp): Promise<string> {
 }
 
 async function checkPolicyFiles(github: GitHubApp, repos: Repo[]): Promise<string> {
-  const faults: string[] = [];
+  const problems: string[] = [];
   let found = 0;
   for (const repo of repos)
     found += Number(
-      Boolean(await readPolicyFile(github.client(repo)).catch((error) => void faults.push(messageOf(error)))),
+      Boolean(
+        await readPolicyFile(github.client(repo)).catch((error) => void problems.push(messageOf(error))),
+      ),
     );
-  if (faults.length > 0) throw new Error(`${faults.join("\n")}\nCorrect that on the default branch.`);
+  if (problems.length > 0) throw new Error(`${problems.join("\n")}\nCorrect that on the default branch.`);
   return found > 0 ? `${found} found, and valid` : "none, which is fine";
 }
 
 async function checkLogin(github: GitHubApp, assignee: string, repos: Repo[]): Promise<string> {
-  const closed: Repo[] = [];
+  const unassignable: Repo[] = [];
   for (const repo of repos) {
     const { octokit, where } = github.client(repo);
-    if (!(await unlessGone(octokit.issues.checkUserCanBeAssigned({ ...where, assignee })))) closed.push(repo);
+    if (!(await unlessGone(octokit.issues.checkUserCanBeAssigned({ ...where, assignee }))))
+      unassignable.push(repo);
   }
-  if (closed.length > 0)
+  if (unassignable.length > 0)
     throw new Error(
-      `${assignee} cannot be assigned in ${closed.map(nameOf).join(", ")}. Add that account as a collaborator.`,
+      `${assignee} cannot be assigned in ${unassignable.map(nameOf).join(", ")}. Add that account as a collaborator.`,
     );
   return `${assignee} can be assigned`;
 }

@@ -1,3 +1,5 @@
+// The checks of `familiard doctor` for this machine: Redis, git, the sandbox and each familiar's harness.
+
 import { mkdir } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -16,19 +18,19 @@ import { openSandbox } from "../sandbox/sandbox.ts";
 import { openStore } from "../store/store.ts";
 import type { Checks } from "./checks.ts";
 
-const DURABLE = { appendonly: "yes", appendfsync: "always", "maxmemory-policy": "noeviction" };
-const PATIENCE_MS = 60_000;
+const DURABLE_REDIS_SETTINGS = { appendonly: "yes", appendfsync: "always", "maxmemory-policy": "noeviction" };
+const HARNESS_TIMEOUT_MS = 60_000;
 
 export async function checkMachine(
   checks: Checks,
   config: Config | undefined,
-  given: Variables,
+  variables: Variables,
 ): Promise<void> {
-  if (hasValidRedisUrl(given)) await checks.check("Redis", () => checkRedis(given));
+  if (hasValidRedisUrl(variables)) await checks.check("Redis", () => checkRedis(variables));
   else checks.skip("Redis", "a valid REDIS_URL");
-  await checks.find("git", checkGit, String);
+  await checks.checkAndGet("git", checkGit, String);
   const settings = config?.sandbox ?? DEFAULT_SANDBOX;
-  const backend = await checks.find(
+  const backend = await checks.checkAndGet(
     "sandbox",
     () => startBackend(settings, tmpdir(), config?.environments),
     () =>
@@ -40,32 +42,32 @@ export async function checkMachine(
 
   for (const familiar of config.familiars) {
     const { id, model } = familiar;
-    const { modelKeys, missing } = readModelKeys(given, [familiar]);
+    const { modelKeys, missing } = readModelKeys(variables, [familiar]);
     await checks.check(`model of ${id}`, () => {
       if (missing.length > 0) throw new Error(`${missing.join()} Put it in .env.`);
       return model?.provider.key_env
         ? `${model.id}, and ${model.provider.key_env} is set`
         : `${model?.id ?? "none"}, with no key`;
     });
-    const find = () => findHarness(familiar, { ...config, modelKeys, secretPaths: secretPathsOf(given) });
-    const harness = await checks.find(`harness of ${id}`, find, ({ command }) => command[0]);
+    const find = () => findHarness(familiar, { ...config, modelKeys, secretPaths: secretPathsOf(variables) });
+    const harness = await checks.checkAndGet(`harness of ${id}`, find, ({ command }) => command[0]);
     if (harness && backend)
       await checkInSandbox(checks, familiar, { harness, backend, skillsFolder: config.skills });
     else checks.skip(`skills of ${id}`, "its harness and a sandbox");
   }
 }
 
-async function checkRedis(given: Variables): Promise<string> {
-  const [dataDir = ""] = secretPathsOf(given);
+async function checkRedis(variables: Variables): Promise<string> {
+  const [dataDir = ""] = secretPathsOf(variables);
   await using store = await openStore({
-    url: given.REDIS_URL,
+    url: variables.REDIS_URL,
     dataDir,
     log: createLog("silent", String),
     isVisitor: true,
   });
   await store.ping();
   const wrong: string[] = [];
-  for (const [name, value] of Object.entries(DURABLE)) {
+  for (const [name, value] of Object.entries(DURABLE_REDIS_SETTINGS)) {
     const found = await store.setting(name);
     if (found === undefined)
       return "answers, but does not show its settings. Ask its host for appendfsync always and noeviction";
@@ -73,7 +75,7 @@ async function checkRedis(given: Variables): Promise<string> {
   }
   if (wrong.length > 0)
     throw new Error(`It can lose work that was acknowledged. Put ${wrong.join(" and ")} in its redis.conf.`);
-  return `${given.REDIS_URL ? "answers" : `private, in ${dataDir}`}, and durable`;
+  return `${variables.REDIS_URL ? "answers" : `private, in ${dataDir}`}, and durable`;
 }
 
 async function checkInSandbox(
@@ -85,7 +87,7 @@ async function checkInSandbox(
   const source = join(folder.path, "empty");
   await mkdir(source);
   await using sandbox = await openSandbox({ backend, root: join(folder.path, "sandbox"), source });
-  const ask = asker(sandbox, harness, { deadline: Date.now() + PATIENCE_MS });
+  const ask = asker(sandbox, harness, { deadline: Date.now() + HARNESS_TIMEOUT_MS });
 
   const { testedWith, installHint } = harness.adapter;
   if (testedWith)
@@ -102,14 +104,14 @@ async function checkInSandbox(
     const sources = skillSourcesOf({ harness, skillsFolder }, ask);
     const known =
       skills.length > 0 ? (await Promise.all(skillListers(sources).map((list) => list()))).flat() : [];
-    const elsewhere = skills.filter((name) => !known.some((skill) => skill.name === name));
+    const notFound = skills.filter((name) => !known.some((skill) => skill.name === name));
     await findSkills(
-      skills.filter((name) => !elsewhere.includes(name)),
+      skills.filter((name) => !notFound.includes(name)),
       sources,
     );
-    if (elsewhere.length > 0)
+    if (notFound.length > 0)
       throw new Error(
-        `${elsewhere.join(", ")}: not in ${skillsFolder} or the harness, so runs fail on each repository that lacks it. Add it there.`,
+        `${notFound.join(", ")}: not in ${skillsFolder} or the harness, so runs fail on each repository that lacks it. Add it there.`,
       );
     return skills.join(", ") || "none";
   });

@@ -2,16 +2,16 @@ import { randomUUID } from "node:crypto";
 import { createServer } from "node:http";
 import { html } from "hono/html";
 import { MANIFEST } from "../github/manifest.ts";
-import { createOctokit, siteOf } from "../github/transport.ts";
+import { createOctokit, webUrlOf } from "../github/transport.ts";
 import { messageOf } from "../host/errors.ts";
 import { listen } from "../host/sockets.ts";
 import type { Answers } from "./answers.ts";
 
-export type Registered = Awaited<ReturnType<typeof convert>>;
+export type RegisteredApp = Awaited<ReturnType<typeof exchangeCode>>;
 
 /**
- * GitHub's manifest flow: a browser posts the manifest to GitHub, and comes back with a code. `redeem` takes the
- * address that it came back to, for when that browser cannot reach this machine.
+ * Starts GitHub's App manifest flow: a browser posts the manifest to GitHub, which redirects it back here with a
+ * code. If that browser cannot reach this machine, the user pastes the redirect's URL, and it is passed to `redeem`.
  */
 export async function startRegistration(
   answers: Answers,
@@ -19,8 +19,8 @@ export async function startRegistration(
 ) {
   const { apiUrl, org, name, isPublic, publicUrl, proxyUrl, port } = answers;
   const state = randomUUID();
-  let finish = (_: Registered) => {};
-  const registered = new Promise<Registered>((resolve) => {
+  let finish = (_: RegisteredApp) => {};
+  const registered = new Promise<RegisteredApp>((resolve) => {
     finish = resolve;
   });
 
@@ -33,8 +33,8 @@ export async function startRegistration(
       );
     if (query?.get("state") !== state)
       throw new Error("That address belongs to another registration. Start again from the page above.");
-    const app = await convert(apiUrl, code);
-    // Once the browser has its answer.
+    const app = await exchangeCode(apiUrl, code);
+    // Finishing closes the server, so give the browser time to get its response.
     setTimeout(() => finish(app), 100);
     return app;
   };
@@ -47,12 +47,12 @@ export async function startRegistration(
       ({ html_url }) =>
         send(
           200,
-          document(
+          htmlPage(
             "The App is registered",
             html`<p><a href="${html_url}/installations/new">Install it on your repositories</a>, then go back to the terminal.</p>`,
           ),
         ),
-      (error) => send(400, document("That did not work", html`<p>${messageOf(error)}</p>`)),
+      (error) => send(400, htmlPage("That did not work", html`<p>${messageOf(error)}</p>`)),
     );
   });
   const listening = await listen(server, { port });
@@ -66,8 +66,8 @@ export async function startRegistration(
     redirect_url: `${listening.url}/registered`,
     callback_urls: [publicUrl + callbackPath],
   };
-  const action = `${siteOf(apiUrl).origin}${org ? `/organizations/${org}` : ""}/settings/apps/new?state=${state}`;
-  const page = document(
+  const action = `${webUrlOf(apiUrl).origin}${org ? `/organizations/${org}` : ""}/settings/apps/new?state=${state}`;
+  const page = htmlPage(
     "Register familiard with GitHub",
     html`<p>GitHub will ask you to confirm the App <b>${name}</b>, for ${org || "your own account"}.</p>
     <form method="post" action="${action}"><input type="hidden" name="manifest" value="${JSON.stringify(manifest)}"><button autofocus>Continue to GitHub</button></form>`,
@@ -75,7 +75,7 @@ export async function startRegistration(
   return Object.assign(listening, { page: String(await page), registered, redeem });
 }
 
-async function convert(apiUrl: string, code: string) {
+async function exchangeCode(apiUrl: string, code: string) {
   const { data } = await createOctokit(apiUrl)
     .apps.createFromManifest({ code })
     .catch((error) => {
@@ -84,7 +84,7 @@ async function convert(apiUrl: string, code: string) {
   return data;
 }
 
-function document(title: string, content: unknown) {
+function htmlPage(title: string, content: unknown) {
   return html`<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width"><title>${title}</title>
 <style>:root { color-scheme: light dark } body { max-width: 32rem; margin: 15vh auto; padding: 1rem; font: 1rem/1.5 system-ui } button { padding: .6rem 1rem; font: inherit }</style>
 <h1>${title}</h1>${content}</html>`;

@@ -9,12 +9,13 @@ import { TransientError } from "../run/errors.ts";
 import { detailsOf, lastDays, searchRuns, summaryOf, usageOn } from "../store/run-queries.ts";
 import { USAGE_DAYS } from "../store/spending.ts";
 import { redactData } from "../text/redactor.ts";
-import { notFound, QUERIES, queryOf } from "./queries.ts";
-import { isSame } from "./sessions.ts";
+import { notFound } from "./errors.ts";
+import { parseQuery, QUERIES } from "./queries.ts";
+import { isSameSecret } from "./sessions.ts";
 
 const OPERATOR = { kind: "operator", name: "the operator" } as const;
 
-/** `/api/v1`. Each list is `{ items, next }`, where `next` is the `cursor` of the following page, or null. */
+/** The routes of `/api/v1`. Each list is `{ items, next }`, where `next` is the `cursor` of the next page, or null. */
 export function apiRoutes(deps: WebDeps): Hono {
   const { env, store, redact } = deps;
   const json = (data: object, status = 200) =>
@@ -26,7 +27,7 @@ export function apiRoutes(deps: WebDeps): Hono {
     .use(async (c, next) => {
       // hono/bearer-auth answers 400 to a token with characters outside RFC 6750, which an admin token may have.
       const [, token = ""] = /^bearer +(.+)$/i.exec(c.req.header("authorization") ?? "") ?? [];
-      if (!isSame(token, env.FAMILIARD_ADMIN_TOKEN))
+      if (!isSameSecret(token, env.FAMILIARD_ADMIN_TOKEN))
         return c.json({ error: "Send FAMILIARD_ADMIN_TOKEN as a bearer token." }, 401, {
           "www-authenticate": "Bearer",
         });
@@ -34,12 +35,12 @@ export function apiRoutes(deps: WebDeps): Hono {
       return next();
     })
     .get("/runs", async (c) => {
-      const { items, next } = await searchRuns(queryOf(c, QUERIES.runs.strict()), store);
+      const { items, next } = await searchRuns(parseQuery(c, QUERIES.runs.strict()), store);
       return page({ items: items.map(summaryOf), next });
     })
     .get("/runs/:id", async (c) => json(await detailsOf(await runOf(c.req.param("id")), store)))
     .get("/runs/:id/log", async (c) => {
-      const { limit, cursor } = queryOf(c, QUERIES.stream.strict());
+      const { limit, cursor } = parseQuery(c, QUERIES.stream.strict());
       const lines = await store.logs.read((await runOf(c.req.param("id"))).id, cursor);
       return page({
         items: lines.slice(0, limit),
@@ -53,7 +54,7 @@ export function apiRoutes(deps: WebDeps): Hono {
       return isDone ? json({ message, run }) : json({ error: message }, 409);
     })
     .get("/memory", async (c) => {
-      const { q, ...query } = queryOf(c, QUERIES.memory.strict());
+      const { q, ...query } = parseQuery(c, QUERIES.memory.strict());
       return page(
         await searchMemory({ ...query, words: q, namespaces: await store.memories.namespaces() }, deps),
       );
@@ -61,16 +62,21 @@ export function apiRoutes(deps: WebDeps): Hono {
     .post("/memory/:id/:verb", async (c) => {
       const { id, verb } = c.req.param();
       if (!isModerationVerb(verb) || !ENTRY_ID.test(id)) return notFound();
-      const place = await locate(id, deps).catch((error) =>
+      const location = await locate(id, deps).catch((error) =>
         error instanceof TransientError ? Promise.reject(error) : notFound(),
       );
-      const verdict = await moderateMemory(verb, place, { by: OPERATOR, at: new Date().toISOString() }, deps);
-      return verdict.kind === "refused"
-        ? json({ error: verdict.reason }, 409)
-        : json({ message: describeEdit(verdict) });
+      const result = await moderateMemory(
+        verb,
+        location,
+        { by: OPERATOR, at: new Date().toISOString() },
+        deps,
+      );
+      return result.kind === "refused"
+        ? json({ error: result.reason }, 409)
+        : json({ message: describeEdit(result) });
     })
     .get("/usage", async (c) => {
-      const { limit, cursor } = queryOf(c, QUERIES.usage.strict());
+      const { limit, cursor } = parseQuery(c, QUERIES.usage.strict());
       const days = lastDays(limit, cursor ? Date.parse(cursor) : undefined);
       const oldest = days.at(-1) ?? "";
       return page({
@@ -78,6 +84,6 @@ export function apiRoutes(deps: WebDeps): Hono {
         next: oldest > (lastDays(USAGE_DAYS).at(-1) ?? "") ? oldest : undefined,
       });
     })
-    .get("/audit", async (c) => page(await store.audit.page(queryOf(c, QUERIES.stream.strict()))))
+    .get("/audit", async (c) => page(await store.audit.page(parseQuery(c, QUERIES.stream.strict()))))
     .all("*", notFound);
 }

@@ -6,8 +6,17 @@ import { UnreadablePolicy } from "../policy/policies.ts";
 import { TransientError } from "../run/errors.ts";
 import { StoreUnavailable } from "../store/store.ts";
 
-/** What to answer for an error. The cause of one that was not foreseen goes only to the log. */
-export function explain(err: Error, c: Context, log: Log): { status: ContentfulStatusCode; message: string } {
+/** Answers 404. What a viewer may not see gets the same answer as what does not exist. */
+export function notFound(): never {
+  throw new HTTPException(404, { message: "There is nothing here, or you may not see it." });
+}
+
+/** The status and message with which to answer an error. An unexpected error's details go only to the log. */
+export function toHttpError(
+  err: Error,
+  c: Context,
+  log: Log,
+): { status: ContentfulStatusCode; message: string } {
   if (err instanceof HTTPException)
     return { status: err.status, message: err.message || "The request was refused." };
   if (err instanceof StoreUnavailable)

@@ -9,8 +9,11 @@ const METRICS = {
   github_rate_limit_remaining: ["gauge", "Requests that an installation has left this hour, as last seen."],
 };
 
-/** Prometheus's text format. Every web process gives the same figures, which are those of all workers together. */
-export async function describeMetrics({ queues, metrics }: Store): Promise<string> {
+/**
+ * Renders the metrics in Prometheus's text format. They come from the store, so every web process reports the same
+ * totals for all workers.
+ */
+export async function renderMetrics({ queues, metrics }: Store): Promise<string> {
   const [surveys, stored] = await Promise.all([queues.survey(), metrics.read()]);
   const lines = [
     ...surveys.flatMap(({ name, counts, oldestMs }) => [

@@ -5,8 +5,13 @@ import { STATUSES } from "../run/run.ts";
 
 const text = z.string().trim().max(1000).optional();
 
-const limit = (byDefault: number, most = 200) => z.coerce.number().int().min(1).max(most).default(byDefault);
+const limit = (defaultLimit: number, maxLimit = 200) =>
+  z.coerce.number().int().min(1).max(maxLimit).default(defaultLimit);
 
+/**
+ * The query parameters of each list. `stream` is for the run log and the audit log, whose cursors are Redis stream
+ * ids.
+ */
 export const QUERIES = {
   runs: z.object({
     repository: text,
@@ -34,8 +39,8 @@ export const QUERIES = {
   usage: z.object({ limit: limit(30, 400), cursor: z.iso.date().optional() }),
 };
 
-/** An empty field of a form counts as not given. */
-export function queryOf<T>(c: Context, schema: z.ZodType<T>): T {
+/** Parses a request's query string, or answers 400. An empty form field counts as absent. */
+export function parseQuery<T>(c: Context, schema: z.ZodType<T>): T {
   const { data, error } = schema.safeParse(
     Object.fromEntries(Object.entries(c.req.query()).filter(([, value]) => value !== "")),
   );
@@ -43,9 +48,4 @@ export function queryOf<T>(c: Context, schema: z.ZodType<T>): T {
   throw new HTTPException(400, {
     message: error.issues.map(({ path, message }) => [...path, message].join(": ")).join("; "),
   });
-}
-
-/** Something that is not there, and something that may not be seen, get the same answer. */
-export function notFound(): never {
-  throw new HTTPException(404, { message: "There is nothing here, or you may not see it." });
 }

@@ -3,16 +3,16 @@ import { getRequestListener } from "@hono/node-server";
 import { Hono } from "hono";
 import type { WebDeps } from "../deps.ts";
 import { messageOf } from "../host/errors.ts";
-import { answerDelivery, isDelivery, WEBHOOK_PATH } from "../webhooks/endpoint.ts";
+import { handleDelivery, isDelivery, WEBHOOK_PATH } from "../webhooks/endpoint.ts";
 import type { Receive } from "../webhooks/receiver.ts";
 import { apiRoutes } from "./api.ts";
 import { dashboardRoutes } from "./dashboard/routes.ts";
-import { explain } from "./errors.ts";
-import { describeMetrics } from "./metrics.ts";
+import { toHttpError } from "./errors.ts";
+import { renderMetrics } from "./metrics.ts";
 
-type Intake = { receive: Receive; isDraining(): boolean };
+type WebhookIntake = { receive: Receive; isDraining(): boolean };
 
-export function createWebServer({ receive, isDraining, ...deps }: WebDeps & Intake): Server {
+export function createWebServer({ receive, isDraining, ...deps }: WebDeps & WebhookIntake): Server {
   const { store, log } = deps;
   const app = new Hono();
 
@@ -30,7 +30,7 @@ export function createWebServer({ receive, isDraining, ...deps }: WebDeps & Inta
 
   app.get("/metrics", async (c) => {
     await store.reachable();
-    return c.text(await describeMetrics(store), 200, { "content-type": "text/plain; version=0.0.4" });
+    return c.text(await renderMetrics(store), 200, { "content-type": "text/plain; version=0.0.4" });
   });
 
   app.route("/api/v1", apiRoutes(deps));
@@ -39,12 +39,12 @@ export function createWebServer({ receive, isDraining, ...deps }: WebDeps & Inta
   app.route("/", dashboardRoutes(deps));
 
   app.onError((error, c) => {
-    const { status, message } = explain(error, c, log);
+    const { status, message } = toHttpError(error, c, log);
     return c.json({ error: message }, status);
   });
 
-  const answer = getRequestListener(app.fetch, { overrideGlobalObjects: false });
+  const handleRequest = getRequestListener(app.fetch, { overrideGlobalObjects: false });
   return createServer((request, response) =>
-    isDelivery(request) ? answerDelivery(request, response, receive) : answer(request, response),
+    isDelivery(request) ? handleDelivery(request, response, receive) : handleRequest(request, response),
   );
 }

@@ -1,24 +1,30 @@
+// Dashboard sessions. The browser holds a random cookie, and the store holds only values derived from it.
+
 import { createCipheriv, createDecipheriv, createHash, randomBytes, timingSafeEqual } from "node:crypto";
 import type { WebDeps } from "../deps.ts";
 import { httpStatusOf } from "../github/errors.ts";
 import { lookUpPerson } from "../github/people.ts";
 import { SESSION_SECONDS, type Session } from "../store/session.ts";
 
-/** A person's access is asked for again after this long, and before each change. */
-const STANDINGS_MS = 5 * 60_000;
+/** A person's roles are fetched from GitHub again after this long, and before each change. */
+const ROLES_TTL_MS = 5 * 60_000;
 
 const NONCE_BYTES = 12;
 const TAG_BYTES = 16;
 
-/** A session's id, its key and its forms' token all come from its cookie, and none gives away another. */
+/**
+ * Derives an independent value for each purpose. A session's id, its encryption key and its CSRF token all come from
+ * its cookie, and none of them reveals another.
+ */
 export function derive(purpose: string, secret: string): string {
   return createHash("sha256").update(`${purpose} ${secret}`).digest("hex");
 }
 
-export function isSame(given: string, wanted: string | undefined): boolean {
+/** A constant-time comparison. Nothing matches an `expected` that is not set. */
+export function isSameSecret(given: string, expected: string | undefined): boolean {
   return (
-    wanted !== undefined &&
-    timingSafeEqual(Buffer.from(derive("compare", given)), Buffer.from(derive("compare", wanted)))
+    expected !== undefined &&
+    timingSafeEqual(Buffer.from(derive("compare", given)), Buffer.from(derive("compare", expected)))
   );
 }
 
@@ -47,13 +53,13 @@ export async function readSession(
   const id = derive("id", cookie);
   const session = await store.sessions.get(id);
   if (!session || session.expiresAt < Date.now()) return undefined;
-  // A new admin token signs the operator out everywhere.
+  // Changing the admin token signs the operator out everywhere.
   if (session.kind === "operator")
     return session.tokenDigest === derive(cookie, env.FAMILIARD_ADMIN_TOKEN ?? "") ? session : undefined;
 
   const token = decryptToken(session.sealedToken, cookie);
   if (token === undefined) return undefined;
-  if (!isForChange && Date.now() - session.checkedAt < STANDINGS_MS) return session;
+  if (!isForChange && Date.now() - session.checkedAt < ROLES_TTL_MS) return session;
 
   try {
     const person = await lookUpPerson(env.GITHUB_API_URL, token);

@@ -6,21 +6,24 @@ import type { Session } from "../store/session.ts";
 
 const LEVELS = ["read", "write", "admin"];
 
-/** A thing's place. Both ids count, since a repository that is transferred keeps its own. */
+/**
+ * What a record belongs to. Both ids must match, because a repository keeps its id when it is transferred to another
+ * installation.
+ */
 type Owner = { installationId?: number; repoId?: number };
 
-/** Who is looking, and what they may see and do. The operator has no `standings`, and may do everything. */
+/** The signed-in user, and what they may see and do. The operator has no `roles`, and may do everything. */
 export class Viewer {
   readonly actor: Actor;
   readonly userId?: number;
-  readonly standings?: RepoRole[];
+  readonly roles?: RepoRole[];
   readonly #levels: Map<string, number>;
 
   constructor(session: Session) {
     const person = session.kind === "person" ? session : undefined;
     this.actor = { kind: session.kind, name: person?.login ?? "the operator" };
     this.userId = person?.userId;
-    this.standings = person?.standings;
+    this.roles = person?.standings;
     this.#levels = new Map(
       person?.standings.map(({ repo, level }) => [
         `${repo.installationId}:${repo.id}`,
@@ -29,12 +32,12 @@ export class Viewer {
     );
   }
 
-  /** What belongs to no one repository is for the installation's admins, and what belongs to no installation, for the operator. */
+  /** A record with no repository needs an admin of its installation. One with no installation needs the operator. */
   may(level: RepoRole["level"], { installationId, repoId }: Owner): boolean {
-    if (!this.standings) return true;
+    if (!this.roles) return true;
     if (repoId !== undefined)
       return (this.#levels.get(`${installationId}:${repoId}`) ?? -1) >= LEVELS.indexOf(level);
-    return this.standings.some(
+    return this.roles.some(
       ({ repo, level }) =>
         repo.installationId === installationId &&
         level === "admin" &&
@@ -46,11 +49,12 @@ export class Viewer {
     return this.may(level, { installationId, repoId: id });
   }
 
-  get writesAnywhere(): boolean {
-    return this.standings?.some(({ level }) => level !== "read") ?? true;
+  get hasAnyWriteAccess(): boolean {
+    return this.roles?.some(({ level }) => level !== "read") ?? true;
   }
 
-  governs(namespace: Namespace): boolean {
+  /** Whether the viewer may see and moderate a namespace's memory. */
+  mayModerate(namespace: Namespace): boolean {
     return this.may("write", namespace.scope === "familiar_global" ? {} : namespace);
   }
 }

@@ -1,6 +1,6 @@
 import type { Probot } from "probot";
 import { parseBranch } from "../git/branch-names.ts";
-import { FAILING } from "../github/failed-checks.ts";
+import { FAILING_CONCLUSIONS } from "../github/failed-checks.ts";
 import { toInlineComment, toSummary } from "../github/reviews.ts";
 import { toAuthor } from "../github/trust.ts";
 import {
@@ -27,23 +27,23 @@ import {
   type ThreadPayload,
 } from "./payloads.ts";
 
-type OnThread = Delivery &
+type ThreadDelivery = Delivery &
   ({ issue: ThreadPayload & { pull_request?: object | null } } | { pull_request: ThreadPayload });
 
-/** These start no run, so they count whoever did them. */
-const FROM_ANYONE: ThreadEvent["kind"][] = ["closed", "unassigned", "unlabeled", "new head"];
+/** These events start no run, so they are accepted from bots too. */
+const ACCEPTED_FROM_BOTS: ThreadEvent["kind"][] = ["closed", "unassigned", "unlabeled", "new head"];
 
-/** KeyedMutex each delivery that can matter into a trigger, and waits for `accept` to store it. Calls no GitHub API. */
+/** Turns each relevant delivery into a trigger, and waits until `accept` has stored it. It calls no GitHub API. */
 export function registerHandlers(app: Probot, accept: (trigger: Trigger) => Promise<void>): void {
-  const emit = async (delivery: string, payload: OnThread, event: ThreadEvent) => {
-    if (payload.sender?.type === "Bot" && !FROM_ANYONE.includes(event.kind)) return;
+  const acceptThreadEvent = async (delivery: string, payload: ThreadDelivery, event: ThreadEvent) => {
+    if (payload.sender?.type === "Bot" && !ACCEPTED_FROM_BOTS.includes(event.kind)) return;
     await accept(toTrigger(delivery, payload, event));
   };
 
   app.on("issues.opened", async ({ id, payload }) => {
     const parsed = issuesPayload.parse(payload);
     const assignees = parsed.issue.assignees.flatMap((user) => user?.login ?? []);
-    await emit(id, parsed, {
+    await acceptThreadEvent(id, parsed, {
       kind: "opened",
       assignees,
       labels: parsed.issue.labels.map(({ name }) => name),
@@ -52,18 +52,21 @@ export function registerHandlers(app: Probot, accept: (trigger: Trigger) => Prom
 
   app.on(["issues.assigned", "issues.unassigned"], async ({ id, payload }) => {
     const parsed = issuesPayload.parse(payload);
-    if (parsed.assignee) await emit(id, parsed, { kind: payload.action, login: parsed.assignee.login });
+    if (parsed.assignee)
+      await acceptThreadEvent(id, parsed, { kind: payload.action, login: parsed.assignee.login });
   });
 
   app.on(["issues.labeled", "issues.unlabeled"], async ({ id, payload }) => {
     const parsed = issuesPayload.parse(payload);
-    if (parsed.label) await emit(id, parsed, { kind: payload.action, label: parsed.label.name });
+    if (parsed.label) await acceptThreadEvent(id, parsed, { kind: payload.action, label: parsed.label.name });
   });
 
-  app.on("issues.closed", ({ id, payload }) => emit(id, issuesPayload.parse(payload), { kind: "closed" }));
+  app.on("issues.closed", ({ id, payload }) =>
+    acceptThreadEvent(id, issuesPayload.parse(payload), { kind: "closed" }),
+  );
 
   app.on("pull_request.closed", ({ id, payload }) =>
-    emit(id, pullRequestPayload.parse(payload), { kind: "closed" }),
+    acceptThreadEvent(id, pullRequestPayload.parse(payload), { kind: "closed" }),
   );
 
   app.on(
@@ -77,19 +80,19 @@ export function registerHandlers(app: Probot, accept: (trigger: Trigger) => Prom
       const parsed = headPayload.parse(payload);
       const { head, draft, user } = parsed.pull_request;
       const mayReview = !draft && user?.type !== "Bot" && parsed.sender?.type !== "Bot";
-      await emit(id, parsed, { kind: "new head", commit: head.sha, mayReview });
+      await acceptThreadEvent(id, parsed, { kind: "new head", commit: head.sha, mayReview });
     },
   );
 
   app.on("issue_comment.created", async ({ id, payload }) => {
     const { comment, ...parsed } = commentPayload.parse(payload);
     if (comment.user?.type !== "Bot")
-      await emit(id, parsed, { kind: "comment", id: comment.id, body: comment.body });
+      await acceptThreadEvent(id, parsed, { kind: "comment", id: comment.id, body: comment.body });
   });
 
   app.on("pull_request_review.submitted", async ({ id, payload }) => {
     const { review, ...parsed } = reviewPayload.parse(payload);
-    await emit(id, parsed, {
+    await acceptThreadEvent(id, parsed, {
       ...reviewOn(parsed.pull_request),
       reviewId: review.id,
       summary: toSummary(review),
@@ -99,18 +102,22 @@ export function registerHandlers(app: Probot, accept: (trigger: Trigger) => Prom
   app.on("pull_request_review_comment.created", async ({ id, payload }) => {
     const { comment, ...parsed } = reviewCommentPayload.parse(payload);
     const reviewId = comment.pull_request_review_id ?? null;
-    await emit(id, parsed, { ...reviewOn(parsed.pull_request), reviewId, comment: toInlineComment(comment) });
+    await acceptThreadEvent(id, parsed, {
+      ...reviewOn(parsed.pull_request),
+      reviewId,
+      comment: toInlineComment(comment),
+    });
   });
 
-  const onCheck = (delivery: string, payload: Delivery, event: CheckTrigger["event"]) =>
+  const acceptCheckEvent = (delivery: string, payload: Delivery, event: CheckTrigger["event"]) =>
     accept({ delivery, actor: actorOf(payload), moment: momentAt(), repo: toRepo(payload), event });
 
   app.on("check_run.completed", async ({ id, payload }) => {
     const parsed = checkPayload.parse(payload);
     const { name, app, conclusion, head_sha: commit, pull_requests } = parsed.check_run;
     const pull = pull_requests.find(({ head }) => parseBranch(head.ref));
-    if (pull && FAILING.includes(conclusion ?? ""))
-      await onCheck(id, parsed, {
+    if (pull && FAILING_CONCLUSIONS.includes(conclusion ?? ""))
+      await acceptCheckEvent(id, parsed, {
         kind: "check failed",
         name,
         appId: app?.id,
@@ -123,24 +130,30 @@ export function registerHandlers(app: Probot, accept: (trigger: Trigger) => Prom
   app.on(["check_run.requested_action", "check_run.rerequested"], async ({ id, payload }) => {
     const parsed = checkPayload.parse(payload);
     const verb = parsed.requested_action?.identifier ?? "retry";
-    await onCheck(id, parsed, { kind: "button", marker: parsed.check_run.external_id ?? "", verb });
+    await acceptCheckEvent(id, parsed, { kind: "button", marker: parsed.check_run.external_id ?? "", verb });
   });
 
-  const announce = (delivery: string, payload: unknown, event: InstallationTrigger["event"]) => {
+  const acceptInstallationEvent = (
+    delivery: string,
+    payload: unknown,
+    event: InstallationTrigger["event"],
+  ) => {
     const parsed = installationPayload.parse(payload);
     return accept({ delivery, actor: actorOf(parsed), installationId: parsed.installation.id, event });
   };
 
-  app.on("installation.deleted", ({ id, payload }) => announce(id, payload, { kind: "uninstalled" }));
+  app.on("installation.deleted", ({ id, payload }) =>
+    acceptInstallationEvent(id, payload, { kind: "uninstalled" }),
+  );
 
   app.on("repository.deleted", ({ id, payload }) =>
-    announce(id, payload, { kind: "deleted", repo: toRepo(repositoryPayload.parse(payload)) }),
+    acceptInstallationEvent(id, payload, { kind: "deleted", repo: toRepo(repositoryPayload.parse(payload)) }),
   );
 
   app.on("repository.renamed", async ({ id, payload }) => {
     const parsed = renamePayload.parse(payload);
     const repo = toRepo(parsed);
-    await announce(id, payload, {
+    await acceptInstallationEvent(id, payload, {
       kind: "renamed",
       repo,
       formerName: `${repo.owner}/${parsed.changes.repository.name.from}`,
@@ -160,10 +173,10 @@ function toRepo({ installation, repository: { id, owner, name, private: isPrivat
   return { id, installationId: installation.id, owner: owner.login, name, isPrivate };
 }
 
-function toTrigger(delivery: string, payload: OnThread, event: ThreadEvent): Trigger {
+function toTrigger(delivery: string, payload: ThreadDelivery, event: ThreadEvent): Trigger {
   const { number, title, body, state, updated_at, user } =
     "issue" in payload ? payload.issue : payload.pull_request;
-  // A pull request's main tab reports itself as an issue.
+  // GitHub reports a comment in a pull request's Conversation tab as a comment on an issue.
   const isIssue = "issue" in payload && !payload.issue.pull_request;
   const thread: Thread = {
     repo: toRepo(payload),

@@ -1,6 +1,7 @@
 import { z } from "zod";
 
-// The parts of GitHub's payloads that we read. A deleted account is null, and so is an empty body.
+// The parts of GitHub's payloads that familiard reads. GitHub sends null for a deleted account, and for an empty
+// body.
 
 const user = z.object({ login: z.string(), type: z.string().optional() });
 const label = z.object({ name: z.string() });

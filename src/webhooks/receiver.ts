@@ -6,6 +6,7 @@ import type { Trigger } from "../run/trigger.ts";
 import { registerHandlers } from "./handlers.ts";
 
 type SignedDelivery = { id: string; name: string; signature: string; payload: string };
+/** The HTTP response to a delivery. 200 means that it is stored, or irrelevant. */
 export type Receipt = { status: 200 } | { status: 400 | 401 | 413 | 503; error: string };
 export type Receive = (delivery: SignedDelivery) => Promise<Receipt>;
 
@@ -24,7 +25,7 @@ export async function createReceiver({
   accept: (trigger: Trigger) => Promise<void>;
   log: Log;
 }): Promise<Receive> {
-  // The handlers call no API, so Probot gets no credentials. Its error log would hold whole payloads.
+  // The handlers call no API, so Probot gets no credentials. It is silenced because it logs whole payloads on errors.
   const probot = new Probot({ secret, githubToken: "unused", log: log.child({}, { level: "silent" }) });
   await probot.ready();
   registerHandlers(probot, (trigger) =>
@@ -38,14 +39,14 @@ export async function createReceiver({
       await probot.webhooks.verifyAndReceive(delivery);
       return { status: 200 };
     } catch (error) {
-      const receipt = refusalFor(error instanceof AggregateError ? error.errors[0] : error);
+      const receipt = toErrorReceipt(error instanceof AggregateError ? error.errors[0] : error);
       log.warn({ delivery: delivery.id, event: delivery.name, status: receipt.status }, receipt.error);
       return receipt;
     }
   };
 }
 
-function refusalFor(error: unknown): Exclude<Receipt, { status: 200 }> {
+function toErrorReceipt(error: unknown): Exclude<Receipt, { status: 200 }> {
   if (error instanceof NotStored) {
     return {
       status: 503,

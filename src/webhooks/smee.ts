@@ -1,7 +1,7 @@
 import { releasedBy } from "../host/disposal.ts";
 import type { Log } from "../host/log.ts";
 
-/** Brings deliveries from a smee channel to a machine that GitHub cannot reach. */
+/** Relays deliveries from a smee channel, for a machine that GitHub cannot reach. */
 export async function startWebhookProxy(source: string, target: string, log: Log): Promise<AsyncDisposable> {
   const { SmeeClient } = await import("smee-client");
   const logger = {

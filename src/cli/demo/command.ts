@@ -11,9 +11,9 @@ import { scratchFolder } from "../../host/folders.ts";
 import { startBackend } from "../../sandbox/backends.ts";
 import { startSimulatedGitHub } from "../../simulator/github/simulated-github.ts";
 import { startScriptedModel } from "../../simulator/model/scripted-model.ts";
-import { untilStopped } from "../signals.ts";
-import { heading, step } from "./narrator.ts";
-import { LOGIN, stageDemo } from "./play.ts";
+import { waitForStopSignal } from "../signals.ts";
+import { printHeading, printStep } from "./narrator.ts";
+import { LOGIN, setUpDemo } from "./play.ts";
 
 export async function demo({
   harness,
@@ -23,24 +23,24 @@ export async function demo({
   serve?: boolean;
 }): Promise<void> {
   const stop = new AbortController();
-  const stopped = untilStopped().then(() => stop.abort(new Error("\nThe demo was stopped.")));
+  const stopped = waitForStopSignal().then(() => stop.abort(new Error("\nThe demo was stopped.")));
   await checkGit();
   await using folder = await scratchFolder(tmpdir());
 
-  heading("familiard demo");
-  step("simulated", "GitHub, and the model, which follows a script. Both are on loopback.");
+  printHeading("familiard demo");
+  printStep("simulated", "GitHub, and the model, which follows a script. Both are on loopback.");
   const backend = await chooseBackend(folder.path);
   const sandbox = backend === "bubblewrap" ? "the bubblewrap sandbox, " : "";
-  step(
+  printStep(
     "real",
     `The server, Redis, queues, git, ${sandbox}the gateway,\nand the harness: ${harness === "codex" ? "Codex" : "examples/runtime"}.`,
   );
 
   await using github = await startSimulatedGitHub(join(folder.path, "github"));
-  const { script, play, encore } = await stageDemo(github);
+  const { script, play, seedDashboard } = await setUpDemo(github);
   await using model = await startScriptedModel(script);
 
-  // A copy, since the package itself may lie where the sandbox has a folder of its own.
+  // Use a copy, since the package may be installed at a path that the sandbox reserves, such as /workspace.
   const runtime = join(folder.path, "runtime");
   await cp(new URL("../../../examples/runtime", import.meta.url), runtime, { recursive: true });
   const file = {
@@ -76,26 +76,26 @@ export async function demo({
   github.webhooks.url = service.webhookUrl ?? "";
   await play(service.store, stop.signal);
   if (serve) {
-    await encore(service.store);
-    heading(`The dashboard is open. Sign in as Alice: ${service.url}/sign-in/github`);
-    step(
+    await seedDashboard(service.store);
+    printHeading(`The dashboard is open. Sign in as Alice: ${service.url}/sign-in/github`);
+    printStep(
       "waiting",
       "A change to release, a memory to approve, and a run to watch or cancel. Ctrl-C ends the demo.",
     );
     return await stopped;
   }
-  heading(
+  printHeading(
     `Five runs in ${process.uptime().toFixed(1)} s. The README shows how to connect a real GitHub App.`,
   );
 }
 
-/** `serve` never falls back. The demo may, because its model's commands are our own. */
+/** Falls back to no sandbox. `serve` never does, but the demo runs only the commands in its own script. */
 async function chooseBackend(scratch: string): Promise<SandboxBackend> {
   try {
     await startBackend(DEFAULT_SANDBOX, scratch);
     return "bubblewrap";
   } catch (error) {
-    step(
+    printStep(
       "no sandbox",
       `${messageOf(error)}\nThe demo goes on without one, since every command that it runs is in its own script.`,
     );

@@ -5,7 +5,7 @@ import type { Interceptor, SimulatedGitHub } from "../../simulator/github/simula
 import { type Issue, isPull, type Repository } from "../../simulator/github/world.ts";
 import type { Script } from "../../simulator/model/scripted-model.ts";
 import type { Store } from "../../store/store.ts";
-import { heading, showDiff, showWrite, step } from "./narrator.ts";
+import { printHeading, printStep, showDiff, showWrite } from "./narrator.ts";
 import {
   FILES,
   ISSUE,
@@ -20,10 +20,10 @@ import {
 
 export const LOGIN = "cody-familiar";
 
-const PATIENCE_MS = 60_000;
+const SCENE_TIMEOUT_MS = 60_000;
 
-/** The demo's scenes. `script` is the model's part, and `play` is Alice's. */
-export async function stageDemo(github: SimulatedGitHub) {
+/** Sets up the demo. `script` answers for the model, and `play` performs Alice's actions and prints what follows. */
+export async function setUpDemo(github: SimulatedGitHub) {
   const repo = await github.addRepository({
     owner: "acme",
     name: "greeter",
@@ -37,16 +37,16 @@ export async function stageDemo(github: SimulatedGitHub) {
   const script: Script = async (conversation) => {
     if (conversation.outputs.length === 0) await showBrief();
     const move = nextMove(conversation);
-    if ("run" in move && isNarrated) step("harness", `$ ${move.run}`);
+    if ("run" in move && isNarrated) printStep("harness", `$ ${move.run}`);
     return move;
   };
 
   async function play(store: Store, signal: AbortSignal): Promise<void> {
-    github.interceptors.push(narratorOfWrites(repo));
-    const until = async <T>(look: () => Promise<T | undefined>): Promise<T> => {
-      const deadline = Date.now() + PATIENCE_MS;
+    github.interceptors.push(narrateWrites(repo));
+    const until = async <T>(probe: () => Promise<T | undefined>): Promise<T> => {
+      const deadline = Date.now() + SCENE_TIMEOUT_MS;
       while (Date.now() < deadline) {
-        const seen = await look();
+        const seen = await probe();
         if (seen !== undefined) return seen;
         signal.throwIfAborted();
         await sleep(20);
@@ -55,10 +55,10 @@ export async function stageDemo(github: SimulatedGitHub) {
     };
 
     const scene = async (title: string, thread: Issue, act: () => Promise<unknown>) => {
-      heading(title);
+      printHeading(title);
       const earlier = thread.comments.length;
       const run = () => until(async () => store.runs.get(runIdOn(thread, earlier)));
-      showBrief = async () => step("brief", describeBrief((await run()).brief));
+      showBrief = async () => printStep("brief", describeBrief((await run()).brief));
       await act();
       const { outcome, landing } = await until(async () =>
         [await run()].find((each) => each.state === "done"),
@@ -81,10 +81,10 @@ export async function stageDemo(github: SimulatedGitHub) {
 
     const commandThenAsk = (command: string) => async () => {
       showBrief = async () => {};
-      step("alice", command);
+      printStep("alice", command);
       await alice.comment(pull, command);
       await until(async () => (await store.queues.pending()) === 0 || undefined);
-      step("alice", LATER_QUESTION);
+      printStep("alice", LATER_QUESTION);
       await alice.comment(pull, LATER_QUESTION);
     };
     await scene(
@@ -95,8 +95,8 @@ export async function stageDemo(github: SimulatedGitHub) {
     await scene("5. Alice has it forgotten", pull, commandThenAsk(`@cody forget ${MEMORY_KEY}`));
   }
 
-  /** Leaves something to do on each of the dashboard's pages. */
-  async function encore(store: Store): Promise<void> {
+  /** For `--serve`: leaves something to do on each of the dashboard's pages. */
+  async function seedDashboard(store: Store): Promise<void> {
     isNarrated = false;
     github.interceptors.pop();
     github.world.signedIn = "alice";
@@ -105,10 +105,10 @@ export async function stageDemo(github: SimulatedGitHub) {
     await alice.openIssue(LONG_TASK);
   }
 
-  return { script, play, encore };
+  return { script, play, seedDashboard };
 }
 
-function narratorOfWrites(repo: Repository): Interceptor {
+function narrateWrites(repo: Repository): Interceptor {
   let shown = repo.defaultBranch;
   return async (call, proceed) => {
     const response = await proceed();
@@ -124,7 +124,7 @@ function narratorOfWrites(repo: Repository): Interceptor {
   };
 }
 
-/** From the marker of the first status comment after the `earlier` comments. */
+/** Reads a run's id from the first status comment after the `earlier` comments. */
 function runIdOn({ comments }: Issue, earlier: number): string {
   return (
     /familiard:(\w+):status/.exec(
@@ -136,7 +136,7 @@ function runIdOn({ comments }: Issue, earlier: number): string {
   );
 }
 
-/** Its JSON, with a line for each field of the task and one for each other part. */
+/** The brief as compact JSON: one line for each field of the task, and one for each other part. */
 function describeBrief(brief: unknown): string {
   const parts = Object.entries(brief ?? {}).map(
     ([key, value]) => `"${key}": ${JSON.stringify(value, null, key === "task" ? 2 : 0)}`,

@@ -1,6 +1,6 @@
 import type { Conversation, Move } from "../../simulator/model/conversation.ts";
 
-// What happens in the demo: the repository, what Alice writes, and the model's lines.
+// The demo's content: the repository, what Alice writes, and the model's scripted replies.
 
 export const FILES = {
   "README.md": "# greeter\n\nGreets people by name.\n",
@@ -38,7 +38,10 @@ const greetingIn = (output: string) => /Hello.*/.exec(output)?.[0] ?? "nothing";
 
 const PROPOSAL = JSON.stringify({ proposed: [{ key: MEMORY_KEY, summary: LESSON }] });
 
-/** The commands are fixed, but they really run, and the last message quotes what the last of them printed. */
+/**
+ * A scene is chosen when its `cue` is in the prompt. Its commands really run, and its final message quotes the last
+ * one's output.
+ */
 const SCENES: { cue: string; commands: string[]; conclude(printed: string): string }[] = [
   {
     cue: LONG_TASK.body,

@@ -1,6 +1,6 @@
 import { generateKeyPairSync, randomBytes, verify } from "node:crypto";
 import { z } from "zod";
-import { allows, MANIFEST, permissions } from "../../github/manifest.ts";
+import { hasPermission, MANIFEST, permissions } from "../../github/manifest.ts";
 import { parseJson } from "../../text/json.ts";
 import { refuse } from "./http.ts";
 import { jsonOf } from "./json.ts";
@@ -64,7 +64,7 @@ export class Auth {
     );
     if (
       !Object.entries(request.permissions).every((need) =>
-        allows({ ...MANIFEST.default_permissions, ...this.#world.granted }, need),
+        hasPermission({ ...MANIFEST.default_permissions, ...this.#world.granted }, need),
       )
     ) {
       refuse(422, "The permissions requested are not granted to this installation.");
@@ -96,7 +96,7 @@ export class Auth {
     const grant = this.requireToken(token);
     const isNamed = grant.repository_ids.length === 0 || grant.repository_ids.includes(repo.id);
     if (!isNamed || this.#world.installationOf(repo) !== grant.installationId) refuse(404, "Not Found");
-    if (!allows({ metadata: "read", ...grant.permissions }, need))
+    if (!hasPermission({ metadata: "read", ...grant.permissions }, need))
       refuse(403, "Resource not accessible by integration");
   }
 }

@@ -3,12 +3,12 @@ import { html, raw } from "hono/html";
 import { renderMarkdown } from "../../text/markdown.ts";
 import type { Viewer } from "../viewer.ts";
 
-// Every value that goes into `html` is escaped, unless it came from `html` itself.
+// The page frame, and components that pages share. `html` escapes every value, except one that `html` itself made.
 
 export type Html = ReturnType<typeof html>;
 
-/** What a signed-in request carries. `csrf` goes into each form. */
-export type Signed = { Variables: { viewer: Viewer; csrf: string; notice?: string } };
+/** The Hono context variables of a signed-in request. Every form must include `csrf`. */
+export type SignedIn = { Variables: { viewer: Viewer; csrf: string; notice?: string } };
 
 const PAGES = [
   ["/", "Runs"],
@@ -18,8 +18,8 @@ const PAGES = [
   ["/audit", "Audit"],
 ];
 
-export function page(c: Context<Signed>, title: string, content: Html): Html {
-  const { viewer, csrf, notice }: Partial<Signed["Variables"]> = c.var;
+export function page(c: Context<SignedIn>, title: string, content: Html): Html {
+  const { viewer, csrf, notice }: Partial<SignedIn["Variables"]> = c.var;
   const section = c.req.path.startsWith("/runs") ? "/" : c.req.path;
   const links = PAGES.map(
     ([href, name]) =>
@@ -41,7 +41,7 @@ export function page(c: Context<Signed>, title: string, content: Html): Html {
     ${
       viewer &&
       html`<nav aria-label="Main">${links}</nav>
-    <form method="post" action="/sign-out">${hidden({ csrf })}<span>${viewer.actor.name}</span><button class="quiet">Sign out</button></form>`
+    <form method="post" action="/sign-out">${hiddenInputs({ csrf })}<span>${viewer.actor.name}</span><button class="quiet">Sign out</button></form>`
     }
   </header>
   <main id="main">${notice && html`<p class="notice" role="status">${notice}</p>`}${content}</main>
@@ -49,22 +49,22 @@ export function page(c: Context<Signed>, title: string, content: Html): Html {
 </html>`;
 }
 
-export function hidden(fields: Record<string, string | undefined>): Html[] {
+export function hiddenInputs(fields: Record<string, string | undefined>): Html[] {
   return Object.entries(fields).map(
     ([name, value]) => html`<input type="hidden" name="${name}" value="${value}">`,
   );
 }
 
-export function empty(heading: string, advice: string | Html): Html {
+export function emptyState(heading: string, advice: string | Html): Html {
   return html`<div class="card empty"><h2>${heading}</h2><p>${advice}</p></div>`;
 }
 
-/** A `caveat` takes the place of a state that would look like success. */
+/** A `caveat`, such as "verify failed", replaces a state that would look like success. */
 export function badge(state: string, caveat?: string): Html {
   return html`<span class="badge ${caveat ? "held" : state}">${caveat ?? state}</span>`;
 }
 
-/** On a phone each row becomes a card, and its cells are labelled. */
+/** `data-label` is for narrow screens, where each row becomes a card with labelled cells. */
 export function table(headings: string[], rows: unknown[][], kind = ""): Html {
   const cells = (row: unknown[]) =>
     row.map((cell, index) => html`<td data-label="${headings[index]}"><div>${cell}</div></td>`);
@@ -82,8 +82,8 @@ export function time(iso: string): Html {
   return html`<time datetime="${iso}" title="${exact}">${minutes < 24 * 60 ? ago : iso.slice(0, 10)}</time>`;
 }
 
-/** A link to the next page of this one, if there is one. */
-export function more(
+/** A link to the next page of results, if there is one. */
+export function nextPageLink(
   c: Context,
   cursor: string | undefined,
   fields: Record<string, string> = {},
@@ -93,17 +93,17 @@ export function more(
     : undefined;
 }
 
-/** A harness's Markdown. Its HTML stays text, and it loads nothing. */
-export function rendered(text: string): Html {
+/** Renders a harness's Markdown. Its HTML is shown as text, and it can load no resource. */
+export function markdown(text: string): Html {
   return html`<div class="markdown">${raw(renderMarkdown(text))}</div>`;
 }
 
-export const FOR_WRITERS = empty(
+export const NEEDS_WRITE_ACCESS = emptyState(
   "This page needs write access",
   "You have none on the repositories where the App is installed.",
 );
 
-/** Our own sentences, with their `code` shown as such. */
-export function sentence(text: string): Html {
+/** Renders one of familiard's own messages, whose only markup is `code` in backticks. */
+export function withInlineCode(text: string): Html {
   return html`${text.split("`").map((part, index) => (index % 2 === 1 ? html`<code>${part}</code>` : part))}`;
 }

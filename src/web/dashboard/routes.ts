@@ -7,13 +7,12 @@ import { html } from "hono/html";
 import { HTTPException } from "hono/http-exception";
 import { secureHeaders } from "hono/secure-headers";
 import type { WebDeps } from "../../deps.ts";
-import { explain } from "../errors.ts";
-import { notFound } from "../queries.ts";
-import { closeSession, derive, isSame, readSession } from "../sessions.ts";
+import { notFound, toHttpError } from "../errors.ts";
+import { closeSession, derive, isSameSecret, readSession } from "../sessions.ts";
 import { Viewer } from "../viewer.ts";
 import { auditPage } from "./audit-page.ts";
-import { cookieNamed, NOTICE, SESSION } from "./cookies.ts";
-import { empty, page, type Signed } from "./layout.ts";
+import { NOTICE_COOKIE, readCookie, SESSION_COOKIE } from "./cookies.ts";
+import { emptyState, page, type SignedIn } from "./layout.ts";
 import { memoryRoutes } from "./memory-page.ts";
 import { policyPage } from "./policy-page.ts";
 import { runRoutes } from "./run-routes.ts";
@@ -32,9 +31,9 @@ const MAX_FORM_BYTES = 16 * 1024;
 const SELF = ["'self'"];
 const NONE = ["'none'"];
 
-export function dashboardRoutes(deps: WebDeps): Hono<Signed> {
+export function dashboardRoutes(deps: WebDeps): Hono<SignedIn> {
   const { env, store, log } = deps;
-  const app = new Hono<Signed>().use(
+  const app = new Hono<SignedIn>().use(
     secureHeaders({
       contentSecurityPolicy: {
         defaultSrc: NONE,
@@ -57,20 +56,20 @@ export function dashboardRoutes(deps: WebDeps): Hono<Signed> {
     );
   }
 
-  const isOurs = (origin: string, c: Context) =>
+  const isOwnOrigin = (origin: string, c: Context) =>
     [env.FAMILIARD_PUBLIC_URL, new URL(c.req.url).origin].includes(origin);
-  app.use(bodyLimit({ maxSize: MAX_FORM_BYTES }), csrf({ origin: isOurs }), async (c, next) => {
+  app.use(bodyLimit({ maxSize: MAX_FORM_BYTES }), csrf({ origin: isOwnOrigin }), async (c, next) => {
     c.header("cache-control", "no-store");
     await store.reachable();
     await next();
   });
   app.route("/sign-in", signInRoutes(deps));
 
-  // All that follows needs a session.
+  // Every route below needs a session.
   app.use((c, next) => requireSession(c, next, deps));
   app.post("/sign-out", async (c) => {
-    await closeSession(cookieNamed(c, SESSION), deps);
-    deleteCookie(c, SESSION);
+    await closeSession(readCookie(c, SESSION_COOKIE), deps);
+    deleteCookie(c, SESSION_COOKIE);
     return c.redirect("/", 303);
   });
   app.get("/", (c) => c.html(runsPage(c, deps)));
@@ -82,12 +81,12 @@ export function dashboardRoutes(deps: WebDeps): Hono<Signed> {
   app.all("*", notFound);
 
   return app.onError((error, c) => {
-    const { status, message } = explain(error, c, log);
+    const { status, message } = toHttpError(error, c, log);
     return c.html(
       page(
         c,
         "Error",
-        empty(
+        emptyState(
           status === 400 ? "That address has a mistake" : message,
           html`${status === 400 && `${message}. `}<a href="/">Back to the runs</a>`,
         ),
@@ -97,20 +96,24 @@ export function dashboardRoutes(deps: WebDeps): Hono<Signed> {
   });
 }
 
-async function requireSession(c: Context<Signed>, next: Next, deps: WebDeps): Promise<Response | undefined> {
-  const cookie = cookieNamed(c, SESSION);
+async function requireSession(
+  c: Context<SignedIn>,
+  next: Next,
+  deps: WebDeps,
+): Promise<Response | undefined> {
+  const cookie = readCookie(c, SESSION_COOKIE);
   const isForChange = c.req.method === "POST";
   const session = await readSession(cookie, deps, {
     isForChange: isForChange && c.req.path !== "/sign-out",
   });
   if (!session) return c.html(signInPage(c, deps), c.req.path === "/" ? 200 : 401);
 
-  const token = derive("form", cookie);
-  if (isForChange && !isSame(String((await c.req.parseBody()).csrf), token))
+  const csrfToken = derive("form", cookie);
+  if (isForChange && !isSameSecret(String((await c.req.parseBody()).csrf), csrfToken))
     throw new HTTPException(403, { message: "That form is out of date. Go back, reload it, and try again." });
   c.set("viewer", new Viewer(session));
-  c.set("csrf", token);
-  if (getCookie(c, NOTICE)) c.set("notice", deleteCookie(c, NOTICE));
+  c.set("csrf", csrfToken);
+  if (getCookie(c, NOTICE_COOKIE)) c.set("notice", deleteCookie(c, NOTICE_COOKIE));
   await next();
   return undefined;
 }

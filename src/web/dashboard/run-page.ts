@@ -10,19 +10,28 @@ import { LOG_RETENTION_DAYS, type LogLine } from "../../store/run-logs.ts";
 import { type Details, detailsOf } from "../../store/run-queries.ts";
 import { withoutTerminalCodes } from "../../text/plain.ts";
 import { diffLines } from "./diff-lines.ts";
-import { badge, type Html, hidden, page, rendered, type Signed, sentence, time } from "./layout.ts";
+import {
+  badge,
+  type Html,
+  hiddenInputs,
+  markdown,
+  page,
+  type SignedIn,
+  time,
+  withInlineCode,
+} from "./layout.ts";
 
 const BUTTONS = { cancel: ["Cancel", "danger"], release: ["Release", "primary"], retry: ["Retry", ""] };
 
-/** The log and the brief can hold memory, so they are for those who may write. */
-export async function runPage(c: Context<Signed>, run: Run, { store, github }: WebDeps) {
+/** The log and the brief can contain memory, so only viewers with write access see them. */
+export async function runPage(c: Context<SignedIn>, run: Run, { store, github }: WebDeps) {
   const { viewer, csrf } = c.var;
   const mayWrite = viewer.mayOn("write", run.thread.repo);
   const details = await detailsOf(run, store);
   const { id, title, state, repository, number, pullRequest } = details;
   const buttons = (mayWrite ? actionsOn(run) : []).map(
     (verb) =>
-      html`<form method="post" action="/runs/${id}/${verb}">${hidden({ csrf })}<button class="${BUTTONS[verb][1]}">${BUTTONS[verb][0]}</button></form>`,
+      html`<form method="post" action="/runs/${id}/${verb}">${hiddenInputs({ csrf })}<button class="${BUTTONS[verb][1]}">${BUTTONS[verb][0]}</button></form>`,
   );
 
   return page(
@@ -65,12 +74,12 @@ function result({ outcome, landing }: Details): Html | undefined {
   ];
   const findings = (outcome.findings ?? []).map(
     ({ severity, file, line, title, body }) =>
-      html`<h3>${severity}: ${title} <code>${file}${line && `:${line}`}</code></h3>${rendered(body)}`,
+      html`<h3>${severity}: ${title} <code>${file}${line && `:${line}`}</code></h3>${markdown(body)}`,
   );
   return card("Result", [
-    warnings.map((warning) => warning && html`<p class="warning">${sentence(warning)}</p>`),
+    warnings.map((warning) => warning && html`<p class="warning">${withInlineCode(warning)}</p>`),
     output(failure?.detail ?? kept?.detail),
-    outcome.text && rendered(outcome.text),
+    outcome.text && markdown(outcome.text),
     findings,
   ]);
 }

@@ -5,27 +5,27 @@ import { describeDuration } from "../../publish/render/facts.ts";
 import { STATUSES } from "../../run/run.ts";
 import { TASK_NAMES } from "../../run/task.ts";
 import { type Summary, searchRuns, summaryOf } from "../../store/run-queries.ts";
-import { QUERIES, queryOf } from "../queries.ts";
+import { parseQuery, QUERIES } from "../queries.ts";
 import type { Viewer } from "../viewer.ts";
-import { badge, empty, type Html, more, page, type Signed, table, time } from "./layout.ts";
+import { badge, emptyState, type Html, nextPageLink, page, type SignedIn, table, time } from "./layout.ts";
 
-const SUGGESTED = 500;
+const MAX_SUGGESTIONS = 500;
 
-export async function runsPage(c: Context<Signed>, { config, store }: WebDeps) {
+export async function runsPage(c: Context<SignedIn>, { config, store }: WebDeps) {
   const { viewer } = c.var;
-  const query = queryOf(c, QUERIES.runs);
+  const query = parseQuery(c, QUERIES.runs);
   const { items, next } = await searchRuns(
     query,
     store,
-    viewer.standings?.map(({ repo }) => repo.id),
+    viewer.roles?.map(({ repo }) => repo.id),
   );
   const runs = items.filter(({ thread }) => viewer.mayOn("read", thread.repo)).map(summaryOf);
   const familiars = config.familiars.map(({ id }) => id);
 
-  const nothing =
+  const placeholder =
     query.repository || query.familiar || query.state
-      ? empty("No run matches", html`<a href="/">Clear the filters</a>`)
-      : empty(
+      ? emptyState("No run matches", html`<a href="/">Clear the filters</a>`)
+      : emptyState(
           "No runs yet",
           html`Comment <code>@${familiars[0]} fix this</code> on an issue, and its run will be here.`,
         );
@@ -42,13 +42,13 @@ export async function runsPage(c: Context<Signed>, { config, store }: WebDeps) {
       ${select("familiar", "Familiar", familiars, query.familiar)} ${select("state", "State", STATUSES, query.state)}
       <button>Filter</button>
     </form>
-    ${runs.length > 0 ? table(["Run", "State", "Familiar", "Asked", "Took", "Tokens"], runs.map(rowOf), "runs") : nothing} ${more(c, next)}`,
+    ${runs.length > 0 ? table(["Run", "State", "Familiar", "Asked", "Took", "Tokens"], runs.map(rowOf), "runs") : placeholder} ${nextPageLink(c, next)}`,
   );
 }
 
-export function repositoryField({ standings = [] }: Viewer, value: string | undefined, seen: string[]): Html {
+export function repositoryField({ roles = [] }: Viewer, value: string | undefined, seen: string[]): Html {
   const names = [
-    ...new Set([...seen, ...standings.slice(0, SUGGESTED).map(({ repo }) => `${repo.owner}/${repo.name}`)]),
+    ...new Set([...seen, ...roles.slice(0, MAX_SUGGESTIONS).map(({ repo }) => `${repo.owner}/${repo.name}`)]),
   ];
   return html`<label class="wide">Repository<input name="repository" value="${value}" placeholder="owner/name" list="repositories" autocapitalize="off"></label>
     <datalist id="repositories">${names.map((name) => html`<option value="${name}"></option>`)}</datalist>`;

@@ -6,28 +6,28 @@ import type { WebDeps } from "../../deps.ts";
 import { redeemCode } from "../../github/people.ts";
 import { messageOf } from "../../host/errors.ts";
 import { SESSION_SECONDS } from "../../store/session.ts";
-import { notFound } from "../queries.ts";
-import { isSame, openSession } from "../sessions.ts";
-import { cookieNamed, keep, SESSION } from "./cookies.ts";
-import { type Html, hidden, page, type Signed } from "./layout.ts";
+import { notFound } from "../errors.ts";
+import { isSameSecret, openSession } from "../sessions.ts";
+import { readCookie, SESSION_COOKIE, writeCookie } from "./cookies.ts";
+import { type Html, hiddenInputs, page, type SignedIn } from "./layout.ts";
 
 export const CALLBACK_PATH = "/sign-in/callback";
 
-const STATE = "familiard_state";
+const STATE_COOKIE = "familiard_state";
 const STATE_SECONDS = 10 * 60;
 
-/** Only a path of ours, so that signing in cannot lead to another site. */
-const pathOr = (next: unknown) =>
+/** Where to go after signing in. Only a local path is accepted, to prevent an open redirect. */
+const safeRedirectPath = (next: unknown) =>
   typeof next === "string" && /^\/(?!sign-)\w[\w/]*$/.test(next) ? next : "/";
 
-export function signInPage(c: Context<Signed>, { env }: WebDeps, fault?: string): Html {
-  const next = pathOr(c.req.path);
+export function signInPage(c: Context<SignedIn>, { env }: WebDeps, problem?: string): Html {
+  const next = safeRedirectPath(c.req.path);
   const withGitHub =
     env.GITHUB_CLIENT_ID &&
     html`<a class="button primary" href="/sign-in/github?next=${next}">Sign in with GitHub</a>`;
   const withToken =
     env.FAMILIARD_ADMIN_TOKEN &&
-    html`<form method="post" action="/sign-in">${hidden({ next })}
+    html`<form method="post" action="/sign-in">${hiddenInputs({ next })}
       <label>Operator's admin token<input type="password" name="token" autocomplete="current-password" required></label>
       <button>Sign in as the operator</button>
     </form>`;
@@ -35,44 +35,53 @@ export function signInPage(c: Context<Signed>, { env }: WebDeps, fault?: string)
   return page(
     c,
     "Sign in",
-    html`<div class="card sign-in"><h1>Sign in</h1>${fault && html`<p class="notice failed" role="alert">${fault}</p>`}${withGitHub}${withToken}${!withGitHub && !withToken && neither}</div>`,
+    html`<div class="card sign-in"><h1>Sign in</h1>${problem && html`<p class="notice failed" role="alert">${problem}</p>`}${withGitHub}${withToken}${!withGitHub && !withToken && neither}</div>`,
   );
 }
 
-export function signInRoutes(deps: WebDeps): Hono<Signed> {
+export function signInRoutes(deps: WebDeps): Hono<SignedIn> {
   const { env, github, redact } = deps;
   const { GITHUB_CLIENT_ID: client_id, GITHUB_CLIENT_SECRET: client_secret = "" } = env;
-  const enter = async (c: Context, next: unknown, githubToken?: string) => {
-    keep(c, [SESSION, await openSession(deps, githubToken)], SESSION_SECONDS, deps);
-    return c.redirect(pathOr(next), 303);
+  const signIn = async (c: Context, next: unknown, githubToken?: string) => {
+    writeCookie(c, [SESSION_COOKIE, await openSession(deps, githubToken)], SESSION_SECONDS, deps);
+    return c.redirect(safeRedirectPath(next), 303);
   };
 
-  return new Hono<Signed>()
+  return new Hono<SignedIn>()
     .get("/", (c) => c.html(signInPage(c, deps)))
     .post("/", async (c) => {
       const { token, next } = await c.req.parseBody();
-      if (isSame(String(token).trim(), env.FAMILIARD_ADMIN_TOKEN)) return enter(c, next);
+      if (isSameSecret(String(token).trim(), env.FAMILIARD_ADMIN_TOKEN)) return signIn(c, next);
       return c.html(signInPage(c, deps, "That is not the admin token."), 401);
     })
     .get("/github", (c) => {
       const state = randomUUID();
-      keep(c, [STATE, `${state} ${pathOr(c.req.query("next"))}`], STATE_SECONDS, deps);
+      writeCookie(
+        c,
+        [STATE_COOKIE, `${state} ${safeRedirectPath(c.req.query("next"))}`],
+        STATE_SECONDS,
+        deps,
+      );
       const redirect_uri = new URL(CALLBACK_PATH, env.FAMILIARD_PUBLIC_URL ?? c.req.url).href;
       return c.redirect(
         `${github.site.origin}/login/oauth/authorize?${new URLSearchParams({ client_id: client_id ?? notFound(), redirect_uri, state })}`,
       );
     })
     .get("/callback", async (c) => {
-      const [state, next] = cookieNamed(c, STATE).split(" ");
+      const [state, next] = readCookie(c, STATE_COOKIE).split(" ");
       const { code, state: given = "" } = c.req.query();
-      deleteCookie(c, STATE);
-      if (!client_id || !code || !isSame(given, state || undefined))
+      deleteCookie(c, STATE_COOKIE);
+      if (!client_id || !code || !isSameSecret(given, state || undefined))
         return c.html(
           signInPage(c, deps, "The sign-in was not finished, or was begun in another browser. Try again."),
           400,
         );
       try {
-        return await enter(c, next, await redeemCode(env.GITHUB_API_URL, { client_id, client_secret, code }));
+        return await signIn(
+          c,
+          next,
+          await redeemCode(env.GITHUB_API_URL, { client_id, client_secret, code }),
+        );
       } catch (error) {
         return c.html(signInPage(c, deps, redact(messageOf(error))), 502);
       }

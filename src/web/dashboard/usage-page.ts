@@ -4,14 +4,14 @@ import type { WebDeps } from "../../deps.ts";
 import { describeCost } from "../../publish/render/facts.ts";
 import { lastDays, usageOn } from "../../store/run-queries.ts";
 import type { DayUsage } from "../../store/spending.ts";
-import { empty, type Html, page, type Signed, table } from "./layout.ts";
+import { emptyState, type Html, page, type SignedIn, table } from "./layout.ts";
 
 const DAYS = 30;
-const REPOSITORIES_LISTED = 50;
+const MAX_REPOSITORIES = 50;
 
-const figure = (count: number) => count.toLocaleString("en");
+const formatCount = (count: number) => count.toLocaleString("en");
 
-export async function usagePage(c: Context<Signed>, { store }: WebDeps) {
+export async function usagePage(c: Context<SignedIn>, { store }: WebDeps) {
   const days = lastDays(DAYS).reverse();
   const rows = (await usageOn(days, store)).filter((row) => c.var.viewer.may("read", row));
   const heading = html`<h1>Usage <small>last ${DAYS} days, in UTC</small></h1>`;
@@ -19,19 +19,19 @@ export async function usagePage(c: Context<Signed>, { store }: WebDeps) {
     return page(
       c,
       "Usage",
-      html`${heading}${empty("Nothing was used", "Requests to a model are counted here as they are made.")}`,
+      html`${heading}${emptyState("Nothing was used", "Requests to a model are counted here as they are made.")}`,
     );
 
   const { requests, tokens, cost } = totalOf(rows);
   const totals = [
-    ["Tokens", figure(tokens)],
-    ["Requests", figure(requests)],
+    ["Tokens", formatCount(tokens)],
+    ["Requests", formatCount(requests)],
     ["Cost", cost > 0 ? describeCost(cost) : "no prices set"],
   ];
   const byDay = totalsBy("day", rows);
   const byRepository = [...totalsBy("repository", rows)]
     .sort(([, a], [, b]) => b.tokens - a.tokens)
-    .slice(0, REPOSITORIES_LISTED);
+    .slice(0, MAX_REPOSITORIES);
   return page(
     c,
     "Usage",
@@ -42,8 +42,8 @@ export async function usagePage(c: Context<Signed>, { store }: WebDeps) {
       ["Repository", "Tokens", "Requests", "Cost"],
       byRepository.map(([name, total]) => [
         name,
-        figure(total.tokens),
-        figure(total.requests),
+        formatCount(total.tokens),
+        formatCount(total.requests),
         total.cost > 0 ? describeCost(total.cost) : "",
       ]),
     )}`,
@@ -62,17 +62,17 @@ function totalsBy(field: "day" | "repository", rows: DayUsage[]) {
 }
 
 function chart(days: { day: string; tokens: number }[]): Html {
-  const most = Math.max(...days.map(({ tokens }) => tokens), 1);
+  const peak = Math.max(...days.map(({ tokens }) => tokens), 1);
   const bars = days.map(({ day, tokens }, index) => {
-    const height = Math.max((tokens / most) * 100, 0.6);
-    return html`<rect class="${tokens > 0 ? "" : "idle"}" x="${index + 0.12}" y="${100 - height}" width="0.76" height="${height}"><title>${day}: ${figure(tokens)} tokens</title></rect>`;
+    const height = Math.max((tokens / peak) * 100, 0.6);
+    return html`<rect class="${tokens > 0 ? "" : "idle"}" x="${index + 0.12}" y="${100 - height}" width="0.76" height="${height}"><title>${day}: ${formatCount(tokens)} tokens</title></rect>`;
   });
-  const spoken = days
+  const screenReaderText = days
     .filter(({ tokens }) => tokens > 0)
-    .map(({ day, tokens }) => `${day}: ${figure(tokens)}`);
+    .map(({ day, tokens }) => `${day}: ${formatCount(tokens)}`);
   return html`<figure class="card">
-    <figcaption><h2>Tokens a day</h2><small>at most ${figure(most)}</small></figcaption>
-    <svg role="img" aria-label="Tokens a day. ${spoken.join("; ")}" viewBox="0 0 ${days.length} 100" preserveAspectRatio="none">${bars}</svg>
+    <figcaption><h2>Tokens a day</h2><small>at most ${formatCount(peak)}</small></figcaption>
+    <svg role="img" aria-label="Tokens a day. ${screenReaderText.join("; ")}" viewBox="0 0 ${days.length} 100" preserveAspectRatio="none">${bars}</svg>
     <div class="axis"><small>${days[0]?.day}</small><small>today</small></div>
   </figure>`;
 }

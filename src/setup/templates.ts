@@ -1,8 +1,10 @@
+// The first `.env` and `familiard.yml`, which `familiard init` writes.
+
 import { randomBytes } from "node:crypto";
 import { type Answers, defaultModelOf, LOCAL_URL } from "./answers.ts";
-import type { Registered } from "./registration.ts";
+import type { RegisteredApp } from "./registration.ts";
 
-export function envFile({ apiUrl, publicUrl, proxyUrl, model }: Answers, app: Registered): string {
+export function renderEnvFile({ apiUrl, publicUrl, proxyUrl, model }: Answers, app: RegisteredApp): string {
   return `# The key for ${model.id}. Fill it in, or set it in the real environment.
 ${model.provider.key_env}=
 
@@ -20,7 +22,7 @@ GITHUB_CLIENT_SECRET=${app.client_secret}
 `;
 }
 
-export function configFile({ familiar, harness, model, installed }: Answers): string {
+export function renderConfigFile({ familiar, harness, model, installed }: Answers): string {
   const id = JSON.stringify(familiar);
   const others = installed
     .filter((other) => other !== harness)
