@@ -12,7 +12,7 @@ import {
   LATER_QUESTION,
   LONG_TASK,
   MEMORY_KEY,
-  nextMove,
+  nextStep,
   QUESTION,
   REVIEW_COMMENT,
   STRANGERS_ISSUE,
@@ -36,9 +36,9 @@ export async function setUpDemo(github: SimulatedGitHub) {
 
   const script: Script = async (conversation) => {
     if (conversation.outputs.length === 0) await showBrief();
-    const move = nextMove(conversation);
-    if ("run" in move && isNarrated) printStep("harness", `$ ${move.run}`);
-    return move;
+    const step = nextStep(conversation);
+    if ("run" in step && isNarrated) printStep("harness", `$ ${step.run}`);
+    return step;
   };
 
   async function play(store: Store, signal: AbortSignal): Promise<void> {

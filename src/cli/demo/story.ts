@@ -1,4 +1,4 @@
-import type { Conversation, Move } from "../../simulator/model/conversation.ts";
+import type { Conversation, ModelStep } from "../../simulator/model/conversation.ts";
 
 // The demo's content: the repository, what Alice writes, and the model's scripted replies.
 
@@ -87,7 +87,7 @@ const SCENES: { cue: string; commands: string[]; conclude(printed: string): stri
   },
 ];
 
-export function nextMove({ prompt, outputs }: Conversation): Move {
+export function nextStep({ prompt, outputs }: Conversation): ModelStep {
   const scene = SCENES.find(({ cue }) => prompt.includes(cue));
   if (!scene) return { say: "The demo's script has no lines for this." };
   const command = scene.commands[outputs.length];

@@ -1,9 +1,9 @@
 import { type Context, Hono } from "hono";
 import { MANIFEST } from "../../github/manifest.ts";
 import { tokenRequest } from "./auth.ts";
-import { bodyOf, found, page, refuse } from "./http.ts";
+import { authorizeRepo, type Simulation, tokenOf } from "./authorize.ts";
+import { orNotFound, paginate, parseBody, refuse } from "./http.ts";
 import { jsonOf } from "./json.ts";
-import { type Parts, scopeOf, tokenOf } from "./scope.ts";
 import { APP } from "./world.ts";
 
 const PERMISSION_OF_ROLE = {
@@ -14,13 +14,13 @@ const PERMISSION_OF_ROLE = {
   read: "read",
 };
 
-/** Like the real ones, too large for a number. */
+/** Real delivery ids are too large for a JavaScript number, so these are too. */
 const FIRST_DELIVERY_ID = 2n ** 61n + 1n;
 
-/** The App, its tokens, and who may do what. */
-export function appRoutes(parts: Parts): Hono {
-  const { world, auth, webhooks } = parts;
-  const metadata = (c: Context) => scopeOf(c, parts, ["metadata", "read"]);
+/** The routes for the App, its deliveries and tokens, users, and repository permissions. */
+export function appRoutes(simulation: Simulation): Hono {
+  const { world, auth, webhooks } = simulation;
+  const metadata = (c: Context) => authorizeRepo(c, simulation, ["metadata", "read"]);
 
   return new Hono()
     .get("/app", (c) => {
@@ -50,14 +50,16 @@ export function appRoutes(parts: Parts): Hono {
     })
     .post("/app/hook/deliveries/:id/attempts", (c) => {
       auth.requireApp(c.req.header("authorization"));
-      const { delivery } = found(webhooks.attempts[Number(BigInt(c.req.param("id")) - FIRST_DELIVERY_ID)]);
+      const { delivery } = orNotFound(
+        webhooks.attempts[Number(BigInt(c.req.param("id")) - FIRST_DELIVERY_ID)],
+      );
       webhooks.send(delivery).catch(() => {});
       return c.json({}, 202);
     })
     .get("/app/installations", (c) => {
       auth.requireApp(c.req.header("authorization"));
       return c.json(
-        page(c, [...world.installations]).map(([owner, id]) => ({
+        paginate(c, [...world.installations]).map(([owner, id]) => ({
           id,
           account: world.user(owner),
           permissions: MANIFEST.default_permissions,
@@ -66,7 +68,7 @@ export function appRoutes(parts: Parts): Hono {
     })
     .post("/app/installations/:id/access_tokens", async (c) => {
       auth.requireApp(c.req.header("authorization"));
-      return c.json(auth.mint(Number(c.req.param("id")), await bodyOf(c, tokenRequest)), 201);
+      return c.json(auth.mint(Number(c.req.param("id")), await parseBody(c, tokenRequest)), 201);
     })
     .get("/users/:login", (c) => {
       const login = c.req.param("login");
@@ -77,7 +79,7 @@ export function appRoutes(parts: Parts): Hono {
       const all = world.repositories.filter((repo) => world.installationOf(repo) === installationId);
       return c.json({
         total_count: all.length,
-        repositories: page(c, all).map((repo) => jsonOf(world, repo).repository()),
+        repositories: paginate(c, all).map((repo) => jsonOf(world, repo).repository()),
       });
     })
     .get("/repos/:owner/:repo/assignees/:login", (c) =>

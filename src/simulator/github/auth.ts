@@ -12,17 +12,17 @@ export const tokenRequest = z.object({
   permissions: permissions.default(MANIFEST.default_permissions),
 });
 
-export type Need = [permission: string, level: "read" | "write"];
-type Grant = z.output<typeof tokenRequest> & { installationId: number; expiresAt: number };
+export type Permission = [permission: string, level: "read" | "write"];
+type TokenGrant = z.output<typeof tokenRequest> & { installationId: number; expiresAt: number };
 
 const KEYS = generateKeyPairSync("rsa", { modulusLength: 2048 });
 
 const claims = z.object({ iss: z.coerce.number(), iat: z.number(), exp: z.number() });
 
-/** The App's key, and the installation tokens that it has been exchanged for. */
+/** Verifies the App's JSON web tokens, and issues and checks installation tokens. */
 export class Auth {
   readonly #world: World;
-  readonly tokens = new Map<string, Grant>();
+  readonly tokens = new Map<string, TokenGrant>();
   readonly privateKey = KEYS.privateKey.export({ type: "pkcs1", format: "pem" }).toString();
 
   constructor(world: World) {
@@ -38,7 +38,7 @@ export class Auth {
       Buffer.from(signature, "base64url"),
     );
     const { data } = claims.safeParse(parseJson(Buffer.from(payload, "base64url").toString()));
-    // By the real clock: skipping time is for making tokens old, not for disagreeing with the App's machine.
+    // Use the real clock. The simulated one is advanced to expire installation tokens, not to simulate clock skew.
     const now = Date.now() / 1000;
     const isCurrent = data && data.iat <= now && now < data.exp && data.exp <= now + 600;
     if (!isSigned || !isCurrent || data.iss !== APP.id) refuse(401, "A JSON web token could not be decoded");
@@ -86,13 +86,13 @@ export class Auth {
     };
   }
 
-  requireToken(token: string | undefined): Grant {
+  requireToken(token: string | undefined): TokenGrant {
     const grant = this.tokens.get(token ?? "");
     if (grant && this.#world.now() < grant.expiresAt) return grant;
     return refuse(401, "Bad credentials", { "www-authenticate": 'Basic realm="GitHub"' });
   }
 
-  requireAccess(token: string | undefined, repo: Repository, need: Need): void {
+  requireAccess(token: string | undefined, repo: Repository, need: Permission): void {
     const grant = this.requireToken(token);
     const isNamed = grant.repository_ids.length === 0 || grant.repository_ids.includes(repo.id);
     if (!isNamed || this.#world.installationOf(repo) !== grant.installationId) refuse(404, "Not Found");

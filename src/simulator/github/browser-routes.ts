@@ -2,14 +2,14 @@ import { randomUUID } from "node:crypto";
 import { type Context, Hono } from "hono";
 import { html } from "hono/html";
 import { z } from "zod";
-import { bodyOf, found, page, refuse } from "./http.ts";
+import { type Simulation, tokenOf } from "./authorize.ts";
+import { orNotFound, paginate, parseBody, refuse } from "./http.ts";
 import { jsonOf } from "./json.ts";
-import { type Parts, tokenOf } from "./scope.ts";
 import { APP } from "./world.ts";
 
 export const OAUTH_CLIENT = { client_id: "Iv1.simulated", client_secret: randomUUID() };
 
-const exchange = z.object({
+const tokenExchange = z.object({
   client_id: z.literal(OAUTH_CLIENT.client_id),
   client_secret: z.literal(OAUTH_CLIENT.client_secret),
   code: z.string(),
@@ -22,12 +22,12 @@ const manifest = z.object({
   hook_attributes: z.object({ url: z.url() }),
 });
 
-/** What people do in a browser, signing in and registering an App, and the API calls that follow. */
-export function browserRoutes({ world, auth, webhooks }: Parts, api: string): Hono {
+/** The pages for OAuth sign-in and for registering an App, and the API calls that follow them. */
+export function browserRoutes({ world, auth, webhooks }: Simulation, api: string): Hono {
   const codes = new Map<string, string>();
   const logins = new Map<string, string>();
 
-  const back = (to: string, state: string, subject: string) => {
+  const redirectWithCode = (to: string, state: string, subject: string) => {
     const code = randomUUID();
     codes.set(code, subject);
     return `${to}?${new URLSearchParams({ code, state })}`;
@@ -38,21 +38,22 @@ export function browserRoutes({ world, auth, webhooks }: Parts, api: string): Ho
     return subject;
   };
   const loginOf = (c: Context) => logins.get(tokenOf(c) ?? "") ?? refuse(401, "Bad credentials");
-  const reachedBy = (c: Context) =>
+  const visibleRepositories = (c: Context) =>
     world.repositories.filter((repo) => repo.roles[loginOf(c)] && world.installationOf(repo));
 
   return new Hono()
     .get("/login/oauth/authorize", (c) => {
       const { redirect_uri = "", state = "" } = c.req.query();
-      if (world.signedIn) return c.redirect(back(redirect_uri, state, world.signedIn));
+      if (world.signedIn) return c.redirect(redirectWithCode(redirect_uri, state, world.signedIn));
       const people = new Set(world.repositories.flatMap(({ roles }) => Object.keys(roles)));
       const links = [...people].map(
-        (login) => html`<li><a href="${back(redirect_uri, state, login)}">Continue as ${login}</a></li>`,
+        (login) =>
+          html`<li><a href="${redirectWithCode(redirect_uri, state, login)}">Continue as ${login}</a></li>`,
       );
       return c.html(html`<h1>Simulated GitHub</h1><ul>${links}</ul>`);
     })
     .post("/login/oauth/access_token", async (c) => {
-      const login = redeem((await bodyOf(c, exchange)).code);
+      const login = redeem((await parseBody(c, tokenExchange)).code);
       if (!login) return c.json({ error: "bad_verification_code" });
       const access_token = `ghu_${randomUUID().replaceAll("-", "")}`;
       logins.set(access_token, login);
@@ -60,12 +61,14 @@ export function browserRoutes({ world, auth, webhooks }: Parts, api: string): Ho
     })
     .get(`${api}/user`, (c) => c.json(world.user(loginOf(c))))
     .get(`${api}/user/installations`, (c) => {
-      const all = [...new Set(reachedBy(c).map((repo) => world.installationOf(repo)))];
-      return c.json({ total_count: all.length, installations: page(c, all).map((id) => ({ id })) });
+      const all = [...new Set(visibleRepositories(c).map((repo) => world.installationOf(repo)))];
+      return c.json({ total_count: all.length, installations: paginate(c, all).map((id) => ({ id })) });
     })
     .get(`${api}/user/installations/:id/repositories`, (c) => {
-      const all = reachedBy(c).filter((repo) => world.installationOf(repo) === Number(c.req.param("id")));
-      const repositories = page(c, all).map((repo) => {
+      const all = visibleRepositories(c).filter(
+        (repo) => world.installationOf(repo) === Number(c.req.param("id")),
+      );
+      const repositories = paginate(c, all).map((repo) => {
         const role = repo.roles[loginOf(c)] ?? "read";
         const permissions = {
           admin: role === "admin",
@@ -79,11 +82,11 @@ export function browserRoutes({ world, auth, webhooks }: Parts, api: string): Ho
     .on("POST", ["/settings/apps/new", "/organizations/:org/settings/apps/new"], async (c) => {
       const text = String((await c.req.parseBody()).manifest);
       const { name, redirect_url } = manifest.parse(JSON.parse(text));
-      const to = back(redirect_url, c.req.query("state") ?? "", text);
+      const to = redirectWithCode(redirect_url, c.req.query("state") ?? "", text);
       return c.html(html`<h1>${name}</h1><pre>${text}</pre><a href="${to}">Create GitHub App</a>`);
     })
     .post(`${api}/app-manifests/:code/conversions`, (c) => {
-      found(redeem(c.req.param("code")));
+      orNotFound(redeem(c.req.param("code")));
       const secrets = { pem: auth.privateKey, webhook_secret: webhooks.secret, ...OAUTH_CLIENT };
       return c.json({ ...APP, html_url: `${world.url}/github-apps/${APP.slug}`, ...secrets }, 201);
     });

@@ -1,30 +1,30 @@
 import { Hono } from "hono";
 import { git, gitBytes } from "../../git/git.ts";
+import { authorizeRepo, type Simulation } from "./authorize.ts";
 import { commitOf } from "./git-storage.ts";
-import { found, refuse } from "./http.ts";
-import { type Parts, scopeOf } from "./scope.ts";
+import { orNotFound, refuse } from "./http.ts";
 
-const LARGEST_SENT = 1024 * 1024;
+const MAX_INLINE_BYTES = 1024 * 1024;
 
-export function contentRoutes(parts: Parts): Hono {
-  // By commit. Most requests look for a policy file that is not there, and need not start git.
+export function contentRoutes(simulation: Simulation): Hono {
+  // File listings, cached by commit. Most requests are for a policy file that does not exist, and need not start git.
   const listings = new Map<string, string>();
 
   return new Hono().get("/repos/:owner/:repo/contents/:path{.+}", async (c) => {
-    const { repo } = scopeOf(c, parts, ["contents", "read"]);
+    const { repo } = authorizeRepo(c, simulation, ["contents", "read"]);
     const path = c.req.param("path");
     const commit = (await commitOf(repo, c.req.query("ref") ?? "HEAD")) ?? refuse(404, "Not Found");
     if (!listings.has(commit))
       listings.set(commit, await git(["ls-tree", "-r", "-t", "-z", commit], { cwd: repo.gitDir }));
     const entries = listings.get(commit)?.split("\0");
-    const entry = found(entries?.find((each) => each.slice(each.indexOf("\t") + 1) === path));
+    const entry = orNotFound(entries?.find((each) => each.slice(each.indexOf("\t") + 1) === path));
     const [, type, id = ""] = entry.split(/\s/);
     if (type === "tree") return c.json([]);
     if (type !== "blob") refuse(404, "Not Found");
 
     const bytes = await gitBytes(["cat-file", "blob", id], { cwd: repo.gitDir });
     const content =
-      bytes.length > LARGEST_SENT
+      bytes.length > MAX_INLINE_BYTES
         ? { encoding: "none", content: "" }
         : { encoding: "base64", content: bytes.toString("base64").replace(/.{60}/g, "$&\n") };
     return c.json({ type: "file", path, size: bytes.length, ...content });

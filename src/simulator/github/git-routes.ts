@@ -3,16 +3,16 @@ import { execa } from "execa";
 import { Hono } from "hono";
 import type { Auth } from "./auth.ts";
 import { movePullRefs } from "./git-storage.ts";
-import { found, refuse } from "./http.ts";
+import { orNotFound, refuse } from "./http.ts";
 import type { World } from "./world.ts";
 
-/** Git's smart HTTP protocol. Like a private repository, it wants a token even to read. */
+/** Git's smart HTTP protocol. Every repository requires a token, even to read. */
 export function gitRoutes(world: World, auth: Auth): Hono {
   let capabilities: Buffer | undefined;
 
   return new Hono().all("/:owner/:repo{[^/]+\\.git}/:rest{.+}", async (c) => {
     const { owner, repo: folder, rest } = c.req.param();
-    const repo = found(
+    const repo = orNotFound(
       world.repositories.find((each) => each.owner === owner && `${each.name}.git` === folder),
     );
     const isDiscovery = rest === "info/refs";
@@ -39,24 +39,24 @@ export function gitRoutes(world: World, auth: Auth): Hono {
       });
       return Buffer.from(stdout);
     };
-    const answer = (kind: string, body: Buffer) =>
+    const respond = (kind: string, body: Buffer) =>
       new Response(body, { headers: { "content-type": `application/x-${service}-${kind}` } });
 
     const body = new Uint8Array(await c.req.arrayBuffer());
     if (!isDiscovery)
-      return answer(
+      return respond(
         "result",
         await serve(c.req.header("content-encoding") === "gzip" ? gunzipSync(body) : body),
       );
 
     await movePullRefs(repo);
-    // Version 2 begins with git's capabilities alone, which are the same for every repository.
+    // Protocol version 2 advertises only git's capabilities, which are the same for every repository.
     if (!isPush && protocol === "version=2") {
       capabilities ??= await serve(body, "--advertise-refs");
-      return answer("advertisement", capabilities);
+      return respond("advertisement", capabilities);
     }
     const heading = Buffer.from(`${packetLine(`# service=${service}\n`)}0000`);
-    return answer("advertisement", Buffer.concat([heading, await serve(body, "--advertise-refs")]));
+    return respond("advertisement", Buffer.concat([heading, await serve(body, "--advertise-refs")]));
   });
 }
 

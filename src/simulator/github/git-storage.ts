@@ -5,10 +5,13 @@ import { Readable } from "node:stream";
 import { git, tryGit } from "../../git/git.ts";
 import { isPull, type PullIssue, type Repository } from "./world.ts";
 
-/** A file's text, another kind of entry, or `null` to delete it. A submodule's `content` is its commit. */
+/**
+ * By path: a file's text, an entry with another mode, or `null` to delete it. A submodule's `content` is its commit
+ * id.
+ */
 export type Files = Record<string, string | null | { mode: "100755" | "120000" | "160000"; content: string }>;
 
-/** The pushes that GitHub refuses from an App without the `workflows` permission. */
+/** Rejects what GitHub rejects: hidden refs, files over 100 MB, and workflows from an App without that permission. */
 const PRE_RECEIVE = `#!/bin/sh
 while read -r old new ref; do
   case "$ref" in refs/heads/* | refs/tags/*) ;; *) echo "deny updating a hidden ref"; exit 1 ;; esac
@@ -24,8 +27,8 @@ done
 
 const CONFIG = "[core]\nbare = true\n[receive]\nautogc = false\n";
 
-// Tests make hundreds of these repositories, and starting git is most of what each costs. So the simplest things
-// are done on the files.
+// Tests create hundreds of these repositories, and starting git is most of the cost. So the simplest operations read
+// and write git's files directly.
 
 export async function createGitStorage({ gitDir, defaultBranch }: Repository): Promise<void> {
   for (const folder of ["hooks", "objects/pack", "refs"])
@@ -58,7 +61,7 @@ export async function headOf(
   return tip ?? current;
 }
 
-/** The same for all pull requests at once. */
+/** Updates `refs/pull/N/head` for every open pull request. */
 export async function movePullRefs(repo: Repository): Promise<void> {
   for (const issue of repo.issues.filter(isPull)) if (issue.state === "open") await headOf(repo, issue);
 }

@@ -11,11 +11,11 @@ export function refuse(
   throw new HTTPException(status, { res: Response.json({ message }, { status, headers }) });
 }
 
-export function found<T>(value: T | undefined): T {
+export function orNotFound<T>(value: T | undefined): T {
   return value ?? refuse(404, "Not Found");
 }
 
-export async function bodyOf<T>(c: Context, schema: z.ZodType<T>): Promise<T> {
+export async function parseBody<T>(c: Context, schema: z.ZodType<T>): Promise<T> {
   const { data, error } = schema.safeParse(await c.req.json().catch(() => ({})));
   if (!error) return data;
   return refuse(
@@ -25,7 +25,7 @@ export async function bodyOf<T>(c: Context, schema: z.ZodType<T>): Promise<T> {
 }
 
 /** One page of a list, with a link to the next. */
-export function page<T>(c: Context, items: T[]): T[] {
+export function paginate<T>(c: Context, items: T[]): T[] {
   const size = Math.min(Number(c.req.query("per_page") ?? 30), 100);
   const number = Number(c.req.query("page") ?? 1);
   if (number * size < items.length) {
@@ -36,8 +36,9 @@ export function page<T>(c: Context, items: T[]): T[] {
   return items.slice((number - 1) * size, number * size);
 }
 
-export async function react(c: Context, subject: { reactions?: string[] }): Promise<Response> {
-  const { content } = await bodyOf(c, z.object({ content: z.string() }));
+/** Handles a request that adds a reaction. */
+export async function addReaction(c: Context, subject: { reactions?: string[] }): Promise<Response> {
+  const { content } = await parseBody(c, z.object({ content: z.string() }));
   subject.reactions = [...new Set([...(subject.reactions ?? []), content])];
   return c.json({ content }, 201);
 }

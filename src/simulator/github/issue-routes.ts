@@ -1,19 +1,22 @@
 import { type Context, Hono } from "hono";
 import { z } from "zod";
-import type { Need } from "./auth.ts";
-import { bodyOf, found, page, react } from "./http.ts";
+import type { Permission } from "./auth.ts";
+import { authorizeRepo, type Simulation } from "./authorize.ts";
+import { addReaction, orNotFound, paginate, parseBody } from "./http.ts";
 import { body } from "./limits.ts";
-import { type Parts, scopeOf } from "./scope.ts";
 import type { Issue } from "./world.ts";
 
 const newText = z.object({ body: body.min(1) });
 
-export function issueRoutes(parts: Parts): Hono {
-  const { world, webhooks } = parts;
-  const needOn = (issue: Issue, level: Need[1]): Need => [issue.pull ? "pull_requests" : "issues", level];
-  const threadOf = (c: Context, level: Need[1]) => {
-    const scope = scopeOf(c, parts, ["metadata", "read"]);
-    scope.require(needOn(scope.issue(), level));
+export function issueRoutes(simulation: Simulation): Hono {
+  const { world, webhooks } = simulation;
+  const permissionFor = (issue: Issue, level: Permission[1]): Permission => [
+    issue.pull ? "pull_requests" : "issues",
+    level,
+  ];
+  const threadOf = (c: Context, level: Permission[1]) => {
+    const scope = authorizeRepo(c, simulation, ["metadata", "read"]);
+    scope.require(permissionFor(scope.issue(), level));
     return { ...scope, issue: scope.issue() };
   };
 
@@ -25,26 +28,29 @@ export function issueRoutes(parts: Parts): Hono {
     })
     .get("/:number/comments", (c) => {
       const { json, issue } = threadOf(c, "read");
-      return c.json(page(c, issue.comments).map((comment) => json.comment(issue, comment)));
+      return c.json(paginate(c, issue.comments).map((comment) => json.comment(issue, comment)));
     })
     .post("/:number/comments", async (c) => {
       const { repo, json, issue } = threadOf(c, "write");
-      const comment = world.newComment(world.bot, (await bodyOf(c, newText)).body);
+      const comment = world.newComment(world.bot, (await parseBody(c, newText)).body);
       issue.comments.push(comment);
       const created = json.comment(issue, comment);
       webhooks.echo(repo, "issue_comment", { action: "created", issue: json.issue(issue), comment: created });
       return c.json(created, 201);
     })
-    .post("/:number/reactions", (c) => react(c, threadOf(c, "write").issue))
+    .post("/:number/reactions", (c) => addReaction(c, threadOf(c, "write").issue))
     .post("/comments/:id/reactions", (c) => {
-      const { repo, id } = scopeOf(c, parts, ["issues", "write"]);
-      return react(c, found(repo.issues.flatMap(({ comments }) => comments).find((each) => each.id === id)));
+      const { repo, id } = authorizeRepo(c, simulation, ["issues", "write"]);
+      return addReaction(
+        c,
+        orNotFound(repo.issues.flatMap(({ comments }) => comments).find((each) => each.id === id)),
+      );
     })
     .patch("/comments/:id", async (c) => {
-      const { repo, json, id, require } = scopeOf(c, parts, ["metadata", "read"]);
-      const issue = found(repo.issues.find(({ comments }) => comments.some((each) => each.id === id)));
-      require(needOn(issue, "write"));
-      const comment = found(issue.comments.find((each) => each.id === id));
-      return c.json(json.comment(issue, Object.assign(comment, await bodyOf(c, newText))));
+      const { repo, json, id, require } = authorizeRepo(c, simulation, ["metadata", "read"]);
+      const issue = orNotFound(repo.issues.find(({ comments }) => comments.some((each) => each.id === id)));
+      require(permissionFor(issue, "write"));
+      const comment = orNotFound(issue.comments.find((each) => each.id === id));
+      return c.json(json.comment(issue, Object.assign(comment, await parseBody(c, newText))));
     });
 }

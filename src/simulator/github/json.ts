@@ -10,7 +10,7 @@ import {
   type World,
 } from "./world.ts";
 
-/** A repository's things, in the shapes that GitHub's API and webhooks give them. */
+/** Serializers for a repository's objects, in the shapes of GitHub's API and webhooks. */
 export function jsonOf(world: World, repo: Repository) {
   const url = `${world.url}/${repo.owner}/${repo.name}`;
   const urlOf = ({ pull, number }: Issue) => `${url}/${pull ? "pull" : "issues"}/${number}`;

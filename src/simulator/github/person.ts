@@ -1,6 +1,6 @@
+import type { Simulation } from "./authorize.ts";
 import { commit, commitOf, type Files, headOf } from "./git-storage.ts";
 import { jsonOf } from "./json.ts";
-import type { Parts } from "./scope.ts";
 import type { Payload } from "./webhooks.ts";
 import { type CheckRun, type Issue, isPull, type PullIssue, type Repository, type Review } from "./world.ts";
 
@@ -12,15 +12,15 @@ type NewReview = {
   comments?: { body: string; path?: string; line?: number; diffHunk?: string; inReplyTo?: number }[];
 };
 
-/** What someone can do on a repository's pages. Each action sends the deliveries that GitHub would. */
-export function person({ world, webhooks }: Parts, repo: Repository, login: string) {
+/** The actions of one person on a repository. Each sends the webhooks that GitHub would. */
+export function person({ world, webhooks }: Simulation, repo: Repository, login: string) {
   const user = world.user(login);
   const json = jsonOf(world, repo);
   const emit = (event: string, payload: Payload) => webhooks.emit(repo, event, { ...payload, sender: user });
-  const touched = <T extends Issue>(issue: T) => Object.assign(issue, { updatedAt: world.timestamp() });
-  const changed = (issue: Issue, action: string, more = {}) =>
-    emit("issues", { action, issue: json.issue(touched(issue)), ...more });
-  const pullJson = async (issue: PullIssue) => json.pull(touched(issue), await headOf(repo, issue));
+  const touch = <T extends Issue>(issue: T) => Object.assign(issue, { updatedAt: world.timestamp() });
+  const emitIssueEvent = (issue: Issue, action: string, more = {}) =>
+    emit("issues", { action, issue: json.issue(touch(issue)), ...more });
+  const pullJson = async (issue: PullIssue) => json.pull(touch(issue), await headOf(repo, issue));
   const checkJson = (check: CheckRun, issue: Issue | undefined) => ({
     ...json.checkRun(check),
     pull_requests: issue?.pull ? [{ number: issue.number, head: { ref: issue.pull.head } }] : [],
@@ -35,9 +35,9 @@ export function person({ world, webhooks }: Parts, repo: Repository, login: stri
         labels,
         assignees: assignees.map((name) => world.user(name)),
       });
-      await changed(issue, "opened");
-      for (const assignee of issue.assignees) await changed(issue, "assigned", { assignee });
-      for (const name of labels) await changed(issue, "labeled", { label: { name } });
+      await emitIssueEvent(issue, "opened");
+      for (const assignee of issue.assignees) await emitIssueEvent(issue, "assigned", { assignee });
+      for (const name of labels) await emitIssueEvent(issue, "labeled", { label: { name } });
       return issue;
     },
 
@@ -84,39 +84,39 @@ export function person({ world, webhooks }: Parts, repo: Repository, login: stri
 
     async assign(issue: Issue, name: string): Promise<void> {
       issue.assignees.push(world.user(name));
-      await changed(issue, "assigned", { assignee: world.user(name) });
+      await emitIssueEvent(issue, "assigned", { assignee: world.user(name) });
     },
 
     async unassign(issue: Issue, name: string): Promise<void> {
       issue.assignees = issue.assignees.filter(({ login }) => login !== name);
-      await changed(issue, "unassigned", { assignee: world.user(name) });
+      await emitIssueEvent(issue, "unassigned", { assignee: world.user(name) });
     },
 
     async label(issue: Issue, name: string): Promise<void> {
       issue.labels.push(name);
-      await changed(issue, "labeled", { label: { name } });
+      await emitIssueEvent(issue, "labeled", { label: { name } });
     },
 
     async unlabel(issue: Issue, name: string): Promise<void> {
       issue.labels = issue.labels.filter((label) => label !== name);
-      await changed(issue, "unlabeled", { label: { name } });
+      await emitIssueEvent(issue, "unlabeled", { label: { name } });
     },
 
     async edit(issue: Issue, body: string): Promise<void> {
       issue.body = body;
-      await changed(issue, "edited");
+      await emitIssueEvent(issue, "edited");
     },
 
     async close(issue: Issue): Promise<void> {
       issue.state = "closed";
       if (isPull(issue))
         await emit("pull_request", { action: "closed", pull_request: await pullJson(issue) });
-      else await changed(issue, "closed");
+      else await emitIssueEvent(issue, "closed");
     },
 
     async comment(issue: Issue, body: string): Promise<void> {
       const comment = world.newComment(user, body);
-      touched(issue).comments.push(comment);
+      touch(issue).comments.push(comment);
       await emit("issue_comment", {
         action: "created",
         issue: json.issue(issue),
@@ -124,7 +124,7 @@ export function person({ world, webhooks }: Parts, repo: Repository, login: stri
       });
     },
 
-    /** A job of GitHub Actions ends, on a pull request's head or on the default branch. */
+    /** Completes a GitHub Actions job, on a pull request's head or on the default branch. */
     async finishJob(
       issue: PullIssue | undefined,
       { name = "test", conclusion = "failure", log = "" } = {},
@@ -149,7 +149,7 @@ export function person({ world, webhooks }: Parts, repo: Repository, login: stri
       await emit("pull_request", { action: "ready_for_review", pull_request: await pullJson(issue) });
     },
 
-    /** Returns the ids of its inline comments. */
+    /** Submits a review, and returns the ids of its inline comments. */
     async review(
       issue: PullIssue,
       { body = "", state = "COMMENTED", comments = [] }: NewReview,

@@ -1,13 +1,13 @@
 import { Hono } from "hono";
 import { z } from "zod";
 import { git } from "../../git/git.ts";
+import { authorizePull, authorizeRepo, type Simulation } from "./authorize.ts";
 import { commitOf, headOf } from "./git-storage.ts";
-import { bodyOf, page, refuse } from "./http.ts";
+import { paginate, parseBody, refuse } from "./http.ts";
 import { body, title } from "./limits.ts";
-import { type Parts, pullOf, scopeOf } from "./scope.ts";
 import { isPull } from "./world.ts";
 
-const LISTED_FILES = 3000;
+const MAX_LISTED_FILES = 3000;
 
 const newPull = z.object({
   title,
@@ -17,13 +17,13 @@ const newPull = z.object({
   draft: z.boolean().default(false),
 });
 
-export function pullRoutes(parts: Parts): Hono {
-  const { world } = parts;
+export function pullRoutes(simulation: Simulation): Hono {
+  const { world } = simulation;
 
   return new Hono()
     .basePath("/repos/:owner/:repo/pulls")
     .get("/", async (c) => {
-      const { repo, json } = scopeOf(c, parts, ["pull_requests", "read"]);
+      const { repo, json } = authorizeRepo(c, simulation, ["pull_requests", "read"]);
       const { state = "open", head } = c.req.query();
       const matching = repo.issues
         .filter(isPull)
@@ -31,14 +31,14 @@ export function pullRoutes(parts: Parts): Hono {
         .filter(({ pull }) => head === undefined || (!pull.isFork && head === `${repo.owner}:${pull.head}`));
       return c.json(
         await Promise.all(
-          page(c, matching).map(async (issue) => json.pull(issue, await headOf(repo, issue))),
+          paginate(c, matching).map(async (issue) => json.pull(issue, await headOf(repo, issue))),
         ),
       );
     })
     .post("/", async (c) => {
-      const { repo, json, require } = scopeOf(c, parts, ["pull_requests", "write"]);
+      const { repo, json, require } = authorizeRepo(c, simulation, ["pull_requests", "write"]);
       require(["contents", "read"]);
-      const { head, base, draft, ...text } = await bodyOf(c, newPull);
+      const { head, base, draft, ...text } = await parseBody(c, newPull);
       const [sha, baseSha] = await Promise.all(
         [head, base].map((branch) => commitOf(repo, `refs/heads/${branch}`)),
       );
@@ -56,22 +56,22 @@ export function pullRoutes(parts: Parts): Hono {
       );
     })
     .get("/:number", async (c) => {
-      const { repo, json, issue } = pullOf(c, parts, "read");
+      const { repo, json, issue } = authorizePull(c, simulation, "read");
       return c.json(json.pull(issue, await headOf(repo, issue)));
     })
     .get("/:number/files", async (c) => {
-      const { repo, issue } = pullOf(c, parts, "read");
+      const { repo, issue } = authorizePull(c, simulation, "read");
       const range = `refs/heads/${issue.pull.base}...${await headOf(repo, issue)}`;
       const listing = await git(["diff", "--name-status", "--no-renames", "-z", range], { cwd: repo.gitDir });
       const files = [...listing.matchAll(/(.)\0([^\0]+)\0/g)].map(([, letter, filename]) => ({
         filename,
         status: letter === "A" ? "added" : letter === "D" ? "removed" : "modified",
       }));
-      return c.json(page(c, files.slice(0, LISTED_FILES)));
+      return c.json(paginate(c, files.slice(0, MAX_LISTED_FILES)));
     })
     .post("/:number/requested_reviewers", async (c) => {
-      const { repo, json, issue } = pullOf(c, parts, "write");
-      const { reviewers } = await bodyOf(c, z.object({ reviewers: z.array(z.string()) }));
+      const { repo, json, issue } = authorizePull(c, simulation, "write");
+      const { reviewers } = await parseBody(c, z.object({ reviewers: z.array(z.string()) }));
       if (!reviewers.every((login) => repo.roles[login]))
         refuse(422, "Reviews may only be requested from collaborators.");
       issue.pull.reviewers = reviewers;

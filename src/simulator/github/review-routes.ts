@@ -1,9 +1,9 @@
 import { type Context, Hono } from "hono";
 import { z } from "zod";
 import { git } from "../../git/git.ts";
-import { bodyOf, found, page, react, refuse } from "./http.ts";
+import { authorizePull, authorizeRepo, type Simulation, tokenOf } from "./authorize.ts";
+import { addReaction, orNotFound, paginate, parseBody, refuse } from "./http.ts";
 import { body } from "./limits.ts";
-import { type Parts, pullOf, scopeOf, tokenOf } from "./scope.ts";
 
 const newText = z.object({ body: body.min(1) });
 
@@ -21,32 +21,32 @@ const threadsQuery = z.object({
   variables: z.object({ owner: z.string(), repo: z.string(), number: z.int(), after: z.string().nullish() }),
 });
 
-export function reviewRoutes(parts: Parts): Hono {
-  const { world, webhooks } = parts;
+export function reviewRoutes(simulation: Simulation): Hono {
+  const { world, webhooks } = simulation;
   const commentOf = (c: Context) => {
-    const { repo, json, id } = scopeOf(c, parts, ["pull_requests", "write"]);
-    const issue = found(repo.issues.find(({ pull }) => pull?.comments.some((each) => each.id === id)));
-    return { json, issue, comment: found(issue.pull?.comments.find((each) => each.id === id)) };
+    const { repo, json, id } = authorizeRepo(c, simulation, ["pull_requests", "write"]);
+    const issue = orNotFound(repo.issues.find(({ pull }) => pull?.comments.some((each) => each.id === id)));
+    return { json, issue, comment: orNotFound(issue.pull?.comments.find((each) => each.id === id)) };
   };
 
   return new Hono()
     .basePath("/repos/:owner/:repo/pulls")
-    .post("/comments/:id/reactions", (c) => react(c, commentOf(c).comment))
+    .post("/comments/:id/reactions", (c) => addReaction(c, commentOf(c).comment))
     .patch("/comments/:id", async (c) => {
       const { json, issue, comment } = commentOf(c);
-      return c.json(json.reviewComment(issue, Object.assign(comment, await bodyOf(c, newText))));
+      return c.json(json.reviewComment(issue, Object.assign(comment, await parseBody(c, newText))));
     })
     .get("/:number/reviews", (c) => {
-      const { json, issue } = pullOf(c, parts, "read");
-      return c.json(page(c, issue.pull.reviews).map((review) => json.review(issue, review)));
+      const { json, issue } = authorizePull(c, simulation, "read");
+      return c.json(paginate(c, issue.pull.reviews).map((review) => json.review(issue, review)));
     })
     .get("/:number/reviews/:id", (c) => {
-      const { json, issue, id } = pullOf(c, parts, "read");
-      return c.json(json.review(issue, found(issue.pull.reviews.find((review) => review.id === id))));
+      const { json, issue, id } = authorizePull(c, simulation, "read");
+      return c.json(json.review(issue, orNotFound(issue.pull.reviews.find((review) => review.id === id))));
     })
     .post("/:number/reviews", async (c) => {
-      const { repo, json, issue } = pullOf(c, parts, "write");
-      const { commit_id, comments, body } = await bodyOf(c, newReview);
+      const { repo, json, issue } = authorizePull(c, simulation, "write");
+      const { commit_id, comments, body } = await parseBody(c, newReview);
       for (const { path, line, start_line = line } of comments) {
         const diff = await git(["diff", `refs/heads/${issue.pull.base}...${commit_id}`, "--", path], {
           cwd: repo.gitDir,
@@ -78,16 +78,16 @@ export function reviewRoutes(parts: Parts): Hono {
       return c.json(created);
     })
     .get("/:number/comments", (c) => {
-      const { json, issue } = pullOf(c, parts, "read");
-      return c.json(page(c, issue.pull.comments).map((comment) => json.reviewComment(issue, comment)));
+      const { json, issue } = authorizePull(c, simulation, "read");
+      return c.json(paginate(c, issue.pull.comments).map((comment) => json.reviewComment(issue, comment)));
     })
     .post("/:number/comments/:id/replies", async (c) => {
-      const { repo, json, issue, id } = pullOf(c, parts, "write");
-      const root = found(issue.pull.comments.find((comment) => comment.id === id));
+      const { repo, json, issue, id } = authorizePull(c, simulation, "write");
+      const root = orNotFound(issue.pull.comments.find((comment) => comment.id === id));
       if (root.inReplyTo) refuse(422, "Validation Failed: replies to replies are not supported");
       const reply = {
         ...root,
-        ...world.newComment(world.bot, (await bodyOf(c, newText)).body),
+        ...world.newComment(world.bot, (await parseBody(c, newText)).body),
         reviewId: world.nextId(),
         inReplyTo: id,
       };
@@ -103,12 +103,12 @@ export function reviewRoutes(parts: Parts): Hono {
 }
 
 /** Answers the one query that familiard makes. */
-export function graphqlRoutes({ world, auth }: Parts): Hono {
+export function graphqlRoutes({ world, auth }: Simulation): Hono {
   return new Hono().post("/api/graphql", async (c) => {
-    const { owner, repo: name, number, after } = (await bodyOf(c, threadsQuery)).variables;
-    const repo = found(world.repository(owner, name));
+    const { owner, repo: name, number, after } = (await parseBody(c, threadsQuery)).variables;
+    const repo = orNotFound(world.repository(owner, name));
     auth.requireAccess(tokenOf(c), repo, ["pull_requests", "read"]);
-    const roots = found(repo.issues[number - 1]?.pull).comments.filter(({ inReplyTo }) => !inReplyTo);
+    const roots = orNotFound(repo.issues[number - 1]?.pull).comments.filter(({ inReplyTo }) => !inReplyTo);
     const end = Number(after ?? 0) + 100;
     const nodes = roots.slice(end - 100, end).map(({ id, isResolved = false }) => ({
       isResolved,

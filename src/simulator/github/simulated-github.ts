@@ -21,7 +21,7 @@ import { APP, type Repository, World } from "./world.ts";
 
 const API_PATH = "/api/v3";
 
-/** A request. The path of one to the REST API starts after `/api/v3`. */
+/** A request to the simulator. For the REST API, `path` leaves out `/api/v3`. */
 export type Call = {
   kind: "api" | "other";
   method: string;
@@ -30,21 +30,25 @@ export type Call = {
   body: unknown;
 };
 
-/** Sees each call. It can `proceed` with it, answer in GitHub's place, or both. */
+/** Middleware for every call. It can `proceed` to the simulator, return its own response, or do both. */
 export type Interceptor = (call: Call, proceed: () => Promise<Response>) => Promise<Response>;
 
 export type SimulatedGitHub = Awaited<ReturnType<typeof startSimulatedGitHub>>;
 
-/** The part of GitHub that familiard uses, on loopback and at the addresses of an Enterprise Server. */
+/**
+ * Starts a simulation of the parts of GitHub that familiard uses. It listens on loopback, with the URL layout of
+ * Enterprise Server.
+ */
 export async function startSimulatedGitHub(folder: string) {
   const world = new World();
-  const parts = { world, auth: new Auth(world), webhooks: new Webhooks(world) };
+  const simulation = { world, auth: new Auth(world), webhooks: new Webhooks(world) };
 
   const app = new Hono().use(`${API_PATH}/repos/:owner/*`, rateLimits(world));
   for (const routes of [appRoutes, issueRoutes, reviewRoutes, pullRoutes, checkRoutes, contentRoutes])
-    app.route(API_PATH, routes(parts));
-  for (const routes of [graphqlRoutes, storageRoutes, browserRoutes]) app.route("/", routes(parts, API_PATH));
-  app.route("/", gitRoutes(world, parts.auth)).notFound((c) => c.json({ message: "Not Found" }, 404));
+    app.route(API_PATH, routes(simulation));
+  for (const routes of [graphqlRoutes, storageRoutes, browserRoutes])
+    app.route("/", routes(simulation, API_PATH));
+  app.route("/", gitRoutes(world, simulation.auth)).notFound((c) => c.json({ message: "Not Found" }, 404));
 
   const interceptors: Interceptor[] = [];
   const handle = async (request: Request) => {
@@ -58,20 +62,20 @@ export async function startSimulatedGitHub(folder: string) {
   const server = await listen(createServer(getRequestListener(handle, { overrideGlobalObjects: false })));
   world.url = server.url;
 
-  return Object.assign(server, parts, {
+  return Object.assign(server, simulation, {
     interceptors,
 
-    /** What familiard needs in its environment to be this GitHub's App. */
+    /** The environment variables that connect familiard to this GitHub as its App. */
     variables: {
       APP_ID: String(APP.id),
-      PRIVATE_KEY: parts.auth.privateKey,
-      WEBHOOK_SECRET: parts.webhooks.secret,
+      PRIVATE_KEY: simulation.auth.privateKey,
+      WEBHOOK_SECRET: simulation.webhooks.secret,
       GITHUB_CLIENT_ID: OAUTH_CLIENT.client_id,
       GITHUB_CLIENT_SECRET: OAUTH_CLIENT.client_secret,
       GITHUB_API_URL: server.url + API_PATH,
     },
 
-    /** Without files, it is empty. */
+    /** Creates a repository, and installs the App on its owner. Without `files`, it has no commit. */
     async addRepository({
       files,
       ...fields
@@ -94,7 +98,7 @@ export async function startSimulatedGitHub(folder: string) {
       return repo;
     },
 
-    person: (repo: Repository, login: string) => person(parts, repo, login),
+    person: (repo: Repository, login: string) => person(simulation, repo, login),
   });
 }
 

@@ -9,11 +9,11 @@ export type Delivery = { id: string; event: string; payload: Payload };
 /** Signs and sends the App's deliveries. */
 export class Webhooks {
   readonly secret = randomBytes(20).toString("hex");
-  /** Where deliveries go. */
+  /** The App's webhook URL. */
   url = "";
-  /** Fills in the fields that the simulation leaves out. */
+  /** A hook with which tests add the payload fields that the simulator leaves out. */
   complete = (_event: string, payload: Payload): Payload => payload;
-  /** Every try at a delivery, oldest first. The status of one that got no answer is 0. */
+  /** Every delivery attempt, oldest first. One that got no response has the status 0. */
   readonly attempts: { delivery: Delivery; status: number; at: string }[] = [];
   readonly #world: World;
   #held?: Delivery[];
@@ -31,12 +31,15 @@ export class Webhooks {
       throw new Error(`The ${event} delivery got ${response.status}: ${await response.text()}`);
   }
 
-  /** GitHub tells an App of its own comments too, and does not care whether that arrives. */
+  /** Sends the webhook for something that the App itself wrote, as GitHub does. A failure is ignored. */
   echo(repo: Repository, event: string, payload: Payload): void {
     this.send(this.#deliveryOf(repo, event, { ...payload, sender: this.#world.bot })).catch(() => {});
   }
 
-  /** Keeps back the deliveries of `action`, so that they can be sent late, twice or out of order. */
+  /**
+   * Returns the deliveries that `action` causes instead of sending them, so that a test can send them late, twice or
+   * out of order.
+   */
   async hold<T>(action: () => Promise<T>): Promise<[T, ...Delivery[]]> {
     const held: Delivery[] = [];
     this.#held = held;

@@ -1,4 +1,4 @@
-// What the simulated GitHub holds.
+// The state of the simulated GitHub.
 
 export type User = { id: number; login: string; type: "User" | "Bot" };
 
@@ -35,7 +35,7 @@ type Pull = {
   comments: ReviewComment[];
 };
 
-/** As on GitHub, a pull request is an issue with more to it. */
+/** As on GitHub, a pull request is an issue with extra fields. */
 export type Issue = {
   number: number;
   user: User | null;
@@ -59,7 +59,7 @@ export type CheckRun = {
   external_id?: string;
   status?: string;
   conclusion?: string;
-  /** Without one, it is our App's. */
+  /** The App that made the check run. By default, ours. */
   app?: { id: number; slug: string };
   log?: string;
   output?: { title: string; summary: string; annotations?: unknown[] };
@@ -69,9 +69,9 @@ export type Repository = {
   id: number;
   owner: string;
   name: string;
-  /** As `owner/name`. They still lead here, until another repository takes them. */
+  /** Each is an `owner/name`. It redirects here until another repository takes it. */
   formerNames: string[];
-  /** Whether the App may reach it, if it is installed on its owner. */
+  /** Whether the repository is among those selected for its owner's installation. */
   isSelected: boolean;
   isPrivate: boolean;
   defaultBranch: string;
@@ -92,11 +92,11 @@ export class World {
   /** Permissions that an admin has granted besides those of `app.yml`. */
   readonly granted: Record<string, "read" | "write"> = {};
   hasRateLimits = true;
-  /** Who the browser is signed in as. GitHub does not ask again someone who has authorised the App. */
+  /** The user who is signed in to GitHub in the browser. They have authorized the App, so OAuth redirects at once. */
   signedIn?: string;
   #lastId = 1000;
-  #skipped = 0;
-  /** Where it is served. */
+  #clockOffsetMs = 0;
+  /** The server's base URL. */
   url = "";
 
   nextId(): number {
@@ -105,10 +105,10 @@ export class World {
   }
 
   now(): number {
-    return Date.now() + this.#skipped;
+    return Date.now() + this.#clockOffsetMs;
   }
 
-  /** As GitHub writes it, in whole seconds. */
+  /** The current time in GitHub's format, in whole seconds. */
   timestamp(): string {
     return new Date(this.now()).toISOString().replace(/\.\d+/, "");
   }
@@ -118,9 +118,9 @@ export class World {
     return { id: this.nextId(), user, body, created_at: this.timestamp(), updated_at: this.timestamp() };
   }
 
-  /** Moves the clock on, for tokens, rate limits and the times of events. */
+  /** Advances the simulated clock, which governs tokens, rate limits and timestamps. */
   skip(ms: number): void {
-    this.#skipped += ms;
+    this.#clockOffsetMs += ms;
   }
 
   user(login: string): User {

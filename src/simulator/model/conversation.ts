@@ -1,18 +1,18 @@
 import { z } from "zod";
 
-/** What a script sees: the user's words, the output of each command so far, and the whole request. */
+/** What a script is given: the text of the user messages, the output of each command so far, and the raw request. */
 export type Conversation = { prompt: string; outputs: string[]; request: unknown };
 
-/** The model runs a shell command, or ends its turn with a message. */
-export type Move = { run: string } | { say: string };
+/** The model's next step: run a shell command, or end its turn with a message. */
+export type ModelStep = { run: string } | { say: string };
 
-const plain = z.union([
+const plainText = z.union([
   z.string(),
   z
     .array(z.object({ text: z.string().default("") }))
     .transform((all) => all.map(({ text }) => text).join("\n")),
 ]);
-const block = z.object({ type: z.string(), text: z.string().default(""), content: plain.default("") });
+const block = z.object({ type: z.string(), text: z.string().default(""), content: plainText.default("") });
 
 const item = z.object({
   type: z.string().optional(),
@@ -20,16 +20,16 @@ const item = z.object({
   content: z
     .union([z.string().transform((text) => [{ type: "text", text, content: "" }]), z.array(block)])
     .nullish(),
-  output: plain.optional(),
+  output: plainText.optional(),
 });
 
-const named = z.object({ name: z.string().optional() });
+const withName = z.object({ name: z.string().optional() });
 
-/** Messages, Chat Completions and Responses are alike enough to be read as one. */
+/** Requests of the Messages, Chat Completions and Responses APIs are similar enough for one schema. */
 const anyRequest = z.object({
   messages: z.array(item).default([]),
   input: z.array(item).default([]),
-  tools: z.array(named.extend({ function: named.optional() })).default([]),
+  tools: z.array(withName.extend({ function: withName.optional() })).default([]),
   stream: z.boolean().default(false),
 });
 

@@ -2,34 +2,35 @@ import { randomBytes, randomUUID } from "node:crypto";
 import { createServer } from "node:http";
 import { getRequestListener } from "@hono/node-server";
 import { listen } from "../../host/sockets.ts";
-import { type Conversation, type Move, readRequest } from "./conversation.ts";
-import { DIALECTS } from "./dialects.ts";
+import { type Conversation, type ModelStep, readRequest } from "./conversation.ts";
+import { ENCODERS } from "./encoders.ts";
 
-/** Decides the model's next move. With a `Response`, it answers in the provider's place. */
-export type Script = (conversation: Conversation) => Move | Response | Promise<Move | Response>;
+/** Decides the model's next step. A `Response` is sent as it is, for example to simulate an error. */
+export type Script = (conversation: Conversation) => ModelStep | Response | Promise<ModelStep | Response>;
 
-/** A model provider on loopback that follows a script. Like a real one, it wants its key. */
+/** Starts a model provider on loopback that follows a script. Like a real one, it requires its API key. */
 export async function startScriptedModel(script: Script) {
   const key = randomBytes(24).toString("hex");
-  const refuse = (status: number, message: string) => Response.json({ error: { message } }, { status });
+  const errorResponse = (status: number, message: string) =>
+    Response.json({ error: { message } }, { status });
 
   const handle = async (request: Request): Promise<Response> => {
-    const dialect = DIALECTS.get(new URL(request.url).pathname);
-    if (!dialect) return refuse(404, "No such route.");
+    const encode = ENCODERS.get(new URL(request.url).pathname);
+    if (!encode) return errorResponse(404, "No such route.");
     const given =
       request.headers.get("x-api-key") ?? request.headers.get("authorization")?.replace(/^Bearer /, "");
-    if (given !== key) return refuse(401, `Incorrect API key provided: ${given}`);
+    if (given !== key) return errorResponse(401, `Incorrect API key provided: ${given}`);
 
     const { conversation, shell, stream } = readRequest(await request.json());
-    const move = await script(conversation);
-    if (move instanceof Response) return move;
+    const step = await script(conversation);
+    if (step instanceof Response) return step;
 
-    const { body, events } = dialect({
-      move,
+    const { body, events } = encode({
+      step,
       id: randomUUID(),
       shell,
-      input: tokensIn(conversation.request),
-      output: tokensIn(move),
+      input: estimateTokens(conversation.request),
+      output: estimateTokens(step),
     });
     if (!stream) return Response.json(body);
     const lines = events.map((event) =>
@@ -46,6 +47,6 @@ export async function startScriptedModel(script: Script) {
   );
 }
 
-function tokensIn(value: unknown): number {
+function estimateTokens(value: unknown): number {
   return Math.ceil(JSON.stringify(value).length / 4);
 }

@@ -1,24 +1,26 @@
-import type { Move } from "./conversation.ts";
+// Encodes a scripted step as a response of each model API.
 
-/** `shell` is the name of the harness's own tool for commands. */
-type Reply = { move: Move; id: string; shell: string; input: number; output: number };
+import type { ModelStep } from "./conversation.ts";
 
-/** How one model API carries a reply: as a JSON body, or as a list of streamed events. */
-type Dialect = (reply: Reply) => { body: object; events: (Record<string, unknown> | string)[] };
+/** `shell` is the name of the harness's tool for commands. `input` and `output` are token counts. */
+type Reply = { step: ModelStep; id: string; shell: string; input: number; output: number };
+
+/** Encodes a reply for one API, both as a JSON body and as a list of streamed events. */
+type Encoder = (reply: Reply) => { body: object; events: (Record<string, unknown> | string)[] };
 
 const argumentsOf = (command: string, shell: string) =>
   shell === "exec_command" ? { cmd: command, login: false } : { command };
 
-const messages: Dialect = ({ move, id, shell, input, output }) => {
+const messages: Encoder = ({ step, id, shell, input, output }) => {
   const [block, empty, delta] =
-    "run" in move
+    "run" in step
       ? [
-          { type: "tool_use", id, name: shell, input: argumentsOf(move.run, shell) },
+          { type: "tool_use", id, name: shell, input: argumentsOf(step.run, shell) },
           { input: {} },
-          { type: "input_json_delta", partial_json: JSON.stringify(argumentsOf(move.run, shell)) },
+          { type: "input_json_delta", partial_json: JSON.stringify(argumentsOf(step.run, shell)) },
         ]
-      : [{ type: "text", text: move.say }, { text: "" }, { type: "text_delta", text: move.say }];
-  const stop_reason = "run" in move ? "tool_use" : "end_turn";
+      : [{ type: "text", text: step.say }, { text: "" }, { type: "text_delta", text: step.say }];
+  const stop_reason = "run" in step ? "tool_use" : "end_turn";
   const usage = { input_tokens: input, output_tokens: output };
   const body = {
     id,
@@ -43,7 +45,7 @@ const messages: Dialect = ({ move, id, shell, input, output }) => {
   return { body, events };
 };
 
-const chatCompletions: Dialect = ({ move, id, shell, input, output }) => {
+const chatCompletions: Encoder = ({ step, id, shell, input, output }) => {
   const call = (command: string) => ({
     index: 0,
     id,
@@ -52,9 +54,9 @@ const chatCompletions: Dialect = ({ move, id, shell, input, output }) => {
   });
   const message = {
     role: "assistant",
-    ...("run" in move ? { content: null, tool_calls: [call(move.run)] } : { content: move.say }),
+    ...("run" in step ? { content: null, tool_calls: [call(step.run)] } : { content: step.say }),
   };
-  const finish_reason = "run" in move ? "tool_calls" : "stop";
+  const finish_reason = "run" in step ? "tool_calls" : "stop";
   const usage = { prompt_tokens: input, completion_tokens: output, total_tokens: input + output };
   const chunk = { id, object: "chat.completion.chunk" };
   const events = [
@@ -69,16 +71,16 @@ const chatCompletions: Dialect = ({ move, id, shell, input, output }) => {
   };
 };
 
-const responses: Dialect = ({ move, id, shell, input, output }) => {
+const responses: Encoder = ({ step, id, shell, input, output }) => {
   const item =
-    "run" in move
+    "run" in step
       ? {
           type: "function_call",
           call_id: id,
           name: shell,
-          arguments: JSON.stringify(argumentsOf(move.run, shell)),
+          arguments: JSON.stringify(argumentsOf(step.run, shell)),
         }
-      : { type: "message", role: "assistant", content: [{ type: "output_text", text: move.say }] };
+      : { type: "message", role: "assistant", content: [{ type: "output_text", text: step.say }] };
   const body = {
     id,
     output: [item],
@@ -92,7 +94,7 @@ const responses: Dialect = ({ move, id, shell, input, output }) => {
   return { body, events };
 };
 
-export const DIALECTS = new Map([
+export const ENCODERS = new Map([
   ["/v1/messages", messages],
   ["/v1/chat/completions", chatCompletions],
   ["/v1/responses", responses],
