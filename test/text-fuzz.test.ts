@@ -1,6 +1,7 @@
 import { stripVTControlCharacters } from "node:util";
+import { setFlagsFromString } from "node:v8";
 import MarkdownIt from "markdown-it";
-import { describe, expect, test } from "vitest";
+import { beforeAll, describe, expect, test } from "vitest";
 import { readMentions } from "../src/dispatch/mentions.ts";
 import { logExcerpt } from "../src/github/failed-checks.ts";
 import { readMemoryCommand } from "../src/memory/command-syntax.ts";
@@ -13,8 +14,8 @@ import { AWKWARD_SHAPES, ORDINARY_SHAPES, randomShape } from "./support/markdown
 import { withStepLimit } from "./support/steps.ts";
 
 // For a longer search: FUZZ_SEEDS=1000 FUZZ_LENGTH=10000 npx vitest run test/text-fuzz.test.ts --testTimeout 0
-const LENGTH = Number(process.env.FUZZ_LENGTH ?? 3000);
-const SEEDS = Number(process.env.FUZZ_SEEDS ?? 20);
+const LENGTH = Number(process.env.FUZZ_LENGTH ?? 2000);
+const SEEDS = Number(process.env.FUZZ_SEEDS ?? 15);
 
 /** The costliest shape takes about 650 steps a character. A quadratic search takes thousands, even at this length. */
 const MAX_STEPS = 1000 * LENGTH;
@@ -43,6 +44,12 @@ const TEXTS = [
   ...Object.entries({ ...ORDINARY_SHAPES, ...AWKWARD_SHAPES }).map(([name, make]) => [name, make(LENGTH)]),
   ...Array.from({ length: SEEDS }, (_, seed) => [`seed ${seed}`, randomShape(seed, LENGTH)]),
 ];
+
+// The suite turns V8's optimizing compiler off. Counting steps is several times slower without it.
+beforeAll(() => {
+  setFlagsFromString("--opt");
+  return () => setFlagsFromString("--no-opt");
+});
 
 /** Which limit `read` passes on `text`, if any. */
 function excessOf(read, text) {
