@@ -1,7 +1,8 @@
 // The runs page with 100,000 stored runs, against the same with 100.
 
 import { createLog } from "../dist/host/log.js";
-import { FULL_ACCESS } from "../dist/run/run.js";
+import { fromThread } from "../dist/run/origin.js";
+import { FULL_ACCESS } from "../dist/run/request.js";
 import { momentAt } from "../dist/run/trigger.js";
 import { openStore } from "../dist/store/store.js";
 import { median, reportTarget, withRig } from "./rig.mjs";
@@ -39,13 +40,13 @@ await withRig({}, async ({ env, folder, serve }) => {
       isOpen: true,
       author: null,
     };
-    return store.runs.enter({
+    return store.runs.ensure({
       id: `${number}`,
       familiar: "cody",
       actor: "alice",
       access: FULL_ACCESS,
       moment: momentAt(),
-      thread,
+      ...fromThread(thread),
       task: { kind: "fix_issue", words: "" },
     });
   };

@@ -4,6 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { DestinationStream } from "pino";
 import type { Config } from "./config/config.ts";
 import type { Environment } from "./config/environment.ts";
+import { DEFAULT_TIMINGS, type Timings } from "./config/timings.ts";
 import type { Deps, WebDeps } from "./deps.ts";
 import { createDispatcher } from "./dispatch/dispatch.ts";
 import { checkGit } from "./git/git.ts";
@@ -21,7 +22,6 @@ import { listen } from "./host/sockets.ts";
 import { poll } from "./host/timers.ts";
 import { eraseExpired } from "./memory/editing.ts";
 import { Policies } from "./policy/policies.ts";
-import { Progress } from "./publish/progress.ts";
 import { createPublisher } from "./publish/publish.ts";
 import { createRunWorker } from "./runner/worker.ts";
 import type { Backend } from "./sandbox/backend.ts";
@@ -36,9 +36,6 @@ import { startWebhookProxy } from "./webhooks/smee.ts";
 
 export type Role = "web" | "worker";
 
-/** Each job is a batch of triggers. Together they stay under the 100 requests at once that GitHub allows. */
-const DISPATCH_CONCURRENCY = 8;
-const PUBLISH_CONCURRENCY = 4;
 const TIDY_MS = 60 * 60_000;
 const REDELIVERY_MS = 5 * 60_000;
 
@@ -47,29 +44,32 @@ type Options = {
   env: Environment;
   role?: Role;
   logTo?: DestinationStream;
+  timings?: Timings;
   /** A sandbox backend that has already passed its probe. Tests share one. */
   backend?: Backend;
 };
 
 /** Starts familiard, in one role or both. Disposal stops it at once, and `drain` first lets its runs end. */
-export async function startService({ config, env, role, logTo, backend }: Options) {
+export async function startService({
+  config,
+  env,
+  role,
+  logTo,
+  backend,
+  timings = DEFAULT_TIMINGS,
+}: Options) {
   await using resources = new AsyncDisposableStack();
   const redact = createRedactor(env.secrets);
   const log = createLog(env.LOG_LEVEL, redact, logTo);
-  const store = resources.use(await openStore({ url: env.REDIS_URL, dataDir: env.FAMILIARD_DATA_DIR, log }));
+  const store = resources.use(
+    await openStore({ url: env.REDIS_URL, dataDir: env.FAMILIARD_DATA_DIR, log, timings }),
+  );
   const github = new GitHubApp(env, watchRateLimits(store));
-  const deps = {
-    config,
-    env,
-    store,
-    github,
-    policies: new Policies({ config, github, store }),
-    redact,
-    log,
-  };
+  const policies = new Policies({ config, github, store });
+  const deps = { config, env, store, github, policies, redact, log, timings };
 
   // All that can refuse to start comes before the first delivery is acknowledged or the first job is taken.
-  const workerDeps = role === "web" ? undefined : await equipWorker(deps, backend);
+  const workerDeps = role === "web" ? undefined : await addWorkerDeps(deps, backend);
   let isDraining = false;
   const web = role === "worker" ? undefined : resources.use(await startWeb(deps, () => isDraining));
   const worker = workerDeps && resources.use(startWorker(workerDeps));
@@ -98,10 +98,8 @@ async function startWeb(deps: WebDeps, isDraining: () => boolean) {
   return handOver(resources, { url });
 }
 
-async function equipWorker(
-  { config, env, store, github, policies, redact, log }: WebDeps,
-  probed?: Backend,
-): Promise<Deps> {
+async function addWorkerDeps(deps: WebDeps, probed?: Backend): Promise<Deps> {
+  const { config, env, store, github, log, timings } = deps;
   await checkGit();
   const scratch = join(env.FAMILIARD_DATA_DIR, "scratch");
   await sweepScratchFolders(scratch);
@@ -119,11 +117,12 @@ async function equipWorker(
       );
     }));
 
-  const familiars: Deps["familiars"] = new Map();
+  const harnesses: Deps["harnesses"] = new Map();
   for (const familiar of config.familiars)
-    familiars.set(familiar.id, { ...familiar, program: await findHarness(familiar, { ...env, ...config }) });
+    harnesses.set(familiar.id, await findHarness(familiar, { ...env, ...config }));
+  await store.notifications.subscribe();
 
-  // Told now, and not at the first request. GitHub may only be down, so it is no reason to stop.
+  // The operator learns of wrong credentials now, and not at the first request. GitHub may only be down, so we go on.
   github.bot().catch((err) => {
     const isRefused = httpStatusOf(err) === 401 || httpStatusOf(err) === 404;
     log.error(
@@ -132,29 +131,8 @@ async function equipWorker(
     );
   });
 
-  const mirrors = new Mirrors(join(env.FAMILIARD_DATA_DIR, "mirrors"));
-  const progress = new Progress({
-    familiars: config.familiars,
-    github,
-    writes: store.writes,
-    log,
-    publicUrl: env.FAMILIARD_PUBLIC_URL,
-  });
-  return {
-    policies,
-    familiars,
-    config,
-    backend,
-    scratch,
-    mirrors,
-    github,
-    store,
-    progress,
-    redact,
-    env,
-    log,
-    findSecrets: createSecretFinder(env.secrets),
-  };
+  const mirrors = new Mirrors(join(env.FAMILIARD_DATA_DIR, "mirrors"), timings);
+  return { ...deps, harnesses, backend, scratch, mirrors, findSecrets: createSecretFinder(env.secrets) };
 }
 
 function startWorker(deps: Deps) {
@@ -162,14 +140,10 @@ function startWorker(deps: Deps) {
   const { queues } = store;
   const shutdown = new AbortController();
   setMaxListeners(config.concurrency, shutdown.signal);
-  const runs = queues.work(
-    "runs",
-    config.concurrency,
-    createRunWorker(deps, { shutdown: shutdown.signal, log }),
-  );
+  const runs = queues.work("runs", createRunWorker(deps, shutdown.signal));
   const others = [
-    queues.work("triggers", DISPATCH_CONCURRENCY, createDispatcher(deps)),
-    queues.work("publications", PUBLISH_CONCURRENCY, createPublisher(deps)),
+    queues.work("triggers", createDispatcher(deps)),
+    queues.work("publications", createPublisher(deps)),
     regularly(
       TIDY_MS,
       "remove what has expired",
@@ -179,7 +153,7 @@ function startWorker(deps: Deps) {
   ];
 
   return {
-    /** Takes no more runs, and waits for those under way to be published. Commands are still heard. */
+    /** Takes no more runs, and waits for those under way to be published. Commands are still executed. */
     async drain() {
       await runs[Symbol.asyncDispose]();
       while (await queues.hasPublications()) await sleep(100);

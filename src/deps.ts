@@ -1,11 +1,11 @@
-import type { Config, Familiar } from "./config/config.ts";
+import type { Config } from "./config/config.ts";
 import type { Environment } from "./config/environment.ts";
+import type { Timings } from "./config/timings.ts";
 import type { Mirrors } from "./git/mirrors.ts";
 import type { GitHubApp } from "./github/app.ts";
 import type { Harness } from "./harness/harness.ts";
 import type { Log } from "./host/log.ts";
 import type { Policies } from "./policy/policies.ts";
-import type { Progress } from "./publish/progress.ts";
 import type { Backend } from "./sandbox/backend.ts";
 import type { Store } from "./store/store.ts";
 import type { FindSecrets, Redact } from "./text/redactor.ts";
@@ -18,14 +18,14 @@ type EveryRole = {
   policies: Policies;
   redact: Redact;
   log: Log;
+  timings: Timings;
 };
 
 type WorkerOnly = {
   mirrors: Mirrors;
   backend: Backend;
   /** Each familiar's harness, by the familiar's id. */
-  familiars: Map<string, Familiar & { program: Harness }>;
-  progress: Progress;
+  harnesses: Map<string, Harness>;
   /** The folder for temporary files. */
   scratch: string;
   findSecrets: FindSecrets;

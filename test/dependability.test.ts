@@ -63,7 +63,7 @@ test("one installation's backlog does not starve another", async () => {
 
   const { items } = await stage.store().runs.page({ limit: 10 });
   const inOrder = items.toSorted((a, b) => a.timeline[1].at - b.timeline[1].at);
-  expect(inOrder.findIndex(({ thread }) => thread.repo.id === other.id)).toBeLessThan(3);
+  expect(inOrder.findIndex(({ repository }) => repository.id === other.id)).toBeLessThan(3);
 });
 
 test("a rate limit delays its installation, which asks nothing meanwhile, and blocks no worker", async () => {

@@ -21,6 +21,7 @@ function decide({ outcome, target, policy, inspection, ...facts }) {
       paths: ["a.txt"],
       links: [],
       newLinks: [],
+      submodules: [],
       secrets: [],
       ...inspection,
     },

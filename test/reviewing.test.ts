@@ -131,7 +131,7 @@ describe("automatic review", () => {
     const pull = await stage.openPull();
     const resume = await stage.paused();
     await stage.setHarness("finish Fine");
-    const heard = () => stage.store().threads.inboxOf({ repo: stage.repo, number: pull.number });
+    const heard = () => stage.store().inboxes.get(`${stage.repo.id}:${pull.number}`);
     for (const count of [2, 3]) {
       await stage.alice.push({ [count]: "x" }, pull);
       await expect

@@ -107,7 +107,9 @@ describe("what starts nothing", () => {
       await stage.alice.comment(issue, text);
     }
     await stage.settled();
-    expect(stage.calls.filter(({ path }) => !/^\/app(\/hook|$)/.test(path))).toEqual([]);
+    // Only the quote and the code look like a mention until they are parsed, which is after their author is known.
+    const asked = stage.calls.filter(({ path }) => !path.startsWith("/app")).map(({ path }) => path);
+    expect(asked).toEqual(Array(2).fill("/repos/acme/app/collaborators/alice/permission"));
   });
 
   test("our own status comment, another bot, or the familiar's own account", async () => {

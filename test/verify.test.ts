@@ -60,7 +60,7 @@ test("a follow-up that fails verify fails the check of the commit that it pushed
   const stage = await withPolicy({ verify: ["test ! -e broken"] });
   await stage.assigned();
   const [pull] = stage.pulls();
-  expect(pull.body).toContain(`as of ${await stage.git("rev-parse", pull.pull.head)}`);
+  expect(pull.body).toContain(`Checked on ${await stage.git("rev-parse", pull.pull.head)}`);
   await stage.setHarness("touch broken; finish Done");
   await stage.ask(pull, "@cody fix it again");
   expect(stage.repo.checkRuns.at(-1)).toMatchObject({

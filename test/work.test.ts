@@ -167,7 +167,7 @@ test("a commit with a malformed tree never reaches GitHub", async () => {
     tree=$(printf '100644 blob %s\\t.git\\n' "$(echo x | git hash-object -w --stdin)" | git mktree)
     git checkout -q --detach; git update-ref refs/heads/${BRANCH} "$(git commit-tree -p HEAD -m Bad "$tree")"; finish Done`;
   const stage = await startStage({ harness });
-  expect(statusOn(await stage.assigned())).toMatch(/not published[\s\S]*hasDotgit/);
+  expect(statusOn(await stage.assigned())).toMatch(/Publishing it failed[\s\S]*hasDotgit/);
   expect(await stage.branches()).toEqual(["main"]);
 });
 

@@ -3,30 +3,31 @@ import type { Repository } from "../github/repositories.ts";
 import type { Grants } from "../memory/grants.ts";
 import type { ReviewScope } from "../review/plan.ts";
 import { type Brief, type BriefTask, type MemoryPolicy, TRIGGER_OF_TASK } from "../run/brief.ts";
-import type { Request } from "../run/run.ts";
-import { describeRemarks } from "./context.ts";
-
-/** The contract has three kinds of task, so these are put as a reviewer's comment. */
-const STANDING_ORDERS = {
-  review: "Review this pull request.",
-  fix_checks:
-    "Checks fail on this pull request, and context.md has their output. Fix the cause, without weakening the checks.",
-};
+import { subjectOf } from "../run/origin.ts";
+import type { Request } from "../run/request.ts";
+import { type Assignment, commentsOf, describeRequest, TASKS } from "../run/task.ts";
+import { repoName } from "../run/thread.ts";
 
 type Memory = { grants: Grants; denied: string[]; retentionDays: number | null };
 
-type Ingredients = {
-  request: Request;
+type BriefOptions = {
   familiar: Familiar;
   repository: Repository;
+  /** The checkout's path inside the sandbox. */
   workspace: string;
   memory?: Memory;
   review?: ReviewScope;
 };
 
-export function writeBrief({ request, familiar, repository, workspace, memory, review }: Ingredients): Brief {
-  const task = taskOf(request);
-  return {
+/** Words a request twice: as the contract's brief, and as the assignment from which a prompt is written. */
+export function writeBrief(
+  request: Request,
+  options: BriefOptions,
+): { brief: Brief; assignment: Assignment } {
+  const { familiar, repository, workspace, memory, review } = options;
+  const task = briefTaskOf(request);
+  const reviewInstructions = review && reviewInstructionsOf(review);
+  const brief: Brief = {
     contract_version: "2",
     trigger: TRIGGER_OF_TASK[task.kind],
     repo: {
@@ -46,12 +47,52 @@ export function writeBrief({ request, familiar, repository, workspace, memory, r
     ...(memory && { memory_policy: memoryPolicyOf(memory, repository) }),
     ...(review && {
       review_context: { kind: "pull_request", files: review.files.map((filename) => ({ filename })) },
-      audit_instruction: auditInstructionOf(review),
+      audit_instruction: reviewInstructions,
     }),
   };
+  const { number } = subjectOf(request);
+  return { brief, assignment: { kind: request.task.kind, number, text: textOf(task), reviewInstructions } };
 }
 
-function auditInstructionOf({ base, since, reported }: ReviewScope): string {
+/** The assignment in a brief that someone else wrote, which is all that is known of its request. */
+export function importAssignment({ task, audit_instruction }: Brief): Assignment {
+  const number = "pr_number" in task ? task.pr_number : task.issue_number;
+  const kind = task.kind === "fix_issue" && number === 0 ? "make_change" : task.kind;
+  return audit_instruction
+    ? { kind: "review", number, text: textOf(task), reviewInstructions: audit_instruction }
+    : { kind, number, text: textOf(task) };
+}
+
+function briefTaskOf(request: Request): BriefTask {
+  const { task, actor } = request;
+  const { number, title, body } = subjectOf(request);
+  const { briefKind: kind, order } = TASKS[task.kind];
+  switch (kind) {
+    case "fix_issue": {
+      // The contract has no field for what a maintainer adds to "fix this".
+      const hasAddition = task.kind === "fix_issue" && task.words !== "";
+      const addition = hasAddition ? `\n\n---\n\n${actor} added:\n\n${task.words}` : "";
+      return { kind, issue_number: number, issue_title: title, issue_body: body + addition };
+    }
+    case "address_review_comment": {
+      // It has room for only one comment, so several are written out as one.
+      const comments = commentsOf(task);
+      const only = task.words === "" && comments.length === 1 ? comments[0] : undefined;
+      const comment_body = only?.body ?? [order, describeRequest(task)].filter(Boolean).join("\n\n");
+      return { kind, pr_number: number, comment_body, diff_hunk: only?.diffHunk ?? null };
+    }
+    case "respond_to_mention":
+      return { kind, issue_number: number, comment_body: task.words };
+  }
+}
+
+function textOf(task: BriefTask): string {
+  if (task.kind === "fix_issue") return `${task.issue_title}\n\n${task.issue_body}`;
+  const hunk = "diff_hunk" in task && task.diff_hunk;
+  return hunk ? `${task.comment_body}\n\nThis is about the last line of:\n\n${hunk}` : task.comment_body;
+}
+
+function reviewInstructionsOf({ base, since, reported }: ReviewScope): string {
   return [
     `Review the change that \`git diff ${base} HEAD\` shows, and read the code around it. Change no file.`,
     since && `It was last reviewed at ${since}, so look only at what is new: \`git diff ${since} HEAD\`.`,
@@ -67,7 +108,7 @@ function memoryPolicyOf({ grants, denied, retentionDays }: Memory, repository: R
   return {
     enabled: true,
     installation_id: repository.installationId,
-    repo: `${repository.owner}/${repository.name}`,
+    repo: repoName(repository),
     trust_scope: grants.trustScope,
     read_scopes: grants.reads,
     write_scopes: grants.writes,
@@ -75,32 +116,4 @@ function memoryPolicyOf({ grants, denied, retentionDays }: Memory, repository: R
     retention_days: retentionDays,
     denied,
   };
-}
-
-function taskOf({ task, thread, actor }: Request): BriefTask {
-  switch (task.kind) {
-    case "fix_issue": {
-      // The contract has no field for what a maintainer adds to "fix this".
-      const addition = task.words && `\n\n---\n\n${actor} added:\n\n${task.words}`;
-      return {
-        kind: task.kind,
-        issue_number: thread.number,
-        issue_title: thread.title,
-        issue_body: thread.body + addition,
-      };
-    }
-    case "address_review_comment": {
-      // Nor has it room for more than one comment, so several are written out as one.
-      const only = task.words === "" && task.comments.length === 1 ? task.comments[0] : undefined;
-      const comment_body = only?.body ?? describeRemarks(task);
-      return { kind: task.kind, pr_number: thread.number, comment_body, diff_hunk: only?.diffHunk ?? null };
-    }
-    case "review":
-    case "fix_checks": {
-      const comment_body = [STANDING_ORDERS[task.kind], task.words].filter(Boolean).join("\n\n");
-      return { kind: "address_review_comment", pr_number: thread.number, comment_body, diff_hunk: null };
-    }
-    case "respond_to_mention":
-      return { kind: task.kind, issue_number: thread.number, comment_body: task.words };
-  }
 }

@@ -1,5 +1,9 @@
-import type { Request, Source, Task } from "../run/run.ts";
-import { codeBlock, cut, inlineCode } from "../text/markdown.ts";
+import type { Source } from "../run/inputs.ts";
+import { distinctSources } from "../run/inputs.ts";
+import type { Request } from "../run/request.ts";
+import { describeRequest } from "../run/task.ts";
+import type { Thread } from "../run/thread.ts";
+import { codeBlock, cut } from "../text/markdown.ts";
 import { count } from "../text/plain.ts";
 
 export const CONTEXT_BUDGET = 150_000;
@@ -27,20 +31,33 @@ export type Piece = Source & {
   inherits?: Source[];
 };
 
-/** `thread` is the source of the description. `unseen` counts outsiders' texts that are newer than the request. */
-export type Gathered = { thread: Source; pieces: Piece[]; unseen: number; inherited: Source[] };
+/** What `gather` found on a thread. */
+export type Gathered = {
+  thread: Thread;
+  /** Who wrote the thread's description. */
+  description: Source;
+  pieces: Piece[];
+  /** How many texts by outsiders were left out for being newer than the request, and how many for lack of room. */
+  unseen: number;
+  unread: number;
+  /** Outsiders' texts that earlier runs had read, when this one builds on their work. */
+  inherited: Source[];
+};
 
-/** `context.md`, and the sources of all that is in it. The description and the request are always whole. */
-export function writeContext(
-  request: Request,
-  { thread: author, pieces, unseen, inherited }: Gathered,
-): { text: string; sources: Source[] } {
-  const { thread, actor, access, task } = request;
-  const asker: Source = { what: "The request", author: actor, trust: access.trust };
+/** `context.md`, and the sources of all that is in it. */
+export type Context = { text: string; sources: Source[] };
+
+export const TERMINAL_CONTEXT =
+  "This run was started from a terminal. There is no conversation besides the task.\n";
+
+/** Quotes as many pieces as fit. The description and the request are always whole. */
+export function writeContext({ actor, access, task }: Request, gathered: Gathered): Context {
+  const { thread, description: author, pieces, unseen, unread, inherited } = gathered;
+  const requester: Source = { what: "The request", author: actor, trust: access.trust };
   const kept = withinBudget(pieces);
+  const dropped = pieces.length - kept.size + unread;
   const omissions = [
-    pieces.length > kept.size &&
-      `${count(pieces.length - kept.size, "older or less trusted piece")} for lack of room`,
+    dropped > 0 && `${count(dropped, "older or less trusted piece")} for lack of room`,
     unseen > 0 && `${count(unseen, "piece")} that outsiders may have written or edited after the request`,
   ].filter(Boolean);
 
@@ -56,8 +73,8 @@ export function writeContext(
     ...(omissions.length > 0 ? [`Left out: ${omissions.join(", and ")}.`] : []),
     quote({ ...author, what: "Title and description", text: `${thread.title}\n\n${thread.body}`.trim() }),
     ...sections,
-    ...(describeRemarks(task)
-      ? ["## What you are asked", quote({ ...asker, text: describeRemarks(task) })]
+    ...(describeRequest(task)
+      ? ["## What you are asked", quote({ ...requester, text: describeRequest(task) })]
       : []),
   ].join("\n\n");
 
@@ -65,28 +82,10 @@ export function writeContext(
     { what, author, trust, digest },
     ...inherits,
   ]);
-  const sources = [asker, author, ...given, ...inherited];
-  return {
-    text: `${text}\n`,
-    sources: [
-      ...new Map(
-        sources.map((source) => [source.digest ?? `${source.what} ${source.author}`, source]),
-      ).values(),
-    ],
-  };
+  return { text: `${text}\n`, sources: distinctSources([requester, author, ...given, ...inherited]) };
 }
 
-/** The requester's words, then each inline comment under the code that it is about. */
-export function describeRemarks(task: Task): string {
-  const comments = task.kind === "address_review_comment" ? task.comments : [];
-  const inline = comments.map(({ id, path, line, diffHunk, body }) => {
-    const place = `### Comment ${id} on ${inlineCode(path)}${line === null ? "" : `, line ${line}`}`;
-    return [place, diffHunk && codeBlock(diffHunk, "diff"), body].filter(Boolean).join("\n\n");
-  });
-  return [task.words, ...inline].filter(Boolean).join("\n\n");
-}
-
-/** What the task turns on first, then the most trusted, then the newest. */
+/** The pieces that fit, each quoted. Room goes first to the sections that matter most, then by trust, then to the newest. */
 function withinBudget(pieces: Piece[]): Map<Piece, string> {
   const ranked = pieces.toSorted(
     (a, b) =>

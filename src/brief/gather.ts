@@ -14,9 +14,12 @@ import { endOfLog, failedChecks } from "../github/failed-checks.ts";
 import type { RepoHandles } from "../github/repositories.ts";
 import { lookUpAccess } from "../github/trust.ts";
 import { isMarked } from "../github/writes.ts";
-import type { FinishedRun, Run, Source, Target } from "../run/run.ts";
-import { TASK_NAMES } from "../run/task.ts";
-import type { Author } from "../run/trigger.ts";
+import type { Source, Target } from "../run/inputs.ts";
+import { pullNumberOf } from "../run/origin.ts";
+import { isPushed } from "../run/publish-result.ts";
+import type { Run, SettledRun } from "../run/run.ts";
+import { TASKS } from "../run/task.ts";
+import { type Author, type Thread, threadKey } from "../run/thread.ts";
 import { stripHidden } from "../text/hidden.ts";
 import { cut, prose } from "../text/markdown.ts";
 import type { Gathered, Piece } from "./context.ts";
@@ -25,151 +28,150 @@ const MAX_LINKED = 5;
 const MAX_CHECKS = 10;
 /** Each costs a request. Past this many, the earliest authors count as outsiders. */
 const MAX_AUTHORS = 50;
+/** Outsiders can write any amount. Only their newest texts are parsed, up to several times what the context holds. */
+const OUTSIDER_CHARACTERS = 600_000;
 
 const TEMPLATES = [".github/", "", "docs/"].flatMap((folder) =>
   ["pull_request_template.md", "PULL_REQUEST_TEMPLATE.md"].map((name) => folder + name),
 );
 
+type Located = Remark & { section: Piece["section"] };
+type Rated = Located & { trust: Source["trust"] };
+
 /** Fetches all that may go into a run's context, from its own repository only. */
 export async function gather(
-  run: Run,
-  target: Target,
-  place: RepoHandles,
+  { run, thread, target }: { run: Run; thread: Thread; target: Target },
+  handles: RepoHandles,
   deps: Deps<"github" | "store" | "redact">,
 ): Promise<Gathered> {
-  const { client, repository } = place;
-  const { thread } = run;
+  const { client, repository } = handles;
   const { login: bot } = await client.bot();
-  const pull =
-    thread.kind === "pull_request"
-      ? thread.number
-      : target.kind === "pull_request"
-        ? target.pullRequest.number
-        : undefined;
-  const origin = thread.author?.login === bot ? parseBranch(target.branch)?.issue : undefined;
-  const related = [...new Set([origin, thread.number, pull])].filter((number) => number !== undefined);
+  const pull = pullNumberOf(run) ?? (target.kind === "pull_request" ? target.pullRequest.number : undefined);
+  const fixedIssue = thread.author?.login === bot ? parseBranch(target.branch)?.issue : undefined;
+  const related = [...new Set([fixedIssue, thread.number, pull])].filter((number) => number !== undefined);
 
-  const [comments, reviews, threads, linked, checks, template, histories] = await Promise.all([
+  const [comments, reviews, reviewThreads, linked, checks, template, histories] = await Promise.all([
     listComments(client, thread.number),
     pull ? listReviews(client, pull) : [],
     pull ? listUnresolved(client, pull) : [],
-    Promise.all(linkedNumbers(run, origin).map((number) => readIssue(client, number))),
-    pull ? checkPieces(target, place, deps) : [],
-    pull ? [] : templatePieces(target, place),
-    Promise.all(related.map((number) => deps.store.threads.historyOf({ repo: repository, number }))),
+    Promise.all(linkedNumbers(run, thread, fixedIssue).map((number) => readIssue(client, number))),
+    pull ? checkPieces(target, handles, deps) : [],
+    pull ? [] : templatePieces(target, handles),
+    Promise.all(related.map((number) => deps.store.inboxes.history(threadKey({ repo: repository, number })))),
   ]);
 
-  const earlier = histories.flat().filter(({ id }) => id !== run.id);
+  // What we wrote on the thread ourselves is among the earlier runs.
+  const conversation = [...comments, ...reviews]
+    .filter(({ author, body }) => !(author?.login === bot && isMarked(body)))
+    .sort((a, b) => a.writtenAt - b.writtenAt);
   const remarks = [
-    ...placed(
+    ...inSection(
       "linked",
       linked.filter((issue) => issue !== undefined),
     ),
-    ...placed(
-      "conversation",
-      [...comments, ...reviews].sort((a, b) => a.writtenAt - b.writtenAt),
-    ),
-    ...placed("threads", threads),
-    // What we said ourselves is among the earlier runs.
-  ].filter(
-    ({ author, body, section }) =>
-      body !== "" && !(section === "conversation" && author?.login === bot && isMarked(body)),
-  );
+    ...inSection("conversation", conversation),
+    ...inSection("threads", reviewThreads),
+  ].filter(({ body }) => body !== "");
 
-  const sourceOf = sourceFinder(run, place, [
+  const trustOf = await lookUpTrust(run, handles, [
     thread.author,
     ...remarks.toReversed().map(({ author }) => author),
   ]);
-  const inherits = earlier.flatMap(outsidersOf);
-  const all = await Promise.all(
-    remarks.map(async ({ section, what, author, body, hunk, writtenAt, changedAt }) => {
-      const text = deps.redact(stripHidden(body));
-      const piece: Piece = {
-        ...(await sourceOf(what, author, text)),
-        section,
-        text,
-        hunk: hunk && deps.redact(hunk),
-        at: writtenAt,
-      };
-      const isUnseen = piece.trust === "external" && changedAt > run.moment.happenedAt;
-      return isUnseen ? [] : [author?.login === bot ? { ...piece, inherits } : piece];
-    }),
+  const rated = remarks.map((remark): Rated => ({ ...remark, trust: trustOf(remark.author) }));
+  const seen = rated.filter(
+    ({ trust, changedAt }) => trust !== "external" || changedAt <= run.moment.happenedAt,
   );
+  const read = withoutOldestOfOutsiders(seen);
+
+  const earlier = histories.flat().filter(({ id }) => id !== run.id);
+  const inherits = earlier.flatMap(outsidersOf);
+  const pieces = read.map(({ section, what, author, trust, body, hunk, writtenAt }): Piece => {
+    const text = deps.redact(stripHidden(body));
+    const piece = {
+      ...sourceOf(what, author, trust, text),
+      section,
+      text,
+      hunk: hunk && deps.redact(hunk),
+      at: writtenAt,
+    };
+    return author?.login === bot ? { ...piece, inherits } : piece;
+  });
   return {
-    thread: await sourceOf(`#${thread.number}`, thread.author, describeThread(thread)),
-    pieces: [...all.flat(), ...earlier.flatMap(runPiece), ...checks, ...template],
-    unseen: all.length - all.flat().length,
+    thread,
+    description: sourceOf(`#${thread.number}`, thread.author, trustOf(thread.author), describeThread(thread)),
+    pieces: [...pieces, ...earlier.flatMap(runPiece), ...checks, ...template],
+    unseen: rated.length - seen.length,
+    unread: seen.length - read.length,
     // A familiar's branch and its description were written after reading these, whether or not they are quoted.
     inherited: earlier
-      .filter(({ id, landing }) => id === run.resumes || (landing && "head" in landing))
+      .filter(({ id, result }) => id === run.resumes || isPushed(result))
       .flatMap(outsidersOf),
   };
 }
 
-function placed(section: Piece["section"], remarks: Remark[]) {
+function inSection(section: Piece["section"], remarks: Remark[]): Located[] {
   return remarks.map((remark) => ({ ...remark, section }));
 }
 
-function outsidersOf({ sources = [] }: Run): Source[] {
-  return sources.filter(({ trust }) => trust === "external");
+function withoutOldestOfOutsiders(remarks: Rated[]): Rated[] {
+  const newestFirst = remarks
+    .filter(({ trust }) => trust === "external")
+    .sort((a, b) => b.writtenAt - a.writtenAt);
+  const dropped = new Set<Rated>();
+  let total = 0;
+  for (const remark of newestFirst) {
+    total += remark.body.length;
+    if (total > OUTSIDER_CHARACTERS) dropped.add(remark);
+  }
+  return remarks.filter((remark) => !dropped.has(remark));
 }
 
-function linkedNumbers({ thread, task }: Run, origin: number | undefined): number[] {
+function outsidersOf({ inputs }: Run): Source[] {
+  return inputs?.sources.filter(({ trust }) => trust === "external") ?? [];
+}
+
+function linkedNumbers({ task }: Run, thread: Thread, fixedIssue: number | undefined): number[] {
   const mentioned = [task.words, thread.body].flatMap(
     (text) => prose(text).match(/(?<=(?<![\w/&])#)[1-9]\d{0,8}\b/g) ?? [],
   );
-  const numbers = new Set([...(origin ? [origin] : []), ...mentioned.map(Number)]);
+  const numbers = new Set([...(fixedIssue ? [fixedIssue] : []), ...mentioned.map(Number)]);
   return [...numbers].filter((number) => number !== thread.number).slice(0, MAX_LINKED);
 }
 
-/** Looks each of the first `authors` up once. */
-function sourceFinder(
-  { actor, access, resumes, actorKind }: Run,
-  { client, repository }: RepoHandles,
-  authors: Author[],
-) {
-  const logins = [
-    ...new Set(authors.flatMap((author) => (author && !author.isBot ? author.login : []))),
-  ].slice(0, MAX_AUTHORS);
-  const isKnown = (login: string) => login === actor && !resumes && !actorKind;
-  const known = new Map(
-    logins.map((login) => [login, isKnown(login) ? access : lookUpAccess(client, repository, login)]),
-  );
-
-  return async (what: string, author: Author, text: string): Promise<Source> => {
-    const login = author?.login ?? "ghost";
-    const trust = author?.isBot ? "bot" : ((await known.get(login))?.trust ?? "external");
-    const digest =
-      trust === "external" ? createHash("sha256").update(text.replace(/\s+/g, "")).digest("hex") : undefined;
-    return { what, author: login, trust, digest };
-  };
+/** Asks GitHub about each of the first `authors` once, and returns a function that gives any author's trust. */
+async function lookUpTrust(run: Run, { client, repository }: RepoHandles, authors: Author[]) {
+  const people = new Set(authors.flatMap((author) => (author && !author.isBot ? author.login : [])));
+  // The run's own access is the requester's, unless it was lowered for an answer or a retry.
+  const isRequester = (login: string) => login === run.actor && !run.resumes && !run.actorKind;
+  const lookUp = async (login: string) =>
+    [login, isRequester(login) ? run.access : await lookUpAccess(client, repository, login)] as const;
+  const known = new Map(await Promise.all([...people].slice(0, MAX_AUTHORS).map(lookUp)));
+  return (author: Author): Source["trust"] =>
+    author?.isBot ? "bot" : (known.get(author?.login ?? "")?.trust ?? "external");
 }
 
-function runPiece(run: FinishedRun): Piece[] {
-  const { id, familiar, task, actor, outcome, landing, timeline } = run;
+function sourceOf(what: string, author: Author, trust: Source["trust"], text: string): Source {
+  const digest =
+    trust === "external" ? createHash("sha256").update(text.replace(/\s+/g, "")).digest("hex") : undefined;
+  return { what, author: author?.login ?? "ghost", trust, digest };
+}
+
+function runPiece(run: SettledRun): Piece[] {
+  const { id, familiar, task, actor, outcome, result, timeline } = run;
   if (outcome.status === "cancelled") return [];
-  const fate = landing && "head" in landing ? `pushed ${landing.head}` : "pushed nothing";
-  const what = `Run ${id} (${TASK_NAMES[task.kind]}, for ${actor}; ${outcome.status}, ${fate})`;
+  const pushed = isPushed(result) ? result.head : "nothing";
+  const what = `Run ${id} (${TASKS[task.kind].title}, for ${actor}; ${outcome.status}, pushed ${pushed})`;
   const text = [outcome.status === "failed" && outcome.cause, stripHidden(cut(outcome.text, 65_536))]
     .filter(Boolean)
     .join("\n\n");
-  return [
-    {
-      section: "runs",
-      what,
-      author: familiar,
-      trust: "bot",
-      text,
-      at: timeline[0]?.at ?? 0,
-      inherits: outsidersOf(run),
-    },
-  ];
+  const at = timeline[0]?.at ?? 0;
+  return [{ section: "runs", what, author: familiar, trust: "bot", text, at, inherits: outsidersOf(run) }];
 }
 
 async function checkPieces(
   { start, baseBranch }: Target,
   { client, repository, mirror }: RepoHandles,
-  { github, redact }: Deps<"github" | "store" | "redact">,
+  { github, redact }: Deps<"github" | "redact">,
 ): Promise<Piece[]> {
   const failed = (await failedChecks(client, start)).slice(0, MAX_CHECKS);
   const base = mirror.branches.get(baseBranch);
@@ -191,7 +193,7 @@ async function checkPieces(
   );
 }
 
-/** Its comments stay, since that is where a template says how to fill it in. */
+/** Its HTML comments are not stripped, since that is where a template says how to fill it in. */
 async function templatePieces({ start }: Target, { mirror }: RepoHandles): Promise<Piece[]> {
   const found = [...(await readFiles(mirror.path, start, TEMPLATES))].slice(0, 1);
   return found.map(([what, text]) => ({

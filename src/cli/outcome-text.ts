@@ -11,6 +11,7 @@ export function describeOutcome(outcome: Outcome): (string | false | undefined)[
     ),
     ...("cause" in outcome ? [outcome.cause, outcome.detail?.trim()] : []),
     outcome.withheld,
+    outcome.unverified && `Not verified. ${outcome.unverified}`,
     ...(outcome.notes ?? []),
     ...describeBlocked(outcome),
     outcome.verification

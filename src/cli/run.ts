@@ -4,16 +4,15 @@ import { Quarantine } from "../git/quarantine.ts";
 import { writePrompt } from "../harness/prompt.ts";
 import { findSkills } from "../harness/skills.ts";
 import { describeUsage } from "../publish/render/facts.ts";
-import { hasPassed } from "../run/outcome.ts";
-import type { Job } from "../runner/job.ts";
-import { runBrief } from "../runner/runner.ts";
+import { hasFailedVerify } from "../run/outcome.ts";
+import { runSetup, runSolve } from "../runner/run-job.ts";
 import { sessionFiles } from "../runner/turn.ts";
 import { createRedactor, redactData } from "../text/redactor.ts";
-import { localJob, readBrief } from "./local-job.ts";
 import { type Local, type LocalOptions, locally } from "./locally.ts";
 import { describeOutcome } from "./outcome-text.ts";
 import { print } from "./output.ts";
 import { openSkillSources } from "./skills.ts";
+import { type PlannedJob, readBrief, terminalJob } from "./terminal-job.ts";
 
 type Options = LocalOptions & { brief?: string; dryRun?: boolean; setupOnly?: boolean };
 
@@ -31,16 +30,18 @@ export async function run(words: string[], options: Options): Promise<void> {
   const repository = await copyRepository(options.repo ?? ".", local.folder);
   if (repository.hasUncommitted)
     console.error("The run starts from HEAD, and does not see your uncommitted changes.");
-  const plan = await localJob(brief ?? task, repository, local);
+  const plan = await terminalJob(brief ?? task, repository, local);
   if (options.dryRun) return await showPlan(plan, local, options);
   if (options.setupOnly && plan.policy.setup.length === 0)
     throw new Error("There is no `setup` in .github/familiars.yml or in the operator's policy.");
   if (!options.setupOnly && local.missingKeys.length > 0) throw new Error(local.missingKeys.join("\n"));
 
   const job = { ...plan, harness: await local.findHarness() };
-  const result = await runBrief(job, local.signal, { isSetupOnly: options.setupOnly });
-  const outcome = redactData(result.outcome, local.redact);
-  const branch = outcome.hasWork ? await leaveBranch(job, repository, local) : null;
+  const draft = await (options.setupOnly ? runSetup : runSolve)(job, local.signal);
+  const outcome = redactData(draft.outcome, local.redact);
+  const branch = draft.bundle
+    ? await leaveBranch(draft.bundle, job.checkout.branch, repository, local)
+    : null;
 
   print(options, { ...outcome, branch }, () => {
     const work = branch
@@ -54,16 +55,17 @@ export async function run(words: string[], options: Options): Promise<void> {
       .filter(Boolean)
       .join("\n\n");
   });
-  process.exitCode = outcome.verification?.every(hasPassed) === false ? EXIT.failed : EXIT[outcome.status];
+  process.exitCode = hasFailedVerify(outcome) || outcome.unverified ? EXIT.failed : EXIT[outcome.status];
 }
 
-async function showPlan(plan: Omit<Job, "harness">, local: Local, options: Options): Promise<void> {
-  const { brief, site, policy, checkout } = plan;
+async function showPlan(plan: PlannedJob, local: Local, options: Options): Promise<void> {
+  const { brief, assignment, dirs, policy, checkout } = plan;
   await using sources = await openSkillSources(local, checkout);
   const skills = await findSkills(brief.familiar.skills, sources);
   const prompt = writePrompt({
     brief,
-    inside: site.inside,
+    assignment,
+    inside: dirs.inside,
     files: await sessionFiles(plan),
     skills,
     hosts: policy["network.run"],
@@ -72,11 +74,12 @@ async function showPlan(plan: Omit<Job, "harness">, local: Local, options: Optio
 }
 
 async function leaveBranch(
-  { site, checkout }: Job,
+  bundle: string,
+  branch: string,
   { root, source }: LocalRepository,
   { folder }: Local,
 ): Promise<string> {
-  const work = await Quarantine.receive({ bundle: site.bundle, mirror: source, folder });
-  await work.leaveIn(root, checkout.branch);
-  return checkout.branch;
+  const work = await Quarantine.receive({ bundle, mirror: source, folder });
+  await work.leaveIn(root, branch);
+  return branch;
 }

@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { principalFor, RUN_ACTIONS, type RunAction } from "../dispatch/run-actions.ts";
 import { describeUsage } from "../publish/render/facts.ts";
-import type { Run } from "../run/run.ts";
-import { detailsOf, type RunSearch, searchRuns, summaryOf } from "../store/run-queries.ts";
+import { isSettled, type Run } from "../run/run.ts";
+import { summaryOf } from "../run/view.ts";
+import { detailsOf, type RunSearch, searchRuns } from "../store/run-queries.ts";
 import { cut } from "../text/markdown.ts";
 import { describeOutcome } from "./outcome-text.ts";
 import { inert, print, table } from "./output.ts";
@@ -59,7 +60,7 @@ export async function show(id: string, options: VisitOptions): Promise<void> {
 export async function logs(id: string, options: VisitOptions & { follow?: boolean }): Promise<void> {
   await using here = await visit(options);
   for (let cursor: string | undefined; ; await sleep(FOLLOW_MS)) {
-    const { state } = await find(id, here);
+    const run = await find(id, here);
     for (const line of await here.store.logs.read(id, cursor)) {
       console.log(
         options.json
@@ -68,7 +69,7 @@ export async function logs(id: string, options: VisitOptions & { follow?: boolea
       );
       cursor = line.cursor;
     }
-    if (!options.follow || state === "done") return;
+    if (!options.follow || isSettled(run)) return;
   }
 }
 

@@ -1,6 +1,6 @@
 import type { Familiar } from "../config/config.ts";
-import { type Run, type Status, statusOf } from "../run/run.ts";
-import { TASK_NAMES } from "../run/task.ts";
+import { isSettled, type Run, type Status, statusOf } from "../run/run.ts";
+import { TASKS } from "../run/task.ts";
 
 const RUNS_LISTED = 10;
 
@@ -42,9 +42,9 @@ export function describeRuns({ displayName }: Familiar, runs: Run[]): string {
   const rows = runs
     .slice(-RUNS_LISTED)
     .map(
-      (run) => `| \`${run.id}\` | ${TASK_NAMES[run.task.kind]} | ${run.actor} | ${STATES[statusOf(run)]} |`,
+      (run) => `| \`${run.id}\` | ${TASKS[run.task.kind].title} | ${run.actor} | ${STATES[statusOf(run)]} |`,
     );
-  const underWay = runs.filter(({ state }) => state !== "done").length;
+  const underWay = runs.filter((run) => !isSettled(run)).length;
   const headline =
     underWay === 0 ? `${displayName} is idle here.` : `${displayName} has ${underWay} under way here.`;
   return [`${headline}\n`, "| Run | Task | Asked by | State |", "| --- | --- | --- | --- |", ...rows].join(

@@ -3,13 +3,16 @@ import type { Deps } from "../deps.ts";
 import type { MemoryCommand } from "../memory/command-syntax.ts";
 import { NO_SETTINGS } from "../memory/memory-set.ts";
 import { executeMemoryCommand } from "../memory/thread-commands.ts";
-import { type Run, statusOf } from "../run/run.ts";
+import { wasReleasedAt } from "../run/lifecycle.ts";
+import { fromThread } from "../run/origin.ts";
+import type { Run } from "../run/run.ts";
+import { threadKey } from "../run/thread.ts";
 import { describeCommands, describeRuns } from "./command-text.ts";
 import { type Intent, idOf } from "./intents.ts";
 import { isRunCommand, type RunCommand } from "./mentions.ts";
 import { openQuestion } from "./questions.ts";
 import { answer, policyOrRefusal, type Requester, refuse } from "./replies.ts";
-import { cancelOn, type Principal, RUN_ACTIONS } from "./run-actions.ts";
+import { cancelRuns, type Principal, RUN_ACTIONS } from "./run-actions.ts";
 
 type CommandIntent = Extract<Intent, { kind: "command" }>;
 
@@ -18,11 +21,11 @@ const WITHOUT_POLICY = { ...DEFAULT_POLICY, ...NO_SETTINGS };
 export function executeCommand(intent: CommandIntent, requester: Requester, deps: Deps): Promise<void> {
   const { command } = intent;
   return isRunCommand(command)
-    ? onRuns(command, intent, requester, deps)
-    : onMemory(command, intent, requester, deps);
+    ? executeRunCommand(command, intent, requester, deps)
+    : authorizeMemoryCommand(command, intent, requester, deps);
 }
 
-async function onRuns(
+async function executeRunCommand(
   { verb, run: named }: RunCommand,
   intent: CommandIntent,
   requester: Requester,
@@ -45,7 +48,7 @@ async function onRuns(
   if (verb === "cancel" && !named) {
     const isAsking = async () => (await openQuestion(thread, store, familiar.id)) !== undefined;
     const wasAsking = await isAsking();
-    if ((await cancelOn(thread, { familiar: familiar.id }, principal, store)) > 0) return;
+    if ((await cancelRuns(fromThread(thread), { familiar: familiar.id }, principal, store)) > 0) return;
     if (wasAsking && !(await isAsking()))
       return reply(`${familiar.displayName} no longer waits for an answer.`);
     return decline(
@@ -53,15 +56,13 @@ async function onRuns(
     );
   }
 
-  const { history, requests } = await store.threads.inboxOf(thread);
-  const all = await store.runs.getAll([...new Set([...history, ...requests.map(({ id }) => id)])]);
+  const all = await store.inboxes.allRuns(threadKey(thread));
   const runs = all.filter((run) => run.familiar === familiar.id);
   if (verb === "status") return reply(describeRuns(familiar, runs));
 
-  const isReleasable = (run: Run) =>
-    statusOf(run) === "held" || (run.releasedBy && run.moment.receivedAt === moment.receivedAt);
-  const unnamed = verb === "release" ? runs.filter(isReleasable) : runs.slice(-1);
-  const [run, ...others] = named ? runs.filter(({ id }) => id.startsWith(named)) : unnamed;
+  const isReleasable = (run: Run) => run.state === "held" || wasReleasedAt(run, moment);
+  const byDefault = verb === "release" ? runs.filter(isReleasable) : runs.slice(-1);
+  const [run, ...others] = named ? runs.filter(({ id }) => id.startsWith(named)) : byDefault;
   if (!run)
     return decline(
       `${familiar.displayName} has ${named ? `no run \`${named}\`` : `nothing to ${verb}`} here.`,
@@ -77,7 +78,7 @@ async function onRuns(
   if (verb === "release") return reply(message);
 }
 
-async function onMemory(
+async function authorizeMemoryCommand(
   command: MemoryCommand,
   intent: CommandIntent,
   requester: Requester,
@@ -88,7 +89,7 @@ async function onMemory(
     return refuse(intent, requester, "only people with write access can change memory.", deps);
 
   const read = await policyOrRefusal(thread.repo, deps);
-  // Taking memory away must not wait for a broken file to be mended.
+  // Taking memory away must not wait for a broken file to be fixed.
   const takesAway = command.verb === "forget" || command.verb === "reject";
   if (typeof read === "string" && !takesAway) return refuse(intent, requester, read, deps);
   const effective =

@@ -1,5 +1,6 @@
 import type { Deps } from "../deps.ts";
 import { lookUpRepository } from "../github/repositories.ts";
+import { inboxKeyOf } from "../run/origin.ts";
 import type { InstallationTrigger } from "../run/trigger.ts";
 import { installationOf, type Namespace, type Stamp } from "../store/memory-records.ts";
 
@@ -30,12 +31,14 @@ async function purge(
   // Runs first: a worker stops one that is gone, and stores nothing that it proposed.
   for (const id of await store.installations.runIds(installationId)) {
     const run = await store.runs.get(id);
-    if (!run || (repoId ?? run.thread.repo.id) !== run.thread.repo.id) continue;
-    await store.threads.remove(run.thread);
-    await store.bundles.remove(run);
+    if (!run || (repoId ?? run.repository.id) !== run.repository.id) continue;
+    await store.inboxes.remove(inboxKeyOf(run));
+    await store.bundles.removeAll(id);
     await store.logs.remove(id);
     await store.diffs.remove(id);
     await store.runs.remove(run);
+    // Its job may be waiting for a slot.
+    await store.queues.promoteRun(run);
   }
 
   const isPurged = (namespace: Namespace) =>

@@ -2,8 +2,10 @@ import { createHash } from "node:crypto";
 import type { Familiar } from "../config/config.ts";
 import type { Spot } from "../github/comments.ts";
 import type { Cancellation } from "../run/cancellation.ts";
-import type { Handover, Task } from "../run/run.ts";
-import { type Thread, type ThreadTrigger, threadKey } from "../run/trigger.ts";
+import type { Handover } from "../run/request.ts";
+import type { Task } from "../run/task.ts";
+import { type Thread, threadKey } from "../run/thread.ts";
+import type { ThreadTrigger } from "../run/trigger.ts";
 import { type Address, type Command, readMentions } from "./mentions.ts";
 
 /** What a person wants of a familiar. `source` names the comment, review or delivery that says so. */

@@ -35,6 +35,15 @@ export type RunCommand = { verb: (typeof RUN_VERBS)[number]; run?: string };
 
 export type Command = RunCommand | MemoryCommand;
 
+/** A quick look at the Markdown's source, with no parsing. It also finds mentions in quotes and code. */
+export function mayMention(markdown: string, familiars: Familiar[]): boolean {
+  // Underscores may be emphasis, and backslashes escapes.
+  const simplify = (text: string) => text.toLowerCase().replace(/[_\\]/g, "");
+  const handles = familiars.flatMap(handlesOf).map((handle) => `@${simplify(handle)}`);
+  const words: string[] = simplify(markdown.replaceAll("_@", " @")).match(/(?<![a-z\d])@[a-z\d-]+/g) ?? [];
+  return words.some((word) => handles.includes(word));
+}
+
 /** Reads the Markdown of a comment, an issue or a review. */
 export function readMentions(text: string, familiars: Familiar[]) {
   const spoken = prose(text);

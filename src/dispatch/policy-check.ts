@@ -6,7 +6,7 @@ import { lookUpRepository } from "../github/repositories.ts";
 import type { PolicyFile } from "../policy/layers.ts";
 import { POLICY_PATHS, readPolicyFile } from "../policy/policy-file.ts";
 import { classify } from "../run/errors.ts";
-import type { Repo, Thread } from "../run/trigger.ts";
+import type { Repo, Thread } from "../run/thread.ts";
 import { codeBlock, cut } from "../text/markdown.ts";
 import { count } from "../text/plain.ts";
 import { redactData } from "../text/redactor.ts";

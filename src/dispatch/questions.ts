@@ -1,6 +1,10 @@
-import { type FinishedRun, lowerAccess, type Request, type Run } from "../run/run.ts";
+import { fromThread, subjectOf } from "../run/origin.ts";
+import { lowerAccess, type Request } from "../run/request.ts";
+import { type EndedRun, isActive, type Run } from "../run/run.ts";
 import { joinTasks } from "../run/task.ts";
-import type { Thread, ThreadEvent } from "../run/trigger.ts";
+import type { Thread } from "../run/thread.ts";
+import { threadKey } from "../run/thread.ts";
+import type { ThreadEvent } from "../run/trigger.ts";
 import type { Store } from "../store/store.ts";
 import { cut } from "../text/markdown.ts";
 import type { Intent } from "./intents.ts";
@@ -15,20 +19,17 @@ export async function openQuestion(
   thread: Thread,
   store: Store,
   familiar?: string,
-): Promise<FinishedRun | undefined> {
-  const { history, requests } = await store.threads.inboxOf(thread);
-  const all = await store.runs.getAll([...new Set([...history, ...requests.map(({ id }) => id)])]);
+): Promise<EndedRun | undefined> {
+  const all = await store.inboxes.allRuns(threadKey(thread));
   const runs = all.filter((run) => (familiar ?? run.familiar) === run.familiar);
-  const asking = runs.findLast(
-    (run): run is FinishedRun => "outcome" in run && run.outcome.status === "question",
-  );
-  if (!asking || runs.slice(runs.indexOf(asking) + 1).some((later) => replaces(later, asking)))
+  const asking = runs.findLast((run): run is EndedRun => !isActive(run) && run.outcome.status === "question");
+  if (!asking || runs.slice(runs.indexOf(asking) + 1).some((later) => closesQuestion(later, asking)))
     return undefined;
-  return (await store.threads.cancellationOf(asking)) === undefined ? asking : undefined;
+  return (await store.inboxes.cancellationOf(asking)) === undefined ? asking : undefined;
 }
 
-/** An answer does, and so does starting the same task afresh. */
-function replaces(later: Run, asking: Run): boolean {
+/** Whether a later run has closed the question: by answering it, or by starting the same task afresh. */
+function closesQuestion(later: Run, asking: Run): boolean {
   const isAfresh = Boolean(later.handover || later.actorKind) && later.task.kind === asking.task.kind;
   return later.resumes === asking.id || (isAfresh && later.familiar === asking.familiar);
 }
@@ -53,17 +54,19 @@ export function answerIn(event: ThreadEvent, { task: asked }: Run): Answer | und
 }
 
 /** After a question, the next request goes on with the task that was interrupted. */
-export async function asAnswer(request: Request, store: Store): Promise<Request> {
-  const { thread, familiar, task, actor, access } = request;
+export async function asAnswer(request: Request, thread: Thread, store: Store): Promise<Request> {
+  const { familiar, task, actor, access } = request;
   const mayAnswer = !request.handover && !request.actorKind && task.kind !== "review";
   const asking = mayAnswer ? await openQuestion(thread, store, familiar) : undefined;
   if (!asking || (access.trust !== "maintainer" && actor !== asking.actor)) return request;
 
   const question = `You asked this. If what follows does not answer it, reply to that and ask again.\n\n${cut(asking.outcome.text, QUESTION_LENGTH).replace(/^/gm, "> ")}`;
   const words = [asking.task.words, question].filter(Boolean).join("\n\n");
+  // The issue's text stays as it was when it was handed over.
+  const { title, body } = subjectOf(asking);
   return {
     ...request,
-    thread: { ...thread, title: asking.thread.title, body: asking.thread.body },
+    ...fromThread({ ...thread, title, body }),
     task: joinTasks({ ...asking, task: { ...asking.task, words } }, request),
     access: lowerAccess(asking.access, access),
     resumes: asking.id,

@@ -2,17 +2,17 @@ import type { Deps } from "../deps.ts";
 import { comment, reviewReply } from "../github/comments.ts";
 import { lookUpRepository } from "../github/repositories.ts";
 import { type EffectivePolicy, UnreadablePolicy } from "../policy/policies.ts";
-import type { Request } from "../run/run.ts";
-import type { Repo } from "../run/trigger.ts";
+import type { Request } from "../run/request.ts";
+import type { Repo, Thread } from "../run/thread.ts";
 import { codeBlock, cut } from "../text/markdown.ts";
 import { type Intent, idOf } from "./intents.ts";
 
-/** Who spoke, when and where, once GitHub has said what they are. */
-export type Requester = Pick<Request, "actor" | "actorKind" | "access" | "moment" | "thread">;
+/** Who asked for something, when and on which thread, and the access that GitHub says they have. */
+export type Requester = Pick<Request, "actor" | "actorKind" | "access" | "moment"> & { thread: Thread };
 
 const ERROR_LENGTH = 2000;
 
-/** Answers an intent once, where it was said. `say` is called only if no answer is there yet. */
+/** Answers an intent once, where it was written. `say` is called only if no answer is there yet. */
 export async function answer(
   intent: Intent,
   { thread }: Requester,
@@ -33,7 +33,7 @@ export async function answer(
   });
 }
 
-/** An outsider gets no answer, so that strangers cannot spend our allowance of writes. */
+/** An outsider gets no answer, so that strangers cannot spend our rate limit. */
 export async function refuse(
   intent: Intent,
   requester: Requester,
@@ -44,7 +44,7 @@ export async function refuse(
     await answer(intent, requester, () => `@${requester.actor}, ${reason}`, deps);
 }
 
-/** The policy in force, or else what to say about it. */
+/** The repository's policy or, if it cannot be read, the refusal that says so. */
 export async function policyOrRefusal(
   repo: Repo,
   { policies, github, redact }: Deps,

@@ -1,8 +1,9 @@
 import type { Deps } from "../deps.ts";
 import { showEyes } from "../github/comments.ts";
 import { INBOX_LIMIT, MAX_CHECK_FIXES } from "../run/inbox.ts";
-import type { Request } from "../run/run.ts";
-import { type Thread, threadName } from "../run/trigger.ts";
+import { fromThread } from "../run/origin.ts";
+import type { Task } from "../run/task.ts";
+import { type Thread, threadKey, threadName } from "../run/thread.ts";
 import { stripHidden } from "../text/hidden.ts";
 import { withoutInvisible } from "../text/plain.ts";
 import { redactData } from "../text/redactor.ts";
@@ -20,6 +21,7 @@ export async function submit(
   const { actor, actorKind, access, moment, thread } = requester;
   const { familiar, task, handover, spot } = intent;
   const id = idOf(intent, thread);
+  const shown = redactData(withoutHiddenText(thread, task), redact);
   const asked = {
     id,
     familiar: familiar.id,
@@ -28,9 +30,10 @@ export async function submit(
     access,
     moment,
     handover,
-    ...redactData(asShown(thread, task), redact),
+    task: shown.task,
+    ...fromThread(shown.thread),
   };
-  const admission = await store.threads.submit(await asAnswer(asked, store));
+  const admission = await store.inboxes.submit(await asAnswer(asked, shown.thread, store));
 
   const name = familiar.displayName;
   if (admission === "full")
@@ -43,7 +46,7 @@ export async function submit(
   if (admission === "exhausted") {
     const text = `Checks still fail after ${MAX_CHECK_FIXES} tries, so ${name} leaves them alone until a maintainer comments here.`;
     // Said once, however many more checks fail.
-    const { history } = await store.threads.inboxOf(thread);
+    const { history } = await store.inboxes.get(threadKey(thread));
     return answer({ ...intent, source: `tries up to ${history.at(-1)}` }, requester, () => text, deps);
   }
   if (admission === "known") return;
@@ -59,7 +62,7 @@ export async function submit(
 }
 
 /** A run gets the text that the maintainer saw, and nothing that was hidden in it. */
-function asShown(thread: Thread, task: Request["task"]): Pick<Request, "thread" | "task"> {
+function withoutHiddenText(thread: Thread, task: Task): { thread: Thread; task: Task } {
   const comments = "comments" in task && {
     comments: task.comments.map((comment) => ({ ...comment, body: stripHidden(comment.body) })),
   };

@@ -1,6 +1,6 @@
 import type { Familiar } from "../config/config.ts";
 import type { Review } from "../github/reviews.ts";
-import type { Task } from "../run/run.ts";
+import type { Task } from "../run/task.ts";
 import { inlineCode } from "../text/markdown.ts";
 import type { Intent } from "./intents.ts";
 import { readMentions } from "./mentions.ts";

@@ -22,6 +22,8 @@ export type Inspection = {
   paths: string[];
   links: Link[];
   newLinks: Link[];
+  /** Those of `paths` that are or were a submodule's pointer. */
+  submodules: string[];
   secrets: string[];
 };
 
@@ -30,14 +32,25 @@ type NewObject = { id: string; type: string; size: number; path: string };
 /** Work that exceeds either limit is not inspected. */
 export const BEYOND_INSPECTION = { commits: 1000, bytes: 1024 ** 3 };
 
+const SUBMODULE_MODE = "160000";
+
 export async function inspect(range: CommitRange, findSecrets: FindSecrets): Promise<Inspection> {
   const objects = await newObjects(range);
   const commits = objects.filter(({ type }) => type === "commit").length;
   const bytes = objects.reduce((sum, { size }) => sum + size, 0);
   if (commits > BEYOND_INSPECTION.commits || bytes > BEYOND_INSPECTION.bytes)
-    return { isExamined: false, commits, bytes, paths: [], links: [], newLinks: [], secrets: [] };
+    return {
+      isExamined: false,
+      commits,
+      bytes,
+      paths: [],
+      links: [],
+      newLinks: [],
+      submodules: [],
+      secrets: [],
+    };
 
-  const [byCommit, overall, secrets, links] = await Promise.all([
+  const [byCommit, overall, secrets, tree] = await Promise.all([
     changesByCommit(range),
     netChangedPaths(range),
     pathsWithSecrets(
@@ -45,16 +58,23 @@ export async function inspect(range: CommitRange, findSecrets: FindSecrets): Pro
       range,
       findSecrets,
     ),
-    listTree(range.cwd, range.head).then((files) => linksAmong(files, range.cwd)),
+    listTree(range.cwd, range.head),
   ]);
   const paths = [...new Set([...byCommit.map(({ path }) => path), ...overall])];
+  const submodules = new Set(
+    [
+      ...byCommit.filter(({ modes }) => modes.includes(SUBMODULE_MODE)),
+      ...tree.filter(({ mode }) => mode === SUBMODULE_MODE),
+    ].map(({ path }) => path),
+  );
   return {
     isExamined: true,
+    submodules: paths.filter((path) => submodules.has(path)),
     commits,
     bytes,
     paths,
     secrets,
-    links,
+    links: await linksAmong(tree, range.cwd),
     newLinks: await linksAmong(byCommit, range.cwd),
   };
 }
@@ -99,8 +119,8 @@ async function changesByCommit(range: CommitRange) {
   ];
   const listing = await git(["log", ...options, ...revisionsOf(range)], { cwd: range.cwd });
   return Array.from(
-    listing.matchAll(/:+(?:\d{6} )*(\d{6}) (?:\w{40} )*(\w{40}) \w+\0([^\0]+)\0/g),
-    ([, mode = "", id = "", path = ""]) => ({ mode, id, path }),
+    listing.matchAll(/:+((?:\d{6} )*(\d{6})) (?:\w{40} )*(\w{40}) \w+\0([^\0]+)\0/g),
+    ([, modes = "", mode = "", id = "", path = ""]) => ({ modes: modes.split(" "), mode, id, path }),
   );
 }
 

@@ -1,10 +1,12 @@
 import { existsSync } from "node:fs";
 import { mkdir, readdir, rm, stat } from "node:fs/promises";
 import { join } from "node:path";
-import { KeyedMutex } from "../host/concurrency.ts";
+import { DEFAULT_TIMINGS } from "../config/timings.ts";
 import { messageOf } from "../host/errors.ts";
 import { removeTree } from "../host/folders.ts";
-import { git, type Remote, tryGit } from "./git.ts";
+import { TransientError } from "../run/errors.ts";
+import { GitError, git, type Remote, tryGit } from "./git.ts";
+import { RepositoryLock } from "./repository-lock.ts";
 
 /** A bare copy of a repository, with the commit of each branch as of its last fetch. */
 export type Mirror = { path: string; branches: Map<string, string>; pullHead?: string };
@@ -21,7 +23,7 @@ const IDLE_DAYS = 14;
 const MAX_LOOSE_OBJECTS = 5000;
 const MAX_PACKS = 50;
 
-/** What git says of a damaged repository, or of one in which it was killed. */
+// These are matched only against git's output on a mirror itself, which no harness has written to.
 const DAMAGE =
   /corrupt|bad (object|config|tree)|unable to (read|unpack)|object file|packfile|not a (git repo|valid)|missing|broken|did not send all|nonexistent object|invalid object/i;
 const LEFT_LOCKED = /\.lock': File exists|could not lock config/;
@@ -29,30 +31,47 @@ const LEFT_LOCKED = /\.lock': File exists|could not lock config/;
 /** One mirror for each repository. They hold only what GitHub served, and can be deleted while familiard is stopped. */
 export class Mirrors {
   readonly #folder: string;
-  readonly #mutex = new KeyedMutex<number>();
+  readonly #mirrorLock: RepositoryLock;
+  readonly #pushLock: RepositoryLock;
 
-  constructor(folder: string) {
+  constructor(folder: string, { gitPatienceMs } = DEFAULT_TIMINGS) {
     this.#folder = folder;
+    this.#mirrorLock = new RepositoryLock(gitPatienceMs);
+    this.#pushLock = new RepositoryLock(gitPatienceMs);
   }
 
   /** Brings a mirror up to date. Fetches into one mirror take turns, since git would fail one of them. */
   sync(sync: Sync): Promise<Mirror> {
-    return this.#mutex.run(sync.repoId, () => this.#fetch(sync));
+    return this.#mirrorLock.run(sync.repoId, () =>
+      this.#fetch(sync).catch(async (error) => {
+        throw await explainFetchError(error, this.#pathOf(sync.repoId));
+      }),
+    );
+  }
+
+  /** Pushes to one repository take turns too, so that only one of them can hang. */
+  push<T>(repoId: number, push: () => Promise<T>): Promise<T> {
+    return this.#pushLock.run(repoId, push);
+  }
+
+  /** Lets a job step aside before it has spent anything on a repository whose git is stalled. */
+  throwIfStalled(repoId: number, need: "fetch" | "fetch and push"): void {
+    this.#mirrorLock.throwIfStalled(repoId);
+    if (need === "fetch and push") this.#pushLock.throwIfStalled(repoId);
   }
 
   remove(repoId: number): Promise<void> {
-    return this.#mutex.run(repoId, () => removeTree(this.#pathOf(repoId)));
+    return this.#mirrorLock.run(repoId, () => removeTree(this.#pathOf(repoId)));
   }
 
-  /** After an error: removes the mirror if that was the cause, so that the next try fetches it anew. */
-  async discardIfDamaged(repoId: number, error: unknown): Promise<boolean> {
+  /** Removes a mirror if `git fsck` finds it damaged, so that the next try fetches it anew. */
+  async removeIfDamaged(repoId: number): Promise<boolean> {
     const cwd = this.#pathOf(repoId);
-    const message = messageOf(error);
-    if (!existsSync(cwd) || !(DAMAGE.test(message) || LEFT_LOCKED.test(message))) return false;
-    // A repository's history may have oddities of its own, which are no damage.
+    if (!existsSync(cwd)) return false;
     const { failed, stdout, stderr } = await tryGit(["--git-dir=.", "fsck", "--no-dangling"], { cwd });
+    // A repository's history may have oddities of its own, which are no damage.
     const complaints = `${stdout}\n${stderr}`.replace(/^(error|warning) in \w+ \w+:.*/gm, "");
-    const isDamaged = LEFT_LOCKED.test(message) || (failed && DAMAGE.test(complaints));
+    const isDamaged = failed && DAMAGE.test(complaints);
     if (isDamaged) await this.remove(repoId);
     return isDamaged;
   }
@@ -62,7 +81,7 @@ export class Mirrors {
     for (const name of await readdir(this.#folder).catch(() => [])) {
       const repoId = Number.parseInt(name, 10);
       const cwd = this.#pathOf(repoId);
-      await this.#mutex.run(repoId, async () => {
+      await this.#mirrorLock.run(repoId, async () => {
         const used = await stat(join(cwd, "HEAD")).catch(() => undefined);
         if (Date.now() - (used?.mtimeMs ?? 0) > IDLE_DAYS * 86_400_000) return removeTree(cwd);
         const { stdout } = await tryGit(["--git-dir=.", "count-objects", "-v"], { cwd });
@@ -115,6 +134,15 @@ export class Mirrors {
       pullHead: commitsOf(/^(\w+) refs\/pull\//gm)[0]?.[1],
     };
   }
+}
+
+/** A git that was killed leaves lock files. They are removed, and the mirror stays, since runs may be using it. */
+async function explainFetchError(error: unknown, mirror: string): Promise<unknown> {
+  const message = messageOf(error);
+  if (!LEFT_LOCKED.test(message)) return DAMAGE.test(message) ? new GitError(message) : error;
+  for (const path of await readdir(mirror, { recursive: true }))
+    if (path.endsWith(".lock")) await rm(join(mirror, path), { force: true });
+  return new TransientError(message);
 }
 
 /** A fetch that fails or is killed leaves what it had received, which may be what filled the disk. */

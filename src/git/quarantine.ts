@@ -2,7 +2,8 @@ import { createReadStream } from "node:fs";
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
-import type { Patch } from "../run/run.ts";
+import { PermanentError } from "../run/errors.ts";
+import type { Patch } from "../run/publish-result.ts";
 import { codeBlock } from "../text/markdown.ts";
 import { git, gitError, type Remote, RemoteError, tryGit } from "./git.ts";
 
@@ -18,7 +19,7 @@ export async function readBundleHeader(bundle: string) {
   const headerEnd = start.indexOf("\n\n");
   const header = start.toString("latin1", 0, headerEnd);
   const head = /^([0-9a-f]{40}) HEAD$/m.exec(header)?.[1];
-  if (!head) throw new Error("The run's work is not a git bundle.");
+  if (!head) throw new PermanentError("The run's work is not a git bundle.");
   const prerequisites = header.match(/(?<=\n-)[0-9a-f]{40}/g) ?? [];
   return { head, prerequisites, packStart: headerEnd + 2 };
 }

@@ -1,4 +1,4 @@
-import type { Signature } from "../run/run.ts";
+import type { Signature } from "../run/inputs.ts";
 import { git } from "./git.ts";
 import { readObjects } from "./trees.ts";
 

@@ -1,4 +1,4 @@
-import type { Target } from "../run/run.ts";
+import type { Target } from "../run/inputs.ts";
 import { tryGit } from "./git.ts";
 import type { Mirror } from "./mirrors.ts";
 

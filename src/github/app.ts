@@ -3,7 +3,7 @@ import type { Octokit } from "@octokit/rest";
 import type { Environment } from "../config/environment.ts";
 import type { Remote } from "../git/git.ts";
 import { PermanentError } from "../run/errors.ts";
-import type { Repo } from "../run/trigger.ts";
+import type { Repo } from "../run/thread.ts";
 import { httpStatusOf } from "./errors.ts";
 import type { RateLimitWatcher } from "./rate-limits.ts";
 import { createOctokit, webUrlOf } from "./transport.ts";

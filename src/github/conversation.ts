@@ -1,7 +1,7 @@
 // Reads what people wrote on an issue or pull request, for a run's context.
 
 import { z } from "zod";
-import type { Author } from "../run/trigger.ts";
+import type { Author } from "../run/thread.ts";
 import type { RepoClient } from "./app.ts";
 import { unlessGone } from "./errors.ts";
 import { toInlineComment } from "./reviews.ts";

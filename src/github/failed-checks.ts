@@ -1,7 +1,7 @@
 import { proxiedFetch } from "../host/outbound.ts";
 import { isPrivateTransport } from "../host/sockets.ts";
 import { classify } from "../run/errors.ts";
-import type { Repo } from "../run/trigger.ts";
+import type { Repo } from "../run/thread.ts";
 import { withoutTerminalCodes } from "../text/plain.ts";
 import type { GitHubApp, RepoClient } from "./app.ts";
 import { httpStatusOf } from "./errors.ts";

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { proxiedFetch } from "../host/outbound.ts";
-import type { Repo } from "../run/trigger.ts";
+import type { Repo } from "../run/thread.ts";
 import { toRepo } from "./app.ts";
 import { createOctokit, webUrlOf } from "./transport.ts";
 

@@ -1,6 +1,6 @@
 import { messageOf } from "../host/errors.ts";
-import type { PullRequest } from "../run/run.ts";
-import type { Repo, Thread } from "../run/trigger.ts";
+import type { PullRequest } from "../run/inputs.ts";
+import type { Repo, Thread } from "../run/thread.ts";
 import type { RepoClient } from "./app.ts";
 import { httpStatusOf } from "./errors.ts";
 import { toAuthor } from "./trust.ts";

@@ -25,7 +25,8 @@ export function watchRateLimits({ quotas, metrics }: RateLimitStore): RateLimitW
       pause !== undefined || Date.now() - (recordedAt.get(installationId) ?? 0) > METRIC_INTERVAL_MS;
     if (remaining === null || !isDue) return;
     recordedAt.set(installationId, Date.now());
-    await metrics.noteRateLimit(installationId, Number(remaining));
+    // The request has worked, whether or not this can be recorded.
+    await metrics.noteRateLimit(installationId, Number(remaining)).catch(() => {});
   };
 }
 

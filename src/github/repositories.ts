@@ -1,6 +1,6 @@
 import type { Mirror, Mirrors } from "../git/mirrors.ts";
 import { PermanentError } from "../run/errors.ts";
-import type { Repo, Thread } from "../run/trigger.ts";
+import type { Repo } from "../run/thread.ts";
 import type { GitHubApp, RepoClient } from "./app.ts";
 
 /** A repository's current details. It may have been renamed since the request was made. */
@@ -24,17 +24,17 @@ export async function lookUpRepository(github: GitHubApp, repo: Repo): Promise<R
   };
 }
 
-/** Brings the mirror of a thread's repository up to date. */
+/** Brings the mirror of a repository up to date. With `pullNumber`, that pull request's head is fetched too. */
 export async function syncMirror(
   repository: Repository,
-  { kind, number }: Thread,
+  pullNumber: number | undefined,
   { github, mirrors, signal }: { github: GitHubApp; mirrors: Mirrors; signal?: AbortSignal },
 ): Promise<Mirror> {
   return mirrors.sync({
     repoId: repository.id,
     remote: await github.remote(repository, repository.cloneUrl, "fetch"),
     defaultBranch: repository.defaultBranch,
-    pullNumber: kind === "pull_request" ? number : undefined,
+    pullNumber,
     signal,
   });
 }

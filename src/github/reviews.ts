@@ -1,5 +1,6 @@
 import { classify } from "../run/errors.ts";
-import type { InlineComment, ReviewSummary } from "../run/trigger.ts";
+import type { InlineComment } from "../run/thread.ts";
+import type { ReviewSummary } from "../run/trigger.ts";
 import type { RepoClient } from "./app.ts";
 import { httpStatusOf } from "./errors.ts";
 import type { Write } from "./writes.ts";

@@ -1,5 +1,5 @@
-import { type Access, FULL_ACCESS } from "../run/run.ts";
-import type { Author, Repo } from "../run/trigger.ts";
+import { type Access, FULL_ACCESS } from "../run/request.ts";
+import type { Author, Repo } from "../run/thread.ts";
 import type { RepoClient } from "./app.ts";
 import { unlessGone } from "./errors.ts";
 

@@ -1,5 +1,6 @@
 import { MAX_TEXT_LENGTH } from "../memory/text.ts";
 import type { Brief, MemoryPolicy } from "../run/brief.ts";
+import { type Assignment, TASKS } from "../run/task.ts";
 import type { Folders } from "../sandbox/backend.ts";
 import { codeBlock, cut } from "../text/markdown.ts";
 import type { Skill } from "./skills.ts";
@@ -8,17 +9,28 @@ import type { Skill } from "./skills.ts";
 const LONGEST_QUOTED_BYTES = 16 * 1024;
 const DESCRIPTION_LENGTH = 200;
 
-/** `files` are those of `/session`, by name. */
-export type Ingredients = {
+const REPORT_FIELDS = {
+  question: '- "question": a string, only if you cannot go on without an answer. Your work so far is kept.',
+  title: '- "title": one line for the pull request that says what it changes.',
+  replies:
+    '- "replies": [{"comment_id": 1, "body": "…"}], one for each inline comment. context.md has their ids.',
+  findings:
+    '- "findings": [{"severity": "info|low|medium|high|critical", "file": "a/b.js", "line": 7, "title": "…", "body": "…"}], with lines as in the checkout. For a small fix add "suggestion", the exact text to replace that line with, or the lines from "start_line" to it.',
+};
+
+export type PromptInputs = {
+  assignment: Assignment;
   brief: Brief;
   inside: Folders;
+  /** The files of `/session`, by name. */
   files: Record<string, string>;
   skills: Skill[];
+  /** The hosts that the harness may reach. */
   hosts: string[];
 };
 
-/** The brief in words, for a harness that takes a prompt. */
-export function writePrompt({ brief, inside, files, skills, hosts }: Ingredients): string {
+/** The task and its surroundings in words, for a harness that takes a prompt. */
+export function writePrompt({ assignment, brief, inside, files, skills, hosts }: PromptInputs): string {
   const { familiar, repo, workspace, memory_policy } = brief;
   const quote = (name: string, text = files[name] ?? "") =>
     Buffer.byteLength(text) <= LONGEST_QUOTED_BYTES
@@ -38,19 +50,12 @@ export function writePrompt({ brief, inside, files, skills, hosts }: Ingredients
     ...(memory_policy?.read_scopes.length
       ? [`Read ${inside.session}/memory.md first. It holds what was learned in earlier work, and approved.`]
       : []),
-    ...describeTask(brief, (text) => quote("task.md", codeBlock(text))),
-    ...describeReport(brief, inside),
+    ...describeTask(assignment, (text) => quote("task.md", codeBlock(text))),
+    ...describeReport(assignment, memory_policy, inside),
     ...(files["verify.md"] ? [quote("verify.md")] : []),
   ]
     .join("\n\n")
     .replaceAll("\0", "");
-}
-
-/** `task.md`. */
-export function taskText({ task }: Brief): string {
-  if (task.kind === "fix_issue") return `${task.issue_title}\n\n${task.issue_body}`;
-  const hunk = "diff_hunk" in task && task.diff_hunk;
-  return hunk ? `${task.comment_body}\n\nThis is about the last line of:\n\n${hunk}` : task.comment_body;
 }
 
 function describeSkills(skills: Skill[], inside: Folders): string[] {
@@ -65,48 +70,20 @@ function describeSkills(skills: Skill[], inside: Folders): string[] {
     : [];
 }
 
-function describeTask(brief: Brief, quote: (text: string) => string): string[] {
-  const { task, audit_instruction } = brief;
-  const words = quote(taskText(brief));
-  switch (task.kind) {
-    case "fix_issue":
-      return [
-        `Resolve issue #${task.issue_number}:`,
-        words,
-        "Keep the change focused, and run the tests if you can. Your last message becomes the pull request's description: say what you changed and why. If context.md has a pull request template, fill that in.",
-      ];
-    case "address_review_comment":
-      if (audit_instruction)
-        return [
-          `Review pull request #${task.pr_number}. You were asked:`,
-          words,
-          audit_instruction,
-          "Your last message is the review's summary.",
-        ];
-      return [
-        `A reviewer wrote this on pull request #${task.pr_number}:`,
-        words,
-        "Make the change that they ask for or, if it is a question, answer it. Your last message is posted as your reply.",
-      ];
-    case "respond_to_mention":
-      return [
-        `Someone wrote this to you on #${task.issue_number}:`,
-        words,
-        "Read the code that you need. Change files only if they ask you to. Your last message is posted as your answer.",
-      ];
-  }
+function describeTask(
+  { kind, number, text, reviewInstructions }: Assignment,
+  quote: (text: string) => string,
+): string[] {
+  const { opening, instructions } = TASKS[kind];
+  return [opening(number), quote(text), ...(reviewInstructions ? [reviewInstructions] : []), instructions];
 }
 
-function describeReport({ task, audit_instruction, memory_policy }: Brief, inside: Folders): string[] {
+function describeReport({ kind }: Assignment, memory: MemoryPolicy | undefined, inside: Folders): string[] {
+  const { reports } = TASKS[kind];
   const fields = [
-    '- "question": a string, only if you cannot go on without an answer. Your work so far is kept.',
-    task.kind === "fix_issue" && '- "title": one line for the pull request that says what it changes.',
-    task.kind === "address_review_comment" &&
-      !audit_instruction &&
-      '- "replies": [{"comment_id": 1, "body": "…"}], one for each inline comment. context.md has their ids.',
-    audit_instruction &&
-      '- "findings": [{"severity": "info|low|medium|high|critical", "file": "a/b.js", "line": 7, "title": "…", "body": "…"}], with lines as in the checkout. For a small fix add "suggestion", the exact text to replace that line with, or the lines from "start_line" to it.',
-    memory_policy?.write_scopes.length && describeProposals(memory_policy),
+    REPORT_FIELDS.question,
+    reports && REPORT_FIELDS[reports],
+    memory?.write_scopes.length && describeProposals(memory),
   ];
   return [
     `Besides your last message, you can write one JSON object to ${inside.out}/report.json, with any of these:`,

@@ -6,7 +6,7 @@ import type { GitHubApp } from "../github/app.ts";
 import { findRepository, notInstalled } from "../github/repositories.ts";
 import { generalLayer } from "../policy/layers.ts";
 import { mergeLayers } from "../policy/merge.ts";
-import type { Repo } from "../run/trigger.ts";
+import type { Repo } from "../run/thread.ts";
 import type { Namespace } from "../store/memory-records.ts";
 import { readMemorySet } from "./editing.ts";
 import { ENTRY_ID } from "./edits.ts";

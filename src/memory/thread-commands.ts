@@ -3,7 +3,7 @@
 import { scopeOf } from "../config/memory-keys.ts";
 import type { Policy } from "../config/policy.ts";
 import type { Deps } from "../deps.ts";
-import { type Thread, threadName } from "../run/trigger.ts";
+import { type Thread, threadName } from "../run/thread.ts";
 import type { Memories } from "../store/memories.ts";
 import type { RepoNamespace, Stamp } from "../store/memory-records.ts";
 import { cut } from "../text/markdown.ts";

@@ -1,127 +1,170 @@
 import { join } from "node:path";
-import { DEFAULT_POLICY } from "../config/policy.ts";
 import type { Deps } from "../deps.ts";
-import { changedPaths, type Inspection, inspect } from "../git/inspection.ts";
+import { diagnose } from "../git/diagnosis.ts";
+import { changedPaths, inspect } from "../git/inspection.ts";
 import { Quarantine, readBundleHeader } from "../git/quarantine.ts";
 import { rewriteCommits } from "../git/rewrite-commits.ts";
-import { checkHistory, type History } from "../git/rewritten-history.ts";
+import { checkHistory } from "../git/rewritten-history.ts";
 import { lookUpRepository, syncMirror } from "../github/repositories.ts";
-import { recoverFrom } from "../github/setbacks.ts";
 import { messageOf } from "../host/errors.ts";
 import { scratchFolder } from "../host/folders.ts";
-import type { FinishedRun, Patch, PublishResult, Target } from "../run/run.ts";
+import { classify } from "../run/errors.ts";
+import { issueNumberOf, pullNumberOf } from "../run/origin.ts";
+import { isPublishable } from "../run/outcome.ts";
+import {
+  heldForRetry,
+  type Patch,
+  type PublishResult,
+  type Unpublished,
+  unpublished,
+} from "../run/publish-result.ts";
+import type { Run, RunIn, WithCandidate } from "../run/run.ts";
+import type { Tries } from "../store/queues.ts";
 import { redactData } from "../text/redactor.ts";
 import { gate } from "./gate.ts";
-import { deliver, kept, type Moved } from "./push.ts";
+import { deliver, type Moved } from "./push.ts";
 import { commitText } from "./render/commit.ts";
-import type { Voice } from "./render/footer.ts";
-import { ownIssueOf } from "./render/pull-request.ts";
 
 /** The first leaves room in a comment for the harness's text. The second is for the dashboard. */
 const PATCH_LIMIT = 40_000;
 const DIFF_LIMIT = 1_000_000;
 const EXCERPT_LIMIT = 15_000;
 
-/** Takes a run's work through the gate and onto GitHub, or says why it stays here. Safe to repeat. */
-export async function landWork(run: FinishedRun, voice: Voice, deps: Deps): Promise<PublishResult | Moved> {
-  const {
-    outcome: { work: stored },
-    target,
-  } = run;
-  if (!stored || !target) return { kind: "nothing" };
+const MAX_REBASES = 5;
 
+type CandidateRun = RunIn<"publishing"> & WithCandidate;
+type Examined = Awaited<ReturnType<typeof examine>>;
+
+/** Takes a run's candidate through the gate and onto GitHub, or says why it stays here. Safe to repeat. */
+export async function publishCandidate(
+  run: RunIn<"publishing">,
+  tries: Tries,
+  deps: Deps,
+): Promise<PublishResult | Moved> {
+  if (!run.candidate) return { kind: "nothing" };
+  deps.mirrors.throwIfStalled(run.repository.id, "fetch and push");
   await using folder = await scratchFolder(deps.scratch);
-  let patchUpTo: ((limit: number) => Promise<Patch>) | undefined;
-  let landing: PublishResult | Moved;
-  try {
-    const unpacked = await unpack(run, stored.bundle, folder.path, deps);
-    const { work, mirror } = unpacked;
-    const { start } = stored;
-    const history = await checkHistory(unpacked.prerequisites, { ...target, start }, mirror);
-    if (history === "merge removed")
-      return kept("It merges commits that have since been removed from GitHub, and would bring them back.");
-    const span = { cwd: work.cwd, start, head: work.head, base: mirror.branches.get(target.baseBranch) };
-    const inspection = await inspect(span, deps.findSecrets);
-    const withBinaries = inspection.isExamined && inspection.secrets.length === 0;
-    patchUpTo = (limit) => work.patchFrom(start, limit, { withBinaries });
-    await deps.store.diffs.set(run.id, redactData(await patchUpTo(DIFF_LIMIT), deps.redact));
-    landing = await passGate(
-      { ...unpacked, inspection, history, run, voice, target: { ...target, start } },
-      deps,
-    );
-  } catch (error) {
-    if (await recoverFrom(error, run.thread.repo.id, deps)) throw error;
-    landing = kept("Publishing it failed.", messageOf(error));
-  }
-  if (landing.kind !== "kept") return landing;
-  const patch = await patchUpTo?.(PATCH_LIMIT).catch(() => undefined);
+
+  const giveUp = async (thrown: unknown) => {
+    const error = await diagnose(thrown, run.repository.id, deps);
+    if (classify(error, tries.unexpectedErrors) !== "fail") throw error;
+    const mayEverPass = isPublishable(run.outcome) && run.access.trust === "maintainer";
+    return (mayEverPass ? heldForRetry : unpublished)("Publishing it failed.", messageOf(error));
+  };
+  const examined = await examine(run, folder.path, deps).catch(giveUp);
+  if ("kind" in examined) return examined;
+
+  const result = await gateAndPush(run, examined, deps).catch(giveUp);
+  if (result.kind !== "unpublished" && result.kind !== "held") return result;
+  // The reason matters more than the patch.
+  const patch = await examined.patchUpTo?.(PATCH_LIMIT).catch(() => undefined);
   const isReadable = patch?.isWhole && !/^GIT binary patch$/m.test(patch.text);
-  return { ...landing, patch, excerpt: isReadable ? undefined : landing.excerpt };
+  return { ...result, patch, excerpt: isReadable ? undefined : result.excerpt };
 }
 
-async function unpack(run: FinishedRun, stored: string, folder: string, { github, mirrors, store }: Deps) {
-  // The run may have been another machine's, so this mirror may not have its start yet.
-  const repository = await lookUpRepository(github, run.thread.repo);
-  const bundle = join(folder, "work.bundle");
-  const [mirror] = await Promise.all([
-    syncMirror(repository, run.thread, { github, mirrors }),
-    store.bundles.copyTo(stored, bundle),
-  ]);
-  const { prerequisites } = await readBundleHeader(bundle);
+/** The result for work that is on this machine, and cannot be stored: all that is left of it is its patch. */
+export async function offerPatch(
+  run: Run,
+  { bundle, base, mirror }: { bundle: string; base: string; mirror: string },
+  { store, scratch, redact }: Deps<"store" | "scratch" | "redact">,
+): Promise<Unpublished> {
+  await using folder = await scratchFolder(scratch);
+  const work = await Quarantine.receive({ bundle, mirror, folder: folder.path });
+  // Nobody has searched its binary files for secrets.
+  const patchUpTo = (limit: number) => work.patchFrom(base, limit, { withBinaries: false });
+  await store.diffs.set(run.id, redactData(await patchUpTo(DIFF_LIMIT), redact));
   return {
-    repository,
-    mirror,
-    prerequisites,
-    work: await Quarantine.receive({ bundle, mirror: mirror.path, folder }),
+    ...unpublished("Only its patch was kept, without binary files."),
+    patch: await patchUpTo(PATCH_LIMIT),
   };
 }
 
-type Unpacked = Awaited<ReturnType<typeof unpack>> & {
-  run: FinishedRun;
-  voice: Voice;
-  target: Target;
-  inspection: Inspection;
-  history: History;
-};
+/** Unpacks the candidate next to an up-to-date mirror, finds out what it changes, and stores its diff for the dashboard. */
+async function examine(
+  run: CandidateRun,
+  folder: string,
+  { github, mirrors, store, findSecrets, redact }: Deps,
+) {
+  const { candidate, inputs } = run;
+  const repository = await lookUpRepository(github, run.repository);
+  const bundle = join(folder, "work.bundle");
+  // The run may have been another machine's, so this mirror may not have its start yet.
+  const mirror = await syncMirror(repository, pullNumberOf(run), { github, mirrors });
+  await store.bundles.copyTo(candidate.bundle, bundle);
+  const work = await Quarantine.receive({ bundle, mirror: mirror.path, folder });
 
-async function passGate(unpacked: Unpacked, deps: Deps): Promise<PublishResult | Moved> {
-  const { run, target, repository, mirror, work, inspection } = unpacked;
-  const { cwd, head } = work;
-  const { start } = target;
+  // A base that is gone was most likely the default branch, under a name that it has lost during the run.
+  const hasBase = mirror.branches.has(inputs.target.baseBranch);
+  const baseBranch = hasBase ? inputs.target.baseBranch : repository.defaultBranch;
+  const target = { ...inputs.target, start: candidate.base, baseBranch };
+
+  const history = await checkHistory((await readBundleHeader(bundle)).prerequisites, target, mirror);
+  const span = { cwd: work.cwd, start: target.start, head: work.head, base: mirror.branches.get(baseBranch) };
+  const inspection = await inspect(span, findSecrets);
+
+  // The patch of work that merged a purged commit would show what was purged.
+  const withBinaries = inspection.isExamined && inspection.secrets.length === 0;
+  const patchUpTo =
+    history === "merge removed"
+      ? undefined
+      : (limit: number): Promise<Patch> => work.patchFrom(target.start, limit, { withBinaries });
+  if (patchUpTo) await store.diffs.set(run.id, redactData(await patchUpTo(DIFF_LIMIT), redact));
+  return { repository, mirror, work, target, history, inspection, patchUpTo };
+}
+
+async function gateAndPush(
+  run: CandidateRun,
+  examined: Examined,
+  deps: Deps,
+): Promise<PublishResult | Moved> {
+  const { repository, mirror, work, target, history, inspection } = examined;
+  const { policy, sources, signature } = run.inputs;
+  if (history === "merge removed")
+    return unpublished(
+      "It merges commits that have since been removed from GitHub, and would bring them back.",
+    );
+
   const [descendsFromStart, changed] = await Promise.all([
-    work.isAncestor(start, head),
-    changedPaths(cwd, start, head),
+    work.isAncestor(target.start, work.head),
+    changedPaths(work.cwd, target.start, work.head),
   ]);
   const decision = gate({
     outcome: run.outcome,
     trust: run.access.trust,
     target,
-    policy: run.policy ?? DEFAULT_POLICY,
-    sources: run.sources ?? [],
+    policy,
+    sources,
     defaultBranch: repository.defaultBranch,
     descendsFromStart,
     changesFiles: changed.length > 0,
     inspection,
-    isReleased: run.releasedBy !== undefined,
+    isReleased: run.isApproved,
   });
   if (decision.kind === "drop") return { kind: "nothing" };
-  if (decision.kind === "keep") return kept(decision.reason);
+  if (decision.kind === "keep") return unpublished(decision.reason);
+  if (run.rebaseFailure) {
+    const { cause, detail } = run.rebaseFailure;
+    return heldForRetry(`Its branch has moved, and bringing the work up to date failed. ${cause}`, detail);
+  }
   if (decision.kind === "hold") {
     const { reasons, paths } = decision;
-    const excerpt = paths.length > 0 ? await work.excerptFrom(start, paths, EXCERPT_LIMIT) : undefined;
-    return { ...kept(reasons.join("\n\n")), isHeld: true, excerpt };
+    const excerpt = paths.length > 0 ? await work.excerptFrom(target.start, paths, EXCERPT_LIMIT) : undefined;
+    return { kind: "held", needsApproval: true, reason: reasons.join("\n\n"), excerpt };
   }
+  if (history === "start removed") return rebaseOrHold(run);
 
-  if (unpacked.history === "start removed") return { kind: "moved" };
+  const reword = (message: string) => commitText(message, signature, issueNumberOf(run), deps.redact);
+  const published = [target.start, ...mirror.branches.values()];
+  work.head = await rewriteCommits(work.cwd, work.head, { signature, reword, published });
 
-  const { signature } = run;
-  if (!signature) throw new Error("The run has no record of who it commits as.");
-  const reword = (message: string) => commitText(message, signature, ownIssueOf(run), deps.redact);
-  work.head = await rewriteCommits(cwd, head, {
-    signature,
-    reword,
-    published: [start, ...mirror.branches.values()],
-  });
   const hasWorkflows = inspection.paths.some((path) => path.startsWith(".github/workflows/"));
-  return deliver({ ...unpacked, tip: mirror.branches.get(target.branch), hasWorkflows }, deps);
+  const tip = mirror.branches.get(target.branch);
+  const result = await deliver({ run, policy, target, repository, work, tip, hasWorkflows }, deps);
+  return result.kind === "moved" ? rebaseOrHold(run) : result;
+}
+
+function rebaseOrHold({ rebases }: Run): PublishResult | Moved {
+  return rebases < MAX_REBASES
+    ? { kind: "moved" }
+    : heldForRetry("Its branch moved again each time that the work was put on top of it.");
 }

@@ -1,11 +1,14 @@
 import type { Policy } from "../config/policy.ts";
 import { BEYOND_INSPECTION, type Inspection } from "../git/inspection.ts";
-import type { Outcome } from "../run/outcome.ts";
-import type { Source, Target, Trust } from "../run/run.ts";
+import type { Source, Target } from "../run/inputs.ts";
+import { isPublishable, type Outcome } from "../run/outcome.ts";
+import type { Trust } from "../run/request.ts";
 import { cut, inlineCode } from "../text/markdown.ts";
 import { count } from "../text/plain.ts";
+import { sanitize } from "../text/sanitize.ts";
 import { leadsOut, protectedBy, resolve } from "./protected-paths.ts";
 
+/** All that the gate decides by. */
 export type Facts = {
   outcome: Outcome;
   trust: Trust;
@@ -16,10 +19,16 @@ export type Facts = {
   descendsFromStart: boolean;
   changesFiles: boolean;
   inspection: Inspection;
+  /** Whether a maintainer has approved it after an earlier hold. */
   isReleased: boolean;
 };
 
-/** What is held can be released, and what is kept cannot. `keep` with no reason means that the run's own ending is the reason. */
+/**
+ * - `push`: the work may go to GitHub.
+ * - `drop`: it changes nothing, and is forgotten.
+ * - `keep`: it is shown, but never pushed. Without a `reason`, the way the run ended is the reason.
+ * - `hold`: it waits for a maintainer's release. `paths` are those that they should look at.
+ */
 export type Decision =
   | { kind: "push" }
   | { kind: "drop" }
@@ -34,21 +43,21 @@ const NAMED = 20;
 export function gate(facts: Facts): Decision {
   const { outcome, target, changesFiles, isReleased } = facts;
   if (!changesFiles && target.kind !== "pull_request") return { kind: "drop" };
-  const isAtLimit = outcome.status === "failed" && outcome.isAtLimit;
-  if (outcome.status !== "done" && outcome.status !== "partial" && !isAtLimit) return { kind: "keep" };
+  if (!isPublishable(outcome)) return { kind: "keep" };
 
   const reason = obstacleOf(facts);
   if (reason) return { kind: "keep", reason };
   const paths = pathsOfConcern(facts);
-  const reasons = [
-    ...(isAtLimit ? ["The run was stopped before it had finished."] : []),
-    ...concernsOf(facts, paths),
-  ];
+  const reasons = concernsOf(facts, paths);
   if (reasons.length === 0 || isReleased) return { kind: "push" };
-  return { kind: "hold", reasons, paths: [...paths.touched, ...paths.escaping].slice(0, NAMED) };
+  return {
+    kind: "hold",
+    reasons,
+    paths: [...paths.touched, ...paths.submodules, ...paths.escaping].slice(0, NAMED),
+  };
 }
 
-/** What no release can overcome. */
+/** A reason never to push the work, which no release overrides. */
 function obstacleOf({
   outcome,
   trust,
@@ -71,19 +80,26 @@ function obstacleOf({
   return undefined;
 }
 
-type PathsOfConcern = { touched: string[]; escaping: string[] };
+type PathsOfConcern = { touched: string[]; submodules: string[]; escaping: string[] };
 
-function pathsOfConcern({ policy, inspection: { paths, links, newLinks } }: Facts): PathsOfConcern {
+function pathsOfConcern({
+  policy,
+  inspection: { paths, links, newLinks, submodules },
+}: Facts): PathsOfConcern {
   const isProtected = protectedBy(policy.protected_paths, links);
   const leadingIn = newLinks.filter((link) => isProtected(resolve(link)));
   return {
     touched: [...paths.filter(isProtected), ...leadingIn.map(({ path }) => path)],
+    submodules,
     escaping: newLinks.filter(leadsOut).map(({ path }) => path),
   };
 }
 
-/** What a person should look at first. */
-function concernsOf({ policy, sources, inspection }: Facts, { touched, escaping }: PathsOfConcern): string[] {
+/** The reasons for a maintainer to look at the work before it is pushed. */
+function concernsOf(
+  { outcome, policy, sources, inspection }: Facts,
+  { touched, submodules, escaping }: PathsOfConcern,
+): string[] {
   const { commits, bytes, paths } = inspection;
   const isLarge = commits > LARGE.commits || paths.length > LARGE.files || bytes > LARGE.bytes;
   const outsiders = sources.filter(
@@ -91,6 +107,9 @@ function concernsOf({ policy, sources, inspection }: Facts, { touched, escaping 
   );
 
   return [
+    outcome.status === "failed" && "The run was stopped before it had finished.",
+    outcome.unverified !== undefined && `It is not verified. ${sanitize(outcome.unverified)}`,
+    submodules.length > 0 && `It changes which commit a submodule points to: ${list(submodules)}.`,
     touched.length > 0 && `It touches protected paths: ${list(touched)}.`,
     escaping.length > 0 && `It adds links that lead out of the repository: ${list(escaping)}.`,
     isLarge &&

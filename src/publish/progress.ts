@@ -1,117 +1,84 @@
-import type { Familiar } from "../config/config.ts";
-import type { GitHubApp } from "../github/app.ts";
+// A run's status comment and its check runs. Each is made once, and then edited in place.
+
+import type { Deps } from "../deps.ts";
 import { type CheckState, checkRun, editCheckRun } from "../github/check-runs.ts";
 import { comment, editComment } from "../github/comments.ts";
 import { unlessGone } from "../github/errors.ts";
-import type { Log } from "../host/log.ts";
+import { threadOf } from "../run/origin.ts";
 import type { Run } from "../run/run.ts";
-import type { Writes } from "../store/writes.ts";
-import { cut } from "../text/markdown.ts";
-import { detailBlock } from "./render/compose.ts";
-import { footer, type Voice } from "./render/footer.ts";
+import type { Byline } from "./render/footer.ts";
+import { type Notice, noticeText } from "./render/notices.ts";
 
-const STEP_LENGTH = 100;
+export type ProgressDeps = Deps<"config" | "env" | "github" | "store" | "log">;
 
-type Options = { familiars: Familiar[]; github: GitHubApp; writes: Writes; log: Log; publicUrl?: string };
+/** A run has one check on the commit that it started from, and another on a commit that it pushed there. */
+type Check = CheckState & { commit?: string; role?: "check" | "pushed" };
 
-/** A run's status comment and its check runs, each made once and then edited in place. */
-export class Progress {
-  readonly #deps: Options;
+export function bylineOf({ id, familiar }: Run, { config, env }: Deps<"config" | "env">): Byline {
+  const name = config.familiars.find((each) => each.id === familiar)?.displayName ?? familiar;
+  return { name, url: env.FAMILIARD_PUBLIC_URL && `${env.FAMILIARD_PUBLIC_URL}/runs/${id}` };
+}
 
-  constructor(deps: Options) {
-    this.#deps = deps;
-  }
+/** With `isFirstOnly`, a comment that is there already stays as it is. */
+export async function setStatus(
+  run: Run,
+  body: string,
+  { github, store }: ProgressDeps,
+  { isFirstOnly = false } = {},
+): Promise<void> {
+  const thread = threadOf(run);
+  if (!thread) return;
+  const client = github.client(run.repository);
+  const message = { marker: `${run.id}:status`, number: thread.number, body };
+  const post = () => store.writes.once(message.marker, comment(client, message));
 
-  nameOf({ familiar }: Run): string {
-    return this.#deps.familiars.find(({ id }) => id === familiar)?.displayName ?? familiar;
-  }
+  const { id, isNew } = await post();
+  if (isNew || isFirstOnly || (await unlessGone(editComment(client, id, message)))) return;
+  // Someone deleted it.
+  await store.writes.markAttempted(message.marker);
+  await post();
+}
 
-  voiceOf(run: Run): Voice {
-    const { publicUrl } = this.#deps;
-    return { name: this.nameOf(run), url: publicUrl && `${publicUrl}/runs/${run.id}` };
-  }
+/** Without a `commit` to attach to, this only changes a check that an earlier start made. */
+export async function setCheck(
+  run: Run,
+  { commit, role = "check", ...given }: Check,
+  deps: ProgressDeps,
+): Promise<void> {
+  const { writes } = deps.store;
+  const { name, url } = bylineOf(run, deps);
+  const state = { ...given, url };
+  const client = deps.github.client(run.repository);
+  const marker = `${run.id}:${role}`;
+  const check = commit
+    ? await writes.once(marker, checkRun(client, { ...state, commit, marker, name }))
+    : await writes.made(marker).then((made) => made && { ...made, isNew: false });
+  if (check && !check.isNew) await editCheckRun(client, check.id, state);
+}
 
-  // The notices of a run under way never throw: it goes on without them.
+// The functions below never throw: a run goes on whether or not its progress can be shown.
 
-  working(run: Run, steps: string[] = []): Promise<void> {
-    const lines = steps.map((step) => cut(step.replace(/\s+/g, " "), STEP_LENGTH));
-    const headline = `**${this.nameOf(run)} is working on this.** To stop it, comment \`@${run.familiar} cancel\`.`;
-    return this.#notice(run, [headline, detailBlock(lines.join("\n"))].filter(Boolean).join("\n\n"));
-  }
+export function showNotice(run: Run, notice: Notice, deps: ProgressDeps): Promise<void> {
+  // "Queued" must not replace the news of a run that has started meanwhile.
+  const options = { isFirstOnly: notice.kind === "queued" };
+  return logFailure(run, setStatus(run, noticeText(run, notice, bylineOf(run, deps)), deps, options), deps);
+}
 
-  /** It never edits, so it cannot replace the news of a run that has started meanwhile. */
-  async queued(run: Run, why: string): Promise<void> {
-    const { github, writes } = this.#deps;
-    const body = `**${this.nameOf(run)} will get to this.** ${why}\n\n${footer(run, this.voiceOf(run))}`;
-    const message = { marker: `${run.id}:status`, number: run.thread.number, body };
-    await this.#attempt(run, writes.once(message.marker, comment(github.client(run.thread.repo), message)));
-  }
+export function showWorkingCheck(run: Run, commit: string, deps: ProgressDeps): Promise<void> {
+  const check: Check = {
+    commit,
+    title: "Working",
+    summary: `Requested by ${run.actor}.`,
+    buttons: ["cancel", "status", "help"],
+  };
+  return logFailure(run, setCheck(run, check, deps), deps);
+}
 
-  async interrupted(run: Run, why: string): Promise<void> {
-    await this.#notice(run, `**${this.nameOf(run)} was interrupted.** ${why}`);
-    await this.#attempt(run, this.setCheck(run, { title: "Interrupted", summary: why, isWaiting: true }));
-  }
+export async function showInterrupted(run: Run, why: string, deps: ProgressDeps): Promise<void> {
+  await showNotice(run, { kind: "interrupted", why }, deps);
+  await logFailure(run, setCheck(run, { title: "Interrupted", summary: why, isWaiting: true }, deps), deps);
+}
 
-  waiting(run: Run, error: string): Promise<void> {
-    return this.#notice(
-      run,
-      `**${this.nameOf(run)} cannot start yet,** and will try again.\n\n${detailBlock(error)}`,
-    );
-  }
-
-  delayed(run: Run): Promise<void> {
-    return this.#notice(
-      run,
-      `**${this.nameOf(run)} has finished,** but the result cannot be published yet. It is kept, and will be tried again.`,
-    );
-  }
-
-  checking(run: Run, commit: string): Promise<void> {
-    return this.#attempt(
-      run,
-      this.setCheck(run, {
-        commit,
-        title: "Working",
-        summary: `Requested by ${run.actor}.`,
-        buttons: ["cancel", "status", "help"],
-      }),
-    );
-  }
-
-  async setStatus(run: Run, body: string): Promise<void> {
-    const { github, writes } = this.#deps;
-    const client = github.client(run.thread.repo);
-    const message = { marker: `${run.id}:status`, number: run.thread.number, body };
-    const post = () => writes.once(message.marker, comment(client, message));
-
-    const { id, isNew } = await post();
-    if (isNew || (await unlessGone(editComment(client, id, message)))) return;
-    // Someone deleted it.
-    await writes.markAttempted(message.marker);
-    await post();
-  }
-
-  /** Without a commit to attach to, it only changes a check that an earlier start made. */
-  async setCheck(
-    run: Run,
-    { commit, ...given }: CheckState & { commit?: string },
-    place: "check" | "pushed" = "check",
-  ): Promise<void> {
-    const state = { ...given, url: this.voiceOf(run).url };
-    const { github, writes } = this.#deps;
-    const client = github.client(run.thread.repo);
-    const marker = `${run.id}:${place}`;
-    const check = commit
-      ? await writes.once(marker, checkRun(client, { ...state, commit, marker, name: this.nameOf(run) }))
-      : await writes.made(marker).then((made) => made && { ...made, isNew: false });
-    if (check && !check.isNew) await editCheckRun(client, check.id, state);
-  }
-
-  #notice(run: Run, text: string): Promise<void> {
-    return this.#attempt(run, this.setStatus(run, `${text}\n\n${footer(run, this.voiceOf(run))}`));
-  }
-
-  async #attempt(run: Run, update: Promise<unknown>): Promise<void> {
-    await update.catch((err) => this.#deps.log.warn({ run: run.id, err }, "Could not show a run's progress"));
-  }
+function logFailure(run: Run, update: Promise<void>, { log }: Deps<"log">): Promise<void> {
+  return update.catch((err) => log.warn({ run: run.id, err }, "Could not show a run's progress"));
 }

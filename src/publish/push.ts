@@ -1,21 +1,29 @@
+import type { Policy } from "../config/policy.ts";
 import type { Deps } from "../deps.ts";
 import type { Quarantine } from "../git/quarantine.ts";
 import { httpStatusOf } from "../github/errors.ts";
 import { pullRequest } from "../github/pull-requests.ts";
 import type { Repository } from "../github/repositories.ts";
 import { messageOf } from "../host/errors.ts";
-import { classify } from "../run/errors.ts";
-import { hasPassed } from "../run/outcome.ts";
-import type { FinishedRun, PublishResult, Target } from "../run/run.ts";
-import { LeaseLost } from "../store/lease.ts";
+import { classify, Interrupted } from "../run/errors.ts";
+import type { Target } from "../run/inputs.ts";
+import { hasFailedVerify } from "../run/outcome.ts";
+import {
+  type Held,
+  heldForRetry,
+  type PublishResult,
+  type Unpublished,
+  unpublished,
+} from "../run/publish-result.ts";
+import type { EndedRun } from "../run/run.ts";
 import { inlineCode } from "../text/markdown.ts";
-import type { Voice } from "./render/footer.ts";
+import { bylineOf } from "./progress.ts";
 import { pullRequestText } from "./render/pull-request.ts";
 
-/** Work that has passed the gate. `tip` is where its branch is now. */
+/** Work that has passed the gate. `tip` is where its branch is now, if that exists. */
 type Passed = {
-  run: FinishedRun;
-  voice: Voice;
+  run: EndedRun;
+  policy: Policy;
   target: Target;
   repository: Repository;
   work: Quarantine;
@@ -23,20 +31,16 @@ type Passed = {
   hasWorkflows: boolean;
 };
 
-type Kept = Extract<PublishResult, { kind: "kept" }>;
-
-/** The branch has gone on, and the work must be put on top. */
+/** The branch has moved since the run started, so the work must be rebased. */
 export type Moved = { kind: "moved" };
 
-const MAX_ROUNDS = 5;
+type PushDeps = Deps<"config" | "env" | "github" | "store" | "mirrors">;
 
 const NO_WORKFLOWS =
   "It changes a workflow, and the App has not been granted the `workflows` permission. Apply the patch yourself, or have an admin grant it and release again.";
 
-export async function deliver(
-  passed: Passed,
-  deps: Deps<"github" | "store">,
-): Promise<PublishResult | Moved> {
+/** Pushes the work, unless an earlier try has, and opens its pull request if it needs one. */
+export async function deliver(passed: Passed, deps: PushDeps): Promise<PublishResult | Moved> {
   const { target, work, tip } = passed;
   const wasPushed = tip !== undefined && (await work.isAncestor(work.head, tip));
   const obstacle = wasPushed ? undefined : await push(passed, deps);
@@ -46,24 +50,23 @@ export async function deliver(
   return openPullRequest(passed, deps);
 }
 
-export function kept(reason?: string, detail?: string): Kept {
-  return { kind: "kept", reason, detail };
-}
-
+/** Returns what kept the work from being pushed, if anything did. */
 async function push(
   { run, target, repository, work, tip, hasWorkflows }: Passed,
-  { github, store }: Deps<"github" | "store">,
-): Promise<Kept | Moved | undefined> {
-  const cancellation = await store.threads.cancellationOf(run);
-  if (cancellation !== undefined) return kept(cancellation);
+  { github, store, mirrors }: PushDeps,
+): Promise<Unpublished | Held | Moved | undefined> {
+  const cancellation = await store.inboxes.cancellationOf(run);
+  if (cancellation !== undefined) return unpublished(cancellation);
 
-  const branch = inlineCode(target.branch);
   if (target.kind === "pull_request") {
     const { octokit, where } = github.client(repository);
     const { data } = await octokit.pulls.get({ ...where, pull_number: target.pullRequest.number });
     if (data.state !== "open")
-      return kept(`The pull request was ${data.merged ? "merged" : "closed"} before this could be pushed.`);
-    if (tip === undefined) return kept(`Someone deleted the branch ${branch} during the run.`);
+      return unpublished(
+        `The pull request was ${data.merged ? "merged" : "closed"} before this could be pushed.`,
+      );
+    if (tip === undefined)
+      return unpublished(`Someone deleted the branch ${inlineCode(target.branch)} during the run.`);
   }
 
   const remote = await github
@@ -71,47 +74,41 @@ async function push(
     .catch((error) => {
       if (!hasWorkflows || httpStatusOf(error) !== 422) throw error;
     });
-  if (!remote) return { ...kept(NO_WORKFLOWS), isHeld: true };
-  if (!(await store.runs.isCurrent(run))) throw new LeaseLost("Another worker has published the run.");
+  if (!remote) return heldForRetry(NO_WORKFLOWS);
 
-  const result = await work.push(
-    remote,
-    target.branch,
-    target.kind === "pull_request" ? target.start : undefined,
-  );
-  if (result.kind === "rejected")
-    return { ...kept("GitHub rejected the push.", result.detail), isHeld: true };
-  if (result.kind === "pushed") return undefined;
-  return (run.round ?? 0) < MAX_ROUNDS
-    ? result
-    : kept(`The branch ${branch} moved each time that the work was put on top of it.`);
+  const expected = target.kind === "pull_request" ? target.start : undefined;
+  const result = await mirrors.push(repository.id, async () => {
+    if (!(await store.runs.isCurrent(run))) throw new Interrupted("Another worker has published the run.");
+    return work.push(remote, target.branch, expected);
+  });
+  if (result.kind === "rejected") return heldForRetry("GitHub rejected the push.", result.detail);
+  return result.kind === "moved" ? result : undefined;
 }
 
 async function openPullRequest(
-  { run, voice, target, repository, work }: Passed,
-  { github, store }: Deps<"github" | "store">,
+  { run, policy, target, repository, work }: Passed,
+  deps: PushDeps,
 ): Promise<PublishResult> {
-  const { outcome, policy } = run;
+  const { outcome } = run;
   const marker = `${run.id}:pull-request`;
+  const text = pullRequestText(run, bylineOf(run, deps), work.head);
+  const isInDoubt = outcome.status !== "done" || hasFailedVerify(outcome) || outcome.unverified !== undefined;
   const fields = {
     marker,
-    ...pullRequestText(run, voice, work.head),
+    ...text,
     head: target.branch,
     base: target.baseBranch,
+    draft: policy.draft || isInDoubt,
   };
-  const draft =
-    policy?.draft !== false || outcome.status !== "done" || !(outcome.verification ?? []).every(hasPassed);
   try {
-    const { id, url } = await store.writes.once(
+    const { id, url } = await deps.store.writes.once(
       marker,
-      pullRequest(github.client(repository), { ...fields, draft }),
+      pullRequest(deps.github.client(repository), fields),
     );
     return { kind: "opened", pullRequest: { number: id, url }, head: work.head };
   } catch (error) {
     if (classify(error) !== "fail") throw error;
-    return kept(
-      `It is on the branch ${inlineCode(target.branch)}, but GitHub refused the pull request.`,
-      messageOf(error),
-    );
+    const reason = `It is on the branch ${inlineCode(target.branch)}, but GitHub refused the pull request.`;
+    return heldForRetry(reason, messageOf(error));
   }
 }

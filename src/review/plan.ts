@@ -3,8 +3,10 @@ import { SEVERITIES, type Severity } from "../config/policy.ts";
 import { git, tryGit } from "../git/git.ts";
 import type { Mirror } from "../git/mirrors.ts";
 import { readFiles } from "../git/trees.ts";
+import type { Target } from "../run/inputs.ts";
+import { inboxKeyOf } from "../run/origin.ts";
 import type { Finding, Outcome } from "../run/outcome.ts";
-import type { FinishedRun, Run, Target } from "../run/run.ts";
+import type { Run, SettledRun } from "../run/run.ts";
 import type { Store } from "../store/store.ts";
 import { cut } from "../text/markdown.ts";
 import { count } from "../text/plain.ts";
@@ -16,21 +18,21 @@ const NEARBY_LINES = 5;
 /** What a review covers. `since` is the commit of the last review, if this one goes on from there. */
 export type ReviewScope = { base: string; since?: string; files: string[]; reported: string[] };
 
-/** The thread's earlier reviews, but for those that GitHub refused. */
-export async function postedReviews({ thread }: Run, store: Store): Promise<FinishedRun[]> {
-  const history = await store.threads.historyOf(thread);
+/** The thread's earlier reviews, except those that GitHub refused. */
+export async function postedReviews(run: Run, store: Store): Promise<SettledRun[]> {
+  const history = await store.inboxes.history(inboxKeyOf(run));
   const reviews = history.filter(({ task }) => task.kind === "review");
   const posted = await Promise.all(reviews.map(({ id }) => store.writes.made(`${id}:review`)));
   return reviews.filter((_, index) => posted[index]);
 }
 
 /** Works out what a review covers. The list of files comes from git, since GitHub's has a limit. */
-export async function planReview({ start, baseBranch }: Target, mirror: Mirror, earlier: FinishedRun[]) {
+export async function planReview({ start, baseBranch }: Target, mirror: Mirror, earlier: SettledRun[]) {
   const cwd = mirror.path;
   const mergeBase = async (other = start) => (await tryGit(["merge-base", other, start], { cwd })).stdout;
 
   const before = earlier.flatMap(({ outcome }) => outcome.findings ?? []);
-  const last = earlier.at(-1)?.target?.start;
+  const last = earlier.at(-1)?.inputs?.target.start;
 
   const base = (await mergeBase(mirror.branches.get(baseBranch))) || start;
   const since = last && last !== start && (await mergeBase(last)) === last ? last : undefined;

@@ -1,5 +1,5 @@
 import type { Scope } from "../config/memory-keys.ts";
-import type { Trust } from "./run.ts";
+import type { Trust } from "./request.ts";
 
 /** The part of `contracts/session-brief.schema.json` that we write. */
 export type Brief = {

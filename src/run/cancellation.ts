@@ -1,8 +1,8 @@
-import type { Request } from "./run.ts";
+import type { Request } from "./request.ts";
 import { isBefore, type Moment } from "./trigger.ts";
 
 /**
- * A stored cancellation. It covers the requests made on its thread before it, so it holds even when its
+ * A stored cancellation. It covers the requests that reached its inbox before it, so it holds even when its
  * delivery overtakes theirs.
  */
 export type Cancellation = {

@@ -1,7 +1,8 @@
 // An error gets its type where it happens, since only that code knows what it means. `classify` reads the type,
 // and never the message: a message can quote what a harness wrote.
 
-import { hasCode } from "../host/errors.ts";
+import { hasCode, messageOf } from "../host/errors.ts";
+import type { Failure } from "./outcome.ts";
 
 /** The job's time has not come. It is put back for `ms`, or until something wakes it. That is no failure. */
 export class RetryLater extends Error {
@@ -16,6 +17,9 @@ export class RetryLater extends Error {
 /** This start of a run was stopped, and the run goes on in another. The message is for the status comment. */
 export class Interrupted extends Error {}
 
+/** Memory that the run was given has been taken away, so its work is dropped and it starts afresh. */
+export class MemoryRevoked extends Interrupted {}
+
 /** Something that we depend on is failing for now: GitHub, its git servers, Redis or the disk. */
 export class TransientError extends Error {}
 
@@ -24,6 +28,16 @@ export class PermanentError extends Error {}
 
 /** The operator's configuration or a policy does not let the run go on. The message says what to change. */
 export class ConfigError extends PermanentError {}
+
+/** A failure for which we have words of our own. */
+export class RunFailed extends PermanentError {
+  readonly failure: Failure;
+
+  constructor(cause: string, detail?: string) {
+    super(cause);
+    this.failure = { cause, detail };
+  }
+}
 
 /** The run is no longer wanted. The message is the reason, for the status comment. */
 export class Cancelled extends PermanentError {}
@@ -52,8 +66,21 @@ export function isUnexpected(error: unknown): boolean {
   const isOurs = [RetryLater, Interrupted, TransientError, PermanentError].some(
     (type) => error instanceof type,
   );
-  // Redis refuses commands while it is full, loading or read-only.
-  const isFromRedis = error instanceof Error && error.name === "ReplyError";
   const isDiskFull = hasCode(error, "ENOSPC") || hasCode(error, "EDQUOT");
-  return !isOurs && !isFromRedis && !isDiskFull;
+  return !isOurs && !isRefusedByRedis(error) && !isDiskFull;
+}
+
+/** Redis refuses commands while it is full, loading or read-only. */
+export function isRefusedByRedis(error: unknown): boolean {
+  return error instanceof Error && error.name === "ReplyError";
+}
+
+/** What people are told of an error that ends a run. */
+export function failureOf(error: unknown): Failure {
+  if (error instanceof RunFailed) return error.failure;
+  const cause =
+    error instanceof ConfigError
+      ? "The run cannot go on as it is configured."
+      : "The run could not be carried out.";
+  return { cause, detail: messageOf(error) };
 }

@@ -1,5 +1,5 @@
 import { type Cancellation, findCancellation } from "./cancellation.ts";
-import type { Handover, Request, Run, Trust } from "./run.ts";
+import type { Handover, Request, Trust } from "./request.ts";
 import { joinTasks } from "./task.ts";
 import { isBefore, type Moment } from "./trigger.ts";
 
@@ -10,49 +10,59 @@ const HISTORY_KEPT = 50;
 const JOINED_KEPT = 1000;
 const LONGEST_JOINED_TASK = 200_000;
 
-/** Opening, assigning and labelling an issue within this time are one gesture. */
+/** Opening, assigning and labelling an issue within this time count as one request. */
 const HANDOVER_WINDOW_MS = 60_000;
 
+/** The requests of one origin, which are carried out in order. */
 export type Inbox = {
-  /** Oldest first. The first is the thread's active run, until its publication ends. */
-  requests: Request[];
-  /** Each familiar's latest handover: the run that it started, and the requests that it stands for. */
-  handovers: {
-    familiar: string;
-    trust: Trust;
-    run: string;
-    moment: Moment;
-    heard: Partial<Record<Handover, string>>;
-    failedAt?: number;
-  }[];
+  /** Oldest first. The first is the active run, until its publication ends. */
+  requests: InboxEntry[];
+  /** Each familiar's latest handover, for each level of trust. */
+  handovers: LatestHandover[];
   /** The ids of the runs that have ended, oldest first. */
   history: string[];
-  /** The ids of requests that became part of another, and so have no run of their own. */
+  /** The ids of requests that were merged into another, and so have no run of their own. */
   joined: string[];
-  /** Tries at failing checks since a maintainer last spoke. */
+  /** How many runs have tried to fix failing checks since a maintainer last wrote. */
   checkFixes: number;
+};
+
+/** A run that was released comes back with its new `round`. */
+export type InboxEntry = Request & { round?: number };
+
+type LatestHandover = {
+  familiar: string;
+  trust: Trust;
+  /** The id of the run that it started. */
+  run: string;
+  moment: Moment;
+  /** For each way in which GitHub reported it, the id of that request. */
+  heard: Partial<Record<Handover, string>>;
+  failedAt?: number;
 };
 
 export const EMPTY_INBOX: Inbox = { requests: [], handovers: [], history: [], joined: [], checkFixes: 0 };
 
-/** With `known`, the request is here already, or repeats one that is. With `exhausted`, checks have had their tries. */
+/**
+ * What becomes of a request, with the new inbox if it changes.
+ *
+ * - `added`: it gets a run of its own.
+ * - `joined`: it is merged into the last request that waits.
+ * - `known`: it is here already, or repeats one that is.
+ * - `full`: too many requests wait.
+ * - `exhausted`: failing checks have had all their tries.
+ */
 export type Admission = { kind: "added" | "joined" | "known" | "full" | "exhausted"; inbox?: Inbox };
 
-/** What becomes of a request, and the inbox if that changes it. */
 export function admit(inbox: Inbox, request: Request, cancellations: Cancellation[]): Admission {
-  const {
-    id,
-    familiar,
-    moment,
-    handover,
-    access: { trust },
-  } = request;
+  const { id, familiar, moment, handover } = request;
+  const { trust } = request.access;
   if (inbox.requests.some((other) => other.id === id) || inbox.joined.includes(id)) return { kind: "known" };
 
   // Only requests of equal trust share a run.
   const latest = inbox.handovers.find((entry) => entry.familiar === familiar && entry.trust === trust);
   const others = inbox.handovers.filter((entry) => entry !== latest);
-  if (handover && latest && repeats(request, handover, latest, inbox, cancellations)) {
+  if (handover && latest && isSameHandover({ ...request, handover }, latest, inbox, cancellations)) {
     const handovers = [...others, { ...latest, heard: { ...latest.heard, [handover]: id } }];
     return { kind: "known", inbox: { ...inbox, handovers } };
   }
@@ -60,8 +70,12 @@ export function admit(inbox: Inbox, request: Request, cancellations: Cancellatio
   const [active, ...waiting] = inbox.requests;
   const joined = [...inbox.joined, id].slice(-JOINED_KEPT);
   // A review that is under way has missed the latest push. A fix that is under way will start the checks anew.
-  const twins = request.task.kind === "review" ? waiting : inbox.requests;
-  if (twins.some((other) => isSameChore(other, request) && !findCancellation(other, cancellations)))
+  const possibleTwins = request.task.kind === "review" ? waiting : inbox.requests;
+  if (
+    possibleTwins.some(
+      (other) => isSameAutomaticTask(other, request) && !findCancellation(other, cancellations),
+    )
+  )
     return { kind: "known", inbox: { ...inbox, joined } };
 
   const last = waiting.at(-1);
@@ -74,12 +88,12 @@ export function admit(inbox: Inbox, request: Request, cancellations: Cancellatio
   if (isCheckFix && inbox.checkFixes >= MAX_CHECK_FIXES) return { kind: "exhausted" };
   if (inbox.requests.length >= INBOX_LIMIT) return { kind: "full" };
   // Deliveries can overtake each other.
-  const place = waiting.findLastIndex((other) => isBefore(other.moment, moment)) + 1;
+  const position = waiting.findLastIndex((other) => isBefore(other.moment, moment)) + 1;
   return {
     kind: "added",
     inbox: {
       ...inbox,
-      requests: active ? [active, ...waiting.toSpliced(place, 0, request)] : [request],
+      requests: active ? [active, ...waiting.toSpliced(position, 0, request)] : [request],
       handovers: handover
         ? [...others, { familiar, trust, run: id, moment, heard: { [handover]: id } }]
         : inbox.handovers,
@@ -88,8 +102,20 @@ export function admit(inbox: Inbox, request: Request, cancellations: Cancellatio
   };
 }
 
-/** The inbox once a run has been published. Whoever hands the issue over after a failure wants another try. */
-export function dequeue(inbox: Inbox, { id, round = 0 }: Run, failedAt: number | undefined): Inbox {
+/** The inbox with a released run back in it, or `undefined` if it is there already. */
+export function readmit(inbox: Inbox, entry: Request & { round: number }): Inbox | undefined {
+  const present = inbox.requests.find(({ id }) => id === entry.id);
+  if (!present) return { ...inbox, requests: [...inbox.requests, entry] };
+  if ((present.round ?? 0) >= entry.round) return undefined;
+  return { ...inbox, requests: inbox.requests.map((other) => (other === present ? entry : other)) };
+}
+
+/** The inbox once a run has been published. `failedAt` lets the next handover start another try. */
+export function dequeue(
+  inbox: Inbox,
+  { id, round }: { id: string; round: number },
+  failedAt?: number,
+): Inbox {
   return {
     ...inbox,
     // It may have been released since, and be here again.
@@ -99,26 +125,22 @@ export function dequeue(inbox: Inbox, { id, round = 0 }: Run, failedAt: number |
   };
 }
 
-/** What nobody asked for works on the latest commit, whichever one it was started for. */
-function isSameChore(a: Request, b: Request): boolean {
+/** An automatic run works on the latest commit, whichever one it was started for. So one of a kind is enough. */
+function isSameAutomaticTask(a: Request, b: Request): boolean {
   return [a, b].every(({ actorKind }) => actorKind === "system") && a.task.kind === b.task.kind;
 }
 
-function mayJoin(waiting: Request, arrived: Request, cancellations: Cancellation[]): boolean {
-  const isPlain = (request: Request) =>
+function mayJoin(waiting: InboxEntry, arrived: Request, cancellations: Cancellation[]): boolean {
+  const isPlain = (request: InboxEntry) =>
     !["review", "fix_checks"].includes(request.task.kind) &&
     !(request.handover || request.resumes || request.round || findCancellation(request, cancellations));
   const isAlike =
     waiting.familiar === arrived.familiar &&
     waiting.access.trust === arrived.access.trust &&
-    // Others can cancel only their own requests.
+    // People without write access can cancel only their own requests, so theirs stay apart.
     (arrived.access.trust === "maintainer" || waiting.actor === arrived.actor);
-  return (
-    isAlike &&
-    isPlain(waiting) &&
-    isPlain(arrived) &&
-    JSON.stringify([waiting.task, arrived.task]).length <= LONGEST_JOINED_TASK
-  );
+  const fits = JSON.stringify([waiting.task, arrived.task]).length <= LONGEST_JOINED_TASK;
+  return isAlike && isPlain(waiting) && isPlain(arrived) && fits;
 }
 
 function join(waiting: Request, arrived: Request): Request {
@@ -132,19 +154,19 @@ function join(waiting: Request, arrived: Request): Request {
   };
 }
 
-function repeats(
-  request: Request,
-  handover: Handover,
-  latest: Inbox["handovers"][number],
+/** Whether a request only reports the `latest` handover in another way. */
+function isSameHandover(
+  request: Request & { handover: Handover },
+  latest: LatestHandover,
   inbox: Inbox,
   cancellations: Cancellation[],
 ): boolean {
   // To be assigned or given one label twice, the issue must have been taken back in between.
-  const heardAs = latest.heard[handover];
-  if (heardAs !== undefined) return heardAs === request.id;
+  const earlierId = latest.heard[request.handover];
+  if (earlierId !== undefined) return earlierId === request.id;
 
-  const wasWithdrawn = findCancellation({ ...request, moment: latest.moment }, cancellations);
-  if (wasWithdrawn && !findCancellation(request, cancellations)) return false;
+  const wasCancelled = findCancellation({ ...request, moment: latest.moment }, cancellations);
+  if (wasCancelled && !findCancellation(request, cancellations)) return false;
 
   if (latest.failedAt !== undefined && request.moment.happenedAt > latest.failedAt) return false;
 

@@ -1,27 +1,33 @@
 import type { Severity } from "../config/policy.ts";
+import { cut, inlineCode } from "../text/markdown.ts";
 
-/** What a run produced. */
+const DETAIL_QUOTED = 500;
+
+/** What a run produced. The API gives this shape, so its fields keep their names. */
 export type Outcome = Verdict &
   Work &
   Report & {
-    /** Where its commits are stored, and the commit that they build on. */
-    work?: { bundle: string; start: string };
     memory?: MemoryReport;
     /** The result of each `verify` command, on the commit that the work ends with. */
     verification?: CommandResult[];
+    /** Why the policy's `verify` commands have not given a result for that commit. */
+    unverified?: string;
     repairs?: number;
     usage?: Usage;
     blockedHosts?: BlockedHost[];
     durationMs?: number;
   };
 
-/** How a run ended. `text` is what the harness had to say, in Markdown. */
+/** How a run ended. `text` is the harness's last message, in Markdown. */
 export type Verdict = { text: string } & (
   | { status: "done" | "partial" | "question" }
-  | { status: "failed" | "cancelled"; cause: string; detail?: string; isAtLimit?: boolean }
+  | ({ status: "failed" | "cancelled"; isAtLimit?: boolean } & Failure)
 );
 
-/** With `hasWork`, there is a git bundle. `withheld` is a reason not to push it, and `notes` are for the thread. */
+/** `cause` is a sentence of ours. `detail` is a program's output or an error's message, shown as code. */
+export type Failure = { cause: string; detail?: string };
+
+/** With `hasWork`, there are commits. `withheld` is a reason never to push them, and `notes` are for the thread. */
 export type Work = { hasWork: boolean; withheld?: string; notes?: string[] };
 
 /** What a harness can say besides its last message. */
@@ -55,10 +61,10 @@ export type Usage = Tokens & { requests: number; tokens: number; cost?: number; 
 
 export type BlockedHost = { host: string; setting: "network.setup" | "network.run"; isPrivate: boolean };
 
-/** What a harness says about memory. */
+/** What a harness says about memory: what it proposes to remember, and the keys that it read. */
 export type MemoryClaims = { proposed: { key: string; text: string; scope?: string }[]; read: string[] };
 
-/** What became of what a run said about memory. It holds no entry's text, so that `forget` has one place to erase. */
+/** What became of a run's claims. It holds no entry's text, so that `forget` has only one place to erase. */
 export type MemoryReport = {
   proposals: { verdict: string; pendingId?: string }[];
   /** Denied keys that the harness says it read. */
@@ -67,7 +73,7 @@ export type MemoryReport = {
   notes: string[];
 };
 
-/** A line of a run's log: a stage of ours, or what the harness said, did or counted. */
+/** A line of a run's log: a stage that began, or what the harness said, did or used. */
 export type RunEvent = { type: "stage" | "text" | "tool" | "usage" | "output"; text: string };
 
 export function failure(cause: string, detail?: string): Verdict & { status: "failed" } {
@@ -80,4 +86,31 @@ export function hasPassed({ code, timedOut }: CommandResult): boolean {
 
 export function describeExit({ code, timedOut }: CommandResult): string {
   return timedOut ? "stopped at the time limit" : `exit ${code}`;
+}
+
+export function hasFailedVerify({ verification = [] }: Outcome): boolean {
+  return !verification.every(hasPassed);
+}
+
+/** Whether the harness got to the end of its turn, as opposed to failing, being cancelled or asking a question. */
+export function isComplete({ status }: Outcome): boolean {
+  return status === "done" || status === "partial";
+}
+
+/** Whether the way a run ended lets its work be published. Work that was stopped at a limit can be released. */
+export function isPublishable(outcome: Outcome): boolean {
+  return isComplete(outcome) || (outcome.status === "failed" && outcome.isAtLimit === true);
+}
+
+export function withNotes(outcome: Outcome, ...notes: string[]): Outcome {
+  return { ...outcome, notes: [...new Set([...(outcome.notes ?? []), ...notes])] };
+}
+
+/** The outcome of a run that something has stopped for good. If it had `saved` one, that is only annotated. */
+export function afterFailure(saved: Outcome | undefined, { cause, detail }: Failure): Outcome {
+  if (!saved) return { ...failure(cause, detail), hasWork: false };
+  const why = [cause, detail && inlineCode(cut(detail.replace(/\s+/g, " ").trim(), DETAIL_QUOTED))]
+    .filter(Boolean)
+    .join(" ");
+  return saved.unverified ? { ...saved, unverified: why } : withNotes(saved, `A later step failed. ${why}`);
 }

@@ -1,26 +1,122 @@
-import type { Request, Task } from "./run.ts";
+import { codeBlock, inlineCode } from "../text/markdown.ts";
+import type { BriefTask } from "./brief.ts";
+import type { InlineComment } from "./thread.ts";
 
-export const TASK_NAMES: Record<Task["kind"], string> = {
-  fix_issue: "Fix the issue",
-  address_review_comment: "Address comments",
-  respond_to_mention: "Answer",
-  review: "Review",
-  fix_checks: "Fix the checks",
+/** What a run is to do. `words` is what the requester wrote, if anything. */
+export type Task =
+  | { kind: "fix_issue" | "make_change" | "respond_to_mention" | "review" | "fix_checks"; words: string }
+  | { kind: "address_review_comment"; words: string; comments: InlineComment[] };
+
+export type TaskKind = Task["kind"];
+
+/** A task as a harness is told it. `number` is its thread's, and `text` becomes `task.md`. */
+export type Assignment = { kind: TaskKind; number: number; text: string; reviewInstructions?: string };
+
+type TaskType = {
+  /** For lists of runs. */
+  title: string;
+  /** The contract has only three kinds of task, so the others take the place of one of those. */
+  briefKind: BriefTask["kind"];
+  /** What stands before the requester's words, for a task that needs none. */
+  order?: string;
+  /** The prompt's sentences before and after the task's text. */
+  opening(number: number): string;
+  instructions: string;
+  /** The field of `report.json` that this task is told about. */
+  reports?: "title" | "replies" | "findings";
+  /** Without this, whatever the harness changes is thrown away. */
+  changesFiles: boolean;
+  /** For what the harness leaves uncommitted. */
+  commitSubject(request: { actor: string; title: string }): string;
 };
 
-/** Two requests' tasks as one. Each person's words keep their name. */
-export function joinTasks(
-  earlier: Pick<Request, "task" | "actor">,
-  later: Pick<Request, "task" | "actor">,
-): Task {
+const FEEDBACK = {
+  briefKind: "address_review_comment",
+  opening: (number: number) => `A reviewer wrote this on pull request #${number}:`,
+  instructions:
+    "Make the change that they ask for or, if it is a question, answer it. Your last message is posted as your reply.",
+  reports: "replies",
+  changesFiles: true,
+} as const;
+
+export const TASKS: Record<TaskKind, TaskType> = {
+  fix_issue: {
+    title: "Fix the issue",
+    briefKind: "fix_issue",
+    opening: (number) => `Resolve issue #${number}:`,
+    instructions:
+      "Keep the change focused, and run the tests if you can. Your last message becomes the pull request's description: say what you changed and why. If context.md has a pull request template, fill that in.",
+    reports: "title",
+    changesFiles: true,
+    commitSubject: ({ title }) => title,
+  },
+  make_change: {
+    title: "Make a change",
+    briefKind: "fix_issue",
+    opening: () => "This is your task:",
+    instructions:
+      "Keep the change focused, and run the tests if you can. In your last message, say what you changed and why.",
+    reports: "title",
+    changesFiles: true,
+    commitSubject: ({ title }) => title,
+  },
+  address_review_comment: {
+    ...FEEDBACK,
+    title: "Address comments",
+    commitSubject: ({ actor }) => `Address the review from ${actor}`,
+  },
+  fix_checks: {
+    ...FEEDBACK,
+    title: "Fix the checks",
+    order:
+      "Checks fail on this pull request, and context.md has their output. Fix the cause, without weakening the checks.",
+    commitSubject: () => "Make the checks pass",
+  },
+  respond_to_mention: {
+    title: "Answer",
+    briefKind: "respond_to_mention",
+    opening: (number) => `Someone wrote this to you on #${number}:`,
+    instructions:
+      "Read the code that you need. Change files only if they ask you to. Your last message is posted as your answer.",
+    changesFiles: true,
+    commitSubject: ({ actor }) => `Make the change that ${actor} asked for`,
+  },
+  review: {
+    title: "Review",
+    briefKind: "address_review_comment",
+    order: "Review this pull request.",
+    opening: (number) => `Review pull request #${number}. You were asked:`,
+    instructions: "Your last message is the review's summary.",
+    reports: "findings",
+    changesFiles: false,
+    commitSubject: ({ title }) => title,
+  },
+};
+
+export function commentsOf(task: Task): InlineComment[] {
+  return "comments" in task ? task.comments : [];
+}
+
+/** The requester's words, then each inline comment under the code that it is about. */
+export function describeRequest(task: Task): string {
+  const inline = commentsOf(task).map(({ id, path, line, diffHunk, body }) => {
+    const heading = `### Comment ${id} on ${inlineCode(path)}${line === null ? "" : `, line ${line}`}`;
+    return [heading, diffHunk && codeBlock(diffHunk, "diff"), body].filter(Boolean).join("\n\n");
+  });
+  return [task.words, ...inline].filter(Boolean).join("\n\n");
+}
+
+type Asked = { task: Task; actor: string };
+
+/** Merges the tasks of two requests into one. The later words stay under their author's name. */
+export function joinTasks(earlier: Asked, later: Asked): Task {
   const tasks = [earlier.task, later.task];
   const addition = earlier.task.words
     ? `---\n\nThen ${later.actor} wrote:\n\n${later.task.words}`
     : later.task.words;
   const words = [earlier.task.words, later.task.words && addition].filter(Boolean).join("\n\n");
-  const comments = tasks.flatMap((task) => ("comments" in task ? task.comments : []));
 
   if (tasks.some(({ kind }) => kind === "address_review_comment"))
-    return { kind: "address_review_comment", words, comments };
+    return { kind: "address_review_comment", words, comments: tasks.flatMap(commentsOf) };
   return { ...(earlier.task.kind === "respond_to_mention" ? later.task : earlier.task), words };
 }

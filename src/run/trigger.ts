@@ -1,7 +1,9 @@
+import type { InlineComment, Repo, Thread } from "./thread.ts";
+
 /** What a webhook delivery is reduced to before it is stored. */
 export type Trigger = ThreadTrigger | CheckTrigger | InstallationTrigger;
 
-/** A check's payload does not describe its pull request. */
+/** An event on a check run. Its payload does not describe the pull request, so it has no thread. */
 export type CheckTrigger = Pick<ThreadTrigger, "delivery" | "actor" | "moment"> & {
   repo: Repo;
   event:
@@ -37,31 +39,13 @@ export type ThreadTrigger = {
 /** When something happened. GitHub's clock counts whole seconds, so the time of arrival breaks ties. */
 export type Moment = { happenedAt: number; receivedAt: number };
 
-export type Repo = { id: number; installationId: number; owner: string; name: string; isPrivate: boolean };
-
-/** An issue or a pull request, as it stood when the event happened. */
-export type Thread = {
-  repo: Repo;
-  kind: "issue" | "pull_request";
-  number: number;
-  title: string;
-  body: string;
-  isOpen: boolean;
-  author: Author;
-};
-
-export type ThreadAddress = Pick<Thread, "repo" | "number">;
-
-/** A deleted account is null. */
-export type Author = { login: string; isBot: boolean } | null;
-
 export type ThreadEvent =
   | { kind: "opened"; assignees: string[]; labels: string[] }
   | { kind: "assigned" | "unassigned"; login: string }
   | { kind: "labeled" | "unlabeled"; label: string }
   | { kind: "closed" }
   | { kind: "new head"; commit: string; mayReview: boolean }
-  /** Ours, not GitHub's: the wait after a push is over. */
+  /** Not from GitHub: familiard queues this itself, for when `review.wait` has passed since a push. */
   | { kind: "review due"; commit: string }
   | { kind: "comment"; id: number; body: string }
   | ReviewEvent;
@@ -74,22 +58,12 @@ export type ReviewEvent = {
 
 export type ReviewSummary = { body: string; approves: boolean };
 
-export type InlineComment = {
-  id: number;
-  /** The first comment of its review thread, which a reply must name. */
-  rootId: number;
-  body: string;
-  path: string;
-  line: number | null;
-  diffHunk: string;
-};
-
 export function installationIdOf(trigger: Trigger): number {
   if ("thread" in trigger) return trigger.thread.repo.installationId;
   return "repo" in trigger ? trigger.repo.installationId : trigger.installationId;
 }
 
-/** By GitHub's `timestamp` or, without one, now. */
+/** The moment of something that arrives now. Without a `timestamp` from GitHub, it happened now too. */
 export function momentAt(timestamp = ""): Moment {
   const receivedAt = Date.now();
   return { happenedAt: Date.parse(timestamp) || receivedAt - (receivedAt % 1000), receivedAt };
@@ -97,14 +71,4 @@ export function momentAt(timestamp = ""): Moment {
 
 export function isBefore(a: Moment, b: Moment): boolean {
   return a.happenedAt === b.happenedAt ? a.receivedAt <= b.receivedAt : a.happenedAt < b.happenedAt;
-}
-
-/** Names a thread by its repository's id, which survives a rename. */
-export function threadKey({ repo, number }: ThreadAddress): string {
-  return `${repo.id}:${number}`;
-}
-
-/** `acme/app#7`. */
-export function threadName({ repo, number }: Thread): string {
-  return `${repo.owner}/${repo.name}#${number}`;
 }

@@ -1,4 +1,5 @@
-import { type CommandResult, describeExit, failure, hasPassed, type Verdict } from "../run/outcome.ts";
+import { RunFailed } from "../run/errors.ts";
+import { type CommandResult, describeExit, hasPassed } from "../run/outcome.ts";
 import { codeBlock, cut, inlineCode } from "../text/markdown.ts";
 import type { Attempt } from "./job.ts";
 import { gitEnvironment } from "./workspace.ts";
@@ -35,15 +36,11 @@ export async function runCommands(
   return results;
 }
 
-export function setupFailure(results: CommandResult[]): Verdict | undefined {
+export function throwIfSetupFailed(results: CommandResult[]): void {
   const failed = results.find((result) => !hasPassed(result));
-  return (
-    failed &&
-    failure(
-      `\`setup\` failed, so no harness was started: ${inlineCode(cut(failed.command, 200))}, ${describeExit(failed)}.`,
-      failed.output,
-    )
-  );
+  if (!failed) return;
+  const command = inlineCode(cut(failed.command, 200));
+  throw new RunFailed(`\`setup\` failed: ${command}, ${describeExit(failed)}.`, failed.output);
 }
 
 /** `verify.md`, for a round of repair. */
@@ -61,7 +58,7 @@ export function repairRequest(results: CommandResult[], lastMessage: string): st
   ].join("\n\n");
 }
 
-/** Whole lines, so that no half of a secret is left. */
+/** The end of a command's output. It starts at a whole line, since half of a secret would not be redacted. */
 function lastLines(output: string): string {
   return (
     output.length > OUTPUT_KEPT ? output.slice(-OUTPUT_KEPT).replace(/^\S*.{0,500}\n?/, "") : output

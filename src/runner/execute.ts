@@ -2,55 +2,90 @@ import type { Deps } from "../deps.ts";
 import { lookUpRepository, syncMirror } from "../github/repositories.ts";
 import { AsyncDisposableStack } from "../host/disposal.ts";
 import { scratchFolder } from "../host/folders.ts";
-import { refusalOf } from "../policy/policies.ts";
-import { Cancelled, ConfigError } from "../run/errors.ts";
-import { failure, type Outcome } from "../run/outcome.ts";
-import type { Run } from "../run/run.ts";
-import type { Slot } from "../store/quotas.ts";
+import { type EffectivePolicy, refusalOf } from "../policy/policies.ts";
+import { showWorkingCheck } from "../publish/progress.ts";
+import { Cancelled, ConfigError, PermanentError, RunFailed } from "../run/errors.ts";
+import { pullNumberOf, threadOf } from "../run/origin.ts";
+import type { ActiveRun } from "../run/run.ts";
+import { storeEnding } from "./checkpoints.ts";
+import type { RunContext } from "./context.ts";
+import { dirsIn } from "./job.ts";
+import { rebaseRun } from "./rebase-run.ts";
 import { startReporter } from "./reporter.ts";
-import { rebase, solve } from "./session.ts";
+import { solveRun } from "./solve-run.ts";
 import { findTarget } from "./target.ts";
-import { noSlot } from "./watch.ts";
 
-/** A run that this worker has. `leftovers` are released once its outcome is on its way. */
-export type Taken = { run: Run; slot: Slot; leftovers: AsyncDisposableStack };
+/** What is put on `cleanup` is released once the run's publication has been queued. */
+type Options = { cleanup: AsyncDisposableStack; signal: AbortSignal };
 
-/** Reads the policy, fetches the repository, and has the run carried out. */
-export async function execute(
-  { run, slot, leftovers }: Taken,
-  deps: Deps,
-  signal: AbortSignal,
-): Promise<Outcome> {
-  const { policies, github, mirrors, progress, store } = deps;
-  const familiar = deps.familiars.get(run.familiar);
-  if (!familiar) throw new ConfigError(`${run.familiar} is no longer in the operator's configuration.`);
+/** Takes a claimed run to its stored outcome: reads the policy, fetches the repository, and solves or rebases. */
+export async function execute(run: ActiveRun, { cleanup, signal }: Options, deps: Deps): Promise<void> {
+  const { config, policies, github, mirrors, store } = deps;
+  const familiar = config.familiars.find(({ id }) => id === run.familiar);
+  const harness = deps.harnesses.get(run.familiar);
+  if (!familiar || !harness)
+    throw new ConfigError(`${run.familiar} is no longer in the operator's configuration.`);
+  const thread = threadOf(run);
+  if (!thread) throw new PermanentError("A run from a terminal is carried out there, and not by a worker.");
 
-  const repository = await lookUpRepository(github, run.thread.repo);
+  const repository = await lookUpRepository(github, run.repository);
   const effective = await policies.of(repository);
-  const { policy } = effective;
-  const refusal = refusalOf(effective, run.access, familiar.displayName);
-  if (refusal) throw new Cancelled(refusal);
-  if (!(await slot.confirm(policy["limits.concurrent_runs"]))) throw noSlot();
-  if (!run.carried && !(await store.quotas.countToday(run, policy["limits.runs_per_day"]))) {
-    const cause = `The installation has had its ${policy["limits.runs_per_day"]} runs for today, by the calendar in UTC. It is \`limits.runs_per_day\` in the policy.`;
-    return { ...failure(cause), hasWork: false };
-  }
+  await checkPolicy(run, effective, familiar.displayName, deps);
 
-  // The run need not wait for GitHub to show it, but its ending must come after.
+  // The run need not wait for GitHub to show that it has started, but its ending must come after.
   await using notices = new AsyncDisposableStack();
-  const alongside = (notice: Promise<void>) => notices.defer(() => notice);
-  const { emit } = notices.use(startReporter(run, deps));
-  alongside(store.queues.removeNotice(run));
+  const reporter = notices.use(startReporter(run, deps));
+  notices.adopt(
+    store.queues.removeNotice(run).catch(() => {}),
+    (pending) => pending,
+  );
 
-  const mirror = await syncMirror(repository, run.thread, { github, mirrors, signal });
-  const place = { client: github.client(repository), repository, mirror };
-  const { target, isOpen } = await findTarget(run, place);
-  // The delivery that says so may be late, or lost.
-  if (run.thread.isOpen && !isOpen)
-    throw new Cancelled(`The ${run.thread.kind.replace("_", " ")} was closed.`);
-  if (target.kind !== "new_pull_request") alongside(progress.checking(run, target.start));
+  const mirror = await syncMirror(repository, pullNumberOf(run), { github, mirrors, signal });
+  const handles = { client: github.client(repository), repository, mirror };
+  const current = await findTarget(familiar.id, thread, handles);
+  // Saved work stays on the commit that it was made on. If the branch has moved since, the push will notice.
+  const target = run.state !== "rebasing" && run.checkpoint ? run.inputs.target : current;
+  if (target.kind !== "new_pull_request")
+    notices.adopt(showWorkingCheck(run, target.start, deps), (pending) => pending);
 
-  const { path: folder } = leftovers.use(await scratchFolder(deps.scratch));
-  const context = { ...effective, run, familiar, place, target, folder, emit, signal };
-  return await (run.carried ? rebase(run.carried, context, deps) : solve(context, deps));
+  const dirs = dirsIn(cleanup.use(await scratchFolder(deps.scratch)).path, deps.backend);
+  const context: RunContext = {
+    thread,
+    effective,
+    familiar,
+    harness,
+    handles,
+    target,
+    dirs,
+    reporter,
+    signal,
+  };
+  const ending = await (run.state === "rebasing"
+    ? rebaseRun(run, context, deps)
+    : solveRun(run, context, deps));
+  await notices.disposeAsync();
+  await storeEnding(run, ending, context, deps);
+}
+
+/** Throws unless the policy lets the run go on now. */
+async function checkPolicy(
+  run: ActiveRun,
+  effective: EffectivePolicy,
+  name: string,
+  { store }: Deps<"store">,
+): Promise<void> {
+  const { policy } = effective;
+  const hasBeenPaidFor = run.state === "rebasing" || run.checkpoint !== null;
+  const refusal = refusalOf(effective, run.access, name);
+  if (refusal) throw run.state === "rebasing" ? new RunFailed(refusal) : new Cancelled(refusal);
+
+  await store.slots.take(run, policy["limits.concurrent_runs"]);
+  // The limit may have been raised.
+  await store.slots.wake(run.repository.installationId);
+
+  const daily = policy["limits.runs_per_day"];
+  if (!hasBeenPaidFor && !(await store.quotas.countToday(run, daily)))
+    throw new RunFailed(
+      `The installation has had its ${daily} runs for today, by the calendar in UTC. It is \`limits.runs_per_day\` in the policy.`,
+    );
 }

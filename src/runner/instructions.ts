@@ -17,7 +17,7 @@ export async function readInstructions({ source, trusted }: Checkout, fromPolicy
     .join("\n\n");
 }
 
-/** The instruction files and harness `configuration`, in any folder, that the default branch does not vouch for. A link's target may have changed too. */
+/** The instruction files and harness `configuration`, in any folder, that differ from the default branch's. Links always count, since their target may differ. */
 export async function untrustedInstructions(
   { source, trusted, start }: Checkout,
   configuration: string[],

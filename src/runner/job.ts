@@ -5,36 +5,53 @@ import type { BudgetOptions } from "../gateway/budget.ts";
 import type { Gateway } from "../gateway/gateway.ts";
 import type { Harness } from "../harness/harness.ts";
 import type { Brief } from "../run/brief.ts";
-import type { Outcome, RunEvent } from "../run/outcome.ts";
+import type { MemoryClaims, Outcome, RunEvent } from "../run/outcome.ts";
+import type { Assignment } from "../run/task.ts";
 import { type Backend, foldersIn } from "../sandbox/backend.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
 import type { Checkout, Workspace } from "./workspace.ts";
 
-/** All that the runner is given. */
+/** All that the steps need in order to work in a sandbox. They reach neither Redis nor GitHub, except through this. */
 export type Job = Pick<BudgetOptions, "spent" | "record"> & {
-  site: RunDirs;
-  brief: Brief;
-  /** The files of `/session` that the runner does not write itself, by name. */
-  files: Record<string, string>;
+  dirs: RunDirs;
   checkout: Checkout;
   harness: Harness;
   policy: Policy;
+  /** The hosts that the operator's own file lists. Only these may have a private address. */
   operatorHosts: string[];
   environments: Record<string, Toolchain>;
-  skillsFolder: string;
-  /** Earlier work to go on from, and the commit that it started on. With an `outcome`, it is finished, and only needs moving. */
-  carried?: { bundle: string; start: string; outcome?: Outcome };
+  /** What an earlier start of the same run has saved. */
+  saved?: Draft;
   emit(event: RunEvent): void;
-  /** Hears of finished work in the site's bundle, before `verify` has had its say. */
-  onFinished?(outcome: Outcome): void;
+  /** Puts a draft where no later failure can take it. */
+  save(draft: Draft): Promise<void>;
 };
 
-/** Where one run takes place. */
-type RunDirs = ReturnType<typeof dirsIn>;
+/** A job in which a harness works on a task. */
+export type SolveJob = Job & {
+  brief: Brief;
+  assignment: Assignment;
+  /** The files of `/session` that the steps do not write themselves, by name. */
+  files: Record<string, string>;
+  skillsFolder: string;
+  /** The work of the run whose question this one answers. */
+  earlier?: LocalWork;
+};
 
-/** A job under way in one sandbox. */
-export type Attempt = {
-  job: Job;
+/** A job that moves saved work, which builds on `base`, onto the checkout's start. */
+export type RebaseJob = Job & { saved: Draft & { bundle: string }; base: string };
+
+/** A git bundle on this machine, and the commit that it builds on. */
+export type LocalWork = { bundle: string; base: string };
+
+/** A run's result while the steps still work on it. `bundle` is the path of its commits, if it has any. */
+export type Draft = { outcome: Outcome; claims: MemoryClaims; bundle: string | null };
+
+/** One try at a job, in a sandbox of its own. */
+export type Attempt<Kind extends Job = Job> = {
+  job: Kind;
+  /** Counts from 1. */
+  number: number;
   sandbox: Sandbox;
   workspace: Workspace;
   gateway: Gateway;
@@ -42,8 +59,14 @@ export type Attempt = {
   signal: AbortSignal;
 };
 
-/** A site in an empty `folder`. `bundle` is where the work will be. */
+export type RunDirs = ReturnType<typeof dirsIn>;
+
+/** Lays out an empty `folder` for a run. The sandbox is in `root`, and `inside` has the paths as its commands see them. */
 export function dirsIn(folder: string, backend: Backend) {
   const root = join(folder, "sandbox");
-  return { backend, root, inside: backend.inside(foldersIn(root, "")), bundle: join(folder, "work.bundle") };
+  return { backend, folder, root, inside: backend.inside(foldersIn(root, "")) };
+}
+
+export function newBundlePath({ folder }: RunDirs): string {
+  return join(folder, `${crypto.randomUUID()}.bundle`);
 }

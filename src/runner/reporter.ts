@@ -1,52 +1,79 @@
 import type { Deps } from "../deps.ts";
 import { poll } from "../host/timers.ts";
+import { type ProgressDeps, showNotice } from "../publish/progress.ts";
+import type { Notice } from "../publish/render/notices.ts";
 import type { RunEvent } from "../run/outcome.ts";
 import type { Run } from "../run/run.ts";
 import { cut } from "../text/markdown.ts";
-import { POLL_MS } from "./watch.ts";
+import { count } from "../text/plain.ts";
 
+const FLUSH_MS = 250;
+const EVENTS_PER_FLUSH = 200;
 const EVENT_LENGTH = 4000;
-const EVENTS_BUFFERED = 200;
+/** More than is kept of an event, so that a secret which starts within that is redacted whole. */
+const REDACTED_LENGTH = 24_000;
 const STEPS_SHOWN = 5;
 
 /** GitHub allows few writes, so the status comment is edited less often the longer a run takes. */
 const FIRST_EDIT_MS = 5000;
 const SLOWEST_EDIT_MS = 5 * 60_000;
 
+export type Reporter = ReturnType<typeof startReporter>;
+
 /** Takes a run's events to its log and its status comment. Once it is disposed, nothing more is written. */
-export function startReporter(run: Run, { store, progress, redact }: Deps<"store" | "progress" | "redact">) {
-  const unstored: RunEvent[] = [];
+export function startReporter(run: Run, deps: ProgressDeps & Deps<"redact">) {
+  const { store, redact } = deps;
+  const shown = (text: string) => cut(redact(text), EVENT_LENGTH);
+  const buffered: RunEvent[] = [];
+  let skippedLines = 0;
   let steps: string[] = [];
-  let shown = steps;
-  let wait = FIRST_EDIT_MS;
-  let editAt = Date.now() + wait;
-  let editing = progress.working(run);
+  let shownSteps = steps;
+  let editGap = FIRST_EDIT_MS;
+  let editAt = Date.now() + editGap;
+  let lastEdit = showNotice(run, { kind: "working", steps }, deps);
 
   const flush = async () => {
-    if (unstored.length > 0) await store.logs.append(run.id, unstored.splice(0));
+    const marker: RunEvent = {
+      type: "stage",
+      text: `[${count(skippedLines, "line")} skipped: the output came too fast]`,
+    };
+    const events = [...(skippedLines > 0 ? [marker] : []), ...buffered.splice(0)];
+    skippedLines = 0;
+    if (events.length > 0)
+      await store.logs.append(
+        run.id,
+        events.map(({ type, text }) => ({ type, text: shown(text) })),
+      );
   };
-  const edit = async () => {
-    if (shown === steps || Date.now() < editAt) return;
-    shown = steps;
-    wait = Math.min(wait * 2, SLOWEST_EDIT_MS);
-    editAt = Date.now() + wait;
-    editing = editing.then(async () =>
-      (await store.runs.isCurrent(run)) ? progress.working(run, steps) : undefined,
-    );
-    await editing;
+  const announce = (notice: Notice) => {
+    shownSteps = steps;
+    lastEdit = lastEdit
+      .then(async () => ((await store.runs.isCurrent(run)) ? showNotice(run, notice, deps) : undefined))
+      .catch(() => {});
+    return lastEdit;
   };
-  const polls = [poll(POLL_MS, flush), poll(POLL_MS, edit)];
+  const showSteps = async () => {
+    if (shownSteps === steps || Date.now() < editAt) return;
+    editGap = Math.min(editGap * 2, SLOWEST_EDIT_MS);
+    editAt = Date.now() + editGap;
+    await announce({ kind: "working", steps: steps.map(shown) });
+  };
+  const timers = [poll(FLUSH_MS, flush), poll(FLUSH_MS, showSteps)];
 
   return {
+    announce,
+
     emit({ type, text }: RunEvent): void {
-      const event = { type, text: cut(redact(text), EVENT_LENGTH) };
-      if (unstored.push(event) > EVENTS_BUFFERED) unstored.shift();
+      const event = { type, text: text.slice(0, REDACTED_LENGTH) };
+      if (buffered.push(event) > EVENTS_PER_FLUSH)
+        skippedLines += buffered.shift()?.text.split("\n").length ?? 0;
       if (type === "stage" || type === "tool") steps = [...steps, event.text].slice(-STEPS_SHOWN);
     },
 
     async [Symbol.asyncDispose]() {
-      for (const each of polls) each[Symbol.dispose]();
-      await Promise.all([flush(), editing]);
+      for (const timer of timers) timer[Symbol.dispose]();
+      // The end of a log is not worth failing a run for.
+      await Promise.allSettled([flush(), lastEdit]);
     },
   };
 }

@@ -1,25 +1,36 @@
+import type { RestEndpointMethodTypes } from "@octokit/rest";
 import { freshBranch, parseBranch } from "../git/branch-names.ts";
 import { ownOpenPullRequest } from "../github/pull-requests.ts";
 import type { RepoHandles } from "../github/repositories.ts";
-import { PermanentError } from "../run/errors.ts";
-import type { Request, Target } from "../run/run.ts";
+import { Cancelled, PermanentError } from "../run/errors.ts";
+import type { Target } from "../run/inputs.ts";
+import type { Thread } from "../run/thread.ts";
 
-/** Where a run starts and where its work goes, and whether its thread is still open. */
-export async function findTarget(
-  request: Request,
-  place: RepoHandles,
-): Promise<{ target: Target; isOpen: boolean }> {
-  const { octokit, where } = place.client;
-  const { kind, number } = request.thread;
-  if (kind === "pull_request") return pullRequestTarget(number, place);
+type PullRequestData = RestEndpointMethodTypes["pulls"]["get"]["response"]["data"];
 
-  const { data: issue } = await octokit.issues.get({ ...where, issue_number: number });
-  return { target: await issueTarget(request, place), isOpen: issue.state === "open" };
+/** Where a run starts and where its work goes. Throws `Cancelled` if its thread has been closed since it was requested. */
+export async function findTarget(familiar: string, thread: Thread, handles: RepoHandles): Promise<Target> {
+  const { octokit, where } = handles.client;
+  // The delivery that says so may be late, or lost.
+  const checkOpen = (state: string) => {
+    if (thread.isOpen && state !== "open")
+      throw new Cancelled(`The ${thread.kind.replace("_", " ")} was closed.`);
+  };
+
+  if (thread.kind === "pull_request") {
+    const { data: pull } = await octokit.pulls.get({ ...where, pull_number: thread.number });
+    checkOpen(pull.state);
+    return pullRequestTarget(pull, handles);
+  }
+  const { data: issue } = await octokit.issues.get({ ...where, issue_number: thread.number });
+  checkOpen(issue.state);
+  return issueTarget(familiar, thread, handles);
 }
 
 /** The familiar's open pull request for the issue, or else a fresh branch. */
 async function issueTarget(
-  { familiar, thread }: Request,
+  familiar: string,
+  thread: Thread,
   { client, repository, mirror }: RepoHandles,
 ): Promise<Target> {
   for (const [branch, start] of mirror.branches) {
@@ -48,14 +59,14 @@ async function issueTarget(
   return { kind: "new_pull_request", branch, start, baseBranch, baseCommit: start };
 }
 
-async function pullRequestTarget(number: number, { client, repository, mirror }: RepoHandles) {
-  const { data: pull } = await client.octokit.pulls.get({ ...client.where, pull_number: number });
+function pullRequestTarget(pull: PullRequestData, { repository, mirror }: RepoHandles): Target {
+  const { number } = pull;
   const isOpen = pull.state === "open";
   // A fork that was deleted is null, whatever the types say.
   const isFork = pull.head.repo?.id !== repository.id;
   const tip = isFork || !isOpen ? undefined : mirror.branches.get(pull.head.ref);
 
-  const place = {
+  const position = {
     // A fork's branch can have the name of one of ours.
     branch: isFork ? `pull/${number}` : pull.head.ref,
     start: tip ?? mirror.pullHead ?? pull.head.sha,
@@ -68,8 +79,7 @@ async function pullRequestTarget(number: number, { client, repository, mirror }:
     : isOpen
       ? "The pull request's branch was deleted."
       : "The pull request is closed.";
-  const target: Target = tip
-    ? { ...place, kind: "pull_request", pullRequest: { number, url: pull.html_url } }
-    : { ...place, kind: "patch", reason };
-  return { target, isOpen };
+  return tip
+    ? { ...position, kind: "pull_request", pullRequest: { number, url: pull.html_url } }
+    : { ...position, kind: "patch", reason };
 }

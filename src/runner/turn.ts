@@ -5,7 +5,7 @@ import { type Ask, type Claim, crash, type Launch } from "../harness/driver.ts";
 import { DRIVERS } from "../harness/drivers.ts";
 import type { Harness } from "../harness/harness.ts";
 import { Printout } from "../harness/printout.ts";
-import { taskText, writePrompt } from "../harness/prompt.ts";
+import { writePrompt } from "../harness/prompt.ts";
 import { type Reported, readOut, readReport } from "../harness/report.ts";
 import { findSkills, type Skill, type SkillSources } from "../harness/skills.ts";
 import { Transcript } from "../harness/transcript.ts";
@@ -14,7 +14,7 @@ import type { Exposed } from "../sandbox/backend.ts";
 import type { Io } from "../sandbox/process.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
 import { readInstructions } from "./instructions.ts";
-import type { Attempt, Job } from "./job.ts";
+import type { Attempt, SolveJob } from "./job.ts";
 import { gitEnvironment } from "./workspace.ts";
 
 export type Turn = Omit<Reported, "question"> & { verdict: Verdict; mayRetry?: boolean };
@@ -22,13 +22,13 @@ export type Turn = Omit<Reported, "question"> & { verdict: Verdict; mayRetry?: b
 const ANSWER_KEPT = 4 * 1024 * 1024;
 const WRONG_OPTION = /(unknown|unrecognized|unexpected) (option|argument|subcommand|flag)/i;
 
-/** One start of the harness. `repair` tells it what failed after the last. */
-export async function takeTurn(attempt: Attempt, repair?: string): Promise<Turn> {
+/** Starts the harness once, and reads what it says. `repair` tells it which checks its last turn's work has failed. */
+export async function takeTurn(attempt: Attempt<SolveJob>, repair?: string): Promise<Turn> {
   const { job, sandbox, workspace, gateway, deadline, signal } = attempt;
   const { brief, harness } = job;
   const ask = asker(sandbox, harness, { deadline, signal });
   if (repair) await sandbox.renew();
-  const [session] = await Promise.all([sessionFiles(job, repair), workspace.conceal()]);
+  const [session] = await Promise.all([sessionFiles(job, repair), workspace.hideHarnessFiles()]);
   const skills = await findSkills(brief.familiar.skills, skillSourcesOf(job, ask));
   await writeSession(sandbox, session, skills);
 
@@ -37,6 +37,7 @@ export async function takeTurn(attempt: Attempt, repair?: string): Promise<Turn>
   const launch = await harness.adapter.start({
     brief,
     prompt: writePrompt({
+      assignment: job.assignment,
       brief,
       inside: sandbox.inside,
       files: session,
@@ -119,14 +120,20 @@ async function runHarness(
 
 /** The files of `/session`, besides skills. */
 export async function sessionFiles(
-  { brief, files, checkout, policy }: Omit<Job, "harness">,
+  {
+    brief,
+    assignment,
+    files,
+    checkout,
+    policy,
+  }: Pick<SolveJob, "brief" | "assignment" | "files" | "checkout" | "policy">,
   repair?: string,
 ): Promise<Record<string, string>> {
   const instructions = await readInstructions(checkout, policy.instructions);
   return {
     ...files,
     "brief.json": `${JSON.stringify(brief, null, 2)}\n`,
-    "task.md": taskText(brief),
+    "task.md": assignment.text,
     ...(instructions && { "instructions.md": instructions }),
     // A contract runtime has no prompt, and knows only of context.md.
     ...(repair && {

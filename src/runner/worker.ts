@@ -1,101 +1,168 @@
 import type { Deps } from "../deps.ts";
-import { recoverFrom } from "../github/setbacks.ts";
+import { diagnose } from "../git/diagnosis.ts";
 import { AsyncDisposableStack } from "../host/disposal.ts";
 import { messageOf } from "../host/errors.ts";
 import { DISK_IS_FULL, isDiskFull } from "../host/full-disk.ts";
-import type { Log } from "../host/log.ts";
 import { UnreadablePolicy } from "../policy/policies.ts";
-import { Cancelled, Interrupted, RetryLater } from "../run/errors.ts";
-import { failure, type Outcome, type Verdict } from "../run/outcome.ts";
-import type { Run } from "../run/run.ts";
-import type { RunJob, Tries } from "../store/queues.ts";
+import { showInterrupted, showNotice } from "../publish/progress.ts";
+import {
+  Cancelled,
+  classify,
+  failureOf,
+  Interrupted,
+  MemoryRevoked,
+  RetryLater,
+  RunFailed,
+} from "../run/errors.ts";
+import type { WorkerEvent } from "../run/lifecycle.ts";
+import { inboxKeyOf } from "../run/origin.ts";
+import { type ActiveRun, candidateOf, hasWorker, isActive } from "../run/run.ts";
+import { inboxTopic } from "../store/notifications.ts";
+import type { Consumer, RunJob, Tries } from "../store/queues.ts";
+import { NoSlot } from "../store/slots.ts";
 import { redactData } from "../text/redactor.ts";
-import { execute, type Taken } from "./execute.ts";
-import { noSlot, watchRun } from "./watch.ts";
+import { execute } from "./execute.ts";
 
-/** With the queue's backoff, a run waits about half an hour for GitHub before it fails. */
-const MAX_POSTPONEMENTS = 15;
-const QUIET_POSTPONEMENTS = 2;
+/** With the queue's back-off, a run that has no work to lose waits about half an hour for GitHub. Then it fails. */
+const MAX_FAILURES = 15;
+/** The thread is told of a delay only after this many failures. */
+const QUIET_FAILURES = 2;
 const MAX_LOST_WORKERS = 10;
 const FULL_DISK_WAIT_MS = 3000;
 
-/** Takes a run from queued to its stored outcome. `postponements` counts the times that this threw for it. */
-export function createRunWorker(deps: Deps, { shutdown, log }: { shutdown: AbortSignal; log: Log }) {
-  const { store, progress, scratch, redact } = deps;
-  let wasFull = false;
+/** Consumes the queue of runs: claims each one, executes it, and stores how that ended. */
+export function createRunWorker(deps: Deps, shutdown: AbortSignal): Consumer<RunJob> {
+  const { config, store, mirrors, scratch, log } = deps;
+  let wasDiskFull = false;
 
-  return async ({ id }: RunJob, { failures: postponements }: Tries): Promise<void> => {
-    await using leftovers = new AsyncDisposableStack();
-    const stored = await store.runs.get(id);
-    if (stored?.state === "queued" || stored?.state === "running")
-      await claim(stored, leftovers, postponements);
-    // Also when it was finished before: that worker may have died right here.
-    if (stored) await store.threads.advance(stored.thread);
+  return {
+    concurrency: config.concurrency,
+
+    async handle({ id, round = 0, installationId }, tries) {
+      // A large checkout takes a while to remove, and the run's publication need not wait for that.
+      await using cleanup = new AsyncDisposableStack();
+      const stored = await store.runs.get(id);
+      try {
+        const run = stored && isActive(stored) && stored.round === round ? await claim(stored) : undefined;
+        if (run) await work(run, { cleanup, shutdown, tries }, deps);
+        else if (stored && !isActive(stored)) await store.slots.leave(stored);
+      } finally {
+        await store.slots.wake(installationId);
+      }
+      // Also when it had ended before: that worker may have died right here.
+      if (stored) await store.inboxes.advance(inboxKeyOf(stored));
+    },
+
+    /** A slot may have been freed, or the run cancelled, while its job was on its way back to the queue. */
+    async onDelayed({ id, round = 0, installationId }, reason) {
+      if (!(reason instanceof NoSlot)) return;
+      const run = await store.runs.get(id);
+      await (run && isActive(run)
+        ? store.slots.wake(installationId)
+        : store.queues.promoteRun({ id, round }));
+    },
   };
 
-  /** A worker with a full disk leaves its runs to others, or for later. */
-  async function needRoom(): Promise<void> {
+  async function claim(waiting: ActiveRun): Promise<ActiveRun | undefined> {
+    await checkMachine(waiting).catch(async (error) => {
+      await store.slots.leave(waiting);
+      throw error;
+    });
+    // A run whose worker was lost still holds its slot.
+    if (!hasWorker(waiting)) await store.slots.take(waiting);
+    const run = await store.runs.apply(waiting.id, { type: "claimed", round: waiting.round });
+    if (run && isActive(run)) return run;
+    await store.slots.leave(waiting);
+    return undefined;
+  }
+
+  /** A worker that cannot start a run now leaves it to others, or for later. */
+  async function checkMachine({ repository }: ActiveRun): Promise<void> {
+    mirrors.throwIfStalled(repository.id, "fetch");
     const isFull = await isDiskFull(scratch);
-    if (isFull && !wasFull) log.error(`${DISK_IS_FULL} Until then it takes no runs.`);
-    wasFull = isFull;
+    if (isFull && !wasDiskFull) log.error(`${DISK_IS_FULL} Until then it takes no runs.`);
+    wasDiskFull = isFull;
     if (isFull) throw new RetryLater(FULL_DISK_WAIT_MS);
   }
+}
 
-  async function claim(waiting: Run, leftovers: AsyncDisposableStack, postponements: number): Promise<void> {
-    await needRoom();
-    await using slot = await store.quotas.takeSlot(waiting);
-    if (!slot) throw noSlot();
-    const run = await store.runs.start(waiting.id);
-    if (!run) return;
+type Options = { cleanup: AsyncDisposableStack; shutdown: AbortSignal; tries: Tries };
 
-    log.info({ run: run.id, start: run.starts }, "Started a run");
-    const outcome = redactData(await outcomeOf({ run, slot, leftovers }, postponements), redact);
-    await store.runs.finish(run, outcome);
-    log.info(
-      { run: run.id, status: outcome.status, cause: "cause" in outcome ? outcome.cause : undefined },
-      "Finished a run",
-    );
-  }
-
-  async function outcomeOf(taken: Taken, postponements: number): Promise<Outcome> {
-    const { run } = taken;
-    // Work that only came back to be moved is still there to be shown.
-    const endedBy = async (verdict: Verdict) => ({
-      hasWork: false,
-      ...run.carried,
-      ...verdict,
-      usage: await store.spending.ofRun(run.id),
-    });
-    if ((run.lostWorkers ?? 0) >= MAX_LOST_WORKERS)
-      return endedBy(
-        failure(`The worker died ${MAX_LOST_WORKERS} times during this run. The operator's log may say why.`),
+/** One start of a run. If the run must start again, it is requeued, and the reason is thrown. */
+async function work(run: ActiveRun, { cleanup, shutdown, tries }: Options, deps: Deps): Promise<void> {
+  const { store, redact, log } = deps;
+  log.info({ run: run.id, start: run.starts }, "Started a run");
+  using watch = await watchRun(run, shutdown, deps);
+  try {
+    if (run.lostWorkers >= MAX_LOST_WORKERS)
+      throw new RunFailed(
+        `The worker died ${MAX_LOST_WORKERS} times during this run. The operator's log may say why.`,
       );
-
-    using watch = await watchRun(run, store, shutdown);
-    try {
-      watch.signal.throwIfAborted();
-      const outcome = await execute(taken, deps, watch.signal);
-      return outcome.status === "cancelled" ? endedBy(outcome) : outcome;
-    } catch (thrown) {
-      const error = watch.signal.aborted ? watch.signal.reason : thrown;
-      if (error instanceof Cancelled) return endedBy({ status: "cancelled", cause: error.message, text: "" });
-
-      const isPause = error instanceof Interrupted || error instanceof RetryLater;
-      const mayPass = isPause || (await recoverFrom(error, run.thread.repo.id, deps));
-      if (!mayPass || (!isPause && !run.carried && postponements >= MAX_POSTPONEMENTS)) {
-        const cause =
-          error instanceof UnreadablePolicy
-            ? "The policy cannot be read, so nothing ran."
-            : "The run could not be carried out.";
-        return endedBy(failure(cause, messageOf(error)));
-      }
-      if (await store.runs.isCurrent(run)) {
-        if (error instanceof Interrupted) await progress.interrupted(run, error.message);
-        else if (!isPause && postponements >= QUIET_POSTPONEMENTS)
-          await progress.waiting(run, redact(messageOf(error)));
-      }
-      await store.runs.requeue(run);
-      throw error;
-    }
+    watch.signal.throwIfAborted();
+    await execute(run, { cleanup, signal: watch.signal }, deps);
+  } catch (thrown) {
+    // Work that rests on revoked memory must not be shown, even by a run that is cancelled as well.
+    const isStopped = watch.signal.aborted && !(thrown instanceof MemoryRevoked);
+    const error = isStopped ? watch.signal.reason : await diagnose(thrown, run.repository.id, deps);
+    const event = await eventFor(error, run, tries, deps);
+    if (event.type === "requeued") await explainDelay(error, run, tries, deps);
+    await store.runs.applyAs(run, redactData(event, redact));
+    if (event.type === "requeued") throw error;
   }
+  const ended = await store.runs.get(run.id);
+  const outcome = ended && !isActive(ended) ? ended.outcome : undefined;
+  const cause = outcome && "cause" in outcome ? outcome.cause : undefined;
+  log.info({ run: run.id, status: outcome?.status, cause }, "Finished a run");
+}
+
+async function eventFor(
+  error: unknown,
+  run: ActiveRun,
+  tries: Tries,
+  { store }: Deps<"store">,
+): Promise<WorkerEvent> {
+  const response = classify(error, tries.unexpectedErrors);
+  const hasWork = candidateOf((await store.runs.get(run.id)) ?? run) !== null;
+  const mayRetry = response === "retry" && (hasWork || tries.failures < MAX_FAILURES);
+  if (response === "wait" || mayRetry) return { type: "requeued", isAfresh: error instanceof MemoryRevoked };
+
+  const usage = await store.spending.ofRun(run.id);
+  if (error instanceof Cancelled) return { type: "cancelled", reason: error.message, usage };
+  const failure =
+    error instanceof UnreadablePolicy
+      ? { cause: "The policy cannot be read, so nothing ran.", detail: error.message }
+      : failureOf(error);
+  return { type: "failed", failure, usage };
+}
+
+async function explainDelay(error: unknown, run: ActiveRun, { failures }: Tries, deps: Deps): Promise<void> {
+  if (error instanceof RetryLater || !(await deps.store.runs.isCurrent(run))) return;
+  if (error instanceof Interrupted) await showInterrupted(run, error.message, deps);
+  else if (failures >= QUIET_FAILURES)
+    await showNotice(run, { kind: "retrying", error: deps.redact(messageOf(error)) }, deps);
+}
+
+/** A signal that aborts when the run is cancelled, another worker takes it over, or this one shuts down. */
+async function watchRun(run: ActiveRun, shutdown: AbortSignal, { store }: Deps<"store">) {
+  const controller = new AbortController();
+  const onShutdown = () =>
+    controller.abort(new Interrupted("familiard stopped. The run starts again when it is back."));
+  shutdown.addEventListener("abort", onShutdown);
+  if (shutdown.aborted) onShutdown();
+
+  const watcher = await store.notifications.watch(inboxTopic(inboxKeyOf(run)), async () => {
+    const [reason, isCurrent] = await Promise.all([
+      store.inboxes.cancellationOf(run),
+      store.runs.isCurrent(run),
+    ]);
+    if (reason !== undefined) controller.abort(new Cancelled(reason));
+    if (!isCurrent) controller.abort(new Interrupted("Another worker has taken the run over."));
+  });
+  return {
+    signal: controller.signal,
+    [Symbol.dispose]() {
+      watcher[Symbol.dispose]();
+      shutdown.removeEventListener("abort", onShutdown);
+    },
+  };
 }

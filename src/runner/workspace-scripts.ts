@@ -3,14 +3,15 @@
 
 const PRELUDE = `
   git() { command git -c core.hooksPath=/dev/null -c core.quotePath=false -c gc.auto=0 -c maintenance.auto=false "$@"; }
-  rm -f .git/index.lock
+  # A command that was killed, or a careless one, leaves these. Nothing else is running now.
+  rm -f .git/*.lock "./.git/refs/heads/$BRANCH.lock"
 `;
 
 /** Files that `setup` made are not the run's work, whatever the harness adds. */
 const EXCLUDE = 'mkdir -p .git/info && cat "$TOOLS/exclude" >.git/info/exclude';
 
 /** A sparse checkout takes files out of sight, and git still knows that they are not deleted. */
-const CONCEAL = `
+const HIDE = `
   if [ -s "$TOOLS/sparse" ]; then
     cat "$TOOLS/sparse" >.git/info/sparse-checkout
     git config core.sparseCheckout true
@@ -20,7 +21,7 @@ const CONCEAL = `
   rm -rf -- "$@"
 `;
 
-const REVEAL = `
+const UNHIDE = `
   if [ -s "$TOOLS/sparse" ]; then
     rm -f -- $SCRATCH
     git config core.sparseCheckout false
@@ -43,10 +44,10 @@ const CHECK_OUT = `
   wait $!
 `;
 
-/** In files. */
+/** A folder that `setup` made counts as one thing from this many files on. */
 const LARGE_FOLDER = 200;
 
-/** Prints what `setup` made, and takes back what it changed. */
+/** Prints what `setup` made, and undoes what it changed. */
 const AFTER_SETUP = `
   git diff --name-only "$START" -- | sed 's/^/changed: /' >&2
   git symbolic-ref HEAD "refs/heads/$BRANCH"
@@ -60,9 +61,11 @@ const AFTER_SETUP = `
   done
 `;
 
+const FETCH = 'git fetch --quiet "$BUNDLE" HEAD\n';
+
 /** Puts earlier work, which started at `$FROM`, on top of the run's start. */
 const CARRY = `
-  git fetch --quiet "$BUNDLE" HEAD
+  ${FETCH}
   if git merge-base --is-ancestor "$START" FETCH_HEAD && [ "$START" = "$FROM" ]; then
     git reset --quiet --hard FETCH_HEAD --
   elif [ -n "$(git rev-list --merges "$FROM..FETCH_HEAD")" ]; then
@@ -83,7 +86,7 @@ const CARRY = `
 /** Commits what the harness left, and prints a bundle of the run's commits. */
 const COLLECT = `
   ${EXCLUDE}
-  ${REVEAL}
+  ${UNHIDE}
   # A commit that the repository already has is nobody's work: the harness only went there to look.
   is_new() { commit=$(git rev-parse --quiet --verify "$1") && ! git --git-dir "$SOURCE" cat-file -e "$commit" 2>/dev/null; }
   if ! is_new HEAD && [ ! -e .git/MERGE_HEAD ]; then git checkout --quiet --detach "refs/heads/$BRANCH" 2>/dev/null || true; fi
@@ -118,7 +121,7 @@ const COLLECT = `
 `;
 
 /** Leaves the files of the last commit, what `setup` made, and nothing else. */
-const TIDY = `
+const RESET = `
   git symbolic-ref HEAD "refs/heads/$BRANCH"
   git reset --quiet --hard "$COMMIT" --
   git ls-files -z | git update-index --no-assume-unchanged -z --stdin
@@ -131,4 +134,4 @@ export function scriptOf(...names: (keyof typeof SCRIPTS)[]): string {
   return [PRELUDE, ...names.map((name) => SCRIPTS[name])].join("");
 }
 
-const SCRIPTS = { CHECK_OUT, AFTER_SETUP, EXCLUDE: `${EXCLUDE}\n`, CARRY, CONCEAL, COLLECT, TIDY };
+const SCRIPTS = { CHECK_OUT, AFTER_SETUP, EXCLUDE: `${EXCLUDE}\n`, FETCH, CARRY, HIDE, COLLECT, RESET };

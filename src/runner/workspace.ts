@@ -1,10 +1,11 @@
 import { open } from "node:fs/promises";
-import { git } from "../git/git.ts";
+import { GitError, git } from "../git/git.ts";
 import { readBundleHeader } from "../git/quarantine.ts";
 import type { Driver } from "../harness/driver.ts";
 import { DISK_IS_FULL, isDiskFull } from "../host/full-disk.ts";
+import { RunFailed, TransientError } from "../run/errors.ts";
+import type { Signature } from "../run/inputs.ts";
 import type { Work } from "../run/outcome.ts";
-import type { Signature } from "../run/run.ts";
 import type { Io } from "../sandbox/process.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
 import { inlineCode } from "../text/markdown.ts";
@@ -55,14 +56,16 @@ export class Workspace {
 
   async checkOut(): Promise<void> {
     await Promise.all([this.#sandbox.write("tools", "gitconfig", GIT_CONFIG), this.#exclude([])]);
-    await this.#must("The repository could not be checked out", scriptOf("CHECK_OUT"));
+    const { code, output } = await this.#run(scriptOf("CHECK_OUT"), {});
+    // Only our own script has run so far, so the fault is the host's, and may be its mirror's.
+    if (code !== 0) throw new GitError(`The repository could not be checked out: ${output}`);
   }
 
   /** Keeps what `setup` did out of the run's work. Returns notes for the thread. */
-  async disownSetup(): Promise<string[]> {
+  async setAsideSetup(): Promise<string[]> {
     const made: string[] = [];
     const stdout = (path: string) => made.length < MAX_SETUP_PATHS && made.push(path);
-    const changed = named(
+    const changed = reportedPaths(
       "changed",
       await this.#must("The checkout is broken after setup", scriptOf("AFTER_SETUP"), { stdout }),
     );
@@ -72,19 +75,26 @@ export class Workspace {
     return changed ? [`\`setup\` changed ${changed}. That was undone before the harness started.`] : [];
   }
 
-  /** Puts earlier work on top of the start. Returns what kept it from that, if anything. */
-  async carry({ bundle, start }: { bundle: string; start: string }): Promise<string | undefined> {
-    const env = { BUNDLE: await this.#sandbox.copyIn(bundle, "earlier.bundle"), FROM: start };
+  /** Adds a bundle's commits to the checkout, and moves no branch. */
+  async fetch(bundle: string): Promise<void> {
+    const env = { BUNDLE: await this.#sandbox.copyIn(bundle, "earlier.bundle") };
+    await this.#must("The saved work could not be checked out", scriptOf("FETCH"), { env });
+    this.#isTouched = true;
+  }
+
+  /** Puts earlier work on top of the start. If it cannot, returns why. */
+  async carry({ bundle, base }: { bundle: string; base: string }): Promise<string | undefined> {
+    const env = { BUNDLE: await this.#sandbox.copyIn(bundle, "earlier.bundle"), FROM: base };
     const { code, output } = await this.#run(scriptOf("CARRY"), { env });
     this.#isTouched = true;
     if (code === 0) return undefined;
-    return named("conflict", output)
-      ? `it conflicts in ${named("conflict", output)}`
+    return reportedPaths("conflict", output)
+      ? `it conflicts in ${reportedPaths("conflict", output)}`
       : "the commits that it builds on are gone";
   }
 
-  /** Takes the harness's own configuration, and instructions that the default branch lacks, out of its sight. */
-  async conceal(): Promise<void> {
+  /** Hides what a harness would load by itself: its own configuration, and instructions that the default branch lacks. */
+  async hideHarnessFiles(): Promise<void> {
     const { source, start } = this.#checkout;
     const { hidden, scratch = [] } = this.#driver;
     const [tracked, instructions] = await Promise.all([
@@ -100,13 +110,13 @@ export class Workspace {
       isNeeded ? ["/*", ...patterns.map((pattern) => `!${pattern}`), ""].join("\n") : "",
     );
     if (isNeeded)
-      await this.#must("The harness's configuration could not be hidden", scriptOf("CONCEAL"), {
+      await this.#must("The harness's configuration could not be hidden", scriptOf("HIDE"), {
         args: hidden,
       });
     this.#isTouched = true;
   }
 
-  /** Writes the run's work to the file `bundle`, and says what there is to know about it. */
+  /** Commits what the harness left, and writes the run's commits to the file `bundle`. */
   async collect(bundle: string, message = this.#checkout.commitMessage): Promise<Work> {
     await using file = await open(bundle, "w");
     const { code, output } = await this.#run(scriptOf("COLLECT"), {
@@ -119,7 +129,7 @@ export class Workspace {
       throw new Error(`It is larger than the limit of ${MAX_BUNDLE_MB} MB.`);
 
     const [conflicts, nested, unreadable] = ["conflict", "nested", "unreadable"].map((kind) =>
-      named(kind, output),
+      reportedPaths(kind, output),
     );
     if (unreadable && (await isDiskFull(bundle))) throw new Error(DISK_IS_FULL);
     return {
@@ -132,10 +142,10 @@ export class Workspace {
     };
   }
 
-  /** Makes the checkout the very commit that `bundle` ends with. */
-  async tidy(bundle: string): Promise<void> {
+  /** Resets the checkout to the last commit of `bundle`, which it must have. Only what `setup` made stays besides. */
+  async resetTo(bundle: string): Promise<void> {
     const { head } = await readBundleHeader(bundle);
-    await this.#must("The work could not be checked out", scriptOf("TIDY"), { env: { COMMIT: head } });
+    await this.#must("The work could not be checked out", scriptOf("RESET"), { env: { COMMIT: head } });
   }
 
   async #exclude(paths: string[]): Promise<void> {
@@ -146,10 +156,13 @@ export class Workspace {
     ]);
   }
 
-  async #must(failure: string, script: string, options: Options = {}): Promise<string> {
+  /** Once `setup` or a harness has run, a failure may be their doing, and another try would meet it again. */
+  async #must(cause: string, script: string, options: Options = {}): Promise<string> {
     const { code, output } = await this.#run(script, options);
-    if (code !== 0) throw new Error(`${failure}: ${output}`);
-    return output;
+    if (code === 0) return output;
+    throw (await isDiskFull(this.#sandbox.host.tools))
+      ? new TransientError(DISK_IS_FULL)
+      : new RunFailed(`${cause}.`, output);
   }
 
   #run(script: string, { env, args = [], stdout }: Options) {
@@ -198,7 +211,7 @@ function patternOf(path: string): string {
 }
 
 /** The paths that a script reported as `kind: path`. */
-function named(kind: string, output: string): string {
+function reportedPaths(kind: string, output: string): string {
   const lines = output.split("\n").filter((line) => line.startsWith(`${kind}: `));
   return lines
     .slice(0, PATHS_NAMED)

@@ -1,11 +1,10 @@
 import { statfs } from "node:fs/promises";
 import { execa } from "execa";
 import { poll } from "../host/timers.ts";
+import { RunFailed } from "../run/errors.ts";
 
 const POLL_MS = 500;
 const MB = 1024 * 1024;
-
-export class DiskLimit extends Error {}
 
 /**
  * Returns a signal that aborts when `folder` exceeds its limit. `du` is slow, so it runs only when the disk's free
@@ -25,7 +24,8 @@ export function watchDisk(folder: string, limitMb: number): { signal: AbortSigna
     measureBelowFreeMb = freeMb - (limitMb - usedMb) / 2;
     if (usedMb > limitMb)
       stop.abort(
-        new DiskLimit(
+        new RunFailed(
+          "The run was stopped.",
           `The sandbox outgrew its ${limitMb} MB of disk. It is \`sandbox.limits.disk_mb\` in the operator's file.`,
         ),
       );

@@ -6,7 +6,7 @@ import { httpStatusOf, unlessGone } from "../github/errors.ts";
 import { hasPermission, MANIFEST } from "../github/manifest.ts";
 import { messageOf } from "../host/errors.ts";
 import { readPolicyFile } from "../policy/policy-file.ts";
-import type { Repo } from "../run/trigger.ts";
+import type { Repo } from "../run/thread.ts";
 import { count } from "../text/plain.ts";
 import { failedDeliveries } from "../webhooks/redelivery.ts";
 import type { Checks } from "./checks.ts";

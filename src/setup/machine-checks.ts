@@ -64,6 +64,7 @@ async function checkRedis(variables: Variables): Promise<string> {
     dataDir,
     log: createLog("silent", String),
     isVisitor: true,
+    skipsUpgrade: true,
   });
   await store.ping();
   const wrong: string[] = [];

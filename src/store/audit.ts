@@ -50,7 +50,7 @@ export class Audit {
   }
 }
 
-export function recording(event: AuditEvent): RedisCommand {
+export function auditCommand(event: AuditEvent): RedisCommand {
   return ["XADD", KEY, "*", "event", JSON.stringify(event)];
 }
 

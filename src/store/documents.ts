@@ -7,14 +7,19 @@ export const RETENTION_SECONDS = RETENTION_DAYS * DAY_SECONDS;
 
 export type RedisCommand = (string | number)[];
 
+export const installationKey = (id: number, what: string) => `familiard:installation:${id}:${what}`;
+
 const SET_IF_UNCHANGED = `
   if (redis.call("GET", KEYS[1]) or "") ~= ARGV[1] then return 0 end
   redis.call("SET", KEYS[1], ARGV[2], "EX", ARGV[3])
   for _, command in ipairs(cjson.decode(ARGV[4])) do redis.call(unpack(command)) end
   return 1`;
 
-/** `effectsOf` gives commands that go with each `update`, as one step. */
-type Options<T> = { seconds?: number; effectsOf?(before: T | undefined, after: T): RedisCommand[] };
+/** `effectsOf` gives further commands, which are run in one atomic step with each `update`. */
+type Options<T> = {
+  seconds?: number;
+  effectsOf?(before: T | undefined, after: T, id: string): RedisCommand[];
+};
 
 /** JSON values of one kind, each of which expires some time after its last change. */
 export class Documents<T> {
@@ -44,8 +49,8 @@ export class Documents<T> {
     await this.#redis.set(this.#key(id), JSON.stringify(value), "EX", this.#seconds);
   }
 
-  async remove(id: string): Promise<void> {
-    await this.#redis.unlink(this.#key(id));
+  async remove(id: string, effects: RedisCommand[] = []): Promise<void> {
+    await transact(this.#redis, [["UNLINK", this.#key(id)], ...effects]);
   }
 
   /**
@@ -59,7 +64,7 @@ export class Documents<T> {
       const current = parse(stored);
       const next = change(current);
       if (next === undefined) return undefined;
-      const effects = (this.#effectsOf?.(current, next) ?? []).map((command) => command.map(String));
+      const effects = (this.#effectsOf?.(current, next, id) ?? []).map((command) => command.map(String));
       const args = [stored ?? "", JSON.stringify(next), this.#seconds, JSON.stringify(effects)];
       if (await this.#redis.eval(SET_IF_UNCHANGED, 1, key, ...args)) return next;
     }
@@ -74,7 +79,7 @@ function parse(stored: string | null) {
   return stored === null ? undefined : JSON.parse(stored);
 }
 
-/** Runs commands as one step. */
+/** Runs commands in one atomic step. */
 export function transact(redis: Redis, commands: RedisCommand[]) {
   return redis.multi(commands.map(([name, ...args]) => [String(name).toLowerCase(), ...args])).exec();
 }

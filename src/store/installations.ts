@@ -1,6 +1,6 @@
 import type { Redis } from "ioredis";
-import type { Request } from "../run/run.ts";
-import { RETENTION_SECONDS } from "./documents.ts";
+import type { Request } from "../run/request.ts";
+import { installationKey, RETENTION_SECONDS } from "./documents.ts";
 
 const WITH_POLICY_REPOSITORY = "familiard:installations-with-policy-repository";
 
@@ -21,8 +21,8 @@ export class Installations {
     await (had ? this.#redis.sadd(WITH_POLICY_REPOSITORY, id) : this.#redis.srem(WITH_POLICY_REPOSITORY, id));
   }
 
-  async addRun({ id, thread }: Request): Promise<void> {
-    const key = runsKey(thread.repo.installationId);
+  async addRun({ id, repository }: Request): Promise<void> {
+    const key = runsKey(repository.installationId);
     // A run is kept from its last change, which can come well after its request.
     const kept = 2 * RETENTION_SECONDS;
     const now = Date.now();
@@ -43,4 +43,4 @@ export class Installations {
   }
 }
 
-const runsKey = (id: number) => `familiard:installation:${id}:runs`;
+const runsKey = (id: number) => installationKey(id, "runs");

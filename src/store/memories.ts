@@ -1,8 +1,8 @@
 import type { ChainableCommander, Redis } from "ioredis";
 import { AsyncDisposableStack, handOver } from "../host/disposal.ts";
-import type { Repo } from "../run/trigger.ts";
+import type { Repo } from "../run/thread.ts";
 import { type AuditEvent, commit } from "./audit.ts";
-import { takeLease } from "./lease.ts";
+import type { TakeLease } from "./lease.ts";
 import {
   type Contents,
   type Denial,
@@ -14,33 +14,36 @@ import {
   repoNamespace,
   type Stamp,
 } from "./memory-records.ts";
+import { CHANNEL, MEMORY_TOPIC } from "./notifications.ts";
 
-const SPACES = "familiard:memory:spaces";
+const NAMESPACES = "familiard:memory:spaces";
 
 export type Change<T> = { contents: Contents[]; events: AuditEvent[]; result: T };
 
 /** Memory as it is stored: for each namespace, one hash of entries and one of denials. */
 export class Memories {
   readonly #redis: Redis;
+  readonly #takeLease: TakeLease;
 
-  constructor(redis: Redis) {
+  constructor(redis: Redis, takeLease: TakeLease) {
+    this.#takeLease = takeLease;
     this.#redis = redis;
   }
 
   namespaces(): Promise<Namespace[]> {
-    return this.#values(SPACES);
+    return this.#values(NAMESPACES);
   }
 
   /** A repository's namespace, which learns the repository's present name and keeps its former ones. */
   async namespaceOf(repo: Repo, formerName?: string): Promise<RepoNamespace> {
     const fresh = repoNamespace(repo);
-    const stored = await this.#redis.hget(SPACES, namespaceId(fresh));
+    const stored = await this.#redis.hget(NAMESPACES, namespaceId(fresh));
     const known: string[] = stored ? JSON.parse(stored).names : [];
     const [current] = fresh.names;
     const former = new Set([...known, formerName ?? current].filter((other) => other !== current));
     const namespace: RepoNamespace = { ...fresh, names: [current, ...former] };
     if (JSON.stringify(namespace) !== stored)
-      await this.#redis.hset(SPACES, namespaceId(namespace), JSON.stringify(namespace));
+      await this.#redis.hset(NAMESPACES, namespaceId(namespace), JSON.stringify(namespace));
     return namespace;
   }
 
@@ -65,7 +68,7 @@ export class Memories {
 
     const transaction = this.#redis.multi();
     for (const [index, { namespace, entries, denials }] of contents.entries()) {
-      transaction.hsetnx(SPACES, namespaceId(namespace), JSON.stringify(namespace));
+      transaction.hsetnx(NAMESPACES, namespaceId(namespace), JSON.stringify(namespace));
       writeDifference(
         transaction,
         entriesKey(namespace),
@@ -79,7 +82,7 @@ export class Memories {
         ({ key }) => key,
       );
     }
-    await commit(transaction, events);
+    await commit(transaction.publish(CHANNEL, MEMORY_TOPIC), events);
     if (events.some(({ action }) => action === "memory.erased")) await this.#scrubDisk();
     return result;
   }
@@ -90,10 +93,12 @@ export class Memories {
     const transaction = this.#redis
       .multi()
       .unlink(entriesKey(namespace), denialsKey(namespace))
-      .hdel(SPACES, namespaceId(namespace));
+      .hdel(NAMESPACES, namespaceId(namespace));
     const installationId = installationOf(namespace);
     const subject = namespace.scope === "repo" ? `repo/${namespace.names[0]}/` : `tenant/${installationId}/`;
-    await commit(transaction, [{ ...stamp, action: "memory.purged", installationId, subject }]);
+    await commit(transaction.publish(CHANNEL, MEMORY_TOPIC), [
+      { ...stamp, action: "memory.purged", installationId, subject },
+    ]);
     await this.#scrubDisk();
   }
 
@@ -105,8 +110,7 @@ export class Memories {
   /** In one order for everyone, so that two writers cannot wait for each other. */
   async #lease(namespaces: Namespace[]): Promise<AsyncDisposable> {
     await using leases = new AsyncDisposableStack();
-    for (const id of namespaces.map(namespaceId).sort())
-      leases.use(await takeLease(this.#redis, `memory:${id}`));
+    for (const id of namespaces.map(namespaceId).sort()) leases.use(await this.#takeLease(`memory:${id}`));
     return handOver(leases, {});
   }
 

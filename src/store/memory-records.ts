@@ -1,5 +1,5 @@
-import type { Actor } from "../run/run.ts";
-import type { Repo } from "../run/trigger.ts";
+import type { Actor } from "../run/request.ts";
+import type { Repo } from "../run/thread.ts";
 
 /**
  * Whose memory it is. A repository's is keyed by its id and its installation, so it follows a rename, and stays

@@ -8,7 +8,7 @@ const RATE_LIMITS = "familiard:rate-limits";
 const RATE_LIMIT_SECONDS = 60 * 60;
 
 /** `series` is a metric's name, and its labels. */
-export function counting(series: string, amount: number): RedisCommand {
+export function counterCommand(series: string, amount: number): RedisCommand {
   return ["HINCRBYFLOAT", COUNTERS, series, amount];
 }
 

@@ -1,36 +1,55 @@
-import { DelayedError, type Job, Queue, Worker } from "bullmq";
+import { randomUUID } from "node:crypto";
+import { DelayedError, ErrorCode, type Job, Queue, Worker } from "bullmq";
 import type { Redis } from "ioredis";
+import type { Timings } from "../config/timings.ts";
 import { batching } from "../host/concurrency.ts";
 import { releasedBy } from "../host/disposal.ts";
 import type { Log } from "../host/log.ts";
 import { isUnexpected, RetryLater } from "../run/errors.ts";
-import type { Request } from "../run/run.ts";
+import type { Request } from "../run/request.ts";
+import type { Run } from "../run/run.ts";
 import { installationIdOf, type Trigger } from "../run/trigger.ts";
 import type { Quotas } from "./quotas.ts";
 
-/** With `isNotice`, the job only tells the thread that the run is waiting. */
-export type RunJob = { id: string; installationId: number; round?: number; isNotice?: boolean };
+/**
+ * A step of one round of a run. In the publications queue, a job with `isNotice` only tells the thread that the run
+ * waits, and one with `isFollowUp` completes an action whose process may have died halfway.
+ */
+export type RunJob = {
+  id: string;
+  installationId: number;
+  round?: number;
+  isNotice?: boolean;
+  isFollowUp?: boolean;
+};
 
 /** How often a job has thrown before, and how many of those errors were unexpected ones. */
 export type Tries = { failures: number; unexpectedErrors: number };
 
 type Jobs = { triggers: Trigger; runs: RunJob; publications: RunJob };
 
-/** With the backoff below: two days for a request to be heard, and then the 30 for which a run is kept. */
+export type Consumer<Data> = {
+  concurrency: number;
+  handle(data: Data, tries: Tries): Promise<void>;
+  /** Called once a job that threw `RetryLater` is back in its queue. */
+  onDelayed?(data: Data, reason: RetryLater): Promise<void>;
+};
+
+/** With the back-off, a trigger is tried for two days, and a run for the 30 for which it is kept. */
 const ATTEMPTS = { triggers: 600, runs: 9000, publications: 9000 };
-const FIRST_BACKOFF_MS = 250;
 const LONGEST_BACKOFF_MS = 5 * 60_000;
-/** Its triggers are handled at once, and GitHub allows only so many requests at a time. */
+/** A batch's triggers are handled at once, and GitHub allows only so many requests at a time. */
 const LARGEST_BATCH = 12;
-const NOTICE_DELAY_MS = 2000;
 const LOWEST_PRIORITY = 2 ** 20;
 
-const PREFIX = "familiard:queue";
+export const QUEUE_PREFIX = "familiard:queue";
 
+/** The three BullMQ queues. While a job waits or works, adding another with its id does nothing. */
 export class Queues implements AsyncDisposable {
   readonly #redis: Redis;
   readonly #log: Log;
   readonly #quotas: Quotas;
+  readonly #timings: Timings;
   readonly #queues: { [Name in keyof Jobs]: Queue<Jobs[Name] | Trigger[]> };
 
   /** Stores a delivery's trigger. A job costs more than the rest of a delivery, so those that come together share one. */
@@ -38,11 +57,11 @@ export class Queues implements AsyncDisposable {
     this.#queues.triggers.add("triggers", triggers),
   );
 
-  constructor(redis: Redis, quotas: Quotas, log: Log) {
+  constructor(redis: Redis, { quotas, timings, log }: { quotas: Quotas; timings: Timings; log: Log }) {
     const open = <Name extends keyof Jobs>(name: Name) => {
       const queue = new Queue<Jobs[Name] | Trigger[]>(name, {
         connection: redis,
-        prefix: PREFIX,
+        prefix: QUEUE_PREFIX,
         // Nothing reads BullMQ's events.
         streams: { events: { maxLen: 100 } },
         defaultJobOptions: {
@@ -59,34 +78,51 @@ export class Queues implements AsyncDisposable {
     this.#redis = redis;
     this.#log = log;
     this.#quotas = quotas;
+    this.#timings = timings;
     this.#queues = { triggers: open("triggers"), runs: open("runs"), publications: open("publications") };
   }
 
-  // While a job waits or works, adding its id again does nothing. An id may hold no colon, and be no integer.
-
   async addTrigger(trigger: Trigger, delay: number): Promise<void> {
+    // BullMQ takes no colon in an id.
     const jobId = `delivery-${encodeURIComponent(trigger.delivery)}`;
     await this.#queues.triggers.add("trigger", trigger, { jobId, delay });
   }
 
   /** An installation's tenth waiting run goes behind every other's first, so that a busy one starves nobody. */
-  async addRun(run: Request, waiting: number): Promise<void> {
+  async addRun(run: Run, waiting: number): Promise<void> {
     const priority = Math.min(waiting + 1, LOWEST_PRIORITY);
     await this.#queues.runs.add("run", jobOf(run), { jobId: jobIdOf(run), priority });
   }
 
-  async addPublication(run: Request): Promise<void> {
+  /** Makes a run's job due now, if it is delayed. Returns whether there is such a job at all. */
+  async promoteRun(run: Pick<Run, "id" | "round">): Promise<boolean> {
+    const job = await this.#queues.runs.getJob(jobIdOf(run));
+    await job?.promote().catch((error) => {
+      if (error.code !== ErrorCode.JobNotInState) throw error;
+    });
+    return job !== undefined;
+  }
+
+  async addPublication(run: Run): Promise<void> {
     await this.#queues.publications.add("publication", jobOf(run), { jobId: jobIdOf(run) });
   }
 
-  /** Most runs start before this is due, which saves them a write. */
-  async addNotice(run: Request): Promise<void> {
-    const options = { jobId: `notice-${run.id}`, delay: NOTICE_DELAY_MS };
-    await this.#queues.publications.add("notice", { ...jobOf(run), isNotice: true }, options);
+  async addNotice(request: Request): Promise<void> {
+    const options = { jobId: `notice-${request.id}`, delay: this.#timings.noticeDelayMs };
+    await this.#queues.publications.add("notice", { ...jobOf(request), isNotice: true }, options);
   }
 
   async removeNotice({ id }: Request): Promise<void> {
     await this.#queues.publications.remove(`notice-${id}`);
+  }
+
+  /** Does something to a run that takes several writes. If this process dies between them, a worker follows up. */
+  async withFollowUp<T>(run: Run, action: () => Promise<T>): Promise<T> {
+    const options = { jobId: `follow-up-${randomUUID()}`, delay: this.#timings.leaseMs };
+    await this.#queues.publications.add("follow-up", { ...jobOf(run), isFollowUp: true }, options);
+    const result = await action();
+    await this.#queues.publications.remove(options.jobId);
+    return result;
   }
 
   /** How many jobs are waiting, working or to be retried. */
@@ -98,7 +134,7 @@ export class Queues implements AsyncDisposable {
     return (await Promise.all(counts)).reduce((sum, count) => sum + count, 0);
   }
 
-  /** Whether a publication waits for a worker. One that a worker has is waited for when that closes. */
+  /** Whether a publication waits for a worker. */
   async hasPublications(): Promise<boolean> {
     return (await this.#queues.publications.getWaitingCount()) > 0;
   }
@@ -106,11 +142,8 @@ export class Queues implements AsyncDisposable {
   /** For each queue: its jobs by state, and the age of the oldest that is next in line. */
   survey() {
     const surveys = Object.entries(this.#queues).map(async ([name, queue]) => {
-      const {
-        waiting = 0,
-        prioritized = 0,
-        ...rest
-      } = await queue.getJobCounts("waiting", "prioritized", "active", "delayed");
+      const counts = await queue.getJobCounts("waiting", "prioritized", "active", "delayed");
+      const { waiting = 0, prioritized = 0, ...rest } = counts;
       const next = await queue.getJobs(["waiting", "prioritized", "delayed"], 0, 0, true);
       const ages = next.map((job) => (job ? Date.now() - job.timestamp : 0));
       return { name, counts: { waiting: waiting + prioritized, ...rest }, oldestMs: Math.max(0, ...ages) };
@@ -118,38 +151,20 @@ export class Queues implements AsyncDisposable {
     return Promise.all(surveys);
   }
 
-  /** Works through a queue until disposed. A job that throws is tried again later. */
-  work<Name extends keyof Jobs>(
-    name: Name,
-    concurrency: number,
-    handle: (data: Jobs[Name], tries: Tries) => Promise<void>,
-  ): AsyncDisposable {
-    const process = async (job: Job<Jobs[Name] | (Jobs[Name] & Trigger)[]>, token?: string) => {
-      const { data, attemptsMade } = job;
-      // BullMQ stores a job's progress, which is free to hold this count.
-      const tries = { failures: attemptsMade, unexpectedErrors: Number(job.progress) };
-      const attempt = (item: Jobs[Name]) => this.#attempt(item, () => handle(item, tries));
-      if (Array.isArray(data)) return this.#workBatch(data, attempt);
-
-      const wait = await attempt(data).catch(async (error) => {
-        if (isUnexpected(error)) await job.updateProgress(tries.unexpectedErrors + 1);
-        throw error;
-      });
-      if (wait === 0) return;
-      await job.moveToDelayed(Date.now() + wait, token);
-      throw new DelayedError();
-    };
-    const worker = new Worker(name, process, {
+  /** Works through a queue until disposed. A job that throws is tried again after a back-off. */
+  work<Name extends keyof Jobs>(name: Name, consumer: Consumer<Jobs[Name]>): AsyncDisposable {
+    const { jobLockMs, stalledCheckMs, backoffMs } = this.#timings;
+    const worker = new Worker(name, (job, token) => this.#process(job, token, consumer), {
       connection: this.#redis,
-      prefix: PREFIX,
-      concurrency,
-      lockDuration: 15_000,
-      stalledInterval: 5000,
-      // Failing a job for stalling would leave its run with no ending. Runs count their own restarts.
+      prefix: QUEUE_PREFIX,
+      // An upgrade tells the workers of format 1 by their having no name.
+      name: "worker",
+      concurrency: consumer.concurrency,
+      lockDuration: jobLockMs,
+      stalledInterval: stalledCheckMs,
+      // Failing a job for stalling would leave its run with no ending. Runs count their own lost workers.
       maxStalledCount: Number.MAX_SAFE_INTEGER,
-      settings: {
-        backoffStrategy: (failures) => Math.min(FIRST_BACKOFF_MS * 2 ** failures, LONGEST_BACKOFF_MS),
-      },
+      settings: { backoffStrategy: (failures) => Math.min(backoffMs * 2 ** failures, LONGEST_BACKOFF_MS) },
     });
     worker.on("failed", (job, err) => {
       const isLast = job !== undefined && job.attemptsMade >= ATTEMPTS[name];
@@ -166,39 +181,63 @@ export class Queues implements AsyncDisposable {
     await Promise.all(Object.values(this.#queues).map((queue) => queue.close()));
   }
 
-  /** A trigger that fails or must wait gets a job of its own, so that the rest are not repeated. */
-  async #workBatch<T extends Trigger>(
-    triggers: T[],
-    attempt: (trigger: T) => Promise<number>,
+  async #process<Data extends Trigger | RunJob>(
+    job: Job<Data | (Data & Trigger)[]>,
+    token: string | undefined,
+    { handle, onDelayed }: Consumer<Data>,
   ): Promise<void> {
-    const handled = triggers.map(async (trigger) => {
-      const wait = await attempt(trigger).catch(() => FIRST_BACKOFF_MS);
-      if (wait > 0) await this.addTrigger(trigger, wait);
-    });
+    const { data } = job;
+    // BullMQ stores a job's progress, which is free to hold the count of unexpected errors.
+    const tries = { failures: job.attemptsMade, unexpectedErrors: Number(job.progress) };
+    const attempt = (item: Data) => this.#unlessPaused(item, () => handle(item, tries));
+    if (Array.isArray(data)) return this.#processBatch(data, attempt);
+
+    try {
+      await attempt(data);
+    } catch (error) {
+      if (isUnexpected(error)) await job.updateProgress(tries.unexpectedErrors + 1);
+      if (!(error instanceof RetryLater)) throw error;
+      await job.moveToDelayed(Date.now() + error.ms, token);
+      await onDelayed?.(data, error).catch((err) =>
+        this.#log.warn({ job: job.id, err }, "Could not wake a job"),
+      );
+      throw new DelayedError();
+    }
+  }
+
+  /** A trigger that fails or must wait gets a job of its own, so that the rest are not repeated. */
+  async #processBatch<T extends Trigger>(
+    triggers: T[],
+    attempt: (trigger: T) => Promise<void>,
+  ): Promise<void> {
+    const handled = triggers.map((trigger) =>
+      attempt(trigger).catch((error) =>
+        this.addTrigger(trigger, error instanceof RetryLater ? error.ms : this.#timings.backoffMs),
+      ),
+    );
     await Promise.all(handled);
   }
 
-  /** Returns how long the job must wait, or 0 once it is done. A rate limit holds up its installation's jobs, and no worker. */
-  async #attempt(data: Trigger | RunJob, handle: () => Promise<void>): Promise<number> {
-    const pauseLeft = () =>
-      this.#quotas.pauseLeft("delivery" in data ? installationIdOf(data) : data.installationId);
-    try {
-      const wait = await pauseLeft();
-      if (wait === 0) await handle();
-      return wait;
-    } catch (error) {
-      const wait = error instanceof RetryLater ? error.ms : await pauseLeft();
-      if (wait === 0) throw error;
-      return wait;
-    }
+  /** A rate limit delays its installation's jobs, and so blocks no worker. */
+  async #unlessPaused(data: Trigger | RunJob, handle: () => Promise<void>): Promise<void> {
+    const installationId = "delivery" in data ? installationIdOf(data) : data.installationId;
+    const waitIfPaused = async () => {
+      const ms = await this.#quotas.pauseLeft(installationId);
+      if (ms > 0) throw new RetryLater(ms);
+    };
+    await waitIfPaused();
+    await handle().catch(async (error) => {
+      if (!(error instanceof RetryLater)) await waitIfPaused();
+      throw error;
+    });
   }
 }
 
-function jobOf({ id, round, thread }: Request): RunJob {
-  return { id, round, installationId: thread.repo.installationId };
+function jobOf({ id, round, repository }: Request & { round?: number }): RunJob {
+  return { id, round, installationId: repository.installationId };
 }
 
-/** The job of an earlier round may not have ended yet. */
-function jobIdOf({ id, round = 0 }: Request): string {
+/** It names the round, since the job of an earlier one may not have ended yet. */
+function jobIdOf({ id, round }: Pick<Run, "id" | "round">): string {
   return `run-${id}-${round}`;
 }

@@ -21,7 +21,7 @@ export const namedKey = (name: string) => `familiard:repositories-named:${name.t
 const memberOf = (at: number, id = "") => `${String(at).padStart(14, "0")}-${id}`;
 
 function keysOf(run: Run): string[] {
-  const { id, installationId } = run.thread.repo;
+  const { id, installationId } = run.repository;
   const status = statusOf(run);
   const filtered = [ANY, id].flatMap((repo) =>
     [ANY, run.familiar].flatMap((familiar) => [keyOf(repo, familiar), keyOf(repo, familiar, status)]),
@@ -29,12 +29,13 @@ function keysOf(run: Run): string[] {
   return status === "queued" ? [...filtered, queuedKey(installationId)] : filtered;
 }
 
-export function indexing(before: Run | undefined, after: Run | undefined): RedisCommand[] {
+/** The commands that keep the indexes in step with a run that is created, changed or removed. */
+export function indexCommands(before: Run | undefined, after: Run | undefined): RedisCommand[] {
   const run = after ?? before;
   const member = memberOf(run?.timeline[0]?.at ?? 0, run?.id);
   const [had, has] = [before ? keysOf(before) : [], after ? keysOf(after) : []];
   const expired = memberOf(Date.now() - RETENTION_SECONDS * 1000);
-  const repo = before ? undefined : after?.thread.repo;
+  const repo = before ? undefined : after?.repository;
   const named = repo && namedKey(`${repo.owner}/${repo.name}`);
   return [
     ...(named

@@ -1,8 +1,8 @@
 import type { Redis } from "ioredis";
 import type { Usage } from "../run/outcome.ts";
-import type { Request } from "../run/run.ts";
+import type { Request } from "../run/request.ts";
 import { DAY_SECONDS, RETENTION_SECONDS, type RedisCommand, transact } from "./documents.ts";
-import { counting } from "./metrics.ts";
+import { counterCommand } from "./metrics.ts";
 
 export const USAGE_DAYS = 400;
 
@@ -23,7 +23,7 @@ const monthKey = (installationId: number) =>
 /** By the calendar in UTC. */
 export const dayOf = (ms: number) => new Date(ms).toISOString().slice(0, 10);
 
-/** What the gateway has counted. It is booked request by request, so that it outlives a worker. */
+/** What the gateway has counted. It is recorded request by request, so that it outlives a worker. */
 export class Spending {
   readonly #redis: Redis;
 
@@ -31,8 +31,8 @@ export class Spending {
     this.#redis = redis;
   }
 
-  /** Books a request, if there is one, and gives the installation's cost so far this month. */
-  async record({ id, thread: { repo } }: Request, usage?: Usage): Promise<number> {
+  /** Records one request's usage, if any is given. Returns the installation's cost so far this month. */
+  async record({ id, repository: repo }: Request, usage?: Usage): Promise<number> {
     const [run, day, month] = [runKey(id), dayKey(dayOf(Date.now())), monthKey(repo.installationId)];
     if (!usage) return Number(await this.#redis.get(month));
 
@@ -45,7 +45,7 @@ export class Spending {
       ),
       ...TOTALS.map((name) => ["HINCRBYFLOAT", day, `${owner} ${name}`, usage[name] ?? 0]),
       ["HSET", day, `${owner} repository`, `${repo.owner}/${repo.name}`],
-      ...KINDS.map((kind) => counting(`tokens_total{kind="${kind}"}`, usage[kind])),
+      ...KINDS.map((kind) => counterCommand(`tokens_total{kind="${kind}"}`, usage[kind])),
       ["EXPIRE", run, RETENTION_SECONDS],
       ...[day, month].map((key) => ["EXPIRE", key, USAGE_DAYS * DAY_SECONDS]),
     ];

@@ -1,50 +1,74 @@
 import { once } from "node:events";
 import { join } from "node:path";
 import { Redis } from "ioredis";
+import { DEFAULT_TIMINGS, type Timings } from "../config/timings.ts";
 import { AsyncDisposableStack, handOver } from "../host/disposal.ts";
 import { messageOf } from "../host/errors.ts";
 import type { Log } from "../host/log.ts";
 import { withDeadline } from "../host/timers.ts";
 import { TransientError } from "../run/errors.ts";
-import type { Patch } from "../run/run.ts";
+import type { Patch } from "../run/publish-result.ts";
 import type { Trigger } from "../run/trigger.ts";
 import { Audit } from "./audit.ts";
 import { Bundles } from "./bundles.ts";
 import { Documents } from "./documents.ts";
+import { Inboxes } from "./inboxes.ts";
 import { Installations } from "./installations.ts";
 import { takeLease } from "./lease.ts";
 import { Memories } from "./memories.ts";
 import { Metrics } from "./metrics.ts";
+import { Notifications } from "./notifications.ts";
 import { startPrivateRedis } from "./private-redis.ts";
 import { Queues } from "./queues.ts";
 import { Quotas } from "./quotas.ts";
 import { RunLogs } from "./run-logs.ts";
 import { Runs } from "./runs.ts";
 import { SESSION_SECONDS, type Session } from "./session.ts";
+import { Slots } from "./slots.ts";
 import { Spending } from "./spending.ts";
-import { Threads } from "./threads.ts";
+import { checkFormat, upgrade } from "./upgrade.ts";
 import { Writes } from "./writes.ts";
-
-const FORMAT = "1";
-const FORMAT_KEY = "familiard:format";
 
 /** GitHub waits 10 s for an answer. We would rather tell it at once that the delivery failed. */
 const ANSWER_DEADLINE_MS = 2000;
+
+/** So that a connection that a firewall has dropped is noticed, even one that only listens. */
+const KEEP_ALIVE_MS = 30_000;
 
 export class StoreUnavailable extends TransientError {}
 
 export type Store = Awaited<ReturnType<typeof openStore>>;
 
-type Options = { url?: string; dataDir: string; log: Log; isVisitor?: boolean };
+type Options = {
+  url?: string;
+  dataDir: string;
+  log: Log;
+  timings?: Timings;
+  /** For a command that runs beside `serve`: it shares a private Redis that is already running. */
+  isVisitor?: boolean;
+  /** For `doctor`: a store of an older format is left as it is, and nothing but Redis itself may be used. */
+  skipsUpgrade?: boolean;
+};
 
-/** Connects to `url`, or else starts a private Redis in the data folder. A visitor uses one that is already running. */
-export async function openStore({ url, dataDir, log, isVisitor }: Options) {
+/** Connects to `url`, or else starts a private Redis in the data folder. A store of an older format is upgraded. */
+export async function openStore({
+  url,
+  dataDir,
+  log,
+  timings = DEFAULT_TIMINGS,
+  isVisitor,
+  skipsUpgrade,
+}: Options) {
   await using resources = new AsyncDisposableStack();
   const address =
     url ?? resources.use(await startPrivateRedis(join(dataDir, "redis"), { log, isVisitor })).path;
 
   // Commands wait out an outage, so that a finished run is never dropped for want of a connection.
-  const redis = new Redis(address, { maxRetriesPerRequest: null });
+  const redis = new Redis(address, {
+    maxRetriesPerRequest: null,
+    connectionName: "familiard",
+    keepAlive: KEEP_ALIVE_MS,
+  });
   resources.defer(() => redis.disconnect());
   redis.on("error", () => {});
   try {
@@ -55,7 +79,7 @@ export async function openStore({ url, dataDir, log, isVisitor }: Options) {
     );
   }
   reportOutages(redis, log);
-  await checkFormat(redis);
+  const isOutdated = await checkFormat(redis);
 
   /** For a caller that must answer someone, and so cannot wait. */
   const promptly = async (command: () => Promise<unknown>) => {
@@ -65,19 +89,25 @@ export async function openStore({ url, dataDir, log, isVisitor }: Options) {
     });
   };
 
+  const lease = (name: string) => takeLease(redis, name, timings.leaseMs);
   const quotas = new Quotas(redis);
-  const queues = resources.use(new Queues(redis, quotas, log));
+  const queues = resources.use(new Queues(redis, { quotas, timings, log }));
   const runs = new Runs(redis);
   const installations = new Installations(redis);
+  const inboxes = new Inboxes(redis, { runs, queues, installations });
+  if (isOutdated && !skipsUpgrade) await upgrade(redis, { inboxes, lease, timings, log });
+
   return handOver(resources, {
     queues,
     runs,
+    inboxes,
     installations,
     quotas,
+    slots: new Slots(redis, queues),
+    notifications: resources.use(new Notifications(redis)),
     spending: new Spending(redis),
     metrics: new Metrics(redis),
-    threads: new Threads(redis, { runs, queues, installations }),
-    memories: new Memories(redis),
+    memories: new Memories(redis, lease),
     audit: new Audit(redis),
     /** Answers to commands that were carried out, until GitHub has them. */
     answers: new Documents<string>(redis, "answer"),
@@ -86,8 +116,8 @@ export async function openStore({ url, dataDir, log, isVisitor }: Options) {
     diffs: new Documents<Patch>(redis, "diff"),
     /** The digests of outsiders' texts for which a maintainer has released work, by repository. */
     vouched: new Documents<true>(redis, "vouched"),
-    writes: new Writes(redis),
-    lease: (name: string) => takeLease(redis, name),
+    writes: new Writes(redis, lease),
+    lease,
     /** How often each failed delivery was asked for again, and under `swept`, when that was last looked into. */
     redeliveries: new Documents<number>(redis, "redelivery"),
     sessions: new Documents<Session>(redis, "session", { seconds: SESSION_SECONDS }),
@@ -104,16 +134,6 @@ export async function openStore({ url, dataDir, log, isVisitor }: Options) {
     // A write, since a Redis that is full or read-only still answers a ping.
     ping: () => promptly(() => redis.set("familiard:ready", 1, "EX", 60)),
   });
-}
-
-async function checkFormat(redis: Redis): Promise<void> {
-  await redis.set(FORMAT_KEY, FORMAT, "NX");
-  const found = await redis.get(FORMAT_KEY);
-  if (found !== FORMAT) {
-    throw new Error(
-      `The store has format version ${found}, and this familiard reads version ${FORMAT}. Upgrade familiard, or give it an empty Redis database.`,
-    );
-  }
 }
 
 function reportOutages(redis: Redis, log: Log): void {

@@ -1,21 +1,25 @@
 import type { Redis } from "ioredis";
 import type { Write, Written } from "../github/writes.ts";
 import { Documents } from "./documents.ts";
-import { takeLease } from "./lease.ts";
+import type { TakeLease } from "./lease.ts";
 
 /** The record of our writes to GitHub, which makes each happen once. */
 export class Writes {
-  readonly #redis: Redis;
+  readonly #lease: TakeLease;
   readonly #writes: Documents<Written | "attempted">;
 
-  constructor(redis: Redis) {
-    this.#redis = redis;
+  constructor(redis: Redis, lease: TakeLease) {
+    this.#lease = lease;
     this.#writes = new Documents(redis, "write");
   }
 
-  /** GitHub can store a write and still answer with an error, so an attempt of unknown fate is looked for first. */
+  /** GitHub can store a write and still answer with an error, so an earlier attempt is looked for first. */
   async once(marker: string, write: Write): Promise<Written & { isNew: boolean }> {
-    await using lease = await takeLease(this.#redis, marker);
+    // This needs no write to Redis, and so works while that is full.
+    const made = await this.made(marker);
+    if (made) return { ...made, isNew: false };
+
+    await using lease = await this.#lease(marker);
     const known = await this.#writes.get(marker);
     if (typeof known === "object") return { ...known, isNew: false };
 

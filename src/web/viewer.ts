@@ -1,6 +1,6 @@
 import type { RepoRole } from "../github/people.ts";
 import { isPolicyRepository } from "../policy/policy-file.ts";
-import type { Actor } from "../run/run.ts";
+import type { Actor } from "../run/request.ts";
 import type { Namespace } from "../store/memory-records.ts";
 import type { Session } from "../store/session.ts";
 

@@ -3,12 +3,11 @@ import { parseBranch } from "../git/branch-names.ts";
 import { FAILING_CONCLUSIONS } from "../github/failed-checks.ts";
 import { toInlineComment, toSummary } from "../github/reviews.ts";
 import { toAuthor } from "../github/trust.ts";
+import type { Repo, Thread } from "../run/thread.ts";
 import {
   type CheckTrigger,
   type InstallationTrigger,
   momentAt,
-  type Repo,
-  type Thread,
   type ThreadEvent,
   type Trigger,
 } from "../run/trigger.ts";

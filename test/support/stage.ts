@@ -4,6 +4,7 @@ import { expect, inject, onTestFailed, onTestFinished } from "vitest";
 import { startService } from "../../src/app.ts";
 import { parseConfig } from "../../src/config/config.ts";
 import { parseEnvironment } from "../../src/config/environment.ts";
+import { DEFAULT_TIMINGS } from "../../src/config/timings.ts";
 import { git } from "../../src/git/git.ts";
 import { startSimulatedGitHub } from "../../src/simulator/github/simulated-github.ts";
 import { startScriptedModel } from "../../src/simulator/model/scripted-model.ts";
@@ -151,12 +152,19 @@ export async function startStage(options = {}) {
   if (!options.privateRedis) stage.variables.REDIS_URL ??= await emptyDatabase();
   const env = parseEnvironment(stage.variables, config);
   const backend = await sharedBackend(config);
+  const timings = { ...DEFAULT_TIMINGS, backoffMs: 20, ...options.timings };
   const log = [];
   onTestFailed(() => console.log(log.join("")));
 
   let service = null;
   const start = async () => {
-    service = await startService({ config, env, backend, logTo: { write: (line) => log.push(line) } });
+    service = await startService({
+      config,
+      env,
+      backend,
+      timings,
+      logTo: { write: (line) => log.push(line) },
+    });
     stage.github.webhooks.url = service.webhookUrl;
   };
   const stop = async () => service?.[Symbol.asyncDispose]();
@@ -174,12 +182,12 @@ export async function startStage(options = {}) {
     settled,
     store: () => service.store,
 
-    /** The thread's runs, in the order of their status comments. */
+    /** The thread's runs, in the order of their status comments, each with the fields of its inputs. */
     runsOn: (issue) =>
       Promise.all(
         said(issue)
           .flatMap((body) => /^<!-- familiard:(\w+):status/.exec(body)?.[1] ?? [])
-          .map((id) => service.store.runs.get(id)),
+          .map((id) => service.store.runs.get(id).then((run) => run && { ...run, ...run.inputs })),
       ),
 
     /** Alice comments, and all that follows from it has happened when this returns. */

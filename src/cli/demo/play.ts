@@ -1,5 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { git } from "../../git/git.ts";
+import { isNotPushed } from "../../run/publish-result.ts";
+import { isSettled } from "../../run/run.ts";
 import { commitOf } from "../../simulator/github/git-storage.ts";
 import type { Interceptor, SimulatedGitHub } from "../../simulator/github/simulated-github.ts";
 import { type Issue, isPull, type Repository } from "../../simulator/github/world.ts";
@@ -58,12 +60,10 @@ export async function setUpDemo(github: SimulatedGitHub) {
       printHeading(title);
       const earlier = thread.comments.length;
       const run = () => until(async () => store.runs.get(runIdOn(thread, earlier)));
-      showBrief = async () => printStep("brief", describeBrief((await run()).brief));
+      showBrief = async () => printStep("brief", describeBrief((await run()).inputs?.brief));
       await act();
-      const { outcome, landing } = await until(async () =>
-        [await run()].find((each) => each.state === "done"),
-      );
-      if (outcome.status !== "done" || landing?.kind === "kept")
+      const { outcome, result } = await until(async () => [await run()].find(isSettled));
+      if (outcome.status !== "done" || isNotPushed(result))
         throw new Error("\nThe run did not succeed. Its status comment, above, says why.");
     };
 

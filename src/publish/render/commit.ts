@@ -1,4 +1,4 @@
-import type { Signature } from "../../run/run.ts";
+import type { Signature } from "../../run/inputs.ts";
 import { cut } from "../../text/markdown.ts";
 import type { Redact } from "../../text/redactor.ts";
 import { sanitizePlain } from "../../text/sanitize.ts";

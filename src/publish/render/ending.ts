@@ -1,6 +1,7 @@
 import type { CheckState } from "../../github/check-runs.ts";
-import { hasPassed, type Outcome } from "../../run/outcome.ts";
-import type { FinishedRun, Patch, PublishResult } from "../../run/run.ts";
+import { hasFailedVerify, type Outcome } from "../../run/outcome.ts";
+import { isNotPushed, isPushed, type Patch, type PublishResult } from "../../run/publish-result.ts";
+import type { EndedRun } from "../../run/run.ts";
 import { RETENTION_DAYS } from "../../store/documents.ts";
 import { codeBlock, cut } from "../../text/markdown.ts";
 import { count } from "../../text/plain.ts";
@@ -8,11 +9,11 @@ import { REDACTED } from "../../text/redactor.ts";
 import { sanitize } from "../../text/sanitize.ts";
 import { compose, DETAIL_LENGTH, detailBlock, folded, PARTIAL_NOTE, type Paragraph } from "./compose.ts";
 import { describeBlocked } from "./facts.ts";
-import { footer, type Voice } from "./footer.ts";
+import { type Byline, footer } from "./footer.ts";
 import { describeVerification } from "./verification.ts";
 
-/** A finished run, as its readers are told. */
-export type Ending = { run: FinishedRun; landing: PublishResult; voice: Voice };
+/** A run that has ended, and what became of its work. */
+export type Ending = { run: EndedRun; result: PublishResult; byline: Byline };
 
 /** What was posted besides the status comment, by address. With `hasSummary`, the harness's last message is among it. */
 export type Posted = { replies: string[]; review?: string; hasSummary: boolean };
@@ -26,18 +27,18 @@ export function statusText(
   { replies, review, hasSummary }: Posted,
   memory: string[],
 ): string {
-  const { run, landing, voice } = ending;
+  const { run, result, byline } = ending;
   const { outcome } = run;
   const links = replies
     .slice(0, REPLY_LINKS)
     .map((url, index) => `[${replies.length > 1 ? index + 1 : "reply"}](${url})`);
-  const isElsewhere = hasSummary || landing.kind === "opened";
+  const isTextElsewhere = hasSummary || result.kind === "opened";
   const isPlainAnswer =
-    !isElsewhere &&
+    !isTextElsewhere &&
     run.task.kind === "respond_to_mention" &&
     outcome.status === "done" &&
-    landing.kind === "nothing";
-  const isShown = landing.kind === "pushed" || (landing.kind !== "nothing" && outcome.verification);
+    result.kind === "nothing";
+  const showsVerification = result.kind === "pushed" || (result.kind !== "nothing" && outcome.verification);
   // A review that GitHub refused is not lost.
   const unposted = review
     ? []
@@ -50,86 +51,77 @@ export function statusText(
       !(isPlainAnswer && outcome.text.trim()) && headline(ending, review),
       ...explanation(outcome),
       links.length > 0 && `Answered in the review: ${links.join(", ")}.`,
-      ...keptWork(ending),
+      ...unpushedWork(ending),
     ],
-    text: isElsewhere ? "" : [outcome.text, ...(run.task.kind === "review" ? unposted : [])].join("\n\n"),
+    text: isTextElsewhere ? "" : [outcome.text, ...(run.task.kind === "review" ? unposted : [])].join("\n\n"),
     after: [
-      ...(isShown ? describeVerification(outcome) : []),
+      ...(showsVerification ? describeVerification(outcome) : []),
       ...describeBlocked(outcome),
       ...memory,
-      footer(run, voice, isPlainAnswer ? "no files changed" : undefined),
+      footer(run, byline, isPlainAnswer ? "no files changed" : undefined),
     ],
   });
 }
 
 /** The reply in a review thread. The harness's `text` is a claim, so the footer says what git and `verify` show. */
 export function replyText(ending: Ending, text: string): string {
-  const { run, landing, voice } = ending;
-  const pushed =
-    "head" in landing
-      ? `pushed ${landing.head}${hasFailedVerify(run.outcome) ? ", which fails verification" : ""}`
-      : "nothing pushed";
+  const { run, result, byline } = ending;
+  const pushed = isPushed(result)
+    ? `pushed ${result.head}${hasFailedVerify(run.outcome) ? ", which fails verification" : ""}`
+    : "nothing pushed";
   return compose({
     before: [
       run.outcome.status === "partial" && PARTIAL_NOTE,
-      landing.kind === "kept" && `${landing.reason ?? NOT_PUSHED}\n\nThe status comment has the change.`,
+      isNotPushed(result) && `${result.reason ?? NOT_PUSHED}\n\nThe status comment has the change.`,
     ],
     text,
-    after: [footer(run, voice, pushed)],
+    after: [footer(run, byline, pushed)],
   });
 }
 
 export function checkText(ending: Ending, { review }: Posted): CheckState {
-  const { run, landing } = ending;
+  const { run, result } = ending;
   const summary = [
     headline(ending, review),
     ...explanation(run.outcome),
-    landing.kind === "kept" && landing.reason,
+    isNotPushed(result) && result.reason,
   ];
-  const [conclusion, title] = conclusionOf(run.outcome, landing);
-  const buttons: CheckState["buttons"] = [isHeld(landing) ? "release" : "status", "retry", "help"];
+  const [conclusion, title] = conclusionOf(run.outcome, result);
+  const buttons: CheckState["buttons"] = [result.kind === "held" ? "release" : "status", "retry", "help"];
   return { title, conclusion, buttons, summary: compose({ before: summary, text: "" }) };
 }
 
-function isHeld(landing: PublishResult): boolean {
-  return landing.kind === "kept" && landing.isHeld === true;
-}
-
-function hasFailedVerify({ verification = [] }: Outcome): boolean {
-  return !verification.every(hasPassed);
-}
-
-function conclusionOf(outcome: Outcome, landing: PublishResult): [CheckState["conclusion"], string] {
+function conclusionOf(outcome: Outcome, result: PublishResult): [CheckState["conclusion"], string] {
   const { status } = outcome;
   if (status === "failed") return ["failure", "Failed"];
   if (status === "cancelled") return ["cancelled", "Cancelled"];
   if (status === "question") return ["neutral", "Has a question"];
-  if (landing.kind === "kept") return ["neutral", isHeld(landing) ? "Held" : "Not published"];
+  if (isNotPushed(result)) return ["neutral", result.kind === "held" ? "Held" : "Not published"];
   if (hasFailedVerify(outcome)) return ["failure", "Verification failed"];
   return status === "partial" ? ["neutral", "Partly done"] : ["success", "Done"];
 }
 
 function headline(
-  { run: { outcome, task }, landing, voice: { name } }: Ending,
+  { run: { outcome, task }, result, byline: { name } }: Ending,
   review: string | undefined,
 ): string {
-  if ("pullRequest" in landing) {
-    const link = `[pull request #${landing.pullRequest.number}](${landing.pullRequest.url})`;
+  if (isPushed(result)) {
+    const link = `[pull request #${result.pullRequest.number}](${result.pullRequest.url})`;
     const done =
-      landing.kind === "opened"
+      result.kind === "opened"
         ? `**${name} opened ${link}.**`
-        : `**${name} pushed ${landing.head} to ${link}.**`;
-    return "cause" in outcome ? `${done} ${ours(outcome.cause)}` : done;
+        : `**${name} pushed ${result.head} to ${link}.**`;
+    return "cause" in outcome ? `${done} ${safely(outcome.cause)}` : done;
   }
-  if (outcome.status === "failed") return `**${name} failed.** ${ours(outcome.cause)}`;
+  if (outcome.status === "failed") return `**${name} failed.** ${safely(outcome.cause)}`;
   if (outcome.status === "cancelled") return `**${name}'s run was cancelled.** ${outcome.cause}`;
   if (outcome.status === "question")
     return `**${name} has a question.** Answer in a comment, and it goes on from here.`;
   if (review)
     return `**${name} posted [a review](${review}) with ${count(outcome.findings?.length ?? 0, "finding")}.**`;
   if (task.kind === "review") return `**${name} finished a review, but GitHub refused it.**`;
-  if (landing.kind === "nothing") return `**${name} finished without changing any files.**`;
-  return isHeld(landing)
+  if (result.kind === "nothing") return `**${name} finished without changing any files.**`;
+  return result.kind === "held"
     ? `**${name} made a change that is held for a maintainer.**`
     : `**${name} made a change that was not published.**`;
 }
@@ -138,29 +130,31 @@ function explanation(outcome: Outcome): Paragraph[] {
   return [
     outcome.status === "partial" && PARTIAL_NOTE,
     "detail" in outcome && detailBlock(outcome.detail),
-    ...(outcome.notes ?? []).map(ours),
+    ...(outcome.notes ?? []).map(safely),
   ];
 }
 
-/** Our own sentences can quote a harness. */
-function ours(sentence: string): string {
+/** Our own sentences are sanitized too, since they can quote a harness. */
+function safely(sentence: string): string {
   return sanitize(cut(sentence, DETAIL_LENGTH));
 }
 
-function keptWork({ run, landing, voice }: Ending): Paragraph[] {
-  if (landing.kind !== "kept") return [];
-  const { reason = NOT_PUSHED, detail, patch, excerpt } = landing;
-  const release = isHeld(landing) && `To publish it, comment \`@${run.familiar} release ${run.id}\`.`;
+function unpushedWork({ run, result, byline }: Ending): Paragraph[] {
+  if (!isNotPushed(result)) return [];
+  const { reason = NOT_PUSHED, detail, patch, excerpt } = result;
+  const release =
+    result.kind === "held" &&
+    `To ${result.needsApproval ? "publish it" : "try again"}, comment \`@${run.familiar} release ${run.id}\`.`;
   return [
     reason,
     detailBlock(detail),
     excerpt && folded("What it does to those paths", codeBlock(excerpt, "diff")),
-    patch && describePatch(patch, voice),
+    patch && describePatch(patch, byline),
     release,
   ];
 }
 
-function describePatch({ text, isWhole }: Patch, { url }: Voice): string {
+function describePatch({ text, isWhole }: Patch, { url }: Byline): string {
   const isAltered = text.includes(REDACTED) || /^Binary files .* differ$/m.test(text);
   const summary = isWhole
     ? `The change, ${isAltered ? "without what may be a secret, so it may not apply" : "for <code>git apply</code>"}`

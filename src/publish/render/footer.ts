@@ -1,19 +1,15 @@
-import type { Run } from "../../run/run.ts";
+import type { Outcome } from "../../run/outcome.ts";
+import { isActive, type Run } from "../../run/run.ts";
 import { describeDuration, describeUsage } from "./facts.ts";
 
-/** How a run presents itself: its familiar's name, and its page on the dashboard. */
-export type Voice = { name: string; url?: string };
+/** How a run signs what it writes: with its familiar's name, and a link to its page on the dashboard. */
+export type Byline = { name: string; url?: string };
 
 /** The small print. Once a run has ended, it has what was measured. */
-export function footer(run: Run, { name, url }: Voice, note?: string): string {
-  const { durationMs, usage } = "outcome" in run ? run.outcome : { durationMs: undefined, usage: undefined };
-  const measured = durationMs === undefined ? [] : [run.harness, run.model, describeDuration(durationMs)];
-  const parts = [
-    name,
-    note,
-    ...measured,
-    describeUsage(usage),
-    url ? `[run ${run.id}](${url})` : `run ${run.id}`,
-  ];
-  return `<sub>${parts.filter(Boolean).join(" · ")}</sub>`;
+export function footer(run: Run, { name, url }: Byline, note?: string): string {
+  const { durationMs, usage }: Partial<Outcome> = isActive(run) ? {} : run.outcome;
+  const measured =
+    durationMs === undefined ? [] : [run.inputs?.harness, run.inputs?.model, describeDuration(durationMs)];
+  const link = url ? `[run ${run.id}](${url})` : `run ${run.id}`;
+  return `<sub>${[name, note, ...measured, describeUsage(usage), link].filter(Boolean).join(" · ")}</sub>`;
 }

@@ -1,26 +1,14 @@
-import type { FinishedRun } from "../../run/run.ts";
-import type { Memories } from "../../store/memories.ts";
-import { repoNamespace } from "../../store/memory-records.ts";
+import type { RunInputs } from "../../run/inputs.ts";
+import type { EndedRun } from "../../run/run.ts";
 import { codeBlock, firstThatFit, inlineCode } from "../../text/markdown.ts";
 import { count } from "../../text/plain.ts";
 
-/** Of the keys, and of the proposals' texts, so that the harness's own text keeps most of a comment. */
+/** The characters that the list of keys may take, and the proposals' texts too. The harness's text gets the rest of a comment. */
 const ROOM = 12_000;
-
-/** The texts of a run's waiting proposals, by id. Only the repository's own may be shown on its threads. */
-export async function waitingTexts(
-  { thread: { repo }, outcome }: FinishedRun,
-  memories: Memories,
-): Promise<Map<string, string>> {
-  const ids = outcome.memory?.proposals.flatMap(({ pendingId }) => pendingId ?? []) ?? [];
-  if (ids.length === 0) return new Map();
-  const { entries } = await memories.read(repoNamespace(repo));
-  return new Map(entries.filter(({ id }) => ids.includes(id)).map(({ id, text }) => [id, text]));
-}
 
 /** The status comment's paragraphs on what a run was given, and on what became of its proposals. */
 export function describeMemory(
-  { familiar, recalled, outcome }: FinishedRun,
+  { familiar, inputs, outcome }: EndedRun,
   texts: Map<string, string>,
 ): string[] {
   const { proposals = [], deniedReads = [], notes = [] } = outcome.memory ?? {};
@@ -40,11 +28,11 @@ export function describeMemory(
   });
 
   const said = [...(deniedReads.length > 0 ? [flag] : []), ...verdicts, ...notes];
-  return [...(said.length > 0 ? ["#### Memory", ...said] : []), ...describeRecalled(recalled)];
+  return [...(said.length > 0 ? ["#### Memory", ...said] : []), ...describeRecalled(inputs?.recalled)];
 }
 
 function describeRecalled(
-  { keys, leftOut }: NonNullable<FinishedRun["recalled"]> = { keys: [], leftOut: 0 },
+  { keys, leftOut }: NonNullable<RunInputs["recalled"]> = { keys: [], leftOut: 0 },
 ): string[] {
   if (keys.length === 0) return [];
   const listed = firstThatFit(

@@ -1,18 +1,18 @@
 import { SEVERITIES } from "../../config/policy.ts";
 import type { ReviewDraft } from "../../github/reviews.ts";
 import type { Finding } from "../../run/outcome.ts";
-import type { FinishedRun } from "../../run/run.ts";
+import type { EndedRun } from "../../run/run.ts";
 import { codeBlock, cut, fitMarkdown, inlineCode } from "../../text/markdown.ts";
 import { REDACTED } from "../../text/redactor.ts";
 import { compose, PARTIAL_NOTE } from "./compose.ts";
-import { footer, type Voice } from "./footer.ts";
+import { type Byline, footer } from "./footer.ts";
 
 const MAX_INLINE = 50;
 const FINDING_LENGTH = 5000;
 const SUGGESTION_LINES = 20;
 
 /** A review with its findings on their lines, and the same with all of them in its body. */
-export function reviewDrafts(run: FinishedRun, voice: Voice): { inline: ReviewDraft; plain: ReviewDraft } {
+export function reviewDrafts(run: EndedRun, byline: Byline): { inline: ReviewDraft; plain: ReviewDraft } {
   const { outcome } = run;
   const rank = ({ severity }: Finding) => SEVERITIES.indexOf(severity);
   const findings = (outcome.findings ?? []).toSorted((a, b) => rank(b) - rank(a));
@@ -31,7 +31,7 @@ export function reviewDrafts(run: FinishedRun, voice: Voice): { inline: ReviewDr
           summary,
           ...(rest.length > 0 ? ["### Findings that are not on a line of the diff", ...rest] : []),
         ].join("\n\n"),
-        after: [footer(run, voice)],
+        after: [footer(run, byline)],
       }),
       comments: inline.map((finding) => ({
         path: finding.file,

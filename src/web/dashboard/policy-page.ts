@@ -4,7 +4,7 @@ import type { WebDeps } from "../../deps.ts";
 import { findRepository } from "../../github/repositories.ts";
 import type { Provenance } from "../../policy/merge.ts";
 import { UnreadablePolicy } from "../../policy/policies.ts";
-import type { Repo } from "../../run/trigger.ts";
+import type { Repo } from "../../run/thread.ts";
 import type { Viewer } from "../viewer.ts";
 import { emptyState, type Html, page, type SignedIn, table } from "./layout.ts";
 import { repositoryField } from "./runs-page.ts";

@@ -4,8 +4,8 @@ import type { WebDeps } from "../../deps.ts";
 import { actionsOn } from "../../dispatch/run-actions.ts";
 import { describeBlocked, describeCost, describeDuration } from "../../publish/render/facts.ts";
 import { describeExit, hasPassed } from "../../run/outcome.ts";
-import type { Run } from "../../run/run.ts";
-import { TASK_NAMES } from "../../run/task.ts";
+import { isSettled, type Run } from "../../run/run.ts";
+import { TASKS } from "../../run/task.ts";
 import { LOG_RETENTION_DAYS, type LogLine } from "../../store/run-logs.ts";
 import { type Details, detailsOf } from "../../store/run-queries.ts";
 import { withoutTerminalCodes } from "../../text/plain.ts";
@@ -26,7 +26,7 @@ const BUTTONS = { cancel: ["Cancel", "danger"], release: ["Release", "primary"],
 /** The log and the brief can contain memory, so only viewers with write access see them. */
 export async function runPage(c: Context<SignedIn>, run: Run, { store, github }: WebDeps) {
   const { viewer, csrf } = c.var;
-  const mayWrite = viewer.mayOn("write", run.thread.repo);
+  const mayWrite = viewer.mayOn("write", run.repository);
   const details = await detailsOf(run, store);
   const { id, title, state, repository, number, pullRequest } = details;
   const buttons = (mayWrite ? actionsOn(run) : []).map(
@@ -39,7 +39,7 @@ export async function runPage(c: Context<SignedIn>, run: Run, { store, github }:
     title,
     html`<div class="title">
       <div><h1>${title}</h1>
-        <p>${badge(state, details.caveat)} ${TASK_NAMES[details.task]} on <a href="${github.site.origin}/${repository}/issues/${number}">${repository}#${number}</a>
+        <p>${badge(state, details.caveat)} ${TASKS[details.task].title} on <a href="${github.site.origin}/${repository}/issues/${number}">${repository}#${number}</a>
         ${pullRequest && html` · <a href="${pullRequest.url}">pull request #${pullRequest.number}</a>`}</p></div>
       <div class="actions">${buttons}</div>
     </div>
@@ -103,8 +103,9 @@ function diff({ diff }: Details): Html | undefined {
   );
 }
 
-function log({ id, state }: Run, status: string, lines: LogLine[]): Html {
-  const isLive = state !== "done";
+function log(run: Run, status: string, lines: LogLine[]): Html {
+  const { id } = run;
+  const isLive = !isSettled(run);
   if (!isLive && lines.length === 0)
     return card(
       "Log",

@@ -3,7 +3,7 @@ import { streamSSE } from "hono/streaming";
 import type { WebDeps } from "../../deps.ts";
 import { isRunAction, principalFor, RUN_ACTIONS } from "../../dispatch/run-actions.ts";
 import type { RepoRole } from "../../github/people.ts";
-import { statusOf } from "../../run/run.ts";
+import { isSettled, statusOf } from "../../run/run.ts";
 import { notFound } from "../errors.ts";
 import { parseQuery, QUERIES } from "../queries.ts";
 import { readSession } from "../sessions.ts";
@@ -18,7 +18,7 @@ export function runRoutes(deps: WebDeps): Hono<SignedIn> {
   const { store } = deps;
   const runOf = async (c: Context<SignedIn>, level: RepoRole["level"]) => {
     const run = await store.runs.get(c.req.param("id") ?? "");
-    return run && c.var.viewer.mayOn(level, run.thread.repo) ? run : notFound();
+    return run && c.var.viewer.mayOn(level, run.repository) ? run : notFound();
   };
 
   return new Hono<SignedIn>()
@@ -35,13 +35,13 @@ export function runRoutes(deps: WebDeps): Hono<SignedIn> {
             readSession(readCookie(c, SESSION_COOKIE), deps),
             store.runs.get(id),
           ]);
-          if (!session || !run || !new Viewer(session).mayOn("write", run.thread.repo)) return;
+          if (!session || !run || !new Viewer(session).mayOn("write", run.repository)) return;
           for (const line of await store.logs.read(id, cursor)) {
             await stream.writeSSE({ event: "line", data: JSON.stringify(line) });
             cursor = line.cursor;
           }
           await stream.writeSSE({ event: "state", data: statusOf(run) });
-          if (run.state === "done") return;
+          if (isSettled(run)) return;
           await stream.sleep(POLL_MS);
         }
       });

@@ -3,8 +3,9 @@ import { html } from "hono/html";
 import type { WebDeps } from "../../deps.ts";
 import { describeDuration } from "../../publish/render/facts.ts";
 import { STATUSES } from "../../run/run.ts";
-import { TASK_NAMES } from "../../run/task.ts";
-import { type Summary, searchRuns, summaryOf } from "../../store/run-queries.ts";
+import { TASKS } from "../../run/task.ts";
+import { type Summary, summaryOf } from "../../run/view.ts";
+import { searchRuns } from "../../store/run-queries.ts";
 import { parseQuery, QUERIES } from "../queries.ts";
 import type { Viewer } from "../viewer.ts";
 import { badge, emptyState, type Html, nextPageLink, page, type SignedIn, table, time } from "./layout.ts";
@@ -19,7 +20,7 @@ export async function runsPage(c: Context<SignedIn>, { config, store }: WebDeps)
     store,
     viewer.roles?.map(({ repo }) => repo.id),
   );
-  const runs = items.filter(({ thread }) => viewer.mayOn("read", thread.repo)).map(summaryOf);
+  const runs = items.filter(({ repository }) => viewer.mayOn("read", repository)).map(summaryOf);
   const familiars = config.familiars.map(({ id }) => id);
 
   const placeholder =
@@ -74,7 +75,7 @@ function rowOf({
   usage,
 }: Summary) {
   return [
-    html`<a href="/runs/${id}">${title}</a><small>${repository}#${number} · ${TASK_NAMES[task]} · for ${actor}</small>`,
+    html`<a href="/runs/${id}">${title}</a><small>${repository}#${number} · ${TASKS[task].title} · for ${actor}</small>`,
     badge(state, caveat),
     familiar,
     time(requestedAt),

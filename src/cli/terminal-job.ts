@@ -1,18 +1,22 @@
 import { basename, join } from "node:path";
+import { importAssignment, writeBrief } from "../brief/brief.ts";
+import { TERMINAL_CONTEXT } from "../brief/context.ts";
 import { parseBrief } from "../brief/validate.ts";
+import type { Familiar } from "../config/config.ts";
 import { FileError } from "../config/file-error.ts";
 import { policyBlock } from "../config/policy.ts";
 import { readTextFile } from "../config/text-file.ts";
 import { parseYaml } from "../config/yaml-file.ts";
 import { freshBranch } from "../git/branch-names.ts";
 import type { LocalRepository } from "../git/local-repository.ts";
-import { taskText } from "../harness/prompt.ts";
 import { messageOf } from "../host/errors.ts";
 import { generalLayer, hostsNamedByOperator } from "../policy/layers.ts";
 import { type Layer, mergeLayers } from "../policy/merge.ts";
 import { POLICY_PATHS } from "../policy/policy-file.ts";
 import type { Brief } from "../run/brief.ts";
-import { dirsIn, type Job } from "../runner/job.ts";
+import { FULL_ACCESS, type Request } from "../run/request.ts";
+import { momentAt } from "../run/trigger.ts";
+import { dirsIn, type SolveJob } from "../runner/job.ts";
 import { cut } from "../text/markdown.ts";
 import type { Redact } from "../text/redactor.ts";
 import type { Local } from "./locally.ts";
@@ -31,31 +35,30 @@ export async function readBrief(file: string, redact: Redact): Promise<Brief> {
   }
 }
 
-/** The job for a brief, or for a task in words, on a person's own repository. */
-export async function localJob(
+/** A job before its harness has been looked for, which a dry run does not need. */
+export type PlannedJob = Omit<SolveJob, "harness">;
+
+/** The job for a task in words, or for a brief, on a person's own repository. */
+export async function terminalJob(
   asked: Brief | string,
   repository: LocalRepository,
   local: Local,
-): Promise<Omit<Job, "harness">> {
+): Promise<PlannedJob> {
   const { config, familiar, redact } = local;
-  const site = dirsIn(local.folder, await local.startBackend());
-  const given = typeof asked === "string" ? briefFor(redact(asked), repository, local) : asked;
-  const brief: Brief = {
-    ...given,
-    familiar: { ...given.familiar, model: familiar.model?.id ?? null },
-    workspace: { root: site.inside.workspace },
-    // Memory belongs to an installation, and there is none here.
-    memory_policy: undefined,
-  };
+  const dirs = dirsIn(local.folder, await local.startBackend());
+  const { workspace } = dirs.inside;
+  const { brief, assignment } =
+    typeof asked === "string"
+      ? fromWords(redact(asked), repository, familiar, workspace)
+      : fromBrief(asked, familiar, workspace);
 
-  const title = cut(taskText(brief).trim().split("\n")[0] ?? "", TITLE_LENGTH) || "Work on the task";
+  const title = cut(assignment.text.trim().split("\n")[0] ?? "", TITLE_LENGTH) || "Work on the task";
   const layers = [generalLayer(config), ...(await workingTreeLayer(repository))];
   return {
-    site,
+    dirs,
     brief,
-    files: {
-      "context.md": "This run was started from a terminal. There is no conversation besides the task.\n",
-    },
+    assignment,
+    files: { "context.md": TERMINAL_CONTEXT },
     checkout: {
       source: repository.source,
       start: repository.head,
@@ -70,20 +73,41 @@ export async function localJob(
     skillsFolder: config.skills,
     emit: ({ type, text }) =>
       console.error(inert(`${type.padEnd(7)}${redact(text).replaceAll("\n", "\n       ")}`)),
+    // There is no later start that could go on from it. The draft's files last as long as the command.
+    save: async () => {},
   };
 }
 
-function briefFor(words: string, { root, branch }: LocalRepository, { familiar }: Local): Brief {
+function fromWords(words: string, { root, branch }: LocalRepository, familiar: Familiar, workspace: string) {
   const name = basename(root).replace(/[^\w.-]/g, "-");
-  const [issue_title = "", ...rest] = words.trim().split("\n");
-  return {
-    contract_version: "2",
-    trigger: "issue_assigned",
-    repo: { owner: "local", name, clone_url: `https://local.invalid/${name}.git`, default_branch: branch },
-    task: { kind: "fix_issue", issue_number: 1, issue_title, issue_body: rest.join("\n").trim() },
-    familiar: { id: familiar.id, display_name: familiar.displayName, model: null, skills: familiar.skills },
-    workspace: { root },
+  const repository = {
+    ...{ id: 0, installationId: 0, owner: "local", name, isPrivate: true },
+    cloneUrl: `https://local.invalid/${name}.git`,
+    defaultBranch: branch,
   };
+  const request: Request = {
+    id: crypto.randomUUID(),
+    familiar: familiar.id,
+    repository,
+    origin: { kind: "terminal" },
+    task: { kind: "make_change", words },
+    actor: "the operator",
+    actorKind: "operator",
+    access: FULL_ACCESS,
+    moment: momentAt(),
+  };
+  return writeBrief(request, { familiar, repository, workspace });
+}
+
+function fromBrief(given: Brief, { model }: Familiar, workspace: string) {
+  const brief: Brief = {
+    ...given,
+    familiar: { ...given.familiar, model: model?.id ?? null },
+    workspace: { root: workspace },
+    // Memory belongs to an installation, and there is none here.
+    memory_policy: undefined,
+  };
+  return { brief, assignment: importAssignment(brief) };
 }
 
 /** From the working tree, so that a file can be tried before it is committed. */

@@ -1,0 +1,20 @@
+/** How long familiard waits for things. Operators have no need to change these; tests shorten them. */
+export const DEFAULT_TIMINGS = {
+  /** How long a job's lock outlives its worker, and how often the queues look for jobs whose lock is gone. */
+  jobLockMs: 15_000,
+  stalledCheckMs: 5000,
+  /** The wait after a job's first failure is twice this, and it doubles with each further one. */
+  backoffMs: 250,
+  /** How long a lease outlives its holder. GitHub gives up on a request, which may still be on its way, after 10 s. */
+  leaseMs: 10_000,
+  /** Most runs start within this time, and so need no comment that says that they wait. */
+  noticeDelayMs: 2000,
+  /** After this, a repository whose git is still busy counts as stalled, and its jobs make way for others. */
+  gitPatienceMs: 5000,
+  /** How long finished work waits for room in a full Redis. */
+  roomPatienceMs: 10 * 60_000,
+  /** How long an upgrade waits for Redis clients that may be an older familiard. */
+  upgradeGraceMs: 30_000,
+};
+
+export type Timings = typeof DEFAULT_TIMINGS;

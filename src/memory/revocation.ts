@@ -1,0 +1,72 @@
+import type { Policy } from "../config/policy.ts";
+import type { Deps } from "../deps.ts";
+import { poll } from "../host/timers.ts";
+import { MemoryRevoked } from "../run/errors.ts";
+import { describeOrigin } from "../run/origin.ts";
+import type { MemoryClaims, MemoryReport } from "../run/outcome.ts";
+import type { Run } from "../run/run.ts";
+import { MEMORY_TOPIC } from "../store/notifications.ts";
+import { inlineCode } from "../text/markdown.ts";
+import { firstRevoked, type MemoryContext } from "./access.ts";
+import type { Grants } from "./grants.ts";
+import { judgeClaims } from "./proposals.ts";
+
+/** The store tells us of a `forget` at once. A denial in a policy file has to be fetched from GitHub. */
+const POLICY_POLL_MS = 60_000;
+
+type Given = {
+  context: MemoryContext;
+  grants: Grants | undefined;
+  /** Of the entries that the run has read. */
+  keys: string[];
+  policy: Policy;
+  readPolicy(): Promise<Policy>;
+};
+
+/** Watches the memory that a run was given, while it works. `signal` aborts when any of it is taken away. */
+export async function watchMemory(run: Run, given: Given, deps: Deps<"store" | "redact">) {
+  const { context, grants, keys, readPolicy } = given;
+  const { store } = deps;
+  const revocation = new AbortController();
+  let { policy } = given;
+
+  const check = async () => {
+    const key = await firstRevoked(store.memories, context, policy, keys);
+    if (key)
+      revocation.abort(
+        new MemoryRevoked(`${inlineCode(key)} was taken out of its memory, so the run starts afresh.`),
+      );
+  };
+  const checkPolicy = async () => {
+    policy = await readPolicy();
+    await check();
+  };
+  const watchers =
+    keys.length > 0
+      ? [await store.notifications.watch(MEMORY_TOPIC, check), poll(POLICY_POLL_MS, checkPolicy)]
+      : [];
+
+  return {
+    signal: revocation.signal,
+
+    /** Checks one last time, then decides on what the harness proposed. */
+    async conclude(claims: MemoryClaims): Promise<MemoryReport | undefined> {
+      const hasClaims = claims.proposed.length + claims.read.length > 0;
+      if (keys.length === 0 && !hasClaims) return undefined;
+
+      // Finished work does not wait for a policy that cannot be read. But then a person must approve its proposals.
+      policy = await readPolicy().catch(() => ({ ...policy, "memory.approval_required": true }));
+      await check();
+      revocation.signal.throwIfAborted();
+      if (!hasClaims || !(await store.runs.isCurrent(run))) return undefined;
+
+      const by = { kind: "familiar", name: run.familiar } as const;
+      const stamp = { by, at: new Date().toISOString(), run: run.id, thread: describeOrigin(run) };
+      return judgeClaims(claims, { context, granted: grants, policy, stamp }, deps);
+    },
+
+    [Symbol.dispose]() {
+      for (const watcher of watchers) watcher[Symbol.dispose]();
+    },
+  };
+}

@@ -1,0 +1,118 @@
+import type { Deps } from "../deps.ts";
+import { editReply, reviewReply } from "../github/comments.ts";
+import { review } from "../github/reviews.ts";
+import { classify } from "../run/errors.ts";
+import { pullNumberOf } from "../run/origin.ts";
+import { isComplete } from "../run/outcome.ts";
+import type { PublishResult } from "../run/publish-result.ts";
+import type { EndedRun } from "../run/run.ts";
+import { commentsOf } from "../run/task.ts";
+import { repoNamespace } from "../store/memory-records.ts";
+import type { Tries } from "../store/queues.ts";
+import { bylineOf, type ProgressDeps, setCheck, setStatus } from "./progress.ts";
+import { checkText, type Ending, type Posted, replyText, statusText } from "./render/ending.ts";
+import { describeMemory } from "./render/memory.ts";
+import { reviewDrafts } from "./render/review.ts";
+
+/** Gives a write's result, or `undefined` if GitHub will never take it. */
+type UnlessRefused = <T>(what: string, write: Promise<T>) => Promise<T | undefined>;
+
+/** Tells people how a run ended: in a review or replies, in its checks, and last in its status comment. */
+export async function reportEnding(
+  run: EndedRun,
+  result: PublishResult,
+  tries: Tries,
+  deps: ProgressDeps,
+): Promise<void> {
+  // One write that is refused, as on a deleted thread, must not stop the others.
+  const unlessRefused: UnlessRefused = (what, write) =>
+    write.catch((err) => {
+      if (classify(err, tries.unexpectedErrors) !== "fail") throw err;
+      deps.log.error({ run: run.id, err }, `GitHub refused a run's ${what}`);
+      return undefined;
+    });
+  const ending = { run, result, byline: bylineOf(run, deps) };
+
+  if (result.kind === "opened")
+    await unlessRefused("reviewer", requestReview(run, result.pullRequest.number, deps));
+  const posted = await postOnPullRequest(ending, unlessRefused, deps);
+
+  const check = checkText(ending, posted);
+  const target = run.inputs?.target;
+  const start = target?.kind === "new_pull_request" ? undefined : target?.start;
+  const commit = result.kind === "opened" ? result.head : start;
+  await unlessRefused("check run", setCheck(run, { ...check, commit }, deps));
+  // A pull request shows only the checks of its latest commit.
+  if (result.kind === "pushed")
+    await unlessRefused("check run", setCheck(run, { ...check, commit: result.head, role: "pushed" }, deps));
+
+  const memory = describeMemory(run, await pendingTextsOf(run, deps));
+  await unlessRefused("status comment", setStatus(run, statusText(ending, posted, memory), deps));
+}
+
+/** Asks the requester to review the new pull request. Asking twice changes nothing. */
+async function requestReview(
+  { repository, access, actor }: EndedRun,
+  pull_number: number,
+  { github }: Deps<"github">,
+) {
+  const { octokit, where } = github.client(repository);
+  if (access.userId) await octokit.pulls.requestReviewers({ ...where, pull_number, reviewers: [actor] });
+}
+
+/** Posts the review, or one reply in each review thread that the run was asked about. */
+async function postOnPullRequest(
+  ending: Ending,
+  unlessRefused: UnlessRefused,
+  { github, store }: ProgressDeps,
+): Promise<Posted> {
+  const { run, byline } = ending;
+  const { id, task, outcome, inputs } = run;
+  const number = pullNumberOf(run);
+  const posted: Posted = { replies: [], hasSummary: false };
+  if (outcome.status === "cancelled" || outcome.status === "failed" || !inputs || number === undefined)
+    return posted;
+  const client = github.client(run.repository);
+
+  if (task.kind === "review" && isComplete(outcome)) {
+    const marker = `${id}:review`;
+    const write = review(client, { marker, number, commit: inputs.target.start }, reviewDrafts(run, byline));
+    const written = await unlessRefused("review", store.writes.once(marker, write));
+    return { ...posted, review: written?.url, hasSummary: written !== undefined };
+  }
+
+  const comments = commentsOf(task);
+  for (const rootId of new Set(comments.map(({ rootId }) => rootId))) {
+    const ids = [rootId, ...comments.filter((each) => each.rootId === rootId).map((each) => each.id)];
+    const own = isComplete(outcome)
+      ? outcome.replies?.find(({ comment_id }) => ids.includes(comment_id))
+      : undefined;
+    const message = {
+      marker: `${id}:reply:${rootId}`,
+      number,
+      body: replyText(ending, own?.body ?? outcome.text),
+    };
+    const written = await unlessRefused(
+      "reply",
+      store.writes.once(message.marker, reviewReply(client, rootId, message)),
+    );
+    if (!written) continue;
+    // After a release, the reply that said "held" is brought up to date.
+    if (run.releasedBy && !written.isNew)
+      await unlessRefused("reply", editReply(client, written.id, message));
+    posted.replies.push(written.url);
+    posted.hasSummary ||= !own;
+  }
+  return posted;
+}
+
+/** The texts of the run's proposals that await approval, by id. Only the repository's own may be shown on its threads. */
+async function pendingTextsOf(
+  { repository, outcome }: EndedRun,
+  { store }: Deps<"store">,
+): Promise<Map<string, string>> {
+  const ids = outcome.memory?.proposals.flatMap(({ pendingId }) => pendingId ?? []) ?? [];
+  if (ids.length === 0) return new Map();
+  const { entries } = await store.memories.read(repoNamespace(repository));
+  return new Map(entries.filter(({ id }) => ids.includes(id)).map(({ id, text }) => [id, text]));
+}

@@ -1,0 +1,251 @@
+// queued ─► running ─► publishing ─► finished, or awaiting_answer
+//                       │ ▲   │ ▲
+//                       ▼ │   ▼ │ released
+//                   rebasing  held
+
+import type { RunInputs, Target } from "./inputs.ts";
+import { afterFailure, type Failure, type Outcome, type Usage } from "./outcome.ts";
+import type { PublishResult } from "./publish-result.ts";
+import type { Actor, Request } from "./request.ts";
+import {
+  type ActiveRun,
+  type Bookkeeping,
+  type Candidate,
+  type Checkpoint,
+  type Ended,
+  hasWorker,
+  isActive,
+  type Run,
+  type RunIn,
+  statusOf,
+} from "./run.ts";
+import type { Moment } from "./trigger.ts";
+
+/** Events that anyone may send. */
+export type OpenEvent =
+  /** A later request was merged into it while it waited. */
+  | { type: "extended"; request: Request }
+  /** It was cancelled while no worker had it. */
+  | { type: "withdrawn"; reason: string }
+  /** A worker takes it, from the queue or from a worker that was lost. */
+  | { type: "claimed"; round: number }
+  | { type: "released"; by: Actor; moment: Moment };
+
+/** Events from the worker that has the run. */
+export type WorkerEvent =
+  | { type: "prepared"; inputs: RunInputs }
+  | { type: "saved"; checkpoint: Checkpoint }
+  | { type: "rebased"; target: Target; candidate: Candidate; outcome: Outcome }
+  /** It waits for another start. With `isAfresh`, its work rests on memory that was taken away, and is dropped. */
+  | { type: "requeued"; isAfresh: boolean }
+  | { type: "ended"; outcome: Outcome }
+  | { type: "failed"; failure: Failure; usage?: Usage }
+  | { type: "cancelled"; reason: string; usage?: Usage };
+
+/** Events from the publisher that has the run. */
+export type PublisherEvent =
+  | { type: "branch_moved" }
+  | { type: "published"; result: PublishResult }
+  /** The thread has been told how the run ended. */
+  | { type: "reported" };
+
+/** The run as its worker or publisher took it. Their events count only while it is still so. */
+export type Fence = Pick<Run, "starts" | "round">;
+
+export type LifecycleEvent = OpenEvent | ((WorkerEvent | PublisherEvent) & { fence: Fence });
+
+const TIMELINE_KEPT = 50;
+
+export function createRun(request: Request, now: number): Run {
+  return {
+    ...request,
+    state: "queued",
+    inputs: null,
+    checkpoint: null,
+    starts: 0,
+    round: 0,
+    lostWorkers: 0,
+    rebases: 0,
+    releasedBy: null,
+    isApproved: false,
+    timeline: [{ status: "queued", at: now }],
+  };
+}
+
+/** The run after an event, or `undefined` when the event does not apply to it, such as one that comes too late. */
+export function transition(run: Run, event: LifecycleEvent, now: number): Run | undefined {
+  if ("fence" in event && !isSameTurn(run, event.fence)) return undefined;
+  const next = move(run, event);
+  if (!next || statusOf(next) === statusOf(run)) return next;
+
+  // The first entry says when the run was requested, so it always stays.
+  const [first, ...rest] = [...next.timeline, { status: statusOf(next), at: now }];
+  return { ...next, timeline: [first, ...rest.slice(-TIMELINE_KEPT)] };
+}
+
+export function isSameTurn(run: Fence, fence: Fence): boolean {
+  return run.starts === fence.starts && run.round === fence.round;
+}
+
+function move(run: Run, event: LifecycleEvent): Run | undefined {
+  switch (event.type) {
+    case "extended":
+      return run.state === "queued" ? extend(run, event.request) : undefined;
+    case "withdrawn":
+      return isActive(run) && !hasWorker(run) ? cancel(run, event) : undefined;
+    case "claimed":
+      return isActive(run) && run.round === event.round ? claim(run) : undefined;
+
+    case "prepared":
+      return run.state === "running" ? { ...run, inputs: event.inputs } : undefined;
+    case "saved":
+      return run.state === "running" ? save(run, event.checkpoint) : undefined;
+    case "rebased": {
+      if (run.state !== "rebasing" || !run.hasWorker) return undefined;
+      const { target, candidate, outcome } = event;
+      return { ...run, inputs: { ...run.inputs, target }, candidate, outcome };
+    }
+    case "requeued":
+      return isActive(run) && hasWorker(run) ? requeue(run, event) : undefined;
+    case "ended":
+      return isActive(run) && hasWorker(run) ? end(run, event.outcome) : undefined;
+    case "failed":
+      return isActive(run) && hasWorker(run) ? fail(run, event) : undefined;
+    case "cancelled":
+      return isActive(run) && hasWorker(run) ? cancel(run, event) : undefined;
+
+    case "branch_moved":
+      return run.state === "publishing" && !run.result ? sendBack(run) : undefined;
+    case "published":
+      return run.state === "publishing" && !run.result ? { ...run, result: event.result } : undefined;
+    case "reported":
+      return run.state === "publishing" && run.result ? settle(run, run.result) : undefined;
+    case "released":
+      return run.state === "held" ? release(run, event) : undefined;
+  }
+}
+
+function extend(run: RunIn<"queued">, request: Request): Run | undefined {
+  const hasGrown = (request.joined?.length ?? 0) > (run.joined?.length ?? 0);
+  return hasGrown ? { ...run, ...request } : undefined;
+}
+
+function claim(run: ActiveRun): Run {
+  const counts = { starts: run.starts + 1, lostWorkers: run.lostWorkers + Number(hasWorker(run)) };
+  return run.state === "rebasing"
+    ? { ...run, ...counts, hasWorker: true }
+    : { ...run, ...counts, state: "running" };
+}
+
+/** A checkpoint can replace a candidate, but not remove it. */
+function save(run: RunIn<"running">, checkpoint: Checkpoint): Run | undefined {
+  const wouldLoseWork = run.checkpoint?.candidate && !checkpoint.candidate;
+  return run.inputs && !wouldLoseWork ? { ...run, inputs: run.inputs, checkpoint } : undefined;
+}
+
+function requeue(run: ActiveRun, { isAfresh }: { isAfresh: boolean }): Run {
+  if (run.state === "rebasing") return { ...run, hasWorker: false };
+  return isAfresh ? { ...run, state: "queued", checkpoint: null } : { ...run, state: "queued" };
+}
+
+/** Whatever the outcome, the run keeps the candidate that it has saved. */
+function end(run: ActiveRun, outcome: Outcome): RunIn<"publishing"> {
+  return {
+    ...commonPartOf(run),
+    ...withOutcome(run, outcome),
+    state: "publishing",
+    result: null,
+    rebaseFailure: null,
+  };
+}
+
+function fail(run: ActiveRun, { failure, usage }: { failure: Failure; usage?: Usage }): Run {
+  if (run.state === "rebasing") return { ...end(run, run.outcome), rebaseFailure: failure };
+  return end(run, { ...afterFailure(run.checkpoint?.outcome, failure), usage });
+}
+
+function cancel(run: ActiveRun, { reason, usage }: { reason: string; usage?: Usage }): Run {
+  const saved = run.state === "rebasing" ? run.outcome : run.checkpoint?.outcome;
+  const outcome = { text: "", hasWork: false, ...saved, usage: usage ?? saved?.usage };
+  return end(run, { ...outcome, status: "cancelled", cause: reason });
+}
+
+function sendBack(run: RunIn<"publishing">): Run | undefined {
+  if (!run.candidate) return undefined;
+  const { inputs, candidate, outcome } = run;
+  const counts = { round: run.round + 1, rebases: run.rebases + 1 };
+  return { ...commonPartOf(run), ...counts, inputs, candidate, outcome, state: "rebasing", hasWorker: false };
+}
+
+function settle(run: RunIn<"publishing">, result: PublishResult): Run {
+  const { rebaseFailure: _, ...rest } = run;
+  if (result.kind === "held" && rest.candidate) return { ...rest, state: "held", result };
+  return { ...rest, state: run.outcome.status === "question" ? "awaiting_answer" : "finished", result };
+}
+
+/** From `moment` on the run counts as a new request, which no earlier cancellation covers. */
+function release(run: RunIn<"held">, { by, moment }: { by: Actor; moment: Moment }): Run | undefined {
+  if (wasReleasedAt(run, moment)) return undefined;
+  return {
+    ...run,
+    state: "publishing",
+    result: null,
+    rebaseFailure: null,
+    moment,
+    round: run.round + 1,
+    rebases: 0,
+    lostWorkers: 0,
+    releasedBy: by,
+    isApproved: run.isApproved || run.result.needsApproval,
+  };
+}
+
+/** Recognises a `release` command that is delivered a second time. */
+export function wasReleasedAt(run: Run, moment: Moment): boolean {
+  return run.releasedBy !== null && run.moment.receivedAt === moment.receivedAt;
+}
+
+function withOutcome(run: ActiveRun, outcome: Outcome): Ended {
+  const withWork = { ...outcome, hasWork: true };
+  if (run.state === "rebasing") return { inputs: run.inputs, candidate: run.candidate, outcome: withWork };
+  if (run.checkpoint?.candidate)
+    return { inputs: run.inputs, candidate: run.checkpoint.candidate, outcome: withWork };
+  return { inputs: run.inputs, candidate: null, outcome: { ...outcome, hasWork: false } };
+}
+
+/** The run without the fields that belong to one state, so that none of them lingers in the next. */
+function commonPartOf(run: Run): Request & Bookkeeping {
+  const { starts, round, lostWorkers, rebases, releasedBy, isApproved, timeline } = run;
+  return { ...requestOf(run), starts, round, lostWorkers, rebases, releasedBy, isApproved, timeline };
+}
+
+export function requestOf(run: Request): Request {
+  const {
+    id,
+    familiar,
+    repository,
+    origin,
+    task,
+    actor,
+    actorKind,
+    access,
+    moment,
+    handover,
+    resumes,
+    joined,
+  } = run;
+  return {
+    id,
+    familiar,
+    repository,
+    origin,
+    task,
+    actor,
+    actorKind,
+    access,
+    moment,
+    handover,
+    resumes,
+    joined,
+  };
+}

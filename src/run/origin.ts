@@ -1,0 +1,52 @@
+// A run's origin is where it was asked for. This file holds all that differs between origins.
+
+import type { Task } from "./task.ts";
+import { type Repo, repoName, type Thread, threadKey, threadName } from "./thread.ts";
+
+type Origin = { kind: "thread"; thread: Omit<Thread, "repo"> } | { kind: "terminal" };
+
+/** The repository that a run works on, and where it was asked for. */
+export type Provenance = { repository: Repo; origin: Origin };
+
+/** What a run is about. Without a thread, the number is 0 and the rest comes from the task's words. */
+export type Subject = Pick<Thread, "number" | "title" | "body">;
+
+export function fromThread({ repo, ...thread }: Thread): Provenance {
+  return { repository: repo, origin: { kind: "thread", thread } };
+}
+
+/** The thread whose conversation a run reads, and on which it reports its progress. */
+export function threadOf({ repository, origin }: Provenance): Thread | undefined {
+  return origin.kind === "thread" ? { ...origin.thread, repo: repository } : undefined;
+}
+
+/** Runs with the same key share an inbox, and are carried out one at a time. */
+export function inboxKeyOf(run: Provenance): string {
+  const thread = threadOf(run);
+  return thread ? threadKey(thread) : `${run.repository.id}:${run.origin.kind}`;
+}
+
+/** For logs and the audit log: `acme/app#7`, or just `acme/app`. */
+export function describeOrigin(run: Provenance): string {
+  const thread = threadOf(run);
+  return thread ? threadName(thread) : repoName(run.repository);
+}
+
+export function subjectOf(run: Provenance & { task: Task }): Subject {
+  const thread = threadOf(run);
+  if (thread) return thread;
+  const [title = "", ...rest] = run.task.words.trim().split("\n");
+  return { number: 0, title, body: rest.join("\n").trim() };
+}
+
+/** The one issue that a run's work may close. */
+export function issueNumberOf(run: Provenance): number | undefined {
+  const thread = threadOf(run);
+  return thread?.kind === "issue" ? thread.number : undefined;
+}
+
+/** The pull request on which a run was asked for. */
+export function pullNumberOf(run: Provenance): number | undefined {
+  const thread = threadOf(run);
+  return thread?.kind === "pull_request" ? thread.number : undefined;
+}

@@ -1,0 +1,37 @@
+import type { PullRequest } from "./inputs.ts";
+
+/** What became of a run's candidate. */
+export type PublishResult = { kind: "nothing" } | Pushed | Unpublished | Held;
+
+export type Pushed = { kind: "opened" | "pushed"; pullRequest: PullRequest; head: string };
+
+/** The work stays here for good. Without a `reason`, the way the run ended is the reason. */
+export type Unpublished = { kind: "unpublished"; reason?: string } & Evidence;
+
+/**
+ * The work stays here until a maintainer releases it. With `needsApproval`, the gate held it, and a release
+ * approves it. Otherwise something failed, and a release only tries again.
+ */
+export type Held = { kind: "held"; reason: string; needsApproval: boolean } & Evidence;
+
+/** `detail` is an error's text. `excerpt` shows the paths that caused a hold, where the patch cannot. */
+type Evidence = { detail?: string; patch?: Patch; excerpt?: string };
+
+/** Unless `isWhole`, the patch was too long, and `text` only lists the files. */
+export type Patch = { text: string; isWhole: boolean };
+
+export function isPushed(result: PublishResult | null): result is Pushed {
+  return result?.kind === "opened" || result?.kind === "pushed";
+}
+
+export function isNotPushed(result: PublishResult | null): result is Unpublished | Held {
+  return result?.kind === "unpublished" || result?.kind === "held";
+}
+
+export function unpublished(reason?: string, detail?: string): Unpublished {
+  return { kind: "unpublished", reason, detail };
+}
+
+export function heldForRetry(reason: string, detail?: string): Held {
+  return { kind: "held", reason, detail, needsApproval: false };
+}

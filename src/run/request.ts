@@ -1,0 +1,43 @@
+import type { Allow } from "../config/policy.ts";
+import type { Provenance } from "./origin.ts";
+import type { Task } from "./task.ts";
+import type { Moment } from "./trigger.ts";
+
+/** Something that was asked of a familiar: a repository, an origin and a task, and who asked. */
+export type Request = Provenance & {
+  /** Derived from what was said and where, so that a repeated delivery names the same run. */
+  id: string;
+  familiar: string;
+  task: Task;
+  /** The name of whoever asked. */
+  actor: string;
+  /** Left out for a person who writes on a thread. */
+  actorKind?: Actor["kind"];
+  access: Access;
+  moment: Moment;
+  /** Set when the issue itself was handed over, which GitHub can report in several ways at once. */
+  handover?: Handover;
+  /** The id of the run whose question this answers, and whose work it continues. */
+  resumes?: string;
+  /** The ids of later requests that were merged into it while it waited. */
+  joined?: string[];
+};
+
+export type Handover = "opened" | "assigned" | `labeled ${string}`;
+
+export type Actor = { kind: "person" | "familiar" | "operator" | "system"; name: string };
+
+export type Trust = "maintainer" | "collaborator" | "external";
+
+/** What a person may do on a repository. `needsAllow` is the strictest `allow` that lets them start a run. */
+export type Access = { trust: Trust; needsAllow: Allow; userId?: number };
+
+export const FULL_ACCESS: Access = { trust: "maintainer", needsAllow: "write" };
+
+const TRUST_ORDER: Trust[] = ["external", "collaborator", "maintainer"];
+
+/** The access of a request that continues an earlier one. It is never more trusted than that was. */
+export function lowerAccess(earlier: Access, later: Access): Access {
+  const isEarlierLower = TRUST_ORDER.indexOf(earlier.trust) < TRUST_ORDER.indexOf(later.trust);
+  return isEarlierLower ? { ...later, trust: earlier.trust } : later;
+}

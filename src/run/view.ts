@@ -1,0 +1,68 @@
+// Runs as the API, the command line and the dashboard show them. Programs rely on these shapes.
+
+import { subjectOf } from "./origin.ts";
+import { hasFailedVerify } from "./outcome.ts";
+import { isPushed, type PublishResult } from "./publish-result.ts";
+import { type EndedRun, isActive, type Run, statusOf } from "./run.ts";
+import { repoName } from "./thread.ts";
+
+export type Summary = ReturnType<typeof summaryOf>;
+
+const iso = (ms: number) => new Date(ms).toISOString();
+
+export function summaryOf(run: Run) {
+  const { id, familiar, actor, task, timeline } = run;
+  const { number, title } = subjectOf(run);
+  const ended = isActive(run) ? undefined : run;
+  return {
+    id,
+    state: statusOf(run),
+    caveat: ended && statusOf(run) === "done" ? caveatOf(ended) : undefined,
+    familiar,
+    repository: repoName(run.repository),
+    number,
+    title,
+    task: task.kind,
+    actor,
+    requestedAt: iso(timeline[0]?.at ?? run.moment.receivedAt),
+    durationMs: ended?.outcome.durationMs,
+    usage: ended?.outcome.usage,
+    pullRequest: ended && isPushed(ended.result) ? ended.result.pullRequest : undefined,
+  };
+}
+
+/** All that the run's own record has. */
+export function fullViewOf(run: Run) {
+  const { access, inputs, timeline } = run;
+  const ended = isActive(run) ? undefined : run;
+  return {
+    ...summaryOf(run),
+    trust: access.trust,
+    harness: inputs?.harness,
+    model: inputs?.model,
+    branch: inputs?.target.branch,
+    outcome: ended && outcomeOf(ended),
+    landing: ended?.result ? landingOf(ended.result) : undefined,
+    brief: inputs?.brief,
+    sources: inputs?.sources,
+    timeline: timeline.map(({ status, at }) => ({ state: status, at: iso(at) })),
+  };
+}
+
+/** Why a run that is done may not be what was asked for. */
+function caveatOf({ outcome, result }: EndedRun) {
+  if (result?.kind === "unpublished") return "not published";
+  if (hasFailedVerify(outcome)) return "verify failed";
+  return outcome.status === "partial" ? "partial" : undefined;
+}
+
+function outcomeOf({ outcome, candidate }: EndedRun) {
+  return { ...outcome, work: candidate ? { bundle: candidate.bundle, start: candidate.base } : undefined };
+}
+
+/** To programs, all work that was not pushed is `kept`. */
+function landingOf(result: PublishResult) {
+  if (result.kind !== "held" && result.kind !== "unpublished") return result;
+  const { kind, reason, detail, patch, excerpt } = result;
+  return { kind: "kept" as const, isHeld: kind === "held" || undefined, reason, detail, patch, excerpt };
+}

@@ -1,0 +1,74 @@
+import type { Familiar } from "../config/config.ts";
+import type { Deps } from "../deps.ts";
+import type { RepoHandles } from "../github/repositories.ts";
+import type { Harness } from "../harness/harness.ts";
+import type { EffectivePolicy } from "../policy/policies.ts";
+import type { Signature, Target } from "../run/inputs.ts";
+import { subjectOf } from "../run/origin.ts";
+import type { Request } from "../run/request.ts";
+import { TASKS } from "../run/task.ts";
+import type { Thread } from "../run/thread.ts";
+import { cut } from "../text/markdown.ts";
+import { sanitizePlain } from "../text/sanitize.ts";
+import { type Job, newBundlePath, type RunDirs } from "./job.ts";
+import type { Reporter } from "./reporter.ts";
+
+const SUBJECT_LENGTH = 72;
+
+/** What a worker has found out and set up for one start of a run. */
+export type RunContext = {
+  thread: Thread;
+  effective: EffectivePolicy;
+  familiar: Familiar;
+  harness: Harness;
+  handles: RepoHandles;
+  target: Target;
+  dirs: RunDirs;
+  reporter: Reporter;
+  signal: AbortSignal;
+};
+
+/** Builds the part of a job that is the same for solving and rebasing. */
+export async function buildJob(
+  run: Request,
+  author: Signature,
+  { effective, harness, handles, target, dirs, reporter }: RunContext,
+  { config, store }: Deps<"config" | "store">,
+): Promise<Omit<Job, "save">> {
+  const { mirror, repository } = handles;
+  return {
+    dirs,
+    harness,
+    checkout: {
+      source: mirror.path,
+      start: target.start,
+      trusted: mirror.branches.get(repository.defaultBranch) ?? target.start,
+      branch: target.branch,
+      author,
+      commitMessage: commitSubjectOf(run),
+    },
+    policy: effective.policy,
+    operatorHosts: effective.operatorHosts,
+    environments: config.environments,
+    emit: reporter.emit,
+    spent: await store.spending.ofRun(run.id),
+    record: (usage) => store.spending.record(run, usage),
+  };
+}
+
+/** Copies a stored bundle into the run's folder, and returns its path. */
+export async function downloadBundle(
+  bundle: string,
+  dirs: RunDirs,
+  { store }: Deps<"store">,
+): Promise<string> {
+  const path = newBundlePath(dirs);
+  await store.bundles.copyTo(bundle, path);
+  return path;
+}
+
+function commitSubjectOf(request: Request): string {
+  const { number, title } = subjectOf(request);
+  const line = cut(title.replace(/\p{Cc}/gu, " ").trim(), SUBJECT_LENGTH) || `Issue ${number}`;
+  return sanitizePlain(TASKS[request.task.kind].commitSubject({ actor: request.actor, title: line }));
+}

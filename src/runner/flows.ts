@@ -1,0 +1,41 @@
+// What happens in a run's sandbox, from top to bottom. `steps.ts` has the steps.
+
+import { withNotes } from "../run/outcome.ts";
+import type { Attempt, Draft, RebaseJob, SolveJob } from "./job.ts";
+import { agent, apply, needsRepair, prepare, repair, restore, verify } from "./steps.ts";
+
+/** prepare ─► agent ─► save ─► verify ⇄ repair. A start that finds saved work goes on from there. */
+export async function solve(attempt: Attempt<SolveJob>): Promise<Draft> {
+  const { saved, save } = attempt.job;
+  const notes = await prepare(attempt);
+
+  let draft = saved ? await restore(attempt, saved) : await agent(attempt, notes);
+  await save(draft);
+  draft = await verify(attempt, draft);
+
+  while (needsRepair(draft)) {
+    // If the repair is cut short, the run still shows what failed.
+    await save(draft);
+    const repaired = await repair(attempt, draft);
+    if (repaired.isAbandoned) return repaired;
+    await save(repaired);
+    draft = await verify(attempt, repaired);
+  }
+  return draft;
+}
+
+/** prepare ─► apply ─► save ─► verify. No harness runs. `why` says what happened to the branch. */
+export async function rebase(attempt: Attempt<RebaseJob>, why: string): Promise<Draft> {
+  const { saved, save, policy } = attempt.job;
+  await prepare(attempt, { needsSetup: policy.verify.length > 0 });
+
+  const applied = await apply(attempt);
+  if ("obstacle" in applied) {
+    const withheld = `${why}, and the work cannot be put on top: ${applied.obstacle}.`;
+    return { ...saved, outcome: { ...saved.outcome, withheld } };
+  }
+
+  const draft = { ...applied, outcome: withNotes(applied.outcome, `${why}, so the work was put on top.`) };
+  await save(draft);
+  return verify(attempt, draft);
+}

@@ -1,0 +1,105 @@
+import { writeBrief } from "../brief/brief.ts";
+import { writeContext } from "../brief/context.ts";
+import { gather } from "../brief/gather.ts";
+import { faultOf } from "../brief/validate.ts";
+import type { Deps } from "../deps.ts";
+import { grantMemory } from "../memory/access.ts";
+import { planReview, postedReviews } from "../review/plan.ts";
+import { Cancelled, PermanentError } from "../run/errors.ts";
+import { distinctSources, type RunInputs, type Signature, type Source } from "../run/inputs.ts";
+import type { Run, RunIn } from "../run/run.ts";
+import { describeRequest } from "../run/task.ts";
+import type { RunContext } from "./context.ts";
+
+/**
+ * Chooses all that a harness is given: the conversation, memory and the brief. Saved work also rests on what an earlier
+ * start was given, so those sources and memory keys still count.
+ */
+export async function chooseInputs(run: RunIn<"queued" | "running">, context: RunContext, deps: Deps) {
+  const { thread, effective, familiar, handles, target, dirs } = context;
+  const { store, redact } = deps;
+  const { policy } = effective;
+  const earlier = run.checkpoint ? run.inputs : undefined;
+
+  const gathered = await gather({ run, thread, target }, handles, deps);
+  const hasFailingChecks = gathered.pieces.some(({ section }) => section === "checks");
+  if (run.task.kind === "fix_checks" && !hasFailingChecks && !earlier)
+    throw new Cancelled("No check fails on the latest commit.");
+  const conversation = writeContext(run, gathered);
+  const sources = distinctSources([...(earlier?.sources ?? []), ...conversation.sources]);
+
+  const { memory, granted } = await chooseMemory(run, sources, context, deps);
+  const recollection = granted?.recollection;
+  const keys = [...new Set([...(earlier?.recalled?.keys ?? []), ...(recollection?.keys ?? [])])];
+
+  const review =
+    run.task.kind === "review"
+      ? await planReview(target, handles.mirror, await postedReviews(run, store))
+      : undefined;
+  const { brief, assignment } = writeBrief(run, {
+    familiar,
+    repository: handles.repository,
+    workspace: dirs.inside.workspace,
+    memory: granted && {
+      ...granted,
+      denied: granted.denied.map(redact),
+      retentionDays: policy["memory.retention_days"],
+    },
+    review: review?.scope,
+  });
+  const fault = faultOf(brief, redact);
+  if (fault) throw new PermanentError(`The session brief is invalid, so no harness was started: ${fault}.`);
+
+  const inputs: RunInputs = {
+    target,
+    policy,
+    brief,
+    sources: await markVouched(sources, run, deps),
+    signature: await signatureOf(run, context, deps),
+    harness: familiar.harness.driver,
+    model: familiar.model?.id,
+    recalled: recollection || keys.length > 0 ? { keys, leftOut: recollection?.leftOut ?? 0 } : undefined,
+  };
+  const files = {
+    "context.md": conversation.text,
+    ...(recollection && { "memory.md": redact(recollection.file) }),
+  };
+  return { inputs, assignment, files, review, memory: { context: memory, grants: granted?.grants, keys } };
+}
+
+async function chooseMemory(
+  run: Run,
+  sources: Source[],
+  { thread, effective, handles, target }: RunContext,
+  { store }: Deps<"store">,
+) {
+  const runTrust = {
+    trust: run.access.trust,
+    isFork: target.isFork ?? false,
+    isPrivate: handles.repository.isPrivate,
+    hasOutsiderText: sources.some(({ trust }) => trust === "external"),
+  };
+  const memory = { namespace: effective.namespace, familiar: run.familiar, runTrust };
+  const topic = `${thread.title}\n${thread.body}\n${describeRequest(run.task)}`;
+  return { memory, granted: await grantMemory(store.memories, memory, effective.policy, topic) };
+}
+
+function markVouched(sources: Source[], { repository }: Run, { store }: Deps<"store">): Promise<Source[]> {
+  const mark = async (source: Source) => ({
+    ...source,
+    isVouched: source.digest ? await store.vouched.get(`${repository.id}:${source.digest}`) : undefined,
+  });
+  return Promise.all(sources.map(mark));
+}
+
+async function signatureOf(
+  { actor, access }: Run,
+  { familiar, handles }: RunContext,
+  { github }: Deps<"github">,
+): Promise<Signature> {
+  return {
+    name: familiar.displayName,
+    email: await github.commitEmail(handles.repository),
+    trailer: access.userId ? `Co-authored-by: ${actor} <${github.emailOf(actor, access.userId)}>` : undefined,
+  };
+}

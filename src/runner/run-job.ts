@@ -1,0 +1,113 @@
+// Gives a flow what lasts as long as its job: the gateway, the time limit, and a sandbox for each attempt.
+
+import { millisecondsOf } from "../config/policy.ts";
+import { Gateway } from "../gateway/gateway.ts";
+import { releasedBy } from "../host/disposal.ts";
+import { ConfigError, failureOf, PermanentError } from "../run/errors.ts";
+import { afterFailure, type Outcome } from "../run/outcome.ts";
+import { openSandbox } from "../sandbox/sandbox.ts";
+import { rebase, solve } from "./flows.ts";
+import type { Attempt, Draft, Job, RebaseJob, SolveJob } from "./job.ts";
+import { HarnessCrashed, needsRepair, prepare } from "./steps.ts";
+import { Workspace } from "./workspace.ts";
+
+const NO_WORK = { claims: { proposed: [], read: [] }, bundle: null };
+
+// In each of these, when `signal` aborts, everything is stopped and its reason is thrown.
+
+/** A permanent failure is an outcome too: it ends the run, or annotates the work that was saved before it. */
+export async function runSolve(job: SolveJob, signal: AbortSignal): Promise<Draft> {
+  const { saved } = job;
+  if (saved && !saved.outcome.unverified && !needsRepair(saved)) return saved;
+  return runWithFallback(job, signal, (attempt) => {
+    checkPrices(job);
+    return solve(attempt);
+  });
+}
+
+/** Only checks the repository out and runs `setup`, for `familiard run --setup-only`. */
+export function runSetup(job: Job, signal: AbortSignal): Promise<Draft> {
+  return runWithFallback(job, signal, async (attempt) => {
+    const notes = await prepare(attempt);
+    return { ...NO_WORK, outcome: { status: "done", text: "", hasWork: false, notes } };
+  });
+}
+
+/** A failure is thrown, so that the run is held and can be tried again. */
+export async function runRebase(job: RebaseJob, signal: AbortSignal, why: string): Promise<Draft> {
+  const meter = startMeter(job);
+  const save = async (draft: Draft) => job.save(await meter.measure(draft));
+  return meter.measure(
+    await runAttempts({ job: { ...job, save }, signal, ...meter }, (attempt) => rebase(attempt, why)),
+  );
+}
+
+async function runWithFallback<Kind extends Job>(
+  job: Kind,
+  signal: AbortSignal,
+  flow: (attempt: Attempt<Kind>) => Promise<Draft>,
+): Promise<Draft> {
+  const meter = startMeter(job);
+  let { saved } = job;
+  const save = async (draft: Draft) => {
+    await job.save(await meter.measure(draft));
+    saved = draft;
+  };
+  try {
+    return await meter.measure(await runAttempts({ job: { ...job, save }, signal, ...meter }, flow));
+  } catch (error) {
+    signal.throwIfAborted();
+    if (!(error instanceof PermanentError)) throw error;
+    return meter.measure({ ...(saved ?? NO_WORK), outcome: afterFailure(saved?.outcome, failureOf(error)) });
+  }
+}
+
+/** Starts the job's gateway and its clock. `measure` adds what they have counted, and earlier starts had, to a draft. */
+function startMeter(job: Job) {
+  const startedAt = Date.now();
+  const gateway = new Gateway({ ...job, model: job.harness.model });
+  const { durationMs = 0, blockedHosts = [] }: Partial<Outcome> = job.saved?.outcome ?? {};
+  const measure = async (draft: Draft): Promise<Draft> => {
+    await gateway.budget.drained();
+    const measured = {
+      usage: gateway.budget.usage,
+      blockedHosts: [...blockedHosts, ...gateway.blockedHosts],
+      durationMs: durationMs + Date.now() - startedAt,
+    };
+    return { ...draft, outcome: { ...draft.outcome, ...measured } };
+  };
+  return { gateway, measure, deadline: startedAt + millisecondsOf(job.policy["limits.timeout"]) };
+}
+
+async function runAttempts<Kind extends Job>(
+  shared: Pick<Attempt<Kind>, "job" | "gateway" | "deadline" | "signal">,
+  flow: (attempt: Attempt<Kind>) => Promise<Draft>,
+): Promise<Draft> {
+  for (let number = 1; ; number += 1) {
+    await using opened = await openWorkspace(shared.job, shared.signal);
+    try {
+      return await flow({ ...shared, ...opened, number });
+    } catch (error) {
+      if (!(error instanceof HarnessCrashed)) throw error;
+    }
+  }
+}
+
+async function openWorkspace({ dirs, checkout, harness, policy, environments }: Job, signal: AbortSignal) {
+  const toolchain = Object.entries(environments).find(([name]) => name === policy.environment)?.[1];
+  if (policy.environment !== null && !toolchain) {
+    const offered = Object.keys(environments).join(", ") || "none";
+    throw new ConfigError(
+      `The policy names the environment ${policy.environment}. The operator offers: ${offered}.`,
+    );
+  }
+  const sandbox = await openSandbox({ ...dirs, source: checkout.source, toolchain });
+  const workspace = new Workspace(sandbox, checkout, harness.adapter, signal);
+  return releasedBy({ sandbox, workspace }, () => sandbox[Symbol.asyncDispose]());
+}
+
+function checkPrices({ harness: { model }, policy }: Job): void {
+  const limitsCost = policy["limits.cost_per_run"] ?? policy["limits.cost_per_month"];
+  if (model && limitsCost && !model.provider.prices?.[model.name])
+    throw new ConfigError(`The policy limits cost, but the operator gives no \`prices\` for ${model.name}.`);
+}

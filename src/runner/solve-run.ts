@@ -1,0 +1,92 @@
+import type { Deps } from "../deps.ts";
+import { lookUpRepository } from "../github/repositories.ts";
+import { watchMemory } from "../memory/revocation.ts";
+import { offerPatch } from "../publish/candidate.ts";
+import type { MemoryClaims } from "../run/outcome.ts";
+import { candidateOf, type RunIn } from "../run/run.ts";
+import type { Redact } from "../text/redactor.ts";
+import { createSaver, type Ending, WorkTooLarge } from "./checkpoints.ts";
+import { buildJob, downloadBundle, type RunContext } from "./context.ts";
+import { chooseInputs } from "./inputs.ts";
+import type { Draft, LocalWork, SolveJob } from "./job.ts";
+import { runSolve } from "./run-job.ts";
+
+type SolvingRun = RunIn<"queued" | "running">;
+
+/** Chooses what a run is given, has its harness work on the task, and judges what that says about memory and findings. */
+export async function solveRun(run: SolvingRun, context: RunContext, deps: Deps): Promise<Ending> {
+  const { config, store, github, policies, redact } = deps;
+  const { policy } = context.effective;
+  const { inputs, assignment, files, memory, review } = await chooseInputs(run, context, deps);
+  await store.runs.applyAs(run, { type: "prepared", inputs });
+
+  const saved = await savedDraftOf(run, context, deps);
+  const save = createSaver(
+    run,
+    {
+      downloaded: saved?.bundle,
+      eventFor: ({ outcome, claims }, candidate) => ({
+        type: "saved",
+        checkpoint: { outcome, candidate, claims: withoutSecrets(claims, redact) },
+      }),
+    },
+    context,
+    deps,
+  );
+  const unstored: Draft[] = [];
+  const job: SolveJob = {
+    ...(await buildJob(run, inputs.signature, context, deps)),
+    brief: inputs.brief,
+    assignment,
+    files,
+    saved,
+    skillsFolder: config.skills,
+    earlier: saved ? undefined : await earlierWorkOf(run, context, deps),
+    save: (draft) =>
+      save(draft).catch((error) => {
+        if (error instanceof WorkTooLarge) unstored.push(draft);
+        throw error;
+      }),
+  };
+
+  const readPolicy = async () => (await policies.of(await lookUpRepository(github, run.repository))).policy;
+  using watched = await watchMemory(run, { ...memory, policy, readPolicy }, deps);
+  const draft = await runSolve(job, AbortSignal.any([context.signal, watched.signal])).finally(() =>
+    watched.signal.throwIfAborted(),
+  );
+
+  const reviewed = (await review?.conclude(draft.outcome, policy["review.min_severity"])) ?? draft.outcome;
+  const outcome = { ...reviewed, memory: await watched.conclude(draft.claims) };
+  const [lost] = unstored;
+  if (draft.bundle || !lost?.bundle) return { outcome };
+  const work = { bundle: lost.bundle, base: context.target.start, mirror: context.handles.mirror.path };
+  return { outcome: { ...outcome, text: lost.outcome.text }, result: await offerPatch(run, work, deps) };
+}
+
+async function savedDraftOf(
+  { checkpoint }: SolvingRun,
+  { dirs }: RunContext,
+  deps: Deps,
+): Promise<Draft | undefined> {
+  if (!checkpoint) return undefined;
+  const { outcome, claims, candidate } = checkpoint;
+  return { outcome, claims, bundle: candidate && (await downloadBundle(candidate.bundle, dirs, deps)) };
+}
+
+/** The work that a run had done when it asked the question which this one answers. */
+async function earlierWorkOf(
+  { resumes }: SolvingRun,
+  { dirs }: RunContext,
+  deps: Deps,
+): Promise<LocalWork | undefined> {
+  const asking = resumes ? await deps.store.runs.get(resumes) : undefined;
+  const candidate = asking && candidateOf(asking);
+  return candidate
+    ? { base: candidate.base, bundle: await downloadBundle(candidate.bundle, dirs, deps) }
+    : undefined;
+}
+
+/** A proposal with a secret is refused. Stored in its redacted form, it would pass after a restart. */
+function withoutSecrets({ proposed, read }: MemoryClaims, redact: Redact): MemoryClaims {
+  return { read, proposed: proposed.filter(({ key, text }) => redact(key) === key && redact(text) === text) };
+}

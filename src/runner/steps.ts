@@ -1,0 +1,161 @@
+import { messageOf } from "../host/errors.ts";
+import { DISK_IS_FULL, DiskStayedFull, isDiskFull, outlastFullDisk } from "../host/full-disk.ts";
+import { RunFailed } from "../run/errors.ts";
+import { failure, hasFailedVerify, hasPassed, isComplete, type Outcome, withNotes } from "../run/outcome.ts";
+import { TASKS } from "../run/task.ts";
+import { cut } from "../text/markdown.ts";
+import { sanitizePlain } from "../text/sanitize.ts";
+import { repairRequest, runCommands, throwIfSetupFailed } from "./commands.ts";
+import { type Attempt, type Draft, newBundlePath, type RebaseJob, type SolveJob } from "./job.ts";
+import { type Turn, takeTurn } from "./turn.ts";
+
+const MAX_HARNESS_STARTS = 3;
+const MAX_REPAIRS = 2;
+const SUBJECT_LENGTH = 200;
+
+/** Saved work says this until `verify` replaces it with a result. So it is truthful wherever the run is cut short. */
+const AWAITS_VERIFY = "The run ended before `verify` did.";
+
+/** The harness failed for a reason outside its task. The job is tried again, in a new sandbox. */
+export class HarnessCrashed extends Error {}
+
+/** Checks the repository out, and runs `setup`. Returns notes for the thread. */
+export async function prepare(attempt: Attempt, { needsSetup = true } = {}): Promise<string[]> {
+  const { job, workspace } = attempt;
+  await workspace.checkOut();
+  if (!needsSetup || job.policy.setup.length === 0) return [];
+  throwIfSetupFailed(await runCommands("setup", attempt));
+  return workspace.setAsideSetup();
+}
+
+/** Has the harness work on the task, and collects what it left. */
+export async function agent(attempt: Attempt<SolveJob>, notes: string[]): Promise<Draft> {
+  const { job, workspace, number } = attempt;
+  // After `setup`, so that what a harness wrote never runs with the network that `setup` has.
+  const obstacle = job.earlier && (await workspace.carry(job.earlier));
+  if (obstacle) notes.push(`The earlier work was left aside, because ${obstacle}.`);
+
+  const turn = await takeTurn(attempt);
+  const { verdict } = turn;
+  if (turn.mayRetry && number < MAX_HARNESS_STARTS) throw new HarnessCrashed();
+  if (verdict.status === "failed" && turn.mayRetry) verdict.cause += ` It was tried ${number} times.`;
+  if (verdict.status === "failed" && (await isDiskFull(job.dirs.root))) notes.push(DISK_IS_FULL);
+  return collect(attempt, { ...turn, notes: [...notes, ...turn.notes] }, turn.report.title);
+}
+
+/** Brings saved work into a new checkout. */
+export async function restore({ workspace }: Attempt, saved: Draft): Promise<Draft> {
+  if (saved.bundle) await workspace.fetch(saved.bundle);
+  return saved;
+}
+
+/** Runs the policy's `verify` commands on the draft's last commit, unless they have been run there. */
+export async function verify(attempt: Attempt, draft: Draft): Promise<Draft> {
+  const { job, workspace } = attempt;
+  const { bundle, outcome } = draft;
+  if (!bundle || !outcome.unverified) return draft;
+
+  const results = await withDiskRoom(attempt, async () => {
+    await workspace.resetTo(bundle);
+    const results = await runCommands("verify", attempt);
+    // A command that fails on a full disk says nothing about the work.
+    if (!results.every(hasPassed) && (await isDiskFull(job.dirs.root))) throw new Error(DISK_IS_FULL);
+    return results;
+  });
+  // The policy may have lost its commands since the work was saved.
+  const verification = results.length > 0 ? results : undefined;
+  return { ...draft, outcome: { ...outcome, verification, unverified: undefined } };
+}
+
+export function needsRepair({ outcome }: Draft): boolean {
+  const hasTimedOut = outcome.verification?.some(({ timedOut }) => timedOut);
+  return hasFailedVerify(outcome) && !hasTimedOut && (outcome.repairs ?? 0) < MAX_REPAIRS;
+}
+
+/** Shows the harness what failed. If it then leaves no usable work, the draft stays as it was, with a note. */
+export async function repair(
+  attempt: Attempt<SolveJob>,
+  draft: Draft,
+): Promise<Draft & { isAbandoned?: boolean }> {
+  const { outcome, bundle } = draft;
+  if (bundle) await withDiskRoom(attempt, () => attempt.workspace.resetTo(bundle));
+  const turn = await takeTurn(attempt, repairRequest(outcome.verification ?? [], outcome.text));
+  const { outcome: next, ...repaired } = await collect(attempt, turn, "Make the checks pass");
+  const claims = {
+    proposed: [...draft.claims.proposed, ...repaired.claims.proposed],
+    read: [...draft.claims.read, ...repaired.claims.read],
+  };
+
+  const isUsable = isVerifiable(next) || (next.status === "question" && next.hasWork);
+  if (!isUsable) {
+    const why = "cause" in next ? next.cause : "It did not leave finished work.";
+    return {
+      ...draft,
+      claims,
+      outcome: withNotes(outcome, `A round of repair was left out. ${why}`),
+      isAbandoned: true,
+    };
+  }
+  const merged = {
+    ...next,
+    title: next.title ?? outcome.title,
+    replies: [...(next.replies ?? []), ...(outcome.replies ?? [])],
+    repairs: (outcome.repairs ?? 0) + 1,
+  };
+  return { bundle: repaired.bundle, claims, outcome: withNotes(merged, ...(outcome.notes ?? [])) };
+}
+
+/** Puts the saved commits on top of the checkout's start. */
+export async function apply(attempt: Attempt<RebaseJob>): Promise<Draft | { obstacle: string }> {
+  const { job, workspace } = attempt;
+  const obstacle = await workspace.carry({ bundle: job.saved.bundle, base: job.base });
+  if (obstacle) return { obstacle };
+
+  const bundle = newBundlePath(job.dirs);
+  const { hasWork } = await workspace.collect(bundle);
+  if (!hasWork) return { obstacle: "the branch has all of its changes already" };
+  return { ...job.saved, bundle, outcome: awaitingVerify(job.saved.outcome, attempt) };
+}
+
+/** Whatever the harness says, its work is what git shows. `subject` is for a commit of what it left uncommitted. */
+async function collect(attempt: Attempt<SolveJob>, turn: Turn, subject?: string): Promise<Draft> {
+  const { job, workspace, signal } = attempt;
+  const { verdict, report, notes, memory: claims } = turn;
+  const said = { ...verdict, ...report, notes, hasWork: false };
+  if (!TASKS[job.assignment.kind].changesFiles) return { outcome: said, claims, bundle: null };
+
+  const bundle = newBundlePath(job.dirs);
+  const message = subject && sanitizePlain(cut(subject.replace(/\p{Cc}/gu, " "), SUBJECT_LENGTH));
+  const write = () => workspace.collect(bundle, message);
+  try {
+    const work = await (verdict.status === "failed" ? write() : withDiskRoom(attempt, write));
+    const outcome = withNotes({ ...said, ...work, notes }, ...(work.notes ?? []));
+    return { outcome: awaitingVerify(outcome, attempt), claims, bundle: work.hasWork ? bundle : null };
+  } catch (error) {
+    signal.throwIfAborted();
+    const detail = error instanceof RunFailed ? (error.failure.detail ?? error.message) : messageOf(error);
+    const uncollected = {
+      ...failure("The harness's work could not be collected.", detail),
+      text: verdict.text,
+    };
+    const outcome = { ...(verdict.status === "failed" ? verdict : uncollected), notes, hasWork: false };
+    return { outcome, claims, bundle: null };
+  }
+}
+
+function awaitingVerify(outcome: Outcome, { job }: Attempt): Outcome {
+  const isDue = job.policy.verify.length > 0 && isVerifiable(outcome);
+  return { ...outcome, verification: undefined, unverified: isDue ? AWAITS_VERIFY : undefined };
+}
+
+function isVerifiable(outcome: Outcome): boolean {
+  return outcome.hasWork && !outcome.withheld && isComplete(outcome);
+}
+
+/** Waits for room when a step fails on a full disk. That is for steps after the harness, which is costly to repeat. */
+async function withDiskRoom<T>({ job, signal }: Attempt, step: () => Promise<T>): Promise<T> {
+  const onWait = () => job.emit({ type: "stage", text: `Waiting. ${DISK_IS_FULL}` });
+  return outlastFullDisk(step, { folder: job.dirs.root, signal, onWait }).catch((error) => {
+    throw error instanceof DiskStayedFull ? new RunFailed(DISK_IS_FULL) : error;
+  });
+}

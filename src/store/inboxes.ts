@@ -1,0 +1,147 @@
+import type { Redis } from "ioredis";
+import { addCancellation, type Cancellation, findCancellation } from "../run/cancellation.ts";
+import {
+  type Admission,
+  admit,
+  dequeue,
+  EMPTY_INBOX,
+  type Inbox,
+  type InboxEntry,
+  readmit,
+} from "../run/inbox.ts";
+import { requestOf } from "../run/lifecycle.ts";
+import { inboxKeyOf } from "../run/origin.ts";
+import type { Request } from "../run/request.ts";
+import { hasWorker, isActive, isSettled, type Run, type SettledRun } from "../run/run.ts";
+import { Documents } from "./documents.ts";
+import type { Installations } from "./installations.ts";
+import { inboxTopic, notifyCommand } from "./notifications.ts";
+import type { Queues } from "./queues.ts";
+import type { Runs } from "./runs.ts";
+
+type Parts = { runs: Runs; queues: Queues; installations: Installations };
+
+/** Keeps the runs of each origin in order, one at a time. `key` is from `inboxKeyOf`. Every method is safe to repeat. */
+export class Inboxes {
+  readonly #inboxes: Documents<Inbox>;
+  readonly #cancellations: Documents<Cancellation[]>;
+  readonly #runs: Runs;
+  readonly #queues: Queues;
+  readonly #installations: Installations;
+
+  constructor(redis: Redis, { runs, queues, installations }: Parts) {
+    this.#inboxes = new Documents(redis, "inbox");
+    this.#cancellations = new Documents(redis, "withdrawals", {
+      effectsOf: (_before, _after, key) => [notifyCommand(inboxTopic(key))],
+    });
+    this.#runs = runs;
+    this.#queues = queues;
+    this.#installations = installations;
+  }
+
+  async get(key: string): Promise<Inbox> {
+    return (await this.#inboxes.get(key)) ?? EMPTY_INBOX;
+  }
+
+  /** The inbox's runs that have ended, oldest first. */
+  async history(key: string): Promise<SettledRun[]> {
+    return (await this.#runs.getAll((await this.get(key)).history)).filter(isSettled);
+  }
+
+  /** Those that have ended, and then those that are under way or wait. */
+  async allRuns(key: string): Promise<Run[]> {
+    const { history, requests } = await this.get(key);
+    return this.#runs.getAll([...new Set([...history, ...requests.map(({ id }) => id)])]);
+  }
+
+  async submit(request: Request): Promise<Admission["kind"]> {
+    const kind = (await this.#runs.get(request.id)) ? "known" : await this.#admit(request);
+    if (kind === "added") {
+      await this.#runs.ensure(request);
+      await this.#queues.addNotice(request);
+    }
+    await this.advance(inboxKeyOf(request));
+    return kind;
+  }
+
+  /** A maintainer has written, so failing checks get their tries again. */
+  async allowCheckFixes(key: string): Promise<void> {
+    await this.#inboxes.update(key, (inbox) => (inbox?.checkFixes ? { ...inbox, checkFixes: 0 } : undefined));
+  }
+
+  /** Stores a cancellation, and says how many of the inbox's runs it covers. */
+  async cancel(key: string, cancellation: Cancellation): Promise<number> {
+    await this.#cancellations.update(key, (cancellations = []) =>
+      addCancellation(cancellations, cancellation),
+    );
+    const { requests } = await this.get(key);
+    await this.advance(key);
+    return requests.filter((request) => findCancellation(request, [cancellation])).length;
+  }
+
+  /** Why a request was cancelled, if it was. */
+  async cancellationOf(request: Request): Promise<string | undefined> {
+    const cancellations = await this.#cancellations.get(inboxKeyOf(request));
+    return findCancellation(request, cancellations ?? [])?.reason;
+  }
+
+  async remove(key: string): Promise<void> {
+    await this.#inboxes.remove(key);
+    await this.#cancellations.remove(key);
+  }
+
+  /** Like `advance`, but first puts `run` back in its inbox if it has been released. */
+  async resume(run: Run): Promise<void> {
+    const key = inboxKeyOf(run);
+    if (run.releasedBy && !isSettled(run))
+      await this.#inboxes.update(key, (inbox = EMPTY_INBOX) =>
+        readmit(inbox, { ...requestOf(run), round: run.round }),
+      );
+    await this.advance(key);
+  }
+
+  /** Queues the next step of each of the inbox's runs. Whoever changes a run's state calls this afterwards. */
+  async advance(key: string): Promise<void> {
+    const { requests } = await this.get(key);
+    for (const [position, entry] of requests.entries()) {
+      const run = await this.#runFor(entry);
+      if (!run) return;
+      if (isSettled(run)) {
+        const failedAt = run.outcome.status === "failed" ? Date.now() : undefined;
+        await this.#inboxes.update(key, (inbox) => inbox && dequeue(inbox, run, failedAt));
+        // Read the inbox again: until now, the next request could still grow.
+        return this.advance(key);
+      }
+      const isFirst = position === 0;
+      // A run with nothing to push need not wait its turn to say so.
+      if (run.state === "publishing" && (isFirst || !run.candidate)) await this.#queues.addPublication(run);
+      if (isActive(run) && !hasWorker(run) && isFirst)
+        await this.#queues.addRun(run, await this.#runs.countQueued(run.repository.installationId));
+    }
+  }
+
+  /** An entry's run, up to date with its cancellation. One that no worker has needs none to end. */
+  async #runFor({ round: _, ...request }: InboxEntry): Promise<Run | undefined> {
+    await this.#runs.ensure(request);
+    const reason = await this.cancellationOf(request);
+    const withdrawn =
+      reason !== undefined && (await this.#runs.apply(request.id, { type: "withdrawn", reason }));
+    if (!withdrawn) return this.#runs.get(request.id);
+    // Its job may be waiting for a slot, and would otherwise linger in the queue.
+    await this.#queues.promoteRun(withdrawn);
+    return withdrawn;
+  }
+
+  async #admit(request: Request): Promise<Admission["kind"]> {
+    await this.#installations.addRun(request);
+    const key = inboxKeyOf(request);
+    const cancellations = (await this.#cancellations.get(key)) ?? [];
+    let kind: Admission["kind"] = "known";
+    await this.#inboxes.update(key, (inbox = EMPTY_INBOX) => {
+      const admission = admit(inbox, request, cancellations);
+      kind = admission.kind;
+      return admission.inbox;
+    });
+    return kind;
+  }
+}
