@@ -20,7 +20,7 @@ import { DISK_IS_FULL, isDiskFull } from "./host/full-disk.ts";
 import { createLog, type Log } from "./host/log.ts";
 import { listen } from "./host/sockets.ts";
 import { poll } from "./host/timers.ts";
-import { eraseExpired } from "./memory/editing.ts";
+import { eraseExpired } from "./memory/storage.ts";
 import { Policies } from "./policy/policies.ts";
 import { createPublisher } from "./publish/publish.ts";
 import { createRunWorker } from "./runner/worker.ts";
@@ -31,7 +31,7 @@ import { createRedactor, createSecretFinder } from "./text/redactor.ts";
 import { createWebServer } from "./web/server.ts";
 import { WEBHOOK_PATH } from "./webhooks/endpoint.ts";
 import { createReceiver } from "./webhooks/receiver.ts";
-import { askForMissed } from "./webhooks/redelivery.ts";
+import { redeliverFailed } from "./webhooks/redelivery.ts";
 import { startWebhookProxy } from "./webhooks/smee.ts";
 
 export type Role = "web" | "worker";
@@ -93,7 +93,7 @@ async function startWeb(deps: WebDeps, isDraining: () => boolean) {
     resources.use(await startWebhookProxy(env.WEBHOOK_PROXY_URL, url + WEBHOOK_PATH, log));
   // Here, because this is the role that must be up to take them.
   resources.use(
-    regularly(REDELIVERY_MS, "look for missed deliveries", () => askForMissed(github, store, log), log),
+    regularly(REDELIVERY_MS, "look for missed deliveries", () => redeliverFailed(github, store, log), log),
   );
   return handOver(resources, { url });
 }

@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { createLog } from "../src/host/log.ts";
 import { grantMemory } from "../src/memory/access.ts";
 import { grantsOf } from "../src/memory/grants.ts";
-import { judgeClaims } from "../src/memory/proposals.ts";
+import { processMemoryClaims } from "../src/memory/proposals.ts";
 import { executeMemoryCommand } from "../src/memory/thread-commands.ts";
 import { mergeLayers } from "../src/policy/merge.ts";
 import { openStore } from "../src/store/store.ts";
@@ -76,7 +76,7 @@ test("no sequence of commands and proposals makes a denied key readable, or cros
 
       if (verb === "propose") {
         const claims = { proposed: [{ key, text: `From ${repo.owner}: ${++count}` }], read: [] };
-        await judgeClaims(
+        await processMemoryClaims(
           claims,
           { context: seat, granted: grantsOf(policy, standing), policy, stamp: stampOf("cody") },
           { store, redact },
@@ -96,7 +96,7 @@ test("no sequence of commands and proposals makes a denied key readable, or cros
         if (command.verb === "allow") forgotten[who].delete(key.toLowerCase());
       }
 
-      const { keys, file } = (await grantMemory(store.memories, seat, policy, "")).recollection;
+      const { keys, file } = (await grantMemory(store.memories, seat, policy, "")).memoryFile;
       expect(file).not.toContain(other.owner);
       for (const given of keys.map((each) => each.toLowerCase())) {
         expect(given).not.toMatch(/\/vault\/|\.\./);

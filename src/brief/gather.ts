@@ -7,10 +7,10 @@ import {
   listComments,
   listReviews,
   listUnresolved,
-  type Remark,
+  type Post,
   readIssue,
 } from "../github/conversation.ts";
-import { endOfLog, failedChecks } from "../github/failed-checks.ts";
+import { failedChecks, fetchLogTail } from "../github/failed-checks.ts";
 import type { RepoHandles } from "../github/repositories.ts";
 import { lookUpAccess } from "../github/trust.ts";
 import { isMarked } from "../github/writes.ts";
@@ -35,7 +35,7 @@ const TEMPLATES = [".github/", "", "docs/"].flatMap((folder) =>
   ["pull_request_template.md", "PULL_REQUEST_TEMPLATE.md"].map((name) => folder + name),
 );
 
-type Located = Remark & { section: Piece["section"] };
+type Located = Post & { section: Piece["section"] };
 type Rated = Located & { trust: Source["trust"] };
 
 /** Fetches all that may go into a run's context, from its own repository only. */
@@ -109,7 +109,7 @@ export async function gather(
   };
 }
 
-function inSection(section: Piece["section"], remarks: Remark[]): Located[] {
+function inSection(section: Piece["section"], remarks: Post[]): Located[] {
   return remarks.map((remark) => ({ ...remark, section }));
 }
 
@@ -187,7 +187,7 @@ async function checkPieces(
       } as const;
       if (onBase.some((other) => other.name === name))
         return { ...piece, text: "It fails on the base branch too. Leave it alone." };
-      const log = app === "github-actions" ? await endOfLog(github, repository, id) : "";
+      const log = app === "github-actions" ? await fetchLogTail(github, repository, id) : "";
       return { ...piece, text: redact([cut(stripHidden(output), 6000), log].filter(Boolean).join("\n\n")) };
     }),
   );

@@ -1,7 +1,7 @@
 import { Ajv2020 } from "ajv/dist/2020.js";
 import addFormats from "ajv-formats";
 import { describeViolations, readContract } from "../host/contracts.ts";
-import { isPrivateTransport } from "../host/sockets.ts";
+import { isSecureUrl } from "../host/sockets.ts";
 import { type Brief, TRIGGER_OF_TASK } from "../run/brief.ts";
 import type { Redact } from "../text/redactor.ts";
 
@@ -25,7 +25,7 @@ export function faultOf(brief: unknown, redact: Redact): string | undefined {
 
   const cloneUrl = URL.parse(brief.repo.clone_url);
   if (!isUri(brief.repo.clone_url) || !cloneUrl) return "the clone URL is not a URI";
-  if (!isPrivateTransport(cloneUrl)) return "the clone URL does not use https";
+  if (!isSecureUrl(cloneUrl)) return "the clone URL does not use https";
   if (cloneUrl.search || cloneUrl.hash)
     return "the clone URL has a query or fragment, which could hold a credential";
 

@@ -1,8 +1,8 @@
+import { type OperatorOptions, openOperatorContext } from "./operator-context.ts";
 import { print, table } from "./output.ts";
-import { type VisitOptions, visit } from "./visit.ts";
 
-export async function audit(options: VisitOptions & { limit: number }): Promise<void> {
-  await using context = await visit(options);
+export async function audit(options: OperatorOptions & { limit: number }): Promise<void> {
+  await using context = await openOperatorContext(options);
   const events = (await context.store.audit.page(options)).items.reverse();
   print(options, events, () => {
     const rows = events.map(({ at, by, action, subject, id, thread }) => [

@@ -7,8 +7,8 @@ import { parseYaml } from "../config/yaml-file.ts";
 import { findRepository, notInstalled } from "../github/repositories.ts";
 import type { Provenance } from "../policy/merge.ts";
 import { POLICY_REPOSITORY } from "../policy/policy-file.ts";
+import { type OperatorOptions, openOperatorContext } from "./operator-context.ts";
 import { print, table } from "./output.ts";
-import { type VisitOptions, visit } from "./visit.ts";
 
 const FILE_KINDS = {
   operator: { what: "the operator's file", parse: parseConfig },
@@ -37,8 +37,8 @@ export async function check(
   console.log(`${file} is valid as ${what}.`);
 }
 
-export async function explain(name: string, options: VisitOptions): Promise<void> {
-  await using context = await visit(options, { mayCreateStore: true });
+export async function explain(name: string, options: OperatorOptions): Promise<void> {
+  await using context = await openOperatorContext(options, { mayCreateStore: true });
   const repo = await findRepository(context.github, name);
   if (!repo) throw notInstalled(name);
   const { policy, origins, files, hasPolicyRepository } = await context.policies.of(repo);
@@ -66,8 +66,8 @@ export async function explain(name: string, options: VisitOptions): Promise<void
   });
 }
 
-export async function detach(owner: string, options: VisitOptions): Promise<void> {
-  await using context = await visit(options);
+export async function detach(owner: string, options: OperatorOptions): Promise<void> {
+  await using context = await openOperatorContext(options);
   const { github, store, stamp } = context;
   const installationId = await github.installationOf(owner);
   if (installationId === undefined) throw notInstalled(owner);

@@ -7,7 +7,7 @@ import { checkGitHub } from "../setup/github-checks.ts";
 import { checkMachine } from "../setup/machine-checks.ts";
 import { count } from "../text/plain.ts";
 import { createRedactor, redactData } from "../text/redactor.ts";
-import { inert, print } from "./output.ts";
+import { print, terminalSafe } from "./output.ts";
 
 const MARKS = { ok: ["ok  ", "green"], failed: ["FAIL", "red"], skipped: ["skip", "yellow"] } as const;
 const NAME_WIDTH = 24;
@@ -44,7 +44,7 @@ export async function doctor(options: { config?: string; json?: boolean }): Prom
 
 function formatResult({ name, status, detail }: CheckResult): string {
   const [mark, colour] = MARKS[status];
-  const indented = inert(detail)
+  const indented = terminalSafe(detail)
     .trim()
     .replaceAll("\n", `\n${" ".repeat(NAME_WIDTH + 7)}`);
   return `${process.stdout.isTTY ? styleText(colour, mark) : mark}  ${name.padEnd(NAME_WIDTH)} ${indented}`;

@@ -5,25 +5,25 @@ import { covers, splitKey } from "../config/memory-keys.ts";
 import { readTextFile } from "../config/text-file.ts";
 import { moderateMemory, withState } from "../memory/admin.ts";
 import { exportMemory, importMemory } from "../memory/archive.ts";
-import { editMemorySet, readMemorySet } from "../memory/editing.ts";
 import { type EditResult, type MODERATION, propose } from "../memory/edits.ts";
 import { locate, settingsAt, toPrefix } from "../memory/locations.ts";
 import { type MemorySet, NO_SETTINGS } from "../memory/memory-set.ts";
+import { editMemorySet, readMemorySet } from "../memory/storage.ts";
 import { describeEdit } from "../memory/wording.ts";
 import type { Stamp } from "../store/memory-records.ts";
 import { cut } from "../text/markdown.ts";
 import { count } from "../text/plain.ts";
+import { type OperatorContext, type OperatorOptions, openOperatorContext } from "./operator-context.ts";
 import { print, table } from "./output.ts";
-import { type Visit, type VisitOptions, visit } from "./visit.ts";
 
 const MAX_IMPORT_MB = 256;
 const PREVIEW_LENGTH = 60;
 
 export async function list(
   repoOrPrefix: string | undefined,
-  options: VisitOptions & { pending?: boolean },
+  options: OperatorOptions & { pending?: boolean },
 ): Promise<void> {
-  await using context = await visit(options);
+  await using context = await openOperatorContext(options);
   const prefix = repoOrPrefix && toPrefix(repoOrPrefix);
   const isWanted = (key: string) => !prefix || covers(prefix, `${key}/`);
 
@@ -52,8 +52,8 @@ export async function list(
   });
 }
 
-export async function show(idOrKey: string, options: VisitOptions): Promise<void> {
-  await using context = await visit(options);
+export async function show(idOrKey: string, options: OperatorOptions): Promise<void> {
+  await using context = await openOperatorContext(options);
   const location = await locate(idOrKey, context);
   const memory = await readMemorySet(
     context.store.memories,
@@ -82,8 +82,8 @@ export async function show(idOrKey: string, options: VisitOptions): Promise<void
   print(options, entries, () => entries.map(describe).join("\n\n"));
 }
 
-export async function add(key: string, words: string[], options: VisitOptions): Promise<void> {
-  await using context = await visit(options);
+export async function add(key: string, words: string[], options: OperatorOptions): Promise<void> {
+  await using context = await openOperatorContext(options);
   const { store, stamp, redact } = context;
   const location = await locate(key, context);
   const proposal = { key: location.target, text: words.join(" "), stamp, approval: stamp };
@@ -98,23 +98,23 @@ export async function add(key: string, words: string[], options: VisitOptions): 
 export async function decide(
   verb: keyof typeof MODERATION,
   idOrKey: string,
-  options: VisitOptions,
+  options: OperatorOptions,
 ): Promise<void> {
-  await using context = await visit(options);
+  await using context = await openOperatorContext(options);
   printEdit(await moderateMemory(verb, await locate(idOrKey, context), context.stamp, context), options);
 }
 
-export async function exportTo(file: string | undefined, options: VisitOptions): Promise<void> {
-  await using context = await visit(options);
+export async function exportTo(file: string | undefined, options: OperatorOptions): Promise<void> {
+  await using context = await openOperatorContext(options);
   const json = JSON.stringify(await exportMemory(context.store.memories), null, 2);
   if (file) await writeFile(file, `${json}\n`, { mode: 0o600 });
   else console.log(json);
 }
 
-export async function importFrom(file: string, options: VisitOptions): Promise<void> {
+export async function importFrom(file: string, options: OperatorOptions): Promise<void> {
   const text = await readTextFile(file, MAX_IMPORT_MB);
   if (text === undefined) throw new Error(`${file} does not exist.`);
-  await using context = await visit(options, { mayCreateStore: true });
+  await using context = await openOperatorContext(options, { mayCreateStore: true });
   const added = await importMemory(context.store.memories, {
     file,
     text,
@@ -131,7 +131,7 @@ export async function importFrom(file: string, options: VisitOptions): Promise<v
 /**
  * Loads the namespaces that a prefix can match. A listing of several does not ask GitHub, so no policy applies to it.
  */
-async function memorySetsUnder(prefix: string | undefined, context: Visit): Promise<MemorySet[]> {
+async function memorySetsUnder(prefix: string | undefined, context: OperatorContext): Promise<MemorySet[]> {
   const { memories } = context.store;
   if (!prefix || !covers(splitKey(`${prefix}-`).root, prefix))
     return Promise.all(
@@ -147,7 +147,7 @@ function describeStamp({ by, at, thread, run }: Stamp): string {
     .join(" ");
 }
 
-function printEdit(result: EditResult, options: VisitOptions): void {
+function printEdit(result: EditResult, options: OperatorOptions): void {
   const plain = describeEdit(result).replaceAll("`", "");
   if (result.kind === "refused") throw new Error(plain);
   print(options, result, () => plain);

@@ -1,6 +1,6 @@
 /** Prints `data` as JSON with `--json`, and otherwise the text from `describe`. */
 export function print({ json }: { json?: boolean }, data: unknown, describe: () => string): void {
-  console.log(json ? JSON.stringify(data, null, 2) : inert(describe()));
+  console.log(json ? JSON.stringify(data, null, 2) : terminalSafe(describe()));
 }
 
 /** Aligns rows in columns. The last column is not padded, so it can be long. */
@@ -19,6 +19,6 @@ export function table(rows: string[][]): string {
 /**
  * Replaces control characters, so that text from a harness or a repository cannot send escape codes to the terminal.
  */
-export function inert(text: string): string {
+export function terminalSafe(text: string): string {
   return text.replaceAll("\r\n", "\n").replace(/(?![\n\t])\p{Cc}/gu, "\ufffd");
 }

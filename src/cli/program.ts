@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { Command, InvalidArgumentError, Option } from "commander";
 import { messageOf } from "../host/errors.ts";
 import { STATUSES } from "../run/run.ts";
-import { inert } from "./output.ts";
+import { terminalSafe } from "./output.ts";
 
 const { version, description } = JSON.parse(
   readFileSync(new URL("../../package.json", import.meta.url), "utf8"),
@@ -196,7 +196,7 @@ export async function runCommand(args: string[]): Promise<void> {
   try {
     await program.parseAsync(args, { from: "user" });
   } catch (error) {
-    console.error(inert(messageOf(error)));
+    console.error(terminalSafe(messageOf(error)));
     process.exitCode = 1;
   }
 }

@@ -8,7 +8,7 @@ import { hasFailedVerify } from "../run/outcome.ts";
 import { runSetup, runSolve } from "../runner/run-job.ts";
 import { sessionFiles } from "../runner/turn.ts";
 import { createRedactor, redactData } from "../text/redactor.ts";
-import { type Local, type LocalOptions, locally } from "./locally.ts";
+import { type LocalContext, type LocalOptions, openLocalContext } from "./local-context.ts";
 import { describeOutcome } from "./outcome-text.ts";
 import { print } from "./output.ts";
 import { openSkillSources } from "./skills.ts";
@@ -26,7 +26,7 @@ export async function run(words: string[], options: Options): Promise<void> {
     throw new Error('Give a task, as in: familiard run "fix the failing test"');
 
   const brief = options.brief === undefined ? undefined : await readBrief(options.brief, createRedactor([]));
-  await using local = await locally(options);
+  await using local = await openLocalContext(options);
   const repository = await copyRepository(options.repo ?? ".", local.folder);
   if (repository.hasUncommitted)
     console.error("The run starts from HEAD, and does not see your uncommitted changes.");
@@ -58,7 +58,7 @@ export async function run(words: string[], options: Options): Promise<void> {
   process.exitCode = hasFailedVerify(outcome) || outcome.unverified ? EXIT.failed : EXIT[outcome.status];
 }
 
-async function showPlan(plan: PlannedJob, local: Local, options: Options): Promise<void> {
+async function showPlan(plan: PlannedJob, local: LocalContext, options: Options): Promise<void> {
   const { brief, assignment, dirs, policy, checkout } = plan;
   await using sources = await openSkillSources(local, checkout);
   const skills = await findSkills(brief.familiar.skills, sources);
@@ -77,9 +77,9 @@ async function leaveBranch(
   bundle: string,
   branch: string,
   { root, source }: LocalRepository,
-  { folder }: Local,
+  { folder }: LocalContext,
 ): Promise<string> {
   const work = await Quarantine.receive({ bundle, mirror: source, folder });
-  await work.leaveIn(root, branch);
+  await work.copyToBranch(root, branch);
   return branch;
 }

@@ -5,17 +5,17 @@ import { isSettled, type Run } from "../run/run.ts";
 import { summaryOf } from "../run/view.ts";
 import { detailsOf, type RunSearch, searchRuns } from "../store/run-queries.ts";
 import { cut } from "../text/markdown.ts";
+import { type OperatorContext, type OperatorOptions, openOperatorContext } from "./operator-context.ts";
 import { describeOutcome } from "./outcome-text.ts";
-import { inert, print, table } from "./output.ts";
-import { type Visit, type VisitOptions, visit } from "./visit.ts";
+import { print, table, terminalSafe } from "./output.ts";
 
 const FOLLOW_MS = 250;
 const TITLE_LENGTH = 50;
 
 export async function list(
-  options: VisitOptions & Omit<RunSearch, "repository"> & { repo?: string },
+  options: OperatorOptions & Omit<RunSearch, "repository"> & { repo?: string },
 ): Promise<void> {
-  await using here = await visit(options);
+  await using here = await openOperatorContext(options);
   const runs = (await searchRuns({ ...options, repository: options.repo }, here.store)).items.map(summaryOf);
   const rows = runs.map(({ id, state, caveat, familiar, requestedAt, repository, number, title }) => [
     id,
@@ -32,8 +32,8 @@ export async function list(
   );
 }
 
-export async function show(id: string, options: VisitOptions): Promise<void> {
-  await using here = await visit(options);
+export async function show(id: string, options: OperatorOptions): Promise<void> {
+  await using here = await openOperatorContext(options);
   const run = await detailsOf(await find(id, here), here.store);
   const facts = [
     ["id", run.id],
@@ -57,15 +57,15 @@ export async function show(id: string, options: VisitOptions): Promise<void> {
 }
 
 /** With `json`, each line is a JSON document. */
-export async function logs(id: string, options: VisitOptions & { follow?: boolean }): Promise<void> {
-  await using here = await visit(options);
+export async function logs(id: string, options: OperatorOptions & { follow?: boolean }): Promise<void> {
+  await using here = await openOperatorContext(options);
   for (let cursor: string | undefined; ; await sleep(FOLLOW_MS)) {
     const run = await find(id, here);
     for (const line of await here.store.logs.read(id, cursor)) {
       console.log(
         options.json
           ? JSON.stringify(line)
-          : inert(`${line.at.slice(11, 19)} ${line.type.padEnd(7)}${line.text}`),
+          : terminalSafe(`${line.at.slice(11, 19)} ${line.type.padEnd(7)}${line.text}`),
       );
       cursor = line.cursor;
     }
@@ -73,8 +73,8 @@ export async function logs(id: string, options: VisitOptions & { follow?: boolea
   }
 }
 
-export async function act(verb: RunAction, id: string, options: VisitOptions): Promise<void> {
-  await using here = await visit(options);
+export async function act(verb: RunAction, id: string, options: OperatorOptions): Promise<void> {
+  await using here = await openOperatorContext(options);
   const { isDone, ...result } = await RUN_ACTIONS[verb](
     await find(id, here),
     principalFor(here.stamp.by),
@@ -84,7 +84,7 @@ export async function act(verb: RunAction, id: string, options: VisitOptions): P
   print(options, result, () => result.message);
 }
 
-async function find(id: string, { store }: Visit): Promise<Run> {
+async function find(id: string, { store }: OperatorContext): Promise<Run> {
   const run = await store.runs.get(id);
   if (!run) throw new Error(`There is no run ${id}. familiard runs list shows their ids.`);
   return run;

@@ -3,15 +3,15 @@
 import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
 import { copyRepository } from "../git/local-repository.ts";
-import type { Ask } from "../harness/driver.ts";
+import type { QueryHarness } from "../harness/driver.ts";
 import { jsonQuery } from "../harness/jcode-harness-json.ts";
 import { findSkills, type SkillSources, skillListers } from "../harness/skills.ts";
 import { AsyncDisposableStack, handOver } from "../host/disposal.ts";
 import { messageOf } from "../host/errors.ts";
-import { asker, skillSourcesOf } from "../runner/turn.ts";
+import { harnessQuery, skillSourcesOf } from "../runner/turn.ts";
 import { openSandbox } from "../sandbox/sandbox.ts";
 import { cut } from "../text/markdown.ts";
-import { type Local, type LocalOptions, locally } from "./locally.ts";
+import { type LocalContext, type LocalOptions, openLocalContext } from "./local-context.ts";
 import { print, table } from "./output.ts";
 
 const HARNESS_TIMEOUT_MS = 2 * 60_000;
@@ -100,7 +100,7 @@ export async function wikiBridge(options: LocalOptions): Promise<void> {
  * Opens the sources of a familiar's skills. The harness is started, in a sandbox, only if its built-in skills are
  * needed.
  */
-export async function openSkillSources(local: Local, checkout?: SkillSources["repository"]) {
+export async function openSkillSources(local: LocalContext, checkout?: SkillSources["repository"]) {
   await using resources = new AsyncDisposableStack();
   const source = join(local.folder, "empty");
   await mkdir(source);
@@ -108,8 +108,8 @@ export async function openSkillSources(local: Local, checkout?: SkillSources["re
     await openSandbox({ backend: await local.startBackend(), root: join(local.folder, "asking"), source }),
   );
 
-  const ask: Ask = async (...args) =>
-    asker(sandbox, await local.findHarness(), {
+  const ask: QueryHarness = async (...args) =>
+    harnessQuery(sandbox, await local.findHarness(), {
       deadline: Date.now() + HARNESS_TIMEOUT_MS,
       signal: local.signal,
     })(...args);
@@ -123,7 +123,7 @@ export async function openSkillSources(local: Local, checkout?: SkillSources["re
 
 async function openContext(options: LocalOptions) {
   await using resources = new AsyncDisposableStack();
-  const local = resources.use(await locally(options));
+  const local = resources.use(await openLocalContext(options));
   const copying = copyRepository(options.repo ?? ".", local.folder);
   const repository = await (options.repo === undefined ? copying.catch(() => undefined) : copying);
   const sources = resources.use(

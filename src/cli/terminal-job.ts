@@ -3,14 +3,13 @@ import { importAssignment, writeBrief } from "../brief/brief.ts";
 import { TERMINAL_CONTEXT } from "../brief/context.ts";
 import { parseBrief } from "../brief/validate.ts";
 import type { Familiar } from "../config/config.ts";
-import { FileError } from "../config/file-error.ts";
 import { policyBlock } from "../config/policy.ts";
-import { readTextFile } from "../config/text-file.ts";
+import { FileError, readTextFile } from "../config/text-file.ts";
 import { parseYaml } from "../config/yaml-file.ts";
 import { freshBranch } from "../git/branch-names.ts";
 import type { LocalRepository } from "../git/local-repository.ts";
 import { messageOf } from "../host/errors.ts";
-import { generalLayer, hostsNamedByOperator } from "../policy/layers.ts";
+import { globalLayer, hostsNamedByOperator } from "../policy/layers.ts";
 import { type Layer, mergeLayers } from "../policy/merge.ts";
 import { POLICY_PATHS } from "../policy/policy-file.ts";
 import type { Brief } from "../run/brief.ts";
@@ -19,8 +18,8 @@ import { momentAt } from "../run/trigger.ts";
 import { dirsIn, type SolveJob } from "../runner/job.ts";
 import { cut } from "../text/markdown.ts";
 import type { Redact } from "../text/redactor.ts";
-import type { Local } from "./locally.ts";
-import { inert } from "./output.ts";
+import type { LocalContext } from "./local-context.ts";
+import { terminalSafe } from "./output.ts";
 
 const MAX_BRIEF_MB = 8;
 const TITLE_LENGTH = 72;
@@ -42,7 +41,7 @@ export type PlannedJob = Omit<SolveJob, "harness">;
 export async function terminalJob(
   asked: Brief | string,
   repository: LocalRepository,
-  local: Local,
+  local: LocalContext,
 ): Promise<PlannedJob> {
   const { config, familiar, redact } = local;
   const dirs = dirsIn(local.folder, await local.startBackend());
@@ -53,7 +52,7 @@ export async function terminalJob(
       : fromBrief(asked, familiar, workspace);
 
   const title = cut(assignment.text.trim().split("\n")[0] ?? "", TITLE_LENGTH) || "Work on the task";
-  const layers = [generalLayer(config), ...(await workingTreeLayer(repository))];
+  const layers = [globalLayer(config), ...(await workingTreeLayer(repository))];
   return {
     dirs,
     brief,
@@ -72,7 +71,7 @@ export async function terminalJob(
     environments: config.environments,
     skillsFolder: config.skills,
     emit: ({ type, text }) =>
-      console.error(inert(`${type.padEnd(7)}${redact(text).replaceAll("\n", "\n       ")}`)),
+      console.error(terminalSafe(`${type.padEnd(7)}${redact(text).replaceAll("\n", "\n       ")}`)),
     // There is no later start that could go on from it. The draft's files last as long as the command.
     save: async () => {},
   };

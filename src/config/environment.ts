@@ -5,7 +5,7 @@ import { resolve } from "node:path";
 import { getPrivateKey } from "@probot/get-private-key";
 import dotenv from "dotenv";
 import { z } from "zod";
-import { isPrivateTransport } from "../host/sockets.ts";
+import { isSecureUrl } from "../host/sockets.ts";
 import type { Config } from "./config.ts";
 import { readTextFile } from "./text-file.ts";
 
@@ -30,10 +30,7 @@ const environmentSchema = z.object({
   WEBHOOK_PROXY_URL: z.url({ protocol: /^https?$/, error: "must be an http or https URL." }).optional(),
   GITHUB_API_URL: z
     .url({ abort: true, error: "must be a URL, such as https://HOST/api/v3." })
-    .refine(
-      (url) => isPrivateTransport(new URL(url)),
-      "must use https. Plain http is allowed on loopback only.",
-    )
+    .refine((url) => isSecureUrl(new URL(url)), "must use https. Plain http is allowed on loopback only.")
     .transform((url) => url.replace(/\/+$/, ""))
     .default("https://api.github.com"),
   REDIS_URL: z.url({ protocol: /^rediss?$/, error: "must be a redis:// or rediss:// URL." }).optional(),

@@ -12,6 +12,9 @@ const ROOT_FORMATS: Record<Scope, { word: string; ownerParts: number }> = {
 
 const MAX_PATH_LENGTH = 200;
 
+/** The most characters in an entry's text. */
+export const MAX_ENTRY_LENGTH = 2000;
+
 /** A segment is ASCII only, so that two different keys cannot look alike. */
 const SEGMENT = /^[\w.:+-]*[\w+-]$/;
 

@@ -1,6 +1,5 @@
 import { readFile, stat } from "node:fs/promises";
 import { hasCode } from "../host/errors.ts";
-import { FileError } from "./file-error.ts";
 
 const MAX_CONFIG_MB = 1;
 
@@ -28,5 +27,22 @@ export function decodeText(file: string, bytes: Uint8Array): string {
     return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
   } catch {
     throw FileError.about(file, "is not UTF-8 text; save it again as UTF-8");
+  }
+}
+
+export type Mistake = { line?: number; message: string };
+
+/** An invalid file. The message has one `file:line: message` line for each mistake. */
+export class FileError extends Error {
+  readonly mistakes: Mistake[];
+
+  constructor(file: string, mistakes: Mistake[]) {
+    super(mistakes.map(({ line, message }) => `${file}${line ? `:${line}` : ""}: ${message}`).join("\n"));
+    this.mistakes = mistakes;
+  }
+
+  /** For a mistake that has no line. */
+  static about(file: string, message: string): FileError {
+    return new FileError(file, [{ message }]);
   }
 }

@@ -1,7 +1,7 @@
 import { type Document, isMap, isNode, isScalar, LineCounter, parseDocument, visit } from "yaml";
 import type { z } from "zod";
 import { messageOf } from "../host/errors.ts";
-import { FileError } from "./file-error.ts";
+import { FileError } from "./text-file.ts";
 import { findMisreadValues, findWrongLineEnd, type YamlMistake } from "./yaml-pitfalls.ts";
 
 /** Text copied from a web page often has no-break spaces, which look like ordinary ones. */

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import type { Familiar } from "../config/config.ts";
-import type { Spot } from "../github/comments.ts";
+import type { ReactionTarget } from "../github/comments.ts";
 import type { Cancellation } from "../run/cancellation.ts";
 import type { Handover } from "../run/request.ts";
 import type { Task } from "../run/task.ts";
@@ -11,7 +11,7 @@ import { type Address, type Command, readMentions } from "./mentions.ts";
 /** What a person wants of a familiar. `source` names the comment, review or delivery that says so. */
 export type Intent = { familiar: Familiar; source: string } & (
   | { kind: "command"; command: Command /** The review thread to answer in. */; rootId?: number }
-  | { kind: "run"; task: Task; handover?: Handover; spot?: Spot }
+  | { kind: "run"; task: Task; handover?: Handover; spot?: ReactionTarget }
 );
 
 /** The same whenever that comment, review or delivery is seen again. */

@@ -1,7 +1,7 @@
-import { FileError } from "../config/file-error.ts";
+import { FileError } from "../config/text-file.ts";
 import type { Deps } from "../deps.ts";
 import type { RepoClient } from "../github/app.ts";
-import { type CheckState, checkRun } from "../github/check-runs.ts";
+import { type CheckState, checkRunWrite } from "../github/check-runs.ts";
 import { lookUpRepository } from "../github/repositories.ts";
 import type { PolicyFile } from "../policy/layers.ts";
 import { POLICY_PATHS, readPolicyFile } from "../policy/policy-file.ts";
@@ -40,7 +40,7 @@ export async function checkPolicyChange(
     commit,
     ...redactData(finding, redact),
   };
-  await store.writes.once(check.marker, checkRun(client, check));
+  await store.writes.once(check.marker, checkRunWrite(client, check));
 }
 
 async function changedPolicyPath(

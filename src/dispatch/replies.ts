@@ -1,5 +1,5 @@
 import type { Deps } from "../deps.ts";
-import { comment, reviewReply } from "../github/comments.ts";
+import { commentWrite, reviewReplyWrite } from "../github/comments.ts";
 import { lookUpRepository } from "../github/repositories.ts";
 import { type EffectivePolicy, UnreadablePolicy } from "../policy/policies.ts";
 import type { Request } from "../run/request.ts";
@@ -24,8 +24,8 @@ export async function answer(
   const writeOf = (body: string) => {
     const message = { marker, number: thread.number, body };
     return intent.kind === "command" && intent.rootId
-      ? reviewReply(client, intent.rootId, message)
-      : comment(client, message);
+      ? reviewReplyWrite(client, intent.rootId, message)
+      : commentWrite(client, message);
   };
   await store.writes.once(marker, {
     find: writeOf("").find,

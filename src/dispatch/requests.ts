@@ -1,5 +1,5 @@
 import type { Deps } from "../deps.ts";
-import { showEyes } from "../github/comments.ts";
+import { addEyesReaction } from "../github/comments.ts";
 import { INBOX_LIMIT, MAX_CHECK_FIXES } from "../run/inbox.ts";
 import { fromThread } from "../run/origin.ts";
 import type { Task } from "../run/task.ts";
@@ -56,7 +56,7 @@ export async function submit(
     "Accepted a request",
   );
   if (actorKind !== "system")
-    await showEyes(github.client(thread.repo), thread.number, spot ?? {}).catch((err) =>
+    await addEyesReaction(github.client(thread.repo), thread.number, spot ?? {}).catch((err) =>
       log.warn({ run: id, err }, "Could not react"),
     );
 }

@@ -8,7 +8,7 @@ import { LINK_MODE, listTree, readObjects } from "./trees.ts";
 /** The commits that are reachable from `head`, but not from `start` or `base`. */
 export type CommitRange = { cwd: string; start: string; head: string; base?: string };
 
-export type Link = { path: string; target: string };
+export type Symlink = { path: string; target: string };
 
 /**
  * `paths` are all that any commit changed, and `secrets` are those with a new secret. `links` are the symbolic links
@@ -20,8 +20,8 @@ export type Inspection = {
   commits: number;
   bytes: number;
   paths: string[];
-  links: Link[];
-  newLinks: Link[];
+  links: Symlink[];
+  newLinks: Symlink[];
   /** Those of `paths` that are or were a submodule's pointer. */
   submodules: string[];
   secrets: string[];
@@ -30,7 +30,7 @@ export type Inspection = {
 type NewObject = { id: string; type: string; size: number; path: string };
 
 /** Work that exceeds either limit is not inspected. */
-export const BEYOND_INSPECTION = { commits: 1000, bytes: 1024 ** 3 };
+export const INSPECTION_LIMITS = { commits: 1000, bytes: 1024 ** 3 };
 
 const SUBMODULE_MODE = "160000";
 
@@ -38,7 +38,7 @@ export async function inspect(range: CommitRange, findSecrets: FindSecrets): Pro
   const objects = await newObjects(range);
   const commits = objects.filter(({ type }) => type === "commit").length;
   const bytes = objects.reduce((sum, { size }) => sum + size, 0);
-  if (commits > BEYOND_INSPECTION.commits || bytes > BEYOND_INSPECTION.bytes)
+  if (commits > INSPECTION_LIMITS.commits || bytes > INSPECTION_LIMITS.bytes)
     return {
       isExamined: false,
       commits,
@@ -143,7 +143,10 @@ async function netChangedPaths({ cwd, start, head, base }: CommitRange): Promise
   return after.filter((path) => !wasChanged.has(path) || isTouched.has(path));
 }
 
-async function linksAmong(files: { mode: string; id: string; path: string }[], cwd: string): Promise<Link[]> {
+async function linksAmong(
+  files: { mode: string; id: string; path: string }[],
+  cwd: string,
+): Promise<Symlink[]> {
   const links = files.filter(({ mode }) => mode === LINK_MODE);
   const targets = await readObjects(
     cwd,

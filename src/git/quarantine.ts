@@ -84,7 +84,7 @@ export class Quarantine {
   }
 
   /** Copies the commits to a new branch of a local repository, and changes nothing else there. */
-  async leaveIn(repository: string, branch: string): Promise<void> {
+  async copyToBranch(repository: string, branch: string): Promise<void> {
     await git(["update-ref", "refs/heads/work", this.head], { cwd: this.cwd });
     await git(
       ["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", this.cwd, `work:refs/heads/${branch}`],

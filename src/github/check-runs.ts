@@ -28,7 +28,7 @@ const BUTTONS = {
 
 type Annotation = { path: string; line: number; message: string };
 
-export function checkRun(client: RepoClient, check: Check): Write {
+export function checkRunWrite(client: RepoClient, check: Check): Write {
   const { octokit, where } = client;
   const { marker, name, commit } = check;
   return {

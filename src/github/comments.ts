@@ -5,7 +5,7 @@ import { findMarked, toWritten, withMarker } from "./writes.ts";
 export type Message = { marker: string; number: number; body: string };
 
 /** The write that comments on an issue, or in a pull request's Conversation tab. */
-export function comment(client: RepoClient, { marker, number, body }: Message): Write {
+export function commentWrite(client: RepoClient, { marker, number, body }: Message): Write {
   const { octokit, where } = client;
   const thread = { ...where, issue_number: number };
   return {
@@ -24,7 +24,11 @@ export async function editComment({ octokit, where }: RepoClient, id: number, { 
 }
 
 /** The write that replies in the review thread whose first comment is `rootId`. */
-export function reviewReply(client: RepoClient, rootId: number, { marker, number, body }: Message): Write {
+export function reviewReplyWrite(
+  client: RepoClient,
+  rootId: number,
+  { marker, number, body }: Message,
+): Write {
   const { octokit, where } = client;
   const pull = { ...where, pull_number: number };
   return {
@@ -49,13 +53,13 @@ export async function editReply(
 }
 
 /** What to react to: a comment, an inline review comment or, with neither id, the issue or pull request itself. */
-export type Spot = { commentId?: number; inlineId?: number };
+export type ReactionTarget = { commentId?: number; inlineId?: number };
 
 /** Adds the 👀 reaction. GitHub keeps one reaction of each kind for an account, so repeating this is harmless. */
-export async function showEyes(
+export async function addEyesReaction(
   { octokit, where }: RepoClient,
   issue_number: number,
-  { commentId, inlineId }: Spot,
+  { commentId, inlineId }: ReactionTarget,
 ): Promise<void> {
   const eyes = { ...where, content: "eyes" } as const;
   if (commentId) await octokit.reactions.createForIssueComment({ ...eyes, comment_id: commentId });

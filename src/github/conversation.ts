@@ -8,7 +8,7 @@ import { toInlineComment } from "./reviews.ts";
 import { toAuthor } from "./trust.ts";
 
 /** An issue, comment or review. `what` is its heading, and `changedAt` is at or after its last edit. */
-export type Remark = {
+export type Post = {
   what: string;
   author: Author;
   body: string;
@@ -54,7 +54,7 @@ const threadsPage = z
   })
   .transform(({ repository }) => repository.pullRequest.reviewThreads);
 
-export function listComments({ octokit, where }: RepoClient, issue_number: number): Promise<Remark[]> {
+export function listComments({ octokit, where }: RepoClient, issue_number: number): Promise<Post[]> {
   return octokit.paginate(
     octokit.issues.listComments,
     { ...where, issue_number, per_page: 100 },
@@ -63,14 +63,14 @@ export function listComments({ octokit, where }: RepoClient, issue_number: numbe
 }
 
 /** The REST API does not say when a review was edited, so `changedAt` is infinite for each. */
-export function listReviews({ octokit, where }: RepoClient, pull_number: number): Promise<Remark[]> {
+export function listReviews({ octokit, where }: RepoClient, pull_number: number): Promise<Post[]> {
   return octokit.paginate(octokit.pulls.listReviews, { ...where, pull_number, per_page: 100 }, ({ data }) =>
     data.map((review) => toPost("Review", { ...review, created_at: review.submitted_at })),
   );
 }
 
 /** Lists the comments of unresolved review threads, grouped by thread. The first of each thread has its diff hunk. */
-export async function listUnresolved(client: RepoClient, pull_number: number): Promise<Remark[]> {
+export async function listUnresolved(client: RepoClient, pull_number: number): Promise<Post[]> {
   const { octokit, where } = client;
   const all = await octokit.paginate(octokit.pulls.listReviewComments, {
     ...where,
@@ -95,7 +95,7 @@ export async function listUnresolved(client: RepoClient, pull_number: number): P
 export async function readIssue(
   { octokit, where }: RepoClient,
   issue_number: number,
-): Promise<Remark | undefined> {
+): Promise<Post | undefined> {
   const issue = (await unlessGone(octokit.issues.get({ ...where, issue_number })))?.data;
   // For a transferred issue, GitHub redirects to the other repository, whose contents must not be read.
   const isHere = issue?.html_url.toLowerCase().includes(`/${where.owner}/${where.repo}/`.toLowerCase());
@@ -109,7 +109,7 @@ export function describeThread({ title, body }: { title: string; body: string })
   return `${title.replace(/[<[`]/g, "\\$&")}\n\n${body}`.trim();
 }
 
-function toPost(what: string, { user, body, created_at = "", updated_at = "" }: Item): Remark {
+function toPost(what: string, { user, body, created_at = "", updated_at = "" }: Item): Post {
   const changedAt = Date.parse(updated_at) || Number.POSITIVE_INFINITY;
   return {
     what,

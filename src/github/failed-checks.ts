@@ -1,5 +1,5 @@
 import { proxiedFetch } from "../host/outbound.ts";
-import { isPrivateTransport } from "../host/sockets.ts";
+import { isSecureUrl } from "../host/sockets.ts";
 import { classify } from "../run/errors.ts";
 import type { Repo } from "../run/thread.ts";
 import { withoutTerminalCodes } from "../text/plain.ts";
@@ -30,7 +30,7 @@ export async function failedChecks({ octokit, where, bot }: RepoClient, ref: str
 }
 
 /** The end of a GitHub Actions job's log, or a sentence on why it is unavailable. A job's id equals its check run's. */
-export async function endOfLog(github: GitHubApp, repo: Repo, job_id: number): Promise<string> {
+export async function fetchLogTail(github: GitHubApp, repo: Repo, job_id: number): Promise<string> {
   const { octokit, where } = github.client(repo, "logs");
   try {
     // The log is on another host, so the redirect is followed by hand, without the token.
@@ -40,7 +40,7 @@ export async function endOfLog(github: GitHubApp, repo: Repo, job_id: number): P
       request: { redirect: "manual" },
     });
     const url = new URL(headers.location ?? "");
-    if (!isPrivateTransport(url)) throw new Error("It is not served over https.");
+    if (!isSecureUrl(url)) throw new Error("It is not served over https.");
     const { ok, body } = await proxiedFetch(url.href, { signal: AbortSignal.timeout(LOG_TIMEOUT_MS) });
     if (!ok || !body) throw new Error("It is gone.");
 

@@ -17,7 +17,10 @@ type NewPullRequest = {
 };
 
 /** The write that opens a pull request. The `id` of its result is the pull request's number. */
-export function pullRequest(client: RepoClient, { marker, body, draft, ...fields }: NewPullRequest): Write {
+export function pullRequestWrite(
+  client: RepoClient,
+  { marker, body, draft, ...fields }: NewPullRequest,
+): Write {
   const { octokit, where } = client;
   const open = async (asDraft: boolean) => {
     const { data } = await octokit.pulls.create({

@@ -59,7 +59,7 @@ export type ReviewDraft = {
  * The write that posts a review, which neither approves nor requests changes. GitHub rejects a whole review if one
  * comment is outside the diff, so `plain` is a fallback with no inline comments.
  */
-export function review(
+export function reviewWrite(
   client: RepoClient,
   { marker, number, commit }: { marker: string; number: number; commit: string },
   drafts: { inline: ReviewDraft; plain: ReviewDraft },

@@ -4,7 +4,7 @@ import { messageOf } from "../host/errors.ts";
 import { failure } from "../run/outcome.ts";
 import type { Folders } from "../sandbox/backend.ts";
 import type { Exit } from "../sandbox/process.ts";
-import { type Claim, crash, type Driver, type ReadOut } from "./driver.ts";
+import { crashResult, type Driver, type HarnessResult, type ReadOut } from "./driver.ts";
 
 /** The part of `contracts/result.schema.json` that we read. */
 type ContractResult = {
@@ -40,15 +40,15 @@ export function contractArguments(brief: string, { out }: Folders): string[] {
   return ["--headless", "--context", brief, "--output", `${out}/result.json`];
 }
 
-export async function concludeContract(exit: Exit, readOut: ReadOut): Promise<Claim> {
+export async function concludeContract(exit: Exit, readOut: ReadOut): Promise<HarnessResult> {
   const read = await readResult(readOut);
   if (exit.code === EXIT_CODES.tryAgain)
-    return { ...crash(exit), text: "result" in read ? textOf(read.result) : "", mayRetry: true };
-  if (!Object.values(EXIT_CODES).includes(exit.code)) return crash(exit);
+    return { ...crashResult(exit), text: "result" in read ? textOf(read.result) : "", mayRetry: true };
+  if (!Object.values(EXIT_CODES).includes(exit.code)) return crashResult(exit);
   if ("problem" in read)
     return failure(`The harness exited with code ${exit.code}, but ${read.problem}.`, exit.output);
   const { result, memoryUsed } = read;
-  return { ...claimOf(result, exit), reported: { memoryUsed, findings: result.review.findings } };
+  return { ...toHarnessResult(result, exit), reported: { memoryUsed, findings: result.review.findings } };
 }
 
 async function readResult(
@@ -68,7 +68,7 @@ async function readResult(
 }
 
 /** If the exit code and the result file disagree, the less successful one wins. */
-function claimOf(result: ContractResult, { code }: Exit): Claim {
+function toHarnessResult(result: ContractResult, { code }: Exit): HarnessResult {
   const text = textOf(result);
   if (code === EXIT_CODES.question || result.status === "needs_input") return { status: "question", text };
   if (code === EXIT_CODES.gaveUp || result.status === "failure") {

@@ -52,15 +52,15 @@ export const covenCode: Driver = {
       },
       read,
 
-      async conclude({ exit, claim }, readOut) {
+      async conclude({ exit, result }, readOut) {
         if (/unsupported headless contract version/.test(exit.output))
           return failure(
             "This release of coven-code rejects version-2 briefs, as 0.5.0 to 0.7.0 do. Build its main branch.",
             exit.output,
           );
-        const result = await concludeContract(exit, readOut);
+        const fromFile = await concludeContract(exit, readOut);
         // Its result file concatenates all of its messages, so the answer is taken from the events instead.
-        return result.status === "done" ? claim : result;
+        return fromFile.status === "done" ? result : fromFile;
       },
     };
   },

@@ -21,12 +21,15 @@ export type Driver = {
   hidden: string[];
   /** Files that the harness itself writes in the checkout. They are not part of the run's work. */
   scratch?: string[];
-  builtInSkills?(ask: Ask): Promise<Pick<Skill, "name" | "description">[]>;
+  builtInSkills?(ask: QueryHarness): Promise<Pick<Skill, "name" | "description">[]>;
   start(context: LaunchContext): Launch | Promise<Launch>;
 };
 
 /** Runs the harness's program with `args` in the sandbox, without a model, and returns its output. */
-export type Ask = (args: string[], env?: Record<string, string>) => Promise<Exit & { stdout: string }>;
+export type QueryHarness = (
+  args: string[],
+  env?: Record<string, string>,
+) => Promise<Exit & { stdout: string }>;
 
 /** What a driver is given to start a harness. `inside` has the sandbox's folders as the harness sees them. */
 export type LaunchContext = {
@@ -42,7 +45,7 @@ export type LaunchContext = {
    * symbolic link there.
    */
   write(name: string, content: string | object): Promise<string>;
-  ask: Ask;
+  ask: QueryHarness;
 };
 
 /** What a driver translates a harness's output into. `isPart` marks text that continues in the next event. */
@@ -63,7 +66,7 @@ export type Launch = {
   /** Translates one line of JSON output into events. If this is left out, lines go to the log unchanged. */
   read?(json: unknown): HarnessEvent[];
   /** Decides the final result, for a harness whose events do not tell it all. `readOut` reads a file from `/out`. */
-  conclude?(result: { exit: Exit; claim: Claim }, readOut: ReadOut): Promise<Claim>;
+  conclude?(outcome: { exit: Exit; result: HarnessResult }, readOut: ReadOut): Promise<HarnessResult>;
 };
 
 export type ReadOut = (name: string) => Promise<string | undefined>;
@@ -72,12 +75,12 @@ export type ReadOut = (name: string) => Promise<string | undefined>;
  * How a harness says that it ended. `mayRetry` means that the cause was not the task, so another start may succeed.
  * `reported` has not been validated.
  */
-export type Claim = Verdict & {
+export type HarnessResult = Verdict & {
   mayRetry?: boolean;
   reported?: { memoryUsed?: unknown; findings?: unknown[] };
 };
 
-export function crash({ code, signal, output }: Exit): Claim {
+export function crashResult({ code, signal, output }: Exit): HarnessResult {
   if (signal) return { ...failure(`The harness was killed by ${signal}.`, output), mayRetry: true };
   return failure(`The harness exited with code ${code}.`, output);
 }

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { ConfigError } from "../run/errors.ts";
 import { parseJson } from "../text/json.ts";
-import type { Ask } from "./driver.ts";
+import type { QueryHarness } from "./driver.ts";
 
 // The schemas of what each jcode-harness command prints with `--json`. Unknown fields are allowed.
 
@@ -116,7 +116,7 @@ const SCHEMAS: { [Command in keyof Documents]: z.ZodType<Documents[Command]> } =
  * Returns a function that runs a jcode-harness command and parses its JSON. The exit code is ignored, since a failing
  * command prints a report too.
  */
-export function jsonQuery(ask: Ask, env?: Record<string, string>) {
+export function jsonQuery(ask: QueryHarness, env?: Record<string, string>) {
   return async <Command extends keyof Documents>(
     command: Command,
     ...args: string[]

@@ -14,7 +14,7 @@ export class Printout {
     this.#emit = emit;
   }
 
-  hear(line: string): void {
+  addLine(line: string): void {
     this.end = `${this.end}${line}\n`.slice(-MAX_TAIL_LENGTH);
     // A private key can be redacted only as a whole, so its lines are held back until it ends.
     this.#pending += `${line}\n`;

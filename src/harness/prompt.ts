@@ -1,4 +1,4 @@
-import { MAX_TEXT_LENGTH } from "../memory/text.ts";
+import { MAX_ENTRY_LENGTH } from "../config/memory-keys.ts";
 import type { Brief, MemoryPolicy } from "../run/brief.ts";
 import { type Assignment, TASKS } from "../run/task.ts";
 import type { Folders } from "../sandbox/backend.ts";
@@ -100,6 +100,6 @@ function describeProposals({ write_scopes, repo, installation_id }: MemoryPolicy
   return [
     `- "proposed": [{"key": "repo/${repo}/short-name", "summary": "…"}], to remember something lasting that would help with other tasks, and that the repository does not say.`,
     `A key starts with ${places.join(", or ")}, and goes on in letters, digits, - and /. Use an existing key to correct it.`,
-    `A summary has at most ${MAX_TEXT_LENGTH} characters, and nothing secret or personal. Most tasks need no proposal.`,
+    `A summary has at most ${MAX_ENTRY_LENGTH} characters, and nothing secret or personal. Most tasks need no proposal.`,
   ].join(" ");
 }

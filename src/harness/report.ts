@@ -6,7 +6,7 @@ import { SEVERITIES } from "../config/policy.ts";
 import { hasCode, messageOf } from "../host/errors.ts";
 import type { MemoryClaims, Report } from "../run/outcome.ts";
 import { count } from "../text/plain.ts";
-import type { Claim, ReadOut } from "./driver.ts";
+import type { HarnessResult, ReadOut } from "./driver.ts";
 
 // Reads a harness's report leniently, because a mistake in it must not cost the run its work. An `approval` field on
 // a proposal is ignored: a harness cannot approve its own.
@@ -36,13 +36,16 @@ const ITEMS = {
   }),
 };
 
-export type Reported = { question?: string; report: Report; memory: MemoryClaims; notes: string[] };
+export type HarnessReport = { question?: string; report: Report; memory: MemoryClaims; notes: string[] };
 
 /**
  * Reads the structured output of a harness: `report.json`, and the extra fields of a contract runtime's result. What
  * is invalid is dropped, with a note.
  */
-export async function readReport(reported: Claim["reported"], readOut: ReadOut): Promise<Reported> {
+export async function readReport(
+  reported: HarnessResult["reported"],
+  readOut: ReadOut,
+): Promise<HarnessReport> {
   const notes: string[] = [];
   const parseShape = (name: string, value: unknown) => {
     const { data, error } = reportShape.safeParse(value);

@@ -2,7 +2,7 @@ import { failure, type RunEvent } from "../run/outcome.ts";
 import { MAX_LINE_MB } from "../sandbox/output.ts";
 import type { Exit } from "../sandbox/process.ts";
 import { isRecord, parseJson } from "../text/json.ts";
-import { type Claim, crash, type HarnessEvent, type Launch } from "./driver.ts";
+import { crashResult, type HarnessEvent, type HarnessResult, type Launch } from "./driver.ts";
 
 const MAX_TEXT_LENGTH = 1024 * 1024;
 
@@ -31,7 +31,7 @@ export class Transcript {
     this.#emit = emit;
   }
 
-  hear(line: string, isWhole: boolean): void {
+  addLine(line: string, isWhole: boolean): void {
     const json = isWhole && line.startsWith("{") ? parseJson(line) : undefined;
     if (isRecord(json)) {
       this.#lastJson = line;
@@ -43,14 +43,14 @@ export class Transcript {
   }
 
   /** The result according to the output. Call it once the harness has exited. */
-  claim(exit: Exit): Claim {
+  result(exit: Exit): HarnessResult {
     // A harness may print a single JSON document over several lines.
     const document = this.#end ? undefined : parseJson(this.#unparsed);
     if (isRecord(document)) for (const event of this.#read(document)) this.#handle(event);
     this.#finishMessage();
 
     if (this.#end?.error !== undefined) return failure("The harness reported an error.", this.#end.error);
-    if (exit.code !== 0) return crash({ ...exit, output: exit.output || this.#unparsed });
+    if (exit.code !== 0) return crashResult({ ...exit, output: exit.output || this.#unparsed });
     if (this.#mayLackAnswer)
       return failure(`The harness printed a line longer than the limit of ${MAX_LINE_MB} MB.`, exit.output);
     if (this.#end) return { status: "done", text: this.#answer };

@@ -19,7 +19,7 @@ export async function isDiskFull(folder: string): Promise<boolean> {
 export class DiskStayedFull extends Error {}
 
 /** Runs `step`. If it fails while the disk is full, waits up to five minutes for space and runs it again. */
-export async function outlastFullDisk<T>(
+export async function retryOnFullDisk<T>(
   step: () => Promise<T>,
   { folder, signal, onWait }: { folder: string; signal: AbortSignal; onWait(): void },
 ): Promise<T> {

@@ -8,7 +8,7 @@ import { releasedBy } from "./disposal.ts";
 const LOOPBACK_HOST = /^(localhost|127(\.\d+){3}|\[::1\])$/;
 
 /** Whether a URL is safe for credentials: HTTPS, or plain HTTP on loopback. */
-export function isPrivateTransport(url: URL): boolean {
+export function isSecureUrl(url: URL): boolean {
   return url.protocol === "https:" || (url.protocol === "http:" && LOOPBACK_HOST.test(url.hostname));
 }
 

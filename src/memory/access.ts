@@ -4,17 +4,17 @@ import { scopeOf } from "../config/memory-keys.ts";
 import type { Policy } from "../config/policy.ts";
 import type { Memories } from "../store/memories.ts";
 import type { RepoNamespace } from "../store/memory-records.ts";
-import { editMemorySet, readMemorySet } from "./editing.ts";
 import { type Grants, grantsOf, namespacesByScope, type RunTrust } from "./grants.ts";
 import { MemorySet } from "./memory-set.ts";
 import { followRename } from "./namespaces.ts";
 import { type MemoryFile, recall } from "./recall.ts";
+import { editMemorySet, readMemorySet } from "./storage.ts";
 
 /** Everything about a run that decides which memory it can reach. */
 export type MemoryContext = { namespace: RepoNamespace; familiar: string; runTrust: RunTrust };
 
 /** The memory that a run starts with. A run that may read no scope has no `memory.md`. */
-export type Granted = { grants: Grants; denied: string[]; recollection?: MemoryFile };
+export type GrantedMemory = { grants: Grants; denied: string[]; memoryFile?: MemoryFile };
 
 /** Selects a run's memory, or returns `undefined` when memory is off. */
 export async function grantMemory(
@@ -22,7 +22,7 @@ export async function grantMemory(
   context: MemoryContext,
   policy: Policy,
   task: string,
-): Promise<Granted | undefined> {
+): Promise<GrantedMemory | undefined> {
   const grants = grantsOf(policy, context.runTrust);
   if (!grants) return undefined;
 
@@ -37,7 +37,7 @@ export async function grantMemory(
   return {
     grants,
     denied: sets.flatMap((memory) => memory.denied),
-    recollection: sets.length > 0 ? recall(sets, task) : undefined,
+    memoryFile: sets.length > 0 ? recall(sets, task) : undefined,
   };
 }
 

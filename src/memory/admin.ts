@@ -3,10 +3,10 @@
 import type { Deps } from "../deps.ts";
 import type { Memories } from "../store/memories.ts";
 import { type Entry, type Namespace, namespaceId, type Stamp } from "../store/memory-records.ts";
-import { editMemorySet, readMemorySet } from "./editing.ts";
 import { type EditResult, MODERATION } from "./edits.ts";
 import { locateInNamespace, type MemoryLocation, settingsAt } from "./locations.ts";
 import { type MemorySet, NO_SETTINGS } from "./memory-set.ts";
+import { editMemorySet, readMemorySet } from "./storage.ts";
 
 export type ModerationVerb = keyof typeof MODERATION;
 

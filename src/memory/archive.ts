@@ -1,16 +1,16 @@
 // `familiard memory export` and `import`.
 
 import { z } from "zod";
-import { FileError } from "../config/file-error.ts";
 import { covers, denialProblem, isSameKey } from "../config/memory-keys.ts";
+import { FileError } from "../config/text-file.ts";
 import { messageOf } from "../host/errors.ts";
 import type { Memories } from "../store/memories.ts";
 import { type Entry, namespaceId, type Stamp } from "../store/memory-records.ts";
 import type { Redact } from "../text/redactor.ts";
-import { readMemorySet } from "./editing.ts";
 import { deny, ENTRY_ID, entryProblem, MAX_ENTRIES } from "./edits.ts";
 import { MemorySet, NO_SETTINGS } from "./memory-set.ts";
 import { isInNamespace, rootsOf, withCurrentRoot } from "./namespaces.ts";
+import { readMemorySet } from "./storage.ts";
 
 const FORMAT = 1;
 const MAX_PROBLEMS_SHOWN = 20;

@@ -3,9 +3,9 @@ import { covers, denialProblem, isSameKey, keyProblem } from "../config/memory-k
 import type { Denial, Entry, Stamp } from "../store/memory-records.ts";
 import { inlineCode } from "../text/markdown.ts";
 import type { Redact } from "../text/redactor.ts";
+import { digestOf, textProblem } from "./entry-text.ts";
 import type { MemorySet } from "./memory-set.ts";
 import { isInNamespace, rootsOf } from "./namespaces.ts";
-import { digestOf, textProblem } from "./text.ts";
 
 // The rules for every change to memory, whether a run, a comment or the command line asks for it.
 

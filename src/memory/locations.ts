@@ -4,14 +4,14 @@ import { isSameKey, scopeOf, splitKey } from "../config/memory-keys.ts";
 import type { Deps } from "../deps.ts";
 import type { GitHubApp } from "../github/app.ts";
 import { findRepository, notInstalled } from "../github/repositories.ts";
-import { generalLayer } from "../policy/layers.ts";
+import { globalLayer } from "../policy/layers.ts";
 import { mergeLayers } from "../policy/merge.ts";
 import type { Repo } from "../run/thread.ts";
 import type { Namespace } from "../store/memory-records.ts";
-import { readMemorySet } from "./editing.ts";
 import { ENTRY_ID } from "./edits.ts";
 import { type MemorySettings, NO_SETTINGS } from "./memory-set.ts";
 import { asPrefix, followRename } from "./namespaces.ts";
+import { readMemorySet } from "./storage.ts";
 
 /** `target` is an id or a key in `namespace`. `repo` is set while the App still has access to that repository. */
 export type MemoryLocation = { namespace: Namespace; target: string; repo?: Repo };
@@ -60,7 +60,7 @@ export async function settingsAt(
 ): Promise<MemorySettings> {
   if (repo) return (await policies.of(repo)).policy;
   if (namespace.scope === "repo") return NO_SETTINGS;
-  if (namespace.scope === "familiar_global") return mergeLayers([generalLayer(config)], []).policy;
+  if (namespace.scope === "familiar_global") return mergeLayers([globalLayer(config)], []).policy;
 
   const installation = (await github.installations()).find(({ id }) => id === namespace.installationId);
   if (!installation)

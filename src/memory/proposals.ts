@@ -6,9 +6,9 @@ import { type Stamp, systemStamp } from "../store/memory-records.ts";
 import { cut, inlineCode } from "../text/markdown.ts";
 import { count } from "../text/plain.ts";
 import { loadDenialCheck, type MemoryContext } from "./access.ts";
-import { editMemorySet } from "./editing.ts";
 import { propose, type Refusal, refuse, type Stored } from "./edits.ts";
 import { type Grants, grantsOf, namespacesByScope } from "./grants.ts";
+import { editMemorySet } from "./storage.ts";
 import { describeEdit } from "./wording.ts";
 
 const MAX_PROPOSALS = 20;
@@ -26,7 +26,7 @@ export type ProposingRun = {
  * Validates what a harness reported about memory, and stores the proposals that pass. A run that reports reading a
  * denied key is flagged in the audit log, and all its proposals are dropped.
  */
-export async function judgeClaims(
+export async function processMemoryClaims(
   claims: MemoryClaims,
   run: ProposingRun,
   deps: Deps<"store" | "redact">,

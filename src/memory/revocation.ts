@@ -9,7 +9,7 @@ import { MEMORY_TOPIC } from "../store/notifications.ts";
 import { inlineCode } from "../text/markdown.ts";
 import { firstRevoked, type MemoryContext } from "./access.ts";
 import type { Grants } from "./grants.ts";
-import { judgeClaims } from "./proposals.ts";
+import { processMemoryClaims } from "./proposals.ts";
 
 /** The store tells us of a `forget` at once. A denial in a policy file has to be fetched from GitHub. */
 const POLICY_POLL_MS = 60_000;
@@ -62,7 +62,7 @@ export async function watchMemory(run: Run, given: Given, deps: Deps<"store" | "
 
       const by = { kind: "familiar", name: run.familiar } as const;
       const stamp = { by, at: new Date().toISOString(), run: run.id, thread: describeOrigin(run) };
-      return judgeClaims(claims, { context, granted: grants, policy, stamp }, deps);
+      return processMemoryClaims(claims, { context, granted: grants, policy, stamp }, deps);
     },
 
     [Symbol.dispose]() {

@@ -8,11 +8,11 @@ import type { Memories } from "../store/memories.ts";
 import type { RepoNamespace, Stamp } from "../store/memory-records.ts";
 import { cut } from "../text/markdown.ts";
 import type { MemoryCommand } from "./command-syntax.ts";
-import { editMemorySet, readMemorySet } from "./editing.ts";
 import { type EditResult, ENTRY_ID, MODERATION, propose, refuse } from "./edits.ts";
+import { digestOf } from "./entry-text.ts";
 import { namespacesByScope } from "./grants.ts";
 import { followRename, rootsOf } from "./namespaces.ts";
-import { digestOf } from "./text.ts";
+import { editMemorySet, readMemorySet } from "./storage.ts";
 import { describeEdit, listForThread } from "./wording.ts";
 
 /** A command whose author is already authorized. `id` stays the same when GitHub redelivers it. */

@@ -17,7 +17,7 @@ export function isServed({ installations }: Config, owner: string): boolean {
 }
 
 /** The operator's top-level `policy`, which applies to every repository. */
-export function generalLayer({ policy }: Config): Layer {
+export function globalLayer({ policy }: Config): Layer {
   return { level: "operator", name: `${OPERATOR_FILE}, policy`, block: policy };
 }
 
@@ -60,7 +60,7 @@ function layersForName(fullName: string, config: Config, { installation, reposit
   const layer = (level: Level, name: string, block: PolicyBlock | undefined) =>
     block ? [{ level, name, block }] : [];
   return [
-    generalLayer(config),
+    globalLayer(config),
     ...layer("operator", `${OPERATOR_FILE}, installations.${owner}`, account?.policy),
     ...layer(
       "operator",

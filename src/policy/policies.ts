@@ -1,6 +1,6 @@
 import type { Config } from "../config/config.ts";
-import { FileError } from "../config/file-error.ts";
 import { ALLOW_LEVELS, type Policy } from "../config/policy.ts";
+import { FileError } from "../config/text-file.ts";
 import type { GitHubApp } from "../github/app.ts";
 import { messageOf } from "../host/errors.ts";
 import { ConfigError, classify, TransientError } from "../run/errors.ts";

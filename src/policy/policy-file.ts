@@ -1,6 +1,5 @@
-import { FileError } from "../config/file-error.ts";
 import { installationFile, policyBlock } from "../config/policy.ts";
-import { checkSize, decodeText } from "../config/text-file.ts";
+import { checkSize, decodeText, FileError } from "../config/text-file.ts";
 import { parseYaml } from "../config/yaml-file.ts";
 import type { RepoClient } from "../github/app.ts";
 import { unlessGone } from "../github/errors.ts";

@@ -1,5 +1,5 @@
 import type { Policy } from "../config/policy.ts";
-import { BEYOND_INSPECTION, type Inspection } from "../git/inspection.ts";
+import { INSPECTION_LIMITS, type Inspection } from "../git/inspection.ts";
 import type { Source, Target } from "../run/inputs.ts";
 import { isPublishable, type Outcome } from "../run/outcome.ts";
 import type { Trust } from "../run/request.ts";
@@ -76,7 +76,7 @@ function obstacleOf({
   if (!descendsFromStart)
     return "The work does not build on the commit that the run started from, and a familiar never force-pushes.";
   if (!inspection.isExamined)
-    return `It is too large to be examined: the limit is ${count(BEYOND_INSPECTION.commits, "commit")} and ${BEYOND_INSPECTION.bytes / MB} MB.`;
+    return `It is too large to be examined: the limit is ${count(INSPECTION_LIMITS.commits, "commit")} and ${INSPECTION_LIMITS.bytes / MB} MB.`;
   return undefined;
 }
 

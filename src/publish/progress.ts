@@ -1,8 +1,8 @@
 // A run's status comment and its check runs. Each is made once, and then edited in place.
 
 import type { Deps } from "../deps.ts";
-import { type CheckState, checkRun, editCheckRun } from "../github/check-runs.ts";
-import { comment, editComment } from "../github/comments.ts";
+import { type CheckState, checkRunWrite, editCheckRun } from "../github/check-runs.ts";
+import { commentWrite, editComment } from "../github/comments.ts";
 import { unlessGone } from "../github/errors.ts";
 import { threadOf } from "../run/origin.ts";
 import type { Run } from "../run/run.ts";
@@ -30,7 +30,7 @@ export async function setStatus(
   if (!thread) return;
   const client = github.client(run.repository);
   const message = { marker: `${run.id}:status`, number: thread.number, body };
-  const post = () => store.writes.once(message.marker, comment(client, message));
+  const post = () => store.writes.once(message.marker, commentWrite(client, message));
 
   const { id, isNew } = await post();
   if (isNew || isFirstOnly || (await unlessGone(editComment(client, id, message)))) return;
@@ -51,7 +51,7 @@ export async function setCheck(
   const client = deps.github.client(run.repository);
   const marker = `${run.id}:${role}`;
   const check = commit
-    ? await writes.once(marker, checkRun(client, { ...state, commit, marker, name }))
+    ? await writes.once(marker, checkRunWrite(client, { ...state, commit, marker, name }))
     : await writes.made(marker).then((made) => made && { ...made, isNew: false });
   if (check && !check.isNew) await editCheckRun(client, check.id, state);
 }

@@ -1,6 +1,6 @@
 import { posix } from "node:path";
 import picomatch from "picomatch";
-import type { Link } from "../git/inspection.ts";
+import type { Symlink } from "../git/inspection.ts";
 
 const WORKFLOWS = "/.github/workflows";
 
@@ -20,7 +20,7 @@ const MAX_ALIASES = 200;
  * A test for paths. Patterns are as in `.gitignore`: one with no slash matches at any depth, and a folder brings
  * all that is in it. A path also counts under each name by which `links` lead to it.
  */
-export function protectedBy(patterns: string[], links: Link[] = []): (path: string) => boolean {
+export function protectedBy(patterns: string[], links: Symlink[] = []): (path: string) => boolean {
   const globs = [...BUILT_IN, ...patterns].map((pattern) => {
     const glob = pattern
       .normalize("NFKC")
@@ -55,12 +55,12 @@ export function protectedBy(patterns: string[], links: Link[] = []): (path: stri
 }
 
 /** Whether a link leads out of the repository, or into git's own folder. A `..` after a name may: that can be a link too. */
-export function leadsOut(link: Link): boolean {
+export function leadsOut(link: Symlink): boolean {
   const turnsBack = /(^|\/)\.\.(\/|$)/.test(link.target.replace(/^(\.\.?(\/+|$))+/, ""));
   return posix.isAbsolute(link.target) || turnsBack || /(^\.\.|(^|\/)\.git)(\/|$)/i.test(resolve(link));
 }
 
-export function resolve({ path, target }: Link): string {
+export function resolve({ path, target }: Symlink): string {
   return posix.join(posix.dirname(path), target).replace(/\/$/, "");
 }
 

@@ -2,7 +2,7 @@ import type { Policy } from "../config/policy.ts";
 import type { Deps } from "../deps.ts";
 import type { Quarantine } from "../git/quarantine.ts";
 import { httpStatusOf } from "../github/errors.ts";
-import { pullRequest } from "../github/pull-requests.ts";
+import { pullRequestWrite } from "../github/pull-requests.ts";
 import type { Repository } from "../github/repositories.ts";
 import { messageOf } from "../host/errors.ts";
 import { classify, Interrupted } from "../run/errors.ts";
@@ -103,7 +103,7 @@ async function openPullRequest(
   try {
     const { id, url } = await deps.store.writes.once(
       marker,
-      pullRequest(deps.github.client(repository), fields),
+      pullRequestWrite(deps.github.client(repository), fields),
     );
     return { kind: "opened", pullRequest: { number: id, url }, head: work.head };
   } catch (error) {

@@ -1,6 +1,6 @@
 import type { Deps } from "../deps.ts";
-import { editReply, reviewReply } from "../github/comments.ts";
-import { review } from "../github/reviews.ts";
+import { editReply, reviewReplyWrite } from "../github/comments.ts";
+import { reviewWrite } from "../github/reviews.ts";
 import { classify } from "../run/errors.ts";
 import { pullNumberOf } from "../run/origin.ts";
 import { isComplete } from "../run/outcome.ts";
@@ -76,7 +76,11 @@ async function postOnPullRequest(
 
   if (task.kind === "review" && isComplete(outcome)) {
     const marker = `${id}:review`;
-    const write = review(client, { marker, number, commit: inputs.target.start }, reviewDrafts(run, byline));
+    const write = reviewWrite(
+      client,
+      { marker, number, commit: inputs.target.start },
+      reviewDrafts(run, byline),
+    );
     const written = await unlessRefused("review", store.writes.once(marker, write));
     return { ...posted, review: written?.url, hasSummary: written !== undefined };
   }
@@ -94,7 +98,7 @@ async function postOnPullRequest(
     };
     const written = await unlessRefused(
       "reply",
-      store.writes.once(message.marker, reviewReply(client, rootId, message)),
+      store.writes.once(message.marker, reviewReplyWrite(client, rootId, message)),
     );
     if (!written) continue;
     // After a release, the reply that said "held" is brought up to date.

@@ -29,8 +29,8 @@ export async function chooseInputs(run: RunIn<"queued" | "running">, context: Ru
   const sources = distinctSources([...(earlier?.sources ?? []), ...conversation.sources]);
 
   const { memory, granted } = await chooseMemory(run, sources, context, deps);
-  const recollection = granted?.recollection;
-  const keys = [...new Set([...(earlier?.recalled?.keys ?? []), ...(recollection?.keys ?? [])])];
+  const memoryFile = granted?.memoryFile;
+  const keys = [...new Set([...(earlier?.recalled?.keys ?? []), ...(memoryFile?.keys ?? [])])];
 
   const review =
     run.task.kind === "review"
@@ -58,11 +58,11 @@ export async function chooseInputs(run: RunIn<"queued" | "running">, context: Ru
     signature: await signatureOf(run, context, deps),
     harness: familiar.harness.driver,
     model: familiar.model?.id,
-    recalled: recollection || keys.length > 0 ? { keys, leftOut: recollection?.leftOut ?? 0 } : undefined,
+    recalled: memoryFile || keys.length > 0 ? { keys, leftOut: memoryFile?.leftOut ?? 0 } : undefined,
   };
   const files = {
     "context.md": conversation.text,
-    ...(recollection && { "memory.md": redact(recollection.file) }),
+    ...(memoryFile && { "memory.md": redact(memoryFile.file) }),
   };
   return { inputs, assignment, files, review, memory: { context: memory, grants: granted?.grants, keys } };
 }

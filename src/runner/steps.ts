@@ -1,5 +1,5 @@
 import { messageOf } from "../host/errors.ts";
-import { DISK_IS_FULL, DiskStayedFull, isDiskFull, outlastFullDisk } from "../host/full-disk.ts";
+import { DISK_IS_FULL, DiskStayedFull, isDiskFull, retryOnFullDisk } from "../host/full-disk.ts";
 import { RunFailed } from "../run/errors.ts";
 import { failure, hasFailedVerify, hasPassed, isComplete, type Outcome, withNotes } from "../run/outcome.ts";
 import { TASKS } from "../run/task.ts";
@@ -155,7 +155,7 @@ function isVerifiable(outcome: Outcome): boolean {
 /** Waits for room when a step fails on a full disk. That is for steps after the harness, which is costly to repeat. */
 async function withDiskRoom<T>({ job, signal }: Attempt, step: () => Promise<T>): Promise<T> {
   const onWait = () => job.emit({ type: "stage", text: `Waiting. ${DISK_IS_FULL}` });
-  return outlastFullDisk(step, { folder: job.dirs.root, signal, onWait }).catch((error) => {
+  return retryOnFullDisk(step, { folder: job.dirs.root, signal, onWait }).catch((error) => {
     throw error instanceof DiskStayedFull ? new RunFailed(DISK_IS_FULL) : error;
   });
 }

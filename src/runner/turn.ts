@@ -1,23 +1,23 @@
 import type { HarnessEntry } from "../config/schema.ts";
 import { modelVariables } from "../gateway/apis.ts";
 import { LimitReached } from "../gateway/budget.ts";
-import { type Ask, type Claim, crash, type Launch } from "../harness/driver.ts";
+import { crashResult, type HarnessResult, type Launch, type QueryHarness } from "../harness/driver.ts";
 import { DRIVERS } from "../harness/drivers.ts";
 import type { Harness } from "../harness/harness.ts";
 import { Printout } from "../harness/printout.ts";
 import { writePrompt } from "../harness/prompt.ts";
-import { type Reported, readOut, readReport } from "../harness/report.ts";
+import { type HarnessReport, readOut, readReport } from "../harness/report.ts";
 import { findSkills, type Skill, type SkillSources } from "../harness/skills.ts";
 import { Transcript } from "../harness/transcript.ts";
 import { failure, type Verdict } from "../run/outcome.ts";
-import type { Exposed } from "../sandbox/backend.ts";
-import type { Io } from "../sandbox/process.ts";
+import type { GatewayAddress } from "../sandbox/backend.ts";
+import type { ProcessOptions } from "../sandbox/process.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
 import { readInstructions } from "./instructions.ts";
 import type { Attempt, SolveJob } from "./job.ts";
 import { gitEnvironment } from "./workspace.ts";
 
-export type Turn = Omit<Reported, "question"> & { verdict: Verdict; mayRetry?: boolean };
+export type Turn = Omit<HarnessReport, "question"> & { verdict: Verdict; mayRetry?: boolean };
 
 const ANSWER_KEPT = 4 * 1024 * 1024;
 const WRONG_OPTION = /(unknown|unrecognized|unexpected) (option|argument|subcommand|flag)/i;
@@ -26,8 +26,8 @@ const WRONG_OPTION = /(unknown|unrecognized|unexpected) (option|argument|subcomm
 export async function takeTurn(attempt: Attempt<SolveJob>, repair?: string): Promise<Turn> {
   const { job, sandbox, workspace, gateway, deadline, signal } = attempt;
   const { brief, harness } = job;
-  const ask = asker(sandbox, harness, { deadline, signal });
-  if (repair) await sandbox.renew();
+  const ask = harnessQuery(sandbox, harness, { deadline, signal });
+  if (repair) await sandbox.resetHarnessFolders();
   const [session] = await Promise.all([sessionFiles(job, repair), workspace.hideHarnessFiles()]);
   const skills = await findSkills(brief.familiar.skills, skillSourcesOf(job, ask));
   await writeSession(sandbox, session, skills);
@@ -59,18 +59,18 @@ export async function takeTurn(attempt: Attempt<SolveJob>, repair?: string): Pro
     ...(api && modelVariables(exposed.url, api)),
     ...launch.env,
   };
-  const { mayRetry, reported, ...claim } = await runHarness({ ...launch, env }, exposed, attempt);
+  const { mayRetry, reported, ...result } = await runHarness({ ...launch, env }, exposed, attempt);
   const { question, ...said } = await readReport(reported, (name) => readOut(sandbox.host.out, name));
   const verdict: Verdict =
-    question && claim.status !== "failed" ? { status: "question", text: question } : claim;
+    question && result.status !== "failed" ? { status: "question", text: question } : result;
   return { ...said, notes: [...(launch.notes ?? []), ...said.notes], verdict, mayRetry };
 }
 
 async function runHarness(
   launch: Launch,
-  exposed: Exposed,
+  exposed: GatewayAddress,
   { job, sandbox, gateway, deadline, signal }: Attempt,
-): Promise<Claim> {
+): Promise<HarnessResult> {
   const { command, mounts, adapter } = job.harness;
   const transcript = launch.read && new Transcript(launch.read, job.emit);
   const printout = new Printout(job.emit);
@@ -80,7 +80,7 @@ async function runHarness(
     .run({
       command: [...command, ...launch.args],
       ...{ env: launch.env, stdin: launch.stdin, mounts, isHarness: true, gateway: exposed, deadline },
-      stdout: (line, isWhole) => (transcript ?? printout).hear(line, isWhole),
+      stdout: (line, isWhole) => (transcript ?? printout).addLine(line, isWhole),
       signal: AbortSignal.any([signal, gateway.budget.signal]),
     })
     .catch((error) => {
@@ -95,10 +95,10 @@ async function runHarness(
       `The harness was stopped at its time limit of ${job.policy["limits.timeout"]}. It is \`limits.timeout\` in the policy.`,
     );
 
-  const heard = transcript?.claim(exit) ?? crash(exit);
+  const fromOutput = transcript?.result(exit) ?? crashResult(exit);
   if (
     adapter.testedWith &&
-    heard.status === "failed" &&
+    fromOutput.status === "failed" &&
     gateway.budget.usage.requests === 0 &&
     WRONG_OPTION.test(exit.output)
   )
@@ -107,14 +107,15 @@ async function runHarness(
       exit.output,
     );
 
-  const claim =
-    (await launch.conclude?.({ exit, claim: heard }, (name) => readOut(sandbox.host.out, name))) ?? heard;
+  const result =
+    (await launch.conclude?.({ exit, result: fromOutput }, (name) => readOut(sandbox.host.out, name))) ??
+    fromOutput;
   const modelFailure = gateway.model?.lastFailure;
-  if (modelFailure === undefined) return claim;
+  if (modelFailure === undefined) return result;
   return {
     ...failure("The model's provider gave an error.", modelFailure),
-    mayRetry: claim.mayRetry,
-    reported: claim.reported,
+    mayRetry: result.mayRetry,
+    reported: result.reported,
   };
 }
 
@@ -151,17 +152,20 @@ async function writeSession(sandbox: Sandbox, files: Record<string, string>, ski
 
 type Library = { harness: HarnessEntry; skillsFolder: string; checkout?: SkillSources["repository"] };
 
-export function skillSourcesOf({ harness, skillsFolder, checkout }: Library, ask: Ask): SkillSources {
+export function skillSourcesOf(
+  { harness, skillsFolder, checkout }: Library,
+  ask: QueryHarness,
+): SkillSources {
   const declared = harness.skills.map((name) => ({ name, description: "" }));
   const builtIn = async () => [...declared, ...((await DRIVERS[harness.driver].builtInSkills?.(ask)) ?? [])];
   return { folder: skillsFolder, repository: checkout, builtIn };
 }
 
-export function asker(
+export function harnessQuery(
   sandbox: Sandbox,
   { command, mounts }: Harness,
-  until: Pick<Io, "deadline" | "signal">,
-): Ask {
+  until: Pick<ProcessOptions, "deadline" | "signal">,
+): QueryHarness {
   return async (args, env) => {
     let printed = "";
     const stdout = (line: string) => {

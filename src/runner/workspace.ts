@@ -6,7 +6,7 @@ import { DISK_IS_FULL, isDiskFull } from "../host/full-disk.ts";
 import { RunFailed, TransientError } from "../run/errors.ts";
 import type { Signature } from "../run/inputs.ts";
 import type { Work } from "../run/outcome.ts";
-import type { Io } from "../sandbox/process.ts";
+import type { ProcessOptions } from "../sandbox/process.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
 import { inlineCode } from "../text/markdown.ts";
 import { untrustedInstructions } from "./instructions.ts";
@@ -190,7 +190,7 @@ export class Workspace {
   }
 }
 
-type Options = Pick<Io, "stdout"> & { env?: Record<string, string>; args?: string[] };
+type Options = Pick<ProcessOptions, "stdout"> & { env?: Record<string, string>; args?: string[] };
 
 export function gitEnvironment(
   { author: { name, email } }: Checkout,

@@ -37,19 +37,18 @@ export type CommandSpec = {
   path: string[];
   image?: string;
   isHarness?: boolean;
-  gateway?: Exposed;
+  gateway?: GatewayAddress;
 };
 
 /**
  * A gateway's address inside the sandbox. `loopbackHosts` are the servers on the host's loopback that it forwards to.
  */
-export type Exposed = { url: string; loopbackHosts: string[] };
+export type GatewayAddress = { url: string; loopbackHosts: string[] };
 
 /** One way to isolate commands. In each method, `host` has the paths of the sandbox's folders on the host. */
 export type Backend = {
   /** The host user that runs the commands, if it differs from familiard's own. */
   user?: { uid: number; gid: number };
-  /** In megabytes. */
   diskLimitMb: number;
   /** The paths of the folders as a command sees them. */
   inside(host: Folders): Folders;

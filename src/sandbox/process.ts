@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { constants } from "node:os";
 import { type OnLine, readChunks, readLines, Throttle } from "./output.ts";
 
-export type Io = {
+export type ProcessOptions = {
   /** When to kill the command, in milliseconds since the epoch. */
   deadline: number;
   signal?: AbortSignal;
@@ -37,7 +37,7 @@ const DRAIN_MS = 2000;
  */
 export async function runProcess(
   { argv: [program = "", ...args], env, cwd, cleanUp = [] }: Command,
-  { deadline, signal, stdin, stdout }: Io,
+  { deadline, signal, stdin, stdout }: ProcessOptions,
 ): Promise<Exit> {
   // `detached` starts a new session, with no controlling terminal into which the command could inject input.
   const child = spawn(program, args, {

@@ -5,12 +5,12 @@ import type { Toolchain } from "../config/schema.ts";
 import { proxyVariables } from "../gateway/egress.ts";
 import { AsyncDisposableStack, handOver } from "../host/disposal.ts";
 import { removeTree } from "../host/folders.ts";
-import { type Backend, type Exposed, FOLDERS, type Folders, foldersIn } from "./backend.ts";
+import { type Backend, FOLDERS, type Folders, foldersIn, type GatewayAddress } from "./backend.ts";
 import { watchDisk } from "./disk.ts";
-import { type Exit, type Io, runProcess } from "./process.ts";
+import { type Exit, type ProcessOptions, runProcess } from "./process.ts";
 
 /** A command to run in the sandbox. */
-export type SandboxCommand = Io & {
+export type SandboxCommand = ProcessOptions & {
   command: string[];
   env?: Record<string, string>;
   /** Further host paths to mount, read-only and at the same paths. */
@@ -18,7 +18,7 @@ export type SandboxCommand = Io & {
   /** Also mounts the folders that only a harness may see: `/session`, `/out` and its state. */
   isHarness?: boolean;
   /** The result of `expose`. Without it, the command has no network at all. */
-  gateway?: Exposed;
+  gateway?: GatewayAddress;
 };
 
 export type Sandbox = Awaited<ReturnType<typeof openSandbox>>;
@@ -85,7 +85,7 @@ export async function openSandbox({ backend, root, source, toolchain }: SandboxO
     },
 
     /** Empties `/out` and the state folder, before the harness is started again. */
-    async renew(): Promise<void> {
+    async resetHarnessFolders(): Promise<void> {
       for (const name of ["state", "out"] as const) await removeTree(host[name]).then(() => create(name));
     },
 

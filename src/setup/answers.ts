@@ -6,7 +6,7 @@ import { parseConfig } from "../config/config.ts";
 import { DRIVER_NAMES, type DriverName } from "../config/schema.ts";
 import { DRIVERS } from "../harness/drivers.ts";
 import { messageOf } from "../host/errors.ts";
-import { isPrivateTransport } from "../host/sockets.ts";
+import { isSecureUrl } from "../host/sockets.ts";
 
 export type Flags = Partial<
   Record<
@@ -136,8 +136,7 @@ export async function collectAnswers(flags: Flags, prompt: Prompt) {
 
 function parseUrl(text: string, flag: string): URL {
   const url = URL.parse(text.includes("://") ? text : `https://${text}`);
-  if (!url || !isPrivateTransport(url))
-    throw new Error(`${flag} is an https address, such as https://example.com.`);
+  if (!url || !isSecureUrl(url)) throw new Error(`${flag} is an https address, such as https://example.com.`);
   return url;
 }
 

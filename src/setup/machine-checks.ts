@@ -11,7 +11,7 @@ import { findHarness, type Harness } from "../harness/harness.ts";
 import { findSkills, skillListers } from "../harness/skills.ts";
 import { scratchFolder } from "../host/folders.ts";
 import { createLog } from "../host/log.ts";
-import { asker, skillSourcesOf } from "../runner/turn.ts";
+import { harnessQuery, skillSourcesOf } from "../runner/turn.ts";
 import type { Backend } from "../sandbox/backend.ts";
 import { startBackend } from "../sandbox/backends.ts";
 import { openSandbox } from "../sandbox/sandbox.ts";
@@ -88,7 +88,7 @@ async function checkInSandbox(
   const source = join(folder.path, "empty");
   await mkdir(source);
   await using sandbox = await openSandbox({ backend, root: join(folder.path, "sandbox"), source });
-  const ask = asker(sandbox, harness, { deadline: Date.now() + HARNESS_TIMEOUT_MS });
+  const ask = harnessQuery(sandbox, harness, { deadline: Date.now() + HARNESS_TIMEOUT_MS });
 
   const { testedWith, installHint } = harness.adapter;
   if (testedWith)

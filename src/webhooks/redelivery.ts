@@ -30,7 +30,7 @@ export async function failedDeliveries({ asApp }: GitHubApp, since: number) {
  * Asks GitHub to redeliver what failed, which it never does by itself. A redelivery that fails too is found by the
  * next sweep.
  */
-export async function askForMissed(github: GitHubApp, store: Store, log: Log): Promise<void> {
+export async function redeliverFailed(github: GitHubApp, store: Store, log: Log): Promise<void> {
   await using _lease = await store.lease("redelivery");
   const { redeliveries } = store;
   const now = Date.now();

@@ -1,6 +1,6 @@
-import { editMemorySet } from "../../src/memory/editing.ts";
 import { propose } from "../../src/memory/edits.ts";
 import { NO_SETTINGS } from "../../src/memory/memory-set.ts";
+import { editMemorySet } from "../../src/memory/storage.ts";
 import { said, startStage } from "./stage.ts";
 
 /** Reports every `MARK-word` in any file that the harness can read, apart from the system's programs. */

@@ -9,15 +9,15 @@ import type { Stamp } from "../store/memory-records.ts";
 import { openStore } from "../store/store.ts";
 import { createRedactor } from "../text/redactor.ts";
 
-export type VisitOptions = { config?: string; json?: boolean };
+export type OperatorOptions = { config?: string; json?: boolean };
 
-export type Visit = Awaited<ReturnType<typeof visit>>;
+export type OperatorContext = Awaited<ReturnType<typeof openOperatorContext>>;
 
 /**
  * Opens the store and GitHub for an operator's command. It uses the same configuration as `serve`, which need not be
  * running. With `mayCreateStore`, a missing private store is created.
  */
-export async function visit(options: VisitOptions, { mayCreateStore = false } = {}) {
+export async function openOperatorContext(options: OperatorOptions, { mayCreateStore = false } = {}) {
   const config = await loadConfig(options.config);
   const env = parseEnvironment(await readVariables(), config, { needsModelKeys: false });
   // In the wrong folder, a new empty store would be mistaken for the real one.

@@ -1,7 +1,6 @@
 import { createHash } from "node:crypto";
+import { MAX_ENTRY_LENGTH } from "../config/memory-keys.ts";
 import type { Redact } from "../text/redactor.ts";
-
-export const MAX_TEXT_LENGTH = 2000;
 
 /**
  * Characters that a model would read but an approver would not see. Joiners, direction marks and the emoji variation
@@ -13,8 +12,8 @@ const INVISIBLE =
 /** Returns why a text cannot be stored, worded to follow "The text", or `undefined` if it can. */
 export function textProblem(text: string, redact: Redact): string | undefined {
   if (text.trim() === "") return "is empty";
-  if (text.length > MAX_TEXT_LENGTH)
-    return `has ${text.length} characters, and the limit is ${MAX_TEXT_LENGTH}`;
+  if (text.length > MAX_ENTRY_LENGTH)
+    return `has ${text.length} characters, and the limit is ${MAX_ENTRY_LENGTH}`;
   if (redact(text) !== text) return "holds a secret";
   return INVISIBLE.test(text) ? "holds invisible characters" : undefined;
 }

@@ -20,12 +20,12 @@ export type LocalOptions = {
   json?: boolean;
 };
 
-export type Local = Awaited<ReturnType<typeof locally>>;
+export type LocalContext = Awaited<ReturnType<typeof openLocalContext>>;
 
 /**
  * Sets up one familiar on this machine, with no GitHub and no store. Without a `familiard.yml`, the flags define it.
  */
-export async function locally(options: LocalOptions) {
+export async function openLocalContext(options: LocalOptions) {
   const config = await loadLocalConfig(options);
   const [familiar] = config.familiars;
   if (!familiar) throw new Error(`The configuration has no familiar ${options.familiar}.`);
