@@ -17,6 +17,12 @@ const IN_BOTH = ["sandbox", "containment", "conformance", "harness-skills"].map(
   (name) => `test/${name}.test.ts`,
 );
 
+/**
+ * These compute and start no process, so they get workers of their own, with the optimizing compiler. The fuzzer
+ * also replaces built-in methods, after which V8 stays slow for any test in the same worker.
+ */
+const COMPUTING = ["test/text*.test.ts", "test/{guard-properties,policy-rules}.test.ts"];
+
 const suite = (name, options) => ({
   // Node 20 has no `using`.
   oxc: { target: "node20" },
@@ -30,7 +36,7 @@ const suite = (name, options) => ({
     execArgv: ["--no-opt"],
     testTimeout: 90_000,
     hookTimeout: 60_000,
-    expect: { poll: { timeout: 60_000, interval: 25 } },
+    expect: { poll: { timeout: 60_000, interval: 50 } },
     ...options,
   },
 });
@@ -38,7 +44,8 @@ const suite = (name, options) => ({
 export default defineConfig({
   test: {
     projects: [
-      suite("fast", { include: ["test/*.test.ts"] }),
+      suite("fast", { include: ["test/*.test.ts"], exclude: COMPUTING }),
+      suite("fast", { name: "fast-computing", include: COMPUTING, execArgv: [] }),
       suite("slow", {
         include: ["test/slow/*.test.ts", ...IN_BOTH],
         globalSetup: "test/support/containers.ts",

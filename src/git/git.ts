@@ -1,5 +1,6 @@
 import type { Readable } from "node:stream";
 import { execa } from "execa";
+import { type ProgramResult, runProgram } from "../host/programs.ts";
 import { PermanentError, TransientError } from "../run/errors.ts";
 
 export type Remote = { url: string; token: string };
@@ -23,7 +24,6 @@ type Options = {
 };
 
 const OLDEST_VERSION = "2.34";
-const MAX_BYTES = 256 * 1024 * 1024;
 const TIMEOUT_MS = 30 * 60_000;
 const INHERITED = /^(PATH|(HTTPS?|NO|ALL)_PROXY|GIT_SSL_CA(INFO|PATH)|SSL_CERT_(FILE|DIR))$/i;
 
@@ -33,9 +33,9 @@ const REFUSAL = /returned error: 4(?!08|29)\d\d|repository .*not found|couldn't 
 /** Runs git with none of the host's configuration, and returns its output. */
 export async function git(args: string[], options: Options): Promise<string> {
   const result = await tryGit(args, options);
-  if (!result.failed || result.isMaxBuffer) return result.stdout;
+  if (!result.failed || (result.isTruncated && options.maxOutput)) return result.stdout;
   options.signal?.throwIfAborted();
-  throw gitError(args, result.stderr || (result.shortMessage ?? ""), options);
+  throw gitError(args, result.stderr, options);
 }
 
 export function gitError(args: string[], stderr: string, { remote }: Pick<Options, "remote">): Error {
@@ -44,24 +44,37 @@ export function gitError(args: string[], stderr: string, { remote }: Pick<Option
   return REFUSAL.test(stderr) ? new PermanentError(message) : new RemoteError(message);
 }
 
-export function tryGit(args: string[], options: Options) {
+export async function tryGit(args: string[], options: Options) {
   const { maxOutput, keepsFinalNewline } = options;
-  return execa("git", args, {
-    ...processOptions(options),
-    maxBuffer: maxOutput && { stdout: maxOutput },
-    stripFinalNewline: !keepsFinalNewline,
-  });
+  // No character takes more than four bytes.
+  const result = await runGit(args, options, maxOutput && 4 * maxOutput);
+  const stdout = result.stdout.toString().slice(0, maxOutput);
+  return { ...result, stdout: keepsFinalNewline ? stdout : stdout.replace(/\r?\n$/, "") };
 }
 
 export async function gitBytes(args: string[], options: Options): Promise<Buffer> {
-  const { failed, stdout, stderr } = await execa("git", args, {
-    ...processOptions(options),
-    encoding: "buffer",
-    maxBuffer: MAX_BYTES,
-    stripFinalNewline: false,
-  });
-  if (failed) throw gitError(args, Buffer.from(stderr).toString(), options);
-  return Buffer.from(stdout.buffer, stdout.byteOffset, stdout.length);
+  const { failed, stdout, stderr } = await runGit(args, options);
+  if (failed) throw gitError(args, stderr, options);
+  return stdout;
+}
+
+async function runGit(args: string[], options: Options, maxBytes?: number): Promise<ProgramResult> {
+  const { cwd, input, signal, remote } = options;
+  const common = processOptions(options);
+  if (!remote)
+    return runProgram("git", args, {
+      cwd,
+      input,
+      signal,
+      maxBytes,
+      env: common.env,
+      timeoutMs: common.timeout,
+    });
+
+  // A fetch or push can hang, and must not outlive this process.
+  const result = await execa("git", args, { ...common, stripFinalNewline: false });
+  const stderr = result.stderr?.trimEnd() || (result.shortMessage ?? "");
+  return { failed: result.failed, isTruncated: false, stdout: Buffer.from(result.stdout ?? ""), stderr };
 }
 
 /** Output of any size, piece by piece. */
@@ -114,7 +127,7 @@ function processOptions({ cwd, remote, input, signal, env: given }: Options) {
 
 export async function checkGit(): Promise<string> {
   const { stdout } = await tryGit(["--version"], { cwd: "/" });
-  const version = /\d+\.\d+/.exec(stdout ?? "")?.[0];
+  const version = /\d+\.\d+/.exec(stdout)?.[0];
   if (!version) throw new Error("git is not installed, or does not run. Install it (apt install git).");
   if (version.localeCompare(OLDEST_VERSION, "en", { numeric: true }) < 0) {
     throw new Error(`git ${version} is too old. Install ${OLDEST_VERSION} or later.`);

@@ -1,8 +1,8 @@
 import { mkdir, mkdtemp, readdir, realpath } from "node:fs/promises";
 import { join, relative, sep } from "node:path";
-import { execa } from "execa";
 import { releasedBy } from "./disposal.ts";
 import { hasCode } from "./errors.ts";
+import { runProgram } from "./programs.ts";
 
 /**
  * Creates a private temporary folder in `parent`, which is removed on disposal. Its name has the id of the owning
@@ -32,11 +32,10 @@ export function isWithin(path: string, folder: string): boolean {
  * symbolic links.
  */
 export async function removeTree(path: string): Promise<void> {
-  const quiet = { reject: false, stdio: "ignore" } as const;
-  const firstTry = await execa("rm", ["-rf", path], quiet);
+  const firstTry = await runProgram("rm", ["-rf", path]);
   if (!firstTry.failed) return;
-  await execa("chmod", ["-R", "u+rwX", path], quiet);
-  await execa("rm", ["-rf", path], quiet);
+  await runProgram("chmod", ["-R", "u+rwX", path]);
+  await runProgram("rm", ["-rf", path]);
 }
 
 function isAlive(pid: number): boolean {

@@ -6,6 +6,7 @@ import { fileURLToPath } from "node:url";
 import { execa } from "execa";
 import { expect, onTestFinished } from "vitest";
 import which from "which";
+import { runProgram } from "../../src/host/programs.ts";
 import { listen } from "../../src/host/sockets.ts";
 import { testFolder } from "./folders.ts";
 
@@ -64,8 +65,12 @@ export async function startRedis(folder) {
 
 /** The living processes whose command line holds `text`, with the user that the host sees. */
 export async function processesWith(text) {
-  const { stdout } = await execa("ps", ["-A", "-ww", "-o", "uid=,args="]);
-  const matching = stdout.split("\n").filter((line) => line.includes(text));
+  const { failed, stdout, stderr } = await runProgram("ps", ["-A", "-ww", "-o", "uid=,args="]);
+  if (failed) throw new Error(stderr);
+  const matching = stdout
+    .toString()
+    .split("\n")
+    .filter((line) => line.includes(text));
   return matching.map((line) => ({
     uid: Number.parseInt(line, 10),
     command: line.trim().replace(/^\d+ +/, ""),

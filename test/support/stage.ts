@@ -172,7 +172,7 @@ export async function startStage(options = {}) {
   await start();
 
   /** Waits until familiard has nothing left to do. Each look runs three scripts in Redis, so it looks less often than other polls. */
-  const settled = () => expect.poll(() => service.store.queues.pending(), { interval: 75 }).toBe(0);
+  const settled = () => expect.poll(() => service.store.queues.pending(), { interval: 100 }).toBe(0);
 
   return {
     ...stage,

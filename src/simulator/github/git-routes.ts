@@ -1,6 +1,6 @@
 import { gunzipSync } from "node:zlib";
-import { execa } from "execa";
 import { Hono } from "hono";
+import { runProgram } from "../../host/programs.ts";
 import type { Auth } from "./auth.ts";
 import { movePullRefs } from "./git-storage.ts";
 import { orNotFound, refuse } from "./http.ts";
@@ -25,19 +25,17 @@ export function gitRoutes(world: World, auth: Auth): Hono {
     const protocol = c.req.header("git-protocol");
     const serve = async (input: Uint8Array, ...flags: string[]) => {
       const args = [isPush ? "receive-pack" : "upload-pack", "--stateless-rpc", ...flags, repo.gitDir];
-      const { stdout } = await execa("git", args, {
+      const { failed, stdout, stderr } = await runProgram("git", args, {
         input,
-        encoding: "buffer",
-        maxBuffer: Number.POSITIVE_INFINITY,
-        stripFinalNewline: false,
-        extendEnv: false,
+        maxBytes: Number.POSITIVE_INFINITY,
         env: {
           PATH: process.env.PATH,
           GIT_PROTOCOL: protocol,
           MAY_CHANGE_WORKFLOWS: auth.requireToken(token).permissions.workflows,
         },
       });
-      return Buffer.from(stdout);
+      if (failed) throw new Error(stderr);
+      return stdout;
     };
     const respond = (kind: string, body: Buffer) =>
       new Response(body, { headers: { "content-type": `application/x-${service}-${kind}` } });
