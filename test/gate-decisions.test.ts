@@ -41,6 +41,18 @@ const reading = (trust, more) => ({ sources: [{ what: "a comment", author: "mall
 const held = (words) => ({ kind: "hold", reasons: [expect.stringContaining(words)] });
 
 test.each([
+  [
+    "work that could not be verified",
+    { outcome: { unverified: "The disk is full." } },
+    "not verified. The disk",
+  ],
+  ["a submodule's pointer", { inspection: { paths: ["lib"], submodules: ["lib"] } }, "points to: `lib`"],
+])("%s is held until it is released", (_, facts, words) => {
+  expect(decide(facts)).toMatchObject(held(words));
+  expect(decide({ ...facts, isReleased: true })).toEqual({ kind: "push" });
+});
+
+test.each([
   ["an ordinary change", {}],
   ["a part of the task", { outcome: { status: "partial" } }],
   [

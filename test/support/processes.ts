@@ -77,9 +77,15 @@ export async function processesWith(text) {
   }));
 }
 
+/** For tests that wait for a dead worker's locks to expire. */
+export const SHORT_LOCKS = { jobLockMs: 3000, stalledCheckMs: 300, leaseMs: 2000 };
+
 /** `familiard serve` on a stage, once it is ready or has refused to start. */
-export async function serve(stage, { args = [], env } = {}) {
-  const child = familiard(["serve", ...args], { cwd: stage.folder, env: { ...stage.variables, ...env } });
+export async function serve(stage, { args = [], env, timings } = {}) {
+  const options = { cwd: stage.folder, env: { ...stage.variables, ...env } };
+  const child = timings
+    ? start(process.execPath, [`${ROOT}test/support/serve.mjs`, JSON.stringify(timings)], options)
+    : familiard(["serve", ...args], options);
   await expect.poll(() => child.exitCode !== null || child.printed().includes('"Ready"')).toBe(true);
   stage.github.webhooks.url = /"webhooks":"(.*?)"/.exec(child.printed())?.[1] ?? stage.github.webhooks.url;
   return { child, url: URL.parse(stage.github.webhooks.url)?.origin };

@@ -98,6 +98,7 @@ function conclusionOf(outcome: Outcome, result: PublishResult): [CheckState["con
   if (status === "question") return ["neutral", "Has a question"];
   if (isNotPushed(result)) return ["neutral", result.kind === "held" ? "Held" : "Not published"];
   if (hasFailedVerify(outcome)) return ["failure", "Verification failed"];
+  if (outcome.unverified) return ["neutral", "Not verified"];
   return status === "partial" ? ["neutral", "Partly done"] : ["success", "Done"];
 }
 
@@ -121,9 +122,10 @@ function headline(
     return `**${name} posted [a review](${review}) with ${count(outcome.findings?.length ?? 0, "finding")}.**`;
   if (task.kind === "review") return `**${name} finished a review, but GitHub refused it.**`;
   if (result.kind === "nothing") return `**${name} finished without changing any files.**`;
-  return result.kind === "held"
+  if (result.kind !== "held") return `**${name} made a change that was not published.**`;
+  return result.needsApproval
     ? `**${name} made a change that is held for a maintainer.**`
-    : `**${name} made a change that was not published.**`;
+    : `**${name} made a change that could not be published, and is held.**`;
 }
 
 function explanation(outcome: Outcome): Paragraph[] {

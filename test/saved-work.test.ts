@@ -1,0 +1,275 @@
+import { randomInt } from "node:crypto";
+import { readdir, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { Redis } from "ioredis";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { principalFor, RUN_ACTIONS } from "../src/dispatch/run-actions.ts";
+import { commit } from "../src/simulator/github/git-storage.ts";
+import { startMemoryStage } from "./support/memory.ts";
+import { processesWith, SHORT_LOCKS, serve, startRedis } from "./support/processes.ts";
+import { LOGIN, needsSandbox, said, setStage, startStage, statusOn } from "./support/stage.ts";
+
+// Once a harness has been paid for, no error throws its work away.
+
+const POLICY = ".github/familiars.yml";
+const COUNTED = "pause; echo fixed > fix.txt; finish Fixed.";
+const sleeper = () => `sleep ${randomInt(1e8, 1e9)}`;
+
+/** A model that counts the starts of a harness which calls `pause` once. */
+function counting() {
+  const model = () => ({ say: String(++model.starts) });
+  return Object.assign(model, { starts: 0 });
+}
+
+describe("when Redis is full", () => {
+  async function startOnOwnRedis(options) {
+    let redis = null;
+    const variables = async ({ folder }) => {
+      const { url } = await startRedis(folder);
+      redis = new Redis(url);
+      onTestFinished(() => redis.disconnect());
+      return { REDIS_URL: url };
+    };
+    const stage = await startStage({ ...options, variables });
+    const used = async () => Number(/used_memory:(\d+)/.exec(await redis.info("memory"))[1]);
+    return {
+      stage,
+      leaveFree: async (mb) => redis.config("SET", "maxmemory", (await used()) + mb * 1024 * 1024),
+      fill: () => redis.config("SET", "maxmemory", 1),
+      free: () => redis.config("SET", "maxmemory", 0),
+      refusals: async () =>
+        Number(/errorstat_OOM:count=(\d+)/.exec(await redis.info("errorstats"))?.[1] ?? 0),
+      bundles: () => redis.keys("familiard:bundle:*"),
+      redis,
+    };
+  }
+
+  test("a request that is being dispatched is retried", async () => {
+    const { stage, fill, free, refusals } = await startOnOwnRedis({ timings: SHORT_LOCKS });
+    let hasFilled = false;
+    stage.github.interceptors.push(async ({ path }, proceed) => {
+      if (path.endsWith("/permission") && !hasFilled) hasFilled = await fill();
+      return proceed();
+    });
+    const issue = await stage.assigned({ wait: false });
+    await expect.poll(refusals).toBeGreaterThan(1);
+    await free();
+    await stage.settled();
+    expect(statusOn(issue)).toContain("Cody opened");
+  });
+
+  test("finished work waits for room, and says so", async () => {
+    const { stage, fill, free, leaveFree, redis } = await startOnOwnRedis({
+      harness: "pause; head -c 3000000 /dev/urandom > big; finish Fixed.",
+    });
+    await redis.set("filler", Buffer.alloc(8 * 1024 * 1024));
+    const issue = await stage.assigned({ wait: false });
+    const resume = await stage.paused();
+    await expect.poll(() => said(issue)).toHaveLength(1);
+    await leaveFree(2);
+    resume();
+    await expect.poll(() => statusOn(issue)).toContain("Redis has no room for it");
+    // It has not filled Redis by trying.
+    expect((await fetch(new URL("/readyz", stage.github.webhooks.url))).status).toBe(200);
+    await redis.del("filler");
+    await stage.settled();
+    expect(statusOn(issue)).toContain("Cody opened");
+
+    await stage.setHarness("pause; finish Answered.");
+    const second = await stage.assigned({ wait: false });
+    const resumeSecond = await stage.paused();
+    await expect.poll(() => said(second)).toHaveLength(1);
+    await expect
+      .poll(async () => stage.store().writes.made(`${(await stage.runsOn(second))[0].id}:status`))
+      .toBeDefined();
+    await fill();
+    resumeSecond();
+    await expect.poll(() => statusOn(second)).toContain("Redis has no room for it");
+    await free();
+    await stage.settled();
+    expect(statusOn(second)).toContain("Answered.");
+    expect([...(await stage.runsOn(issue)), ...(await stage.runsOn(second))]).toMatchObject([
+      { starts: 1 },
+      { starts: 1 },
+    ]);
+  });
+
+  test("work that can never fit is offered as a patch", async () => {
+    const { stage, leaveFree, bundles } = await startOnOwnRedis({
+      harness: "head -c 9000000 /dev/urandom > big; echo fixed > fix.txt; finish Fixed.",
+    });
+    await leaveFree(3);
+    expect(statusOn(await stage.assigned())).toMatch(
+      /no room for the work[\s\S]*Only its patch[\s\S]*\+fixed[\s\S]*Fixed\./,
+    );
+    expect(await bundles()).toEqual([]);
+  });
+});
+
+test("work whose verify passes the disk limit is kept, and not verified", async (context) => {
+  needsSandbox(context);
+  const stage = await startStage({
+    config: {
+      sandbox: { limits: { disk_mb: 16 } },
+      policy: { verify: ["head -c 40000000 /dev/zero > junk; sleep 600"], draft: false },
+    },
+  });
+  const issue = await stage.assigned();
+  expect(statusOn(issue)).toMatch(
+    /is held[\s\S]*not verified.*sandbox\.limits\.disk_mb[\s\S]*\+fixed[\s\S]*Fixed\./,
+  );
+  await stage.ask(issue, "@cody release");
+  expect(stage.pulls()).toMatchObject([
+    { body: expect.stringContaining("**Not verified.**"), pull: { draft: true } },
+  ]);
+});
+
+test("a verify that leaves git's lock files, or talks of damage, touches only its own run", async () => {
+  const model = counting();
+  const sabotage = "touch .git/HEAD.lock .git/index.lock; echo 'fatal: bad object, corrupt packfile'";
+  const stage = await startStage({
+    harness: COUNTED,
+    model,
+    config: { policy: { verify: [`${sabotage}; false`] } },
+  });
+  const mirror = join(stage.folder, `data/mirrors/${stage.repo.id}.git`);
+  await stage.setHarness("finish Nothing");
+  await stage.assigned();
+  await writeFile(join(mirror, "witness"), "");
+
+  await stage.setHarness(COUNTED);
+  await stage.assigned();
+  expect(stage.pulls()[0].body).toContain("**Verification failed** after 2 rounds");
+  expect(model.starts).toBe(3);
+
+  await stage.alice.push({ [POLICY]: `verify: ["echo corrupt > .git/HEAD; false"]\n` });
+  await stage.assigned();
+  expect(stage.pulls()[1].body).toContain("**Verification failed**:");
+  expect(model.starts).toBe(4);
+  expect(await readdir(mirror)).toContain("witness");
+});
+
+test("a worker that dies during verify is followed by one that goes on from the saved work", async () => {
+  const [model, slow] = [counting(), sleeper()];
+  const stage = await setStage({
+    harness: COUNTED,
+    model,
+    repo: { files: { [POLICY]: `verify: [${slow}]\n` } },
+  });
+  const options = { timings: SHORT_LOCKS, env: { REDIS_URL: (await startRedis(stage.folder)).url } };
+  const { child } = await serve(stage, options);
+  const issue = await stage.alice.openIssue({ title: "Bug", assignees: [LOGIN] });
+  await expect.poll(() => processesWith(slow)).not.toEqual([]);
+  child.kill("SIGKILL");
+
+  await commit(stage.repo, "refs/heads/main", { [POLICY]: "verify: [grep fixed fix.txt]\n" });
+  await serve(stage, {
+    ...options,
+    env: { ...options.env, FAMILIARD_DATA_DIR: join(stage.folder, "second") },
+  });
+  await expect.poll(() => said(issue).join()).toContain("Cody opened");
+  expect(stage.pulls()[0].body).toMatch(/Fixed\.[\s\S]*\*\*Verified\*\*:\n\n- ✅ `grep fixed fix.txt`/);
+  expect(model.starts).toBe(1);
+});
+
+test("saved work that rests on memory which is forgotten meanwhile is dropped", async () => {
+  const slow = sleeper();
+  const stage = await startMemoryStage({
+    harness: 'cp "$(dirname "$BRIEF")/memory.md" leaked; finish Done',
+    repo: { files: { [POLICY]: `verify: [${slow}]\n` } },
+  });
+  await stage.plant("repo/acme/app/secret", "MARK-secret");
+  const issue = await stage.assigned({ wait: false });
+  await expect.poll(() => processesWith(slow)).not.toEqual([]);
+  await stage.stop();
+
+  await commit(stage.repo, "refs/heads/main", { [POLICY]: "memory: { denied: [repo/acme/app/secret] }\n" });
+  await stage.start();
+  await stage.settled();
+  expect(statusOn(issue)).toContain("Cody opened");
+  expect(await stage.git("show", `${stage.pulls()[0].pull.head}:leaked`)).not.toContain("MARK-secret");
+});
+
+describe("held work", () => {
+  async function holdOnPull(options) {
+    const stage = await startStage({ harness: "echo one > CODEOWNERS; finish Done", ...options });
+    const pull = await stage.openPull();
+    await stage.ask(pull, "@cody fix it");
+    const filesOnBranch = () => stage.git("ls-tree", "--name-only", "feature");
+    return { stage, pull, filesOnBranch, run: async () => (await stage.runsOn(pull))[0] };
+  }
+
+  test("that cannot be rebased under the present policy stays held, with the cause", async () => {
+    const { stage, pull, filesOnBranch } = await holdOnPull();
+    await stage.alice.push({ "b.txt": "b\n" }, pull);
+    await stage.alice.push({ [POLICY]: "environment: gone\n" });
+    await stage.ask(pull, "@cody release");
+    expect(said(pull)[0]).toMatch(/is held[\s\S]*names the environment gone[\s\S]*\+one[\s\S]*To try again/);
+    expect(said(pull)[0]).not.toMatch(/Cody failed|put on top/);
+
+    await stage.alice.push({ [POLICY]: null });
+    await stage.ask(pull, "@cody release");
+    expect(await filesOnBranch()).toBe("CODEOWNERS\nREADME.md\na.txt\nb.txt");
+  });
+
+  test("is released after five rejections and a move of its branch", async () => {
+    const { stage, pull, filesOnBranch } = await holdOnPull();
+    const refusal = stage.fail(/git-receive-pack$/, { status: 403, times: 5 });
+    for (const _ of [1, 2, 3, 4, 5]) await stage.ask(pull, "@cody release");
+    expect(refusal.left).toBe(0);
+    await stage.alice.push({ "b.txt": "b\n" }, pull);
+    await stage.ask(pull, "@cody release");
+    expect(await filesOnBranch()).toBe("CODEOWNERS\nREADME.md\na.txt\nb.txt");
+  });
+
+  test("is published when the process that releases it dies between its writes", async () => {
+    const { stage, filesOnBranch, run } = await holdOnPull({ timings: { leaseMs: 1000 } });
+    const store = stage.store();
+    vi.spyOn(store.inboxes, "resume").mockRejectedValueOnce(new Error("Killed"));
+    const operator = principalFor({ kind: "operator", name: "root" });
+    await expect(RUN_ACTIONS.release(await run(), operator, store)).rejects.toThrow("Killed");
+    await stage.settled();
+    expect(await filesOnBranch()).toContain("CODEOWNERS");
+  });
+});
+
+test("when publishing fails for good, a release tries again, and does not pass for an approval", async () => {
+  const stage = await startStage({ harness: "pause; echo one > CODEOWNERS; finish Done" });
+  const issue = await stage.assigned({ wait: false });
+  const resume = await stage.paused();
+  stage.fail(/GET \/repos\/acme\/app$/, { status: 451, message: "Repository access blocked" });
+  resume();
+  await stage.settled();
+  expect(said(issue)[0]).toMatch(/Publishing it failed[\s\S]*access blocked[\s\S]*To try again/);
+
+  await stage.ask(issue, "@cody release");
+  expect(said(issue)[0]).toContain("protected paths: `CODEOWNERS`");
+  expect(await stage.branches()).toEqual(["main"]);
+
+  stage.fail(/POST .*pulls$/, { status: 403, message: "Not now" });
+  await stage.ask(issue, "@cody release");
+  expect(said(issue)[0]).toContain("GitHub refused the pull request");
+  await stage.ask(issue, "@cody release");
+  expect(stage.pulls()).toHaveLength(1);
+});
+
+test("a default branch that is renamed during a run gets the pull request", async () => {
+  const stage = await startStage({ harness: COUNTED });
+  await stage.assigned({ wait: false });
+  const resume = await stage.paused();
+  await stage.git("branch", "-m", "main", "trunk");
+  stage.repo.defaultBranch = "trunk";
+  resume();
+  await stage.settled();
+  expect(stage.pulls()).toMatchObject([{ pull: { base: "trunk" } }]);
+});
+
+test("moving a submodule's pointer is held", async () => {
+  const stage = await startStage({
+    repo: { files: { "README.md": "", lib: { mode: "160000", content: "1".repeat(40) } } },
+    harness: `git update-index --cacheinfo 160000,${"2".repeat(40)},lib; git commit -qm Move; finish Done`,
+  });
+  expect(statusOn(await stage.assigned())).toMatch(/is held[\s\S]*submodule points to: `lib`/);
+  await stage.setHarness("echo x > x; finish Done");
+  expect(statusOn(await stage.assigned())).toContain("Cody opened");
+});
