@@ -1,12 +1,16 @@
-// Sends deliveries, some twice, while processes are killed and GitHub fails. Then counts each effect on GitHub.
+// Sends deliveries, some twice, while processes are killed, Redis fills up, git hangs and GitHub fails. Then counts
+// each effect on GitHub, and each start of a harness.
 // The seed fixes the requests and the order of the faults. Where each fault lands still depends on timing.
 
+import { createServer } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import { parseArgs } from "node:util";
+import { Redis } from "ioredis";
 import { git } from "../dist/git/git.js";
+import { listen } from "../dist/host/sockets.js";
 import { end, LOGIN, until, withRig } from "./rig.mjs";
 
-const DEFAULTS = { seed: 1, deliveries: 1000, kills: 100, restarts: 10 };
+const DEFAULTS = { seed: 1, deliveries: 1000, kills: 100, restarts: 10, fills: 10, hangs: 10 };
 const { values } = parseArgs({
   options: Object.fromEntries(Object.keys(DEFAULTS).map((name) => [name, { type: "string" }])),
 });
@@ -15,6 +19,9 @@ const plan = Object.fromEntries(
 );
 
 const FAULT_GAP_MS = 2500;
+const FULL_REDIS_MS = 2000;
+/** Longer than familiard waits before it counts a repository as stalled. */
+const HUNG_GIT_MS = 8000;
 const PATIENCE_MS = 15 * 60_000;
 
 function generator(seed) {
@@ -78,10 +85,28 @@ const REQUESTS = [
   },
 ];
 
-// Each run writes something of its own, so that no two make the same commit.
-const harness = 'cat "$2" >> x; sleep 0.3';
+/** The harness and `verify` each call this server with a name for their run. `verify` starts only once the work is saved. */
+const steps = new Map();
+const witness = await listen(
+  createServer((request, response) => {
+    const [, step, run] = request.url.split("/");
+    steps.set(run, [...(steps.get(run) ?? []), step]);
+    response.end();
+  }),
+);
+const { host, port } = new URL(witness.url);
+const announce = (step) =>
+  `bash -c 'exec 3<>/dev/tcp/127.0.0.1/${port}; printf "GET /${step}/$(cat run) HTTP/1.0\\r\\n\\r\\n" >&3; read -r _ <&3'`;
 
-await withRig({ harness, config: { concurrency: 4 } }, async (rig) => {
+// The name also keeps any two runs from making the same commit.
+const harness = `cksum < "$2" | tr " " - > run; ${announce("harness")}; sleep 0.3`;
+const policy = {
+  limits: { concurrent_runs: 6, runs_per_day: 100_000 },
+  network: { run: [host] },
+  verify: [announce("verify"), "sleep 0.5"],
+};
+
+await withRig({ harness, config: { concurrency: 4, policy } }, async (rig) => {
   const { github } = rig;
   const [choose, strike, fail] = [1, 2, 3].map((stream) => generator(plan.seed * 10 + stream));
   const pick = (items, random) => items[Math.floor(random() * items.length)];
@@ -123,9 +148,36 @@ await withRig({ harness, config: { concurrency: 4 } }, async (rig) => {
     await end(alive[name]);
     alive[name] = await starts[name]();
   };
-  const faults = Array.from({ length: plan.kills }, () => pick(["web", "one", "one", "two", "two"], strike));
-  for (let count = 0; count < plan.restarts; count += 1)
-    faults.splice(Math.floor(strike() * faults.length), 0, "redis");
+  const fillRedis = async () => {
+    const redis = new Redis(rig.env.REDIS_URL);
+    await redis.config("SET", "maxmemory", 1);
+    await sleep(FULL_REDIS_MS);
+    await redis.config("SET", "maxmemory", 0);
+    redis.disconnect();
+  };
+  let hang = { path: "none", until: 0 };
+  let hungCalls = 0;
+  github.interceptors.push(async ({ path }, proceed) => {
+    if (!path.startsWith(hang.path) || Date.now() > hang.until) return proceed();
+    hungCalls += 1;
+    await sleep(hang.until - Date.now());
+    return proceed();
+  });
+  const hangGit = () => {
+    hang = { path: `/acme/${pick(places, strike).repo.name}.git/`, until: Date.now() + HUNG_GIT_MS };
+  };
+
+  const faults = Array.from({ length: plan.kills }, () => {
+    const name = pick(["web", "one", "one", "two", "two"], strike);
+    return () => restart(name);
+  });
+  for (const [times, fault] of [
+    [plan.restarts, () => restart("redis")],
+    [plan.fills, fillRedis],
+    [plan.hangs, hangGit],
+  ])
+    for (let count = 0; count < times; count += 1)
+      faults.splice(Math.floor(strike() * faults.length), 0, fault);
 
   // As on GitHub, a delivery that fails is not sent again unless familiard asks.
   const began = Date.now();
@@ -136,11 +188,11 @@ await withRig({ harness, config: { concurrency: 4 } }, async (rig) => {
       await sleep(50);
     }
   };
-  for (const [index, name] of faults.entries())
+  for (const [index, fault] of faults.entries())
     await Promise.all([
       sendUpTo((index + 1) / faults.length),
       sleep(FAULT_GAP_MS),
-      sleep(strike() * 1000).then(() => restart(name)),
+      sleep(strike() * 1000).then(fault),
     ]);
   await sendUpTo(1);
 
@@ -172,6 +224,11 @@ await withRig({ harness, config: { concurrency: 4 } }, async (rig) => {
   tally.lost += places
     .flatMap(({ repo }) => repo.checkRuns)
     .filter(({ status }) => status !== "completed").length;
+  const harnessStarts = [...steps.values()].flat().filter((step) => step === "harness").length;
+  const verified = [...steps.values()].filter((taken) => taken.includes("verify"));
+  const repaid = verified.filter((taken) => taken.lastIndexOf("harness") > taken.indexOf("verify")).length;
+  const resumed = verified.filter((taken) => taken.lastIndexOf("verify") > taken.indexOf("verify")).length;
+  tally.duplicated += repaid;
   const missed = github.webhooks.attempts.filter(({ status }) => status !== 200).length;
   console.log(
     `Seed ${plan.seed}: ${deliveries.length} deliveries for ${counters.length} requests and ${tally.effects} effects, in ${Math.round((Date.now() - began) / 1000)} s.`,
@@ -179,6 +236,13 @@ await withRig({ harness, config: { concurrency: 4 } }, async (rig) => {
   console.log(
     `${plan.kills} SIGKILLs of familiard, ${plan.restarts} of Redis, ${failedWrites} failed writes, ${missed} failed deliveries.`,
   );
+  console.log(
+    `Redis was full ${plan.fills} times, and git hung ${plan.hangs} times, which caught ${hungCalls} calls.`,
+  );
+  console.log(
+    `${harnessStarts} harness starts for ${steps.size} runs. Of the ${verified.length} that saved work, ${resumed} went on from it, and ${repaid} started their harness again.`,
+  );
   console.log(`Lost: ${tally.lost}. Duplicated: ${tally.duplicated}.`);
   process.exitCode = hasEnded && tally.lost + tally.duplicated === 0 ? 0 : 1;
 });
+await witness[Symbol.asyncDispose]();

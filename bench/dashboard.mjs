@@ -1,8 +1,8 @@
 // The runs page with 100,000 stored runs, against the same with 100.
 
 import { createLog } from "../dist/host/log.js";
+import { FULL_ACCESS } from "../dist/run/access.js";
 import { fromThread } from "../dist/run/origin.js";
-import { FULL_ACCESS } from "../dist/run/request.js";
 import { momentAt } from "../dist/run/trigger.js";
 import { openStore } from "../dist/store/store.js";
 import { median, reportTarget, withRig } from "./rig.mjs";

@@ -4,7 +4,17 @@ import { spawnSync } from "node:child_process";
 import { availableParallelism, cpus } from "node:os";
 import { fileURLToPath } from "node:url";
 
-const ALL = ["intake", "latency", "gateway", "scaling", "footprint", "dashboard", "memory", "markdown"];
+const ALL = [
+  "intake",
+  "latency",
+  "gateway",
+  "scaling",
+  "waiting",
+  "footprint",
+  "dashboard",
+  "memory",
+  "markdown",
+];
 const named = process.argv.slice(2);
 
 console.log(`${availableParallelism()} cores of ${cpus()[0].model}, Node.js ${process.version}`);

@@ -2,8 +2,8 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { destinationOf } from "../src/gateway/destinations.ts";
 import { HARNESS_CONFIGURATION } from "../src/harness/drivers.ts";
+import { INSTRUCTION_FILES } from "../src/harness/instructions.ts";
 import { leadsOut, protectedBy } from "../src/publish/protected-paths.ts";
-import { INSTRUCTION_FILES } from "../src/runner/instructions.ts";
 
 fc.configureGlobal({ seed: 5, numRuns: 500 });
 

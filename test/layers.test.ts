@@ -10,7 +10,7 @@ const LAYERS = `cli setup simulator app.ts web webhooks dispatch runner publish 
 const files = readdirSync(`${ROOT}src`, { recursive: true }).filter((path) => /\.(ts|mjs)$/.test(path));
 const importsOf = (file) =>
   Array.from(
-    readFileSync(`${ROOT}src/${file}`, "utf8").matchAll(/(?:from |import\(|import )"(\.[^"]+)"/g),
+    readFileSync(`${ROOT}src/${file}`, "utf8").matchAll(/(?:from |import\(|import )"(\.[^"]+\.ts)"/g),
     ([, path]) => join(dirname(file), path),
   );
 const graph = new Map(files.map((file) => [file, importsOf(file)]));

@@ -55,7 +55,7 @@ test("runs that wait for a slot, and the one that has it, ask Redis nothing unti
 test("a repository with a low limit does not keep a freed slot from another", async () => {
   const stage = await startStage({
     harness: "pause; finish Done",
-    config: { policy: { limits: { concurrent_runs: 2 } } },
+    config: { concurrency: 4, policy: { limits: { concurrent_runs: 2 } } },
   });
   const files = { ".github/familiars.yml": "limits: { concurrent_runs: 1 }\n" };
   const strict = await stage.github.addRepository({
@@ -96,6 +96,7 @@ test.each(["git-upload-pack", "git-receive-pack"])(
   async (service) => {
     const stage = await startStage({
       harness: "pause; echo x > x; finish Done",
+      config: { concurrency: 4 },
       timings: { gitPatienceMs: 300 },
     });
     const other = await stage.github.addRepository({

@@ -5,7 +5,7 @@ import { failedChecks } from "../github/failed-checks.ts";
 import { readPullRequest } from "../github/pull-requests.ts";
 import { lookUpAccess } from "../github/trust.ts";
 import { refusalOf } from "../policy/policies.ts";
-import { FULL_ACCESS } from "../run/request.ts";
+import { FULL_ACCESS } from "../run/access.ts";
 import type { CheckTrigger, ThreadTrigger } from "../run/trigger.ts";
 import { policyOrRefusal } from "./replies.ts";
 import { submit } from "./requests.ts";

@@ -1,5 +1,6 @@
+import { lowerAccess } from "../run/access.ts";
 import { fromThread, subjectOf } from "../run/origin.ts";
-import { lowerAccess, type Request } from "../run/request.ts";
+import type { Request } from "../run/request.ts";
 import { type EndedRun, isActive, type Run } from "../run/run.ts";
 import { joinTasks } from "../run/task.ts";
 import type { Thread } from "../run/thread.ts";

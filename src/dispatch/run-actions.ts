@@ -1,9 +1,10 @@
 // What can be done to a run, whether from a thread, a button, the dashboard, the API or the command line.
 
 import { createHash } from "node:crypto";
+import { type Access, FULL_ACCESS, lowerAccess } from "../run/access.ts";
 import { wasReleasedAt } from "../run/lifecycle.ts";
 import { describeOrigin, inboxKeyOf, type Provenance } from "../run/origin.ts";
-import { type Access, type Actor, FULL_ACCESS, lowerAccess } from "../run/request.ts";
+import type { Actor } from "../run/request.ts";
 import { isSettled, type Run } from "../run/run.ts";
 import { type Moment, momentAt } from "../run/trigger.ts";
 import type { Store } from "../store/store.ts";

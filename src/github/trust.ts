@@ -1,4 +1,4 @@
-import { type Access, FULL_ACCESS } from "../run/request.ts";
+import { type Access, FULL_ACCESS } from "../run/access.ts";
 import type { Author, Repo } from "../run/thread.ts";
 import type { RepoClient } from "./app.ts";
 import { unlessGone } from "./errors.ts";

@@ -1,4 +1,4 @@
-import type { RunEvent } from "../run/outcome.ts";
+import type { LogEvent } from "../run/outcome.ts";
 
 const MAX_TAIL_LENGTH = 8000;
 const MAX_KEY_LENGTH = 16_000;
@@ -7,10 +7,10 @@ const MAX_KEY_LENGTH = 16_000;
 export class Printout {
   /** The end of the output, to show if the harness fails. */
   end = "";
-  readonly #emit: (event: RunEvent) => void;
+  readonly #emit: (event: LogEvent) => void;
   #pending = "";
 
-  constructor(emit: (event: RunEvent) => void) {
+  constructor(emit: (event: LogEvent) => void) {
     this.#emit = emit;
   }
 

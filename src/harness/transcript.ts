@@ -1,4 +1,4 @@
-import { failure, type RunEvent } from "../run/outcome.ts";
+import { failure, type LogEvent } from "../run/outcome.ts";
 import { MAX_LINE_MB } from "../sandbox/output.ts";
 import type { Exit } from "../sandbox/process.ts";
 import { isRecord, parseJson } from "../text/json.ts";
@@ -12,7 +12,7 @@ const MAX_TEXT_LENGTH = 1024 * 1024;
  */
 export class Transcript {
   readonly #read: NonNullable<Launch["read"]>;
-  readonly #emit: (event: RunEvent) => void;
+  readonly #emit: (event: LogEvent) => void;
   #answer = "";
   /**
    * The message that is being streamed. It is emitted only when complete, so that a secret split across two parts is
@@ -26,7 +26,7 @@ export class Transcript {
   #hasEvents = false;
   #lastJson = "";
 
-  constructor(read: NonNullable<Launch["read"]>, emit: (event: RunEvent) => void) {
+  constructor(read: NonNullable<Launch["read"]>, emit: (event: LogEvent) => void) {
     this.#read = read;
     this.#emit = emit;
   }

@@ -2,7 +2,7 @@
 
 import { SCOPES, type Scope } from "../config/memory-keys.ts";
 import type { Policy } from "../config/policy.ts";
-import type { Trust } from "../run/request.ts";
+import type { Trust } from "../run/access.ts";
 import type { Namespace, RepoNamespace } from "../store/memory-records.ts";
 
 /** The facts about a run that decide its grants, besides the policy. `trust` is the requester's. */

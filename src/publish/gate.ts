@@ -1,8 +1,8 @@
 import type { Policy } from "../config/policy.ts";
 import { INSPECTION_LIMITS, type Inspection } from "../git/inspection.ts";
+import type { Trust } from "../run/access.ts";
 import type { Source, Target } from "../run/inputs.ts";
 import { isPublishable, type Outcome } from "../run/outcome.ts";
-import type { Trust } from "../run/request.ts";
 import { cut, inlineCode } from "../text/markdown.ts";
 import { count } from "../text/plain.ts";
 import { sanitize } from "../text/sanitize.ts";

@@ -1,5 +1,5 @@
 import type { Scope } from "../config/memory-keys.ts";
-import type { Trust } from "./request.ts";
+import type { Trust } from "./access.ts";
 
 /** The part of `contracts/session-brief.schema.json` that we write. */
 export type Brief = {

@@ -1,5 +1,6 @@
+import type { Trust } from "./access.ts";
 import { type Cancellation, findCancellation } from "./cancellation.ts";
-import type { Handover, Request, Trust } from "./request.ts";
+import type { Handover, Request } from "./request.ts";
 import { joinTasks } from "./task.ts";
 import { isBefore, type Moment } from "./trigger.ts";
 

@@ -1,6 +1,6 @@
 import type { Policy } from "../config/policy.ts";
+import type { Trust } from "./access.ts";
 import type { Brief } from "./brief.ts";
-import type { Trust } from "./request.ts";
 
 /** What a run was given to work with. The gate judges its work by these. */
 export type RunInputs = {

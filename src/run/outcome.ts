@@ -74,7 +74,7 @@ export type MemoryReport = {
 };
 
 /** A line of a run's log: a stage that began, or what the harness said, did or used. */
-export type RunEvent = { type: "stage" | "text" | "tool" | "usage" | "output"; text: string };
+export type LogEvent = { type: "stage" | "text" | "tool" | "usage" | "output"; text: string };
 
 export function failure(cause: string, detail?: string): Verdict & { status: "failed" } {
   return { status: "failed", text: "", cause, detail };

@@ -1,4 +1,4 @@
-import type { Allow } from "../config/policy.ts";
+import type { Access } from "./access.ts";
 import type { Provenance } from "./origin.ts";
 import type { Task } from "./task.ts";
 import type { Moment } from "./trigger.ts";
@@ -26,18 +26,3 @@ export type Request = Provenance & {
 export type Handover = "opened" | "assigned" | `labeled ${string}`;
 
 export type Actor = { kind: "person" | "familiar" | "operator" | "system"; name: string };
-
-export type Trust = "maintainer" | "collaborator" | "external";
-
-/** What a person may do on a repository. `needsAllow` is the strictest `allow` that lets them start a run. */
-export type Access = { trust: Trust; needsAllow: Allow; userId?: number };
-
-export const FULL_ACCESS: Access = { trust: "maintainer", needsAllow: "write" };
-
-const TRUST_ORDER: Trust[] = ["external", "collaborator", "maintainer"];
-
-/** The access of a request that continues an earlier one. It is never more trusted than that was. */
-export function lowerAccess(earlier: Access, later: Access): Access {
-  const isEarlierLower = TRUST_ORDER.indexOf(earlier.trust) < TRUST_ORDER.indexOf(later.trust);
-  return isEarlierLower ? { ...later, trust: earlier.trust } : later;
-}

@@ -5,7 +5,7 @@ import type { BudgetOptions } from "../gateway/budget.ts";
 import type { Gateway } from "../gateway/gateway.ts";
 import type { Harness } from "../harness/harness.ts";
 import type { Brief } from "../run/brief.ts";
-import type { MemoryClaims, Outcome, RunEvent } from "../run/outcome.ts";
+import type { LogEvent, MemoryClaims, Outcome } from "../run/outcome.ts";
 import type { Assignment } from "../run/task.ts";
 import { type Backend, foldersIn } from "../sandbox/backend.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
@@ -22,7 +22,7 @@ export type Job = Pick<BudgetOptions, "spent" | "record"> & {
   environments: Record<string, Toolchain>;
   /** What an earlier start of the same run has saved. */
   saved?: Draft;
-  emit(event: RunEvent): void;
+  emit(event: LogEvent): void;
   /** Puts a draft where no later failure can take it. */
   save(draft: Draft): Promise<void>;
 };

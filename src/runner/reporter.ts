@@ -2,7 +2,7 @@ import type { Deps } from "../deps.ts";
 import { poll } from "../host/timers.ts";
 import { type ProgressDeps, showNotice } from "../publish/progress.ts";
 import type { Notice } from "../publish/render/notices.ts";
-import type { RunEvent } from "../run/outcome.ts";
+import type { LogEvent } from "../run/outcome.ts";
 import type { Run } from "../run/run.ts";
 import { cut } from "../text/markdown.ts";
 import { count } from "../text/plain.ts";
@@ -24,7 +24,7 @@ export type Reporter = ReturnType<typeof startReporter>;
 export function startReporter(run: Run, deps: ProgressDeps & Deps<"redact">) {
   const { store, redact } = deps;
   const shown = (text: string) => cut(redact(text), EVENT_LENGTH);
-  const buffered: RunEvent[] = [];
+  const buffered: LogEvent[] = [];
   let skippedLines = 0;
   let steps: string[] = [];
   let shownSteps = steps;
@@ -33,7 +33,7 @@ export function startReporter(run: Run, deps: ProgressDeps & Deps<"redact">) {
   let lastEdit = showNotice(run, { kind: "working", steps }, deps);
 
   const flush = async () => {
-    const marker: RunEvent = {
+    const marker: LogEvent = {
       type: "stage",
       text: `[${count(skippedLines, "line")} skipped: the output came too fast]`,
     };
@@ -63,7 +63,7 @@ export function startReporter(run: Run, deps: ProgressDeps & Deps<"redact">) {
   return {
     announce,
 
-    emit({ type, text }: RunEvent): void {
+    emit({ type, text }: LogEvent): void {
       const event = { type, text: text.slice(0, REDACTED_LENGTH) };
       if (buffered.push(event) > EVENTS_PER_FLUSH)
         skippedLines += buffered.shift()?.text.split("\n").length ?? 0;

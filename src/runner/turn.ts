@@ -4,6 +4,7 @@ import { LimitReached } from "../gateway/budget.ts";
 import { crashResult, type HarnessResult, type Launch, type QueryHarness } from "../harness/driver.ts";
 import { DRIVERS } from "../harness/drivers.ts";
 import type { Harness } from "../harness/harness.ts";
+import { readInstructions } from "../harness/instructions.ts";
 import { Printout } from "../harness/printout.ts";
 import { writePrompt } from "../harness/prompt.ts";
 import { type HarnessReport, readOut, readReport } from "../harness/report.ts";
@@ -13,7 +14,6 @@ import { failure, type Verdict } from "../run/outcome.ts";
 import type { GatewayAddress } from "../sandbox/backend.ts";
 import type { ProcessOptions } from "../sandbox/process.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
-import { readInstructions } from "./instructions.ts";
 import type { Attempt, SolveJob } from "./job.ts";
 import { gitEnvironment } from "./workspace.ts";
 

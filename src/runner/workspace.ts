@@ -2,6 +2,7 @@ import { open } from "node:fs/promises";
 import { GitError, git } from "../git/git.ts";
 import { readBundleHeader } from "../git/quarantine.ts";
 import type { Driver } from "../harness/driver.ts";
+import { untrustedInstructions } from "../harness/instructions.ts";
 import { DISK_IS_FULL, isDiskFull } from "../host/full-disk.ts";
 import { RunFailed, TransientError } from "../run/errors.ts";
 import type { Signature } from "../run/inputs.ts";
@@ -9,7 +10,6 @@ import type { Work } from "../run/outcome.ts";
 import type { ProcessOptions } from "../sandbox/process.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
 import { inlineCode } from "../text/markdown.ts";
-import { untrustedInstructions } from "./instructions.ts";
 import { scriptOf } from "./workspace-scripts.ts";
 
 /** Where a run starts, and whose commits it makes. */

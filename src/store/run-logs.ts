@@ -1,11 +1,11 @@
 import type { Redis } from "ioredis";
-import type { RunEvent } from "../run/outcome.ts";
+import type { LogEvent } from "../run/outcome.ts";
 
 export const LOG_RETENTION_DAYS = 7;
 const LINES_KEPT = 2000;
 
 /** `cursor` is what to read on from. */
-export type LogLine = RunEvent & { at: string; cursor: string };
+export type LogLine = LogEvent & { at: string; cursor: string };
 
 /** The latest events of each run. They are redacted before they come here. */
 export class RunLogs {
@@ -15,7 +15,7 @@ export class RunLogs {
     this.#redis = redis;
   }
 
-  async append(id: string, events: RunEvent[]): Promise<void> {
+  async append(id: string, events: LogEvent[]): Promise<void> {
     const transaction = this.#redis.multi();
     for (const event of events)
       transaction.xadd(keyOf(id), "MAXLEN", LINES_KEPT, "*", "event", JSON.stringify(event));

@@ -1,7 +1,7 @@
 import { DEFAULT_POLICY } from "../../src/config/policy.ts";
+import { FULL_ACCESS } from "../../src/run/access.ts";
 import { createRun, transition } from "../../src/run/lifecycle.ts";
 import { fromThread } from "../../src/run/origin.ts";
-import { FULL_ACCESS } from "../../src/run/request.ts";
 
 // Plain data for the tests of decisions.
 

@@ -1,12 +1,14 @@
 import { git } from "../git/git.ts";
 import { LINK_MODE, readFiles } from "../git/trees.ts";
-import type { Checkout } from "./workspace.ts";
+
+/** A bare repository, the commit that a run starts on, and that of the default branch. */
+type Commits = { source: string; start: string; trusted: string };
 
 /** Harnesses and their models take these as orders, in any folder. */
 export const INSTRUCTION_FILES = ["AGENTS.md", "AGENTS.override.md", "CLAUDE.md", "CLAUDE.local.md"];
 
 /** `instructions.md`: the policy's, then the default branch's own. */
-export async function readInstructions({ source, trusted }: Checkout, fromPolicy: string): Promise<string> {
+export async function readInstructions({ source, trusted }: Commits, fromPolicy: string): Promise<string> {
   const files = await readFiles(source, trusted, ["AGENTS.md", "CLAUDE.md"]);
   // One is often a link to the other.
   const distinct = [...files].filter(
@@ -19,7 +21,7 @@ export async function readInstructions({ source, trusted }: Checkout, fromPolicy
 
 /** The instruction files and harness `configuration`, in any folder, that differ from the default branch's. Links always count, since their target may differ. */
 export async function untrustedInstructions(
-  { source, trusted, start }: Checkout,
+  { source, trusted, start }: Commits,
   configuration: string[],
 ): Promise<string[]> {
   if (start === trusted) return [];
