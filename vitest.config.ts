@@ -44,7 +44,8 @@ const suite = (name, options) => ({
 export default defineConfig({
   test: {
     projects: [
-      suite("fast", { include: ["test/*.test.ts"], exclude: COMPUTING }),
+      // A private CA of this machine's would slow down every start of Node, and these tests reach only loopback.
+      suite("fast", { include: ["test/*.test.ts"], exclude: COMPUTING, env: { NODE_EXTRA_CA_CERTS: "" } }),
       suite("fast", { name: "fast-computing", include: COMPUTING, execArgv: [] }),
       suite("slow", {
         include: ["test/slow/*.test.ts", ...IN_BOTH],

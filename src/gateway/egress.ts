@@ -80,14 +80,3 @@ export function createEgress(
     },
   };
 }
-
-/** The environment variables that make npm, pip, git and most other programs use the proxy. */
-export function proxyVariables(url: string): Record<string, string> {
-  const variables = { HTTP_PROXY: url, HTTPS_PROXY: url, NO_PROXY: "localhost,127.0.0.1,::1" };
-  return Object.fromEntries(
-    Object.entries(variables).flatMap(([name, value]) => [
-      [name, value],
-      [name.toLowerCase(), value],
-    ]),
-  );
-}

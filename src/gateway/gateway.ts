@@ -12,6 +12,9 @@ const LOOPBACK_SERVER = /^(localhost|127\.0\.0\.1):\d+$/i;
 
 export type Stage = "setup" | "harness" | "verify";
 
+/** `authority` gives the certificate that the stage's commands must trust, if the gateway ends TLS for any host. */
+export type StageServer = { server: Server; loopbackHosts: string[]; authority?: () => Promise<string> };
+
 type GatewayOptions = Pick<BudgetOptions, "spent" | "record"> & {
   model?: Upstream;
   policy: Policy;
@@ -37,7 +40,7 @@ export class Gateway {
   }
 
   /** Creates the server for one stage. The caller starts and closes it. Only the harness stage can reach the model. */
-  serverFor(stage: Stage): { server: Server; loopbackHosts: string[] } {
+  serverFor(stage: Stage): StageServer {
     const { policy, operatorHosts } = this.#options;
     const setting = stage === "setup" ? "network.setup" : "network.run";
     const egress = createEgress({ hosts: policy[setting], operators: operatorHosts }, setting, (blocked) => {

@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { chmod } from "node:fs/promises";
 import type { Server } from "node:http";
 import { join } from "node:path";
+import type { ClientTrust } from "../gateway/client-variables.ts";
 import { AsyncDisposableStack, handOver } from "../host/disposal.ts";
 import { createCloser, socketPath } from "../host/sockets.ts";
 import type { Command } from "./process.ts";
@@ -43,7 +44,7 @@ export type CommandSpec = {
 /**
  * A gateway's address inside the sandbox. `loopbackHosts` are the servers on the host's loopback that it forwards to.
  */
-export type GatewayAddress = { url: string; loopbackHosts: string[] };
+export type GatewayAddress = { url: string; loopbackHosts: string[]; trust?: ClientTrust };
 
 /** One way to isolate commands. In each method, `host` has the paths of the sandbox's folders on the host. */
 export type Backend = {
@@ -117,9 +118,14 @@ export async function exposeOnSocket(server: Server, host: Folders) {
   return handOver(resources, { url: `http://127.0.0.1:${GATEWAY_PORT}` });
 }
 
+/** `NODE_EXTRA_CA_CERTS` makes Node 20 several times slower to start. The relay needs none, and restores it for its child. */
+const WITHOUT_CERTIFICATES =
+  'export RELAYED_CA_CERTS="$NODE_EXTRA_CA_CERTS"; unset NODE_EXTRA_CA_CERTS; exec "$0" "$@"';
+
 /** Wraps the command in `relay.mjs` if it may reach the gateway. */
-export function withRelay({ command, gateway }: CommandSpec): string[] {
+export function withRelay({ command, env, gateway }: CommandSpec): string[] {
   const { tools } = SANDBOX_PATHS;
   const relay = [`${tools}/bin/node`, `${tools}/relay.mjs`, `${tools}/${GATEWAY_SOCKET}`, `${GATEWAY_PORT}`];
-  return gateway ? [...relay, gateway.loopbackHosts.join(" "), ...command] : command;
+  const launcher = env.NODE_EXTRA_CA_CERTS ? ["/bin/sh", "-c", WITHOUT_CERTIFICATES] : [];
+  return gateway ? [...launcher, ...relay, gateway.loopbackHosts.join(" "), ...command] : command;
 }

@@ -46,7 +46,9 @@ await Promise.allSettled(
   (hosts.match(/\S+/g) ?? []).map((host) => relay(host.replace(/.*:/, ""), () => tunnel(host))),
 );
 
-const child = spawn(program, args, { stdio: "inherit" });
+const { RELAYED_CA_CERTS, ...env } = process.env;
+if (RELAYED_CA_CERTS) env.NODE_EXTRA_CA_CERTS = RELAYED_CA_CERTS;
+const child = spawn(program, args, { stdio: "inherit", env });
 child.on("exit", (code, signal) => process.exit(code ?? 128 + constants.signals[signal ?? "SIGKILL"]));
 child.on("error", (error) => {
   console.error(`Cannot start ${program}: ${error.message}`);

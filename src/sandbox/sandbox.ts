@@ -1,8 +1,9 @@
 import { chmod, chown, copyFile, mkdir, rename, writeFile } from "node:fs/promises";
-import type { Server } from "node:http";
 import { dirname, join } from "node:path";
 import type { Toolchain } from "../config/schema.ts";
-import { proxyVariables } from "../gateway/egress.ts";
+import { withGateway } from "../gateway/client-variables.ts";
+import type { StageServer } from "../gateway/gateway.ts";
+import { trustFiles } from "../gateway/trusted-certificates.ts";
 import { AsyncDisposableStack, handOver } from "../host/disposal.ts";
 import { removeTree } from "../host/folders.ts";
 import { type Backend, FOLDERS, type Folders, foldersIn, type GatewayAddress } from "./backend.ts";
@@ -74,8 +75,16 @@ export async function openSandbox({ backend, root, source, toolchain }: SandboxO
     inside,
     write,
     /** Starts a gateway's server where a command in this sandbox can reach it. */
-    expose: async ({ server, loopbackHosts }: { server: Server; loopbackHosts: string[] }) =>
-      Object.assign(await backend.expose(server, host), { loopbackHosts }),
+    async expose({ server, loopbackHosts, authority }: StageServer) {
+      const files = trustFiles(await authority?.());
+      await Promise.all(
+        Object.entries(files ?? {}).map(([name, bytes]) =>
+          write("tools", name, { bytes, isExecutable: false }),
+        ),
+      );
+      const trust = files && { folder: inside.tools, isRequired: authority !== undefined };
+      return Object.assign(await backend.expose(server, host), { loopbackHosts, trust });
+    },
 
     /** Copies a host file into the read-only `tools` folder, and returns its path in the sandbox. */
     async copyIn(path: string, name: string): Promise<string> {
@@ -91,12 +100,8 @@ export async function openSandbox({ backend, root, source, toolchain }: SandboxO
 
     async run({ signal, ...step }: SandboxCommand): Promise<Exit> {
       using disk = watchDisk(root, backend.diskLimitMb);
-      const env = {
-        ...baseEnv,
-        ...toolchain?.env,
-        ...(step.gateway && proxyVariables(step.gateway.url)),
-        ...step.env,
-      };
+      const given = { ...baseEnv, ...toolchain?.env, ...step.env };
+      const env = step.gateway ? withGateway(given, step.gateway) : given;
       const mounts = [...(toolchain?.mounts ?? []), ...(step.mounts ?? [])];
       const command = backend.wrap(
         { ...step, env, mounts, path: toolchain?.path ?? [], image: toolchain?.image },
