@@ -7,6 +7,7 @@ import type { Environment } from "./config/environment.ts";
 import { DEFAULT_TIMINGS, type Timings } from "./config/timings.ts";
 import type { Deps, WebDeps } from "./deps.ts";
 import { createDispatcher } from "./dispatch/dispatch.ts";
+import { SnapshotCache, snapshotFolderOf } from "./environment/snapshot-cache.ts";
 import { checkGit } from "./git/git.ts";
 import { Mirrors } from "./git/mirrors.ts";
 import { GitHubApp } from "./github/app.ts";
@@ -132,7 +133,24 @@ async function addWorkerDeps(deps: WebDeps, probed?: Backend): Promise<Deps> {
   });
 
   const mirrors = new Mirrors(join(env.FAMILIARD_DATA_DIR, "mirrors"), timings);
-  return { ...deps, harnesses, backend, scratch, mirrors, findSecrets: createSecretFinder(env.secrets) };
+  const snapshots = new SnapshotCache({
+    folder: snapshotFolderOf(env),
+    limitMb: config.cache.disk_mb,
+    delayMs: timings.snapshotDelayMs,
+    log,
+  });
+  await snapshots.recover();
+  const tools = { mounts: [], path: [], env: {} };
+  return {
+    ...deps,
+    harnesses,
+    snapshots,
+    tools,
+    backend,
+    scratch,
+    mirrors,
+    findSecrets: createSecretFinder(env.secrets),
+  };
 }
 
 function startWorker(deps: Deps) {
@@ -147,7 +165,13 @@ function startWorker(deps: Deps) {
     regularly(
       TIDY_MS,
       "remove what has expired",
-      () => Promise.all([eraseExpired(store.memories), store.audit.trim(), deps.mirrors.tidy()]),
+      () =>
+        Promise.all([
+          eraseExpired(store.memories),
+          store.audit.trim(),
+          deps.mirrors.tidy(),
+          deps.snapshots.tidy(),
+        ]),
       log,
     ),
   ];
@@ -159,7 +183,7 @@ function startWorker(deps: Deps) {
       while (await queues.hasPublications()) await sleep(100);
     },
     async [Symbol.asyncDispose]() {
-      const stopped = [runs, ...others].map((worker) => worker[Symbol.asyncDispose]());
+      const stopped = [runs, ...others, deps.snapshots].map((worker) => worker[Symbol.asyncDispose]());
       shutdown.abort();
       await Promise.all(stopped);
     },

@@ -1,6 +1,8 @@
 import type { Config } from "./config/config.ts";
 import type { Environment } from "./config/environment.ts";
+import type { Toolchain } from "./config/schema.ts";
 import type { Timings } from "./config/timings.ts";
+import type { SnapshotCache } from "./environment/snapshot-cache.ts";
 import type { Mirrors } from "./git/mirrors.ts";
 import type { GitHubApp } from "./github/app.ts";
 import type { Harness } from "./harness/harness.ts";
@@ -23,7 +25,10 @@ type EveryRole = {
 
 type WorkerOnly = {
   mirrors: Mirrors;
+  snapshots: SnapshotCache;
   backend: Backend;
+  /** The operator's `tools`, as they were found on this machine. */
+  tools: Toolchain;
   /** Each familiar's harness, by the familiar's id. */
   harnesses: Map<string, Harness>;
   /** The folder for temporary files. */

@@ -11,6 +11,8 @@ export function describeOutcome(outcome: Outcome): (string | false | undefined)[
     ),
     ...("cause" in outcome ? [outcome.cause, outcome.detail?.trim()] : []),
     outcome.withheld,
+    outcome.verifySkipped && `Not verified. ${outcome.verifySkipped}`,
+    outcome.verifyCaveat && `${outcome.verifyCaveat}.`,
     outcome.unverified && `Not verified. ${outcome.unverified}`,
     ...(outcome.notes ?? []),
     ...describeBlocked(outcome),

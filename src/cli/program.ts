@@ -164,6 +164,16 @@ addJsonCommand(memory, "import <file>", "add an export to the store: all of it, 
   async (file, options) => (await loadMemory()).importFrom(file, options),
 );
 
+const cache = program.command("cache").description("see and remove this worker's snapshots");
+const loadCache = () => import("./cache.ts");
+
+addJsonCommand(cache, "list", "list them, most recently used first").action(async (options) =>
+  (await loadCache()).list(options),
+);
+addJsonCommand(cache, "clear [owner/repo]", "remove all of them, or one repository's").action(
+  async (name, options) => (await loadCache()).clear(name, options),
+);
+
 const config = program.command("config").description("check configuration, and see the policy in force");
 const loadConfig = () => import("./config.ts");
 

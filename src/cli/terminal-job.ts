@@ -5,6 +5,7 @@ import { parseBrief } from "../brief/validate.ts";
 import type { Familiar } from "../config/config.ts";
 import { policyBlock } from "../config/policy.ts";
 import { FileError, readTextFile } from "../config/text-file.ts";
+import { DEFAULT_TIMINGS } from "../config/timings.ts";
 import { parseYaml } from "../config/yaml-file.ts";
 import { freshBranch } from "../git/branch-names.ts";
 import type { LocalRepository } from "../git/local-repository.ts";
@@ -15,6 +16,7 @@ import { POLICY_PATHS } from "../policy/policy-file.ts";
 import { FULL_ACCESS } from "../run/access.ts";
 import type { Brief } from "../run/brief.ts";
 import type { Request } from "../run/request.ts";
+import type { Repo } from "../run/thread.ts";
 import { momentAt } from "../run/trigger.ts";
 import { dirsIn, type SolveJob } from "../runner/job.ts";
 import { cut } from "../text/markdown.ts";
@@ -70,6 +72,9 @@ export async function terminalJob(
     policy: mergeLayers(layers, config.locked).policy,
     operatorHosts: hostsNamedByOperator(layers),
     environments: config.environments,
+    tools: { mounts: [], path: [], env: {} },
+    repository: repoOf(repository),
+    timings: DEFAULT_TIMINGS,
     skillsFolder: config.skills,
     emit: ({ type, text }) =>
       console.error(terminalSafe(`${type.padEnd(7)}${redact(text).replaceAll("\n", "\n       ")}`)),
@@ -78,12 +83,23 @@ export async function terminalJob(
   };
 }
 
-function fromWords(words: string, { root, branch }: LocalRepository, familiar: Familiar, workspace: string) {
-  const name = basename(root).replace(/[^\w.-]/g, "-");
+/** GitHub knows nothing of it, so it has no ids. */
+function repoOf({ root }: LocalRepository): Repo {
+  return {
+    id: 0,
+    installationId: 0,
+    owner: "local",
+    name: basename(root).replace(/[^\w.-]/g, "-"),
+    isPrivate: true,
+  };
+}
+
+function fromWords(words: string, local: LocalRepository, familiar: Familiar, workspace: string) {
+  const repo = repoOf(local);
   const repository = {
-    ...{ id: 0, installationId: 0, owner: "local", name, isPrivate: true },
-    cloneUrl: `https://local.invalid/${name}.git`,
-    defaultBranch: branch,
+    ...repo,
+    cloneUrl: `https://local.invalid/${repo.name}.git`,
+    defaultBranch: local.branch,
   };
   const request: Request = {
     id: crypto.randomUUID(),

@@ -1,3 +1,4 @@
+import { repositoryVariables } from "./variables.ts";
 // The schema and the defaults of the policy. `src/policy` reads its layers and merges them.
 
 import { z } from "zod";
@@ -42,14 +43,26 @@ const hosts = z
   .max(200);
 
 /** YAML reads a bare `true` or `false` as a boolean, but both are also shell commands. */
-const commands = z
-  .array(
-    z.union(
-      [z.string().trim().min(1).max(10_000), z.boolean().transform(String)],
-      "expected a command; put it in quotes if it has a colon",
-    ),
-  )
-  .max(20);
+const command = z.union(
+  [z.string().trim().min(1).max(10_000), z.boolean().transform(String)],
+  "expected a command; put it in quotes if it has a colon",
+);
+
+const commands = z.union(
+  [z.literal("auto"), z.array(command).max(20)],
+  "expected auto, or a list of commands",
+);
+
+const paths = z.array(z.string().trim().min(1).max(200)).max(200);
+
+const service = z.strictObject({
+  run: command.describe("Starts the service."),
+  ready: command.optional().describe("Succeeds once the service can be used."),
+});
+
+const services = z
+  .record(z.string().regex(/^[\w-]{1,40}$/), service)
+  .refine((all) => Object.keys(all).length <= 10, "may have at most 10 services");
 
 const dollars = z.number().positive().nullable();
 
@@ -107,15 +120,15 @@ export const policyBlock = z
     allow: z.enum(ALLOW_LEVELS).describe("The least access that can start a run."),
     limits: limits.partial(),
     network: network.partial(),
-    protected_paths: z
-      .array(z.string().trim().min(1).max(200))
-      .max(200)
-      .describe("Patterns of paths whose change is held, besides the built-in ones."),
+    protected_paths: paths.describe("Patterns of paths whose change is held, besides the built-in ones."),
     hold_untrusted: z.boolean().describe("Whether work is held when its run read an outsider's text."),
     memory: memory.partial(),
     environment: z.string().nullable().describe("One of the operator's environments."),
-    setup: commands.describe("Shell commands to run before the harness."),
-    verify: commands.describe("Shell commands to run on its work."),
+    setup: commands.describe("Shell commands to run before the harness, or auto."),
+    setup_inputs: paths.describe("The paths, besides manifests and lock files, on which setup depends."),
+    verify: commands.describe("Shell commands to run on its work, or auto."),
+    env: repositoryVariables.describe("Variables for setup, services, the harness and verify."),
+    services: services.describe("Programs that are running for the harness and verify, by name."),
     instructions: z.string().max(50_000).describe("Given to every run."),
     review: review.partial(),
     fix_checks: z.boolean().describe("Whether a familiar tries to fix checks that fail on its pull request."),
@@ -153,6 +166,8 @@ export const installationFile = policyBlock.extend({
 });
 
 export type PolicyBlock = z.output<typeof policyBlock>;
+export type Commands = z.output<typeof commands>;
+export type Service = z.output<typeof service>;
 export type Severity = (typeof SEVERITIES)[number];
 export type Allow = (typeof ALLOW_LEVELS)[number];
 export type InstallationFile = z.output<typeof installationFile>;
@@ -182,8 +197,11 @@ export const DEFAULT_POLICY = {
   "memory.read_scopes": list<Scope>("repo", "tenant_shared"),
   "memory.write_scopes": list<Scope>("repo"),
   environment: typed<string | null>(null),
-  setup: list(),
-  verify: list(),
+  setup: typed<Commands>([]),
+  setup_inputs: list(),
+  verify: typed<Commands>([]),
+  env: typed<Record<string, string>>({}),
+  services: typed<Record<string, Service>>({}),
   instructions: "",
   "review.auto": false,
   "review.wait": "30s",

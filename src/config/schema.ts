@@ -111,6 +111,9 @@ export const configFile = z.strictObject({
   concurrency: z.int().min(1).max(256).default(2),
   drain: duration.default("5m").describe("How long runs may go on after SIGTERM."),
   sandbox: sandbox.prefault({}),
+  cache: z
+    .strictObject({ disk_mb: z.int().min(0).default(20_480).describe("For snapshots. 0 turns them off.") })
+    .prefault({}),
   policy: policy.describe("The policy for every repository."),
   locked: z.array(z.enum(LOCKABLE)).default([]).describe("Policy keys that installations may not loosen."),
   installations: recordByName(installation.prefault({}))

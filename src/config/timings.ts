@@ -13,6 +13,10 @@ export const DEFAULT_TIMINGS = {
   gitPatienceMs: 5000,
   /** How long finished work waits for room in a full Redis. */
   roomPatienceMs: 10 * 60_000,
+  /** Work on snapshots starts this long after a run has asked for it, so that it does not slow that run's start. */
+  snapshotDelayMs: 3000,
+  /** How long a service may take to become ready. */
+  serviceReadyMs: 120_000,
   /** How long an upgrade waits for Redis clients that may be an older familiard. */
   upgradeGraceMs: 30_000,
 };

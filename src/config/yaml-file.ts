@@ -62,6 +62,13 @@ function toMistakes(issue: z.core.$ZodIssue, document: Document): YamlMistake[] 
       return { offset: offsetOf(path, document), message: `unknown key ${path.join(".")}` };
     });
   }
+  // Of the forms that a value may have, one that fails only further down is the one that was meant.
+  const meant =
+    issue.code === "invalid_union"
+      ? issue.errors.find((issues) => issues.every(({ path, code }) => path.length > 0 || code === "too_big"))
+      : undefined;
+  if (meant)
+    return meant.flatMap((inner) => toMistakes({ ...inner, path: [...issue.path, ...inner.path] }, document));
   const subject = issue.path.length > 0 ? `${issue.path.join(".")}: ` : "";
   return [{ offset: offsetOf(issue.path, document), message: subject + issue.message }];
 }

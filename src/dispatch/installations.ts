@@ -7,7 +7,7 @@ import { installationOf, type Namespace, type Stamp } from "../store/memory-reco
 /** Keeps what we store in step with an installation and its repositories. Safe to repeat. */
 export async function followInstallation(
   { installationId, actor, event }: InstallationTrigger,
-  deps: Deps<"store" | "github" | "mirrors">,
+  deps: Deps<"store" | "github" | "mirrors" | "snapshots">,
 ): Promise<void> {
   const { store, github } = deps;
   const stamp: Stamp = { by: { kind: "person", name: actor }, at: new Date().toISOString() };
@@ -26,7 +26,7 @@ export async function followInstallation(
 /** Removes all that is kept for one repository or, without `repoId`, for the whole installation. */
 async function purge(
   { installationId, repoId, stamp }: { installationId: number; repoId?: number; stamp: Stamp },
-  { store, mirrors }: Deps<"store" | "github" | "mirrors">,
+  { store, mirrors, snapshots }: Deps<"store" | "github" | "mirrors" | "snapshots">,
 ): Promise<void> {
   // Runs first: a worker stops one that is gone, and stores nothing that it proposed.
   for (const id of await store.installations.runIds(installationId)) {
@@ -45,7 +45,8 @@ async function purge(
     installationOf(namespace) === installationId &&
     (repoId === undefined || (namespace.scope === "repo" && namespace.repoId === repoId));
   for (const namespace of (await store.memories.namespaces()).filter(isPurged)) {
-    if (namespace.scope === "repo") await mirrors.remove(namespace.repoId);
+    if (namespace.scope === "repo")
+      await Promise.all([mirrors.remove(namespace.repoId), snapshots.removeRepository(namespace.repoId)]);
     await store.memories.purge(namespace, stamp);
   }
 }

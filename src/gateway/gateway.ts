@@ -39,13 +39,17 @@ export class Gateway {
     return [...this.#blocked.values()];
   }
 
-  /** Creates the server for one stage. The caller starts and closes it. Only the harness stage can reach the model. */
-  serverFor(stage: Stage): StageServer {
+  /**
+   * Creates the server for one stage. The caller starts and closes it. Only the harness stage can reach the model.
+   * With `onBlocked`, a refused host is told to that, and not listed in `blockedHosts`.
+   */
+  serverFor(stage: Stage, onBlocked?: (host: string) => void): StageServer {
     const { policy, operatorHosts } = this.#options;
     const setting = stage === "setup" ? "network.setup" : "network.run";
     const egress = createEgress({ hosts: policy[setting], operators: operatorHosts }, setting, (blocked) => {
       const host = cut(blocked.host, 100);
-      if (this.#blocked.size < MAX_BLOCKED_HOSTS)
+      if (onBlocked) onBlocked(host);
+      else if (this.#blocked.size < MAX_BLOCKED_HOSTS)
         this.#blocked.set(`${setting} ${host}`, { ...blocked, host });
     });
 

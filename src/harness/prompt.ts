@@ -52,7 +52,7 @@ export function writePrompt({ assignment, brief, inside, files, skills, hosts }:
       : []),
     ...describeTask(assignment, (text) => quote("task.md", codeBlock(text))),
     ...describeReport(assignment, memory_policy, inside),
-    ...(files["verify.md"] ? [quote("verify.md")] : []),
+    ...["setup.md", "verify.md"].filter((name) => files[name]).map((name) => quote(name)),
   ]
     .join("\n\n")
     .replaceAll("\0", "");

@@ -26,6 +26,8 @@ type Rule<T> = {
    * layers accumulate.
    */
   loosenedBy: Level | "nobody";
+  /** For a key whose entries merge by name: what a layer asks for, given the value so far. */
+  merge?(current: T, written: T): T;
   /** Removes from a loosened value anything that only the operator can grant. */
   withoutOperatorGrants?(wanted: T, inherited: T): T;
 };
@@ -43,6 +45,8 @@ const minimum = <T extends number | null>(a: T, b: T) =>
   lowest<T>((value) => value ?? Number.POSITIVE_INFINITY)(a, b);
 /** For a key whose values are neither stricter nor looser: when it is locked, the inherited value stays. */
 const keepInherited = <T>(a: T) => a;
+
+const byName = <T extends object>(a: T, b: T) => ({ ...a, ...b });
 
 const loosenedBy =
   (level: Level | "nobody") =>
@@ -83,6 +87,9 @@ const RULES: { [Key in keyof Policy]: Rule<Policy[Key]> } = {
   environment: repositoryMayLoosen((block) => block.environment, keepInherited),
   setup: repositoryMayLoosen((block) => block.setup, keepInherited),
   verify: repositoryMayLoosen((block) => block.verify, keepInherited),
+  setup_inputs: repositoryMayLoosen((block) => block.setup_inputs, keepInherited),
+  env: { ...repositoryMayLoosen((block) => block.env, keepInherited), merge: byName },
+  services: { ...repositoryMayLoosen((block) => block.services, keepInherited), merge: byName },
   instructions: repositoryMayLoosen((block) => block.instructions, keepInherited),
   "review.auto": repositoryMayLoosen((block) => block.review?.auto, both),
   "review.wait": repositoryMayLoosen((block) => block.review?.wait, keepInherited),
@@ -123,8 +130,9 @@ function applyRule<T>(rule: Rule<T>, defaultValue: T, layers: Layer[], isLocked:
     // A level's specific block replaces its general one, so both are compared with the previous level's result.
     const inherited = current;
     for (const { name, block, onlyTightens } of layers.filter((layer) => layer.level === level)) {
-      const wanted = rule.read(block);
-      if (wanted === undefined) continue;
+      const written = rule.read(block);
+      if (written === undefined) continue;
+      const wanted = rule.merge?.(current.value, written) ?? written;
       if (rule.loosenedBy === "nobody") {
         current = { value: rule.tighten(current.value, wanted), setBy: [...current.setBy, name] };
         continue;

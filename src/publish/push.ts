@@ -92,7 +92,10 @@ async function openPullRequest(
   const { outcome } = run;
   const marker = `${run.id}:pull-request`;
   const text = pullRequestText(run, bylineOf(run, deps), work.head);
-  const isInDoubt = outcome.status !== "done" || hasFailedVerify(outcome) || outcome.unverified !== undefined;
+  const isInDoubt =
+    outcome.status !== "done" ||
+    hasFailedVerify(outcome) ||
+    Boolean(outcome.unverified ?? outcome.verifySkipped);
   const fields = {
     marker,
     ...text,

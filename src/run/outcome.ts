@@ -10,7 +10,13 @@ export type Outcome = Verdict &
     memory?: MemoryReport;
     /** The result of each `verify` command, on the commit that the work ends with. */
     verification?: CommandResult[];
-    /** Why the policy's `verify` commands have not given a result for that commit. */
+    /** What was different from a fresh clone, when those commands ran. */
+    verifyCaveat?: string;
+    /** When they failed: the files that the harness had changed, and that are not in its commits. */
+    leftOut?: string[];
+    /** Why they cannot be run, and how to change that. */
+    verifySkipped?: string;
+    /** Why they were cut short. Unlike `verifySkipped`, this makes the gate hold the work. */
     unverified?: string;
     repairs?: number;
     usage?: Usage;

@@ -53,6 +53,7 @@ export function fullViewOf(run: Run) {
 function caveatOf({ outcome, result }: EndedRun) {
   if (result?.kind === "unpublished") return "not published";
   if (hasFailedVerify(outcome)) return "verify failed";
+  if (outcome.unverified ?? outcome.verifySkipped) return "not verified";
   return outcome.status === "partial" ? "partial" : undefined;
 }
 

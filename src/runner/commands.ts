@@ -1,66 +1,112 @@
+import { runLines } from "../environment/shell.ts";
 import { RunFailed } from "../run/errors.ts";
-import { type CommandResult, describeExit, hasPassed } from "../run/outcome.ts";
+import { type CommandResult, describeExit, hasPassed, type Outcome } from "../run/outcome.ts";
+import type { Sandbox } from "../sandbox/sandbox.ts";
 import { codeBlock, cut, inlineCode } from "../text/markdown.ts";
-import type { Attempt } from "./job.ts";
+import type { JobScope } from "./job.ts";
+import { surroundingsOf } from "./sandboxes.ts";
 import { gitEnvironment } from "./workspace.ts";
 
-const OUTPUT_KEPT = 12_000;
+const EXCERPT_LENGTH = 900;
 
-/** Runs the policy's commands for a stage. `setup` stops at the first that fails. */
-export async function runCommands(
-  stage: "setup" | "verify",
-  { job, sandbox, gateway, deadline, signal }: Attempt,
-): Promise<CommandResult[]> {
-  await using exposed = await sandbox.expose(gateway.serverFor(stage));
-  const results: CommandResult[] = [];
-  for (const command of job.policy[stage]) {
-    job.emit({ type: "stage", text: `${stage}: ${command}` });
-    const { code, timedOut, output } = await sandbox.run({
-      // People write these for bash, as they do for their CI.
-      command: [
-        "/bin/sh",
-        "-c",
-        'command -v bash >/dev/null && exec bash -eo pipefail -c "$0" 2>&1; exec sh -ec "$0" 2>&1',
-        command,
-      ],
+/** `setup` failed on a commit for which it must work. */
+export class SetupFailed extends RunFailed {
+  readonly result: CommandResult;
+
+  constructor(result: CommandResult) {
+    super(`\`setup\` failed: ${describeCommand(result)}.`, startAndEndOf(result.output));
+    this.result = result;
+  }
+}
+
+/**
+ * Runs `setup` up to its first failure. For `verify` it has only the network that the harness had, since it may run
+ * what the harness wrote. `refusedHosts` are then those that the failing line was refused.
+ */
+export async function runSetupLines(
+  { job, gateway, deadline, signal }: JobScope,
+  sandbox: Sandbox,
+  lines: string[],
+  purpose: "setup" | "verify",
+) {
+  const refused = new Set<string>();
+  const onBlocked =
+    purpose === "verify" ? (host: string) => void (refused.size < 10 && refused.add(host)) : undefined;
+  await using exposed = await sandbox.expose(gateway.serverFor(purpose, onBlocked));
+  const { results, exports } = await runLines(
+    sandbox,
+    { ...surroundingsOf(job, {}), services: {} },
+    {
+      label: purpose === "setup" ? "setup" : "setup for verify",
+      lines,
+      stopsAtFailure: true,
+      emit: job.emit,
+      onStart: () => refused.clear(),
       env: gitEnvironment(job.checkout, sandbox.inside),
       gateway: exposed,
       deadline,
       signal,
-    });
-    const result = { command, code, timedOut, output: lastLines(output) };
-    job.emit({ type: "output", text: `${result.output}\n[${describeExit(result)}]`.trim() });
-    results.push(result);
-    if (stage === "setup" && !hasPassed(result)) break;
-  }
-  return results;
+    },
+  );
+  return { exports, failed: results.find((result) => !hasPassed(result)), refusedHosts: [...refused] };
 }
 
-export function throwIfSetupFailed(results: CommandResult[]): void {
-  const failed = results.find((result) => !hasPassed(result));
-  if (!failed) return;
-  const command = inlineCode(cut(failed.command, 200));
-  throw new RunFailed(`\`setup\` failed: ${command}, ${describeExit(failed)}.`, failed.output);
+/** Runs every line of `verify`, with fresh services. */
+export async function runVerifyLines(
+  { job, gateway, deadline, signal }: JobScope,
+  sandbox: Sandbox,
+  lines: string[],
+  exports: Record<string, string>,
+): Promise<CommandResult[]> {
+  await using exposed = await sandbox.expose(gateway.serverFor("verify"));
+  const env = gitEnvironment(job.checkout, sandbox.inside);
+  const options = {
+    label: "verify",
+    lines,
+    stopsAtFailure: false,
+    emit: job.emit,
+    env,
+    gateway: exposed,
+    deadline,
+    signal,
+  };
+  return (await runLines(sandbox, surroundingsOf(job, exports), options)).results;
+}
+
+export function describeCommand(result: CommandResult): string {
+  return `${inlineCode(cut(result.command, 200))}, ${describeExit(result)}`;
+}
+
+/** `setup.md`, for a harness that starts although `setup` has failed. */
+export function setupReport(result: CommandResult): string {
+  const opening =
+    "`setup` fails on this commit, so dependencies may be missing. If the cause is in the repository, fix it.";
+  return [opening, `${describeCommand(result)}:`, codeBlock(result.output)].join("\n\n");
 }
 
 /** `verify.md`, for a round of repair. */
-export function repairRequest(results: CommandResult[], lastMessage: string): string {
-  const failures = results
+export function repairRequest({ verification = [], leftOut = [], text }: Outcome): string {
+  const failures = verification
     .filter((result) => !hasPassed(result))
     .map(
       (result) => `${inlineCode(result.command)}, ${describeExit(result)}:\n\n${codeBlock(result.output)}`,
     );
   return [
-    "You have worked on this already, and that work is committed in the checkout. But these checks fail on it. Find the cause and fix it, without weakening the checks.",
+    "You have worked on this already, and that work is committed in the checkout. But these checks fail on a fresh checkout of it. Find the cause and fix it, without weakening the checks.",
     ...failures,
+    ...(leftOut.length > 0
+      ? [
+          `Your changes to these files are not in the commit, so the checks did not see them: ${leftOut.map(inlineCode).join(", ")}.`,
+        ]
+      : []),
     "Your last message replaces the earlier one, so it must cover the whole change. That was:",
-    codeBlock(lastMessage),
+    codeBlock(text),
   ].join("\n\n");
 }
 
-/** The end of a command's output. It starts at a whole line, since half of a secret would not be redacted. */
-function lastLines(output: string): string {
-  return (
-    output.length > OUTPUT_KEPT ? output.slice(-OUTPUT_KEPT).replace(/^\S*.{0,500}\n?/, "") : output
-  ).trimEnd();
+/** A status comment has room for only a little of a failure's output. */
+function startAndEndOf(output: string): string {
+  if (output.length <= 2 * EXCERPT_LENGTH) return output;
+  const start = output.slice(0, EXCERPT_LENGTH).replace(/(\n[^\n]*|\S*)$/, "");
+  return `${start}\n[…]\n${output.slice(-EXCERPT_LENGTH).replace(/^([^\n]*\n|\S*)/, "")}`;
 }

@@ -33,7 +33,7 @@ export async function buildJob(
   run: Request,
   author: Signature,
   { effective, harness, handles, target, dirs, reporter }: RunContext,
-  { config, store }: Deps<"config" | "store">,
+  { config, store, snapshots, tools, timings }: Deps<"config" | "store" | "snapshots" | "tools" | "timings">,
 ): Promise<Omit<Job, "save">> {
   const { mirror, repository } = handles;
   return {
@@ -50,6 +50,10 @@ export async function buildJob(
     policy: effective.policy,
     operatorHosts: effective.operatorHosts,
     environments: config.environments,
+    tools,
+    repository,
+    snapshots: config.cache.disk_mb > 0 ? snapshots : undefined,
+    timings,
     emit: reporter.emit,
     spent: await store.spending.ofRun(run.id),
     record: (usage) => store.spending.record(run, usage),

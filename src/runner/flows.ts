@@ -1,15 +1,17 @@
-// What happens in a run's sandbox, from top to bottom. `steps.ts` has the steps.
+import { TASKS } from "../run/task.ts";
+import { prepare } from "./prepare.ts";
+// What happens in a run's sandbox, from top to bottom. `prepare.ts` and `steps.ts` have the steps.
 
 import { withNotes } from "../run/outcome.ts";
 import type { Attempt, Draft, RebaseJob, SolveJob } from "./job.ts";
-import { agent, apply, needsRepair, prepare, repair, restore, verify } from "./steps.ts";
+import { agent, apply, needsRepair, repair, restore, verify } from "./steps.ts";
 
 /** prepare ─► agent ─► save ─► verify ⇄ repair. A start that finds saved work goes on from there. */
-export async function solve(attempt: Attempt<SolveJob>): Promise<Draft> {
-  const { saved, save } = attempt.job;
-  const notes = await prepare(attempt);
+export async function solve(start: Attempt<SolveJob>): Promise<Draft> {
+  const { saved, save, assignment } = start.job;
+  await using attempt = await prepare(start, { willVerify: TASKS[assignment.kind].changesFiles });
 
-  let draft = saved ? await restore(attempt, saved) : await agent(attempt, notes);
+  let draft = saved ? await restore(attempt, saved) : await agent(attempt);
   await save(draft);
   draft = await verify(attempt, draft);
 
@@ -25,9 +27,9 @@ export async function solve(attempt: Attempt<SolveJob>): Promise<Draft> {
 }
 
 /** prepare ─► apply ─► save ─► verify. No harness runs. `why` says what happened to the branch. */
-export async function rebase(attempt: Attempt<RebaseJob>, why: string): Promise<Draft> {
-  const { saved, save, policy } = attempt.job;
-  await prepare(attempt, { needsSetup: policy.verify.length > 0 });
+export async function rebase(start: Attempt<RebaseJob>, why: string): Promise<Draft> {
+  const { saved, save } = start.job;
+  await using attempt = await prepare(start, { isOnlyForVerify: true });
 
   const applied = await apply(attempt);
   if ("obstacle" in applied) {
@@ -37,5 +39,5 @@ export async function rebase(attempt: Attempt<RebaseJob>, why: string): Promise<
 
   const draft = { ...applied, outcome: withNotes(applied.outcome, `${why}, so the work was put on top.`) };
   await save(draft);
-  return verify(attempt, draft);
+  return await verify(attempt, draft);
 }

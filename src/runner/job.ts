@@ -1,12 +1,17 @@
 import { join } from "node:path";
 import type { Policy } from "../config/policy.ts";
 import type { Toolchain } from "../config/schema.ts";
+import type { Timings } from "../config/timings.ts";
+import type { EnvironmentPlan } from "../environment/plan.ts";
+import type { Snapshot } from "../environment/snapshot.ts";
+import type { SnapshotCache } from "../environment/snapshot-cache.ts";
 import type { BudgetOptions } from "../gateway/budget.ts";
 import type { Gateway } from "../gateway/gateway.ts";
 import type { Harness } from "../harness/harness.ts";
 import type { Brief } from "../run/brief.ts";
-import type { LogEvent, MemoryClaims, Outcome } from "../run/outcome.ts";
+import type { CommandResult, LogEvent, MemoryClaims, Outcome } from "../run/outcome.ts";
 import type { Assignment } from "../run/task.ts";
+import type { Repo } from "../run/thread.ts";
 import { type Backend, foldersIn } from "../sandbox/backend.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
 import type { Checkout, Workspace } from "./workspace.ts";
@@ -20,6 +25,12 @@ export type Job = Pick<BudgetOptions, "spent" | "record"> & {
   /** The hosts that the operator's own file lists. Only these may have a private address. */
   operatorHosts: string[];
   environments: Record<string, Toolchain>;
+  /** The operator's `tools`, which every run gets. */
+  tools: Toolchain;
+  repository: Repo;
+  /** Without a cache, the job makes a snapshot for itself alone. */
+  snapshots?: SnapshotCache;
+  timings: Pick<Timings, "serviceReadyMs">;
   /** What an earlier start of the same run has saved. */
   saved?: Draft;
   emit(event: LogEvent): void;
@@ -47,17 +58,35 @@ export type LocalWork = { bundle: string; base: string };
 /** A run's result while the steps still work on it. `bundle` is the path of its commits, if it has any. */
 export type Draft = { outcome: Outcome; claims: MemoryClaims; bundle: string | null };
 
-/** One try at a job, in a sandbox of its own. */
-export type Attempt<Kind extends Job = Job> = {
+/** A job, and what lasts as long as it does. */
+export type JobScope<Kind extends Job = Job> = {
   job: Kind;
-  /** Counts from 1. */
-  number: number;
-  sandbox: Sandbox;
-  workspace: Workspace;
   gateway: Gateway;
   deadline: number;
   signal: AbortSignal;
 };
+
+/** A sandbox, and the checkout in it. */
+export type SandboxedCheckout = { sandbox: Sandbox; workspace: Workspace };
+
+/** One try at a job, with a sandbox for its harness. `number` counts from 1. */
+export type Attempt<Kind extends Job = Job> = JobScope<Kind> & SandboxedCheckout & { number: number };
+
+/** An attempt whose checkout is ready. */
+export type Prepared<Kind extends Job = Job> = Attempt<Kind> & {
+  plan: EnvironmentPlan;
+  /** What `verify` starts from. Without one, it starts from nothing. */
+  baseline?: Baseline;
+  /** What `setup` exported in this checkout. */
+  exports: Record<string, string>;
+  /** For the thread. */
+  notes: string[];
+  /** The line of `setup` that failed, when the harness is started all the same. */
+  setupFailure?: CommandResult;
+};
+
+/** Unless it `isPristine`, `setup` ran again on top of the default branch's snapshot, for this run alone. */
+export type Baseline = { snapshot: Snapshot; isPristine: boolean };
 
 export type RunDirs = ReturnType<typeof dirsIn>;
 

@@ -1,15 +1,17 @@
+import { RunFailed } from "../run/errors.ts";
+import { SetupFailed } from "./commands.ts";
+import type { JobScope } from "./job.ts";
+import { prepare } from "./prepare.ts";
+import { openForHarness } from "./sandboxes.ts";
 // Gives a flow what lasts as long as its job: the gateway, the time limit, and a sandbox for each attempt.
 
 import { millisecondsOf } from "../config/policy.ts";
 import { Gateway } from "../gateway/gateway.ts";
-import { releasedBy } from "../host/disposal.ts";
 import { ConfigError, failureOf, PermanentError } from "../run/errors.ts";
 import { afterFailure, type Outcome } from "../run/outcome.ts";
-import { openSandbox } from "../sandbox/sandbox.ts";
 import { rebase, solve } from "./flows.ts";
 import type { Attempt, Draft, Job, RebaseJob, SolveJob } from "./job.ts";
-import { HarnessCrashed, needsRepair, prepare } from "./steps.ts";
-import { Workspace } from "./workspace.ts";
+import { HarnessCrashed, needsRepair } from "./steps.ts";
 
 const NO_WORK = { claims: { proposed: [], read: [] }, bundle: null };
 
@@ -28,7 +30,11 @@ export async function runSolve(job: SolveJob, signal: AbortSignal): Promise<Draf
 /** Only checks the repository out and runs `setup`, for `familiard run --setup-only`. */
 export function runSetup(job: Job, signal: AbortSignal): Promise<Draft> {
   return runWithFallback(job, signal, async (attempt) => {
-    const notes = await prepare(attempt);
+    await using prepared = await prepare(attempt, { willVerify: false });
+    const { notes, setupFailure, plan } = prepared;
+    if (setupFailure) throw new SetupFailed(setupFailure);
+    if (plan.setup.length === 0)
+      throw new RunFailed(plan.verifySkipped ?? plan.choice ?? "There is no `setup`.");
     return { ...NO_WORK, outcome: { status: "done", text: "", hasWork: false, notes } };
   });
 }
@@ -80,30 +86,17 @@ function startMeter(job: Job) {
 }
 
 async function runAttempts<Kind extends Job>(
-  shared: Pick<Attempt<Kind>, "job" | "gateway" | "deadline" | "signal">,
+  shared: JobScope<Kind>,
   flow: (attempt: Attempt<Kind>) => Promise<Draft>,
 ): Promise<Draft> {
   for (let number = 1; ; number += 1) {
-    await using opened = await openWorkspace(shared.job, shared.signal);
+    await using opened = await openForHarness(shared.job, shared.signal);
     try {
       return await flow({ ...shared, ...opened, number });
     } catch (error) {
       if (!(error instanceof HarnessCrashed)) throw error;
     }
   }
-}
-
-async function openWorkspace({ dirs, checkout, harness, policy, environments }: Job, signal: AbortSignal) {
-  const toolchain = Object.entries(environments).find(([name]) => name === policy.environment)?.[1];
-  if (policy.environment !== null && !toolchain) {
-    const offered = Object.keys(environments).join(", ") || "none";
-    throw new ConfigError(
-      `The policy names the environment ${policy.environment}. The operator offers: ${offered}.`,
-    );
-  }
-  const sandbox = await openSandbox({ ...dirs, source: checkout.source, toolchain });
-  const workspace = new Workspace(sandbox, checkout, harness.adapter, signal);
-  return releasedBy({ sandbox, workspace }, () => sandbox[Symbol.asyncDispose]());
 }
 
 function checkPrices({ harness: { model }, policy }: Job): void {

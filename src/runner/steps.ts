@@ -1,13 +1,21 @@
 import { messageOf } from "../host/errors.ts";
 import { DISK_IS_FULL, DiskStayedFull, isDiskFull, retryOnFullDisk } from "../host/full-disk.ts";
 import { RunFailed } from "../run/errors.ts";
-import { failure, hasFailedVerify, hasPassed, isComplete, type Outcome, withNotes } from "../run/outcome.ts";
+import { failure, hasFailedVerify, isComplete, type Outcome, withNotes } from "../run/outcome.ts";
 import { TASKS } from "../run/task.ts";
 import { cut } from "../text/markdown.ts";
 import { sanitizePlain } from "../text/sanitize.ts";
-import { repairRequest, runCommands, throwIfSetupFailed } from "./commands.ts";
-import { type Attempt, type Draft, newBundlePath, type RebaseJob, type SolveJob } from "./job.ts";
+import { repairRequest } from "./commands.ts";
+import {
+  type Attempt,
+  type Draft,
+  newBundlePath,
+  type Prepared,
+  type RebaseJob,
+  type SolveJob,
+} from "./job.ts";
 import { type Turn, takeTurn } from "./turn.ts";
+import { verifyBundle } from "./verify.ts";
 
 const MAX_HARNESS_STARTS = 3;
 const MAX_REPAIRS = 2;
@@ -19,18 +27,10 @@ const AWAITS_VERIFY = "The run ended before `verify` did.";
 /** The harness failed for a reason outside its task. The job is tried again, in a new sandbox. */
 export class HarnessCrashed extends Error {}
 
-/** Checks the repository out, and runs `setup`. Returns notes for the thread. */
-export async function prepare(attempt: Attempt, { needsSetup = true } = {}): Promise<string[]> {
-  const { job, workspace } = attempt;
-  await workspace.checkOut();
-  if (!needsSetup || job.policy.setup.length === 0) return [];
-  throwIfSetupFailed(await runCommands("setup", attempt));
-  return workspace.setAsideSetup();
-}
-
 /** Has the harness work on the task, and collects what it left. */
-export async function agent(attempt: Attempt<SolveJob>, notes: string[]): Promise<Draft> {
+export async function agent(attempt: Prepared<SolveJob>): Promise<Draft> {
   const { job, workspace, number } = attempt;
+  const notes = [...attempt.notes];
   // After `setup`, so that what a harness wrote never runs with the network that `setup` has.
   const obstacle = job.earlier && (await workspace.carry(job.earlier));
   if (obstacle) notes.push(`The earlier work was left aside, because ${obstacle}.`);
@@ -49,22 +49,17 @@ export async function restore({ workspace }: Attempt, saved: Draft): Promise<Dra
   return saved;
 }
 
-/** Runs the policy's `verify` commands on the draft's last commit, unless they have been run there. */
-export async function verify(attempt: Attempt, draft: Draft): Promise<Draft> {
-  const { job, workspace } = attempt;
+/** Runs the `verify` commands on the draft's last commit, unless they have been run there. */
+export async function verify(attempt: Prepared, draft: Draft): Promise<Draft> {
   const { bundle, outcome } = draft;
   if (!bundle || !outcome.unverified) return draft;
-
-  const results = await withDiskRoom(attempt, async () => {
-    await workspace.resetTo(bundle);
-    const results = await runCommands("verify", attempt);
-    // A command that fails on a full disk says nothing about the work.
-    if (!results.every(hasPassed) && (await isDiskFull(job.dirs.root))) throw new Error(DISK_IS_FULL);
-    return results;
-  });
-  // The policy may have lost its commands since the work was saved.
-  const verification = results.length > 0 ? results : undefined;
-  return { ...draft, outcome: { ...outcome, verification, unverified: undefined } };
+  const verified = {
+    ...outcome,
+    ...(await withDiskRoom(attempt, () => verifyBundle(attempt, bundle))),
+    unverified: undefined,
+  };
+  const leftOut = hasFailedVerify(verified) ? await attempt.workspace.leftOut() : [];
+  return { ...draft, outcome: { ...verified, leftOut: leftOut.length > 0 ? leftOut : undefined } };
 }
 
 export function needsRepair({ outcome }: Draft): boolean {
@@ -74,12 +69,12 @@ export function needsRepair({ outcome }: Draft): boolean {
 
 /** Shows the harness what failed. If it then leaves no usable work, the draft stays as it was, with a note. */
 export async function repair(
-  attempt: Attempt<SolveJob>,
+  attempt: Prepared<SolveJob>,
   draft: Draft,
 ): Promise<Draft & { isAbandoned?: boolean }> {
   const { outcome, bundle } = draft;
   if (bundle) await withDiskRoom(attempt, () => attempt.workspace.resetTo(bundle));
-  const turn = await takeTurn(attempt, repairRequest(outcome.verification ?? [], outcome.text));
+  const turn = await takeTurn(attempt, repairRequest(outcome));
   const { outcome: next, ...repaired } = await collect(attempt, turn, "Make the checks pass");
   const claims = {
     proposed: [...draft.claims.proposed, ...repaired.claims.proposed],
@@ -106,7 +101,7 @@ export async function repair(
 }
 
 /** Puts the saved commits on top of the checkout's start. */
-export async function apply(attempt: Attempt<RebaseJob>): Promise<Draft | { obstacle: string }> {
+export async function apply(attempt: Prepared<RebaseJob>): Promise<Draft | { obstacle: string }> {
   const { job, workspace } = attempt;
   const obstacle = await workspace.carry({ bundle: job.saved.bundle, base: job.base });
   if (obstacle) return { obstacle };
@@ -118,7 +113,7 @@ export async function apply(attempt: Attempt<RebaseJob>): Promise<Draft | { obst
 }
 
 /** Whatever the harness says, its work is what git shows. `subject` is for a commit of what it left uncommitted. */
-async function collect(attempt: Attempt<SolveJob>, turn: Turn, subject?: string): Promise<Draft> {
+async function collect(attempt: Prepared<SolveJob>, turn: Turn, subject?: string): Promise<Draft> {
   const { job, workspace, signal } = attempt;
   const { verdict, report, notes, memory: claims } = turn;
   const said = { ...verdict, ...report, notes, hasWork: false };
@@ -143,9 +138,12 @@ async function collect(attempt: Attempt<SolveJob>, turn: Turn, subject?: string)
   }
 }
 
-function awaitingVerify(outcome: Outcome, { job }: Attempt): Outcome {
-  const isDue = job.policy.verify.length > 0 && isVerifiable(outcome);
-  return { ...outcome, verification: undefined, unverified: isDue ? AWAITS_VERIFY : undefined };
+/** The outcome of new commits, without what was known about the earlier ones. */
+function awaitingVerify(outcome: Outcome, { plan }: Prepared): Outcome {
+  const { verification: _, verifyCaveat: __, leftOut: ___, ...rest } = outcome;
+  const isDue = plan.verify.length > 0 && isVerifiable(outcome);
+  const verifySkipped = isVerifiable(outcome) ? plan.verifySkipped : undefined;
+  return { ...rest, verifySkipped, unverified: isDue ? AWAITS_VERIFY : undefined };
 }
 
 function isVerifiable(outcome: Outcome): boolean {

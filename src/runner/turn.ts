@@ -1,4 +1,5 @@
 import type { HarnessEntry } from "../config/schema.ts";
+import { runSurrounded } from "../environment/shell.ts";
 import { modelVariables } from "../gateway/apis.ts";
 import { LimitReached } from "../gateway/budget.ts";
 import { crashResult, type HarnessResult, type Launch, type QueryHarness } from "../harness/driver.ts";
@@ -14,7 +15,9 @@ import { failure, type Verdict } from "../run/outcome.ts";
 import type { GatewayAddress } from "../sandbox/backend.ts";
 import type { ProcessOptions } from "../sandbox/process.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
-import type { Attempt, SolveJob } from "./job.ts";
+import { setupReport } from "./commands.ts";
+import type { Prepared, SolveJob } from "./job.ts";
+import { surroundingsOf } from "./sandboxes.ts";
 import { gitEnvironment } from "./workspace.ts";
 
 export type Turn = Omit<HarnessReport, "question"> & { verdict: Verdict; mayRetry?: boolean };
@@ -23,12 +26,14 @@ const ANSWER_KEPT = 4 * 1024 * 1024;
 const WRONG_OPTION = /(unknown|unrecognized|unexpected) (option|argument|subcommand|flag)/i;
 
 /** Starts the harness once, and reads what it says. `repair` tells it which checks its last turn's work has failed. */
-export async function takeTurn(attempt: Attempt<SolveJob>, repair?: string): Promise<Turn> {
+export async function takeTurn(attempt: Prepared<SolveJob>, repair?: string): Promise<Turn> {
   const { job, sandbox, workspace, gateway, deadline, signal } = attempt;
   const { brief, harness } = job;
   const ask = harnessQuery(sandbox, harness, { deadline, signal });
   if (repair) await sandbox.resetHarnessFolders();
-  const [session] = await Promise.all([sessionFiles(job, repair), workspace.hideHarnessFiles()]);
+  const setup = attempt.setupFailure && setupReport(attempt.setupFailure);
+  const [session] = await Promise.all([sessionFiles(job, { setup, repair }), workspace.hideHarnessFiles()]);
+  await workspace.markStart();
   const skills = await findSkills(brief.familiar.skills, skillSourcesOf(job, ask));
   await writeSession(sandbox, session, skills);
 
@@ -69,20 +74,19 @@ export async function takeTurn(attempt: Attempt<SolveJob>, repair?: string): Pro
 async function runHarness(
   launch: Launch,
   exposed: GatewayAddress,
-  { job, sandbox, gateway, deadline, signal }: Attempt,
+  { job, sandbox, gateway, exports, deadline, signal }: Prepared,
 ): Promise<HarnessResult> {
   const { command, mounts, adapter } = job.harness;
   const transcript = launch.read && new Transcript(launch.read, job.emit);
   const printout = new Printout(job.emit);
   const atLimit = (cause: string) => ({ ...failure(cause), isAtLimit: true });
 
-  const ended = await sandbox
-    .run({
-      command: [...command, ...launch.args],
-      ...{ env: launch.env, stdin: launch.stdin, mounts, isHarness: true, gateway: exposed, deadline },
-      stdout: (line, isWhole) => (transcript ?? printout).addLine(line, isWhole),
-      signal: AbortSignal.any([signal, gateway.budget.signal]),
-    })
+  const ended = await runSurrounded(sandbox, surroundingsOf(job, exports), {
+    command: [...command, ...launch.args],
+    ...{ env: launch.env, stdin: launch.stdin, mounts, isHarness: true, gateway: exposed, deadline },
+    stdout: (line, isWhole) => (transcript ?? printout).addLine(line, isWhole),
+    signal: AbortSignal.any([signal, gateway.budget.signal]),
+  })
     .catch((error) => {
       if (error instanceof LimitReached) return error;
       throw error;
@@ -128,7 +132,7 @@ export async function sessionFiles(
     checkout,
     policy,
   }: Pick<SolveJob, "brief" | "assignment" | "files" | "checkout" | "policy">,
-  repair?: string,
+  { setup, repair }: { setup?: string; repair?: string } = {},
 ): Promise<Record<string, string>> {
   const instructions = await readInstructions(checkout, policy.instructions);
   return {
@@ -136,11 +140,16 @@ export async function sessionFiles(
     "brief.json": `${JSON.stringify(brief, null, 2)}\n`,
     "task.md": assignment.text,
     ...(instructions && { "instructions.md": instructions }),
+    ...(setup && { "setup.md": setup }),
+    ...(repair && { "verify.md": repair }),
     // A contract runtime has no prompt, and knows only of context.md.
-    ...(repair && {
-      "verify.md": repair,
-      "context.md": `${files["context.md"]}\n## Checks that fail\n\n${repair}\n`,
-    }),
+    "context.md": [
+      files["context.md"],
+      setup && `## Setup\n\n${setup}\n`,
+      repair && `## Checks that fail\n\n${repair}\n`,
+    ]
+      .filter(Boolean)
+      .join("\n"),
   };
 }
 

@@ -32,16 +32,45 @@ const UNHIDE = `
   fi
 `;
 
-const CHECK_OUT = `
-  git clone --quiet --shared --bare --template= "$SOURCE" "$ORIGIN" &
-  git clone --quiet --shared --no-checkout --template= --config push.default=current "$SOURCE" .
-  git remote set-url origin "$ORIGIN"
+/** With `$BUNDLE`, `$START` is a commit of that bundle. */
+const GO_TO_START = `
+  [ -z "\${BUNDLE:-}" ] || git fetch --quiet "$BUNDLE" HEAD
   # Converting line ends can make a file differ from its commit before anyone has touched it.
   ${EXCLUDE} && echo '* -text -ident' >.git/info/attributes
-  git -c checkout.workers=0 checkout --quiet --detach "$START"
+  git -c checkout.workers=0 checkout --quiet --force --detach "$START"
   git update-ref "refs/heads/$BRANCH" "$START"
   git symbolic-ref HEAD "refs/heads/$BRANCH"
   wait $!
+`;
+
+const CLONE_ORIGIN = 'git clone --quiet --shared --bare --template= "$SOURCE" "$ORIGIN" &';
+
+/** Makes a new checkout in an empty folder. */
+const CHECK_OUT = `
+  ${CLONE_ORIGIN}
+  git clone --quiet --shared --no-checkout --template= --config push.default=current "$SOURCE" .
+  git remote set-url origin "$ORIGIN"
+  ${GO_TO_START}
+`;
+
+/** Makes a snapshot's copy what `CHECK_OUT` would have made, and keeps the files of `setup`. */
+const MOVE = `
+  ${CLONE_ORIGIN}
+  git config remote.origin.url "$ORIGIN"
+  default=$(git --git-dir "$SOURCE" symbolic-ref HEAD)
+  git update-ref --no-deref HEAD HEAD
+  git for-each-ref --format='delete %(refname)' refs/heads | git update-ref --stdin
+  git fetch --quiet --prune --no-write-fetch-head "$SOURCE" '+refs/heads/*:refs/remotes/origin/*' '+refs/tags/*:refs/tags/*' "+$default:$default"
+  ${GO_TO_START}
+`;
+
+/** Every file of a copy is new to git's index, which would otherwise read them all during a run's start. */
+const REFRESH_INDEX = "git update-index -q --refresh || true\n";
+
+/** Prints the files that have changed since the harness started, but that no commit can hold. */
+const LEFT_OUT = `
+  { git ls-files -z --others --directory; git ls-files -z --stage | sed -z -n 's/^160000 [^\\t]*\\t//p'; } | sed -z 's|^|./|' |
+    xargs -0 -r sh -c 'find "$@" -name .git -prune -o -type f -newer "$0" -print' "$TOOLS/started"
 `;
 
 /** A folder that `setup` made counts as one thing from this many files on. */
@@ -134,4 +163,16 @@ export function scriptOf(...names: (keyof typeof SCRIPTS)[]): string {
   return [PRELUDE, ...names.map((name) => SCRIPTS[name])].join("");
 }
 
-const SCRIPTS = { CHECK_OUT, AFTER_SETUP, EXCLUDE: `${EXCLUDE}\n`, FETCH, CARRY, HIDE, COLLECT, RESET };
+const SCRIPTS = {
+  CHECK_OUT,
+  MOVE,
+  REFRESH_INDEX,
+  LEFT_OUT,
+  AFTER_SETUP,
+  EXCLUDE: `${EXCLUDE}\n`,
+  FETCH,
+  CARRY,
+  HIDE,
+  COLLECT,
+  RESET,
+};

@@ -30,6 +30,10 @@ const MAX_SETUP_PATHS = 100_000;
 const MAX_BUNDLE_MB = 256;
 const SCRIPT_TIMEOUT_MS = 10 * 60_000;
 
+/** More changed files than this under one folder are taken for a build's output, and not for edits. */
+const BUILD_OUTPUT_FILES = 20;
+const CACHE = /(^|\/)(__pycache__|\.[\w-]*cache)\//;
+
 /** The mirror belongs to another user when root started familiard. */
 const GIT_CONFIG = "[safe]\ndirectory = *\n";
 
@@ -41,6 +45,7 @@ export class Workspace {
   readonly #signal: AbortSignal;
   /** Whether anything has run that could have put a harness's configuration there. */
   #isTouched = false;
+  #hasStarted = false;
 
   constructor(
     sandbox: Sandbox,
@@ -54,25 +59,69 @@ export class Workspace {
     this.#signal = signal;
   }
 
-  async checkOut(): Promise<void> {
-    await Promise.all([this.#sandbox.write("tools", "gitconfig", GIT_CONFIG), this.#exclude([])]);
-    const { code, output } = await this.#run(scriptOf("CHECK_OUT"), {});
-    // Only our own script has run so far, so the fault is the host's, and may be its mirror's.
-    if (code !== 0) throw new GitError(`The repository could not be checked out: ${output}`);
+  /** Checks the start out. With `bundle`, that is the bundle's last commit. */
+  async checkOut(bundle?: string): Promise<void> {
+    const { code, output } = await this.#goToStart("CHECK_OUT", [], bundle);
+    if (code === 0) return;
+    // Without a bundle only our own script has run so far, so the fault is the host's, and may be its mirror's.
+    throw bundle
+      ? new RunFailed("The work could not be checked out.", output)
+      : new GitError(`The repository could not be checked out: ${output}`);
   }
 
-  /** Keeps what `setup` did out of the run's work. Returns notes for the thread. */
-  async setAsideSetup(): Promise<string[]> {
+  /** The same, in a snapshot's copy. `made` are the paths that its `setup` made. */
+  async moveToStart(made: string[], bundle?: string): Promise<void> {
+    const { code, output } = await this.#goToStart("MOVE", made, bundle);
+    if (code !== 0) throw new Error(`git cannot use its checkout: ${output}`);
+    const overlaps = (a: string, b: string) => a.startsWith(b) || b.startsWith(a);
+    this.#isTouched =
+      made.length >= MAX_SETUP_PATHS ||
+      made.some((path) => this.#driver.hidden.some((name) => overlaps(path, name)));
+  }
+
+  async refreshIndex(): Promise<void> {
+    await this.#sandbox.write("tools", "gitconfig", GIT_CONFIG);
+    await this.#run(scriptOf("REFRESH_INDEX"), {});
+  }
+
+  /** Keeps what `setup` did out of the run's work. Returns the paths that it made, and notes for the thread. */
+  async setAsideSetup(): Promise<{ made: string[]; notes: string[] }> {
     const made: string[] = [];
     const stdout = (path: string) => made.length < MAX_SETUP_PATHS && made.push(path);
-    const changed = reportedPaths(
-      "changed",
-      await this.#must("The checkout is broken after setup", scriptOf("AFTER_SETUP"), { stdout }),
-    );
+    const output = await this.#must("The checkout is broken after setup", scriptOf("AFTER_SETUP"), {
+      stdout,
+    });
     await this.#exclude(made);
     await this.#must("The checkout is broken after setup", scriptOf("EXCLUDE"));
     this.#isTouched = true;
-    return changed ? [`\`setup\` changed ${changed}. That was undone before the harness started.`] : [];
+    const changed = reportedPaths("changed", output);
+    return {
+      made,
+      notes: changed ? [`\`setup\` changed ${changed}. That was undone before the harness started.`] : [],
+    };
+  }
+
+  /** Called as a harness starts. `leftOut` looks at what changes from then on. */
+  async markStart(): Promise<void> {
+    if (!this.#hasStarted) await this.#sandbox.write("tools", "started", "");
+    this.#hasStarted = true;
+  }
+
+  /** The files that the harness changed and no commit holds: ignored ones, those of `setup`, and those in submodules. */
+  async leftOut(): Promise<string[]> {
+    const byFolder = new Map<string, string[]>();
+    const stdout = (line: string) => {
+      const path = line.replace(/^\.\//, "").replaceAll("//", "/");
+      const [top = ""] = path.split("/");
+      const paths = byFolder.get(top) ?? [];
+      if (paths.length <= BUILD_OUTPUT_FILES && byFolder.size < MAX_SETUP_PATHS && !CACHE.test(path))
+        byFolder.set(top, [...paths, path]);
+    };
+    if (this.#hasStarted) await this.#run(scriptOf("LEFT_OUT"), { stdout });
+    return [...byFolder.values()]
+      .filter((paths) => paths.length <= BUILD_OUTPUT_FILES)
+      .flat()
+      .slice(0, PATHS_NAMED);
   }
 
   /** Adds a bundle's commits to the checkout, and moves no branch. */
@@ -146,6 +195,15 @@ export class Workspace {
   async resetTo(bundle: string): Promise<void> {
     const { head } = await readBundleHeader(bundle);
     await this.#must("The work could not be checked out", scriptOf("RESET"), { env: { COMMIT: head } });
+  }
+
+  async #goToStart(script: "CHECK_OUT" | "MOVE", made: string[], bundle: string | undefined) {
+    await Promise.all([this.#sandbox.write("tools", "gitconfig", GIT_CONFIG), this.#exclude(made)]);
+    const env = bundle && {
+      BUNDLE: await this.#sandbox.copyIn(bundle, "work.bundle"),
+      START: (await readBundleHeader(bundle)).head,
+    };
+    return this.#run(scriptOf(script), { env: env || {} });
   }
 
   async #exclude(paths: string[]): Promise<void> {

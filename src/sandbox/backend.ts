@@ -50,6 +50,10 @@ export type GatewayAddress = { url: string; loopbackHosts: string[]; trust?: Cli
 export type Backend = {
   /** The host user that runs the commands, if it differs from familiard's own. */
   user?: { uid: number; gid: number };
+  /** Differs between backends whose files one cannot use in the other. */
+  identity: string;
+  /** Whether the folders have the same paths in every sandbox. If not, what `setup` installed cannot be moved. */
+  hasFixedPaths: boolean;
   diskLimitMb: number;
   /** The paths of the folders as a command sees them. */
   inside(host: Folders): Folders;

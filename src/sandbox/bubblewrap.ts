@@ -49,6 +49,8 @@ export async function bubblewrap({ limits }: SandboxSettings, node: NodeInstall)
 
   return {
     user: setpriv ? NOBODY : undefined,
+    identity: `bubblewrap ${process.getuid?.()}`,
+    hasFixedPaths: true,
     diskLimitMb: limits.disk_mb,
     inside: () => SANDBOX_PATHS,
     tools: { ...ETC_FILES, ...nodeTools([node.program], node.npm) },

@@ -70,6 +70,8 @@ export async function container(
 
   return {
     user: self.uid === 0 ? NOBODY : undefined,
+    identity: `container ${image} ${self.uid}`,
+    hasFixedPaths: true,
     diskLimitMb: limits.disk_mb,
     inside: () => SANDBOX_PATHS,
     tools: { ...nodeTools(startNode, node.npm && `${NODE_FOLDER}/npm`), "bash-env": BASH_ENV },

@@ -33,6 +33,7 @@ export function nodeTools(node: string[], npm: string | undefined): Backend["too
   });
   return {
     "relay.mjs": readFileSync(new URL("./relay.mjs", import.meta.url), "utf8"),
+    "supervisor.mjs": readFileSync(new URL("./supervisor.mjs", import.meta.url), "utf8"),
     "bin/node": launcher(...node),
     ...(npm && {
       "bin/npm": launcher("node", join(npm, "bin/npm-cli.js")),

@@ -6,6 +6,8 @@ import { type NodeInstall, nodeTools } from "./node-install.ts";
 /** No isolation. A command gets a clean environment, but can do everything that familiard's own user can. */
 export function none({ limits }: SandboxSettings, node: NodeInstall): Backend {
   return {
+    identity: "none",
+    hasFixedPaths: false,
     diskLimitMb: limits.disk_mb,
     inside: (host) => host,
     tools: nodeTools([node.program], node.npm),

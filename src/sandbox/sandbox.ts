@@ -93,6 +93,12 @@ export async function openSandbox({ backend, root, source, toolchain }: SandboxO
       return join(inside.tools, name);
     },
 
+    /** Empties the checkout and the home folder, after a copy into them has failed. */
+    async resetWorkFolders(): Promise<void> {
+      for (const name of ["workspace", "home", "origin"] as const)
+        await removeTree(host[name]).then(() => create(name));
+    },
+
     /** Empties `/out` and the state folder, before the harness is started again. */
     async resetHarnessFolders(): Promise<void> {
       for (const name of ["state", "out"] as const) await removeTree(host[name]).then(() => create(name));

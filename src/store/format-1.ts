@@ -1,3 +1,4 @@
+import { DEFAULT_POLICY } from "../config/policy.ts";
 // What format 1 stored differently from today's, and how each such record is converted.
 
 import type { Inbox, InboxEntry } from "../run/inbox.ts";
@@ -94,7 +95,16 @@ function inputsOf({
   recalled,
 }: Run1): RunInputs | null {
   if (!target || !policy || !sources || !brief || !harness || !signature) return null;
-  return { target, policy, sources, brief, harness, model, signature, recalled };
+  return {
+    target,
+    policy: { ...DEFAULT_POLICY, ...policy },
+    sources,
+    brief,
+    harness,
+    model,
+    signature,
+    recalled,
+  };
 }
 
 function convertOutcome({ work, ...outcome }: Outcome1, inputs: RunInputs | null): Ended {

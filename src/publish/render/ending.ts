@@ -38,7 +38,9 @@ export function statusText(
     run.task.kind === "respond_to_mention" &&
     outcome.status === "done" &&
     result.kind === "nothing";
-  const showsVerification = result.kind === "pushed" || (result.kind !== "nothing" && outcome.verification);
+  const showsVerification =
+    result.kind === "pushed" ||
+    (result.kind !== "nothing" && (outcome.verification ?? outcome.verifySkipped));
   // A review that GitHub refused is not lost.
   const unposted = review
     ? []
@@ -98,7 +100,7 @@ function conclusionOf(outcome: Outcome, result: PublishResult): [CheckState["con
   if (status === "question") return ["neutral", "Has a question"];
   if (isNotPushed(result)) return ["neutral", result.kind === "held" ? "Held" : "Not published"];
   if (hasFailedVerify(outcome)) return ["failure", "Verification failed"];
-  if (outcome.unverified) return ["neutral", "Not verified"];
+  if (outcome.unverified ?? outcome.verifySkipped) return ["neutral", "Not verified"];
   return status === "partial" ? ["neutral", "Partly done"] : ["success", "Done"];
 }
 

@@ -7,8 +7,10 @@ import { detailBlock, type Paragraph } from "./compose.ts";
 const OUTPUTS_SHOWN = 3;
 
 /** Each `verify` command and its real result, whatever the harness says of its tests. */
-export function describeVerification({ verification, unverified, repairs, status }: Outcome): Paragraph[] {
-  if (unverified) return [`**Not verified.** ${sanitize(unverified)}`];
+export function describeVerification(outcome: Outcome): Paragraph[] {
+  const { verification, verifyCaveat, leftOut = [], repairs, status } = outcome;
+  const whyNot = outcome.unverified ?? outcome.verifySkipped;
+  if (whyNot) return [`**Not verified.** ${sanitize(whyNot)}`];
   if (!verification) {
     const why =
       status === "failed" ? "the run was stopped before `verify`" : "the policy has no `verify` commands";
@@ -17,13 +19,16 @@ export function describeVerification({ verification, unverified, repairs, status
 
   const failed = verification.filter((result) => !hasPassed(result));
   const after = repairs ? ` after ${count(repairs, "round")} of repair` : "";
+  const caveat = verifyCaveat ? `, but ${sanitize(verifyCaveat)}` : "";
   const lines = verification.map(
     (result) =>
       `- ${hasPassed(result) ? "✅" : "❌"} ${inlineCode(cut(result.command, 200))}: ${hasPassed(result) ? "passed" : `failed, ${describeExit(result)}`}`,
   );
   return [
-    failed.length === 0 ? `**Verified**${after}:` : `**Verification failed**${after}:`,
+    failed.length === 0 ? `**Verified**${after}${caveat}:` : `**Verification failed**${after}${caveat}:`,
     lines.join("\n"),
+    leftOut.length > 0 &&
+      `The harness also changed files that are not in its commits: ${leftOut.map((path) => inlineCode(cut(path, 200))).join(", ")}.`,
     ...failed.slice(0, OUTPUTS_SHOWN).map(({ output }) => detailBlock(output)),
   ];
 }

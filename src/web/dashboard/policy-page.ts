@@ -46,7 +46,9 @@ async function policyTable(repo: Repo, { policies, redact }: WebDeps) {
 }
 
 function valueCell(value: unknown, redact: WebDeps["redact"]): Html {
-  const items = [value ?? []].flat().filter((item) => item !== "");
+  const isByName = typeof value === "object" && value !== null && !Array.isArray(value);
+  const entries = isByName && Object.entries(value).map(([name, each]) => `${name}: ${JSON.stringify(each)}`);
+  const items = [entries || (value ?? [])].flat().filter((item) => item !== "");
   return items.length > 0
     ? html`${items.map((item) => html`<div class="text">${redact(String(item))}</div>`)}`
     : html`<span class="muted">none</span>`;

@@ -91,7 +91,11 @@ function verification({ outcome }: Details): Html | undefined {
       <summary>${badge(hasPassed(each) ? "passed" : "failed")} <code>${each.command}</code> <small>${describeExit(each)}</small></summary>
       ${output(each.output) ?? html`<p class="muted">It printed nothing.</p>`}</details>`,
   );
-  return card("Verify", results ?? html`<p class="muted">This work is unverified.</p>`);
+  return card(
+    "Verify",
+    results ??
+      html`<p class="muted">This work is unverified. ${outcome.unverified ?? outcome.verifySkipped}</p>`,
+  );
 }
 
 function diff({ diff }: Details): Html | undefined {

@@ -1,0 +1,173 @@
+// A snapshot is a checkout and a home folder, as they were just after `setup`. On disk:
+//
+//   snapshot.json   what is known about it. Its time of modification is that of its last use
+//   tree/           workspace/ and home/, which no command ever sees
+//   spare-ID/       a copy of the tree, made ahead of time, which a run takes by renaming it
+//
+// A sandbox wrote the tree, so the host only ever counts, copies and removes it, with programs that follow no link.
+
+import { mkdir, readdir, readFile, rename, stat, utimes, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { z } from "zod";
+import { removeTree } from "../host/folders.ts";
+import { runProgram } from "../host/programs.ts";
+import { parseJson } from "../text/json.ts";
+
+const FOLDERS = ["workspace", "home"] as const;
+
+export type WorkFolders = Record<(typeof FOLDERS)[number], string>;
+
+const setupRecord = z.object({
+  commit: z.string(),
+  /** The variables that `setup` exported. */
+  exports: z.record(z.string(), z.string()),
+  /** The paths that it made in the checkout, which are never a run's work. */
+  made: z.array(z.string()),
+  /** The hosts that it reached. */
+  hosts: z.array(z.string()),
+  notes: z.array(z.string()),
+});
+
+const description = setupRecord.extend({
+  repository: z.string(),
+  createdAt: z.number(),
+  sizeMb: z.number(),
+  fileCount: z.number(),
+});
+
+/** What a run of `setup` leaves besides files. */
+export type SetupRecord = z.output<typeof setupRecord>;
+
+export class Snapshot {
+  readonly folder: string;
+  readonly info: z.output<typeof description>;
+
+  private constructor(folder: string, info: Snapshot["info"]) {
+    this.folder = folder;
+    this.info = info;
+  }
+
+  /** Returns `undefined` for one that is half written. */
+  static async open(folder: string): Promise<Snapshot | undefined> {
+    const text = await readFile(join(folder, "snapshot.json"), "utf8").catch(() => "");
+    const { data } = description.safeParse(parseJson(text));
+    return data && new Snapshot(folder, data);
+  }
+
+  /** Makes a snapshot in `folder`, by moving a sandbox's folders there or by copying them. */
+  static async create(
+    folder: string,
+    from: WorkFolders,
+    how: "move" | "copy",
+    record: SetupRecord & { repository: string },
+  ) {
+    const tree = join(folder, "tree");
+    await mkdir(tree, { recursive: true, mode: 0o700 });
+    if (how === "copy")
+      await copy(
+        FOLDERS.map((name) => from[name]),
+        tree,
+      );
+    else for (const name of FOLDERS) await rename(from[name], join(tree, name));
+
+    const [fileCount, du] = await Promise.all([countFiles(tree), runProgram("du", ["-sxk", tree])]);
+    const sizeMb = (Number.parseInt(du.stdout.toString(), 10) || 0) / 1024;
+    const info = { ...record, createdAt: Date.now(), sizeMb, fileCount };
+    // Last, so that a snapshot without it is known to be unfinished.
+    await writeFile(join(folder, "snapshot.json"), JSON.stringify(info));
+    return new Snapshot(folder, info);
+  }
+
+  /** Fills a sandbox's empty folders. Throws if the snapshot is damaged. */
+  async copyTo(target: WorkFolders): Promise<void> {
+    for (const spare of await this.#spares()) {
+      // Whoever renames it first has it.
+      const claimed = join(this.folder, `taken-${crypto.randomUUID()}`);
+      if (
+        await rename(spare, claimed).then(
+          () => false,
+          () => true,
+        )
+      )
+        continue;
+      for (const name of FOLDERS) await rename(join(claimed, name), target[name]);
+      return void removeTree(claimed);
+    }
+    await this.#copyTree(join(target.workspace, ".."), FOLDERS);
+  }
+
+  /** Fills only the home folder, which has the download caches. */
+  copyHomeTo(target: WorkFolders): Promise<void> {
+    return this.#copyTree(join(target.home, ".."), ["home"]);
+  }
+
+  /** Adds spare copies until there are `count`. `warmUp` is given each before a run can take it. */
+  async addSpares(
+    count: number,
+    warmUp: (copy: WorkFolders) => Promise<void>,
+    signal: AbortSignal,
+  ): Promise<void> {
+    while ((await this.#spares()).length < count) {
+      const id = crypto.randomUUID();
+      const partial = join(this.folder, `partial-${id}`);
+      await mkdir(partial);
+      try {
+        await this.#copyTree(partial, FOLDERS, signal);
+        await warmUp({ workspace: join(partial, "workspace"), home: join(partial, "home") });
+        await rename(partial, join(this.folder, `spare-${id}`));
+      } finally {
+        await removeTree(partial);
+      }
+    }
+  }
+
+  /** Copies that were made before a restart may have lost their files with the machine's power. */
+  async removeCopies(): Promise<void> {
+    for (const name of await readdir(this.folder))
+      if (name !== "tree" && name !== "snapshot.json") await removeTree(join(this.folder, name));
+  }
+
+  async markUsed(): Promise<void> {
+    await utimes(join(this.folder, "snapshot.json"), new Date(), new Date());
+  }
+
+  /** When it was last used, and the disk that it takes with its spares. */
+  async usage(): Promise<{ usedAt: number; diskMb: number }> {
+    const [stats, spares] = await Promise.all([
+      stat(join(this.folder, "snapshot.json")).catch(() => undefined),
+      this.#spares(),
+    ]);
+    return { usedAt: stats?.mtimeMs ?? 0, diskMb: this.info.sizeMb * (1 + spares.length) };
+  }
+
+  async #spares(): Promise<string[]> {
+    const names = await readdir(this.folder).catch(() => []);
+    return names.filter((name) => name.startsWith("spare-")).map((name) => join(this.folder, name));
+  }
+
+  async #copyTree(parent: string, names: readonly string[], signal?: AbortSignal): Promise<void> {
+    const tree = join(this.folder, "tree");
+    const [fileCount] = await Promise.all([
+      countFiles(tree),
+      copy(
+        names.map((name) => join(tree, name)),
+        parent,
+        signal,
+      ),
+    ]);
+    if (fileCount !== this.info.fileCount) throw new Error("some of its files are missing or empty");
+  }
+}
+
+/** In one call, so that files which are linked between the folders stay linked in the copy, and only there. */
+async function copy(folders: string[], parent: string, signal?: AbortSignal): Promise<void> {
+  const { failed, stderr } = await runProgram("cp", ["-a", ...folders, parent], { signal });
+  signal?.throwIfAborted();
+  if (failed) throw new Error(stderr.split("\n")[0]);
+}
+
+/** A crash of the machine leaves files missing or empty. */
+async function countFiles(tree: string): Promise<number> {
+  const { stdout } = await runProgram("/bin/sh", ["-c", 'find "$0" -type f -size +0 | wc -l', tree]);
+  return Number(stdout.toString());
+}

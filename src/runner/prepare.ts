@@ -1,0 +1,174 @@
+// The first step of a flow: gets the harness's checkout ready, from a snapshot where there is one.
+
+import { type EnvironmentPlan, planEnvironment, readProject } from "../environment/plan.ts";
+import type { Snapshot } from "../environment/snapshot.ts";
+import type { Pinned, SnapshotCache } from "../environment/snapshot-cache.ts";
+import { AsyncDisposableStack, handOver } from "../host/disposal.ts";
+import { messageOf } from "../host/errors.ts";
+import { DISK_IS_FULL, isDiskFull } from "../host/full-disk.ts";
+import { RunFailed, TransientError } from "../run/errors.ts";
+import { describeCommand, runSetupLines, SetupFailed } from "./commands.ts";
+import type { Attempt, Job, Prepared } from "./job.ts";
+import { buildSnapshot, haveInputsChanged, keepWarm, privateCache, snapshotIdOf } from "./snapshots.ts";
+
+/** With `isOnlyForVerify`, no harness will run, so `setup` is needed only if there is something to verify. */
+type Options = { isOnlyForVerify?: boolean; willVerify?: boolean };
+
+export async function prepare<Kind extends Job>(
+  attempt: Attempt<Kind>,
+  { isOnlyForVerify = false, willVerify = true }: Options = {},
+): Promise<Prepared<Kind> & AsyncDisposable> {
+  const { job, workspace } = attempt;
+  const { checkout, dirs } = job;
+  await using pins = new AsyncDisposableStack();
+  const plan = await planFor(attempt);
+  const prepared: Prepared<Kind> = { ...attempt, plan, exports: {}, notes: plan.choice ? [plan.choice] : [] };
+  if (isOnlyForVerify && plan.verify.length === 0) {
+    await workspace.checkOut();
+    return handOver(pins, prepared);
+  }
+
+  const started = await startFromSnapshot(attempt, plan, pins);
+  if (started instanceof SetupFailed) {
+    const isOwnCommit = checkout.start === checkout.trusted;
+    if (started.result.timedOut || (isOwnCommit && !plan.isAutoSetup)) throw started;
+    await workspace.checkOut();
+    if (isOwnCommit) return handOver(pins, withoutGuessedSetup(prepared, started));
+  } else if (!started) {
+    keepWarm(job, plan);
+    await workspace.checkOut();
+    return handOver(pins, prepared);
+  } else {
+    keepWarm(job, plan);
+    const { exports, notes } = started.info;
+    prepared.baseline = { snapshot: started, isPristine: true };
+    const isUpToDate =
+      plan.setup.length === 0 ||
+      (dirs.backend.hasFixedPaths && !(await haveInputsChanged(job, plan, started, checkout.start)));
+    if (isUpToDate) return handOver(pins, { ...prepared, exports, notes: [...prepared.notes, ...notes] });
+  }
+  return handOver(pins, await setUpOwnCommit(prepared, willVerify && plan.verify.length > 0, pins));
+}
+
+function planFor({ job, sandbox, deadline, signal }: Attempt): Promise<EnvironmentPlan> {
+  const findMissing = async (programs: string[]) => {
+    const found = new Set<string>();
+    const script = 'for name; do if command -v "$name" >/dev/null; then echo "$name"; fi; done';
+    await sandbox.run({
+      command: ["/bin/sh", "-c", script, "sh", ...programs],
+      stdout: (name) => found.add(name),
+      deadline,
+      signal,
+    });
+    return programs.filter((name) => !found.has(name));
+  };
+  return planEnvironment(
+    job.policy,
+    () => readProject(job.checkout.source, job.checkout.trusted),
+    findMissing,
+  );
+}
+
+/**
+ * Fills the attempt's sandbox from the default branch's snapshot, which is built first if need be, and moves it to the
+ * run's start. Without `setup`, a missing snapshot is not worth waiting for. A damaged one is made again.
+ */
+async function startFromSnapshot(
+  attempt: Attempt,
+  plan: EnvironmentPlan,
+  pins: AsyncDisposableStack,
+): Promise<Snapshot | SetupFailed | undefined> {
+  const { job, sandbox, workspace, signal } = attempt;
+  const cache = job.snapshots ?? privateCache(job);
+  for (let isSecondTry = false; ; isSecondTry = true) {
+    const pinned = await findOrBuild(attempt, plan, cache).catch((error) =>
+      error instanceof SetupFailed ? error : Promise.reject(error),
+    );
+    if (!pinned || pinned instanceof SetupFailed) return pinned;
+    const { snapshot } = pins.use(pinned);
+    try {
+      await snapshot.copyTo(sandbox.host);
+      await workspace.moveToStart(snapshot.info.made);
+      return snapshot;
+    } catch (error) {
+      signal.throwIfAborted();
+      if (await isDiskFull(job.dirs.folder)) throw new TransientError(DISK_IS_FULL);
+      await cache.discard(snapshot, messageOf(error));
+      if (isSecondTry) throw new RunFailed("What `setup` made cannot be copied.", messageOf(error));
+      job.emit({ type: "stage", text: `Threw away a damaged snapshot: ${messageOf(error)}` });
+      await sandbox.resetWorkFolders();
+    }
+  }
+}
+
+async function findOrBuild(
+  attempt: Attempt,
+  plan: EnvironmentPlan,
+  cache: SnapshotCache,
+): Promise<Pinned | undefined> {
+  const id = snapshotIdOf(attempt.job, plan);
+  const found = await cache.find(id);
+  if (plan.setup.length === 0) return found;
+  if (found)
+    attempt.job.emit({ type: "stage", text: `setup: reused from ${found.snapshot.info.commit.slice(0, 7)}` });
+  return (
+    found ??
+    cache.exclusively(
+      id,
+      async () => (await cache.find(id)) ?? buildSnapshot(attempt, plan, cache),
+      attempt.signal,
+    )
+  );
+}
+
+/** Nobody wrote these commands, so their failure should not keep a harness from working. */
+function withoutGuessedSetup<Kind extends Job>(
+  prepared: Prepared<Kind>,
+  { result }: SetupFailed,
+): Prepared<Kind> {
+  const verifySkipped = `The \`setup\` that \`auto\` chose fails on the default branch: ${describeCommand(result)}. Its output is in the run's log. Write \`setup\` in \`.github/familiars.yml\`.`;
+  return {
+    ...prepared,
+    plan: { ...prepared.plan, setup: [], verify: [], verifySkipped },
+    notes: [...prepared.notes, verifySkipped],
+    setupFailure: result,
+  };
+}
+
+/** Runs `setup` on the run's own start, which may be a pull request's. The result is kept for this run's `verify` alone. */
+async function setUpOwnCommit<Kind extends Job>(
+  prepared: Prepared<Kind>,
+  willVerify: boolean,
+  pins: AsyncDisposableStack,
+): Promise<Prepared<Kind>> {
+  const { job, sandbox, workspace, plan, baseline } = prepared;
+  const { exports, failed } = await runSetupLines(prepared, sandbox, plan.setup, "setup");
+  // A harness can repair what a pull request broke, but not what fails on the default branch too.
+  const isFaultOfChange = baseline !== undefined && job.checkout.start !== job.checkout.trusted;
+  if (failed && (failed.timedOut || !(isFaultOfChange || plan.isAutoSetup))) throw new SetupFailed(failed);
+
+  const { made, notes } = await workspace.setAsideSetup();
+  const ready = { ...prepared, exports, notes: [...prepared.notes, ...notes] };
+  if (failed)
+    return {
+      ...ready,
+      setupFailure: failed,
+      notes: [
+        ...ready.notes,
+        `\`setup\` failed on the commit that the run started from: ${describeCommand(failed)}.`,
+      ],
+    };
+  if (!willVerify) return ready;
+
+  const record = {
+    commit: job.checkout.start,
+    exports,
+    made,
+    notes,
+    hosts: baseline?.snapshot.info.hosts ?? [],
+  };
+  const { snapshot } = pins.use(
+    await privateCache(job).add({ ...snapshotIdOf(job, plan), key: "own" }, sandbox.host, "copy", record),
+  );
+  return { ...ready, baseline: { snapshot, isPristine: false } };
+}

@@ -1,0 +1,106 @@
+// Verifies a draft as CI would: in a sandbox of its own, which has the commit and nothing else that the harness left.
+
+import { isManifest, setupInputTest } from "../environment/setup-inputs.ts";
+import { changedPaths } from "../git/inspection.ts";
+import { Quarantine } from "../git/quarantine.ts";
+import { messageOf } from "../host/errors.ts";
+import { scratchFolder } from "../host/folders.ts";
+import { DISK_IS_FULL, isDiskFull } from "../host/full-disk.ts";
+import { RunFailed } from "../run/errors.ts";
+import { hasPassed, type Outcome } from "../run/outcome.ts";
+import { cut, inlineCode } from "../text/markdown.ts";
+import { runSetupLines, runVerifyLines } from "./commands.ts";
+import type { Baseline, Prepared } from "./job.ts";
+import { openSeparate } from "./sandboxes.ts";
+
+export type Verification = Pick<Outcome, "verification" | "verifySkipped" | "verifyCaveat">;
+
+export async function verifyBundle(prepared: Prepared, bundle: string): Promise<Verification> {
+  const { job, plan, baseline } = prepared;
+  if (plan.verify.length === 0) return { verifySkipped: plan.verifySkipped };
+
+  const changed = baseline && plan.setup.length > 0 ? await changedSince(baseline, bundle, prepared) : [];
+  const isSetupKnown =
+    plan.hasKnownInputs && job.dirs.backend.hasFixedPaths && !changed.some(setupInputTest(plan));
+  const isReusable = baseline?.isPristine && (plan.setup.length === 0 || isSetupKnown);
+  const reused = isReusable ? await onCopy(baseline, bundle, prepared) : undefined;
+  if (reused) return reused;
+
+  const fresh = await onFreshCheckout(bundle, prepared);
+  if (!("refusedHosts" in fresh)) return fresh;
+
+  // `setup` needs a network that it may not have here. That is not the harness's fault, so no repair starts.
+  const hosts = fresh.refusedHosts.map(inlineCode).join(", ");
+  const manifest = changed.find(isManifest);
+  const fallback = baseline && manifest === undefined ? await onCopy(baseline, bundle, prepared) : undefined;
+  if (fallback)
+    return {
+      ...fallback,
+      verifyCaveat: `\`setup\` was not repeated for this commit, since it needs ${hosts}`,
+    };
+  const cause = manifest === undefined ? "" : ` after the change to ${inlineCode(cut(manifest, 200))}`;
+  return {
+    verifySkipped: `\`setup\` needs ${hosts}${cause}, and may not reach that once a harness has run. The operator can turn on \`network.packages\`.`,
+  };
+}
+
+/** Checks the commit out anew, and runs `setup` with the baseline's download caches. */
+async function onFreshCheckout(
+  bundle: string,
+  prepared: Prepared,
+): Promise<Verification | { refusedHosts: string[] }> {
+  const { job, plan, baseline, signal } = prepared;
+  await using opened = await openSeparate(job, signal);
+  const { sandbox, workspace } = opened;
+  if (plan.setup.length > 0)
+    await baseline?.snapshot.copyHomeTo(sandbox.host).catch(() => sandbox.resetWorkFolders());
+  await workspace.checkOut(bundle);
+
+  const setup =
+    plan.setup.length > 0 ? await runSetupLines(prepared, sandbox, plan.setup, "verify") : undefined;
+  if (setup?.failed && setup.refusedHosts.length > 0 && !setup.failed.timedOut) return setup;
+  const verification = setup?.failed
+    ? [setup.failed]
+    : await runVerifyLines(prepared, sandbox, plan.verify, setup?.exports ?? {});
+  return await unlessDiskIsFull({ verification }, prepared);
+}
+
+/** Moves a new copy of the baseline to the commit. Returns nothing if the baseline has gone, or is damaged. */
+async function onCopy(
+  { snapshot }: Baseline,
+  bundle: string,
+  prepared: Prepared,
+): Promise<Verification | undefined> {
+  const { job, plan, signal } = prepared;
+  await using opened = await openSeparate(job, signal);
+  const { sandbox, workspace } = opened;
+  try {
+    await snapshot.copyTo(sandbox.host);
+    await workspace.moveToStart(snapshot.info.made, bundle);
+  } catch {
+    signal.throwIfAborted();
+    return undefined;
+  }
+  return await unlessDiskIsFull(
+    { verification: await runVerifyLines(prepared, sandbox, plan.verify, snapshot.info.exports) },
+    prepared,
+  );
+}
+
+/** A command that fails on a full disk says nothing about the work. Call this before its sandbox's files are removed. */
+async function unlessDiskIsFull(result: Verification, { job }: Prepared): Promise<Verification> {
+  if (!result.verification?.every(hasPassed) && (await isDiskFull(job.dirs.folder)))
+    throw new Error(DISK_IS_FULL);
+  return result;
+}
+
+/** The host looks for itself, since this decides whether `setup` runs. */
+async function changedSince({ snapshot }: Baseline, bundle: string, { job }: Prepared): Promise<string[]> {
+  await using folder = await scratchFolder(job.dirs.folder);
+  try {
+    const work = await Quarantine.receive({ bundle, mirror: job.checkout.source, folder: folder.path });
+    return await changedPaths(work.cwd, snapshot.info.commit, work.head);
+  } catch (error) {
+    throw new RunFailed("The work could not be compared with what `setup` was run on.", messageOf(error));
+  }
+}
