@@ -8,6 +8,7 @@ import { DEFAULT_TIMINGS, type Timings } from "./config/timings.ts";
 import type { Deps, WebDeps } from "./deps.ts";
 import { createDispatcher } from "./dispatch/dispatch.ts";
 import { SnapshotCache, snapshotFolderOf } from "./environment/snapshot-cache.ts";
+import { findTools } from "./environment/tools.ts";
 import { checkGit } from "./git/git.ts";
 import { Mirrors } from "./git/mirrors.ts";
 import { GitHubApp } from "./github/app.ts";
@@ -140,7 +141,7 @@ async function addWorkerDeps(deps: WebDeps, probed?: Backend): Promise<Deps> {
     log,
   });
   await snapshots.recover();
-  const tools = { mounts: [], path: [], env: {} };
+  const tools = await findTools(config.tools, env.secretPaths);
   return {
     ...deps,
     harnesses,

@@ -1,12 +1,15 @@
 // `familiard config`.
 
-import { defaultConfigPath, parseConfig } from "../config/config.ts";
+import { existsSync } from "node:fs";
+import { defaultConfigPath, loadConfig, parseConfig } from "../config/config.ts";
 import { installationFile, policyBlock } from "../config/policy.ts";
 import { readTextFile } from "../config/text-file.ts";
 import { parseYaml } from "../config/yaml-file.ts";
 import { findRepository, notInstalled } from "../github/repositories.ts";
-import type { Provenance } from "../policy/merge.ts";
+import { globalLayer } from "../policy/layers.ts";
+import { type Overreach, overreachOf, type Provenance } from "../policy/merge.ts";
 import { POLICY_REPOSITORY } from "../policy/policy-file.ts";
+import { planFor } from "./auto-choice.ts";
 import { type OperatorOptions, openOperatorContext } from "./operator-context.ts";
 import { print, table } from "./output.ts";
 
@@ -31,10 +34,30 @@ export async function check(
   if (text === undefined) throw new Error(`${file} does not exist.`);
 
   const policyKind = () => (parseYaml(installationFile, text, file).repos ? "installation" : "repository");
-  const { what, parse } =
-    FILE_KINDS[options.as ?? (/familiars\.ya?ml$/.test(file) ? policyKind() : "operator")];
+  const kind = options.as ?? (/familiars\.ya?ml$/.test(file) ? policyKind() : "operator");
+  const { what, parse } = FILE_KINDS[kind];
   parse(text, file);
   console.log(`${file} is valid as ${what}.`);
+  if (kind === "operator") return;
+
+  const operatorFile = options.config ?? defaultConfigPath();
+  const config =
+    operatorFile !== file && existsSync(operatorFile) ? await loadConfig(operatorFile) : undefined;
+  const { repos = {}, ...block } = parseYaml(installationFile, text, file);
+  const blocks = [
+    ["", block] as const,
+    ...Object.entries(repos).map(([name, each]) => [`repos.${name}.`, each] as const),
+  ];
+  for (const [prefix, block] of blocks) {
+    const layer = { level: kind, name: file, block };
+    for (const overreach of overreachOf(layer, config ? [globalLayer(config)] : [], config?.locked ?? []))
+      console.log(describeOverreach(prefix, overreach));
+  }
+}
+
+function describeOverreach(prefix: string, { key, inherited, loosenedBy }: Overreach): string {
+  const who = loosenedBy === "installation" ? "the operator or the installation" : "the operator";
+  return `But this layer cannot loosen ${prefix}${key} beyond ${JSON.stringify(inherited)}. Only ${who} can, and until then the excess is ignored.`;
 }
 
 export async function explain(name: string, options: OperatorOptions): Promise<void> {
@@ -43,6 +66,8 @@ export async function explain(name: string, options: OperatorOptions): Promise<v
   if (!repo) throw notInstalled(name);
   const { policy, origins, files, hasPolicyRepository } = await context.policies.of(repo);
 
+  const plan = await planFor(policy, context.github.client(repo), context.config);
+  const explanation = [plan.choice, plan.verifySkipped].filter(Boolean).join(" ");
   const settings = [...origins].map(([key, origin]) => ({ key, value: policy[key], ...origin }));
   const policyRepo = `${repo.owner}/${POLICY_REPOSITORY}`;
   const noInstallationFile = hasPolicyRepository
@@ -54,6 +79,7 @@ export async function explain(name: string, options: OperatorOptions): Promise<v
     hasPolicyRepository,
     files: { installation: files.installation?.name ?? null, repository: files.repository?.name ?? null },
     settings,
+    auto: explanation ? { setup: plan.setup, verify: plan.verify, explanation } : null,
   };
   print(options, data, () => {
     const heading = [
@@ -61,6 +87,7 @@ export async function explain(name: string, options: OperatorOptions): Promise<v
       ["installation", String(repo.installationId)],
       ["installation's file", data.files.installation ?? noInstallationFile],
       ["repository's file", data.files.repository ?? "none"],
+      ...(explanation ? [["auto", explanation]] : []),
     ];
     return `${table(heading)}\n\n${table([["SETTING", "VALUE", "SET BY"], ...settings.flatMap(rowsOf)])}`;
   });

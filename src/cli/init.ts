@@ -55,6 +55,7 @@ That ends on a page that cannot load. Paste its address here.`);
   if (existing.includes(".env")) await rename(".env", ".env.old");
   await writeFile(".env", renderEnvFile(answers, app), { mode: 0o600 });
   await writeFile(config, renderConfigFile(answers));
+  console.log(`\nTools that runs will have, besides Node: ${answers.tools.join(", ") || "none found"}`);
   console.log(`\nWrote .env and ${config}. Next:\n\n${nextSteps(answers, app.html_url)}`);
 }
 

@@ -3,6 +3,7 @@ import { tmpdir } from "node:os";
 import { defaultConfigPath, loadConfig, parseConfig } from "../config/config.ts";
 import { readModelKeys, readVariables, secretPathsOf } from "../config/environment.ts";
 import { type ConfigFile, DRIVER_NAMES, modelId } from "../config/schema.ts";
+import { findTools, installedTools } from "../environment/tools.ts";
 import { checkGit } from "../git/git.ts";
 import { findHarness } from "../harness/harness.ts";
 import { AsyncDisposableStack, handOver } from "../host/disposal.ts";
@@ -46,6 +47,7 @@ export async function openLocalContext(options: LocalOptions) {
     signal: stop.signal,
     redact: createRedactor(Object.values(modelKeys)),
     findHarness: () => findHarness(familiar, { ...config, modelKeys, secretPaths: secretPathsOf(variables) }),
+    findTools: () => findTools(config.tools, secretPathsOf(variables)),
     startBackend: () => startBackend(config.sandbox, folder),
   });
 }
@@ -60,7 +62,11 @@ async function loadLocalConfig({ config, familiar, harness, model }: LocalOption
         `There is no familiard.yml here, so give --harness (${drivers}) and --model (such as openai/gpt-5).`,
       );
     return parseConfig(
-      JSON.stringify({ familiars: [{ id: familiar ?? "familiar", harness, model }] }),
+      JSON.stringify({
+        familiars: [{ id: familiar ?? "familiar", harness, model }],
+        tools: await installedTools(secretPathsOf(await readVariables())),
+        policy: { setup: "auto", verify: "auto" },
+      }),
       "the command line",
     );
   }

@@ -40,6 +40,7 @@ program
   .option("--familiar <id>", "what your familiar answers to after an @ (default: cody)")
   .option("--harness <name>", "its harness (default: the first that is installed)")
   .option("--model <provider/model>", "its model")
+  .option("--packages", "let a harness add dependencies, by setting network.packages")
   .option("--port <port>", "for the page that starts the registration (default: any free one)", parseCount)
   .option("--yes", "ask nothing, and take the defaults")
   .option("--force", "overwrite the files")

@@ -72,7 +72,7 @@ export async function terminalJob(
     policy: mergeLayers(layers, config.locked).policy,
     operatorHosts: hostsNamedByOperator(layers),
     environments: config.environments,
-    tools: { mounts: [], path: [], env: {} },
+    tools: await local.findTools(),
     repository: repoOf(repository),
     timings: DEFAULT_TIMINGS,
     skillsFolder: config.skills,

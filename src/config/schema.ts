@@ -107,6 +107,10 @@ export const configFile = z.strictObject({
   harnesses: z.record(z.string(), harness).default({}),
   providers: z.record(z.string(), providerEntry).default({}),
   environments: z.record(z.string(), toolchain).default({}),
+  tools: z
+    .array(name.regex(/^\w[\w.+-]*$/, "expected a program's name, such as go, with no folder"))
+    .default([])
+    .describe("Programs of the worker's PATH that every run gets."),
   skills: name.default("skills").describe("The operator's skills folder."),
   concurrency: z.int().min(1).max(256).default(2),
   drain: duration.default("5m").describe("How long runs may go on after SIGTERM."),
@@ -126,6 +130,7 @@ export type Provider = z.output<typeof provider>;
 export type HarnessEntry = z.output<typeof harness>;
 export type ModelApi = Provider["api"];
 export type Prices = z.output<typeof prices>;
-export type Toolchain = z.output<typeof toolchain>;
+/** `programs` puts single programs on `PATH`, by name, without the others in their folders. */
+export type Toolchain = z.output<typeof toolchain> & { programs?: Record<string, string> };
 export type SandboxSettings = ConfigFile["sandbox"];
 export type SandboxBackend = ConfigFile["sandbox"]["backend"];

@@ -17,7 +17,7 @@ export type Recipe = {
 
 type Ecosystem = { name: string; isUsedBy(project: Project): boolean; recipe(project: Project): Recipe };
 
-export const FILES_READ = ["package.json", "pyproject.toml"];
+export const FILES_READ = ["package.json", "pyproject.toml", "setup.py"];
 
 const packageJson = z
   .object({ packageManager: z.string().catch(""), scripts: z.record(z.string(), z.unknown()).catch({}) })
@@ -25,23 +25,80 @@ const packageJson = z
 
 const packageOf = (project: Project) => packageJson.parse(parseJson(project.read("package.json")));
 
+const INSTALL_SCRIPTS = ["preinstall", "install", "postinstall", "prepare"];
+const ONLY_GIT_HOOKS = /^(husky|lefthook|simple-git-hooks)( install)?$/;
+
+function hasTestScript(project: Project): boolean {
+  const { test } = packageOf(project).scripts;
+  // `npm init` writes a test script that only fails.
+  return typeof test === "string" && !test.includes("no test specified");
+}
+
 function node(name: string, lockFile: string, install: (project: Project) => string[]): Ecosystem {
   return {
     name,
-    isUsedBy: (project) =>
-      project.has("package.json") &&
-      (name === "npm" || project.has(lockFile) || packageOf(project).packageManager.startsWith(`${name}@`)),
+    isUsedBy(project) {
+      const { packageManager } = packageOf(project);
+      const isChosen = packageManager ? packageManager.startsWith(`${name}@`) : project.has(lockFile);
+      return project.has("package.json") && (name === "npm" || isChosen);
+    },
     recipe(project) {
       const { scripts } = packageOf(project);
-      // `npm init` writes a test script that only fails.
-      const hasTests = typeof scripts.test === "string" && !scripts.test.includes("no test specified");
+      const builds = (script: string) => script in scripts && !ONLY_GIT_HOOKS.test(String(scripts[script]));
       return {
         programs: ["npm"],
         setup: install(project),
-        verify: hasTests ? [`${name} test`] : [],
-        dependsOnSources: ["prepare", "install", "postinstall"].some((script) => script in scripts),
+        verify: hasTestScript(project) ? [`${name} test`] : [],
+        dependsOnSources: INSTALL_SCRIPTS.some(builds) || project.has("binding.gyp"),
       };
     },
+  };
+}
+
+/** corepack fetches the version that `packageManager` names. Node 25 and later come without it. */
+function getManager(project: Project, name: string, fallback: string): string {
+  return packageOf(project).packageManager
+    ? "command -v corepack || npm install -g corepack; corepack enable"
+    : `command -v ${name} || npm install -g ${fallback}`;
+}
+
+const REQUIREMENTS = ["", "-dev", "_dev", "-test", "_test", "-tests"]
+  .map((suffix) => `requirements${suffix}.txt`)
+  .concat("dev-requirements.txt", "test-requirements.txt");
+
+const PYTHON_TESTS = ["tests", "test", "testing", "tests.py", "conftest.py", "pytest.ini", "tox.ini"];
+const NATIVE_BUILD = /ext_modules|ext-modules|maturin|scikit.build|mesonpy/;
+
+const isPythonPackage = ({ has, read }: Project) =>
+  has("setup.py") || /^\[(project|build-system)\]/m.test(read("pyproject.toml"));
+
+const namesPytest = ({ read }: Project) => /^\s*pytest\s*=|["']pytest\b/m.test(read("pyproject.toml"));
+
+/** The extras or dependency groups, in one table of `pyproject.toml`, that by convention hold what tests need. */
+function testSets({ read }: Project, table: string): string[] {
+  const section = read("pyproject.toml")
+    .split(/^(?=\[)/m)
+    .find((text) => text.startsWith(`[${table}]`));
+  const declared = (names: string[]) =>
+    names.filter((name) => new RegExp(`^${name} *=`, "m").test(section ?? ""));
+  const forTests = declared(["test", "tests", "testing"]);
+  return forTests.length > 0 ? forTests : declared(["dev"]);
+}
+
+const testExtras = (project: Project) => testSets(project, "project.optional-dependencies");
+const testGroups = (project: Project) => testSets(project, "dependency-groups");
+const withOptions = (command: string, option: string, values: string[]) =>
+  [command, ...values.map((value) => `${option} ${value}`)].join(" ");
+
+/** pytest also runs tests that were written for unittest. It fails when it finds none, so it needs a sign of some. */
+function python(project: Project, setup: string[], pytest: string): Recipe {
+  const { has, read } = project;
+  const hasTests = PYTHON_TESTS.some(has) || read("pyproject.toml").includes("pytest");
+  return {
+    programs: ["python3"],
+    setup,
+    verify: hasTests ? [pytest] : [],
+    dependsOnSources: NATIVE_BUILD.test(read("pyproject.toml") + read("setup.py")),
   };
 }
 
@@ -52,8 +109,8 @@ const ECOSYSTEMS: Ecosystem[] = [
     isUsedBy: ({ has }) => has("Cargo.toml"),
     recipe: () => ({
       programs: ["cargo"],
-      setup: ["cargo fetch", "cargo test --no-run || true"],
-      verify: ["cargo test"],
+      setup: ["cargo fetch", "cargo test --workspace --no-run || true"],
+      verify: ["cargo test --workspace"],
     }),
   },
   {
@@ -70,11 +127,11 @@ const ECOSYSTEMS: Ecosystem[] = [
     isUsedBy: ({ has }) => has("pom.xml"),
     recipe: ({ has }) => {
       const mvn = has("mvnw") ? "sh mvnw -B -ntp" : "mvn -B -ntp";
-      // Maven fetches some plugins only when tests run.
+      // Maven fetches some plugins only when tests run. Without `clean`, a deleted resource would stay in `target`.
       return {
         programs: [has("mvnw") ? "java" : "mvn"],
-        setup: [`${mvn} test -Dmaven.test.failure.ignore`],
-        verify: [`${mvn} -o test`],
+        setup: [`${mvn} clean test -Dmaven.test.failure.ignore`],
+        verify: [`${mvn} -o clean test`],
       };
     },
   },
@@ -94,49 +151,60 @@ const ECOSYSTEMS: Ecosystem[] = [
   {
     name: "uv",
     isUsedBy: ({ has }) => has("uv.lock"),
-    recipe: () => ({
-      programs: ["python3"],
-      setup: ["command -v uv || python3 -m pip install uv", "uv sync --locked"],
-      verify: ["uv run --no-sync pytest"],
-    }),
+    recipe(project) {
+      const sync = withOptions("uv sync --locked", "--group", testGroups(project));
+      const setup = [
+        "command -v uv || python3 -m pip install uv",
+        withOptions(sync, "--extra", testExtras(project)),
+        ...(namesPytest(project) ? [] : ["uv pip install pytest"]),
+      ];
+      return python(project, setup, "uv run --no-sync python -m pytest");
+    },
   },
   {
     name: "poetry",
     isUsedBy: ({ has, read }) => has("poetry.lock") || read("pyproject.toml").includes("[tool.poetry]"),
-    recipe: () => ({
-      programs: ["python3"],
-      setup: ["command -v poetry || python3 -m pip install poetry", "poetry install"],
-      verify: ["poetry run pytest"],
-    }),
+    recipe(project) {
+      const setup = [
+        "command -v poetry || python3 -m pip install poetry",
+        withOptions("poetry install", "--extras", testExtras(project)),
+        ...(namesPytest(project) ? [] : ["poetry run pip install pytest"]),
+      ];
+      return python(project, setup, "poetry run python -m pytest");
+    },
   },
   {
     name: "pip",
-    isUsedBy: ({ has }) => ["pyproject.toml", "setup.py", "requirements.txt"].some(has),
-    recipe: ({ has }) => {
-      const requirements = ["requirements.txt", "requirements-dev.txt"]
-        .filter(has)
-        .map((file) => `-r ${file}`);
-      const own = has("pyproject.toml") || has("setup.py") ? ["-e ."] : [];
-      return {
-        programs: ["python3"],
-        setup: [
-          'python3 -m venv "$HOME/venv" && . "$HOME/venv/bin/activate"',
-          ["pip install", ...requirements, ...own, "pytest"].join(" "),
-        ],
-        verify: ["python -m pytest"],
-      };
+    // A Node project may have a requirements.txt for its documentation.
+    isUsedBy: (project) =>
+      isPythonPackage(project) || (REQUIREMENTS.some(project.has) && !hasTestScript(project)),
+    recipe(project) {
+      const [extras, groups] = [testExtras(project), testGroups(project)];
+      const itself = extras.length > 0 ? `'.[${extras.join()}]'` : ".";
+      const files = withOptions("pip install", "-r", REQUIREMENTS.filter(project.has));
+      const install = withOptions(files, "-e", isPythonPackage(project) ? [itself] : []);
+      const setup = [
+        'python3 -m venv "$HOME/venv" && . "$HOME/venv/bin/activate"',
+        ...(groups.length > 0 ? ["pip install 'pip>=25.1'"] : []),
+        `${withOptions(install, "--group", groups)} pytest`,
+      ];
+      return python(project, setup, "python -m pytest");
     },
   },
-  node("pnpm", "pnpm-lock.yaml", () => [
-    "command -v pnpm || npm install -g pnpm",
-    "pnpm install --frozen-lockfile",
+  // pnpm 10 is the last that runs on Node 20.
+  node("pnpm", "pnpm-lock.yaml", (project) => [
+    getManager(project, "pnpm", "pnpm@10"),
+    `pnpm install ${project.has("pnpm-lock.yaml") ? "--frozen-lockfile" : "--no-lockfile"}`,
   ]),
-  node("yarn", "yarn.lock", () => [
-    "command -v yarn || npm install -g yarn",
-    "yarn install --frozen-lockfile",
-  ]),
+  node("yarn", "yarn.lock", (project) => {
+    const isModern = project.has(".yarnrc.yml") || /^yarn@(?!1\.)/.test(packageOf(project).packageManager);
+    return [
+      getManager(project, "yarn", "yarn"),
+      `yarn install ${isModern ? "--immutable" : "--frozen-lockfile"}`,
+    ];
+  }),
   node("npm", "package-lock.json", ({ has }) => [
-    has("package-lock.json") ? "npm ci" : "npm install --no-package-lock",
+    has("package-lock.json") || has("npm-shrinkwrap.json") ? "npm ci" : "npm install --no-package-lock",
   ]),
 ];
 

@@ -57,7 +57,7 @@ export async function findHarness({ id, harness, model }: Familiar, host: HostSe
 }
 
 /** Describes a mount that would expose a secret, or overlap one of the sandbox's own folders. */
-function findMountConflict(mounts: string[], secretPaths: string[]): string | undefined {
+export function findMountConflict(mounts: string[], secretPaths: string[]): string | undefined {
   const secrets = secretPaths.filter((path) => existsSync(path)).map((path) => realpathSync(path));
   for (const mount of mounts) {
     const secret = secrets.find((path) => isWithin(path, realpathSync(mount)));

@@ -44,21 +44,31 @@ export async function locateProgram(
 }
 
 /**
- * Returns the program behind a shim of pnpm, mise, Volta, asdf or nodenv. The shim itself would need its manager and
- * the user's home folder.
+ * Returns the program behind a shim of pnpm, mise, Volta, asdf, or pyenv and its kin. The shim itself would need its
+ * manager and the user's home folder.
  */
 async function resolveShim(path: string): Promise<string> {
   const real = await realpath(path);
-  const start = (await buffer(createReadStream(real, { end: 8192 }))).toString();
+  const start = await startOf(real);
   const script = start.startsWith("#!") ? start : "";
 
   const pnpm = /^\s*exec .*"\$basedir\/([^"]+)" +"\$@"/m.exec(script)?.[1];
   if (pnpm) return resolve(dirname(real), pnpm);
 
   const linked = /^(mise|volta)(-shim)?$/.exec(basename(real)) && real.replace(/-shim$/, "");
-  const manager = linked || /^exec "?([^"\n]*\b(?:asdf|nodenv))"? exec /m.exec(script)?.[1];
+  const manager = linked || /^exec "?([^"\n]*\b(?:asdf|(?:nod|py|rb|go|j)env))"? exec /m.exec(script)?.[1];
   if (!manager || basename(manager) === basename(path)) return path;
-  return (await execa(manager, ["which", basename(path)])).stdout.trim();
+  // pyenv and its kin have shims for inactive versions too, such as `python3.12`. `whence` lists those, oldest first.
+  const { stdout } = await execa(manager, ["which", basename(path)]).catch((error) => {
+    if (!manager.endsWith("env")) throw error;
+    return execa(manager, ["whence", "--path", basename(path)]);
+  });
+  return stdout.trim().split("\n").at(-1) ?? path;
+}
+
+/** The first few kilobytes of a program, which show whether it is a script, and for which interpreter. */
+export async function startOf(program: string): Promise<string> {
+  return (await buffer(createReadStream(program, { end: 8192 }))).toString();
 }
 
 /** The shared libraries outside the system's folders, which a program from Nix, conda or Homebrew has. */

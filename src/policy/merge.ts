@@ -122,6 +122,21 @@ export function mergeLayers(layers: Layer[], locked: string[]): MergedPolicy {
   return { policy, origins };
 }
 
+/** A key in which a block asks for more than it would inherit, though its level may not loosen that key. */
+export type Overreach = { key: keyof Policy; inherited: unknown; loosenedBy: Level | "nobody" };
+
+/** What `layer` cannot have on top of the `earlier` layers alone. */
+export function overreachOf(layer: Layer, earlier: Layer[], locked: string[]): Overreach[] {
+  const { policy } = mergeLayers(earlier, locked);
+  return [...mergeLayers([...earlier, layer], locked).origins]
+    .filter(([, { overruled }]) => overruled.some((each) => each.layer === layer.name))
+    .map(([key, { isLocked }]) => {
+      const { loosenedBy } = RULES[key];
+      const needsOperator = isLocked || loosenedBy === layer.level;
+      return { key, inherited: policy[key], loosenedBy: needsOperator ? "operator" : loosenedBy };
+    });
+}
+
 function applyRule<T>(rule: Rule<T>, defaultValue: T, layers: Layer[], isLocked: boolean) {
   const overruled: Provenance["overruled"] = [];
   let current: { value: T; setBy: string[] } = { value: defaultValue, setBy: [] };

@@ -49,6 +49,7 @@ export function toolchainOf({ policy, environments, tools }: Job): Toolchain {
     mounts: [...named.mounts, ...tools.mounts],
     path: [...named.path, ...tools.path],
     env: { ...tools.env, ...named.env },
+    programs: tools.programs,
   };
 }
 

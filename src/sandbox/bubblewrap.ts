@@ -30,7 +30,7 @@ export async function bubblewrap({ limits }: SandboxSettings, node: NodeInstall)
   const setpriv = process.getuid?.() === 0 ? await findProgram("setpriv", "util-linux") : undefined;
   const system = systemPaths();
   const systemRoots = [...system.mounts, ...system.links.map(({ path }) => path)];
-  const nodeMounts = [node.program, ...node.libraries, ...(node.npm ? [node.npm] : [])];
+  const nodeMounts = [node.program, ...node.libraries, node.npm ?? [], node.corepack ?? []].flat();
 
   // A tmpfs uses memory, so it gets a size limit where bubblewrap is new enough to have `--size`.
   const hasSizeFlag = (await execa(bwrap, ["--help"], { reject: false })).stdout.includes("--size");
@@ -53,7 +53,7 @@ export async function bubblewrap({ limits }: SandboxSettings, node: NodeInstall)
     hasFixedPaths: true,
     diskLimitMb: limits.disk_mb,
     inside: () => SANDBOX_PATHS,
-    tools: { ...ETC_FILES, ...nodeTools([node.program], node.npm) },
+    tools: { ...ETC_FILES, ...nodeTools([node.program], node) },
     expose: exposeOnSocket,
 
     wrap(spec, host) {

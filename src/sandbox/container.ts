@@ -63,8 +63,12 @@ export async function container(
   const nodeBinds = [
     inNodeFolder(node.program, "node"),
     ...node.libraries.map((path) => inNodeFolder(path)),
-    ...(node.npm ? [inNodeFolder(node.npm)] : []),
+    ...[node.npm, node.corepack].flatMap((path) => (path ? inNodeFolder(path) : [])),
   ];
+  const packages = {
+    npm: node.npm && inNodeFolder(node.npm).to,
+    corepack: node.corepack && inNodeFolder(node.corepack).to,
+  };
   const loader = nodeBinds.find(({ to }) => /\/ld-[^/]+$/.test(to));
   const startNode = [...(loader ? [loader.to, "--library-path", NODE_FOLDER] : []), `${NODE_FOLDER}/node`];
 
@@ -74,7 +78,7 @@ export async function container(
     hasFixedPaths: true,
     diskLimitMb: limits.disk_mb,
     inside: () => SANDBOX_PATHS,
-    tools: { ...nodeTools(startNode, node.npm && `${NODE_FOLDER}/npm`), "bash-env": BASH_ENV },
+    tools: { ...nodeTools(startNode, packages), "bash-env": BASH_ENV },
     expose: exposeOnSocket,
 
     wrap(spec, host) {

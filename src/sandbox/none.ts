@@ -10,7 +10,7 @@ export function none({ limits }: SandboxSettings, node: NodeInstall): Backend {
     hasFixedPaths: false,
     diskLimitMb: limits.disk_mb,
     inside: (host) => host,
-    tools: nodeTools([node.program], node.npm),
+    tools: nodeTools([node.program], node),
     expose: (server) => listen(server),
     wrap: ({ command, env, path }, host) => ({
       argv: command,

@@ -9,6 +9,7 @@ import { removeTree } from "../host/folders.ts";
 import { type Backend, FOLDERS, type Folders, foldersIn, type GatewayAddress } from "./backend.ts";
 import { watchDisk } from "./disk.ts";
 import { type Exit, type ProcessOptions, runProcess } from "./process.ts";
+import { toolchainFiles } from "./toolchain-files.ts";
 
 /** A command to run in the sandbox. */
 export type SandboxCommand = ProcessOptions & {
@@ -58,7 +59,10 @@ export async function openSandbox({ backend, root, source, toolchain }: SandboxO
     await chmod(path, typeof file !== "string" && file.isExecutable ? 0o755 : 0o644);
     return join(inside[folder], name);
   };
-  await Promise.all(Object.entries(backend.tools).map(([name, file]) => write("tools", name, file)));
+  const extras = toolchainFiles(toolchain, inside.tools);
+  await Promise.all(
+    Object.entries({ ...extras.files, ...backend.tools }).map(([name, file]) => write("tools", name, file)),
+  );
 
   const baseEnv = {
     HOME: inside.home,
@@ -68,6 +72,7 @@ export async function openSandbox({ backend, root, source, toolchain }: SandboxO
     CI: "true",
     GIT_TERMINAL_PROMPT: "0",
     GIT_EDITOR: "true",
+    ...extras.env,
   };
 
   return handOver(resources, {

@@ -3,7 +3,9 @@
 import { randomBytes } from "node:crypto";
 import which from "which";
 import { parseConfig } from "../config/config.ts";
+import { secretPathsOf } from "../config/environment.ts";
 import { DRIVER_NAMES, type DriverName } from "../config/schema.ts";
+import { installedTools } from "../environment/tools.ts";
 import { DRIVERS } from "../harness/drivers.ts";
 import { messageOf } from "../host/errors.ts";
 import { isSecureUrl } from "../host/sockets.ts";
@@ -15,6 +17,7 @@ export type Flags = Partial<
   >
 > & {
   public?: boolean;
+  packages?: boolean;
   port?: number;
 };
 
@@ -117,6 +120,13 @@ export async function collectAnswers(flags: Flags, prompt: Prompt) {
     return parsed.model;
   });
 
+  const packages = await ask(
+    flags.packages ? "yes" : undefined,
+    "May a harness add dependencies? It could then read from the hosts that setup reached, and a request's path can carry data out",
+    "no",
+    (text) => /^y/i.test(requireMatch(text, /^(y|yes|n|no)$/i, "Answer yes or no.")),
+  );
+
   const hasApiHost = /(^github|\.ghe)\.com$/.test(site.hostname);
   const apiUrl = hasApiHost ? `https://api.${site.host}` : `${site.origin}/api/v3`;
   return {
@@ -129,6 +139,8 @@ export async function collectAnswers(flags: Flags, prompt: Prompt) {
     harness,
     model,
     installed,
+    tools: await installedTools(secretPathsOf({})),
+    packages,
     isPublic: flags.public ?? false,
     port: flags.port,
   };

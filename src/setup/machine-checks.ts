@@ -17,6 +17,7 @@ import { startBackend } from "../sandbox/backends.ts";
 import { openSandbox } from "../sandbox/sandbox.ts";
 import { openStore } from "../store/store.ts";
 import type { Checks } from "./checks.ts";
+import { checkTools } from "./tool-checks.ts";
 
 const DURABLE_REDIS_SETTINGS = { appendonly: "yes", appendfsync: "always", "maxmemory-policy": "noeviction" };
 const HARNESS_TIMEOUT_MS = 60_000;
@@ -39,6 +40,7 @@ export async function checkMachine(
         : `${settings.backend} starts`,
   );
   if (!config) return checks.skip("familiars", "a valid configuration");
+  await checkTools(checks, config.tools, { backend, secretPaths: secretPathsOf(variables) });
 
   for (const familiar of config.familiars) {
     const { id, model } = familiar;

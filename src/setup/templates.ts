@@ -22,7 +22,7 @@ GITHUB_CLIENT_SECRET=${app.client_secret}
 `;
 }
 
-export function renderConfigFile({ familiar, harness, model, installed }: Answers): string {
+export function renderConfigFile({ familiar, harness, model, installed, tools, packages }: Answers): string {
   const id = JSON.stringify(familiar);
   const others = installed
     .filter((other) => other !== harness)
@@ -37,11 +37,15 @@ familiars:
     harness: ${harness}
     model: ${JSON.stringify(model.id)}
 ${others.length > 0 ? `\n  # The other harnesses on this machine:\n${others.join("")}` : ""}
+# Programs of this machine's PATH that every run gets, besides Node and the system's own.
+tools: [${tools.join(", ")}]
+
 # For every repository. Each can add its own in .github/familiars.yml.
 policy:
   allow: write # who can start a run: write, triage or anyone
-  # setup: [npm ci] # before the harness, with a network
-  # verify: [npm test] # on its work, with the result in the pull request
+  setup: auto # before the harness, with a network; or commands, such as [npm ci]
+  verify: auto # on its work, with the result in the pull request; or commands, such as [npm test]
+  network: { packages: ${packages} } # whether a harness can add dependencies
   # memory: { enabled: true }
 `;
 }

@@ -19,7 +19,11 @@ const routes = description.routes
 /** How a request departs from GitHub's own description of its API. */
 export function departuresOf({ method, path, query, body }) {
   const verb = method.toLowerCase();
-  const operation = routes.find(({ pattern, methods }) => pattern.test(path) && methods[verb])?.methods[verb];
+  // The description says in words that `path` may be omitted, for a repository's top folder.
+  const filled = path.replace(/\/contents\/?$/, "/contents/.");
+  const operation = routes.find(({ pattern, methods }) => pattern.test(filled) && methods[verb])?.methods[
+    verb
+  ];
   if (!operation) return [`${method} ${path} is not in GitHub's API`];
 
   const { parameters, schema } = operation;

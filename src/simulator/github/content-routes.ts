@@ -10,7 +10,15 @@ export function contentRoutes(simulation: Simulation): Hono {
   // File listings, cached by commit. Most requests are for a policy file that does not exist, and need not start git.
   const listings = new Map<string, string>();
 
-  return new Hono().get("/repos/:owner/:repo/contents/:path{.+}", async (c) => {
+  const routes = new Hono();
+  routes.on("GET", ["/repos/:owner/:repo/contents", "/repos/:owner/:repo/contents/"], async (c) => {
+    const { repo } = authorizeRepo(c, simulation, ["contents", "read"]);
+    const commit =
+      (await commitOf(repo, c.req.query("ref") ?? "HEAD")) ?? refuse(404, "This repository is empty.");
+    const names = await git(["ls-tree", "--name-only", "-z", commit], { cwd: repo.gitDir });
+    return c.json(names.split("\0").flatMap((name) => (name ? { name, path: name } : [])));
+  });
+  return routes.get("/repos/:owner/:repo/contents/:path{.+}", async (c) => {
     const { repo } = authorizeRepo(c, simulation, ["contents", "read"]);
     const path = c.req.param("path");
     const commit = (await commitOf(repo, c.req.query("ref") ?? "HEAD")) ?? refuse(404, "Not Found");

@@ -1,0 +1,75 @@
+// Real toolchains, from an issue to a verified pull request. The policy files come from docs/environments.md.
+
+import { readFileSync } from "node:fs";
+import { execa } from "execa";
+import { expect, test } from "vitest";
+import { installedTools } from "../../src/environment/tools.ts";
+import { ROOT } from "../support/processes.ts";
+import * as projects from "../support/projects.ts";
+import { registryPolicy } from "../support/registries.ts";
+import { needsSandbox, startStage, statusOn } from "../support/stage.ts";
+
+const TIMEOUT_MS = 10 * 60_000;
+const { node, python, PYPROJECT } = projects;
+
+const manual = readFileSync(`${ROOT}docs/environments.md`, "utf8");
+const recipe = (heading) =>
+  new RegExp(`^### ${heading}\n[^]*?\`\`\`yaml\n([^]*?)\`\`\``, "m").exec(manual)[1];
+
+const installed = await installedTools([]);
+
+async function expectVerified(context, { files, fix }, { tools = [], file, config, harness = "" }) {
+  needsSandbox(context);
+  const missing = tools.filter((name) => !installed.includes(name));
+  context.skip(missing.length > 0, `no ${missing.join(", ")}`);
+  const stage = await startStage({
+    harness: `${fix}\n${harness}\nfinish Fixed.`,
+    repo: { files: { ...files, ...(file && { ".github/familiars.yml": file }) } },
+    config: { tools, policy: { setup: "auto", verify: "auto", ...(await registryPolicy()) }, ...config },
+  });
+  const issue = await stage.assigned({ wait: false });
+  await expect.poll(() => stage.store().queues.pending(), { timeout: TIMEOUT_MS, interval: 500 }).toBe(0);
+
+  expect(stage.pulls()[0]?.body ?? statusOn(issue)).toContain("**Verified**");
+  const changed = await stage.git("diff", "--name-only", `main...${stage.pulls()[0].pull.head}`);
+  expect(changed).toBe(fix.split(" ").at(-1));
+}
+
+const PNPM_LOCK = "lockfileVersion: '9.0'\nimporters:\n  .: {}\n";
+const UV_LOCK = `version = 1\nrequires-python = ">=3.9"\n\n[[package]]\nname = "app"\nversion = "1.0"\nsource = { virtual = "." }\n`;
+const pnpm = (manifest) => node(manifest, { "pnpm-lock.yaml": PNPM_LOCK });
+const uv = python({ "pyproject.toml": PYPROJECT, "uv.lock": UV_LOCK });
+
+test.for([
+  ["npm", node({ dependencies: { ms: "2.1.3" } }), {}],
+  ["pnpm, from npm install -g", pnpm({}), {}],
+  ["yarn, from corepack", node({ packageManager: "yarn@1.22.22" }, { "yarn.lock": "" }), {}],
+  ["pip", python({ "requirements.txt": "" }), { tools: ["python3"] }],
+  ["uv, on the system's Python", uv, {}],
+  ["poetry", python({ "pyproject.toml": "[tool.poetry]\npackage-mode = false\n" }), { tools: ["python3"] }],
+  ["Go", projects.go, { tools: ["go"], harness: "go install . && app" }],
+  ["Cargo", projects.rust, { tools: ["cargo"], harness: "cargo install --debug --offline --path . && app" }],
+  ["Maven", projects.maven, { tools: ["mvn"], harness: "test ! -e /etc/maven/settings.xml" }],
+  ["Gradle", projects.gradle, { tools: ["gradle"] }],
+])("auto: %s", { timeout: TIMEOUT_MS }, ([, project, options], context) =>
+  expectVerified(context, project, options),
+);
+
+test.for([
+  ["Node", pnpm({ packageManager: "pnpm@10.18.0" }), []],
+  ["Python", uv, ["python3"]],
+  ["Go", projects.go, ["go"]],
+  ["Rust", projects.rust, ["cargo"]],
+  ["Java", projects.maven, ["mvn"]],
+  ["Postgres", projects.postgres, ["postgres"]],
+])("the manual's recipe: %s", { timeout: TIMEOUT_MS }, ([heading, project, tools], context) =>
+  expectVerified(context, project, { tools, file: recipe(heading) }),
+);
+
+test("pip installs through pyenv's read-only shims", { timeout: TIMEOUT_MS }, async (context) => {
+  const { failed, stdout: root } = await execa("pyenv", ["root"], { reject: false });
+  context.skip(failed, "no pyenv");
+  const environments = { python: { mounts: [root], path: [`${root}/shims`], env: { PYENV_ROOT: root } } };
+  const file = "environment: python\nsetup: [pip install pytest]\nverify: [python -m pytest]\n";
+  await expectVerified(context, python({}), { file, config: { environments } });
+});

@@ -1,0 +1,33 @@
+import { lookup } from "node:dns/promises";
+import { execa } from "execa";
+
+const SETTINGS = {
+  NPM_CONFIG_REGISTRY: ["npm", "config", "get", "registry"],
+  PIP_INDEX_URL: ["python3", "-m", "pip", "config", "get", "global.index-url"],
+  GOPROXY: ["go", "env", "GOPROXY"],
+};
+
+let policy = null;
+
+/** The operator's policy with which `setup` reaches the registries that this machine uses, even on private addresses. */
+export function registryPolicy() {
+  policy ??= readSettings();
+  return policy;
+}
+
+async function readSettings() {
+  const env = {};
+  const addresses = [];
+  for (const [name, [program, ...args]] of Object.entries(SETTINGS)) {
+    const value = process.env[name] ?? (await execa(program, args, { reject: false })).stdout;
+    const url = URL.parse(value?.split(/[,|]/)[0] ?? "");
+    if (!url) continue;
+    env[name] = value;
+    const found = await lookup(url.hostname, { all: true, family: 4 }).catch(() => []);
+    const port = url.port && `:${url.port}`;
+    addresses.push(url.host, ...found.map(({ address }) => address + port));
+  }
+  if (env.NPM_CONFIG_REGISTRY) env.COREPACK_NPM_REGISTRY = env.NPM_CONFIG_REGISTRY.replace(/\/$/, "");
+  if (env.PIP_INDEX_URL) env.UV_DEFAULT_INDEX = env.PIP_INDEX_URL;
+  return { env, network: { setup: ["*", ...new Set(addresses)] } };
+}
