@@ -156,7 +156,7 @@ test("a service that never becomes ready ends the run", async () => {
 
 describe("a snapshot", () => {
   const INSTALL = (download) => ({
-    setup: [`${download}; mkdir -p deps; cat lock.txt > deps/lib; echo cache > ~/cache`],
+    setup: [`mkdir deps; ${download}; cat lock.txt > deps/lib; echo cache > ~/cache`],
     setup_inputs: ["lock.txt"],
   });
   const FILES = { repo: { files: { "lock.txt": "v1\n" } } };

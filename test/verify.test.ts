@@ -9,7 +9,7 @@ test("what setup makes is there for the harness and verify, but is not the run's
   const stage = await withPolicy(
     {
       setup: [
-        "mkdir deps many; touch many/{1..300}; echo lib > deps/lib; echo noise >> README.md; test ! -e ../session/brief.json",
+        "mkdir -p deps many; touch many/{1..300}; echo lib > deps/lib; echo noise >> README.md; test ! -e ../session/brief.json",
       ],
       verify: ["test -f deps/lib && git rev-parse HEAD"],
       draft: false,

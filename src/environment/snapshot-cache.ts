@@ -14,6 +14,8 @@ export type SnapshotId = { repoId: number; repository: string; key: string };
 /** A snapshot that is not removed until this is disposed of. */
 export type Pinned = { snapshot: Snapshot } & AsyncDisposable;
 
+type BackgroundTask = (signal: AbortSignal) => Promise<void>;
+
 type Options = {
   folder: string;
   limitMb: number;
@@ -31,6 +33,9 @@ export class SnapshotCache implements AsyncDisposable {
   readonly #options: Options;
   readonly #pins = new Map<string, number>();
   readonly #building = new Map<string, Promise<unknown>>();
+  /** The folders that `tidy` would have removed, had they not been in use. */
+  readonly #overdue = new Set<string>();
+  readonly #waiting = new Map<string, BackgroundTask>();
   readonly #background = new Map<string, Promise<void>>();
   readonly #stop = new AbortController();
 
@@ -80,15 +85,27 @@ export class SnapshotCache implements AsyncDisposable {
     return done;
   }
 
-  /** Does some work on a snapshot off any run's critical path, unless the same is already waiting or under way. */
-  inBackground(name: string, task: (signal: AbortSignal) => Promise<void>): void {
+  /** Does some work off any run's critical path. Tasks of one name take turns, and of those that wait only the last is done. */
+  inBackground(name: string, task: BackgroundTask): void {
     const { delayMs, log } = this.#options;
     const { signal } = this.#stop;
-    if (delayMs === undefined || this.#background.has(name)) return;
-    const done = sleep(delayMs, undefined, { signal })
-      .then(() => task(signal))
+    if (delayMs === undefined || signal.aborted) return;
+    this.#waiting.set(name, task);
+    if (this.#background.has(name)) return;
+
+    const runLatest = async () => {
+      await sleep(delayMs, undefined, { signal });
+      const latest = this.#waiting.get(name);
+      this.#waiting.delete(name);
+      await latest?.(signal);
+    };
+    const done = runLatest()
       .catch((err) => void (signal.aborted || log?.warn({ err }, "Could not prepare a snapshot")))
-      .finally(() => this.#background.delete(name));
+      .finally(() => {
+        this.#background.delete(name);
+        const next = this.#waiting.get(name);
+        if (next) this.inBackground(name, next);
+      });
     this.#background.set(name, done);
   }
 
@@ -141,8 +158,10 @@ export class SnapshotCache implements AsyncDisposable {
     let totalMb = 0;
     for (const { snapshot, diskMb } of all) {
       const isWanted = !isExpired(snapshot) && !isReplaced(snapshot);
-      if ((isWanted && totalMb + diskMb <= limitMb) || this.#pins.has(snapshot.folder)) {
-        totalMb += diskMb;
+      const stays = isWanted && totalMb + diskMb <= limitMb;
+      if (stays || this.#pins.has(snapshot.folder)) {
+        if (!stays) this.#overdue.add(snapshot.folder);
+        if (isWanted) totalMb += diskMb;
         continue;
       }
       const fields = { repository: snapshot.info.repository, diskMb: Math.ceil(diskMb), limitMb };
@@ -161,8 +180,9 @@ export class SnapshotCache implements AsyncDisposable {
     this.#pins.set(folder, (this.#pins.get(folder) ?? 0) + 1);
     return async () => {
       const left = (this.#pins.get(folder) ?? 0) - 1;
-      if (left > 0) this.#pins.set(folder, left);
-      else this.#pins.delete(folder);
+      if (left > 0) return void this.#pins.set(folder, left);
+      this.#pins.delete(folder);
+      if (this.#overdue.delete(folder)) this.inBackground("tidy", () => this.tidy());
     };
   }
 

@@ -15,6 +15,9 @@ import { parseJson } from "../text/json.ts";
 
 const FOLDERS = ["workspace", "home"] as const;
 
+/** Where, in a home folder, package managers keep what they downloaded, compiled or installed for the user. */
+const CACHES = ".cache .local .npm .yarn .bun .cargo .rustup go .m2 .gradle .gem .nuget".split(" ");
+
 export type WorkFolders = Record<(typeof FOLDERS)[number], string>;
 
 const setupRecord = z.object({
@@ -81,24 +84,25 @@ export class Snapshot {
   /** Fills a sandbox's empty folders. Throws if the snapshot is damaged. */
   async copyTo(target: WorkFolders): Promise<void> {
     for (const spare of await this.#spares()) {
-      // Whoever renames it first has it.
       const claimed = join(this.folder, `taken-${crypto.randomUUID()}`);
-      if (
-        await rename(spare, claimed).then(
-          () => false,
-          () => true,
-        )
-      )
+      try {
+        await rename(spare, claimed);
+      } catch {
+        // Another run was quicker.
         continue;
+      }
       for (const name of FOLDERS) await rename(join(claimed, name), target[name]);
       return void removeTree(claimed);
     }
-    await this.#copyTree(join(target.workspace, ".."), FOLDERS);
+    await this.#copyTree(join(target.workspace, ".."));
   }
 
-  /** Fills only the home folder, which has the download caches. */
-  copyHomeTo(target: WorkFolders): Promise<void> {
-    return this.#copyTree(join(target.home, ".."), ["home"]);
+  /** Gives an empty home folder the package managers' caches, and nothing else that `setup` made. */
+  async copyCachesTo({ home }: WorkFolders): Promise<void> {
+    const ownHome = join(this.folder, "tree", "home");
+    const caches = (await readdir(ownHome)).filter((name) => CACHES.includes(name));
+    const paths = caches.map((name) => join(ownHome, name));
+    if (paths.length > 0) await copy(paths, home);
   }
 
   /** Adds spare copies until there are `count`. `warmUp` is given each before a run can take it. */
@@ -112,7 +116,7 @@ export class Snapshot {
       const partial = join(this.folder, `partial-${id}`);
       await mkdir(partial);
       try {
-        await this.#copyTree(partial, FOLDERS, signal);
+        await this.#copyTree(partial, signal);
         await warmUp({ workspace: join(partial, "workspace"), home: join(partial, "home") });
         await rename(partial, join(this.folder, `spare-${id}`));
       } finally {
@@ -145,16 +149,10 @@ export class Snapshot {
     return names.filter((name) => name.startsWith("spare-")).map((name) => join(this.folder, name));
   }
 
-  async #copyTree(parent: string, names: readonly string[], signal?: AbortSignal): Promise<void> {
+  async #copyTree(parent: string, signal?: AbortSignal): Promise<void> {
     const tree = join(this.folder, "tree");
-    const [fileCount] = await Promise.all([
-      countFiles(tree),
-      copy(
-        names.map((name) => join(tree, name)),
-        parent,
-        signal,
-      ),
-    ]);
+    const folders = FOLDERS.map((name) => join(tree, name));
+    const [fileCount] = await Promise.all([countFiles(tree), copy(folders, parent, signal)]);
     if (fileCount !== this.info.fileCount) throw new Error("some of its files are missing or empty");
   }
 }

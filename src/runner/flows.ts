@@ -1,9 +1,9 @@
-import { TASKS } from "../run/task.ts";
-import { prepare } from "./prepare.ts";
 // What happens in a run's sandbox, from top to bottom. `prepare.ts` and `steps.ts` have the steps.
 
 import { withNotes } from "../run/outcome.ts";
+import { TASKS } from "../run/task.ts";
 import type { Attempt, Draft, RebaseJob, SolveJob } from "./job.ts";
+import { prepare } from "./prepare.ts";
 import { agent, apply, needsRepair, repair, restore, verify } from "./steps.ts";
 
 /** prepare ─► agent ─► save ─► verify ⇄ repair. A start that finds saved work goes on from there. */

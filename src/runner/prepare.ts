@@ -7,6 +7,7 @@ import { AsyncDisposableStack, handOver } from "../host/disposal.ts";
 import { messageOf } from "../host/errors.ts";
 import { DISK_IS_FULL, isDiskFull } from "../host/full-disk.ts";
 import { RunFailed, TransientError } from "../run/errors.ts";
+import type { CommandResult } from "../run/outcome.ts";
 import { describeCommand, runSetupLines, SetupFailed } from "./commands.ts";
 import type { Attempt, Job, Prepared } from "./job.ts";
 import { buildSnapshot, haveInputsChanged, keepWarm, privateCache, snapshotIdOf } from "./snapshots.ts";
@@ -30,10 +31,10 @@ export async function prepare<Kind extends Job>(
 
   const started = await startFromSnapshot(attempt, plan, pins);
   if (started instanceof SetupFailed) {
-    const isOwnCommit = checkout.start === checkout.trusted;
-    if (started.result.timedOut || (isOwnCommit && !plan.isAutoSetup)) throw started;
+    const isDefaultBranch = checkout.start === checkout.trusted;
+    if (started.result.timedOut || (isDefaultBranch && !plan.isAutoSetup)) throw started;
     await workspace.checkOut();
-    if (isOwnCommit) return handOver(pins, withoutGuessedSetup(prepared, started));
+    if (isDefaultBranch) return handOver(pins, withoutGuessedSetup(prepared, started.result));
   } else if (!started) {
     keepWarm(job, plan);
     await workspace.checkOut();
@@ -124,7 +125,7 @@ async function findOrBuild(
 /** Nobody wrote these commands, so their failure should not keep a harness from working. */
 function withoutGuessedSetup<Kind extends Job>(
   prepared: Prepared<Kind>,
-  { result }: SetupFailed,
+  result: CommandResult,
 ): Prepared<Kind> {
   const verifySkipped = `The \`setup\` that \`auto\` chose fails on the default branch: ${describeCommand(result)}. Its output is in the run's log. Write \`setup\` in \`.github/familiars.yml\`.`;
   return {
@@ -142,13 +143,22 @@ async function setUpOwnCommit<Kind extends Job>(
   pins: AsyncDisposableStack,
 ): Promise<Prepared<Kind>> {
   const { job, sandbox, workspace, plan, baseline } = prepared;
-  const { exports, failed } = await runSetupLines(prepared, sandbox, plan.setup, "setup");
+  const runSetup = () => runSetupLines(prepared, sandbox, plan.setup, "setup");
+  let { exports, failed } = await runSetup();
+  if (failed && !failed.timedOut && baseline) {
+    // A line such as `mkdir build` fails only because of what the snapshot has.
+    await sandbox.resetWorkFolders();
+    await workspace.checkOut();
+    ({ exports, failed } = await runSetup());
+  }
   // A harness can repair what a pull request broke, but not what fails on the default branch too.
-  const isFaultOfChange = baseline !== undefined && job.checkout.start !== job.checkout.trusted;
+  const isDefaultBranch = job.checkout.start === job.checkout.trusted;
+  const isFaultOfChange = baseline !== undefined && !isDefaultBranch;
   if (failed && (failed.timedOut || !(isFaultOfChange || plan.isAutoSetup))) throw new SetupFailed(failed);
 
   const { made, notes } = await workspace.setAsideSetup();
   const ready = { ...prepared, exports, notes: [...prepared.notes, ...notes] };
+  if (failed && isDefaultBranch) return withoutGuessedSetup(ready, failed);
   if (failed)
     return {
       ...ready,

@@ -1,16 +1,14 @@
-import { RunFailed } from "../run/errors.ts";
-import { SetupFailed } from "./commands.ts";
-import type { JobScope } from "./job.ts";
-import { prepare } from "./prepare.ts";
-import { openForHarness } from "./sandboxes.ts";
 // Gives a flow what lasts as long as its job: the gateway, the time limit, and a sandbox for each attempt.
 
 import { millisecondsOf } from "../config/policy.ts";
 import { Gateway } from "../gateway/gateway.ts";
-import { ConfigError, failureOf, PermanentError } from "../run/errors.ts";
+import { ConfigError, failureOf, PermanentError, RunFailed } from "../run/errors.ts";
 import { afterFailure, type Outcome } from "../run/outcome.ts";
+import { SetupFailed } from "./commands.ts";
 import { rebase, solve } from "./flows.ts";
-import type { Attempt, Draft, Job, RebaseJob, SolveJob } from "./job.ts";
+import type { Attempt, Draft, Job, JobScope, RebaseJob, SolveJob } from "./job.ts";
+import { prepare } from "./prepare.ts";
+import { openForHarness } from "./sandboxes.ts";
 import { HarnessCrashed, needsRepair } from "./steps.ts";
 
 const NO_WORK = { claims: { proposed: [], read: [] }, bundle: null };

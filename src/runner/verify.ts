@@ -53,7 +53,7 @@ async function onFreshCheckout(
   await using opened = await openSeparate(job, signal);
   const { sandbox, workspace } = opened;
   if (plan.setup.length > 0)
-    await baseline?.snapshot.copyHomeTo(sandbox.host).catch(() => sandbox.resetWorkFolders());
+    await baseline?.snapshot.copyCachesTo(sandbox.host).catch(() => sandbox.resetWorkFolders());
   await workspace.checkOut(bundle);
 
   const setup =
