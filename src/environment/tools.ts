@@ -136,7 +136,8 @@ async function describeRustup(bin: string): Promise<Toolchain> {
   const home = (await execa(join(bin, "rustup"), ["show", "home"])).stdout.trim();
   const paths = [
     ...RUSTUP_PROXIES.map((name) => join(bin, name)),
-    ...["toolchains", "settings.toml"].map((name) => join(home, name)),
+    // rustup fails when it cannot create one of its folders.
+    ...["toolchains", "settings.toml", "update-hashes", "downloads", "tmp"].map((name) => join(home, name)),
   ];
   return {
     mounts: paths.filter((path) => existsSync(path)),

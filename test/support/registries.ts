@@ -28,6 +28,9 @@ async function readSettings() {
     addresses.push(url.host, ...found.map(({ address }) => address + port));
   }
   if (env.NPM_CONFIG_REGISTRY) env.COREPACK_NPM_REGISTRY = env.NPM_CONFIG_REGISTRY.replace(/\/$/, "");
+  // A machine whose mirror serves no signatures has set this.
+  const { COREPACK_INTEGRITY_KEYS } = process.env;
+  if (COREPACK_INTEGRITY_KEYS !== undefined) Object.assign(env, { COREPACK_INTEGRITY_KEYS });
   if (env.PIP_INDEX_URL) env.UV_DEFAULT_INDEX = env.PIP_INDEX_URL;
   return { env, network: { setup: ["*", ...new Set(addresses)] } };
 }
