@@ -1,4 +1,5 @@
 import { text } from "node:stream/consumers";
+import { storeLfsFilesLocally } from "../environment/git/local-work.ts";
 import { copyRepository, type LocalRepository } from "../git/local-repository.ts";
 import { Quarantine } from "../git/quarantine.ts";
 import { writePrompt } from "../harness/prompt.ts";
@@ -76,10 +77,11 @@ async function showPlan(plan: PlannedJob, local: LocalContext, options: Options)
 async function leaveBranch(
   bundle: string,
   branch: string,
-  { root, source }: LocalRepository,
+  repository: LocalRepository,
   { folder }: LocalContext,
 ): Promise<string> {
-  const work = await Quarantine.receive({ bundle, mirror: source, folder });
-  await work.copyToBranch(root, branch);
+  const work = await Quarantine.receive({ bundle, mirror: repository.source, folder });
+  await storeLfsFilesLocally(work, repository);
+  await work.copyToBranch(repository.root, branch);
   return branch;
 }

@@ -7,6 +7,8 @@ import { policyBlock } from "../config/policy.ts";
 import { FileError, readTextFile } from "../config/text-file.ts";
 import { DEFAULT_TIMINGS } from "../config/timings.ts";
 import { parseYaml } from "../config/yaml-file.ts";
+import { localSources } from "../environment/git/local-sources.ts";
+import { gatherSupplies } from "../environment/git/supplies.ts";
 import { freshBranch } from "../git/branch-names.ts";
 import type { LocalRepository } from "../git/local-repository.ts";
 import { messageOf } from "../host/errors.ts";
@@ -56,15 +58,16 @@ export async function terminalJob(
 
   const title = cut(assignment.text.trim().split("\n")[0] ?? "", TITLE_LENGTH) || "Work on the task";
   const layers = [globalLayer(config), ...(await workingTreeLayer(repository))];
+  const commits = { source: repository.source, start: repository.head, trusted: repository.head };
+  const sources = localSources(repository.root);
   return {
     dirs,
     brief,
     assignment,
     files: { "context.md": TERMINAL_CONTEXT },
     checkout: {
-      source: repository.source,
-      start: repository.head,
-      trusted: repository.head,
+      ...commits,
+      supplies: await gatherSupplies(commits, { sources, folder: dirs.folder, signal: local.signal }),
       branch: freshBranch(familiar.id, { title }, repository.branches),
       author: { name: familiar.displayName, email: `${familiar.id}@familiard.invalid` },
       commitMessage: title,

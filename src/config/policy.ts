@@ -129,6 +129,12 @@ export const policyBlock = z
     verify: commands.describe("Shell commands to run on its work, or auto."),
     env: repositoryVariables.describe("Variables for setup, services, the harness and verify."),
     services: services.describe("Programs that are running for the harness and verify, by name."),
+    read_repos: z
+      .array(z.string().regex(/^([\w.-]+\/)?[\w.-]+$/, "expected NAME or OWNER/NAME, with no wildcard"))
+      .max(20)
+      .describe(
+        "Other repositories of the installation that a run may fetch: submodules and git dependencies.",
+      ),
     instructions: z.string().max(50_000).describe("Given to every run."),
     review: review.partial(),
     fix_checks: z.boolean().describe("Whether a familiar tries to fix checks that fail on its pull request."),
@@ -202,6 +208,7 @@ export const DEFAULT_POLICY = {
   verify: typed<Commands>([]),
   env: typed<Record<string, string>>({}),
   services: typed<Record<string, Service>>({}),
+  read_repos: list(),
   instructions: "",
   "review.auto": false,
   "review.wait": "30s",

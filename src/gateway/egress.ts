@@ -12,7 +12,8 @@ const HOP_BY_HOP_HEADERS = /^(connection|keep-alive|proxy-.*|te|upgrade|host)$/;
 
 class Blocked extends Error {}
 
-const resolve = async (name: string) => (await lookup(name, { all: true })).map(({ address }) => address);
+export const resolve = async (name: string) =>
+  (await lookup(name, { all: true })).map(({ address }) => address);
 
 /** An HTTP forward proxy, limited to the hosts that one stage of a run may reach. */
 export function createEgress(

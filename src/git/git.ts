@@ -5,6 +5,9 @@ import { PermanentError, TransientError } from "../run/errors.ts";
 
 export type Remote = { url: string; token: string };
 
+/** A remote that gets no credentials, and is reached only through `proxy`, which checks each host. */
+export type Guest = { url: string; proxy: string };
+
 /** git failed in one of the host's own repositories. The cause may be a damaged mirror. */
 export class GitError extends Error {}
 
@@ -14,7 +17,7 @@ export class RemoteError extends TransientError {}
 type Options = {
   /** A bare repository of the host's own. Never a workspace. */
   cwd: string;
-  remote?: Remote;
+  remote?: Remote | Guest;
   input?: Readable | string;
   env?: Record<string, string>;
   signal?: AbortSignal;
@@ -95,13 +98,14 @@ function processOptions({ cwd, remote, input, signal, env: given }: Options) {
     "http.followRedirects": "false",
     "http.lowSpeedLimit": "1",
     "http.lowSpeedTime": "120",
-    ...(remote && {
-      [`http.${remote.url}.extraHeader`]: `Authorization: Basic ${btoa(`x-access-token:${remote.token}`)}`,
-    }),
+    ...(remote && settingsFor(remote)),
   });
+  // The operator's `NO_PROXY` would let a guest's fetch go around its proxy.
+  const isGuest = remote !== undefined && "proxy" in remote;
+  const isInherited = (name: string) => INHERITED.test(name) && !(isGuest && /_PROXY$/i.test(name));
   // In the environment, the token stays out of command lines and files.
   const env = Object.fromEntries([
-    ...Object.keys(process.env).flatMap((name) => (INHERITED.test(name) ? [[name, process.env[name]]] : [])),
+    ...Object.keys(process.env).flatMap((name) => (isInherited(name) ? [[name, process.env[name]]] : [])),
     ...settings.flatMap(([key, value], index) => [
       [`GIT_CONFIG_KEY_${index}`, key],
       [`GIT_CONFIG_VALUE_${index}`, value],
@@ -123,6 +127,15 @@ function processOptions({ cwd, remote, input, signal, env: given }: Options) {
     timeout: TIMEOUT_MS,
     reject: false,
   } as const;
+}
+
+function settingsFor(remote: Remote | Guest): Record<string, string> {
+  if ("proxy" in remote) return { "http.proxy": remote.proxy, "http.followRedirects": "initial" };
+  return { [`http.${remote.url}.extraHeader`]: `Authorization: ${basicAuth(remote.token)}` };
+}
+
+export function basicAuth(token: string): string {
+  return `Basic ${btoa(`x-access-token:${token}`)}`;
 }
 
 export async function checkGit(): Promise<string> {

@@ -3,7 +3,7 @@
 import type { FindSecrets } from "../text/redactor.ts";
 import { git, tryGit } from "./git.ts";
 import { pathsWithSecrets } from "./secret-scan.ts";
-import { LINK_MODE, listTree, readObjects } from "./trees.ts";
+import { LINK_MODE, listTree, readObjects, SUBMODULE_MODE } from "./trees.ts";
 
 /** The commits that are reachable from `head`, but not from `start` or `base`. */
 export type CommitRange = { cwd: string; start: string; head: string; base?: string };
@@ -31,8 +31,6 @@ type NewObject = { id: string; type: string; size: number; path: string };
 
 /** Work that exceeds either limit is not inspected. */
 export const INSPECTION_LIMITS = { commits: 1000, bytes: 1024 ** 3 };
-
-const SUBMODULE_MODE = "160000";
 
 export async function inspect(range: CommitRange, findSecrets: FindSecrets): Promise<Inspection> {
   const objects = await newObjects(range);
@@ -106,7 +104,7 @@ async function newObjects(range: CommitRange): Promise<NewObject[]> {
  * The files that each commit changes. A rename gives both paths. A merge gives only what differs from all of its
  * parents.
  */
-async function changesByCommit(range: CommitRange) {
+export async function changesByCommit(range: CommitRange) {
   const options = [
     "--format=",
     "--raw",

@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { git, tryGit } from "./git.ts";
 
 export type LocalRepository = Awaited<ReturnType<typeof copyRepository>>;
@@ -44,4 +44,11 @@ export async function copyRepository(path: string, folder: string) {
     ),
     hasUncommitted: (await gitOutput("--no-optional-locks", "status", "--porcelain")) !== "",
   };
+}
+
+/** Where git-lfs keeps the objects of the checkout at `root`. */
+export async function lfsFolderOf(root: string): Promise<string> {
+  const gitDir = await git(["rev-parse", "--git-common-dir"], { cwd: root });
+  const { stdout: configured } = await tryGit(["config", "lfs.storage"], { cwd: root });
+  return resolve(root, gitDir, configured || "lfs");
 }

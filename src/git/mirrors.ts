@@ -20,6 +20,7 @@ type Sync = {
 };
 
 const IDLE_DAYS = 14;
+const EXTRAS_IDLE_DAYS = 3;
 const MAX_LOOSE_OBJECTS = 5000;
 const MAX_PACKS = 50;
 
@@ -61,7 +62,14 @@ export class Mirrors {
   }
 
   remove(repoId: number): Promise<void> {
-    return this.#mirrorLock.run(repoId, () => removeTree(this.#pathOf(repoId)));
+    return this.#mirrorLock.run(repoId, async () => {
+      await Promise.all([this.#pathOf(repoId), this.extrasOf(repoId)].map(removeTree));
+    });
+  }
+
+  /** The folder for a repository's submodules and LFS objects. It is not in the mirror, which each of its runs can read. */
+  extrasOf(repoId: number): string {
+    return join(this.#folder, `${repoId}.extras`);
   }
 
   /** Removes a mirror if `git fsck` finds it damaged, so that the next try fetches it anew. */
@@ -80,6 +88,10 @@ export class Mirrors {
   async tidy(): Promise<void> {
     for (const name of await readdir(this.#folder).catch(() => [])) {
       const repoId = Number.parseInt(name, 10);
+      if (name.endsWith(".extras")) {
+        await removeIdleEntries(this.extrasOf(repoId));
+        continue;
+      }
       const cwd = this.#pathOf(repoId);
       await this.#mirrorLock.run(repoId, async () => {
         const used = await stat(join(cwd, "HEAD")).catch(() => undefined);
@@ -150,4 +162,12 @@ async function removePartialPacks(mirror: string): Promise<void> {
   const folder = join(mirror, "objects/pack");
   for (const name of await readdir(folder))
     if (name.startsWith("tmp_")) await rm(join(folder, name), { force: true });
+}
+
+async function removeIdleEntries(folder: string): Promise<void> {
+  for (const name of await readdir(folder).catch(() => [])) {
+    const used = await stat(join(folder, name)).catch(() => undefined);
+    if (used && Date.now() - used.mtimeMs > EXTRAS_IDLE_DAYS * 86_400_000)
+      await removeTree(join(folder, name));
+  }
 }

@@ -2,34 +2,41 @@ import type { Signature } from "../run/inputs.ts";
 import { git } from "./git.ts";
 import { readObjects } from "./trees.ts";
 
-type RewriteOptions = { signature: Signature; reword(message: string): string; published: string[] };
+type RewriteOptions = {
+  /** Without it, each commit keeps its author and committer. */
+  signature?: Signature;
+  reword(message: string): string;
+  published: string[];
+  convertTree?(tree: string): Promise<string>;
+};
 
 /**
- * Rewrites a run's commits with the same trees, but with our identity and reworded messages. All other header fields
+ * Rewrites a run's commits with our identity, reworded messages and converted trees. All other header fields
  * are dropped, since a harness can put anything there. An unchanged commit keeps its id. Returns the new head.
  */
 export async function rewriteCommits(
   cwd: string,
   head: string,
-  { signature, reword, published }: RewriteOptions,
+  { signature, reword, published, convertTree }: RewriteOptions,
 ): Promise<string> {
   const input = `${[head, ...published.map((commit) => `^${commit}`)].join("\n")}\n`;
   const ids = (await git(["rev-list", "--topo-order", "--reverse", "--stdin"], { cwd, input }))
     .split("\n")
     .filter(Boolean);
   const commits = await readObjects(cwd, ids);
-  const identity = `${signature.name.replace(/[<>\n]/g, "")} <${signature.email}>`;
+  const identity = signature && `${signature.name.replace(/[<>\n]/g, "")} <${signature.email}>`;
   const newIds = new Map<string, string>();
 
   for (const [index, id] of ids.entries()) {
     const original = commits[index] ?? Buffer.alloc(0);
     const [header = "", ...paragraphs] = original.toString().split("\n\n");
+    const tree = header.slice("tree ".length, header.indexOf("\n"));
+    if (convertTree) newIds.set(tree, await convertTree(tree));
     const lines = header.split("\n").flatMap((line) => {
       const [field, value = ""] = line.split(" ");
       if (field === "tree" || field === "parent") return `${field} ${newIds.get(value) ?? value}`;
-      return field === "author" || field === "committer"
-        ? `${field} ${identity}${line.slice(line.lastIndexOf(">") + 1)}`
-        : [];
+      if (field !== "author" && field !== "committer") return [];
+      return identity ? `${field} ${identity}${line.slice(line.lastIndexOf(">") + 1)}` : line;
     });
     const text = `${lines.join("\n")}\n\n${reword(paragraphs.join("\n\n")).trim()}\n`;
     if (!original.equals(Buffer.from(text)))

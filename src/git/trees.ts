@@ -7,6 +7,7 @@ export type TreeEntry = { mode: string; id: string; size: number; path: string }
 type GitObject = { id: string; kind: string; bytes: Buffer };
 
 export const LINK_MODE = "120000";
+export const SUBMODULE_MODE = "160000";
 
 /** Lists a commit's files, or only those under `paths`. Sizes are known only when `paths` is given. */
 export async function listTree(cwd: string, commit: string, paths: string[] = []): Promise<TreeEntry[]> {

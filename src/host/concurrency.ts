@@ -40,3 +40,16 @@ export function batching<T>(
     return lastWrite;
   };
 }
+
+/** Runs `task` for each item, for at most `limit` of them at once. */
+export async function forEachLimited<T>(
+  items: T[],
+  limit: number,
+  task: (item: T) => Promise<unknown>,
+): Promise<void> {
+  const remaining = items.values();
+  const work = async () => {
+    for (const item of remaining) await task(item);
+  };
+  await Promise.all(Array.from({ length: limit }, work));
+}

@@ -41,6 +41,11 @@ const lowest =
     rank(b) <= rank(a) ? b : a;
 
 const union = (a: string[], b: string[]) => [...new Set([...a, ...b])];
+/** `lib` and `Acme/Lib` are one repository. An owner that the first list names is kept, since it may be another's. */
+const commonRepos = (a: string[], b: string[]) => {
+  const nameOf = (repo: string) => repo.replace(/.*\//, "").toLowerCase();
+  return b.flatMap((wanted) => a.find((allowed) => nameOf(allowed) === nameOf(wanted)) ?? []);
+};
 const minimum = <T extends number | null>(a: T, b: T) =>
   lowest<T>((value) => value ?? Number.POSITIVE_INFINITY)(a, b);
 /** For a key whose values are neither stricter nor looser: when it is locked, the inherited value stays. */
@@ -90,6 +95,7 @@ const RULES: { [Key in keyof Policy]: Rule<Policy[Key]> } = {
   setup_inputs: repositoryMayLoosen((block) => block.setup_inputs, keepInherited),
   env: { ...repositoryMayLoosen((block) => block.env, keepInherited), merge: byName },
   services: { ...repositoryMayLoosen((block) => block.services, keepInherited), merge: byName },
+  read_repos: installationMayLoosen((block) => block.read_repos, commonRepos),
   instructions: repositoryMayLoosen((block) => block.instructions, keepInherited),
   "review.auto": repositoryMayLoosen((block) => block.review?.auto, both),
   "review.wait": repositoryMayLoosen((block) => block.review?.wait, keepInherited),

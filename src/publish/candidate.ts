@@ -2,6 +2,7 @@ import { join } from "node:path";
 import type { Deps } from "../deps.ts";
 import { diagnose } from "../git/diagnosis.ts";
 import { changedPaths, inspect } from "../git/inspection.ts";
+import { planLfsConversion } from "../git/lfs-conversion.ts";
 import { Quarantine, readBundleHeader } from "../git/quarantine.ts";
 import { rewriteCommits } from "../git/rewrite-commits.ts";
 import { checkHistory } from "../git/rewritten-history.ts";
@@ -109,7 +110,7 @@ async function examine(
       ? undefined
       : (limit: number): Promise<Patch> => work.patchFrom(target.start, limit, { withBinaries });
   if (patchUpTo) await store.diffs.set(run.id, redactData(await patchUpTo(DIFF_LIMIT), redact));
-  return { repository, mirror, work, target, history, inspection, patchUpTo };
+  return { repository, mirror, work, span, target, history, inspection, patchUpTo };
 }
 
 async function gateAndPush(
@@ -117,7 +118,7 @@ async function gateAndPush(
   examined: Examined,
   deps: Deps,
 ): Promise<PublishResult | Moved> {
-  const { repository, mirror, work, target, history, inspection } = examined;
+  const { repository, mirror, work, span, target, history, inspection } = examined;
   const { policy, sources, signature } = run.inputs;
   if (history === "merge removed")
     return unpublished(
@@ -155,11 +156,13 @@ async function gateAndPush(
 
   const reword = (message: string) => commitText(message, signature, issueNumberOf(run), deps.redact);
   const published = [target.start, ...mirror.branches.values()];
-  work.head = await rewriteCommits(work.cwd, work.head, { signature, reword, published });
+  const lfs = await planLfsConversion(span);
+  const convertTree = lfs?.convertTree;
+  work.head = await rewriteCommits(work.cwd, work.head, { signature, reword, published, convertTree });
 
   const hasWorkflows = inspection.paths.some((path) => path.startsWith(".github/workflows/"));
   const tip = mirror.branches.get(target.branch);
-  const result = await deliver({ run, policy, target, repository, work, tip, hasWorkflows }, deps);
+  const result = await deliver({ run, policy, target, repository, work, tip, hasWorkflows, lfs }, deps);
   return result.kind === "moved" ? rebaseOrHold(run) : result;
 }
 

@@ -119,7 +119,7 @@ function concernsOf(
   ].filter((concern) => concern !== false);
 }
 
-function list(names: string[]): string {
+export function list(names: string[]): string {
   const unique = [...new Set(names)];
   const rest = unique.length > NAMED ? ` and ${unique.length - NAMED} more` : "";
   return (

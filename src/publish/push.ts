@@ -1,5 +1,6 @@
 import type { Policy } from "../config/policy.ts";
 import type { Deps } from "../deps.ts";
+import type { LfsConversion } from "../git/lfs-conversion.ts";
 import type { Quarantine } from "../git/quarantine.ts";
 import { httpStatusOf } from "../github/errors.ts";
 import { pullRequestWrite } from "../github/pull-requests.ts";
@@ -17,6 +18,7 @@ import {
 } from "../run/publish-result.ts";
 import type { EndedRun } from "../run/run.ts";
 import { inlineCode } from "../text/markdown.ts";
+import { uploadLfsObjects } from "./lfs-upload.ts";
 import { bylineOf } from "./progress.ts";
 import { pullRequestText } from "./render/pull-request.ts";
 
@@ -29,6 +31,7 @@ type Passed = {
   work: Quarantine;
   tip?: string;
   hasWorkflows: boolean;
+  lfs?: LfsConversion;
 };
 
 /** The branch has moved since the run started, so the work must be rebased. */
@@ -52,7 +55,7 @@ export async function deliver(passed: Passed, deps: PushDeps): Promise<PublishRe
 
 /** Returns what kept the work from being pushed, if anything did. */
 async function push(
-  { run, target, repository, work, tip, hasWorkflows }: Passed,
+  { run, target, repository, work, tip, hasWorkflows, lfs }: Passed,
   { github, store, mirrors }: PushDeps,
 ): Promise<Unpublished | Held | Moved | undefined> {
   const cancellation = await store.inboxes.cancellationOf(run);
@@ -75,6 +78,8 @@ async function push(
       if (!hasWorkflows || httpStatusOf(error) !== 422) throw error;
     });
   if (!remote) return heldForRetry(NO_WORKFLOWS);
+  const lfsObstacle = lfs && (await uploadLfsObjects(lfs, work, remote));
+  if (lfsObstacle) return lfsObstacle;
 
   const expected = target.kind === "pull_request" ? target.start : undefined;
   const result = await mirrors.push(repository.id, async () => {

@@ -1,5 +1,6 @@
 import type { Familiar } from "../config/config.ts";
 import type { Deps } from "../deps.ts";
+import type { Supplies } from "../environment/git/supplies.ts";
 import type { RepoHandles } from "../github/repositories.ts";
 import type { Harness } from "../harness/harness.ts";
 import type { EffectivePolicy } from "../policy/policies.ts";
@@ -24,6 +25,8 @@ export type RunContext = {
   handles: RepoHandles;
   target: Target;
   dirs: RunDirs;
+  /** They are fetched while the run's inputs are chosen. */
+  supplies: Promise<Supplies>;
   reporter: Reporter;
   signal: AbortSignal;
 };
@@ -32,17 +35,16 @@ export type RunContext = {
 export async function buildJob(
   run: Request,
   author: Signature,
-  { effective, harness, handles, target, dirs, reporter }: RunContext,
+  { effective, harness, handles, target, dirs, supplies, reporter }: RunContext,
   { config, store, snapshots, tools, timings }: Deps<"config" | "store" | "snapshots" | "tools" | "timings">,
 ): Promise<Omit<Job, "save">> {
-  const { mirror, repository } = handles;
+  const { repository } = handles;
   return {
     dirs,
     harness,
     checkout: {
-      source: mirror.path,
-      start: target.start,
-      trusted: mirror.branches.get(repository.defaultBranch) ?? target.start,
+      ...commitsOf(handles, target),
+      supplies: await supplies,
       branch: target.branch,
       author,
       commitMessage: commitSubjectOf(run),
@@ -58,6 +60,10 @@ export async function buildJob(
     spent: await store.spending.ofRun(run.id),
     record: (usage) => store.spending.record(run, usage),
   };
+}
+
+export function commitsOf({ mirror, repository }: RepoHandles, { start }: Target) {
+  return { source: mirror.path, start, trusted: mirror.branches.get(repository.defaultBranch) ?? start };
 }
 
 /** Copies a stored bundle into the run's folder, and returns its path. */

@@ -13,6 +13,7 @@ import { dirsIn } from "./job.ts";
 import { rebaseRun } from "./rebase-run.ts";
 import { startReporter } from "./reporter.ts";
 import { solveRun } from "./solve-run.ts";
+import { startSupplies } from "./supplies.ts";
 import { findTarget } from "./target.ts";
 
 /** What is put on `cleanup` is released once the run's publication has been queued. */
@@ -49,6 +50,7 @@ export async function execute(run: ActiveRun, { cleanup, signal }: Options, deps
     notices.adopt(showWorkingCheck(run, target.start, deps), (pending) => pending);
 
   const dirs = dirsIn(cleanup.use(await scratchFolder(deps.scratch)).path, deps.backend);
+  const { supplies } = cleanup.use(startSupplies(run, { effective, handles, target, dirs, signal }, deps));
   const context: RunContext = {
     thread,
     effective,
@@ -57,6 +59,7 @@ export async function execute(run: ActiveRun, { cleanup, signal }: Options, deps
     handles,
     target,
     dirs,
+    supplies,
     reporter,
     signal,
   };

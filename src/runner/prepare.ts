@@ -1,5 +1,6 @@
 // The first step of a flow: gets the harness's checkout ready, from a snapshot where there is one.
 
+import { extrasOf } from "../environment/git/supplies.ts";
 import { type EnvironmentPlan, planEnvironment, readProject } from "../environment/plan.ts";
 import type { Snapshot } from "../environment/snapshot.ts";
 import type { Pinned, SnapshotCache } from "../environment/snapshot-cache.ts";
@@ -23,7 +24,8 @@ export async function prepare<Kind extends Job>(
   const { checkout, dirs } = job;
   await using pins = new AsyncDisposableStack();
   const plan = await planFor(attempt);
-  const prepared: Prepared<Kind> = { ...attempt, plan, exports: {}, notes: plan.choice ? [plan.choice] : [] };
+  const notes = [...(plan.choice ? [plan.choice] : []), ...checkout.supplies.notes];
+  const prepared: Prepared<Kind> = { ...attempt, plan, exports: {}, notes };
   if (isOnlyForVerify && plan.verify.length === 0) {
     await workspace.checkOut();
     return handOver(pins, prepared);
@@ -51,7 +53,7 @@ export async function prepare<Kind extends Job>(
   return handOver(pins, await setUpOwnCommit(prepared, willVerify && plan.verify.length > 0, pins));
 }
 
-function planFor({ job, sandbox, deadline, signal }: Attempt): Promise<EnvironmentPlan> {
+async function planFor({ job, sandbox, deadline, signal }: Attempt): Promise<EnvironmentPlan> {
   const findMissing = async (programs: string[]) => {
     const found = new Set<string>();
     const script = 'for name; do if command -v "$name" >/dev/null; then echo "$name"; fi; done';
@@ -63,11 +65,14 @@ function planFor({ job, sandbox, deadline, signal }: Attempt): Promise<Environme
     });
     return programs.filter((name) => !found.has(name));
   };
-  return planEnvironment(
+  const plan = await planEnvironment(
     job.policy,
     () => readProject(job.checkout.source, job.checkout.trusted),
     findMissing,
   );
+  // A submodule may hold manifests, which a comparison of two commits does not show.
+  const submodules = extrasOf(job.checkout).flatMap(({ declared }) => declared.map(({ path }) => `/${path}`));
+  return { ...plan, inputs: [...plan.inputs, ...submodules] };
 }
 
 /**

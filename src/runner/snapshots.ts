@@ -41,6 +41,7 @@ export function snapshotIdOf(job: Job, { setup }: EnvironmentPlan): SnapshotId {
     policy.env,
     policy["network.setup"],
     operatorHosts,
+    job.checkout.supplies.key,
     toolchainOf(job),
     dirs.backend.identity,
     process.version,

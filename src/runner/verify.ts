@@ -1,5 +1,6 @@
 // Verifies a draft as CI would: in a sandbox of its own, which has the commit and nothing else that the harness left.
 
+import { findUnsuppliedSubmodule } from "../environment/git/unsupplied.ts";
 import { isManifest, setupInputTest } from "../environment/setup-inputs.ts";
 import { changedPaths } from "../git/inspection.ts";
 import { Quarantine } from "../git/quarantine.ts";
@@ -18,6 +19,11 @@ export type Verification = Pick<Outcome, "verification" | "verifySkipped" | "ver
 export async function verifyBundle(prepared: Prepared, bundle: string): Promise<Verification> {
   const { job, plan, baseline } = prepared;
   if (plan.verify.length === 0) return { verifySkipped: plan.verifySkipped };
+  const moved = await findUnsuppliedSubmodule(bundle, job.checkout, job.dirs.folder);
+  if (moved !== undefined)
+    return {
+      verifySkipped: `The work moves the submodule ${inlineCode(cut(moved, 200))}, and familiard fetches no commit that a harness chose.`,
+    };
 
   const changed = baseline && plan.setup.length > 0 ? await changedSince(baseline, bundle, prepared) : [];
   const isSetupKnown =

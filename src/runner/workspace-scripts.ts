@@ -1,6 +1,8 @@
 // A harness can make git run anything in its workspace, through hooks, filters and configuration. So every git
 // command there is one of these, runs in the sandbox, and takes names and messages as variables.
 
+import { AFTER_ADDING, AFTER_CHECKOUT, BEFORE_ADDING, BEFORE_CHECKOUT } from "../environment/git/scripts.ts";
+
 const PRELUDE = `
   git() { command git -c core.hooksPath=/dev/null -c core.quotePath=false -c gc.auto=0 -c maintenance.auto=false "$@"; }
   # A command that was killed, or a careless one, leaves these. Nothing else is running now.
@@ -34,12 +36,13 @@ const UNHIDE = `
 
 /** With `$BUNDLE`, `$START` is a commit of that bundle. */
 const GO_TO_START = `
+  ${EXCLUDE}
+  ${BEFORE_CHECKOUT}
   [ -z "\${BUNDLE:-}" ] || git fetch --quiet "$BUNDLE" HEAD
-  # Converting line ends can make a file differ from its commit before anyone has touched it.
-  ${EXCLUDE} && echo '* -text -ident' >.git/info/attributes
   git -c checkout.workers=0 checkout --quiet --force --detach "$START"
   git update-ref "refs/heads/$BRANCH" "$START"
   git symbolic-ref HEAD "refs/heads/$BRANCH"
+  ${AFTER_CHECKOUT}
   wait $!
 `;
 
@@ -78,7 +81,7 @@ const LARGE_FOLDER = 200;
 
 /** Prints what `setup` made, and undoes what it changed. */
 const AFTER_SETUP = `
-  git diff --name-only "$START" -- | sed 's/^/changed: /' >&2
+  git diff --name-only --ignore-submodules "$START" -- | sed 's/^/changed: /' >&2
   git symbolic-ref HEAD "refs/heads/$BRANCH"
   git reset --quiet --mixed "$START" --
   git checkout-index --all --force
@@ -127,8 +130,10 @@ const COLLECT = `
   # Only a repository within ours is listed as a folder. It would become a submodule that leads nowhere.
   nested=$(git ls-files --others --exclude-standard | grep '/$' || true)
   printf '%s\\n' "$nested" | sed -n 's/^./nested: &/p' >&2
-  printf '%s\\n' . "$nested" | sed '/^$/d; 1!s/^/:(exclude,literal)/' | git add --all --ignore-errors --pathspec-from-file=- ||
+  ${BEFORE_ADDING}
+  printf '%s\\n' . "$nested" "$submodules" | sed '/^$/d; 1!s/^/:(exclude,literal)/' | git add --all --ignore-errors --pathspec-from-file=- ||
     echo "unreadable: some" >&2
+  ${AFTER_ADDING}
   if [ -e .git/MERGE_HEAD ] || ! git diff --cached --quiet; then
     git commit --quiet --no-gpg-sign --message "$MESSAGE" >&2
   fi

@@ -1,4 +1,5 @@
 import { open } from "node:fs/promises";
+import { extrasOf, provideSupplies, type Supplies } from "../environment/git/supplies.ts";
 import { GitError, git } from "../git/git.ts";
 import { readBundleHeader } from "../git/quarantine.ts";
 import type { Driver } from "../harness/driver.ts";
@@ -19,6 +20,8 @@ export type Checkout = {
   start: string;
   /** The default branch's commit, from which instructions and skills come. */
   trusted: string;
+  /** The submodules, LFS objects and other repositories that the host has fetched for the run. */
+  supplies: Supplies;
   branch: string;
   author: Signature;
   /** For what the harness leaves uncommitted. */
@@ -33,9 +36,6 @@ const SCRIPT_TIMEOUT_MS = 10 * 60_000;
 /** More changed files than this under one folder are taken for a build's output, and not for edits. */
 const BUILD_OUTPUT_FILES = 20;
 const CACHE = /(^|\/)(__pycache__|\.[\w-]*cache)\//;
-
-/** The mirror belongs to another user when root started familiard. */
-const GIT_CONFIG = "[safe]\ndirectory = *\n";
 
 /** A run's checkout, which the host never touches. Only a bundle comes out of it. */
 export class Workspace {
@@ -80,7 +80,7 @@ export class Workspace {
   }
 
   async refreshIndex(): Promise<void> {
-    await this.#sandbox.write("tools", "gitconfig", GIT_CONFIG);
+    await provideSupplies(this.#sandbox, this.#checkout);
     await this.#run(scriptOf("REFRESH_INDEX"), {});
   }
 
@@ -198,7 +198,7 @@ export class Workspace {
   }
 
   async #goToStart(script: "CHECK_OUT" | "MOVE", made: string[], bundle: string | undefined) {
-    await Promise.all([this.#sandbox.write("tools", "gitconfig", GIT_CONFIG), this.#exclude(made)]);
+    await Promise.all([provideSupplies(this.#sandbox, this.#checkout), this.#exclude(made)]);
     const env = bundle && {
       BUNDLE: await this.#sandbox.copyIn(bundle, "work.bundle"),
       START: (await readBundleHeader(bundle)).head,
@@ -225,7 +225,7 @@ export class Workspace {
 
   #run(script: string, { env, args = [], stdout }: Options) {
     const { inside } = this.#sandbox;
-    const { start, branch } = this.#checkout;
+    const { start, trusted, branch } = this.#checkout;
     return this.#sandbox.run({
       command: ["/bin/sh", "-euc", script, "sh", ...args],
       env: {
@@ -236,8 +236,10 @@ export class Workspace {
           SOURCE: inside.source,
           ORIGIN: inside.origin,
           START: start,
+          TRUSTED: trusted,
           BRANCH: branch,
         },
+        CONVERTS: extrasOf(this.#checkout).some(({ converts }) => converts) ? "1" : "",
         SCRATCH: this.#driver.scratch?.join(" ") ?? "",
         ...env,
       },

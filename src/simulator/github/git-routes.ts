@@ -1,25 +1,39 @@
 import { gunzipSync } from "node:zlib";
-import { Hono } from "hono";
+import { type Context, Hono } from "hono";
 import { runProgram } from "../../host/programs.ts";
 import type { Auth } from "./auth.ts";
 import { movePullRefs } from "./git-storage.ts";
 import { orNotFound, refuse } from "./http.ts";
 import type { World } from "./world.ts";
 
-/** Git's smart HTTP protocol. Every repository requires a token, even to read. */
+export const GIT_PATH = "/:owner/:repo{[^/]+\\.git}";
+
+/** Finds the repository in a request's path, and checks the token. A public one can be read without any. */
+export function authorizeGit(
+  c: Context,
+  { world, auth }: { world: World; auth: Auth },
+  level: "read" | "write",
+) {
+  const { owner, repo: folder } = c.req.param();
+  const repo = orNotFound(
+    world.repositories.find((each) => each.owner === owner && `${each.name}.git` === folder),
+  );
+  const [, token] = atob(c.req.header("authorization")?.replace(/^basic /i, "") ?? "").split(":");
+  if (token === undefined && level === "read" && !repo.isPrivate) return { repo };
+  auth.requireAccess(token, repo, ["contents", level]);
+  return { repo, permissions: auth.requireToken(token).permissions };
+}
+
+/** Git's smart HTTP protocol. */
 export function gitRoutes(world: World, auth: Auth): Hono {
   let capabilities: Buffer | undefined;
 
-  return new Hono().all("/:owner/:repo{[^/]+\\.git}/:rest{.+}", async (c) => {
-    const { owner, repo: folder, rest } = c.req.param();
-    const repo = orNotFound(
-      world.repositories.find((each) => each.owner === owner && `${each.name}.git` === folder),
-    );
+  return new Hono().all(`${GIT_PATH}/:rest{.+}`, async (c) => {
+    const rest = c.req.param("rest");
     const isDiscovery = rest === "info/refs";
     const service = isDiscovery ? c.req.query("service") : rest;
     const isPush = service === "git-receive-pack";
-    const [, token] = atob(c.req.header("authorization")?.replace(/^basic /i, "") ?? "").split(":");
-    auth.requireAccess(token, repo, ["contents", isPush ? "write" : "read"]);
+    const { repo, permissions } = authorizeGit(c, { world, auth }, isPush ? "write" : "read");
     if (!isPush && service !== "git-upload-pack") refuse(404, "Not Found");
 
     const protocol = c.req.header("git-protocol");
@@ -31,10 +45,11 @@ export function gitRoutes(world: World, auth: Auth): Hono {
         env: {
           PATH: process.env.PATH,
           GIT_PROTOCOL: protocol,
-          MAY_CHANGE_WORKFLOWS: auth.requireToken(token).permissions.workflows,
+          MAY_CHANGE_WORKFLOWS: permissions?.workflows,
         },
       });
-      if (failed) throw new Error(stderr);
+      // Git tells its client why it refuses a request, in a packet that starts with ERR.
+      if (failed && !stdout.includes("ERR ")) throw new Error(stderr);
       return stdout;
     };
     const respond = (kind: string, body: Buffer) =>

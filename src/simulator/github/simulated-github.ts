@@ -12,6 +12,7 @@ import { contentRoutes } from "./content-routes.ts";
 import { gitRoutes } from "./git-routes.ts";
 import { commit, createGitStorage, type Files } from "./git-storage.ts";
 import { issueRoutes } from "./issue-routes.ts";
+import { lfsRoutes } from "./lfs-routes.ts";
 import { rateLimits } from "./limits.ts";
 import { person } from "./person.ts";
 import { pullRoutes } from "./pull-routes.ts";
@@ -48,6 +49,7 @@ export async function startSimulatedGitHub(folder: string) {
     app.route(API_PATH, routes(simulation));
   for (const routes of [graphqlRoutes, storageRoutes, browserRoutes])
     app.route("/", routes(simulation, API_PATH));
+  app.route("/", lfsRoutes(world, simulation.auth));
   app.route("/", gitRoutes(world, simulation.auth)).notFound((c) => c.json({ message: "Not Found" }, 404));
 
   const interceptors: Interceptor[] = [];

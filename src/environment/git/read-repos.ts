@@ -1,0 +1,46 @@
+// Which of the policy's `read_repos` a run gets.
+
+import type { GitHubApp } from "../../github/app.ts";
+import { lookUpRepository, type Repository } from "../../github/repositories.ts";
+import type { Trust } from "../../run/access.ts";
+import { inlineCode } from "../../text/markdown.ts";
+
+export type Reader = { repository: Repository; trust: Trust; isFork: boolean };
+
+/** Whether someone outside the project asked for the run, or wrote its commit. */
+export function isStrangers({ trust, isFork }: Reader): boolean {
+  return trust === "external" || isFork;
+}
+
+/** The repositories that the run may read, and a note for each that it may not. */
+export async function grantedRepos(
+  names: string[],
+  reader: Reader,
+  github: GitHubApp,
+): Promise<{ granted: Repository[]; notes: string[] }> {
+  const { repository: own } = reader;
+  if (names.length === 0) return { granted: [], notes: [] };
+  if (isStrangers(reader))
+    return {
+      granted: [],
+      notes: ["`read_repos` is withheld from an outsider's run, and on a fork's pull request."],
+    };
+
+  const found = await Promise.all(
+    names.map(async (written) => {
+      const [name = "", owner = own.owner] = written.split("/").reverse();
+      const isSameOwner = owner.toLowerCase() === own.owner.toLowerCase();
+      const repo = isSameOwner ? await github.repositoryNamed(own.installationId, name) : undefined;
+      // One note serves both cases, so that a public thread does not tell which private repositories exist.
+      const isGranted = repo !== undefined && (own.isPrivate || !repo.isPrivate);
+      return { written, repo: isGranted ? await lookUpRepository(github, repo) : undefined };
+    }),
+  );
+  const refused = found.filter(({ repo }) => !repo).map(({ written }) => inlineCode(written));
+  const rule = `The App must be installed on each${own.isPrivate ? "" : ", and a public repository gets only public ones"}.`;
+  const granted = new Map(found.flatMap(({ repo }) => (repo && repo.id !== own.id ? [[repo.id, repo]] : [])));
+  return {
+    granted: [...granted.values()],
+    notes: refused.length > 0 ? [`Left out of \`read_repos\`: ${refused.join(", ")}. ${rule}`] : [],
+  };
+}
