@@ -3,7 +3,15 @@ import { ReplyError } from "ioredis";
 import { expect, test } from "vitest";
 import { gitError } from "../src/git/git.ts";
 import { toTypedError } from "../src/github/errors.ts";
-import { Cancelled, ConfigError, classify, Interrupted, RetryLater, RunFailed } from "../src/run/errors.ts";
+import {
+  Cancelled,
+  ConfigError,
+  classify,
+  Interrupted,
+  isRedisFull,
+  RetryLater,
+  RunFailed,
+} from "../src/run/errors.ts";
 
 const fromGitHub = (status, message = "No", url = "/repos/acme/app") =>
   toTypedError(new RequestError(message, status, { request: { method: "GET", url, headers: {} } }));
@@ -28,4 +36,14 @@ test.each([
   ["a bug", new TypeError("undefined is not a function"), "retry", "fail"],
 ])("%s, at first and after five unexpected errors", (_, error, first, later) => {
   expect([classify(error), classify(error, 5)]).toEqual([first, later]);
+});
+
+test.each([
+  ["OOM command not allowed when used memory > 'maxmemory'.", [], true],
+  ["EXECABORT Transaction discarded because of previous errors.", ["OOM command not allowed"], true],
+  ["EXECABORT Transaction discarded because of previous errors.", ["NOPERM no permissions"], false],
+  ["READONLY You can't write against a read only replica.", [], false],
+])("whether %s, after %j, says that Redis is full", (message, causes, isFull) => {
+  const previousErrors = causes.map((cause) => new ReplyError(cause));
+  expect(isRedisFull(Object.assign(new ReplyError(message), { previousErrors }))).toBe(isFull);
 });

@@ -27,6 +27,7 @@ const rebased = {
 };
 const published = (result) => ({ type: "published", result });
 const reported = { type: "reported" };
+const forgotten = { type: "memory_forgotten" };
 const released = (second) => ({
   type: "released",
   by: { kind: "person", name: "alice" },
@@ -35,7 +36,10 @@ const released = (second) => ({
 
 const RUNNING = [claimed, prepared];
 const PUBLISHING = [...RUNNING, saved(), ended()];
-const hold = (needsApproval) => [published({ kind: "held", reason: "Why", needsApproval }), reported];
+const hold = (needsApproval, fields) => [
+  published({ kind: "held", reason: "Why", needsApproval, ...fields }),
+  reported,
+];
 const HELD = [...PUBLISHING, ...hold(true)];
 const WORK = { candidate: { bundle: "b1" } };
 
@@ -139,6 +143,18 @@ test.each([
     "publishing",
     { rebases: 0, rebaseFailure: null },
   ],
+  [
+    "is released after its rebase failed",
+    [...PUBLISHING, moved, claimed, rebased, failed, ...hold(false, { needsRebase: true }), released(5)],
+    "queued",
+    { state: "rebasing", rebases: 1, isApproved: false },
+  ],
+  [
+    "is withdrawn with work that rests on forgotten memory",
+    [...RUNNING, saved(), requeued(), withdrawn, forgotten],
+    "publishing",
+    { candidate: null, outcome: { status: "cancelled", text: "", hasWork: false } },
+  ],
 ])("a run that %s", (_, events, status, fields) => {
   const run = runAfter(events);
   expect(statusOf(run)).toBe(status);
@@ -168,6 +184,13 @@ test.each([
     [...PUBLISHING, published({ kind: "unpublished" }), reported],
     released(5),
   ],
+  ["a release that arrived before the hold", HELD, released(0)],
+  [
+    "an old release that is delivered late",
+    HELD,
+    { ...released(5), moment: { happenedAt: -61_000, receivedAt: 5000 } },
+  ],
+  ["forgotten memory once its work is complete", PUBLISHING, forgotten],
   ["the same release again", [...HELD, released(5), ...hold(false)], released(5)],
   ["more words once it has started", RUNNING, { type: "extended", request: request({ joined: ["r2"] }) }],
 ])("a run ignores %s", (_, events, event) => {
@@ -191,9 +214,10 @@ describe("after any sequence of events", () => {
     { kind: "unpublished" },
     hold(true)[0].result,
     hold(false)[0].result,
+    hold(false, { needsRebase: true })[0].result,
   ];
   const event = fc.oneof(
-    ...[claimed, prepared, failed, cancelled, withdrawn, moved, rebased, reported].map((each) =>
+    ...[claimed, prepared, failed, cancelled, withdrawn, moved, rebased, forgotten, reported].map((each) =>
       fc.constant(each),
     ),
     fc.constantFrom(...outcomes).map(ended),
@@ -259,7 +283,8 @@ describe("after any sequence of events", () => {
 
   test("a saved candidate is only ever replaced by a newer one, unless its memory was revoked", () => {
     forAllSteps((before, event, after) => {
-      if (!candidateOf(before) || (event.isAfresh && before.state === "running")) return;
+      const isRevoked = event === forgotten || (event.isAfresh && before.state === "running");
+      if (!candidateOf(before) || isRevoked) return;
       const newer = event.checkpoint?.candidate ?? event.candidate;
       expect(candidateOf(after)).toEqual(newer ?? candidateOf(before));
     });

@@ -4,8 +4,13 @@ import { join } from "node:path";
 import { Redis } from "ioredis";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { principalFor, RUN_ACTIONS } from "../src/dispatch/run-actions.ts";
+import { createLog } from "../src/host/log.ts";
+import { deny } from "../src/memory/edits.ts";
+import { NO_SETTINGS } from "../src/memory/memory-set.ts";
+import { editMemorySet } from "../src/memory/storage.ts";
 import { commit } from "../src/simulator/github/git-storage.ts";
-import { startMemoryStage } from "./support/memory.ts";
+import { openStore } from "../src/store/store.ts";
+import { stampOf, startMemoryStage } from "./support/memory.ts";
 import { processesWith, SHORT_LOCKS, serve, startRedis } from "./support/processes.ts";
 import { LOGIN, needsSandbox, said, setStage, startStage, statusOn } from "./support/stage.ts";
 
@@ -13,6 +18,7 @@ import { LOGIN, needsSandbox, said, setStage, startStage, statusOn } from "./sup
 
 const POLICY = ".github/familiars.yml";
 const COUNTED = "pause; echo fixed > fix.txt; finish Fixed.";
+const operator = () => principalFor({ kind: "operator", name: "root" });
 const sleeper = () => `sleep ${randomInt(1e8, 1e9)}`;
 
 /** A model that counts the starts of a harness which calls `pause` once. */
@@ -190,6 +196,35 @@ test("saved work that rests on memory which is forgotten meanwhile is dropped", 
   expect(await stage.git("show", `${stage.pulls()[0].pull.head}:leaked`)).not.toContain("MARK-secret");
 });
 
+test.each([
+  ["is cancelled", {}, (run, store) => RUN_ACTIONS.cancel(run, operator(), store)],
+  ["cannot read its policy", { [POLICY]: "verify: [" }, async () => {}],
+])("saved work whose memory is forgotten is not shown by a run that then %s", async (_, files, end) => {
+  const slow = sleeper();
+  const stage = await startMemoryStage({
+    harness: 'cp "$(dirname "$BRIEF")/memory.md" leaked; finish - <leaked',
+    repo: { files: { [POLICY]: `verify: [${slow}]\n` } },
+  });
+  await stage.plant("repo/acme/app/secret", "MARK-secret");
+  const issue = await stage.assigned({ wait: false });
+  await expect.poll(() => processesWith(slow)).not.toEqual([]);
+  await expect.poll(() => said(issue)).toHaveLength(1);
+  const [[run], namespace] = [await stage.runsOn(issue), await stage.namespaceOf()];
+  await stage.stop();
+
+  await using visitor = await openStore({ url: stage.variables.REDIS_URL, log: createLog("silent", String) });
+  await editMemorySet(visitor.memories, namespace, NO_SETTINGS, (memory) =>
+    deny(memory, { key: "repo/acme/app/secret", stamp: stampOf("alice"), digests: [] }, stampOf("alice")),
+  );
+  await commit(stage.repo, "refs/heads/main", { "other.txt": "", ...files });
+  await end(run, visitor);
+  await stage.start();
+  await stage.settled();
+  expect(statusOn(issue)).toMatch(/cancelled|cannot be read/);
+  expect(statusOn(issue)).not.toContain("MARK-secret");
+  expect(await visitor.diffs.get(run.id)).toBeUndefined();
+});
+
 describe("held work", () => {
   async function holdOnPull(options) {
     const stage = await startStage({ harness: "echo one > CODEOWNERS; finish Done", ...options });
@@ -212,6 +247,46 @@ describe("held work", () => {
     expect(await filesOnBranch()).toBe("CODEOWNERS\nREADME.md\na.txt\nb.txt");
   });
 
+  test("is verified again by a release, when `verify` could not finish after a rebase", async () => {
+    const { stage, pull, filesOnBranch } = await holdOnPull();
+    await stage.alice.push({ "b.txt": "b\n" }, pull);
+    await stage.alice.push({
+      [POLICY]: "verify: [test -f b.txt]\nservices: { db: { run: exit 3, ready: 'false' } }\n",
+    });
+    await stage.ask(pull, "@cody release");
+    expect(said(pull)[0]).toMatch(/is held[\s\S]*`db` exited with code 3/);
+    expect(said(pull)[0]).not.toContain("put on top");
+
+    await stage.alice.push({ [POLICY]: "verify: [test -f b.txt]\n" });
+    await stage.ask(pull, "@cody release");
+    expect(said(pull)[0]).toContain("✅ `test -f b.txt`");
+    expect(await filesOnBranch()).toContain("CODEOWNERS");
+  });
+
+  test("is not pushed while the present policy forbids it, or by a release that is older than the hold", async () => {
+    const early = operator();
+    const { stage, filesOnBranch, run } = await holdOnPull();
+    const release = async (principal) => {
+      const result = await RUN_ACTIONS.release(await run(), principal, stage.store());
+      await stage.settled();
+      return result;
+    };
+    expect((await release(early)).message).toContain("was held after that was written");
+
+    for (const [policy, why] of [
+      ["enabled: false", "is switched off here"],
+      ["enabled: [", "familiars.yml"],
+    ]) {
+      await stage.alice.push({ [POLICY]: `${policy}\n` });
+      await release(operator());
+      expect(JSON.stringify((await run()).result)).toContain(why);
+      expect(await filesOnBranch()).not.toContain("CODEOWNERS");
+    }
+    await stage.alice.push({ [POLICY]: null });
+    await release(operator());
+    expect(await filesOnBranch()).toContain("CODEOWNERS");
+  });
+
   test("is released after five rejections and a move of its branch", async () => {
     const { stage, pull, filesOnBranch } = await holdOnPull();
     const refusal = stage.fail(/git-receive-pack$/, { status: 403, times: 5 });
@@ -226,8 +301,7 @@ describe("held work", () => {
     const { stage, filesOnBranch, run } = await holdOnPull({ timings: { leaseMs: 1000 } });
     const store = stage.store();
     vi.spyOn(store.inboxes, "resume").mockRejectedValueOnce(new Error("Killed"));
-    const operator = principalFor({ kind: "operator", name: "root" });
-    await expect(RUN_ACTIONS.release(await run(), operator, store)).rejects.toThrow("Killed");
+    await expect(RUN_ACTIONS.release(await run(), operator(), store)).rejects.toThrow("Killed");
     await stage.settled();
     expect(await filesOnBranch()).toContain("CODEOWNERS");
   });

@@ -177,3 +177,23 @@ test("on a Redis that does not list its clients, the operator says when the olde
   await using _store = await open(url);
   expect(await redis.get("familiard:format")).toBe("2");
 });
+
+test("a Redis that denies the channel is refused before its store is converted", async () => {
+  const { url, redis } = await oldRedis();
+  await redis.acl("SETUSER", "default", "resetchannels");
+  await expect(open(url)).rejects.toThrow("Allow its user &familiard:*");
+  expect(await redis.get("familiard:format")).toBe("1");
+});
+
+test("what a web process of format 1 writes after the upgrade is converted when it is read", async () => {
+  const { url, redis } = await oldRedis();
+  await using store = await open(url);
+  const written = OLD.redis.filter(({ key }) => /^familiard:(run|inbox):/.test(key));
+  const read = ({ key }) => {
+    const [, kind, id] = /^familiard:(\w+):(.*)/.exec(key);
+    return (kind === "run" ? store.runs : store.inboxes).get(id);
+  };
+  const converted = await Promise.all(written.map(read));
+  for (const { key, value } of written) await redis.set(key, Buffer.from(value, "latin1"));
+  expect(await Promise.all(written.map(read))).toEqual(converted);
+});

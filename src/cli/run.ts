@@ -5,7 +5,9 @@ import { Quarantine } from "../git/quarantine.ts";
 import { writePrompt } from "../harness/prompt.ts";
 import { findSkills } from "../harness/skills.ts";
 import { describeUsage } from "../publish/render/facts.ts";
-import { hasFailedVerify } from "../run/outcome.ts";
+import { failureOf } from "../run/errors.ts";
+import { afterFailure, hasFailedVerify } from "../run/outcome.ts";
+import type { Draft, SolveJob } from "../runner/job.ts";
 import { runSetup, runSolve } from "../runner/run-job.ts";
 import { sessionFiles } from "../runner/turn.ts";
 import { createRedactor, redactData } from "../text/redactor.ts";
@@ -38,7 +40,7 @@ export async function run(words: string[], options: Options): Promise<void> {
   if (!options.setupOnly && local.missingKeys.length > 0) throw new Error(local.missingKeys.join("\n"));
 
   const job = { ...plan, harness: await local.findHarness() };
-  const draft = await (options.setupOnly ? runSetup : runSolve)(job, local.signal);
+  const draft = await (options.setupOnly ? runSetup : solveOnce)(job, local.signal);
   const outcome = redactData(draft.outcome, local.redact);
   const branch = draft.bundle
     ? await leaveBranch(draft.bundle, job.checkout.branch, repository, local)
@@ -57,6 +59,16 @@ export async function run(words: string[], options: Options): Promise<void> {
       .join("\n\n");
   });
   process.exitCode = hasFailedVerify(outcome) || outcome.unverified ? EXIT.failed : EXIT[outcome.status];
+}
+
+/** A terminal has no queue that would try again, so after any error the work that was saved is the result. */
+async function solveOnce(job: SolveJob, signal: AbortSignal): Promise<Draft> {
+  const saved: Draft[] = [];
+  return runSolve({ ...job, save: async (draft) => void saved.push(draft) }, signal).catch((error) => {
+    const last = saved.at(-1);
+    if (!last || signal.aborted) throw error;
+    return { ...last, outcome: afterFailure(last.outcome, failureOf(error)) };
+  });
 }
 
 async function showPlan(plan: PlannedJob, local: LocalContext, options: Options): Promise<void> {

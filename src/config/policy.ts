@@ -1,10 +1,10 @@
-import { repositoryVariables } from "./variables.ts";
 // The schema and the defaults of the policy. `src/policy` reads its layers and merges them.
 
 import { z } from "zod";
 import { parseHostPattern } from "./host-patterns.ts";
 import type { Scope } from "./memory-keys.ts";
 import { denialProblem, SCOPES } from "./memory-keys.ts";
+import { repositoryVariables } from "./variables.ts";
 
 const MS_PER_UNIT: Record<string, number> = { s: 1000, m: 60_000, h: 3_600_000 };
 const DURATION_HINT = "expected a number and s, m or h, such as 30m";

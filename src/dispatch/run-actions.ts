@@ -2,7 +2,7 @@
 
 import { createHash } from "node:crypto";
 import { type Access, FULL_ACCESS, lowerAccess } from "../run/access.ts";
-import { wasReleasedAt } from "../run/lifecycle.ts";
+import { predatesHold, wasReleasedAt } from "../run/lifecycle.ts";
 import { describeOrigin, inboxKeyOf, type Provenance } from "../run/origin.ts";
 import type { Actor } from "../run/request.ts";
 import { isSettled, type Run } from "../run/run.ts";
@@ -83,9 +83,13 @@ const retry: Action = async (run, { by, access, moment, source }, store) => {
 const release: Action = async (held, { by, access, moment }, store) => {
   const { id, repository } = held;
   if (access.trust !== "maintainer") return refused("Only people with write access can release a change.");
-  if (held.state === "held" && held.result.needsApproval && !wasReleasedAt(held, moment))
-    for (const { digest } of held.inputs.sources)
+  if (held.state === "held" && !wasReleasedAt(held, moment)) {
+    if (predatesHold(held, moment))
+      return refused(`Run ${id} was held after that was written. Read why, and release it again.`);
+    const vouchedFor = held.result.needsApproval ? held.inputs.sources : [];
+    for (const { digest } of vouchedFor)
       if (digest) await store.vouched.set(`${repository.id}:${digest}`, true);
+  }
 
   const run = (await store.runs.apply(id, { type: "released", by, moment })) ?? (await store.runs.get(id));
   const isReleased = run?.releasedBy && (!isSettled(run) || wasReleasedAt(run, moment));

@@ -58,7 +58,7 @@ export async function firstRevoked(
  */
 export async function loadDenialCheck(
   memories: Memories,
-  { namespace, familiar }: MemoryContext,
+  { namespace, familiar }: Pick<MemoryContext, "namespace" | "familiar">,
   policy: Policy,
 ): Promise<(key: string) => boolean> {
   const sets = await Promise.all(

@@ -7,7 +7,7 @@ import type { MemoryClaims, MemoryReport } from "../run/outcome.ts";
 import type { Run } from "../run/run.ts";
 import { MEMORY_TOPIC } from "../store/notifications.ts";
 import { inlineCode } from "../text/markdown.ts";
-import { firstRevoked, type MemoryContext } from "./access.ts";
+import { firstRevoked, loadDenialCheck, type MemoryContext } from "./access.ts";
 import type { Grants } from "./grants.ts";
 import { processMemoryClaims } from "./proposals.ts";
 
@@ -23,6 +23,20 @@ type Given = {
   readPolicy(): Promise<Policy>;
 };
 
+export function revocationOf(key: string): MemoryRevoked {
+  return new MemoryRevoked(`${inlineCode(key)} was taken out of its memory, so the run starts afresh.`);
+}
+
+/** Of the keys that a run was given, the first that has been forgotten since. This works without the present policy. */
+export async function firstForgotten(run: Run, { store }: Deps<"store">): Promise<string | undefined> {
+  const { inputs, familiar, repository } = run;
+  if (!inputs?.recalled?.keys.length) return undefined;
+  const namespace = await store.memories.namespaceOf(repository);
+  return inputs.recalled.keys.find(
+    await loadDenialCheck(store.memories, { namespace, familiar }, inputs.policy),
+  );
+}
+
 /** Watches the memory that a run was given, while it works. `signal` aborts when any of it is taken away. */
 export async function watchMemory(run: Run, given: Given, deps: Deps<"store" | "redact">) {
   const { context, grants, keys, readPolicy } = given;
@@ -32,10 +46,7 @@ export async function watchMemory(run: Run, given: Given, deps: Deps<"store" | "
 
   const check = async () => {
     const key = await firstRevoked(store.memories, context, policy, keys);
-    if (key)
-      revocation.abort(
-        new MemoryRevoked(`${inlineCode(key)} was taken out of its memory, so the run starts afresh.`),
-      );
+    if (key) revocation.abort(revocationOf(key));
   };
   const checkPolicy = async () => {
     policy = await readPolicy();

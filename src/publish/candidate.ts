@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import type { Policy } from "../config/policy.ts";
 import type { Deps } from "../deps.ts";
 import { diagnose } from "../git/diagnosis.ts";
 import { changedPaths, inspect } from "../git/inspection.ts";
@@ -6,9 +7,10 @@ import { planLfsConversion } from "../git/lfs-conversion.ts";
 import { Quarantine, readBundleHeader } from "../git/quarantine.ts";
 import { rewriteCommits } from "../git/rewrite-commits.ts";
 import { checkHistory } from "../git/rewritten-history.ts";
-import { lookUpRepository, syncMirror } from "../github/repositories.ts";
+import { lookUpRepository, type Repository, syncMirror } from "../github/repositories.ts";
 import { messageOf } from "../host/errors.ts";
 import { scratchFolder } from "../host/folders.ts";
+import { refusalOf } from "../policy/policies.ts";
 import { classify } from "../run/errors.ts";
 import { issueNumberOf, pullNumberOf } from "../run/origin.ts";
 import { isPublishable } from "../run/outcome.ts";
@@ -23,6 +25,7 @@ import type { Run, RunIn, WithCandidate } from "../run/run.ts";
 import type { Tries } from "../store/queues.ts";
 import { redactData } from "../text/redactor.ts";
 import { gate } from "./gate.ts";
+import { bylineOf } from "./progress.ts";
 import { deliver, type Moved } from "./push.ts";
 import { commitText } from "./render/commit.ts";
 
@@ -119,13 +122,14 @@ async function gateAndPush(
   deps: Deps,
 ): Promise<PublishResult | Moved> {
   const { repository, mirror, work, span, target, history, inspection } = examined;
-  const { policy, sources, signature } = run.inputs;
+  const { sources, signature } = run.inputs;
   if (history === "merge removed")
     return unpublished(
       "It merges commits that have since been removed from GitHub, and would bring them back.",
     );
 
-  const [descendsFromStart, changed] = await Promise.all([
+  const [{ policy, refusal }, descendsFromStart, changed] = await Promise.all([
+    presentPolicy(run, repository, deps),
     work.isAncestor(target.start, work.head),
     changedPaths(work.cwd, target.start, work.head),
   ]);
@@ -145,8 +149,10 @@ async function gateAndPush(
   if (decision.kind === "keep") return unpublished(decision.reason);
   if (run.rebaseFailure) {
     const { cause, detail } = run.rebaseFailure;
-    return heldForRetry(`Its branch has moved, and bringing the work up to date failed. ${cause}`, detail);
+    const reason = `Its branch has moved, and bringing the work up to date failed. ${cause}`;
+    return { ...heldForRetry(reason, detail), needsRebase: true };
   }
+  if (refusal) return heldForRetry(refusal);
   if (decision.kind === "hold") {
     const { reasons, paths } = decision;
     const excerpt = paths.length > 0 ? await work.excerptFrom(target.start, paths, EXCERPT_LIMIT) : undefined;
@@ -164,6 +170,19 @@ async function gateAndPush(
   const tip = mirror.branches.get(target.branch);
   const result = await deliver({ run, policy, target, repository, work, tip, hasWorkflows, lfs }, deps);
   return result.kind === "moved" ? rebaseOrHold(run) : result;
+}
+
+/** Work that was released or restarted may have waited for days, so the policy is read again before it is pushed. */
+async function presentPolicy(
+  run: CandidateRun,
+  repository: Repository,
+  deps: Deps,
+): Promise<{ policy: Policy; refusal?: string }> {
+  const mayHaveWaited = run.releasedBy !== null || run.starts > 1;
+  if (!mayHaveWaited || run.rebaseFailure || !isPublishable(run.outcome))
+    return { policy: run.inputs.policy };
+  const effective = await deps.policies.of(repository);
+  return { policy: effective.policy, refusal: refusalOf(effective, run.access, bylineOf(run, deps).name) };
 }
 
 function rebaseOrHold({ rebases }: Run): PublishResult | Moved {

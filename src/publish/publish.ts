@@ -1,6 +1,7 @@
 import type { Deps } from "../deps.ts";
 import { isDiskFull } from "../host/full-disk.ts";
-import { classify } from "../run/errors.ts";
+import { firstForgotten } from "../memory/revocation.ts";
+import { classify, Interrupted } from "../run/errors.ts";
 import { inboxKeyOf } from "../run/origin.ts";
 import { isNotPushed } from "../run/publish-result.ts";
 import type { Run, RunIn } from "../run/run.ts";
@@ -44,7 +45,10 @@ async function publish(taken: RunIn<"publishing">, tries: Tries, deps: Deps): Pr
     await showNotice(taken, { kind: "publication delayed" }, deps);
 
   if (!taken.result) {
-    const result = redactData(await publishCandidate(taken, tries, deps), redact);
+    const result = redactData(
+      await publishCandidate(await withoutForgotten(taken, deps), tries, deps),
+      redact,
+    );
     await store.runs.applyAs(
       taken,
       result.kind === "moved" ? { type: "branch_moved" } : { type: "published", result },
@@ -62,6 +66,14 @@ async function publish(taken: RunIn<"publishing">, tries: Tries, deps: Deps): Pr
   });
   await Promise.all([store.runs.applyAs(run, { type: "reported" }), store.queues.removeNotice(run)]);
   log.info({ run: run.id, landing: isNotPushed(result) ? "kept" : result.kind }, "Published a run");
+}
+
+/** A run that was cancelled while it waited had no worker to notice that its memory was taken away. */
+async function withoutForgotten(run: RunIn<"publishing">, deps: Deps<"store">): Promise<RunIn<"publishing">> {
+  if (run.outcome.status !== "cancelled" || !(await firstForgotten(run, deps))) return run;
+  const dropped = await deps.store.runs.applyAs(run, { type: "memory_forgotten" });
+  if (dropped?.state !== "publishing") throw new Interrupted("Another worker has published the run.");
+  return dropped;
 }
 
 async function waitOf(run: Run, { store, scratch }: Deps<"store" | "scratch">): Promise<WaitsFor> {

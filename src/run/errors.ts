@@ -71,8 +71,15 @@ export function isUnexpected(error: unknown): boolean {
 }
 
 /** Redis refuses commands while it is full, loading or read-only. */
-export function isRefusedByRedis(error: unknown): boolean {
+function isRefusedByRedis(error: unknown): boolean {
   return error instanceof Error && error.name === "ReplyError";
+}
+
+/** Redis has no error codes but the words in its replies. A transaction's own error lists those of its commands. */
+export function isRedisFull(error: unknown): boolean {
+  if (!(error instanceof Error) || !isRefusedByRedis(error)) return false;
+  const causes = "previousErrors" in error && Array.isArray(error.previousErrors) ? error.previousErrors : [];
+  return /\bOOM\b/.test(error.message) || causes.some(isRedisFull);
 }
 
 /** What people are told of an error that ends a run. */

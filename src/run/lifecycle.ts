@@ -45,6 +45,8 @@ export type WorkerEvent =
 /** Events from the publisher that has the run. */
 export type PublisherEvent =
   | { type: "branch_moved" }
+  /** It was cancelled with saved work, which rests on memory that has been forgotten since. */
+  | { type: "memory_forgotten" }
   | { type: "published"; result: PublishResult }
   /** The thread has been told how the run ended. */
   | { type: "reported" };
@@ -55,6 +57,9 @@ export type Fence = Pick<Run, "starts" | "round">;
 export type LifecycleEvent = OpenEvent | ((WorkerEvent | PublisherEvent) & { fence: Fence });
 
 const TIMELINE_KEPT = 50;
+
+/** How far GitHub's clock may be behind ours. */
+const CLOCK_SKEW_MS = 60_000;
 
 export function createRun(request: Request, now: number): Run {
   return {
@@ -116,6 +121,8 @@ function move(run: Run, event: LifecycleEvent): Run | undefined {
 
     case "branch_moved":
       return run.state === "publishing" && !run.result ? sendBack(run) : undefined;
+    case "memory_forgotten":
+      return run.state === "publishing" && !run.result ? dropCancelledWork(run) : undefined;
     case "published":
       return run.state === "publishing" && !run.result ? { ...run, result: event.result } : undefined;
     case "reported":
@@ -170,6 +177,12 @@ function cancel(run: ActiveRun, { reason, usage }: { reason: string; usage?: Usa
   return end(run, { ...outcome, status: "cancelled", cause: reason });
 }
 
+function dropCancelledWork(run: RunIn<"publishing">): Run | undefined {
+  if (run.outcome.status !== "cancelled") return undefined;
+  const { status, cause, usage } = run.outcome;
+  return { ...run, candidate: null, outcome: { status, cause, usage, text: "", hasWork: false } };
+}
+
 function sendBack(run: RunIn<"publishing">): Run | undefined {
   if (!run.candidate) return undefined;
   const { inputs, candidate, outcome } = run;
@@ -185,8 +198,8 @@ function settle(run: RunIn<"publishing">, result: PublishResult): Run {
 
 /** From `moment` on the run counts as a new request, which no earlier cancellation covers. */
 function release(run: RunIn<"held">, { by, moment }: { by: Actor; moment: Moment }): Run | undefined {
-  if (wasReleasedAt(run, moment)) return undefined;
-  return {
+  if (wasReleasedAt(run, moment) || predatesHold(run, moment)) return undefined;
+  const released: RunIn<"publishing"> = {
     ...run,
     state: "publishing",
     result: null,
@@ -198,6 +211,13 @@ function release(run: RunIn<"held">, { by, moment }: { by: Actor; moment: Moment
     releasedBy: by,
     isApproved: run.isApproved || run.result.needsApproval,
   };
+  return run.result.needsRebase ? sendBack(released) : released;
+}
+
+/** A release that was written before the present hold is about something else, and must not approve it. */
+export function predatesHold({ timeline }: RunIn<"held">, { happenedAt, receivedAt }: Moment): boolean {
+  const heldAt = timeline.at(-1)?.at ?? 0;
+  return receivedAt < heldAt || happenedAt < heldAt - CLOCK_SKEW_MS;
 }
 
 /** Recognises a `release` command that is delivered a second time. */

@@ -10,9 +10,9 @@ export type Unpublished = { kind: "unpublished"; reason?: string } & Evidence;
 
 /**
  * The work stays here until a maintainer releases it. With `needsApproval`, the gate held it, and a release
- * approves it. Otherwise something failed, and a release only tries again.
+ * approves it. Otherwise something failed, and a release only tries again: with `needsRebase`, from the rebase.
  */
-export type Held = { kind: "held"; reason: string; needsApproval: boolean } & Evidence;
+export type Held = { kind: "held"; reason: string; needsApproval: boolean; needsRebase?: boolean } & Evidence;
 
 /** `detail` is an error's text. `excerpt` shows the paths that caused a hold, where the patch cannot. */
 type Evidence = { detail?: string; patch?: Patch; excerpt?: string };

@@ -2,7 +2,7 @@
 
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Deps } from "../deps.ts";
-import { Interrupted, isRefusedByRedis, RunFailed } from "../run/errors.ts";
+import { Interrupted, isRedisFull, RunFailed } from "../run/errors.ts";
 import type { WorkerEvent } from "../run/lifecycle.ts";
 import type { Outcome } from "../run/outcome.ts";
 import type { Unpublished } from "../run/publish-result.ts";
@@ -83,7 +83,7 @@ async function whenRedisHasRoom<T>(
       return await write();
     } catch (error) {
       if (error instanceof NoRoom && (!error.mayFitLater || Date.now() > giveUpAt)) throw new WorkTooLarge();
-      if (!(error instanceof NoRoom) && !isRefusedByRedis(error)) throw error;
+      if (!(error instanceof NoRoom) && !isRedisFull(error)) throw error;
     }
     if (isFirstTry) await reporter.announce({ kind: "no room" });
     await sleep(4 * timings.backoffMs, undefined, { signal });

@@ -37,7 +37,7 @@ export async function rebase(start: Attempt<RebaseJob>, why: string): Promise<Dr
     return { ...saved, outcome: { ...saved.outcome, withheld } };
   }
 
-  const draft = { ...applied, outcome: withNotes(applied.outcome, `${why}, so the work was put on top.`) };
-  await save(draft);
-  return await verify(attempt, draft);
+  await save(applied);
+  const draft = await verify(attempt, applied);
+  return { ...draft, outcome: withNotes(draft.outcome, `${why}, so the work was put on top.`) };
 }

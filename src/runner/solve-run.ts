@@ -2,7 +2,7 @@ import type { Deps } from "../deps.ts";
 import { lookUpRepository } from "../github/repositories.ts";
 import { watchMemory } from "../memory/revocation.ts";
 import { offerPatch } from "../publish/candidate.ts";
-import type { MemoryClaims } from "../run/outcome.ts";
+import type { MemoryClaims, Outcome } from "../run/outcome.ts";
 import { candidateOf, type RunIn } from "../run/run.ts";
 import type { Redact } from "../text/redactor.ts";
 import { createSaver, type Ending, WorkTooLarge } from "./checkpoints.ts";
@@ -33,6 +33,9 @@ export async function solveRun(run: SolvingRun, context: RunContext, deps: Deps)
     context,
     deps,
   );
+  // Also before each save, since saved work is published as it is if the run then fails.
+  const judgeFindings = async (outcome: Outcome) =>
+    (await review?.conclude(outcome, policy["review.min_severity"])) ?? outcome;
   const unstored: Draft[] = [];
   const job: SolveJob = {
     ...(await buildJob(run, inputs.signature, context, deps)),
@@ -42,8 +45,8 @@ export async function solveRun(run: SolvingRun, context: RunContext, deps: Deps)
     saved,
     skillsFolder: config.skills,
     earlier: saved ? undefined : await earlierWorkOf(run, context, deps),
-    save: (draft) =>
-      save(draft).catch((error) => {
+    save: async (draft) =>
+      save({ ...draft, outcome: await judgeFindings(draft.outcome) }).catch((error) => {
         if (error instanceof WorkTooLarge) unstored.push(draft);
         throw error;
       }),
@@ -55,8 +58,7 @@ export async function solveRun(run: SolvingRun, context: RunContext, deps: Deps)
     watched.signal.throwIfAborted(),
   );
 
-  const reviewed = (await review?.conclude(draft.outcome, policy["review.min_severity"])) ?? draft.outcome;
-  const outcome = { ...reviewed, memory: await watched.conclude(draft.claims) };
+  const outcome = { ...(await judgeFindings(draft.outcome)), memory: await watched.conclude(draft.claims) };
   const [lost] = unstored;
   if (draft.bundle || !lost?.bundle) return { outcome };
   const work = { bundle: lost.bundle, base: context.target.start, mirror: context.handles.mirror.path };

@@ -3,6 +3,7 @@ import { diagnose } from "../git/diagnosis.ts";
 import { AsyncDisposableStack } from "../host/disposal.ts";
 import { messageOf } from "../host/errors.ts";
 import { DISK_IS_FULL, isDiskFull } from "../host/full-disk.ts";
+import { firstForgotten, revocationOf } from "../memory/revocation.ts";
 import { UnreadablePolicy } from "../policy/policies.ts";
 import { showInterrupted, showNotice } from "../publish/progress.ts";
 import {
@@ -94,6 +95,9 @@ async function work(run: ActiveRun, { cleanup, shutdown, tries }: Options, deps:
   log.info({ run: run.id, start: run.starts }, "Started a run");
   using watch = await watchRun(run, shutdown, deps);
   try {
+    // First, since any failure from here on would publish the saved work.
+    const forgotten = run.state === "running" && run.checkpoint && (await firstForgotten(run, deps));
+    if (forgotten) throw revocationOf(forgotten);
     if (run.lostWorkers >= MAX_LOST_WORKERS)
       throw new RunFailed(
         `The worker died ${MAX_LOST_WORKERS} times during this run. The operator's log may say why.`,
@@ -106,7 +110,8 @@ async function work(run: ActiveRun, { cleanup, shutdown, tries }: Options, deps:
     const error = isStopped ? watch.signal.reason : await diagnose(thrown, run.repository.id, deps);
     const event = await eventFor(error, run, tries, deps);
     if (event.type === "requeued") await explainDelay(error, run, tries, deps);
-    await store.runs.applyAs(run, redactData(event, redact));
+    const next = await store.runs.applyAs(run, redactData(event, redact));
+    if (next && !candidateOf(next)) await store.bundles.removeAll(run.id);
     if (event.type === "requeued") throw error;
   }
   const ended = await store.runs.get(run.id);

@@ -15,10 +15,12 @@ const SET_IF_UNCHANGED = `
   for _, command in ipairs(cjson.decode(ARGV[4])) do redis.call(unpack(command)) end
   return 1`;
 
-/** `effectsOf` gives further commands, which are run in one atomic step with each `update`. */
 type Options<T> = {
   seconds?: number;
+  /** Further commands, which are run in one atomic step with each `update`. */
   effectsOf?(before: T | undefined, after: T, id: string): RedisCommand[];
+  /** Converts a document that an older familiard wrote. Returns `undefined` for one that is up to date. */
+  convert?(stored: T): T | undefined;
 };
 
 /** JSON values of one kind, each of which expires some time after its last change. */
@@ -27,22 +29,29 @@ export class Documents<T> {
   readonly #kind: string;
   readonly #seconds: number;
   readonly #effectsOf: Options<T>["effectsOf"];
+  readonly #convert: Options<T>["convert"];
 
-  constructor(redis: Redis, kind: string, { seconds = RETENTION_SECONDS, effectsOf }: Options<T> = {}) {
+  constructor(
+    redis: Redis,
+    kind: string,
+    { seconds = RETENTION_SECONDS, effectsOf, convert }: Options<T> = {},
+  ) {
     this.#redis = redis;
     this.#kind = kind;
     this.#seconds = seconds;
     this.#effectsOf = effectsOf;
+    this.#convert = convert;
   }
 
   async get(id: string): Promise<T | undefined> {
-    return parse(await this.#redis.get(this.#key(id)));
+    const stored = await this.#redis.get(this.#key(id));
+    return stored === null ? undefined : this.#read(stored);
   }
 
   /** Those that exist, in the order of `ids`. */
   async getAll(ids: string[]): Promise<T[]> {
     const stored = ids.length > 0 ? await this.#redis.mget(ids.map((id) => this.#key(id))) : [];
-    return stored.flatMap((json) => (json === null ? [] : [JSON.parse(json)]));
+    return stored.flatMap((json) => (json === null ? [] : [this.#read(json)]));
   }
 
   async set(id: string, value: T): Promise<void> {
@@ -61,7 +70,7 @@ export class Documents<T> {
     const key = this.#key(id);
     for (;;) {
       const stored = await this.#redis.get(key);
-      const current = parse(stored);
+      const current = stored === null ? undefined : this.#read(stored);
       const next = change(current);
       if (next === undefined) return undefined;
       const effects = (this.#effectsOf?.(current, next, id) ?? []).map((command) => command.map(String));
@@ -73,10 +82,11 @@ export class Documents<T> {
   #key(id: string): string {
     return `familiard:${this.#kind}:${id}`;
   }
-}
 
-function parse(stored: string | null) {
-  return stored === null ? undefined : JSON.parse(stored);
+  #read(json: string): T {
+    const stored = JSON.parse(json);
+    return this.#convert?.(stored) ?? stored;
+  }
 }
 
 /** Runs commands in one atomic step. */

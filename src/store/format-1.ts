@@ -1,6 +1,6 @@
-import { DEFAULT_POLICY } from "../config/policy.ts";
 // What format 1 stored differently from today's, and how each such record is converted.
 
+import { DEFAULT_POLICY } from "../config/policy.ts";
 import type { Inbox, InboxEntry } from "../run/inbox.ts";
 import type { RunInputs } from "../run/inputs.ts";
 import { requestOf } from "../run/lifecycle.ts";

@@ -14,6 +14,7 @@ import { inboxKeyOf } from "../run/origin.ts";
 import type { Request } from "../run/request.ts";
 import { hasWorker, isActive, isSettled, type Run, type SettledRun } from "../run/run.ts";
 import { Documents } from "./documents.ts";
+import { convertInbox } from "./format-1.ts";
 import type { Installations } from "./installations.ts";
 import { inboxTopic, notifyCommand } from "./notifications.ts";
 import type { Queues } from "./queues.ts";
@@ -30,7 +31,7 @@ export class Inboxes {
   readonly #installations: Installations;
 
   constructor(redis: Redis, { runs, queues, installations }: Parts) {
-    this.#inboxes = new Documents(redis, "inbox");
+    this.#inboxes = new Documents<Inbox>(redis, "inbox", { convert: convertInbox });
     this.#cancellations = new Documents(redis, "withdrawals", {
       effectsOf: (_before, _after, key) => [notifyCommand(inboxTopic(key))],
     });

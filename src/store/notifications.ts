@@ -20,6 +20,15 @@ export function notifyCommand(topic: string): RedisCommand {
   return ["PUBLISH", CHANNEL, topic];
 }
 
+/** Throws if Redis's ACL denies us the channel. Changes to runs could then be stored only in part. */
+export async function checkChannel(redis: Redis): Promise<void> {
+  await redis.publish(CHANNEL, "").catch(explainRefusal);
+}
+
+function explainRefusal(error: unknown): never {
+  throw new Error(`Redis refuses the channel ${CHANNEL}: ${messageOf(error)}. Allow its user &familiard:*.`);
+}
+
 /** Tells a worker when something that it depends on may have changed, so that it need not poll. */
 export class Notifications implements Disposable {
   readonly #subscriber: Redis;
@@ -32,11 +41,7 @@ export class Notifications implements Disposable {
   }
 
   async subscribe(): Promise<void> {
-    await this.#subscriber.subscribe(CHANNEL).catch((error) => {
-      throw new Error(
-        `Redis refuses the channel ${CHANNEL}: ${messageOf(error)}. Allow its user &familiard:*.`,
-      );
-    });
+    await this.#subscriber.subscribe(CHANNEL).catch(explainRefusal);
     // Redis does not keep messages for a subscriber that is away.
     this.#subscriber.on("ready", async () => {
       await this.#subscriber.subscribe(CHANNEL).catch(() => {});

@@ -12,6 +12,7 @@ import { inboxKeyOf } from "../run/origin.ts";
 import type { Request } from "../run/request.ts";
 import { hasWorker, type Run, statusOf } from "../run/run.ts";
 import { Documents, type RedisCommand } from "./documents.ts";
+import { convertRun } from "./format-1.ts";
 import { inboxTopic, notifyCommand } from "./notifications.ts";
 import { auditAndMetricCommands } from "./run-audit.ts";
 import { indexCommands, namedKey, queuedKey, type RunFilter, search } from "./run-index.ts";
@@ -24,7 +25,7 @@ export class Runs {
 
   constructor(redis: Redis) {
     this.#redis = redis;
-    this.#runs = new Documents<Run>(redis, "run", { effectsOf });
+    this.#runs = new Documents<Run>(redis, "run", { effectsOf, convert: convertRun });
   }
 
   get(id: string): Promise<Run | undefined> {

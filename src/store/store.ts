@@ -17,7 +17,7 @@ import { Installations } from "./installations.ts";
 import { takeLease } from "./lease.ts";
 import { Memories } from "./memories.ts";
 import { Metrics } from "./metrics.ts";
-import { Notifications } from "./notifications.ts";
+import { checkChannel, Notifications } from "./notifications.ts";
 import { startPrivateRedis } from "./private-redis.ts";
 import { Queues } from "./queues.ts";
 import { Quotas } from "./quotas.ts";
@@ -79,6 +79,8 @@ export async function openStore({
     );
   }
   reportOutages(redis, log);
+  // Before any upgrade, after which the older version could not be used instead.
+  await checkChannel(redis);
   const isOutdated = await checkFormat(redis);
 
   /** For a caller that must answer someone, and so cannot wait. */

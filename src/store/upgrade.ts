@@ -63,21 +63,22 @@ type Waiting = { isDone(): Promise<boolean>; timings: Pick<Timings, "upgradeGrac
 /**
  * A familiard of format 1 checks the format only when it starts, and would misread converted runs. Its workers are
  * known by their connections' names. Its other processes have none, like any other program that shares the database,
- * so those are waited for only a while. They cannot damage a converted store.
+ * so those are waited for only a while after the last worker. What they still write is converted when it is read.
  */
 async function waitForOlderProcesses(redis: Redis, { isDone, timings, log }: Waiting): Promise<void> {
-  const graceEnd = Date.now() + timings.upgradeGraceMs;
+  let graceEnd = Date.now() + timings.upgradeGraceMs;
   for (let remindAt = 0; !(await isDone()); await sleep(POLL_MS)) {
     const clients = await listClients(redis);
     const workers = clients.filter(
       ({ name }) => name.startsWith(`${QUEUE_PREFIX}:`) && !name.includes(":w:"),
     );
+    if (workers.length > 0) graceEnd = Date.now() + timings.upgradeGraceMs;
     const unnamed = Date.now() < graceEnd ? clients.filter(({ name }) => name === "") : [];
     const older = workers.length > 0 ? workers : unnamed;
     if (older.length === 0) return;
     if (Date.now() < remindAt) continue;
     remindAt = Date.now() + REMINDER_MS;
-    log.error(
+    log.warn(
       { clients: older.map(({ address }) => address) },
       `Waiting for the older familiard processes on this Redis to stop. The store must then be upgraded to format ${FORMAT}, which they cannot read`,
     );
