@@ -13,7 +13,7 @@ const listSkipped = {
 };
 
 /** These run in both suites: on bubblewrap and stand-ins in the fast one, on Podman and real harnesses in the slow one. */
-const IN_BOTH = ["sandbox", "containment", "conformance", "harness-skills"].map(
+const IN_BOTH = ["sandbox", "containment", "packages", "conformance", "harness-skills"].map(
   (name) => `test/${name}.test.ts`,
 );
 

@@ -1,18 +1,26 @@
-// From a delivery to the harness's start, against a shallow clone; from its exit to an open pull request; and GitHub's calls.
+// From a delivery to the harness's start, against a shallow clone and its setup; from its exit to an open pull request; and
+// GitHub's calls.
 
 import { execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
-import { rm } from "node:fs/promises";
+import { mkdir, readdir, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
+import { execa } from "execa";
 import { git } from "../dist/git/git.js";
 import { LOGIN, median, reportTarget, until, withRig } from "./rig.mjs";
 
 const SAMPLES = 7;
+
+/** `ratio` is the target for a start. `installed` files come from `SETUP`. */
 const SHAPES = [
-  { files: 2000, commits: 200 },
-  { files: 20_000, commits: 200 },
-  { files: 2000, commits: 2000 },
+  { files: 2000, commits: 200, ratio: 0.4 },
+  { files: 20_000, commits: 200, ratio: 0.4 },
+  { files: 2000, commits: 2000, ratio: 1 },
+  { files: 2000, commits: 200, installed: 20_000, ratio: 0.1 },
 ];
+
+const SETUP = "npm install --offline --no-package-lock --no-audit --cache .npm-cache && rm -r .npm-cache";
+const FILES_PER_PACKAGE = 100;
 
 /** About 4 KB that compress as code does, to about a third. */
 function sourceOf(seed) {
@@ -39,6 +47,27 @@ async function fill({ gitDir: cwd }, { files, commits }) {
   await git(["repack", "-adqb"], { cwd });
 }
 
+/** Commits a project whose packages are in the repository, so that no download counts towards the baseline. */
+async function addProject({ gitDir }, installed, folder) {
+  const [project, dependencies] = [join(folder, "project"), {}];
+  const write = (path, text) => writeFile(join(folder, path), text);
+  for (const path of ["package", "project/vendor", "project/.github"])
+    await mkdir(join(folder, path), { recursive: true });
+  for (let file = 1; file < FILES_PER_PACKAGE; file += 1) await write(`package/${file}.js`, sourceOf(file));
+  for (let index = 0; index < installed / FILES_PER_PACKAGE; index += 1) {
+    const name = `p${index}`;
+    await write("package/package.json", JSON.stringify({ name, version: "1.0.0" }));
+    await execa("tar", ["czf", `project/vendor/${name}.tgz`, "package"], { cwd: folder });
+    dependencies[name] = `file:vendor/${name}.tgz`;
+  }
+  await write("project/package.json", JSON.stringify({ dependencies }));
+  await write("project/.gitignore", "node_modules\n");
+  await write("project/.github/familiars.yml", `setup: ["${SETUP}"]\n`);
+  const script =
+    "git read-tree HEAD; git add --no-all .; git -c user.name=A -c user.email=a@example.com commit -qm x";
+  await execa("sh", ["-ec", script], { cwd: project, env: { GIT_DIR: gitDir, GIT_WORK_TREE: project } });
+}
+
 await withRig({}, async ({ github, folder, serve, addRepository, isIdle }) => {
   let calls = [];
   github.interceptors.push(async (call, proceed) => {
@@ -49,20 +78,37 @@ await withRig({}, async ({ github, folder, serve, addRepository, isIdle }) => {
   await serve();
 
   async function prepare(shape) {
-    const { repo, alice } = await addRepository(`app-${shape.files}-${shape.commits}`, null);
+    const { repo, alice } = await addRepository(
+      `app-${shape.files}-${shape.commits}-${shape.installed ?? 0}`,
+      null,
+    );
     await fill(repo, shape);
+    if (shape.installed) await addProject(repo, shape.installed, folder);
     const { token } = github.auth.mint(github.world.installationOf(repo), {
       repository_ids: [],
       repositories: [],
       permissions: { contents: "read" },
     });
-    return { ...shape, alice, remote: { url: `${github.url}/acme/${repo.name}.git`, token }, samples: [] };
+    return {
+      ...shape,
+      repo,
+      alice,
+      remote: { url: `${github.url}/acme/${repo.name}.git`, token },
+      samples: [],
+    };
   }
 
-  async function sample({ alice, remote }) {
+  async function hasSpare({ id }) {
+    const parent = join(folder, "both/snapshots", String(id));
+    const [snapshot = ""] = await readdir(parent).catch(() => []);
+    return (await readdir(join(parent, snapshot)).catch(() => [])).some((name) => name.startsWith("spare-"));
+  }
+
+  async function sample({ repo, alice, remote, installed }) {
     execFileSync("sync");
     const before = Date.now();
     await git(["clone", "--quiet", "--depth", "1", remote.url, "clone"], { cwd: folder, remote });
+    if (installed) await execa("sh", ["-c", SETUP], { cwd: join(folder, "clone") });
     const clone = Date.now() - before;
     await rm(join(folder, "clone"), { recursive: true });
 
@@ -74,6 +120,9 @@ await withRig({}, async ({ github, folder, serve, addRepository, isIdle }) => {
     await alice.assign(issue, LOGIN);
     await until(() => issue.comments[0]?.body.includes("opened"));
     await until(isIdle);
+
+    // A warm start is one that finds a copy of the snapshot ready, so the next sample waits for that.
+    await until(() => hasSpare(repo));
 
     const opened = calls.find(({ path, method }) => method === "POST" && path.endsWith("/pulls"));
     const [started, exited] = opened.body.body.match(/\d{13}/g).map(Number);
@@ -90,16 +139,16 @@ await withRig({}, async ({ github, folder, serve, addRepository, isIdle }) => {
   }
 
   const places = await Promise.all(SHAPES.map(prepare));
-  // In turns, so that all meet the same noise. The first round warms the mirrors.
+  // In turns, so that all meet the same noise. The first round makes the mirrors and snapshots.
   for (let round = 0; round <= SAMPLES; round += 1)
     for (const place of places) place.samples.push(await sample(place));
 
-  for (const [index, { files, commits, samples }] of places.entries()) {
+  for (const [index, { files, commits, installed = 0, ratio, samples }] of places.entries()) {
     const of = (name) => median(samples.slice(1).map((each) => each[name]));
     console.log(
-      `${files} files, ${commits} commits: start ${of("start")} ms, clone ${of("clone")} ms, ratio ${(of("start") / of("clone")).toFixed(2)}. Exit to pull request ${of("publish")} ms.`,
+      `${files} files, ${commits} commits, ${installed} installed: start ${of("start")} ms, or ${samples[0].start} ms when cold. Clone and setup ${of("clone")} ms, ratio ${(of("start") / of("clone")).toFixed(2)}. Exit to pull request ${of("publish")} ms.`,
     );
-    reportTarget("a start no slower than the clone", of("start") <= of("clone"));
+    reportTarget(`a start in ${ratio} of that`, of("start") <= ratio * of("clone"));
     reportTarget("a pull request in under 1.5 s", of("publish") < 1500);
     if (index === 0) {
       console.log(

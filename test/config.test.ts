@@ -115,7 +115,7 @@ describe("the environment", () => {
     expect(() => read({})).toThrow(
       /APP_ID is not set.*\nWEBHOOK_SECRET is not set.*\nPRIVATE_KEY_PATH.*\nOPENAI_API_KEY is not set/,
     );
-    expect(read({ ...complete, OPENAI_API_KEY: undefined }, { needsModelKeys: false }).modelKeys).toEqual({});
+    expect(read({ ...complete, OPENAI_API_KEY: undefined }, { runsHarnesses: false }).modelKeys).toEqual({});
   });
 
   test.each([pem, pem.replaceAll("\n", "\\n"), pem.replaceAll("\n", "\r\n"), btoa(pem)])(

@@ -4,9 +4,9 @@ import { connect } from "node:net";
 import { join } from "node:path";
 import { pipeline } from "node:stream";
 import { createServer as createTlsServer } from "node:tls";
-import { execa } from "execa";
 import { expect, test } from "vitest";
 import { listen } from "../src/host/sockets.ts";
+import { selfSigned } from "./support/certificates.ts";
 import { command } from "./support/commands.ts";
 import { untilTestEnds, writeFiles } from "./support/folders.ts";
 import { startInit } from "./support/init.ts";
@@ -80,24 +80,11 @@ test("GitHub, git and the gateway go through HTTPS_PROXY, and trust a private CA
     model: () => ({ say: "Hello" }),
     config: { providers },
   });
-  const [key, cert] = ["key.pem", "cert.pem"].map((name) => join(stage.folder, name));
-  const subject = ["-subj", "/CN=github.test", "-addext", "subjectAltName=DNS:github.test,DNS:model.test"];
-  await execa("openssl", [
-    "req",
-    "-x509",
-    "-newkey",
-    "rsa:2048",
-    "-nodes",
-    "-keyout",
-    key,
-    "-out",
-    cert,
-    ...subject,
-  ]);
+  const { path, key, cert } = await selfSigned(stage.folder, "DNS:github.test,DNS:model.test");
 
   // The proxy itself plays both hosts, and passes what it hears to the servers on loopback.
   const ports = { "github.test": new URL(stage.github.url).port, "model.test": new URL(stage.modelUrl).port };
-  const tls = createTlsServer({ key: await readFile(key), cert: await readFile(cert) }, (socket) =>
+  const tls = createTlsServer({ key, cert }, (socket) =>
     pipeline(socket, connect(ports[socket.servername], "127.0.0.1"), socket, () => {}),
   );
   const proxy = createServer().on("connect", (_, socket) =>
@@ -106,7 +93,7 @@ test("GitHub, git and the gateway go through HTTPS_PROXY, and trust a private CA
   const HTTPS_PROXY = untilTestEnds(await listen(proxy)).url;
   stage.github.world.url = "https://github.test";
   await serve(stage, {
-    env: { HTTPS_PROXY, NODE_EXTRA_CA_CERTS: cert, GITHUB_API_URL: "https://github.test/api/v3" },
+    env: { HTTPS_PROXY, NODE_EXTRA_CA_CERTS: path, GITHUB_API_URL: "https://github.test/api/v3" },
   });
 
   const issue = await stage.alice.openIssue({ title: "Bug", assignees: [LOGIN] });

@@ -9,7 +9,12 @@ import { count } from "../text/plain.ts";
 import { createRedactor, redactData } from "../text/redactor.ts";
 import { print, terminalSafe } from "./output.ts";
 
-const MARKS = { ok: ["ok  ", "green"], failed: ["FAIL", "red"], skipped: ["skip", "yellow"] } as const;
+const MARKS = {
+  ok: ["ok  ", "green"],
+  warning: ["warn", "yellow"],
+  failed: ["FAIL", "red"],
+  skipped: ["skip", "yellow"],
+} as const;
 const NAME_WIDTH = 24;
 
 export async function doctor(options: { config?: string; json?: boolean }): Promise<void> {
@@ -24,7 +29,7 @@ export async function doctor(options: { config?: string; json?: boolean }): Prom
     ({ familiars }) => count(familiars.length, "familiar"),
   );
   const variables = await readVariables().catch(() => ({}));
-  const read = async () => parseEnvironment(await readVariables(), { familiars: [] });
+  const read = async () => parseEnvironment(await readVariables(), config, { runsHarnesses: false });
   const env = await checks.checkAndGet("environment", read, ({ APP_ID }) => `App ${APP_ID}`);
   redact = createRedactor(env?.secrets ?? []);
 
@@ -34,10 +39,13 @@ export async function doctor(options: { config?: string; json?: boolean }): Prom
   else checks.skip("App", "a valid APP_ID, private key and GITHUB_API_URL, which familiard init writes");
 
   const failures = checks.results.filter(({ status }) => status === "failed").length;
+  const warnings = checks.results.filter(({ status }) => status === "warning").length;
+  const passed =
+    warnings > 0 ? `No check failed, but see the ${count(warnings, "warning")}.` : "All is well.";
   print(
     options,
     redactData(checks.results, redact),
-    () => `\n${failures > 0 ? `${count(failures, "check")} failed.` : "All is well."}`,
+    () => `\n${failures > 0 ? `${count(failures, "check")} failed.` : passed}`,
   );
   if (failures > 0) process.exitCode = 1;
 }

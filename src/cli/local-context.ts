@@ -3,7 +3,9 @@ import { tmpdir } from "node:os";
 import { defaultConfigPath, loadConfig, parseConfig } from "../config/config.ts";
 import { readModelKeys, readVariables, secretPathsOf } from "../config/environment.ts";
 import { type ConfigFile, DRIVER_NAMES, modelId } from "../config/schema.ts";
+import { configuredSecrets, readRegistryTokens } from "../config/secrets.ts";
 import { findTools, installedTools } from "../environment/tools.ts";
+import { withToken } from "../gateway/registries.ts";
 import { checkGit } from "../git/git.ts";
 import { findHarness } from "../harness/harness.ts";
 import { AsyncDisposableStack, handOver } from "../host/disposal.ts";
@@ -34,6 +36,7 @@ export async function openLocalContext(options: LocalOptions) {
 
   const variables = await readVariables();
   const { modelKeys, missing } = readModelKeys(variables, [familiar]);
+  const { registryTokens, missing: missingTokens } = readRegistryTokens(variables, config.registries);
   const stop = new AbortController();
   void waitForStopSignal().then(() => stop.abort(new Error("Stopped.")));
 
@@ -43,9 +46,11 @@ export async function openLocalContext(options: LocalOptions) {
     config,
     familiar,
     folder,
-    missingKeys: missing,
+    missingKeys: [...missing, ...missingTokens],
+    // Whoever runs this has the tokens already, and a local repository has no name for `repos` to match.
+    registries: Object.values(config.registries).map((entry) => withToken(entry, registryTokens)),
     signal: stop.signal,
-    redact: createRedactor(Object.values(modelKeys)),
+    redact: createRedactor([...Object.values(modelKeys), ...configuredSecrets(config, registryTokens)]),
     findHarness: () => findHarness(familiar, { ...config, modelKeys, secretPaths: secretPathsOf(variables) }),
     findTools: () => findTools(config.tools, secretPathsOf(variables)),
     startBackend: () => startBackend(config.sandbox, folder),

@@ -19,7 +19,7 @@ export type OperatorContext = Awaited<ReturnType<typeof openOperatorContext>>;
  */
 export async function openOperatorContext(options: OperatorOptions, { mayCreateStore = false } = {}) {
   const config = await loadConfig(options.config);
-  const env = parseEnvironment(await readVariables(), config, { needsModelKeys: false });
+  const env = parseEnvironment(await readVariables(), config, { runsHarnesses: false });
   // In the wrong folder, a new empty store would be mistaken for the real one.
   if (!mayCreateStore && !env.REDIS_URL && !existsSync(env.FAMILIARD_DATA_DIR))
     throw new Error(

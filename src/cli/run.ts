@@ -82,6 +82,7 @@ async function showPlan(plan: PlannedJob, local: LocalContext, options: Options)
     files: await sessionFiles(plan),
     skills,
     hosts: policy["network.run"],
+    packageHosts: plan.registries.map(({ url }) => url.href),
   });
   print(options, { brief, prompt }, () => `${JSON.stringify(brief, null, 2)}\n\n${prompt}`);
 }

@@ -13,7 +13,7 @@ const STOP_DEADLINE_MS = 20_000;
 export async function serve(options: { config?: string; role?: Role; timings?: Timings }): Promise<void> {
   const { role, timings } = options;
   const config = await loadConfig(options.config);
-  const env = parseEnvironment(await readVariables(), config, { needsModelKeys: role !== "web" });
+  const env = parseEnvironment(await readVariables(), config, { runsHarnesses: role !== "web" });
   if (role !== "web") await shareCertificates(env.FAMILIARD_DATA_DIR);
   const service = await startService({ config, env, role, timings });
   const stopped = waitForStopSignal();

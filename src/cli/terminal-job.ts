@@ -74,6 +74,8 @@ export async function terminalJob(
     },
     policy: mergeLayers(layers, config.locked).policy,
     operatorHosts: hostsNamedByOperator(layers),
+    registries: local.registries,
+    notes: [],
     environments: config.environments,
     tools: await local.findTools(),
     repository: repoOf(repository),

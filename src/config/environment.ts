@@ -7,6 +7,7 @@ import dotenv from "dotenv";
 import { z } from "zod";
 import { isSecureUrl } from "../host/sockets.ts";
 import type { Config } from "./config.ts";
+import { configuredSecrets, readRegistryTokens } from "./secrets.ts";
 import { readTextFile } from "./text-file.ts";
 
 export type Variables = Record<string, string>;
@@ -60,6 +61,8 @@ export type Environment = z.output<typeof environmentSchema> & {
   privateKey: string;
   /** The API keys of the providers that familiars use, by variable name. */
   modelKeys: Variables;
+  /** The same for the operator's registries. */
+  registryTokens: Variables;
   /** Values that must never be shown. */
   secrets: string[];
   /** Files and folders that no sandbox may see. */
@@ -75,19 +78,20 @@ export async function readVariables(): Promise<Variables> {
 
 /**
  * Validates the variables, and throws one error that lists every problem. Only a process that runs harnesses needs
- * model keys.
+ * model keys and registry tokens.
  */
 export function parseEnvironment(
   variables: Variables,
-  config: Pick<Config, "familiars">,
-  { needsModelKeys = true } = {},
+  config: Config | undefined,
+  { runsHarnesses = true } = {},
 ): Environment {
   const parsed = environmentSchema.safeParse(variables);
   const problems = (parsed.error?.issues ?? []).map(({ path, message }) => `${path.join(".")} ${message}`);
   const privateKey = readPrivateKey(variables, problems);
 
-  const { modelKeys, missing } = readModelKeys(variables, config.familiars);
-  if (needsModelKeys) problems.push(...missing);
+  const { modelKeys, missing: missingKeys } = readModelKeys(variables, config?.familiars ?? []);
+  const { registryTokens, missing: missingTokens } = readRegistryTokens(variables, config?.registries ?? {});
+  if (runsHarnesses) problems.push(...missingKeys, ...missingTokens);
 
   if (!parsed.success || problems.length > 0) throw new Error(problems.join("\n"));
   const { WEBHOOK_SECRET, REDIS_URL, FAMILIARD_ADMIN_TOKEN = "", GITHUB_CLIENT_SECRET = "" } = parsed.data;
@@ -96,6 +100,7 @@ export function parseEnvironment(
     ...parsed.data,
     privateKey,
     modelKeys,
+    registryTokens,
     secrets: [
       WEBHOOK_SECRET,
       FAMILIARD_ADMIN_TOKEN,
@@ -103,6 +108,7 @@ export function parseEnvironment(
       privateKey.trim(),
       redisPassword,
       ...Object.values(modelKeys),
+      ...(config ? configuredSecrets(config, registryTokens) : []),
     ],
     secretPaths: secretPathsOf(variables),
   };

@@ -79,6 +79,7 @@ const limits = z.strictObject({
 const network = z.strictObject({
   setup: hosts.describe('Hosts that setup can reach. "*" is any public address.'),
   run: hosts.describe("Hosts that the harness and verify can reach."),
+  packages: z.boolean().describe("Whether they can still download from the hosts that setup reached."),
 });
 
 const review = z.strictObject({
@@ -194,6 +195,7 @@ export const DEFAULT_POLICY = {
   "limits.runs_per_day": 100,
   "network.setup": list("*"),
   "network.run": list(),
+  "network.packages": false,
   protected_paths: list(),
   hold_untrusted: true,
   "memory.enabled": false,

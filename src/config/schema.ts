@@ -1,6 +1,7 @@
 // The schema of `familiard.yml`, the operator's file.
 
 import { z } from "zod";
+import { isSecureUrl } from "../host/sockets.ts";
 import { duration, LOCKABLE, policyBlock, recordByName } from "./policy.ts";
 
 export const DRIVER_NAMES = [
@@ -82,17 +83,46 @@ const sandbox = z.strictObject({
 
 export const DEFAULT_SANDBOX = sandbox.parse({});
 
+const variableName = name.regex(
+  /^[a-z_]\w*$/i,
+  "expected the name of an environment variable, not the key itself",
+);
+
 const provider = z.strictObject({
   api: z.enum(["anthropic", "openai"]),
   base_url: z.url({ protocol: /^https?$/, error: "expected an http or https URL" }),
-  key_env: name
-    .regex(/^[a-z_]\w*$/i, "expected the name of an environment variable, not the key itself")
-    .optional(),
+  key_env: variableName.optional(),
   prices: z.record(z.string(), prices).optional().describe("By model, in dollars for a million tokens."),
 });
 
 /** Every field is optional here, so that a built-in provider can be given only `prices`. */
 const providerEntry = provider.partial();
+
+const registry = z
+  .strictObject({
+    url: z
+      .url({ protocol: /^https?$/, error: "expected an https URL", abort: true })
+      .refine((url) => isSecureUrl(new URL(url)), "must use https. Plain http is allowed on loopback only")
+      .refine(
+        (url) => !new URL(url).username && !new URL(url).password,
+        "must hold no credentials: use token_env",
+      )
+      .refine((url) => !/[?#]/.test(url), "must have no query or fragment")
+      .describe("All that is under it can be read, and gets the token."),
+    token_env: variableName.optional(),
+    username: name
+      .regex(/^[^:]*$/, "must have no colon")
+      .optional()
+      .describe("Sends the token as Basic, not as Bearer."),
+    repos: z
+      .array(name.regex(/^[\w.*-]+\/[\w.*-]+$/, "expected OWNER/NAME, in which * is a wildcard"))
+      .optional()
+      .describe("Whose runs get it. By default, those of every private repository."),
+  })
+  .refine(({ username, token_env }) => !username || token_env, {
+    path: ["username"],
+    error: "needs token_env",
+  });
 
 const policy = policyBlock.default({});
 
@@ -111,6 +141,7 @@ export const configFile = z.strictObject({
     .array(name.regex(/^\w[\w.+-]*$/, "expected a program's name, such as go, with no folder"))
     .default([])
     .describe("Programs of the worker's PATH that every run gets."),
+  registries: z.record(z.string(), registry).default({}).describe("Package registries that runs can read."),
   skills: name.default("skills").describe("The operator's skills folder."),
   concurrency: z.int().min(1).max(256).default(2),
   drain: duration.default("5m").describe("How long runs may go on after SIGTERM."),
@@ -127,6 +158,7 @@ export const configFile = z.strictObject({
 
 export type ConfigFile = z.output<typeof configFile>;
 export type Provider = z.output<typeof provider>;
+export type RegistryEntry = z.output<typeof registry>;
 export type HarnessEntry = z.output<typeof harness>;
 export type ModelApi = Provider["api"];
 export type Prices = z.output<typeof prices>;

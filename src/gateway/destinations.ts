@@ -1,7 +1,9 @@
 // Decides whether a sandbox may connect to a host, and guards against server-side request forgery.
 
+import { lookup } from "node:dns/promises";
 import ipaddr from "ipaddr.js";
 import { canonicalHost, isAllowedBy } from "../config/host-patterns.ts";
+import type { BlockedHost } from "../run/outcome.ts";
 
 /**
  * `hosts` is `network.setup` or `network.run`. `operators` are the hosts in the operator's own file, the only ones
@@ -11,6 +13,48 @@ export type Allowlist = { hosts: string[]; operators: string[] };
 
 export type Resolve = (name: string) => Promise<string[]>;
 
+export const resolve: Resolve = async (name) =>
+  (await lookup(name, { all: true })).map(({ address }) => address);
+
+export type Endpoint = { hostname: string; port: number };
+
+export function endpointOf({ hostname, port, protocol }: URL): Endpoint {
+  return { hostname: hostname.replace(/\.$/, ""), port: Number(port || (protocol === "https:" ? 443 : 80)) };
+}
+
+export function nameOf({ hostname, port }: Endpoint): string {
+  return `${hostname}:${port}`;
+}
+
+/** The policy does not allow a request. */
+export class Blocked extends Error {}
+
+export const httpStatusFor = (error: unknown) => (error instanceof Blocked ? 403 : 502);
+
+/** Returns the address to dial for an endpoint, or throws. */
+export type Guard = (endpoint: Endpoint) => Promise<string>;
+
+type Listeners = { onBlocked(blocked: BlockedHost): void; onAllowed?(endpoint: Endpoint): void };
+
+export function createGuard(
+  allowlist: Allowlist,
+  setting: BlockedHost["setting"],
+  listeners: Listeners,
+): Guard {
+  return async (endpoint) => {
+    const { hostname, port } = endpoint;
+    const destination = await destinationOf(endpoint, allowlist, resolve);
+    if (destination.kind === "unknown") throw new Error(`${hostname} has no address.`);
+    if (destination.kind !== "open") {
+      const host = port === 443 || port === 80 ? hostname : nameOf(endpoint);
+      listeners.onBlocked({ host, setting, isPrivate: destination.kind === "private" });
+      throw new Blocked(`${host} is not allowed by ${setting} in the policy.`);
+    }
+    listeners.onAllowed?.(endpoint);
+    return destination.address;
+  };
+}
+
 export type Destination = { kind: "open"; address: string } | { kind: "unlisted" | "private" | "unknown" };
 
 /**
@@ -18,7 +62,7 @@ export type Destination = { kind: "open"; address: string } | { kind: "unlisted"
  * resolved, because a DNS query could carry data out.
  */
 export async function destinationOf(
-  { hostname, port }: { hostname: string; port: number },
+  { hostname, port }: Endpoint,
   { hosts, operators }: Allowlist,
   resolve: Resolve,
 ): Promise<Destination> {

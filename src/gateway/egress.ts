@@ -1,51 +1,32 @@
-import { lookup } from "node:dns/promises";
 import { once } from "node:events";
 import { request as httpRequest, type IncomingMessage, type ServerResponse } from "node:http";
 import type { Duplex } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { messageOf } from "../host/errors.ts";
 import { dial } from "../host/outbound.ts";
-import type { BlockedHost } from "../run/outcome.ts";
-import { type Allowlist, destinationOf } from "./destinations.ts";
+import { Blocked, endpointOf, type Guard, httpStatusFor } from "./destinations.ts";
 
 const HOP_BY_HOP_HEADERS = /^(connection|keep-alive|proxy-.*|te|upgrade|host)$/;
 
-class Blocked extends Error {}
-
-export const resolve = async (name: string) =>
-  (await lookup(name, { all: true })).map(({ address }) => address);
-
 /** An HTTP forward proxy, limited to the hosts that one stage of a run may reach. */
-export function createEgress(
-  allowlist: Allowlist,
-  setting: BlockedHost["setting"],
-  onBlocked: (blocked: BlockedHost) => void,
-) {
-  async function connect(url: URL | null, defaultPort: number, client: Duplex): Promise<Duplex> {
+export function createEgress(guard: Guard) {
+  async function connect(url: URL | null, client: Duplex): Promise<Duplex> {
     if (!url) throw new Blocked("That is not an address.");
-    const { hostname, host } = url;
-    const port = Number(url.port || defaultPort);
-    const destination = await destinationOf({ hostname, port }, allowlist, resolve);
-    if (destination.kind === "unknown") throw new Error(`${hostname} has no address.`);
-    if (destination.kind !== "open") {
-      onBlocked({ host: port === 443 ? hostname : host, setting, isPrivate: destination.kind === "private" });
-      throw new Blocked(`${host} is not allowed by ${setting} in the policy.`);
-    }
+    const endpoint = endpointOf(url);
+    const address = await guard(endpoint);
 
     const clientClosed = new AbortController();
     client.once("close", () => clientClosed.abort());
     if (client.destroyed) clientClosed.abort();
-    return dial({ hostname, address: destination.address, port }, clientClosed.signal);
+    return dial({ ...endpoint, address }, clientClosed.signal);
   }
-
-  const httpStatusFor = (error: unknown) => (error instanceof Blocked ? 403 : 502);
 
   return {
     /** Handles `CONNECT host:port`, which clients use for HTTPS. */
     async tunnel(request: IncomingMessage, client: Duplex, head: Buffer): Promise<void> {
       client.on("error", () => {});
       try {
-        const server = await connect(URL.parse(`http://${request.url}`), 80, client);
+        const server = await connect(URL.parse(`http://${request.url}`), client);
         client.write("HTTP/1.1 200 Connected\r\n\r\n");
         server.write(head);
         await Promise.allSettled([pipeline(client, server), pipeline(server, client)]);
@@ -59,7 +40,7 @@ export function createEgress(
       try {
         const url = URL.parse(request.url ?? "");
         if (url?.protocol !== "http:") throw new Blocked("Use CONNECT for anything but http.");
-        const server = await connect(url, 80, request.socket);
+        const server = await connect(url, request.socket);
         const headers = Object.fromEntries(
           Object.entries(request.headers).filter(([name]) => !HOP_BY_HOP_HEADERS.test(name)),
         );

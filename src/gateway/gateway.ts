@@ -2,9 +2,14 @@ import { createServer, type Server } from "node:http";
 import type { Policy } from "../config/policy.ts";
 import type { BlockedHost } from "../run/outcome.ts";
 import { cut } from "../text/markdown.ts";
+import type { Authority } from "./authority.ts";
 import { Budget, type BudgetOptions } from "./budget.ts";
+import { createGuard, endpointOf, nameOf } from "./destinations.ts";
 import { createEgress } from "./egress.ts";
 import { ModelProxy, sendError, type Upstream } from "./model-proxy.ts";
+import { PackageHosts } from "./package-hosts.ts";
+import { PackageProxy } from "./package-proxy.ts";
+import type { Registry } from "./registries.ts";
 
 const MAX_CONNECTIONS = 256;
 const MAX_BLOCKED_HOSTS = 20;
@@ -19,14 +24,20 @@ type GatewayOptions = Pick<BudgetOptions, "spent" | "record"> & {
   model?: Upstream;
   policy: Policy;
   operatorHosts: string[];
+  registries?: Registry[];
 };
 
-/** A run's only way out of its sandbox. It proxies to the run's model, and to the hosts that the policy allows. */
+/** With `onBlocked`, a refused host is told to that, and not listed in `blockedHosts`. `onReached` gets `HOST:PORT`. */
+type Listeners = { onBlocked?(host: string): void; onReached?(host: string): void };
+
+/** A run's only way out of its sandbox. It proxies to the run's model, its package hosts, and the hosts that the policy allows. */
 export class Gateway {
   readonly budget: Budget;
   readonly model?: ModelProxy;
   readonly #options: GatewayOptions;
   readonly #blocked = new Map<string, BlockedHost>();
+  #reachedBySetup: string[] = [];
+  #authority?: Promise<Authority>;
 
   constructor(options: GatewayOptions) {
     const { model } = options;
@@ -39,31 +50,82 @@ export class Gateway {
     return [...this.#blocked.values()];
   }
 
-  /**
-   * Creates the server for one stage. The caller starts and closes it. Only the harness stage can reach the model.
-   * With `onBlocked`, a refused host is told to that, and not listed in `blockedHosts`.
-   */
-  serverFor(stage: Stage, onBlocked?: (host: string) => void): StageServer {
-    const { policy, operatorHosts } = this.#options;
+  /** The hosts that a harness can download from, for its prompt. */
+  get packageHosts(): string[] {
+    const registries = (this.#options.registries ?? []).map(({ url }) => url.href);
+    return [...registries, ...this.#reachedBySetup.map((name) => name.replace(/:443$/, ""))];
+  }
+
+  /** With `network.packages`, later stages can read from these. They must be of the default branch's `setup`. */
+  keepReadable(reachedBySetup: string[]): void {
+    if (this.#options.policy["network.packages"]) this.#reachedBySetup = reachedBySetup;
+  }
+
+  /** Creates the server for one stage. The caller starts and closes it. Only the harness stage can reach the model. */
+  serverFor(stage: Stage, listeners: Listeners = {}): StageServer {
+    const { policy, registries = [] } = this.#options;
     const setting = stage === "setup" ? "network.setup" : "network.run";
-    const egress = createEgress({ hosts: policy[setting], operators: operatorHosts }, setting, (blocked) => {
-      const host = cut(blocked.host, 100);
-      if (onBlocked) onBlocked(host);
-      else if (this.#blocked.size < MAX_BLOCKED_HOSTS)
-        this.#blocked.set(`${setting} ${host}`, { ...blocked, host });
+    const guards = {
+      stage: this.#guardFor(setting, listeners),
+      setup: this.#guardFor("network.setup", { onBlocked: listeners.onBlocked }),
+    };
+    const egress = createEgress(guards.stage);
+    const hosts = new PackageHosts({
+      registries,
+      reached: this.#reachedBySetup,
+      open: policy[setting],
+      guards,
     });
+    const packages = new PackageProxy(hosts, () => this.#certificates());
 
     // No timeouts: a harness that is busy with a long command would not notice that its idle connection was closed.
     const server = createServer(
       { noDelay: true, requestTimeout: 0, keepAliveTimeout: 0 },
       (request, response) => {
-        if (!request.url?.startsWith("/")) return egress.forward(request, response);
-        if (stage === "harness" && this.model) return this.model.serve(request, response);
-        return sendError(response, 404, "There is no model here.");
+        if (request.url?.startsWith("/"))
+          return stage === "harness" && this.model
+            ? this.model.serve(request, response)
+            : sendError(response, 404, "There is no model here.");
+        const url = URL.parse(request.url ?? "");
+        return url?.protocol === "http:" && hosts.has(endpointOf(url))
+          ? packages.serve(url, request, response)
+          : egress.forward(request, response);
       },
     );
     server.maxConnections = MAX_CONNECTIONS;
-    server.on("connect", egress.tunnel);
-    return { server, loopbackHosts: policy[setting].filter((host) => LOOPBACK_SERVER.test(host)) };
+    server.on("connect", (request, client, head) => {
+      const url = URL.parse(`http://${request.url}`);
+      return url && hosts.has(endpointOf(url))
+        ? packages.terminate(endpointOf(url), client, head)
+        : egress.tunnel(request, client, head);
+    });
+    server.once("close", () => hosts.close());
+
+    return {
+      server,
+      loopbackHosts: [...new Set([...policy[setting], ...hosts.names])].filter((host) =>
+        LOOPBACK_SERVER.test(host),
+      ),
+      authority: hosts.names.length > 0 ? async () => (await this.#certificates()).pem : undefined,
+    };
+  }
+
+  #guardFor(setting: BlockedHost["setting"], { onBlocked, onReached }: Listeners) {
+    const { policy, operatorHosts } = this.#options;
+    return createGuard({ hosts: policy[setting], operators: operatorHosts }, setting, {
+      onAllowed: (endpoint) => onReached?.(nameOf(endpoint)),
+      onBlocked: (blocked) => {
+        const host = cut(blocked.host, 100);
+        if (onBlocked) onBlocked(host);
+        else if (this.#blocked.size < MAX_BLOCKED_HOSTS)
+          this.#blocked.set(`${setting} ${host}`, { ...blocked, host });
+      },
+    });
+  }
+
+  /** The library for certificates is large, and is loaded only by a run that has package hosts. */
+  #certificates(): Promise<Authority> {
+    this.#authority ??= import("./authority.ts").then(({ createAuthority }) => createAuthority());
+    return this.#authority;
   }
 }

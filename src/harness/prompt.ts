@@ -27,17 +27,33 @@ export type PromptInputs = {
   skills: Skill[];
   /** The hosts that the harness may reach. */
   hosts: string[];
+  /** Those from which it may only download. */
+  packageHosts: string[];
 };
 
 /** The task and its surroundings in words, for a harness that takes a prompt. */
-export function writePrompt({ assignment, brief, inside, files, skills, hosts }: PromptInputs): string {
+export function writePrompt({
+  assignment,
+  brief,
+  inside,
+  files,
+  skills,
+  hosts,
+  packageHosts,
+}: PromptInputs): string {
   const { familiar, repo, workspace, memory_policy } = brief;
   const quote = (name: string, text = files[name] ?? "") =>
     Buffer.byteLength(text) <= LONGEST_QUOTED_BYTES
       ? text
       : `That is too long to quote here. Read all of ${inside.session}/${name} first.`;
+  const reach = [
+    ...(hosts.length > 0 ? [cut(hosts.join(", "), 1000)] : []),
+    ...(packageHosts.length > 0
+      ? [`${cut(packageHosts.join(", "), 1000)} for downloads, so you can add dependencies`]
+      : []),
+  ];
   const network =
-    hosts.length > 0 ? `the network reaches only ${cut(hosts.join(", "), 1000)}` : "there is no network";
+    reach.length > 0 ? `the network reaches only ${reach.join(", and ")}` : "there is no network";
 
   return [
     `You are ${familiar.display_name}, a contributor to ${repo.owner}/${repo.name}. It is checked out in ${workspace.root}, on the branch to work on. The repository's branches are there as origin/NAME.`,

@@ -1,13 +1,15 @@
 import { once } from "node:events";
 import http, { type Agent } from "node:http";
 import https from "node:https";
-import { connect, isIPv6 } from "node:net";
-import { addAbortSignal, type Duplex } from "node:stream";
+import { connect, isIPv6, type Socket } from "node:net";
+import { addAbortSignal } from "node:stream";
 import { HttpsProxyAgent } from "https-proxy-agent";
 import { getProxyForUrl } from "proxy-from-env";
 import type { Dispatcher } from "undici";
 
 // Outbound connections, which honour the operator's `HTTPS_PROXY` and `NO_PROXY`.
+
+const CONNECTIONS_PER_ORIGIN = 64;
 
 let dispatcher: Dispatcher | undefined;
 
@@ -31,7 +33,7 @@ export function proxyAgentFor(url: string): Agent | undefined {
 export async function dial(
   { hostname, address, port }: { hostname: string; address: string; port: number },
   signal: AbortSignal,
-): Promise<Duplex> {
+): Promise<Socket> {
   const proxy = getProxyForUrl(`${port === 80 ? "http" : "https"}://${hostname}:${port}`);
   if (!proxy) {
     const socket = connect({ host: address, port, signal, allowHalfOpen: true });
@@ -53,4 +55,24 @@ export async function dial(
   addAbortSignal(signal, socket).on("error", () => {});
   if (statusCode !== 200) throw new Error(`The operator's proxy answered ${statusCode}.`);
   return socket;
+}
+
+/** A pool of connections for HTTP requests, each opened by `dial`. `locate` says where an origin is, or throws. */
+export async function dialingDispatcher(
+  locate: (origin: URL) => Parameters<typeof dial>[0],
+): Promise<Dispatcher> {
+  const undici = await import("undici");
+  const startTls = undici.buildConnector({});
+  const open = async (origin: URL) => dial(locate(origin), new AbortController().signal);
+  return new undici.Agent({
+    connections: CONNECTIONS_PER_ORIGIN,
+    connect: (options, done) =>
+      void open(new URL(`${options.protocol}//${options.host}`)).then(
+        (socket) =>
+          options.protocol === "https:"
+            ? startTls({ ...options, httpSocket: socket }, done)
+            : done(null, socket),
+        (error) => done(error, null),
+      ),
+  });
 }

@@ -77,6 +77,7 @@ const RULES: { [Key in keyof Policy]: Rule<Policy[Key]> } = {
   "limits.runs_per_day": operatorMayLoosen((block) => block.limits?.runs_per_day, minimum),
   "network.setup": operatorMayLoosen((block) => block.network?.setup, intersectHosts),
   "network.run": operatorMayLoosen((block) => block.network?.run, intersectHosts),
+  "network.packages": operatorMayLoosen((block) => block.network?.packages, both),
   protected_paths: accumulates((block) => block.protected_paths, union),
   hold_untrusted: installationMayLoosen((block) => block.hold_untrusted, either),
   "memory.enabled": installationMayLoosen((block) => block.memory?.enabled, both),

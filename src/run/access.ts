@@ -14,3 +14,8 @@ export function lowerAccess(earlier: Access, later: Access): Access {
   const isEarlierLower = TRUST_ORDER.indexOf(earlier.trust) < TRUST_ORDER.indexOf(later.trust);
   return isEarlierLower ? { ...later, trust: earlier.trust } : later;
 }
+
+/** Whether someone outside the project asked for a run, or wrote its commit. */
+export function isStrangers({ trust, isFork }: { trust: Trust; isFork: boolean }): boolean {
+  return trust === "external" || isFork;
+}

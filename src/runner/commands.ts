@@ -8,6 +8,8 @@ import { surroundingsOf } from "./sandboxes.ts";
 import { gitEnvironment } from "./workspace.ts";
 
 const EXCERPT_LENGTH = 900;
+const MAX_REFUSED_HOSTS = 10;
+const MAX_REACHED_HOSTS = 100;
 
 /** `setup` failed on a commit for which it must work. */
 export class SetupFailed extends RunFailed {
@@ -21,7 +23,7 @@ export class SetupFailed extends RunFailed {
 
 /**
  * Runs `setup` up to its first failure. For `verify` it has only the network that the harness had, since it may run
- * what the harness wrote. `refusedHosts` are then those that the failing line was refused.
+ * what the harness wrote. `refusedHosts` are then those that the failing line was refused. `hosts` are those that it reached.
  */
 export async function runSetupLines(
   { job, gateway, deadline, signal }: JobScope,
@@ -31,8 +33,12 @@ export async function runSetupLines(
 ) {
   const refused = new Set<string>();
   const onBlocked =
-    purpose === "verify" ? (host: string) => void (refused.size < 10 && refused.add(host)) : undefined;
-  await using exposed = await sandbox.expose(gateway.serverFor(purpose, onBlocked));
+    purpose === "verify"
+      ? (host: string) => void (refused.size < MAX_REFUSED_HOSTS && refused.add(host))
+      : undefined;
+  const reached = new Set<string>();
+  const onReached = (host: string) => void (reached.size < MAX_REACHED_HOSTS && reached.add(host));
+  await using exposed = await sandbox.expose(gateway.serverFor(purpose, { onBlocked, onReached }));
   const { results, exports } = await runLines(
     sandbox,
     { ...surroundingsOf(job, {}), services: {} },
@@ -48,7 +54,8 @@ export async function runSetupLines(
       signal,
     },
   );
-  return { exports, failed: results.find((result) => !hasPassed(result)), refusedHosts: [...refused] };
+  const failed = results.find((result) => !hasPassed(result));
+  return { exports, failed, hosts: [...reached], refusedHosts: [...refused] };
 }
 
 /** Runs every line of `verify`, with fresh services. */

@@ -1,6 +1,7 @@
 import type { Familiar } from "../config/config.ts";
 import type { Deps } from "../deps.ts";
 import type { Supplies } from "../environment/git/supplies.ts";
+import { grantRegistries, withToken } from "../gateway/registries.ts";
 import type { RepoHandles } from "../github/repositories.ts";
 import type { Harness } from "../harness/harness.ts";
 import type { EffectivePolicy } from "../policy/policies.ts";
@@ -36,9 +37,11 @@ export async function buildJob(
   run: Request,
   author: Signature,
   { effective, harness, handles, target, dirs, supplies, reporter }: RunContext,
-  { config, store, snapshots, tools, timings }: Deps<"config" | "store" | "snapshots" | "tools" | "timings">,
+  { config, env, store, snapshots, tools, timings }: Deps,
 ): Promise<Omit<Job, "save">> {
   const { repository } = handles;
+  const reader = { repository, trust: run.access.trust, isFork: target.isFork ?? false };
+  const { granted, notes } = grantRegistries(Object.values(config.registries), reader);
   return {
     dirs,
     harness,
@@ -51,6 +54,8 @@ export async function buildJob(
     },
     policy: effective.policy,
     operatorHosts: effective.operatorHosts,
+    registries: granted.map((entry) => withToken(entry, env.registryTokens)),
+    notes,
     environments: config.environments,
     tools,
     repository,

@@ -7,6 +7,7 @@ import type { Snapshot } from "../environment/snapshot.ts";
 import type { SnapshotCache } from "../environment/snapshot-cache.ts";
 import type { BudgetOptions } from "../gateway/budget.ts";
 import type { Gateway } from "../gateway/gateway.ts";
+import type { Registry } from "../gateway/registries.ts";
 import type { Harness } from "../harness/harness.ts";
 import type { Brief } from "../run/brief.ts";
 import type { CommandResult, LogEvent, MemoryClaims, Outcome } from "../run/outcome.ts";
@@ -24,6 +25,9 @@ export type Job = Pick<BudgetOptions, "spent" | "record"> & {
   policy: Policy;
   /** The hosts that the operator's own file lists. Only these may have a private address. */
   operatorHosts: string[];
+  registries: Registry[];
+  /** For the thread: what the run was not given, and why. */
+  notes: string[];
   environments: Record<string, Toolchain>;
   /** The operator's `tools`, which every run gets. */
   tools: Toolchain;

@@ -24,7 +24,7 @@ export async function prepare<Kind extends Job>(
   const { checkout, dirs } = job;
   await using pins = new AsyncDisposableStack();
   const plan = await planFor(attempt);
-  const notes = [...(plan.choice ? [plan.choice] : []), ...checkout.supplies.notes];
+  const notes = [...(plan.choice ? [plan.choice] : []), ...job.notes, ...checkout.supplies.notes];
   const prepared: Prepared<Kind> = { ...attempt, plan, exports: {}, notes };
   if (isOnlyForVerify && plan.verify.length === 0) {
     await workspace.checkOut();
@@ -44,6 +44,7 @@ export async function prepare<Kind extends Job>(
   } else {
     keepWarm(job, plan);
     const { exports, notes } = started.info;
+    attempt.gateway.keepReadable(started.info.hosts);
     prepared.baseline = { snapshot: started, isPristine: true };
     const isUpToDate =
       plan.setup.length === 0 ||
@@ -149,17 +150,23 @@ async function setUpOwnCommit<Kind extends Job>(
 ): Promise<Prepared<Kind>> {
   const { job, sandbox, workspace, plan, baseline } = prepared;
   const runSetup = () => runSetupLines(prepared, sandbox, plan.setup, "setup");
-  let { exports, failed } = await runSetup();
+  let { exports, hosts, failed } = await runSetup();
   if (failed && !failed.timedOut && baseline) {
     // A line such as `mkdir build` fails only because of what the snapshot has.
     await sandbox.resetWorkFolders();
     await workspace.checkOut();
-    ({ exports, failed } = await runSetup());
+    ({ exports, hosts, failed } = await runSetup());
   }
   // A harness can repair what a pull request broke, but not what fails on the default branch too.
   const isDefaultBranch = job.checkout.start === job.checkout.trusted;
   const isFaultOfChange = baseline !== undefined && !isDefaultBranch;
   if (failed && (failed.timedOut || !(isFaultOfChange || plan.isAutoSetup))) throw new SetupFailed(failed);
+
+  // A pull request's `setup` could name any host, to which the harness could then send what it has read.
+  const trustedHosts = [
+    ...new Set([...(baseline?.snapshot.info.hosts ?? []), ...(isDefaultBranch ? hosts : [])]),
+  ];
+  prepared.gateway.keepReadable(trustedHosts);
 
   const { made, notes } = await workspace.setAsideSetup();
   const ready = { ...prepared, exports, notes: [...prepared.notes, ...notes] };
@@ -175,13 +182,7 @@ async function setUpOwnCommit<Kind extends Job>(
     };
   if (!willVerify) return ready;
 
-  const record = {
-    commit: job.checkout.start,
-    exports,
-    made,
-    notes,
-    hosts: baseline?.snapshot.info.hosts ?? [],
-  };
+  const record = { commit: job.checkout.start, exports, made, notes, hosts: trustedHosts };
   const { snapshot } = pins.use(
     await privateCache(job).add({ ...snapshotIdOf(job, plan), key: "own" }, sandbox.host, "copy", record),
   );

@@ -41,6 +41,7 @@ export function snapshotIdOf(job: Job, { setup }: EnvironmentPlan): SnapshotId {
     policy.env,
     policy["network.setup"],
     operatorHosts,
+    job.registries.map(({ url, authorization }) => [url.href, authorization]),
     job.checkout.supplies.key,
     toolchainOf(job),
     dirs.backend.identity,
@@ -67,9 +68,9 @@ export async function buildSnapshot(
 
   let record: SetupRecord = { commit, exports: {}, made: [], notes: [], hosts: [] };
   if (plan.setup.length > 0) {
-    const { exports, failed } = await runSetupLines({ ...scope, job }, sandbox, plan.setup, "setup");
+    const { exports, hosts, failed } = await runSetupLines({ ...scope, job }, sandbox, plan.setup, "setup");
     if (failed) throw new SetupFailed(failed);
-    record = { ...record, exports, ...(await workspace.setAsideSetup()) };
+    record = { ...record, exports, hosts, ...(await workspace.setAsideSetup()) };
   }
   return await cache.add(snapshotIdOf(job, plan), sandbox.host, "move", record);
 }

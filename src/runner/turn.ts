@@ -48,6 +48,7 @@ export async function takeTurn(attempt: Prepared<SolveJob>, repair?: string): Pr
       files: session,
       skills,
       hosts: job.policy["network.run"],
+      packageHosts: gateway.packageHosts,
     }),
     inside: sandbox.inside,
     model: { name: harness.model?.name ?? "", api: api ?? "openai", url: exposed.url },

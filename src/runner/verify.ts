@@ -45,8 +45,11 @@ export async function verifyBundle(prepared: Prepared, bundle: string): Promise<
       verifyCaveat: `\`setup\` was not repeated for this commit, since it needs ${hosts}`,
     };
   const cause = manifest === undefined ? "" : ` after the change to ${inlineCode(cut(manifest, 200))}`;
+  const remedy = job.policy["network.packages"]
+    ? "`network.packages` covers only the hosts that it reached on the default branch. The operator can add others to `registries`."
+    : "The operator can turn on `network.packages`.";
   return {
-    verifySkipped: `\`setup\` needs ${hosts}${cause}, and may not reach that once a harness has run. The operator can turn on \`network.packages\`.`,
+    verifySkipped: `\`setup\` needs ${hosts}${cause}, and may not reach that once a harness has run. ${remedy}`,
   };
 }
 

@@ -1,7 +1,7 @@
 import { messageOf } from "../host/errors.ts";
 
 /** `detail` says what was found, or what is wrong and how to fix it. */
-export type CheckResult = { name: string; status: "ok" | "failed" | "skipped"; detail: string };
+export type CheckResult = { name: string; status: "ok" | "warning" | "failed" | "skipped"; detail: string };
 
 /** Runs the checks of `familiard doctor`, and reports each result as it comes. A failure does not stop later checks. */
 export class Checks {
@@ -31,6 +31,10 @@ export class Checks {
   /** Runs a check that returns its own description, or throws. */
   async check(name: string, probe: () => string | Promise<string>): Promise<void> {
     await this.checkAndGet(name, probe, String);
+  }
+
+  warn(name: string, detail: string): void {
+    this.#record({ name, status: "warning", detail });
   }
 
   skip(name: string, needs: string): void {

@@ -6,6 +6,7 @@ import { join } from "node:path";
 import type { Config, Familiar } from "../config/config.ts";
 import { hasValidRedisUrl, readModelKeys, secretPathsOf, type Variables } from "../config/environment.ts";
 import { DEFAULT_SANDBOX } from "../config/schema.ts";
+import { exposedSecrets, readRegistryTokens } from "../config/secrets.ts";
 import { checkGit } from "../git/git.ts";
 import { findHarness, type Harness } from "../harness/harness.ts";
 import { findSkills, skillListers } from "../harness/skills.ts";
@@ -41,6 +42,7 @@ export async function checkMachine(
   );
   if (!config) return checks.skip("familiars", "a valid configuration");
   await checkTools(checks, config.tools, { backend, secretPaths: secretPathsOf(variables) });
+  await checkTokens(checks, config, variables);
 
   for (const familiar of config.familiars) {
     const { id, model } = familiar;
@@ -57,6 +59,20 @@ export async function checkMachine(
       await checkInSandbox(checks, familiar, { harness, backend, skillsFolder: config.skills });
     else checks.skip(`skills of ${id}`, "its harness and a sandbox");
   }
+}
+
+async function checkTokens(checks: Checks, config: Config, variables: Variables): Promise<void> {
+  for (const [name, registry] of Object.entries(config.registries))
+    await checks.check(`registry ${name}`, () => {
+      const { missing } = readRegistryTokens(variables, { [name]: registry });
+      if (missing.length > 0) throw new Error(`${missing.join()} Put it in .env.`);
+      return `${registry.url}, for ${registry.repos?.join(", ") ?? "every private repository"}`;
+    });
+  for (const { name, where } of exposedSecrets(config))
+    checks.warn(
+      `secret ${name}`,
+      `It is in ${where}, so a harness can read it. familiard redacts it, but not once it is encoded. A token under registries stays outside the sandbox.`,
+    );
 }
 
 async function checkRedis(variables: Variables): Promise<string> {

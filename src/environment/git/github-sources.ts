@@ -8,9 +8,10 @@ import type { Mirrors } from "../../git/mirrors.ts";
 import type { GitHubApp } from "../../github/app.ts";
 import { type Repository, syncMirror } from "../../github/repositories.ts";
 import { proxiedFetch } from "../../host/outbound.ts";
+import { isStrangers } from "../../run/access.ts";
 import { resolveAddress } from "./addresses.ts";
 import { guestAccess, guestRefusal } from "./guest-access.ts";
-import { grantedRepos, isStrangers, type Reader } from "./read-repos.ts";
+import { grantedRepos, type Reader } from "./read-repos.ts";
 import type { Source, Sources } from "./sources.ts";
 
 /** `mirror` is the path of the run's own mirror. */

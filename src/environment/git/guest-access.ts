@@ -2,8 +2,14 @@
 // that `setup` has, so a redirect or an LFS server's link obeys `network.setup` as well, and reaches no private address.
 
 import { createServer } from "node:http";
-import { type Allowlist, destinationOf } from "../../gateway/destinations.ts";
-import { createEgress, resolve } from "../../gateway/egress.ts";
+import {
+  type Allowlist,
+  createGuard,
+  destinationOf,
+  endpointOf,
+  resolve,
+} from "../../gateway/destinations.ts";
+import { createEgress } from "../../gateway/egress.ts";
 import { fetchCommit } from "../../git/fetch-commit.ts";
 import { type Fetch, LfsClient } from "../../git/lfs-client.ts";
 import { listen } from "../../host/sockets.ts";
@@ -13,8 +19,7 @@ import type { Source } from "./sources.ts";
 
 /** Why the policy keeps a run from `url`, if it does. That holds for what is cached from there too. */
 export async function guestRefusal(url: URL, allowlist: Allowlist): Promise<string | undefined> {
-  const port = Number(url.port || (url.protocol === "https:" ? 443 : 80));
-  const { kind } = await destinationOf({ hostname: url.hostname, port }, allowlist, resolve);
+  const { kind } = await destinationOf(endpointOf(url), allowlist, resolve);
   const host = inlineCode(url.host);
   return {
     open: undefined,
@@ -61,7 +66,9 @@ export function guestAccess(
 
 async function startProxy(allowlist: Allowlist) {
   const blocked: string[] = [];
-  const egress = createEgress(allowlist, "network.setup", ({ host }) => blocked.push(host));
+  const egress = createEgress(
+    createGuard(allowlist, "network.setup", { onBlocked: ({ host }) => blocked.push(host) }),
+  );
   const server = createServer(egress.forward).on("connect", egress.tunnel);
   return Object.assign(await listen(server), { blocked });
 }

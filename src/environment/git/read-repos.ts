@@ -2,15 +2,10 @@
 
 import type { GitHubApp } from "../../github/app.ts";
 import { lookUpRepository, type Repository } from "../../github/repositories.ts";
-import type { Trust } from "../../run/access.ts";
+import { isStrangers, type Trust } from "../../run/access.ts";
 import { inlineCode } from "../../text/markdown.ts";
 
 export type Reader = { repository: Repository; trust: Trust; isFork: boolean };
-
-/** Whether someone outside the project asked for the run, or wrote its commit. */
-export function isStrangers({ trust, isFork }: Reader): boolean {
-  return trust === "external" || isFork;
-}
 
 /** The repositories that the run may read, and a note for each that it may not. */
 export async function grantedRepos(

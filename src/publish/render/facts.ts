@@ -18,12 +18,14 @@ export function describeDuration(ms: number): string {
   return seconds < 60 ? `${seconds} s` : `${Math.floor(seconds / 60)} min ${seconds % 60} s`;
 }
 
+const FOR_DOWNLOADS = " For downloads alone, there are `network.packages` and `registries`.";
+
 /** A paragraph for each setting that would have let a host through. */
 export function describeBlocked({ blockedHosts = [] }: Outcome): string[] {
   const adviceOf = ({ setting, isPrivate }: (typeof blockedHosts)[number]) =>
     isPrivate
       ? `That leads to a private address. To allow it, the operator's own file lists that IP address too, in \`${setting}\`.`
-      : `To allow a host, the operator lists it in \`${setting}\`.`;
+      : `To allow a host, the operator lists it in \`${setting}\`.${setting === "network.run" ? FOR_DOWNLOADS : ""}`;
   return [...new Set(blockedHosts.map(adviceOf))].map((advice) => {
     const hosts = blockedHosts
       .filter((blocked) => adviceOf(blocked) === advice)
