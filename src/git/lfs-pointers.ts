@@ -14,7 +14,7 @@ const MAX_POINTER_BYTES = 1024;
 const POINTER =
   /^version https:\/\/(?:git-lfs|hawser)\.github\.com\/spec\/v1\r?\n(?:ext-.*\r?\n)*oid sha256:([0-9a-f]{64})\r?\nsize (\d{1,15})\s*$/;
 
-export function parsePointer(bytes: Buffer | undefined): LfsObject | undefined {
+function parsePointer(bytes: Buffer | undefined): LfsObject | undefined {
   const [, oid, size] = POINTER.exec(bytes?.toString("latin1") ?? "") ?? [];
   return oid ? { oid, size: Number(size) } : undefined;
 }
