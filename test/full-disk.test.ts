@@ -4,8 +4,9 @@ import { join } from "node:path";
 import { execa } from "execa";
 import { expect, onTestFinished, test } from "vitest";
 import { Mirrors } from "../src/git/mirrors.ts";
+import { SANDBOX_PATHS } from "../src/sandbox/backend.ts";
 import { testFolder } from "./support/folders.ts";
-import { said, setStage, startStage, statusOn } from "./support/stage.ts";
+import { needsSandbox, said, setStage, startStage, statusOn } from "./support/stage.ts";
 
 async function mountDisk(context) {
   const path = join(await testFolder(), "disk");
@@ -40,9 +41,12 @@ async function expectOneStart(stage, issue) {
 }
 
 test("a run waits for room before it starts, and when its work is collected, verified and published", async (context) => {
+  needsSandbox(context);
   const { stage, disk } = await startOnSmallDisk(context, {
     harness: "echo work > a; finish Done; pause",
-    config: { policy: { verify: ['until [ -e "$HOME/go" ]; do sleep 0.1; done; echo x > "$HOME/x"'] } },
+    config: {
+      policy: { verify: [`until [ -e ${SANDBOX_PATHS.source}/go ]; do sleep 0.1; done; echo x > ~/x`] },
+    },
   });
   await disk.fill(48 * 1024);
   const issue = await stage.assigned({ wait: false });
@@ -60,7 +64,7 @@ test("a run waits for room before it starts, and when its work is collected, ver
 
   await expect.poll(() => logged("verify: ")).toBe(1);
   await disk.fill();
-  await execa("find", [disk.path, "-name", "home", "-exec", "touch", "{}/go", ";"]);
+  await writeFile(join(disk.path, `mirrors/${stage.repo.id}.git/go`), "");
   await expect.poll(() => logged("disk is full")).toBe(2);
 
   let isFilled = false;

@@ -132,26 +132,20 @@ test("work whose verify passes the disk limit is kept, and not verified", async 
 
 test("a verify that leaves git's lock files, or talks of damage, touches only its own run", async () => {
   const model = counting();
-  const sabotage = "touch .git/HEAD.lock .git/index.lock; echo 'fatal: bad object, corrupt packfile'";
+  const sabotage =
+    "touch .git/HEAD.lock .git/index.lock; echo x > .git/HEAD; echo 'fatal: bad object, corrupt packfile'";
   const stage = await startStage({
     harness: COUNTED,
     model,
     config: { policy: { verify: [`${sabotage}; false`] } },
   });
   const mirror = join(stage.folder, `data/mirrors/${stage.repo.id}.git`);
-  await stage.setHarness("finish Nothing");
-  await stage.assigned();
+  await stage.assigned({ wait: false });
+  await expect.poll(() => model.starts).toBeGreaterThan(0);
   await writeFile(join(mirror, "witness"), "");
-
-  await stage.setHarness(COUNTED);
-  await stage.assigned();
+  await stage.settled();
   expect(stage.pulls()[0].body).toContain("**Verification failed** after 2 rounds");
   expect(model.starts).toBe(3);
-
-  await stage.alice.push({ [POLICY]: `verify: ["echo corrupt > .git/HEAD; false"]\n` });
-  await stage.assigned();
-  expect(stage.pulls()[1].body).toContain("**Verification failed**:");
-  expect(model.starts).toBe(4);
   expect(await readdir(mirror)).toContain("witness");
 });
 

@@ -54,9 +54,12 @@ test("a token has its permissions, its repositories and its hour", async () => {
   const valid = token({ issues: "write" });
   expect(await comment(valid)).toBe(201);
   expect(await comment(token({ issues: "read" }))).toBe(403);
-  const other = await github.addRepository({ owner: "acme", name: "other", roles: {} });
+  const other = await github.addRepository({ owner: "acme", name: "other", roles: {}, isPrivate: true });
   expect(await comment(token({ issues: "write" }, [other.id]))).toBe(404);
-  expect((await fetch(`${github.url}/acme/app.git/info/refs?service=git-upload-pack`)).status).toBe(401);
+  const fetchAnonymously = (name) =>
+    fetch(`${github.url}/acme/${name}.git/info/refs?service=git-upload-pack`);
+  expect((await fetchAnonymously("app")).status).toBe(200);
+  expect((await fetchAnonymously("other")).status).toBe(401);
   github.world.skip(3_600_001);
   expect(await comment(valid)).toBe(401);
 });

@@ -188,7 +188,10 @@ test("a Redis that denies the channel is refused before its store is converted",
 test("what a web process of format 1 writes after the upgrade is converted when it is read", async () => {
   const { url, redis } = await oldRedis();
   await using store = await open(url);
-  const written = OLD.redis.filter(({ key }) => /^familiard:(run|inbox):/.test(key));
+  const written = OLD.redis.filter(
+    ({ key, value }) => /^familiard:(run|inbox):/.test(key) && value.includes('"thread":{'),
+  );
+  expect(written.length).toBeGreaterThan(10);
   const read = ({ key }) => {
     const [, kind, id] = /^familiard:(\w+):(.*)/.exec(key);
     return (kind === "run" ? store.runs : store.inboxes).get(id);
