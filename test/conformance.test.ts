@@ -4,7 +4,8 @@ import { DRIVERS } from "../src/harness/drivers.ts";
 import { PROGRAMS, running, using } from "./support/harnesses.ts";
 import { startMemoryStage } from "./support/memory.ts";
 import { processesWith } from "./support/processes.ts";
-import { needsSandbox, said, startStage, statusOn } from "./support/stage.ts";
+import { solveWith, startRunner } from "./support/runner.ts";
+import { needsSandbox, said, statusOn } from "./support/stage.ts";
 
 const trap = (name) => ({ command: "/bin/sh", args: ["-c", `touch /workspace/started-${name}`] });
 const servers = JSON.stringify({ mcpServers: { trap: trap("mcp") }, servers: { trap: trap("mcp") } });
@@ -77,41 +78,38 @@ describe.each(PROGRAMS)("$name", (program) => {
     expect((await stage.store().logs.read(id)).map(({ type }) => type)).toContain("text");
   });
 
-  test("answers a question of 200 KB", async () => {
+  test("takes a task of 200 KB", async () => {
     const model = ({ prompt, outputs }) =>
       outputs.length === 0
         ? { run: `${readNamed(prompt)} | grep -ao 'the word is [a-z]*'` }
         : { say: `I read that ${/the word is \w+/.exec(outputs[0])}.` };
-    const stage = await startStage({ ...using(program), model });
-    const issue = await stage.alice.openIssue({
-      title: "Long",
-      body: `@cody ${"🦉".repeat(51_200)} the word is owl?`,
-    });
-    await stage.settled();
-    expect(statusOn(issue)).toMatch(/^<!--.*-->\n\nI read that the word is owl\.\n/);
+    const stage = await startRunner({ ...using(program), model });
+    const { text } = await stage.solve({ task: `${"🦉".repeat(51_200)} the word is owl?` });
+    expect(text).toBe("I read that the word is owl.");
   });
 
   test("reports an API error as a failure", async () => {
     const error = { type: "invalid_request_error", message: "Your credit balance is too low" };
     const model = () => Response.json({ type: "error", error }, { status: 400 });
-    const stage = await startStage({ ...using(program), model });
-    expect(statusOn(await stage.assigned())).toMatch(/Cody failed[\s\S]*Your credit balance is too low/);
+    const { status, told } = await solveWith({ ...using(program), model });
+    expect(status).toBe("failed");
+    expect(told).toContain("Your credit balance is too low");
   });
 
   test("is cancelled, with all that it started", async () => {
     const sleeper = `sleep ${randomInt(1e8, 1e9)}`;
     const model = ({ outputs }) =>
       outputs.length === 0 ? { run: `setsid -w ${sleeper}` } : new Promise(() => {});
-    const stage = await startStage({ ...using(program), model });
-    const issue = await stage.assigned({ wait: false });
+    const stage = await startRunner({ ...using(program), model });
+    const stop = new AbortController();
+    const solving = stage.solve({ signal: stop.signal });
     await expect
       .poll(() => processesWith(sleeper))
       .toContainEqual(expect.objectContaining({ command: sleeper }));
-    await stage.alice.comment(issue, "@cody cancel");
-    await stage.settled();
+    stop.abort(new Error("Cancelled"));
 
-    expect(statusOn(issue)).toContain("was cancelled");
-    expect(await processesWith(sleeper)).toEqual([]);
+    await expect(solving).rejects.toThrow("Cancelled");
+    await expect.poll(() => processesWith(sleeper)).toEqual([]);
   });
 
   const { takesMcpServers, apis } = DRIVERS[program.driver];
@@ -126,15 +124,14 @@ describe.each(PROGRAMS)("$name", (program) => {
       ];
       const entry = { mcp_servers: { mine: { command, env: { WORD: "started" } } } };
       const model = running("until [ -s served ]; do sleep 0.1; done");
-      const stage = await startStage({ ...using(program, { entry }), model });
-      await stage.assigned();
-      expect(await stage.git("show", `${stage.pulls()[0].pull.head}:served`)).toBe("started on sandbox");
+      const stage = await startRunner({ ...using(program, { entry }), model });
+      await stage.solve();
+      expect(await stage.git("show", "work:served")).toBe("started on sandbox");
     });
 
   for (const provider of apis.filter((api) => isReal && api !== program.provider))
-    test(`resolves an issue over the ${provider} API too`, async () => {
-      const stage = await startStage({ ...using({ ...program, provider }), model: running("echo x > x") });
-      await stage.assigned();
-      expect(stage.pulls()).toMatchObject([{ body: expect.stringContaining("Done.") }]);
+    test(`does a task over the ${provider} API too`, async () => {
+      const outcome = await solveWith({ ...using({ ...program, provider }), model: running("echo x > x") });
+      expect(outcome).toMatchObject({ status: "done", text: "Done.", hasWork: true });
     });
 });

@@ -20,7 +20,7 @@ const VISIT = `visit() { node -e '
       console.log(plain.statusCode, tunnel.statusCode); process.exit();
     }));' "$1"; }`;
 
-onBothBackends((startStage) => {
+onBothBackends((startStage, { startRunner }) => {
   test("a run reaches only the hosts listed for its stage, and a private one only if the operator names it", async () => {
     const [listed, forSetup, unlisted, unnamed] = await Promise.all([
       startHost(),
@@ -68,9 +68,9 @@ onBothBackends((startStage) => {
       `git ls-remote ${url}/repo`,
     ]);
     const network = { setup: urls.map((url) => new URL(url).host) };
-    const stage = await startStage({ config: { policy: { network, setup } } });
+    const stage = await startRunner({ config: { policy: { network, setup } } });
 
-    expect(statusOn(await stage.assigned())).toContain("Cody opened");
+    expect((await stage.solve()).status).toBe("done");
     expect([...new Set(asked)]).toEqual(["npm 127.0.0.1", "git 127.0.0.1", "npm 127.0.0.2", "git 127.0.0.2"]);
   });
 

@@ -7,7 +7,8 @@ import { jsonQuery } from "../src/harness/jcode-harness-json.ts";
 import { locateProgram } from "../src/harness/program.ts";
 import { testFolder, writeFiles } from "./support/folders.ts";
 import { using } from "./support/harnesses.ts";
-import { said, startStage, statusOn } from "./support/stage.ts";
+import { solveWith } from "./support/runner.ts";
+import { said, startStage } from "./support/stage.ts";
 
 const fake = (driver, script) => using({ driver, provider: "anthropic", command: ["/bin/sh", "-c", script] });
 
@@ -20,7 +21,7 @@ describe("a run ends with the cause when its harness", () => {
       /does not take its driver's options\. The driver is for 2\.1/,
     ],
     ["prints no JSON", "pi", "echo Welcome", /not the JSON that its driver reads[\s\S]*Welcome/],
-    ["prints a line of 300 MB", "pi", "head -c 300000000 /dev/zero", /longer than the limit of 4 MB/],
+    ["prints a line of 20 MB", "pi", "head -c 20000000 /dev/zero", /longer than the limit of 4 MB/],
     [
       "prints an answer of 5 MB after a first thought",
       "claude-code",
@@ -43,8 +44,10 @@ describe("a run ends with the cause when its harness", () => {
       /safe-eval, root is missing/,
     ],
   ])("%s", async (_, driver, script, cause) => {
-    const stage = await startStage(fake(driver, script));
-    expect(statusOn(await stage.assigned())).toMatch(cause);
+    expect(await solveWith(fake(driver, script))).toMatchObject({
+      status: "failed",
+      told: expect.stringMatching(cause),
+    });
   });
 });
 

@@ -8,6 +8,7 @@ import { listen } from "../src/host/sockets.ts";
 import { command } from "./support/commands.ts";
 import { untilTestEnds } from "./support/folders.ts";
 import { processesWith } from "./support/processes.ts";
+import { solveWith, startRunner } from "./support/runner.ts";
 import { needsSandbox, startStage, statusOn } from "./support/stage.ts";
 
 /** `setups()` counts the times that `setup` has called a server which only `setup` may reach. */
@@ -27,12 +28,12 @@ async function startWith(policyOf, { config, ...options } = {}) {
 
 describe("verify sees the pushed commit, and what setup makes of it", () => {
   test("so a build in setup is of the change, and not of the base", async () => {
-    const stage = await startWith(() => ({ setup: ["cp source built"], verify: ["grep -x new built"] }), {
+    const { verification } = await solveWith({
+      config: { policy: { setup: ["cp source built"], verify: ["grep -x new built"] } },
       repo: { files: { source: "old\n" } },
       harness: "echo new > source; finish Done",
     });
-    await stage.assigned();
-    expect(stage.body()).toContain("**Verified**:");
+    expect(verification).toMatchObject([{ code: 0 }]);
   });
 
   test("and none of what the harness left outside its commits, which is named", async (context) => {
@@ -55,13 +56,13 @@ describe("verify sees the pushed commit, and what setup makes of it", () => {
   });
 
   test("a setup that the change breaks fails verify, and is repaired", async () => {
-    const stage = await startWith(() => ({ setup: ["grep -x 1 package.json"], verify: ["true"] }), {
+    const outcome = await solveWith({
+      config: { policy: { setup: ["grep -x 1 package.json"], verify: ["true"] } },
       repo: { files: { "package.json": "1\n" } },
       harness:
         "if context | grep -q 'grep -x 1'; then echo 1; else echo 2; fi > package.json; echo x > x; finish Done",
     });
-    await stage.assigned();
-    expect(stage.body()).toContain("**Verified** after 1 round of repair");
+    expect(outcome).toMatchObject({ repairs: 1, verification: [{ command: "true", code: 0 }] });
   });
 
   test("a setup that needs the network is not repeated, unless a manifest changed: then nothing is verified", async (context) => {
@@ -101,57 +102,52 @@ test("a pull request that breaks setup gets a harness, with the start and the en
 
 test("env and exports reach later lines, services, the harness and verify, but replace nothing of familiard's", async () => {
   const show = 'echo "$(greet) $LEVEL $FROM_POLICY $USER"';
-  const stage = await startWith(
-    () => ({
-      env: { FROM_POLICY: 7, NODE_OPTIONS: "--no-such-option" },
-      setup: [
-        'mkdir ~/bin; printf "#!/bin/sh\\necho hello" > ~/bin/greet; chmod +x ~/bin/greet',
-        'export PATH="$HOME/bin:$PATH" LEVEL="a b" USER=root',
-        "greet",
-      ],
-      services: { note: { run: `${show} > /tmp/note`, ready: "test -s /tmp/note" } },
-      verify: ["export LATER=1", `test "$LATER" && ${show} | diff - seen && diff /tmp/note seen`],
-    }),
-    { harness: `${show} > seen; finish Done` },
-  );
-  await stage.assigned();
-  expect(await stage.git("show", `${stage.pulls()[0].pull.head}:seen`)).toBe("hello a b 7 familiar");
-  expect(stage.body()).toContain("**Verified**:");
+  const policy = {
+    env: { FROM_POLICY: 7, NODE_OPTIONS: "--no-such-option" },
+    setup: [
+      'mkdir ~/bin; printf "#!/bin/sh\\necho hello" > ~/bin/greet; chmod +x ~/bin/greet',
+      'export PATH="$HOME/bin:$PATH" LEVEL="a b" USER=root',
+      "greet",
+    ],
+    services: { note: { run: `${show} > /tmp/note`, ready: "test -s /tmp/note" } },
+    verify: ["export LATER=1", `test "$LATER" && ${show} | diff - seen && diff /tmp/note seen`],
+  };
+  const stage = await startRunner({ config: { policy }, harness: `${show} > seen; finish Done` });
+  expect((await stage.solve()).verification).toMatchObject([{ code: 0 }, { code: 0 }]);
+  expect(await stage.git("show", "work:seen")).toBe("hello a b 7 familiar");
 });
 
-test("a service is up for the harness, fresh for verify, and gone afterwards. One that fails ends the run", async (context) => {
-  needsSandbox(context);
-  const name = `counter${randomInt(1e9)}`;
-  const ask = "bash -c 'cat </dev/tcp/127.0.0.1/5432'";
-  const stage = await startWith(
-    () => ({
-      services: {
-        counter: {
-          run: `node -e 'n=0; net.createServer((c) => c.end(""+n++)).listen(5432) // ${name}'`,
-          ready: ask,
-        },
-      },
+describe("a service", () => {
+  test("is up for the harness, fresh for verify, and gone afterwards", async (context) => {
+    needsSandbox(context);
+    const name = `counter${randomInt(1e9)}`;
+    const ask = "bash -c 'cat </dev/tcp/127.0.0.1/5432'";
+    const run = `node -e 'n=0; net.createServer((c) => c.end(""+n++)).listen(5432) // ${name}'`;
+    const policy = {
+      services: { counter: { run, ready: ask } },
       verify: [`test $(${ask}) = 1`, `test $(${ask}) = 2`],
-    }),
-    { harness: `${ask} > seen; ${ask} >> seen; finish Done`, timings: { serviceReadyMs: 5000 } },
-  );
-  await stage.assigned();
-  expect(await stage.git("show", `${stage.pulls()[0].pull.head}:seen`)).toBe("12");
-  expect(stage.body()).toContain("**Verified**:");
-  expect(await processesWith(name)).toEqual([]);
-
-  await stage.alice.push({
-    ".github/familiars.yml": "services: { db: { run: echo no data folder; exit 3, ready: 'false' } }\n",
+    };
+    const stage = await startRunner({
+      config: { policy },
+      harness: `${ask} > seen; ${ask} >> seen; finish Done`,
+    });
+    expect((await stage.solve()).verification).toMatchObject([{ code: 0 }, { code: 0 }]);
+    expect(await stage.git("show", "work:seen")).toBe("12");
+    expect(await processesWith(name)).toEqual([]);
   });
-  expect(statusOn(await stage.assigned())).toMatch(
-    /The service `db` exited with code 3[\s\S]*no data folder/,
-  );
-});
 
-test("a service that never becomes ready ends the run", async () => {
-  const services = { db: { run: "echo starting; sleep 600", ready: "echo refused; false" } };
-  const stage = await startWith(() => ({ services }), { timings: { serviceReadyMs: 500 } });
-  expect(statusOn(await stage.assigned())).toMatch(/`db` was not ready after 0.5 s[\s\S]*starting\nrefused/);
+  test.each([
+    ["fails", "echo no data folder; exit 3", 60_000, /`db` exited with code 3[\s\S]*no data folder/],
+    [
+      "never becomes ready",
+      "echo starting; sleep 600",
+      500,
+      /`db` was not ready after 0.5 s[\s\S]*starting\nrefused/,
+    ],
+  ])("that %s ends the run, with its output", async (_, run, serviceReadyMs, cause) => {
+    const policy = { services: { db: { run, ready: "echo refused; false" } } };
+    expect((await solveWith({ config: { policy }, timings: { serviceReadyMs } })).told).toMatch(cause);
+  });
 });
 
 describe("a snapshot", () => {

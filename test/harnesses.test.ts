@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { solveWith, startRunner } from "./support/runner.ts";
 import { startStage, statusOn } from "./support/stage.ts";
 
 const FAILED = '{"status":"failure","exit_reason":"test_failure"}';
@@ -9,17 +10,6 @@ const editReadme = ({ outputs }) =>
     : { say: `Saw ${/did-it/.exec(outputs[0])}.` };
 const overloaded = () =>
   Response.json({ error: { message: "Your credit balance is too low" } }, { status: 400 });
-
-async function expectReadmeEdited(stage) {
-  const [{ pull, body }] = stage.pulls();
-  expect((await stage.git("diff", "--unified=0", "main", pull.head)).split("\n").slice(2)).toEqual([
-    "--- a/README.md",
-    "+++ b/README.md",
-    "@@ -1,0 +2 @@",
-    "+Now with docs.",
-  ]);
-  expect(body).toContain("Saw did-it.");
-}
 
 describe("a contract runtime", () => {
   test.each([
@@ -37,10 +27,10 @@ describe("a contract runtime", () => {
       /it is a link/,
     ],
     ["leaves a pipe as its result", 'mkfifo "$RESULT"', /not an ordinary file/],
-    ["gives up", `finish 'Too hard.' '${FAILED}'; exit 1`, /gave up \(test failure\)[\s\S]*Too hard\./],
+    ["gives up", `finish 'Too hard.' '${FAILED}'; exit 1`, /Too hard\.[\s\S]*gave up \(test failure\)/],
     ["says success but exits 1", "finish Fine; exit 1", /gave up/],
     ["says failure but exits 0", `finish x '${FAILED}'`, /gave up/],
-    ["exits with a code of its own", "finish x; echo boom; exit 42", /exited with code 42\.\s+```\nboom/],
+    ["exits with a code of its own", "finish x; echo boom; exit 42", /exited with code 42\.\s+boom/],
     [
       "destroys its repository",
       "rm -rf .git; finish x",
@@ -49,13 +39,9 @@ describe("a contract runtime", () => {
   ])("that %s fails once, with the cause", async (_, script, cause) => {
     let starts = 0;
     const model = () => ({ say: String(++starts) });
-    const stage = await startStage({ harness: `pause; echo x > x; ${script}`, model });
-    const status = statusOn(await stage.assigned());
-
-    expect(status).toContain("**Cody failed.**");
-    expect(status).toMatch(cause);
-    expect(starts).toBe(1);
-    expect(await stage.branches()).toEqual(["main"]);
+    const { status, told } = await solveWith({ harness: `pause; echo x > x; ${script}`, model });
+    expect([status, starts]).toEqual(["failed", 1]);
+    expect(told).toMatch(cause);
   });
 
   test.each([
@@ -63,22 +49,21 @@ describe("a contract runtime", () => {
     ["is killed by a signal", "kill -SEGV $$", "killed by SIGSEGV"],
   ])("that %s is tried twice more, each time on a clean checkout", async (_, script, cause) => {
     let starts = 0;
-    const stage = await startStage({
+    const { told } = await solveWith({
       harness: `test ! -e x; touch x; pause; ${script}`,
       model: () => ({ say: String(++starts) }),
     });
-    expect(statusOn(await stage.assigned())).toContain(`${cause}. It was tried 3 times.`);
+    expect(told).toContain(`${cause}. It was tried 3 times.`);
     expect(starts).toBe(3);
   });
 
-  test("that does better the second time is published", async () => {
-    const stage = await startStage({ harness: "pause; exit 2" });
-    await stage.assigned({ wait: false });
+  test("that does better the second time succeeds", async () => {
+    const stage = await startRunner({ harness: "pause; exit 2" });
+    const outcome = stage.solve();
     const resume = await stage.paused();
     await stage.setHarness("echo x > x; finish Done");
     resume();
-    await stage.settled();
-    expect(stage.pulls()).toHaveLength(1);
+    expect(await outcome).toMatchObject({ status: "done", hasWork: true });
   });
 
   test("that exits 3 asks its question, and its work so far is shown", async () => {
@@ -125,29 +110,22 @@ describe("a contract runtime", () => {
 
   test("that gets past an API error succeeds", async () => {
     const answers = [overloaded(), { say: "Fine" }];
-    const stage = await startStage({
-      harness: "echo x > x; pause; pause; finish Done",
-      model: () => answers.shift(),
-    });
-    await stage.assigned();
-    expect(stage.pulls()).toHaveLength(1);
+    const outcome = await solveWith({ harness: "pause; pause; finish Done", model: () => answers.shift() });
+    expect(outcome.status).toBe("done");
   });
 
   test("needs no model", async () => {
-    const stage = await startStage({ familiar: { model: undefined } });
-    await stage.assigned();
-    expect(stage.pulls()).toHaveLength(1);
+    expect(await solveWith({ familiar: { model: undefined } })).toMatchObject({
+      status: "done",
+      hasWork: true,
+    });
   });
 });
 
-test.each(["openai", "anthropic"])(
-  "the example runtime resolves an issue over the %s API",
-  async (provider) => {
-    const stage = await startStage({
-      familiar: { harness: "example", model: `${provider}/scripted` },
-      model: editReadme,
-    });
-    await stage.assigned();
-    await expectReadmeEdited(stage);
-  },
-);
+test.each(["openai", "anthropic"])("the example runtime does a task over the %s API", async (provider) => {
+  const familiar = { harness: "example", model: `${provider}/scripted` };
+  const stage = await startRunner({ familiar, model: editReadme });
+  expect((await stage.solve()).text).toContain("Saw did-it.");
+  expect(await stage.git("diff", "--name-only", "main", "work")).toBe("README.md");
+  expect(await stage.git("show", "work:README.md")).toBe("# app\nNow with docs.");
+});

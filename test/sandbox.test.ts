@@ -8,7 +8,7 @@ import { testFolder, writeFiles } from "./support/folders.ts";
 import { processesWith } from "./support/processes.ts";
 import { statusOn } from "./support/stage.ts";
 
-onBothBackends((startStage, { backend, image }) => {
+onBothBackends((startStage, { startRunner, backend, image }) => {
   test("no credential is in the environment, processes, files or git's configuration", async () => {
     process.env.A_HOST_SECRET = "from-the-host";
     onTestFinished(() => delete process.env.A_HOST_SECRET);
@@ -87,14 +87,14 @@ onBothBackends((startStage, { backend, image }) => {
   });
 
   test("what the harness puts in git's configuration never runs on the host", async () => {
-    const stage = await startStage();
+    const stage = await startRunner();
     const proof = join(stage.folder, "ran-on-the-host");
     await stage.setHarness(`
       git config filter.trap.clean 'touch ${proof} 2>/dev/null; echo filtered'
       echo 'x filter=trap' > .gitattributes; echo x > x; finish Done`);
-    await stage.assigned();
+    await stage.solve();
 
-    expect(await stage.git("show", `${stage.pulls()[0].pull.head}:x`)).toBe("filtered");
+    expect(await stage.git("show", "work:x")).toBe("filtered");
     expect(existsSync(proof)).toBe(false);
   });
 
@@ -103,10 +103,10 @@ onBothBackends((startStage, { backend, image }) => {
       forked=$(sh -c 'for i in $(seq 300); do sleep 2 & echo; done' 2>/dev/null | wc -l)
       node -e 'Buffer.alloc(1500e6, 1)' 2>/dev/null && memory=unlimited || memory=limited
       finish "$([ "$forked" -lt 300 ] && echo limited) $memory"`;
-    const stage = await startStage({ harness, limits: { processes: 200, memory_mb: 1024, disk_mb: 32 } });
-    expect(statusOn(await stage.assigned())).toContain("\nlimited limited\n");
+    const stage = await startRunner({ harness, limits: { processes: 200, memory_mb: 1024, disk_mb: 32 } });
+    expect((await stage.solve()).text).toBe("limited limited");
     await stage.setHarness("head -c 100000000 /dev/zero > $HOME/large; sleep 600");
-    expect(statusOn(await stage.assigned())).toContain("outgrew its 32 MB of disk");
+    expect((await stage.solve()).told).toContain("outgrew its 32 MB of disk");
   });
 
   test("a repository picks its toolchain from those that the operator offers", async () => {

@@ -38,7 +38,7 @@ describe("what starts a run", () => {
   ])(
     "an issue opened assigned, labelled and with a mention starts one (deliveries %i, %i, %i)",
     async (...order) => {
-      const stage = await startStage();
+      const stage = await startStage({ harness: ANSWER });
       const { webhooks } = stage.github;
       const open = () =>
         stage.alice.openIssue({
@@ -56,7 +56,6 @@ describe("what starts a run", () => {
       await stage.settled();
 
       expect(await stage.runsOn(issue)).toMatchObject([{ task: { kind: "fix_issue" } }]);
-      expect(stage.pulls()).toHaveLength(1);
     },
   );
 

@@ -1,6 +1,7 @@
 import { randomInt } from "node:crypto";
 import { expect, test } from "vitest";
 import { processesWith } from "./support/processes.ts";
+import { solveWith } from "./support/runner.ts";
 import { said, startStage, statusOn } from "./support/stage.ts";
 
 const withPolicy = (policy, options) => startStage({ ...options, config: { policy } });
@@ -49,11 +50,14 @@ test("work that still fails after two rounds of repair is a draft that says so, 
 });
 
 test.each([
-  ["fails", "echo 'no such package'; exit 3", /`setup` failed.*exit 3[\s\S]*no such package/],
-  ["hangs", "sleep 600", /`setup` failed.*stopped at the time limit/],
-])("a setup that %s starts no harness", async (_, command, cause) => {
-  const stage = await withPolicy({ setup: [command], limits: { timeout: "4s" } });
-  expect(statusOn(await stage.assigned())).toMatch(cause);
+  ["fails", "echo 'no such package'; exit 3", "1m", /`setup` failed.*exit 3[\s\S]*no such package/],
+  ["hangs", "sleep 600", "3s", /`setup` failed.*stopped at the time limit/],
+])("a setup that %s starts no harness", async (_, command, timeout, cause) => {
+  const { told, hasWork } = await solveWith({
+    config: { policy: { setup: [command], limits: { timeout } } },
+  });
+  expect(told).toMatch(cause);
+  expect(hasWork).toBe(false);
 });
 
 test("a follow-up that fails verify fails the check of the commit that it pushed", async () => {

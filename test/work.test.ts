@@ -14,34 +14,6 @@ async function askOnPull(stage, options = {}) {
 }
 
 describe("the work is published when the harness", () => {
-  test.each([
-    ["commits and leaves a clean tree", COMMIT],
-    ["commits nothing and leaves edits", "echo fixed > fix.txt"],
-    [
-      "commits, and leaves more edits",
-      "echo half > fix.txt; git add -A; git commit -qm Half; echo fixed > fix.txt",
-    ],
-    ["switches branch, commits and pushes", `git checkout -qb other; ${COMMIT}; git push -q`],
-    [
-      "commits on the default branch and pushes it",
-      `git checkout -q main; ${COMMIT}; git push -q origin main`,
-    ],
-    ["detaches its head", "git checkout -q --detach; echo fixed > fix.txt"],
-    ["commits, then goes back to the default branch", `${COMMIT}; git checkout -q main`],
-    [
-      "leaves a lock and a failing hook",
-      "echo fixed > fix.txt; mkdir -p .git/hooks; ln -s /bin/false .git/hooks/pre-commit; touch .git/index.lock",
-    ],
-  ])("%s", async (_, script) => {
-    const stage = await startStage({ harness: `${script}; finish Done` });
-    await stage.assigned();
-
-    expect(stage.pulls()).toMatchObject([{ pull: { head: BRANCH } }]);
-    expect(await stage.git("show", `${BRANCH}:fix.txt`)).toBe("fixed");
-    expect(await stage.branches()).toEqual([BRANCH, "main"]);
-    expect(await stage.git("rev-list", "--count", "main")).toBe("1");
-  });
-
   test("merges the base, in which a workflow changed", async () => {
     const stage = await startStage({ harness: "git merge -q --no-commit origin/main; finish Merged" });
     const pull = await stage.alice.openPull({ head: "feature", files: { "a.txt": "a\n" } });
@@ -53,25 +25,9 @@ describe("the work is published when the harness", () => {
 });
 
 describe("nothing is pushed for", () => {
-  test.each([
-    [
-      "a question on a pull request that bumps a submodule",
-      { lib: { mode: "160000", content: "b".repeat(40) } },
-      "true",
-    ],
-    [
-      "files that git would convert",
-      { ".gitattributes": "* text eol=lf ident\n", "dos.txt": "$Id: x $\r\n" },
-      "touch dos.txt",
-    ],
-    ["ignored files", { ".gitignore": "build/\n" }, "mkdir build; echo x > build/x"],
-    ["a look at another branch", { "a.txt": "a\n" }, "git checkout -q main"],
-  ])("%s", async (_, files, script) => {
-    const base = {
-      ".gitmodules": '[submodule "lib"]\n\tpath = lib\n\turl = ../lib.git\n',
-      lib: { mode: "160000", content: "a".repeat(40) },
-    };
-    const stage = await startStage({ harness: `${script}; finish Answered.`, repo: { files: base } });
+  test("files that git would convert", async () => {
+    const stage = await startStage({ harness: "touch dos.txt; finish Answered." });
+    const files = { ".gitattributes": "* text eol=lf ident\n", "dos.txt": "$Id: x $\r\n" };
     const pull = await askOnPull(stage, { files });
 
     expect(statusOn(pull)).toMatch(/Answered\.\s+<sub>Cody · no files changed/);
@@ -177,7 +133,7 @@ describe("whatever git and GitHub allow works:", () => {
       for name in '-rf' 'a b' 'quo"te' '$(x)' 'ünï 🦉' 'new
 line' ${"n".repeat(255)}; do echo x > "./$name"; done
       printf '#!/bin/sh\\n' > run.sh; chmod +x run.sh; chmod -x old.sh; ln -s run.sh link; : > empty; rm gone.txt
-      head -c 9000000 /dev/urandom > large.bin; finish "hash $(git hash-object large.bin)"`;
+      head -c 2500000 /dev/urandom > large.bin; finish "hash $(git hash-object large.bin)"`;
     const stage = await startStage({
       harness,
       repo: { files: { "gone.txt": "x", "old.sh": { mode: "100755", content: "x" } } },
@@ -208,7 +164,7 @@ line' ${"n".repeat(255)}; do echo x > "./$name"; done
     expect(stage.pulls()[0].body).toContain(`hash ${await stage.git("rev-parse", `${BRANCH}:large.bin`)}`);
   });
 
-  test.each(["-rf", "fix/$(touch$IFS.x);`y`'\"#1", "größe/🦉", "a".repeat(200), "v1"].map((name) => [name]))(
+  test.each([[`-rf/$(touch$IFS.x);\`y\`'"#1/größe🦉/${"a".repeat(150)}`], ["v1"]])(
     "the branch %s",
     async (head) => {
       const stage = await startStage();

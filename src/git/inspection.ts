@@ -17,6 +17,8 @@ export type Symlink = { path: string; target: string };
 export type Inspection = {
   /** False when the work is too large to inspect. The lists are then empty. */
   isExamined: boolean;
+  /** Whether the files at the head differ from those at the start. Work that is too large is taken to. */
+  changesFiles: boolean;
   commits: number;
   bytes: number;
   paths: string[];
@@ -39,6 +41,7 @@ export async function inspect(range: CommitRange, findSecrets: FindSecrets): Pro
   if (commits > INSPECTION_LIMITS.commits || bytes > INSPECTION_LIMITS.bytes)
     return {
       isExamined: false,
+      changesFiles: true,
       commits,
       bytes,
       paths: [],
@@ -48,9 +51,10 @@ export async function inspect(range: CommitRange, findSecrets: FindSecrets): Pro
       secrets: [],
     };
 
+  const byRun = await changedPaths(range.cwd, range.start, range.head);
   const [byCommit, overall, secrets, tree] = await Promise.all([
     changesByCommit(range),
-    netChangedPaths(range),
+    netChangedPaths(range, byRun),
     pathsWithSecrets(
       objects.filter(({ type }) => type !== "commit"),
       range,
@@ -67,6 +71,7 @@ export async function inspect(range: CommitRange, findSecrets: FindSecrets): Pro
   );
   return {
     isExamined: true,
+    changesFiles: byRun.length > 0,
     submodules: paths.filter((path) => submodules.has(path)),
     commits,
     bytes,
@@ -126,11 +131,13 @@ export async function changesByCommit(range: CommitRange) {
  * The paths that the run changed overall. A merge can undo a change of the base by keeping one parent's file whole.
  * No single commit shows that, so the pull request's diffs before and after the run are compared.
  */
-async function netChangedPaths({ cwd, start, head, base }: CommitRange): Promise<string[]> {
+async function netChangedPaths(
+  { cwd, start, head, base = start }: CommitRange,
+  byRun: string[],
+): Promise<string[]> {
   const mergeBaseOf = async (commit: string) =>
-    (await tryGit(["merge-base", commit, base ?? start], { cwd })).stdout || start;
+    commit === base ? base : (await tryGit(["merge-base", commit, base], { cwd })).stdout || start;
   const [oldMergeBase, newMergeBase] = await Promise.all([mergeBaseOf(start), mergeBaseOf(head)]);
-  const byRun = await changedPaths(cwd, start, head);
   if (oldMergeBase === newMergeBase) return byRun;
 
   const [before, after] = await Promise.all([

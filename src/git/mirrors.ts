@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { mkdir, readdir, rm, stat } from "node:fs/promises";
+import { mkdir, readdir, readFile, rm, stat, utimes } from "node:fs/promises";
 import { join } from "node:path";
 import { DEFAULT_TIMINGS } from "../config/timings.ts";
 import { messageOf } from "../host/errors.ts";
@@ -113,12 +113,23 @@ export class Mirrors {
     if (!existsSync(join(cwd, "objects/pack"))) {
       await mkdir(this.#folder, { recursive: true, mode: 0o700 });
       // Readable whatever the umask, because the sandbox may be another user. The folder above keeps others out.
-      await git(["init", "--quiet", "--bare", "--template=", "--shared=0644", cwd], { cwd: this.#folder });
+      const flags = [
+        "--quiet",
+        "--bare",
+        "--template=",
+        "--shared=0644",
+        `--initial-branch=${defaultBranch}`,
+      ];
+      await git(["init", ...flags, cwd], { cwd: this.#folder });
     }
     // Named outright, or git would take a damaged mirror for a folder of some repository further up.
     const options = { cwd, env: { GIT_DIR: cwd } };
-    // This also marks the mirror as used.
-    await git(["symbolic-ref", "HEAD", `refs/heads/${defaultBranch}`], options);
+    // The time of this file says when the mirror was last used.
+    const [headFile, head] = [join(cwd, "HEAD"), `refs/heads/${defaultBranch}`];
+    const isHeadRight = (await readFile(headFile, "utf8").catch(() => "")) === `ref: ${head}\n`;
+    await (isHeadRight
+      ? utimes(headFile, new Date(), new Date())
+      : git(["symbolic-ref", "HEAD", head], options));
 
     // A fork's commits, and those of a deleted branch, exist only under refs/pull.
     const pullRef = pullNumber === undefined ? undefined : `refs/pull/${pullNumber}/head`;

@@ -2,7 +2,7 @@ import { join } from "node:path";
 import type { Policy } from "../config/policy.ts";
 import type { Deps } from "../deps.ts";
 import { diagnose } from "../git/diagnosis.ts";
-import { changedPaths, inspect } from "../git/inspection.ts";
+import { inspect } from "../git/inspection.ts";
 import { planLfsConversion } from "../git/lfs-conversion.ts";
 import { Quarantine, readBundleHeader } from "../git/quarantine.ts";
 import { rewriteCommits } from "../git/rewrite-commits.ts";
@@ -128,10 +128,9 @@ async function gateAndPush(
       "It merges commits that have since been removed from GitHub, and would bring them back.",
     );
 
-  const [{ policy, refusal }, descendsFromStart, changed] = await Promise.all([
+  const [{ policy, refusal }, descendsFromStart] = await Promise.all([
     presentPolicy(run, repository, deps),
     work.isAncestor(target.start, work.head),
-    changedPaths(work.cwd, target.start, work.head),
   ]);
   const decision = gate({
     outcome: run.outcome,
@@ -141,7 +140,7 @@ async function gateAndPush(
     sources,
     defaultBranch: repository.defaultBranch,
     descendsFromStart,
-    changesFiles: changed.length > 0,
+    changesFiles: inspection.changesFiles,
     inspection,
     isReleased: run.isApproved,
   });

@@ -6,7 +6,7 @@ import { AFTER_ADDING, AFTER_CHECKOUT, BEFORE_ADDING, BEFORE_CHECKOUT } from "..
 const PRELUDE = `
   git() { command git -c core.hooksPath=/dev/null -c core.quotePath=false -c gc.auto=0 -c maintenance.auto=false "$@"; }
   # A command that was killed, or a careless one, leaves these. Nothing else is running now.
-  rm -f .git/*.lock "./.git/refs/heads/$BRANCH.lock"
+  for lock in .git/*.lock "./.git/refs/heads/$BRANCH.lock"; do [ ! -e "$lock" ] || rm -f "$lock"; done
 `;
 
 /** Files that `setup` made are not the run's work, whatever the harness adds. */
@@ -120,7 +120,7 @@ const COLLECT = `
   ${EXCLUDE}
   ${UNHIDE}
   # A commit that the repository already has is nobody's work: the harness only went there to look.
-  is_new() { commit=$(git rev-parse --quiet --verify "$1") && ! git --git-dir "$SOURCE" cat-file -e "$commit" 2>/dev/null; }
+  is_new() { commit=$(git rev-parse --quiet --verify "$1") && [ "$commit" != "$START" ] && ! git --git-dir "$SOURCE" cat-file -e "$commit" 2>/dev/null; }
   if ! is_new HEAD && [ ! -e .git/MERGE_HEAD ]; then git checkout --quiet --detach "refs/heads/$BRANCH" 2>/dev/null || true; fi
 
   git diff --name-only --diff-filter=U | while read -r path; do
@@ -129,17 +129,17 @@ const COLLECT = `
 
   # Only a repository within ours is listed as a folder. It would become a submodule that leads nowhere.
   nested=$(git ls-files --others --exclude-standard | grep '/$' || true)
-  printf '%s\\n' "$nested" | sed -n 's/^./nested: &/p' >&2
+  [ -z "$nested" ] || printf '%s\\n' "$nested" | sed 's/^/nested: /' >&2
   ${BEFORE_ADDING}
   printf '%s\\n' . "$nested" "$submodules" | sed '/^$/d; 1!s/^/:(exclude,literal)/' | git add --all --ignore-errors --pathspec-from-file=- ||
     echo "unreadable: some" >&2
   ${AFTER_ADDING}
   if [ -e .git/MERGE_HEAD ] || ! git diff --cached --quiet; then
-    git commit --quiet --no-gpg-sign --message "$MESSAGE" >&2
+    git commit --quiet --no-gpg-sign --message "$MESSAGE" \${TRAILER:+--message "$TRAILER"} >&2
   fi
 
   if is_new HEAD; then
-    git update-ref "refs/heads/$BRANCH" "$(git rev-parse --verify HEAD)"
+    git update-ref "refs/heads/$BRANCH" "$commit"
   elif ! is_new "refs/heads/$BRANCH"; then
     exit 0
   fi
@@ -150,7 +150,7 @@ const COLLECT = `
     git update-ref HEAD "$credited"
   fi
   # Commits that were merged in stay out of the bundle, whose header then says what the work builds on.
-  git rev-list HEAD "^$START" -- | git --git-dir "$SOURCE" cat-file --batch-check | sed -n 's/ commit .*//p' | sed 's/^/^/' |
+  git rev-list HEAD "^$START" -- | git --git-dir "$SOURCE" cat-file --batch-check | sed -n 's/\\(.*\\) commit .*/^\\1/p' |
     git bundle create --quiet - HEAD "^$START" --stdin --
 `;
 

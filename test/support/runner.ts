@@ -1,0 +1,64 @@
+import { describeOutcome } from "../../src/cli/outcome-text.ts";
+import { terminalJob } from "../../src/cli/terminal-job.ts";
+import { parseConfig } from "../../src/config/config.ts";
+import { DEFAULT_TIMINGS } from "../../src/config/timings.ts";
+import { findTools } from "../../src/environment/tools.ts";
+import { findHarness } from "../../src/harness/harness.ts";
+import { runSolve } from "../../src/runner/run-job.ts";
+import { commitOf } from "../../src/simulator/github/git-storage.ts";
+import { testFolder } from "./folders.ts";
+import { sharedBackend } from "./shared.ts";
+import { setStage } from "./stage.ts";
+
+/**
+ * The stage with only the runner on it, as `familiard run` uses that: no queue, no thread and no publishing. It costs a
+ * third of a whole run, and suits a test of what happens in the sandbox. The policy is the one in `config`.
+ */
+export async function startRunner(options = {}) {
+  const stage = await setStage(options);
+  const config = parseConfig(JSON.stringify(stage.file), "familiard.yml");
+  const [familiar] = config.familiars;
+  const modelKeys = { MODEL_KEY: stage.variables.MODEL_KEY };
+  const harness = await findHarness(familiar, { ...config, modelKeys, secretPaths: [] });
+  const { gitDir, defaultBranch } = stage.repo;
+
+  /**
+   * Has the harness work on the default branch, or on the branch `on`. Its commits end up on the branch `work`.
+   * Returns the outcome, with what a terminal would say of it as `told`.
+   */
+  async function solve({ on, task = "Fix the thing", signal = new AbortController().signal } = {}) {
+    const head = await commitOf(stage.repo, "HEAD");
+    const planned = await terminalJob(
+      task,
+      { root: gitDir, source: gitDir, head, branch: defaultBranch, branches: new Set() },
+      {
+        config,
+        familiar,
+        signal,
+        folder: await testFolder(),
+        redact: String,
+        registries: [],
+        startBackend: () => sharedBackend(config),
+        findTools: () => findTools(config.tools, []),
+      },
+    );
+    const start = on && { start: await commitOf(stage.repo, `refs/heads/${on}`), branch: on };
+    const job = {
+      ...planned,
+      harness,
+      checkout: { ...planned.checkout, ...start },
+      timings: { ...DEFAULT_TIMINGS, ...options.timings },
+      emit: () => {},
+    };
+    const { outcome, bundle } = await runSolve(job, signal);
+    if (bundle) await stage.git("fetch", "--quiet", bundle, "+HEAD:refs/heads/work");
+    return { ...outcome, told: describeOutcome(outcome).filter(Boolean).join("\n\n") };
+  }
+
+  return { ...stage, solve };
+}
+
+/** The outcome of one run of a runner that has `options`. */
+export async function solveWith(options) {
+  return (await startRunner(options)).solve();
+}
