@@ -271,6 +271,6 @@ test("auto finds the commands, says what it chose, and names the fix when it can
   expect(stage.body()).toContain("✅ `npm test`");
 
   await stage.alice.push({ "package.json": manifest({ test: "true", install: "exit 4" }) });
-  await stage.assigned();
+  expect(statusOn(await stage.assigned()).match(/fails on the default branch/g)).toHaveLength(1);
   expect(stage.body()).toMatch(/Not verified\.\*\* .*`setup`/);
 });

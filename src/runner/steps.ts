@@ -143,7 +143,9 @@ function awaitingVerify(outcome: Outcome, { plan }: Prepared): Outcome {
   const { verification: _, verifyCaveat: __, leftOut: ___, ...rest } = outcome;
   const isDue = plan.verify.length > 0 && isVerifiable(outcome);
   const verifySkipped = isVerifiable(outcome) ? plan.verifySkipped : undefined;
-  return { ...rest, verifySkipped, unverified: isDue ? AWAITS_VERIFY : undefined };
+  // Without work, the reason is a note. With it, it is said once, as the result of `verify`.
+  const notes = rest.notes?.filter((note) => note !== verifySkipped);
+  return { ...rest, notes, verifySkipped, unverified: isDue ? AWAITS_VERIFY : undefined };
 }
 
 function isVerifiable(outcome: Outcome): boolean {
