@@ -68,6 +68,10 @@ describe("familiard.yml", () => {
       `${SMALLEST}policy:\n  limits: { timeout: 30 }\n`,
       ":6: policy.limits.timeout: expected a number and s, m or h",
     ],
+    [
+      `${SMALLEST}policy:\n  env:\n    LEVEL: 1\n    HTTPS_PROXY: x\n`,
+      ":8: policy.env.HTTPS_PROXY: familiard sets this variable itself",
+    ],
     [`${SMALLEST}sandbox:\n  backend: docker\n`, ":6: sandbox.backend: "],
     [
       `${SMALLEST}  - { id: CODY, harness: codex }\n`,

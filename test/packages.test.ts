@@ -132,7 +132,7 @@ onBothBackends((startStage) => {
 
   test("a token in an environment's variables is redacted and never published, and doctor warns of it", async () => {
     const stage = await startStage({
-      harness: 'echo "$NPM_TOKEN" | tee copied | finish -',
+      harness: 'echo "$NPM_TOKEN" > copied; finish - < copied',
       config: { environments: { corp: { env: { NPM_TOKEN: TOKEN } } }, policy: { environment: "corp" } },
     });
     const status = statusOn(await stage.assigned());

@@ -24,8 +24,10 @@ async function homeWith(files, bins) {
 }
 
 const PYENV = {
-  ".pyenv/shims/python3": script('exec "~/.pyenv/libexec/pyenv" exec "$program" "$@"'),
-  ".pyenv/libexec/pyenv": script("echo ~/.pyenv/3.12.1/bin/python3"),
+  ".pyenv/shims/python3": script(
+    'export PYENV_ROOT="~/.pyenv"\nexec "~/.pyenv/libexec/pyenv" exec "$program" "$@"',
+  ),
+  ".pyenv/libexec/pyenv": script("echo $PYENV_ROOT/3.12.1/bin/python3"),
   ...empty(".pyenv/3.12.1", "bin/python3 bin/python lib/python3.12/os.py pip.conf"),
 };
 

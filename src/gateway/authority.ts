@@ -42,7 +42,7 @@ export async function createAuthority(): Promise<Authority> {
       publicKey: serverKeys.publicKey,
       signingKey: keys.privateKey,
       extensions: [
-        new x509.SubjectAlternativeNameExtension([{ type: isIP(name) ? "ip" : "dns", value: name }]),
+        new x509.SubjectAlternativeNameExtension(alternativeNames(name)),
         new x509.KeyUsagesExtension(x509.KeyUsageFlags.digitalSignature, true),
         new x509.ExtendedKeyUsageExtension([x509.ExtendedKeyUsage.serverAuth]),
         await x509.AuthorityKeyIdentifierExtension.create(keys.publicKey),
@@ -61,4 +61,10 @@ export async function createAuthority(): Promise<Authority> {
       return context;
     },
   };
+}
+
+/** Through a proxy, npm checks the certificate of a numeric address against the name `localhost`. */
+function alternativeNames(name: string): x509.JsonGeneralNames {
+  const dns = (value: string) => ({ type: "dns" as const, value });
+  return isIP(name) ? [{ type: "ip", value: name }, dns("localhost")] : [dns(name)];
 }

@@ -58,10 +58,14 @@ async function resolveShim(path: string): Promise<string> {
   const linked = /^(mise|volta)(-shim)?$/.exec(basename(real)) && real.replace(/-shim$/, "");
   const manager = linked || /^exec "?([^"\n]*\b(?:asdf|(?:nod|py|rb|go|j)env))"? exec /m.exec(script)?.[1];
   if (!manager || basename(manager) === basename(path)) return path;
+  // Without the folder that its shim names, pyenv looks in the home folder, which may not be where it is.
+  const [, variable, root] = /^export (\w+_ROOT)="(.*)"$/m.exec(script) ?? [];
+  const ask = (...args: string[]) =>
+    execa(manager, [...args, basename(path)], { env: variable ? { [variable]: root } : {} });
   // pyenv and its kin have shims for inactive versions too, such as `python3.12`. `whence` lists those, oldest first.
-  const { stdout } = await execa(manager, ["which", basename(path)]).catch((error) => {
+  const { stdout } = await ask("which").catch((error) => {
     if (!manager.endsWith("env")) throw error;
-    return execa(manager, ["whence", "--path", basename(path)]);
+    return ask("whence", "--path");
   });
   return stdout.trim().split("\n").at(-1) ?? path;
 }

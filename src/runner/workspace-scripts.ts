@@ -56,9 +56,16 @@ const CHECK_OUT = `
   ${GO_TO_START}
 `;
 
+/**
+ * Every file of a copy is new to git's index. A checkout would write them all again, and build tools would take them
+ * for changed. A spare copy has this done ahead of time.
+ */
+const REFRESH_INDEX = "git update-index -q --refresh || true; : >.git/refreshed\n";
+
 /** Makes a snapshot's copy what `CHECK_OUT` would have made, and keeps the files of `setup`. */
 const MOVE = `
   ${CLONE_ORIGIN}
+  [ -e .git/refreshed ] || { ${REFRESH_INDEX} }
   git config remote.origin.url "$ORIGIN"
   default=$(git --git-dir "$SOURCE" symbolic-ref HEAD)
   git update-ref --no-deref HEAD HEAD
@@ -66,9 +73,6 @@ const MOVE = `
   git fetch --quiet --prune --no-write-fetch-head "$SOURCE" '+refs/heads/*:refs/remotes/origin/*' '+refs/tags/*:refs/tags/*' "+$default:$default"
   ${GO_TO_START}
 `;
-
-/** Every file of a copy is new to git's index, which would otherwise read them all during a run's start. */
-const REFRESH_INDEX = "git update-index -q --refresh || true\n";
 
 /** Prints the files that have changed since the harness started, but that no commit can hold. */
 const LEFT_OUT = `

@@ -3,6 +3,7 @@
 import { mkdir } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { stripVTControlCharacters } from "node:util";
 import { COMMON_TOOLS, findTools } from "../environment/tools.ts";
 import { scratchFolder } from "../host/folders.ts";
 import type { Backend } from "../sandbox/backend.ts";
@@ -43,11 +44,19 @@ async function runTool(name: string, backend: Backend, secretPaths: string[]): P
     deadline: Date.now() + TIMEOUT_MS,
   });
   const ending = output.trim().slice(-300);
-  if (code === 0) return output.split("\n").find((line) => /\d\.\d/.test(line)) ?? "runs in the sandbox";
+  if (code === 0) return versionLine(name, output) ?? "runs in the sandbox";
   // Not every program knows `--version`.
   if (typeof code === "number" && !NOT_STARTED.includes(code) && !COMMON_TOOLS.includes(name))
     return `starts in the sandbox, but ${argument} exits with ${code}: ${ending}`;
   throw new Error(
     `It does not run in the sandbox: ${ending}\nMake its files readable by all users, or give it an entry under environments, with the mounts that it needs.`,
   );
+}
+
+/** Gradle prints Java's version before its own, and Maven prints colours even to a pipe. */
+function versionLine(name: string, output: string): string | undefined {
+  const lines = stripVTControlCharacters(output)
+    .split("\n")
+    .filter((line) => /\d\.\d/.test(line));
+  return lines.find((line) => line.toLowerCase().startsWith(name)) ?? lines[0];
 }

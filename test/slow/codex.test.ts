@@ -21,7 +21,7 @@ test("with a real harness, an issue goes through a failed verify, a review and a
   const scenes = [
     ["Checks fail on this pull request", "grep -o 'add a licence' ../session/context.md > LICENCE"],
     ["A reviewer wrote", "grep -o 'Add [a-z]*' ../session/task.md > notes"],
-    ["these checks fail on it", "echo right > answer"],
+    ["these checks fail on", "echo right > answer"],
     ["Resolve issue", "echo wrong > answer"],
   ];
   const model = ({ prompt, outputs }) =>

@@ -8,6 +8,7 @@ import { listen } from "../../src/host/sockets.ts";
 import { selfSigned } from "../support/certificates.ts";
 import { testFolder, untilTestEnds, writeFiles } from "../support/folders.ts";
 import { serve } from "../support/processes.ts";
+import { registryPolicy } from "../support/registries.ts";
 import { LOGIN, needsSandbox, said, setStage } from "../support/stage.ts";
 
 const TOKEN = "corp-token-0123456789";
@@ -15,11 +16,13 @@ const TOKEN = "corp-token-0123456789";
 /** An npm registry with TLS, which needs the token, and has versions 1 and 2 of `@acme/answer`. */
 async function startRegistry() {
   const folder = await testFolder();
-  const certificate = await selfSigned(folder, "IP:127.0.0.2");
+  // Through a proxy, npm checks a numeric address against `localhost`.
+  const certificate = await selfSigned(folder, "IP:127.0.0.2,DNS:localhost");
   const files = new Map();
-  const methods = new Set();
+  const [methods, clients] = [new Set(), new Set()];
   const server = createServer(certificate, ({ method, url, headers }, response) => {
     methods.add(method);
+    clients.add(headers["user-agent"].split("/")[0]);
     const file = files.get(decodeURIComponent(url));
     if (headers.authorization !== `Bearer ${TOKEN}`) response.writeHead(401).end();
     else response.writeHead(file ? 200 : 404).end(file);
@@ -44,7 +47,7 @@ async function startRegistry() {
     "/npm/@acme/answer",
     JSON.stringify({ name: "@acme/answer", "dist-tags": { latest: "2.0.0" }, versions }),
   );
-  return { url, methods, certificate: certificate.path };
+  return { url, methods, clients, certificate: certificate.path };
 }
 
 test("with npm and a private registry, a harness upgrades a dependency, is verified, and cannot publish", async (context) => {
@@ -60,7 +63,7 @@ test("with npm and a private registry, a harness upgrades a dependency, is verif
     repo: {
       files: {
         ".gitignore": "node_modules\n",
-        ".npmrc": `registry=${url}\n`,
+        ".npmrc": `registry=${url}\nfetch-retries=0\n`,
         "package.json": JSON.stringify({
           name: "app",
           version: "1.0.0",
@@ -82,4 +85,21 @@ test("with npm and a private registry, a harness upgrades a dependency, is verif
   const lockFile = await stage.git("show", `${stage.pulls()[0].pull.head}:package-lock.json`);
   expect(lockFile).toContain(`"resolved": "${url}answer-2.0.0.tgz"`);
   expect([...methods]).toEqual(["GET"]);
+});
+
+test("npm and uv trust the server's private CA, for a host to which the gateway only tunnels", async (context) => {
+  needsSandbox(context);
+  const { url, clients, certificate } = await startRegistry();
+  const { env, network } = await registryPolicy();
+  const setup = [
+    "python3 -m pip install uv",
+    `npm view --fetch-retries 0 --registry ${url} answer || true`,
+    `uv venv && uv pip install --default-index ${url} answer || true`,
+  ];
+  const policy = { env, setup, network: { setup: [...network.setup, new URL(url).host] } };
+  const stage = await setStage({ harness: "finish Done", config: { policy } });
+  await serve(stage, { env: { NODE_EXTRA_CA_CERTS: certificate } });
+  const issue = await stage.alice.openIssue({ title: "Look", assignees: [LOGIN] });
+  await expect.poll(() => said(issue).join()).toMatch(/Cody (finished|failed)/);
+  expect([...clients]).toEqual(["npm", "uv"]);
 });

@@ -7,6 +7,7 @@ import { installedTools } from "../../src/environment/tools.ts";
 import { ROOT } from "../support/processes.ts";
 import * as projects from "../support/projects.ts";
 import { registryPolicy } from "../support/registries.ts";
+import { startRunner } from "../support/runner.ts";
 import { needsSandbox, startStage, statusOn } from "../support/stage.ts";
 
 const TIMEOUT_MS = 10 * 60_000;
@@ -18,12 +19,16 @@ const recipe = (heading) =>
 
 const installed = await installedTools([]);
 
-async function expectVerified(context, { files, fix }, { tools = [], file, config, harness = "" }) {
+async function expectVerified(
+  context,
+  { files, fix },
+  { tools = [], file, config, before = "", harness = "" },
+) {
   needsSandbox(context);
   const missing = tools.filter((name) => !installed.includes(name));
   context.skip(missing.length > 0, `no ${missing.join(", ")}`);
   const stage = await startStage({
-    harness: `${fix}\n${harness}\nfinish Fixed.`,
+    harness: `${before}\n${fix}\n${harness}\nfinish Fixed.`,
     repo: { files: { ...files, ...(file && { ".github/familiars.yml": file }) } },
     config: { tools, policy: { setup: "auto", verify: "auto", ...(await registryPolicy()) }, ...config },
   });
@@ -40,6 +45,12 @@ const UV_LOCK = `version = 1\nrequires-python = ">=3.9"\n\n[[package]]\nname = "
 const pnpm = (manifest) => node(manifest, { "pnpm-lock.yaml": PNPM_LOCK });
 const uv = python({ "pyproject.toml": PYPROJECT, "uv.lock": UV_LOCK });
 
+/** These fail unless the snapshot's build cache serves its copy. */
+const NOTHING_TO_COMPILE = {
+  go: `test "$(go test -x -run '^$' ./... 2>&1 | grep -c /compile)" = 0`,
+  cargo: `test "$(cargo test --no-run 2>&1 | grep -c Compiling)" = 0`,
+};
+
 test.for([
   ["npm", node({ dependencies: { ms: "2.1.3" } }), {}],
   ["pnpm, from npm install -g", pnpm({}), {}],
@@ -47,8 +58,16 @@ test.for([
   ["pip", python({ "requirements.txt": "" }), { tools: ["python3"] }],
   ["uv, on the system's Python", uv, {}],
   ["poetry", python({ "pyproject.toml": "[tool.poetry]\npackage-mode = false\n" }), { tools: ["python3"] }],
-  ["Go", projects.go, { tools: ["go"], harness: "go install . && app" }],
-  ["Cargo", projects.rust, { tools: ["cargo"], harness: "cargo install --debug --offline --path . && app" }],
+  ["Go", projects.go, { tools: ["go"], before: NOTHING_TO_COMPILE.go, harness: "go install . && app" }],
+  [
+    "Cargo",
+    projects.rust,
+    {
+      tools: ["cargo"],
+      before: NOTHING_TO_COMPILE.cargo,
+      harness: "cargo install --debug --offline --path . && app",
+    },
+  ],
   ["Maven", projects.maven, { tools: ["mvn"], harness: "test ! -e /etc/maven/settings.xml" }],
   ["Gradle", projects.gradle, { tools: ["gradle"] }],
 ])("auto: %s", { timeout: TIMEOUT_MS }, ([, project, options], context) =>
@@ -72,4 +91,19 @@ test("pip installs through pyenv's read-only shims", { timeout: TIMEOUT_MS }, as
   const environments = { python: { mounts: [root], path: [`${root}/shims`], env: { PYENV_ROOT: root } } };
   const file = "environment: python\nsetup: [pip install pytest]\nverify: [python -m pytest]\n";
   await expectVerified(context, python({}), { file, config: { environments } });
+});
+
+test("a new major version that is not in the lock file fails verify, and the harness can repair that", async (context) => {
+  needsSandbox(context);
+  const { env, network } = await registryPolicy();
+  const manifest = { name: "app", version: "1.0.0", dependencies: { ms: "1.0.0" } };
+  const lock = { lockfileVersion: 3, packages: { "": manifest, "node_modules/ms": { version: "1.0.0" } } };
+  const verify = [`node -e 'assert.equal(require("ms/package.json").version, "2.1.3")'`];
+  const stage = await startRunner({
+    repo: { files: node(manifest, { "package-lock.json": JSON.stringify(lock) }).files },
+    harness: `if context | grep -q 'npm ci'; then npm install; else npm pkg set dependencies.ms=2.1.3; fi; finish Done`,
+    config: { policy: { env, setup: ["npm ci"], verify, network: { ...network, packages: true } } },
+  });
+  expect(await stage.solve()).toMatchObject({ repairs: 1, verification: [{ command: verify[0], code: 0 }] });
+  expect(await stage.git("diff", "--name-only", "main", "work")).toBe("package-lock.json\npackage.json");
 });

@@ -6,6 +6,8 @@ import { execa } from "execa";
 export async function selfSigned(folder, names) {
   const [key, path] = ["key.pem", "cert.pem"].map((name) => join(folder, name));
   const subject = ["-subj", "/CN=test", "-addext", `subjectAltName=${names}`];
+  // rustls refuses a server's certificate that says it is an authority's, as openssl's does by default.
+  subject.push("-addext", "basicConstraints=critical,CA:FALSE");
   await execa("openssl", [
     "req",
     "-x509",
