@@ -79,7 +79,7 @@ async function showPlan(plan: PlannedJob, local: LocalContext, options: Options)
     brief,
     assignment,
     inside: dirs.inside,
-    files: await sessionFiles(plan),
+    files: sessionFiles(plan),
     skills,
     hosts: policy["network.run"],
     packageHosts: plan.registries.map(({ url }) => url.href),

@@ -11,6 +11,7 @@ import { localSources } from "../environment/git/local-sources.ts";
 import { gatherSupplies } from "../environment/git/supplies.ts";
 import { freshBranch } from "../git/branch-names.ts";
 import type { LocalRepository } from "../git/local-repository.ts";
+import { readInstructions } from "../harness/instructions.ts";
 import { messageOf } from "../host/errors.ts";
 import { globalLayer, hostsNamedByOperator } from "../policy/layers.ts";
 import { type Layer, mergeLayers } from "../policy/merge.ts";
@@ -59,6 +60,7 @@ export async function terminalJob(
   const title = cut(assignment.text.trim().split("\n")[0] ?? "", TITLE_LENGTH) || "Work on the task";
   const layers = [globalLayer(config), ...(await workingTreeLayer(repository))];
   const commits = { source: repository.source, start: repository.head, trusted: repository.head };
+  const { policy } = mergeLayers(layers, config.locked);
   const sources = localSources(repository.root);
   return {
     dirs,
@@ -72,7 +74,8 @@ export async function terminalJob(
       author: { name: familiar.displayName, email: `${familiar.id}@familiard.invalid` },
       commitMessage: title,
     },
-    policy: mergeLayers(layers, config.locked).policy,
+    policy,
+    instructions: await readInstructions(commits, policy.instructions),
     operatorHosts: hostsNamedByOperator(layers),
     registries: local.registries,
     notes: [],

@@ -6,7 +6,7 @@
 //
 // A sandbox wrote the tree, so the host only ever counts, copies and removes it, with programs that follow no link.
 
-import { mkdir, readdir, readFile, rename, stat, utimes, writeFile } from "node:fs/promises";
+import { mkdir, readdir, readFile, rename, rmdir, stat, utimes, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
 import { removeTree } from "../host/folders.ts";
@@ -92,7 +92,7 @@ export class Snapshot {
         continue;
       }
       for (const name of FOLDERS) await rename(join(claimed, name), target[name]);
-      return void removeTree(claimed);
+      return rmdir(claimed);
     }
     await this.#copyTree(join(target.workspace, ".."));
   }

@@ -41,9 +41,14 @@ export async function execute(run: ActiveRun, { cleanup, signal }: Options, deps
     (pending) => pending,
   );
 
-  const mirror = await syncMirror(repository, pullNumberOf(run), { github, mirrors, signal });
-  const handles = { client: github.client(repository), repository, mirror };
-  const current = await findTarget(familiar.id, thread, handles);
+  const client = github.client(repository);
+  const fetching = syncMirror(repository, pullNumberOf(run), { github, mirrors, signal }).then((mirror) => ({
+    client,
+    repository,
+    mirror,
+  }));
+  const current = await findTarget(familiar.id, thread, client, fetching);
+  const handles = await fetching;
   // Saved work stays on the commit that it was made on. If the branch has moved since, the push will notice.
   const target = run.state !== "rebasing" && run.checkpoint ? run.inputs.target : current;
   if (target.kind !== "new_pull_request")

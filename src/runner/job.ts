@@ -48,6 +48,8 @@ export type SolveJob = Job & {
   assignment: Assignment;
   /** The files of `/session` that the steps do not write themselves, by name. */
   files: Record<string, string>;
+  /** The policy's and the default branch's standing instructions. */
+  instructions: string;
   skillsFolder: string;
   /** The work of the run whose question this one answers. */
   earlier?: LocalWork;

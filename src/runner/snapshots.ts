@@ -116,7 +116,7 @@ export function keepWarm(job: Job, plan: EnvironmentPlan): void {
       const wanted = plan.verify.length > 0 ? 2 : 1;
       await snapshot?.addSpares(
         cache.sparesFor(snapshot, wanted),
-        (copy) => refreshIndex(own, copy, signal),
+        (copy) => warmUp(own, copy, signal),
         signal,
       );
     } finally {
@@ -133,10 +133,10 @@ async function isStale(job: Job, plan: EnvironmentPlan, snapshot: Snapshot): Pro
 }
 
 /** Git can run programs that a checkout names, so even this happens in a sandbox. */
-async function refreshIndex(job: Job, copy: WorkFolders, signal: AbortSignal): Promise<void> {
+async function warmUp(job: Job, copy: WorkFolders, signal: AbortSignal): Promise<void> {
   await using opened = await openSeparate(job, signal);
   const inSandbox = opened.sandbox.host.workspace;
   await rename(copy.workspace, inSandbox);
-  await opened.workspace.refreshIndex();
+  await opened.workspace.warmUp();
   await rename(inSandbox, copy.workspace);
 }

@@ -1,12 +1,13 @@
 import type { Deps } from "../deps.ts";
 import { lookUpRepository } from "../github/repositories.ts";
+import { readInstructions } from "../harness/instructions.ts";
 import { watchMemory } from "../memory/revocation.ts";
 import { offerPatch } from "../publish/candidate.ts";
 import type { MemoryClaims, Outcome } from "../run/outcome.ts";
 import { candidateOf, type RunIn } from "../run/run.ts";
 import type { Redact } from "../text/redactor.ts";
 import { createSaver, type Ending, WorkTooLarge } from "./checkpoints.ts";
-import { buildJob, downloadBundle, type RunContext } from "./context.ts";
+import { buildJob, commitsOf, downloadBundle, type RunContext } from "./context.ts";
 import { chooseInputs } from "./inputs.ts";
 import type { Draft, LocalWork, SolveJob } from "./job.ts";
 import { runSolve } from "./run-job.ts";
@@ -17,7 +18,10 @@ type SolvingRun = RunIn<"queued" | "running">;
 export async function solveRun(run: SolvingRun, context: RunContext, deps: Deps): Promise<Ending> {
   const { config, store, github, policies, redact } = deps;
   const { policy } = context.effective;
-  const { inputs, assignment, files, memory, review } = await chooseInputs(run, context, deps);
+  const [{ inputs, assignment, files, memory, review }, instructions] = await Promise.all([
+    chooseInputs(run, context, deps),
+    readInstructions(commitsOf(context.handles, context.target), policy.instructions),
+  ]);
   await store.runs.applyAs(run, { type: "prepared", inputs });
 
   const saved = await savedDraftOf(run, context, deps);
@@ -42,6 +46,7 @@ export async function solveRun(run: SolvingRun, context: RunContext, deps: Deps)
     brief: inputs.brief,
     assignment,
     files,
+    instructions,
     saved,
     skillsFolder: config.skills,
     earlier: saved ? undefined : await earlierWorkOf(run, context, deps),

@@ -1,5 +1,6 @@
 import type { RestEndpointMethodTypes } from "@octokit/rest";
 import { freshBranch, parseBranch } from "../git/branch-names.ts";
+import type { RepoClient } from "../github/app.ts";
 import { ownOpenPullRequest } from "../github/pull-requests.ts";
 import type { RepoHandles } from "../github/repositories.ts";
 import { Cancelled, PermanentError } from "../run/errors.ts";
@@ -8,9 +9,16 @@ import type { Thread } from "../run/thread.ts";
 
 type PullRequestData = RestEndpointMethodTypes["pulls"]["get"]["response"]["data"];
 
-/** Where a run starts and where its work goes. Throws `Cancelled` if its thread has been closed since it was requested. */
-export async function findTarget(familiar: string, thread: Thread, handles: RepoHandles): Promise<Target> {
-  const { octokit, where } = handles.client;
+/**
+ * Where a run starts and where its work goes. Throws `Cancelled` if its thread has been closed since it was requested.
+ * An issue is looked up while the mirror is still being fetched.
+ */
+export async function findTarget(
+  familiar: string,
+  thread: Thread,
+  { octokit, where }: RepoClient,
+  fetching: Promise<RepoHandles>,
+): Promise<Target> {
   // The delivery that says so may be late, or lost.
   const checkOpen = (state: string) => {
     if (thread.isOpen && state !== "open")
@@ -18,11 +26,16 @@ export async function findTarget(familiar: string, thread: Thread, handles: Repo
   };
 
   if (thread.kind === "pull_request") {
+    // After the fetch, so that a branch which is gone from the mirror is known to have been merged.
+    const handles = await fetching;
     const { data: pull } = await octokit.pulls.get({ ...where, pull_number: thread.number });
     checkOpen(pull.state);
     return pullRequestTarget(pull, handles);
   }
-  const { data: issue } = await octokit.issues.get({ ...where, issue_number: thread.number });
+  const [handles, { data: issue }] = await Promise.all([
+    fetching,
+    octokit.issues.get({ ...where, issue_number: thread.number }),
+  ]);
   checkOpen(issue.state);
   return issueTarget(familiar, thread, handles);
 }

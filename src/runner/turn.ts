@@ -5,7 +5,6 @@ import { LimitReached } from "../gateway/budget.ts";
 import { crashResult, type HarnessResult, type Launch, type QueryHarness } from "../harness/driver.ts";
 import { DRIVERS } from "../harness/drivers.ts";
 import type { Harness } from "../harness/harness.ts";
-import { readInstructions } from "../harness/instructions.ts";
 import { Printout } from "../harness/printout.ts";
 import { writePrompt } from "../harness/prompt.ts";
 import { type HarnessReport, readOut, readReport } from "../harness/report.ts";
@@ -32,7 +31,8 @@ export async function takeTurn(attempt: Prepared<SolveJob>, repair?: string): Pr
   const ask = harnessQuery(sandbox, harness, { deadline, signal });
   if (repair) await sandbox.resetHarnessFolders();
   const setup = attempt.setupFailure && setupReport(attempt.setupFailure);
-  const [session] = await Promise.all([sessionFiles(job, { setup, repair }), workspace.hideHarnessFiles()]);
+  const session = sessionFiles(job, { setup, repair });
+  await workspace.hideHarnessFiles();
   await workspace.markStart();
   const skills = await findSkills(brief.familiar.skills, skillSourcesOf(job, ask));
   await writeSession(sandbox, session, skills);
@@ -125,17 +125,15 @@ async function runHarness(
 }
 
 /** The files of `/session`, besides skills. */
-export async function sessionFiles(
+export function sessionFiles(
   {
     brief,
     assignment,
     files,
-    checkout,
-    policy,
-  }: Pick<SolveJob, "brief" | "assignment" | "files" | "checkout" | "policy">,
+    instructions,
+  }: Pick<SolveJob, "brief" | "assignment" | "files" | "instructions">,
   { setup, repair }: { setup?: string; repair?: string } = {},
-): Promise<Record<string, string>> {
-  const instructions = await readInstructions(checkout, policy.instructions);
+): Record<string, string> {
   return {
     ...files,
     "brief.json": `${JSON.stringify(brief, null, 2)}\n`,

@@ -10,7 +10,7 @@ const PRELUDE = `
 `;
 
 /** Files that `setup` made are not the run's work, whatever the harness adds. */
-const EXCLUDE = 'mkdir -p .git/info && cat "$TOOLS/exclude" >.git/info/exclude';
+const EXCLUDE = '[ -d .git/info ] || mkdir -p .git/info; cat "$TOOLS/exclude" >.git/info/exclude';
 
 /** A sparse checkout takes files out of sight, and git still knows that they are not deleted. */
 const HIDE = `
@@ -39,7 +39,7 @@ const GO_TO_START = `
   ${EXCLUDE}
   ${BEFORE_CHECKOUT}
   [ -z "\${BUNDLE:-}" ] || git fetch --quiet "$BUNDLE" HEAD
-  git -c checkout.workers=0 checkout --quiet --force --detach "$START"
+  [ "$previous" = "$START" ] || git -c checkout.workers=0 checkout --quiet --force --detach "$START"
   git update-ref "refs/heads/$BRANCH" "$START"
   git symbolic-ref HEAD "refs/heads/$BRANCH"
   ${AFTER_CHECKOUT}
@@ -57,19 +57,24 @@ const CHECK_OUT = `
 `;
 
 /**
- * Every file of a copy is new to git's index. A checkout would write them all again, and build tools would take them
- * for changed. A spare copy has this done ahead of time.
+ * What every copy of a snapshot needs, whatever run takes it. A spare copy has it done ahead of time. Each file is new
+ * to git's index, so a checkout would write them all again, and build tools would take them for changed.
  */
-const REFRESH_INDEX = "git update-index -q --refresh || true; : >.git/refreshed\n";
+const WARM_UP = `
+  git update-index -q --refresh || true
+  git update-ref --no-deref HEAD HEAD
+  git for-each-ref --format='delete %(refname)' refs/heads | git update-ref --stdin
+  echo yes >.git/is-warm
+`;
 
 /** Makes a snapshot's copy what `CHECK_OUT` would have made, and keeps the files of `setup`. */
 const MOVE = `
   ${CLONE_ORIGIN}
-  [ -e .git/refreshed ] || { ${REFRESH_INDEX} }
+  [ -s .git/is-warm ] || { ${WARM_UP} }
+  # This checkout may itself be copied, for verify.
+  : >.git/is-warm
   git config remote.origin.url "$ORIGIN"
-  default=$(git --git-dir "$SOURCE" symbolic-ref HEAD)
-  git update-ref --no-deref HEAD HEAD
-  git for-each-ref --format='delete %(refname)' refs/heads | git update-ref --stdin
+  read -r _ default <"$SOURCE/HEAD"
   git fetch --quiet --prune --no-write-fetch-head "$SOURCE" '+refs/heads/*:refs/remotes/origin/*' '+refs/tags/*:refs/tags/*' "+$default:$default"
   ${GO_TO_START}
 `;
@@ -175,7 +180,7 @@ export function scriptOf(...names: (keyof typeof SCRIPTS)[]): string {
 const SCRIPTS = {
   CHECK_OUT,
   MOVE,
-  REFRESH_INDEX,
+  WARM_UP,
   LEFT_OUT,
   AFTER_SETUP,
   EXCLUDE: `${EXCLUDE}\n`,

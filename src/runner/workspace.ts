@@ -28,6 +28,9 @@ export type Checkout = {
   commitMessage: string;
 };
 
+/** Whether the start has any of the harness's configuration, and the instruction files that the default branch lacks. */
+type HarnessFiles = { isTracked: boolean; instructions: string[] };
+
 const PATHS_NAMED = 10;
 const MAX_SETUP_PATHS = 100_000;
 const MAX_BUNDLE_MB = 256;
@@ -46,6 +49,7 @@ export class Workspace {
   /** Whether anything has run that could have put a harness's configuration there. */
   #isTouched = false;
   #hasStarted = false;
+  #harnessFiles?: Promise<HarnessFiles>;
 
   constructor(
     sandbox: Sandbox,
@@ -79,9 +83,9 @@ export class Workspace {
       made.some((path) => this.#driver.hidden.some((name) => overlaps(path, name)));
   }
 
-  async refreshIndex(): Promise<void> {
+  async warmUp(): Promise<void> {
     await provideSupplies(this.#sandbox, this.#checkout);
-    await this.#run(scriptOf("REFRESH_INDEX"), {});
+    await this.#must("A copy of the snapshot could not be prepared", scriptOf("WARM_UP"));
   }
 
   /** Keeps what `setup` did out of the run's work. Returns the paths that it made, and notes for the thread. */
@@ -144,13 +148,9 @@ export class Workspace {
 
   /** Hides what a harness would load by itself: its own configuration, and instructions that the default branch lacks. */
   async hideHarnessFiles(): Promise<void> {
-    const { source, start } = this.#checkout;
     const { hidden, scratch = [] } = this.#driver;
-    const [tracked, instructions] = await Promise.all([
-      git(["ls-tree", start, "--", ...hidden], { cwd: source }),
-      untrustedInstructions(this.#checkout, hidden),
-    ]);
-    const isNeeded = this.#isTouched || tracked !== "" || instructions.length + scratch.length > 0;
+    const { isTracked, instructions } = await this.#findHarnessFiles();
+    const isNeeded = this.#isTouched || isTracked || instructions.length + scratch.length > 0;
     const patterns = isNeeded ? [...hidden, ...instructions].map(patternOf) : [];
     await this.#sandbox.write("tools", "concealed", patterns.join("\n"));
     await this.#sandbox.write(
@@ -203,7 +203,22 @@ export class Workspace {
       BUNDLE: await this.#sandbox.copyIn(bundle, "work.bundle"),
       START: (await readBundleHeader(bundle)).head,
     };
-    return this.#run(scriptOf(script), { env: env || {} });
+    const [exit] = await Promise.all([
+      this.#run(scriptOf(script), { env: env || {} }),
+      // Meanwhile, so that the harness need not wait for it.
+      this.#driver.hidden.length > 0 && this.#findHarnessFiles().catch(() => {}),
+    ]);
+    return exit;
+  }
+
+  #findHarnessFiles(): Promise<HarnessFiles> {
+    const { source, start } = this.#checkout;
+    const { hidden } = this.#driver;
+    this.#harnessFiles ??= Promise.all([
+      git(["ls-tree", start, "--", ...hidden], { cwd: source }),
+      untrustedInstructions(this.#checkout, hidden),
+    ]).then(([tracked, instructions]) => ({ isTracked: tracked !== "", instructions }));
+    return this.#harnessFiles;
   }
 
   async #exclude(paths: string[]): Promise<void> {

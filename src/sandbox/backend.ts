@@ -126,10 +126,10 @@ export async function exposeOnSocket(server: Server, host: Folders) {
 const WITHOUT_CERTIFICATES =
   'export RELAYED_CA_CERTS="$NODE_EXTRA_CA_CERTS"; unset NODE_EXTRA_CA_CERTS; exec "$0" "$@"';
 
-/** Wraps the command in `relay.mjs` if it may reach the gateway. */
+/** Wraps the command in `relay.cjs` if it may reach the gateway. */
 export function withRelay({ command, env, gateway }: CommandSpec): string[] {
   const { tools } = SANDBOX_PATHS;
-  const relay = [`${tools}/bin/node`, `${tools}/relay.mjs`, `${tools}/${GATEWAY_SOCKET}`, `${GATEWAY_PORT}`];
+  const relay = [`${tools}/bin/node`, `${tools}/relay.cjs`, `${tools}/${GATEWAY_SOCKET}`, `${GATEWAY_PORT}`];
   const launcher = env.NODE_EXTRA_CA_CERTS ? ["/bin/sh", "-c", WITHOUT_CERTIFICATES] : [];
   return gateway ? [...launcher, ...relay, gateway.loopbackHosts.join(" "), ...command] : command;
 }

@@ -45,7 +45,7 @@ export function nodeTools(
   { npm, corepack }: Pick<NodeInstall, "npm" | "corepack">,
 ): Backend["tools"] {
   return {
-    "relay.mjs": readFileSync(new URL("./relay.mjs", import.meta.url), "utf8"),
+    "relay.cjs": readFileSync(new URL("./relay.cjs", import.meta.url), "utf8"),
     "supervisor.mjs": readFileSync(new URL("./supervisor.mjs", import.meta.url), "utf8"),
     "bin/node": launcher(node),
     ...(npm && {
