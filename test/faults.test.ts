@@ -59,7 +59,7 @@ describe("each effect happens once when GitHub answers 502", () => {
 });
 
 test("a delivery that arrives twice, across a restart, is one run", async () => {
-  const stage = await startStage();
+  const stage = await startStage({ harness: "finish Done" });
   const issue = await stage.alice.openIssue({ title: "Bug" });
   const [, delivery] = await stage.github.webhooks.hold(() => stage.alice.assign(issue, LOGIN));
   await Promise.all([stage.github.webhooks.send(delivery), stage.github.webhooks.send(delivery)]);
@@ -86,14 +86,6 @@ test("failed reads and rate limits delay a run, and do not lose it", async () =>
   await stage.assigned();
   expect(faults.map(({ left }) => left)).toEqual([0, 0, 0, 0]);
   expect(stage.pulls()).toHaveLength(1);
-});
-
-test("a refused pull request names the branch that has the work", async () => {
-  const stage = await startStage();
-  stage.fail(/POST .*pulls$/, { status: 403, message: "Resource not accessible by integration" });
-  expect(statusOn(await stage.assigned())).toMatch(
-    /on the branch `cody\/issue-1-fix-the-thing`[\s\S]*Resource not accessible/,
-  );
 });
 
 test("a run of 61 minutes is published with fresh tokens, each for one repository and one purpose", async () => {
@@ -189,7 +181,7 @@ describe("while Redis is", () => {
 });
 
 test("an answer of GitHub's that breaks off is asked for again", async () => {
-  const stage = await startStage();
+  const stage = await startStage({ harness: "finish Done" });
   let isCut = false;
   stage.github.interceptors.push(async ({ path }, proceed) => {
     if (isCut || !path.endsWith("/permission")) return proceed();
@@ -198,8 +190,8 @@ test("an answer of GitHub's that breaks off is asked for again", async () => {
     const pull = (stream) => (pieces.length > 0 ? stream.enqueue(Buffer.from(pieces.pop())) : stream.error());
     return new Response(new ReadableStream({ pull }), { headers: { "content-type": "application/json" } });
   });
-  await stage.assigned();
-  expect([isCut, stage.pulls().length]).toEqual([true, 1]);
+  expect(statusOn(await stage.assigned())).toContain("finished");
+  expect(isCut).toBe(true);
 });
 
 test("finished work outlasts a key's rotation and a suspension", async () => {

@@ -132,11 +132,10 @@ describe("a review", () => {
     ]);
   });
 
-  test("is one run, however its deliveries arrive", async () => {
-    const stage = await startStage({ harness: EDIT });
-    await stage.assigned();
-    const [pull] = stage.pulls();
-    const comments = ["one", "two", "three"].map((body) => ({ body: `Change ${body}` }));
+  test("is one run, even if some of its deliveries come after that has ended", async () => {
+    const stage = await startStage({ harness: "finish Done" });
+    const pull = await stage.openPull();
+    const comments = ["one", "two", "three"].map((body) => ({ body: `@cody change ${body}` }));
     const [ids, ...deliveries] = await stage.github.webhooks.hold(() =>
       stage.alice.review(pull, { comments }),
     );
@@ -147,7 +146,7 @@ describe("a review", () => {
 
     const [run, ...others] = await stage.runsOn(pull);
     expect(others).toEqual([]);
-    expect(run.brief.task.comment_body).toMatch(/Change one[\s\S]*Change two[\s\S]*Change three/);
+    expect(run.brief.task.comment_body).toMatch(/change one[\s\S]*change two[\s\S]*change three/);
     expect(pull.pull.comments.slice(3).map(({ inReplyTo }) => inReplyTo)).toEqual(ids);
   });
 

@@ -116,8 +116,10 @@ test("no form of a secret reaches GitHub or the dashboard, whatever file holds i
   const utf16 = (text) => `printf '%s' ${text} | sed 's/./&\\x00/g'`;
   for (const [script, words] of [
     [`printf '\\0%s' ${TOKEN} > leak`, "a secret, in `leak`"],
-    [`${utf16(TOKEN)} > leak`, "a secret, in `leak`"],
-    [`{ seq 3000; ${utf16(stage.variables.MODEL_KEY)}; } > leak`, "a secret, in `leak`"],
+    [
+      `${utf16(TOKEN)} > leak; { seq 3000; ${utf16(stage.variables.MODEL_KEY)}; } > leak2`,
+      "in `leak`, `leak2`",
+    ],
     [`printf '\\0%s' ${TOKEN} > leak; report '{"question":"May I?"}'`, "has a question"],
   ]) {
     await stage.setHarness(`${script}; finish Done`);

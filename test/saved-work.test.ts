@@ -316,7 +316,9 @@ test("when publishing fails for good, a release tries again, and does not pass f
 
   stage.fail(/POST .*pulls$/, { status: 403, message: "Not now" });
   await stage.ask(issue, "@cody release");
-  expect(said(issue)[0]).toContain("GitHub refused the pull request");
+  expect(said(issue)[0]).toMatch(
+    /on the branch `cody\/issue-1-fix-the-thing`, but GitHub refused[\s\S]*Not now/,
+  );
   await stage.ask(issue, "@cody release");
   expect(stage.pulls()).toHaveLength(1);
 });

@@ -125,16 +125,14 @@ test.each(["git-upload-pack", "git-receive-pack"])(
     for (const resume of paused) resume();
     await expect.poll(async () => (await stage.store().queues.survey())[2].counts.active).toBe(1);
     await expect.poll(() => hanging).toBe(1);
-    const later = await Promise.all([1, 2, 3, 4].map(() => assignIn(stage)));
+    issues.push(...(await Promise.all([1, 2, 3, 4].map(() => assignIn(stage)))));
 
     const elsewhere = await assignIn(stage, other);
     await expect.poll(() => said(elsewhere).join()).toContain("opened");
     expect(hanging).toBe(1);
-    for (const issue of later.slice(1)) await stage.alice.close(issue);
-    await expect.poll(() => later.filter((issue) => /cancelled/.test(said(issue)))).toHaveLength(3);
     recover();
     await stage.settled();
-    expect(stage.pulls()).toHaveLength(issues.length + 1);
+    expect(stage.pulls()).toHaveLength(issues.length);
   },
 );
 

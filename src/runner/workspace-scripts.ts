@@ -144,7 +144,7 @@ const COLLECT = `
     echo "unreadable: some" >&2
   ${AFTER_ADDING}
   if [ -e .git/MERGE_HEAD ] || ! git diff --cached --quiet; then
-    git commit --quiet --no-gpg-sign --message "$MESSAGE" \${TRAILER:+--message "$TRAILER"} >&2
+    git commit --quiet --no-gpg-sign --message "$MESSAGE" >&2
   fi
 
   if is_new HEAD; then

@@ -76,7 +76,7 @@ export async function bubblewrap({ limits }: SandboxSettings, node: NodeInstall)
       const argv = setpriv ? asNobody({ bwrap, setpriv }, binds, bwrapCommand) : bwrapCommand(binds);
       // bubblewrap gets an empty environment, because its own is readable in the sandbox's /proc even with
       // --clearenv.
-      return { argv, env: {}, cwd: "/" };
+      return { argv, env: {}, cwd: "/", diesWithParent: true };
     },
   };
 }

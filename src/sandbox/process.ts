@@ -17,8 +17,15 @@ export type Exit = { code: number; signal?: string; timedOut: boolean; output: s
 
 const MAX_OUTPUT_LENGTH = 32 * 1024;
 
-/** `cleanUp` is a command to run after a kill, such as `podman rm`. */
-export type Command = { argv: string[]; env: Record<string, string>; cwd: string; cleanUp?: string[] };
+export type Command = {
+  argv: string[];
+  env: Record<string, string>;
+  cwd: string;
+  /** A command to run after a kill, such as `podman rm`. */
+  cleanUp?: string[];
+  /** Set if the program ends by itself when familiard does, with all that it started. */
+  diesWithParent?: boolean;
+};
 
 /**
  * A shell script that kills the command's process group if familiard dies, even by SIGKILL. It waits on its standard
@@ -36,9 +43,14 @@ const DRAIN_MS = 2000;
  * throws the abort reason.
  */
 export async function runProcess(
-  { argv: [program = "", ...args], env, cwd, cleanUp = [] }: Command,
+  command: Command,
   { deadline, signal, stdin, stdout }: ProcessOptions,
 ): Promise<Exit> {
+  const {
+    argv: [program = "", ...args],
+    env,
+    cwd,
+  } = command;
   // `detached` starts a new session, with no controlling terminal into which the command could inject input.
   const child = spawn(program, args, {
     env,
@@ -48,12 +60,7 @@ export async function runProcess(
   });
   await once(child, "spawn");
   const [exited, closed] = [once(child, "exit"), once(child, "close")];
-  const watchdog = spawn("/bin/sh", ["-c", WATCHDOG_SCRIPT, String(child.pid), ...cleanUp], {
-    env,
-    detached: true,
-    stdio: ["pipe", "ignore", "ignore"],
-  });
-  const watchdogExited = once(watchdog, "exit").catch(() => {});
+  const watchdog = command.diesWithParent ? undefined : startWatchdog(child.pid, command);
 
   let output = "";
   const appendOutput = (text: string) => {
@@ -90,8 +97,7 @@ export async function runProcess(
   clearTimeout(timer);
   signal?.removeEventListener("abort", killGroup);
   killGroup();
-  watchdog.stdin.on("error", () => {}).end(child.signalCode && cleanUp.length > 0 ? "" : "\n");
-  await watchdogExited;
+  await watchdog?.end({ wasKilled: child.signalCode !== null });
 
   const drain = setTimeout(() => child.stdio.map((stream) => stream?.destroy()), DRAIN_MS);
   await closed;
@@ -103,4 +109,19 @@ export async function runProcess(
   const code = child.exitCode ?? 128 + constants.signals[child.signalCode ?? "SIGKILL"];
   const fatalSignal = Object.entries(constants.signals).find(([, number]) => number === code - 128);
   return { code, signal: fatalSignal?.[0], timedOut, output };
+}
+
+function startWatchdog(group: number | undefined, { env, cleanUp = [] }: Command) {
+  const watchdog = spawn("/bin/sh", ["-c", WATCHDOG_SCRIPT, String(group), ...cleanUp], {
+    env,
+    detached: true,
+    stdio: ["pipe", "ignore", "ignore"],
+  });
+  const exited = once(watchdog, "exit").catch(() => {});
+  return {
+    async end({ wasKilled }: { wasKilled: boolean }): Promise<void> {
+      watchdog.stdin.on("error", () => {}).end(wasKilled && cleanUp.length > 0 ? "" : "\n");
+      await exited;
+    },
+  };
 }

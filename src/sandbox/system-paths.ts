@@ -1,5 +1,5 @@
 import { lstatSync, readdirSync, readlinkSync } from "node:fs";
-import { isWithin } from "../host/folders.ts";
+import { dirname, resolve } from "node:path";
 
 const PROGRAM_FOLDERS = ["bin", "sbin", "lib", "lib32", "lib64", "libx32"];
 
@@ -26,8 +26,10 @@ export function systemPaths(): { mounts: string[]; links: { path: string; target
 /** Drops each path that lies inside one of `mounted`, or inside another of `paths`. */
 export function withoutCovered(paths: string[], mounted: string[]): string[] {
   const unique = [...new Set(paths)];
-  return unique.filter(
-    (path) =>
-      ![...mounted, ...unique.filter((other) => other !== path)].some((folder) => isWithin(path, folder)),
-  );
+  // Every start of a sandbox comes here, so this looks each path's folders up, and does not compare all pairs.
+  const folders = new Set([...mounted, ...unique].map((path) => resolve(path)));
+  const isMounted = new Set(mounted.map((path) => resolve(path)));
+  const hasCoveredParent = (path: string): boolean =>
+    path !== dirname(path) && (folders.has(dirname(path)) || hasCoveredParent(dirname(path)));
+  return unique.filter((path) => !isMounted.has(resolve(path)) && !hasCoveredParent(resolve(path)));
 }

@@ -1,5 +1,6 @@
 import { chmod, cp, mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { expect, inject, onTestFailed, onTestFinished } from "vitest";
 import { startService } from "../../src/app.ts";
 import { parseConfig } from "../../src/config/config.ts";
@@ -171,8 +172,15 @@ export async function startStage(options = {}) {
   onTestFinished(stop);
   await start();
 
-  /** Waits until familiard has nothing left to do. Each look runs three scripts in Redis, so it looks less often than other polls. */
-  const settled = () => expect.poll(() => service.store.queues.pending(), { interval: 100 }).toBe(0);
+  /** Waits until familiard has nothing left to do. With `expect.poll`, each look would also build an error. */
+  async function settled() {
+    const deadline = Date.now() + 60_000;
+    // A look fails while a test keeps Redis from answering.
+    while ((await service.store.queues.pending().catch(() => 1)) > 0) {
+      if (Date.now() > deadline) throw new Error("familiard still has work after a minute.");
+      await sleep(80);
+    }
+  }
 
   return {
     ...stage,

@@ -8,7 +8,7 @@ const MAX_INLINE_BYTES = 1024 * 1024;
 
 export function contentRoutes(simulation: Simulation): Hono {
   // File listings, cached by commit. Most requests are for a policy file that does not exist, and need not start git.
-  const listings = new Map<string, string>();
+  const listings = new Map<string, Promise<string>>();
 
   const routes = new Hono();
   routes.on("GET", ["/repos/:owner/:repo/contents", "/repos/:owner/:repo/contents/"], async (c) => {
@@ -23,8 +23,8 @@ export function contentRoutes(simulation: Simulation): Hono {
     const path = c.req.param("path");
     const commit = (await commitOf(repo, c.req.query("ref") ?? "HEAD")) ?? refuse(404, "Not Found");
     if (!listings.has(commit))
-      listings.set(commit, await git(["ls-tree", "-r", "-t", "-z", commit], { cwd: repo.gitDir }));
-    const entries = listings.get(commit)?.split("\0");
+      listings.set(commit, git(["ls-tree", "-r", "-t", "-z", commit], { cwd: repo.gitDir }));
+    const entries = (await listings.get(commit))?.split("\0");
     const entry = orNotFound(entries?.find((each) => each.slice(each.indexOf("\t") + 1) === path));
     const [, type, id = ""] = entry.split(/\s/);
     if (type === "tree") return c.json([]);

@@ -112,6 +112,6 @@ async function callOf(request: Request): Promise<Call> {
     ...call,
     kind: "api",
     path: pathname.slice(API_PATH.length),
-    body: parseJson(await request.clone().text()),
+    body: request.body ? parseJson(await request.clone().text()) : undefined,
   };
 }
