@@ -72,6 +72,9 @@ describe("familiard.yml", () => {
       `${SMALLEST}policy:\n  env:\n    LEVEL: 1\n    HTTPS_PROXY: x\n`,
       ":8: policy.env.HTTPS_PROXY: familiard sets this variable itself",
     ],
+    [`${SMALLEST}policy:\n  env: { SSL_CERT_FILE: x }\n`, ":6: policy.env.SSL_CERT_FILE: familiard sets"],
+    [`${SMALLEST}policy:\n  setup: [auto]\n`, ":6: policy.setup.0: write auto without the brackets"],
+    [`${SMALLEST}policy:\n  services: { db: { run: x } }\n`, ":6: policy.services.db.ready: "],
     [`${SMALLEST}sandbox:\n  backend: docker\n`, ":6: sandbox.backend: "],
     [
       `${SMALLEST}  - { id: CODY, harness: codex }\n`,
@@ -96,6 +99,11 @@ describe("familiard.yml", () => {
     ["# nothing yet\n", ":1: familiars: is required"],
   ])("names the mistake in %j with its line", (text, message) => {
     expect(() => parse(text)).toThrow(`/etc/f/familiard.yml${message}`);
+  });
+
+  test("keeps a variable's number as it was typed", () => {
+    const { env } = parse(`${SMALLEST}policy:\n  env: { PYTHON: 3.10, MODE: 0644, N: 7 }\n`).policy;
+    expect(env).toEqual({ PYTHON: "3.10", MODE: "0644", N: "7" });
   });
 
   test.each([

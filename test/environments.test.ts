@@ -1,5 +1,5 @@
 import { randomInt } from "node:crypto";
-import { readdir, rm, writeFile } from "node:fs/promises";
+import { mkdir, readdir, rm, writeFile } from "node:fs/promises";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { execa } from "execa";
@@ -11,13 +11,16 @@ import { processesWith } from "./support/processes.ts";
 import { solveWith, startRunner } from "./support/runner.ts";
 import { needsSandbox, startStage, statusOn } from "./support/stage.ts";
 
+/** A command that succeeds if the proxy lets it fetch `url`. */
+const requestFor = (url) =>
+  `bash -c 'exec 3<>/dev/tcp/127.0.0.1/\${HTTP_PROXY##*:}; printf "GET ${url}/ HTTP/1.0\\r\\n\\r\\n" >&3; grep -q " 200 " <&3'`;
+
 /** `setups()` counts the times that `setup` has called a server which only `setup` may reach. */
 async function startWith(policyOf, { config, ...options } = {}) {
   let calls = 0;
   const server = untilTestEnds(await listen(createServer((_, response) => response.end(String(++calls)))));
   const { host, port } = new URL(server.url);
-  const download = `bash -c 'exec 3<>/dev/tcp/127.0.0.1/\${HTTP_PROXY##*:}; printf "GET ${server.url}/ HTTP/1.0\\r\\n\\r\\n" >&3; grep -q " 200 " <&3'`;
-  const policy = { network: { setup: [host] }, ...policyOf(download) };
+  const policy = { network: { setup: [host] }, ...policyOf(requestFor(server.url)) };
   const stage = await startStage({ ...options, config: { ...config, policy } });
   const snapshots = async () => {
     const folder = join(stage.folder, "data/snapshots", String(stage.repo.id));
@@ -65,6 +68,48 @@ describe("verify sees the pushed commit, and what setup makes of it", () => {
     expect(outcome).toMatchObject({ repairs: 1, verification: [{ command: "true", code: 0 }] });
   });
 
+  test.each([
+    [
+      "a harmless request of setup is refused",
+      (download) => ({ setup: [`${download} || true; grep old source`] }),
+    ],
+    [
+      "every path is an input",
+      () => ({ setup: ["cp sour?e built"], setup_inputs: ["."], verify: ["grep old built"] }),
+    ],
+    [
+      "an earlier setup installed what is now missing",
+      () => ({
+        setup: [
+          "mkdir -p ~/.local/lib ~/.cache/pypoetry/virtualenvs; touch ~/.{local/lib,cache/pypoetry/virtualenvs}/$(cat source)",
+        ],
+        verify: ["find ~ -name old | grep ."],
+      }),
+    ],
+  ])("a change that breaks the build fails, also when %s", async (_, policyOf) => {
+    const policy = {
+      verify: ["true"],
+      network: { setup: [] },
+      ...policyOf(requestFor("http://127.0.0.1:1")),
+    };
+    // It gives up in the round of repair, so the first result stands.
+    const harness = `if grep -q new source; then exit 1; fi; echo new > source; finish Done`;
+    const outcome = await solveWith({ config: { policy }, repo: { files: { source: "old\n" } }, harness });
+    expect(outcome.verification).toMatchObject([{ code: 1 }]);
+    expect(outcome.verifyCaveat).toBeUndefined();
+  });
+
+  test("and so also setup's edits of tracked files, and its download caches", async () => {
+    const setup = [
+      "echo set >> README.md; mkdir -p ~/.cargo/registry ~/.cargo/other; echo x >> ~/.cargo/registry/n",
+    ];
+    const verify = ["grep set README.md", "test $(wc -l < ~/.cargo/registry/n) = 2"];
+    const { verification } = await solveWith({
+      config: { policy: { setup, setup_inputs: ["none"], verify } },
+    });
+    expect(verification).toMatchObject([{ code: 0 }, { code: 0 }]);
+  });
+
   test("a setup that needs the network is not repeated, unless a manifest changed: then nothing is verified", async (context) => {
     needsSandbox(context);
     const stage = await startWith((download) => ({
@@ -103,14 +148,17 @@ test("a pull request that breaks setup gets a harness, with the start and the en
 test("env and exports reach later lines, services, the harness and verify, but replace nothing of familiard's", async () => {
   const show = 'echo "$(greet) $LEVEL $FROM_POLICY $USER"';
   const policy = {
-    env: { FROM_POLICY: 7, NODE_OPTIONS: "--no-such-option" },
+    env: { FROM_POLICY: 7, NODE_OPTIONS: "--no-such-option", JAVA_TOOL_OPTIONS: "-Xmx1g" },
     setup: [
       'mkdir ~/bin; printf "#!/bin/sh\\necho hello" > ~/bin/greet; chmod +x ~/bin/greet',
       'export PATH="$HOME/bin:$PATH" LEVEL="a b" USER=root',
       "greet",
     ],
     services: { note: { run: `${show} > /tmp/note`, ready: "test -s /tmp/note" } },
-    verify: ["export LATER=1", `test "$LATER" && ${show} | diff - seen && diff /tmp/note seen`],
+    verify: [
+      "export LATER=1; printenv JAVA_TOOL_OPTIONS | grep 'Xmx1g.*proxyPort'",
+      `test "$LATER" && ${show} | diff - seen && diff /tmp/note seen`,
+    ],
   };
   const stage = await startRunner({ config: { policy }, harness: `${show} > seen; finish Done` });
   expect((await stage.solve()).verification).toMatchObject([{ code: 0 }, { code: 0 }]);
@@ -189,13 +237,15 @@ describe("a snapshot", () => {
   test("does not lead the host along the links that setup left", async (context) => {
     needsSandbox(context);
     const stage = await startWith(() => ({}), {
-      harness: "cat stolen ~/stolen/familiard.yml 2>&1 | finish -",
+      harness: "cat stolen ~/stolen/familiard.yml 2>&1 | tee seen | finish -",
     });
+    await mkdir(join(stage.folder, "pkg"));
     const file = join(stage.folder, "familiard.yml");
     await stage.alice.push({
-      ".github/familiars.yml": `setup: ["ln -s ${file} stolen; ln -s ${stage.folder} ~/stolen; mkfifo pipe"]\n`,
+      ".github/familiars.yml": `setup: ["ln -s ${file} stolen; ln -s ${stage.folder} ~/stolen; ln -sfn ${stage.folder} ~/go; mkfifo pipe"]\nverify: ["test ! -e ~/go/pkg"]\n`,
     });
-    expect(statusOn(await stage.assigned())).toMatch(/No such file[\s\S]*No such file/);
+    await stage.assigned();
+    expect(stage.body()).toMatch(/No such file[\s\S]*No such file[\s\S]*\*\*Verified/);
     await command(["cache", "clear"], { cwd: stage.folder, env: stage.variables });
     expect(await readdir(stage.folder)).toContain("familiard.yml");
   });
@@ -223,6 +273,7 @@ describe("a snapshot", () => {
     expect(stage.log.join()).toContain("Threw away a damaged snapshot");
 
     expect(await cache("list")).toMatch(/acme\/app +[\da-f]{7} +1 MB/);
+    expect(await cache("clear", "")).toBe("");
     expect([await cache("clear", "acme/other"), await cache("clear", "ACME/app")]).toEqual([
       "Removed 0 snapshots.",
       "Removed 1 snapshot.",

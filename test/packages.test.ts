@@ -19,7 +19,11 @@ async function startHost() {
     );
     const [path, location] = url.split("?to=");
     seen.push([method, path, ...extras].join(" "));
-    response.writeHead(location ? 302 : 200, { etag: extras.join(), ...(location && { location }) });
+    response.writeHead(location ? 302 : 200, {
+      etag: extras.join(),
+      ...(path.endsWith(".gz") && { "content-encoding": "gzip" }),
+      ...(location && { location }),
+    });
     response.end(extras.join());
   });
   const { url } = untilTestEnds(await listen(server));
@@ -67,6 +71,7 @@ onBothBackends((startStage) => {
       [to("GET", `/acme/file?to=${store.url}/file`, own), "200"],
       [to("GET", "/acme/moved?to=/other/lib"), "302"],
       [to("GET", `/acme/file?to=${internal.url}/admin`), "403"],
+      [to("GET", "/acme/echo.gz"), "502"],
       [to("PUT", "/acme/lib"), "403"],
       [to("DELETE", "/acme/lib"), "403"],
       [to("POST", "/acme/lib.git/git-receive-pack", git), "403"],
@@ -97,6 +102,7 @@ onBothBackends((startStage) => {
       "GET /acme/file",
       "GET /acme/moved",
       "GET /acme/file",
+      "GET /acme/echo.gz",
     ];
     expect(registry.seen).toEqual(served.map((line) => `${line} Bearer ${TOKEN}`));
     expect([store.seen, internal.seen]).toEqual([["GET /file"], []]);

@@ -161,6 +161,13 @@ test.for([
     { "package.json": '{ "packageManager": "yarn@4.1.0" }' },
     { setup: [expect.stringContaining("corepack enable"), "yarn install --immutable"] },
   ],
+  [{ "package.json": '{ "main": "./a.js", "dependencies": { "a": "1" } }' }, { dependsOnSources: false }],
+  [{ "package.json": '{ "workspaces": ["lib"] }' }, { dependsOnSources: true }],
+  [{ "package.json": '{ "scripts": { "prepublish": "tsc" } }' }, { dependsOnSources: true }],
+  [{ "package.json": '{ "dependencies": { "a": "file:vendor/a.tgz" } }' }, { dependsOnSources: true }],
+  [{ "requirements.txt": "flask==3.0" }, { dependsOnSources: false }],
+  [{ "requirements.txt": "-r base.txt" }, { dependsOnSources: true }],
+  [{ "requirements.txt": "flask\n./libs/foo" }, { dependsOnSources: true }],
   [{ "setup.py": "ext_modules=[]" }, { name: "pip", verify: [], dependsOnSources: true }],
   [
     {

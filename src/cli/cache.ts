@@ -32,6 +32,8 @@ export async function list(options: Options): Promise<void> {
 }
 
 export async function clear(repository: string | undefined, options: Options): Promise<void> {
+  if (repository !== undefined && !/^[\w.-]+\/[\w.-]+$/.test(repository))
+    throw new Error(`Expected OWNER/REPO, not "${repository}". Without it, every snapshot is removed.`);
   const { found } = await findSnapshots();
   const chosen = found.filter(
     ({ snapshot }) => !repository || snapshot.info.repository.toLowerCase() === repository.toLowerCase(),

@@ -46,7 +46,8 @@ export async function openLocalContext(options: LocalOptions) {
     config,
     familiar,
     folder,
-    missingKeys: [...missing, ...missingTokens],
+    missingKeys: missing,
+    missingTokens,
     // Whoever runs this has the tokens already, and a local repository has no name for `repos` to match.
     registries: Object.values(config.registries).map((entry) => withToken(entry, registryTokens)),
     signal: stop.signal,

@@ -15,6 +15,8 @@ export function describeOutcome(outcome: Outcome): (string | false | undefined)[
     outcome.verifyCaveat && `${outcome.verifyCaveat}.`,
     outcome.unverified && `Not verified. ${outcome.unverified}`,
     ...(outcome.notes ?? []),
+    outcome.leftOut &&
+      `The harness also changed files that are not in its commits: ${outcome.leftOut.join(", ")}.`,
     ...describeBlocked(outcome),
     outcome.verification
       ?.map(

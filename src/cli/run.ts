@@ -37,7 +37,8 @@ export async function run(words: string[], options: Options): Promise<void> {
   if (options.dryRun) return await showPlan(plan, local, options);
   if (options.setupOnly && plan.policy.setup.length === 0)
     throw new Error("There is no `setup` in .github/familiars.yml or in the operator's policy.");
-  if (!options.setupOnly && local.missingKeys.length > 0) throw new Error(local.missingKeys.join("\n"));
+  const missing = [...(options.setupOnly ? [] : local.missingKeys), ...local.missingTokens];
+  if (missing.length > 0) throw new Error(missing.join("\n"));
 
   const job = { ...plan, harness: await local.findHarness() };
   const draft = await (options.setupOnly ? runSetup : solveOnce)(job, local.signal);

@@ -44,12 +44,15 @@ const hosts = z
 
 /** YAML reads a bare `true` or `false` as a boolean, but both are also shell commands. */
 const command = z.union(
-  [z.string().trim().min(1).max(10_000), z.boolean().transform(String)],
+  [z.string().trim().min(1, "must not be empty").max(10_000), z.boolean().transform(String)],
   "expected a command; put it in quotes if it has a colon",
 );
 
 const commands = z.union(
-  [z.literal("auto"), z.array(command).max(20)],
+  [
+    z.literal("auto"),
+    z.array(command.refine((line) => line !== "auto", "write auto without the brackets or the dash")).max(20),
+  ],
   "expected auto, or a list of commands",
 );
 
@@ -57,7 +60,7 @@ const paths = z.array(z.string().trim().min(1).max(200)).max(200);
 
 const service = z.strictObject({
   run: command.describe("Starts the service."),
-  ready: command.optional().describe("Succeeds once the service can be used."),
+  ready: command.describe("Succeeds once the service can be used."),
 });
 
 const services = z

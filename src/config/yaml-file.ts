@@ -34,6 +34,7 @@ export function parseYaml<T>(schema: z.ZodType<T>, text: string, file: string): 
   let data: unknown;
   try {
     emptyAsAbsent(document);
+    variablesAsTyped(document);
     data = document.toJS() ?? {};
   } catch (error) {
     throw FileError.about(file, messageOf(error));
@@ -51,6 +52,17 @@ function emptyAsAbsent(document: Document): void {
   visit(document, {
     Scalar(role, scalar) {
       if (role === "value" && scalar.value === null && scalar.source === "") scalar.value = undefined;
+    },
+  });
+}
+
+/** A variable's value is text. As a number, the version 3.10 would become 3.1. */
+function variablesAsTyped(document: Document): void {
+  visit(document, {
+    Pair(_, { key, value }) {
+      if (!isScalar(key) || key.value !== "env" || !isMap(value)) return;
+      for (const { value: variable } of value.items)
+        if (isScalar(variable) && typeof variable.value === "number") variable.value = variable.source;
     },
   });
 }

@@ -17,7 +17,11 @@ export type Recipe = {
 
 type Ecosystem = { name: string; isUsedBy(project: Project): boolean; recipe(project: Project): Recipe };
 
-export const FILES_READ = ["package.json", "pyproject.toml", "setup.py"];
+const REQUIREMENTS = ["", "-dev", "_dev", "-test", "_test", "-tests"]
+  .map((suffix) => `requirements${suffix}.txt`)
+  .concat("dev-requirements.txt", "test-requirements.txt");
+
+export const FILES_READ = ["package.json", "pyproject.toml", "setup.py", ...REQUIREMENTS];
 
 const packageJson = z
   .object({ packageManager: z.string().catch(""), scripts: z.record(z.string(), z.unknown()).catch({}) })
@@ -25,7 +29,17 @@ const packageJson = z
 
 const packageOf = (project: Project) => packageJson.parse(parseJson(project.read("package.json")));
 
-const INSTALL_SCRIPTS = ["preinstall", "install", "postinstall", "prepare"];
+/** `package.json` without its other paths, such as `main` and `exports`. */
+function dependenciesOf(project: Project) {
+  const fields = Object.entries(parseJson(project.read("package.json")) ?? {});
+  return Object.fromEntries(
+    fields.filter(([name]) => /dependencies$|^(workspaces|pnpm|overrides|resolutions)$/i.test(name)),
+  );
+}
+
+const INSTALL_SCRIPTS = "preinstall install postinstall prepublish preprepare prepare postprepare".split(" ");
+/** An install also builds or copies these: the members of a workspace, local packages, and patches. */
+const LOCAL_PACKAGES = /"(workspaces|patchedDependencies)"\s*:|:\s*"(file:|link:|portal:|patch:|\.\.?\/)/;
 const ONLY_GIT_HOOKS = /^(husky|lefthook|simple-git-hooks)( install)?$/;
 
 function hasTestScript(project: Project): boolean {
@@ -49,7 +63,10 @@ function node(name: string, lockFile: string, install: (project: Project) => str
         programs: ["npm"],
         setup: install(project),
         verify: hasTestScript(project) ? [`${name} test`] : [],
-        dependsOnSources: INSTALL_SCRIPTS.some(builds) || project.has("binding.gyp"),
+        dependsOnSources:
+          INSTALL_SCRIPTS.some(builds) ||
+          ["binding.gyp", "pnpm-workspace.yaml"].some(project.has) ||
+          LOCAL_PACKAGES.test(JSON.stringify(dependenciesOf(project))),
       };
     },
   };
@@ -62,12 +79,11 @@ function getManager(project: Project, name: string, fallback: string): string {
     : `command -v ${name} || npm install -g ${fallback}`;
 }
 
-const REQUIREMENTS = ["", "-dev", "_dev", "-test", "_test", "-tests"]
-  .map((suffix) => `requirements${suffix}.txt`)
-  .concat("dev-requirements.txt", "test-requirements.txt");
-
 const PYTHON_TESTS = ["tests", "test", "testing", "tests.py", "conftest.py", "pytest.ini", "tox.ini"];
 const NATIVE_BUILD = /ext_modules|ext-modules|maturin|scikit.build|mesonpy/;
+/** Requirements that lie in other files of the repository. */
+const LOCAL_REQUIREMENTS =
+  /^\s*(-[rc]|--(requirement|constraint)|\.|[\w-]+\/)|file:|[{,]\s*(path|file)\s*=|\[tool\.uv\.workspace]/m;
 
 const isPythonPackage = ({ has, read }: Project) =>
   has("setup.py") || /^\[(project|build-system)\]/m.test(read("pyproject.toml"));
@@ -98,7 +114,9 @@ function python(project: Project, setup: string[], pytest: string): Recipe {
     programs: ["python3"],
     setup,
     verify: hasTests ? [pytest] : [],
-    dependsOnSources: NATIVE_BUILD.test(read("pyproject.toml") + read("setup.py")),
+    dependsOnSources:
+      NATIVE_BUILD.test(read("pyproject.toml") + read("setup.py")) ||
+      ["pyproject.toml", ...REQUIREMENTS].some((name) => LOCAL_REQUIREMENTS.test(read(name))),
   };
 }
 

@@ -7,7 +7,7 @@ import type { EnvironmentPlan } from "./plan.ts";
 /** Manifests, lock files, and the settings of package managers, in any folder. */
 const MANIFESTS = `
   package.json package-lock.json npm-shrinkwrap.json pnpm-lock.yaml pnpm-workspace.yaml yarn.lock bun.lock bun.lockb
-  .npmrc .yarnrc .yarnrc.yml .pnpmfile.cjs .nvmrc .node-version patches/*.patch
+  .npmrc .yarnrc .yarnrc.yml .pnpmfile.cjs .nvmrc .node-version patches/**
   pyproject.toml setup.py setup.cfg uv.lock uv.toml poetry.lock poetry.toml Pipfile Pipfile.lock .python-version
   *requirements*.txt requirements/*.txt constraints*.txt
   go.mod go.sum go.work go.work.sum Cargo.toml Cargo.lock rust-toolchain rust-toolchain.toml .cargo/config.toml
@@ -30,6 +30,7 @@ export function setupInputTest({
   const isDeclared = matcherOf(
     inputs.flatMap((pattern) => {
       const glob = pattern.replace(/\/+$/, "");
+      if (glob === "." || glob === "") return ["**"];
       const rooted = glob.includes("/") ? glob.replace(/^\.?\//, "") : `**/${glob}`;
       return [rooted, `${rooted}/**`];
     }),

@@ -77,7 +77,8 @@ export async function runLines(sandbox: Sandbox, surroundings: Surroundings, opt
   };
 
   const command = await supervisorCommand(sandbox, surroundings, { lines, stopsAtFailure });
-  const exit = await sandbox.run({ ...step, command, stdout: onLine });
+  const env = withJavaOptions(step.env, surroundings);
+  const exit = await sandbox.run({ ...step, env, command, stdout: onLine });
   if (serviceFailure) throw serviceFailure;
   // The supervisor was killed, at the time limit or by the line that it was running. No line counts as passed unseen.
   output.add(exit.output);
@@ -89,11 +90,12 @@ export async function runLines(sandbox: Sandbox, surroundings: Surroundings, opt
 export async function runSurrounded(
   sandbox: Sandbox,
   surroundings: Surroundings,
-  step: SandboxCommand,
+  given: SandboxCommand,
 ): Promise<Exit> {
+  const step = { ...given, env: withJavaOptions(given.env, surroundings) };
   const { home } = sandbox.inside;
   const variables = Object.entries({ ...prefixVariables(home), ...surroundings.variables })
-    .filter(([name]) => step.env?.[name] === undefined)
+    .filter(([name]) => step.env[name] === undefined)
     .map(([name, value]) => `${name}=${value}`);
   const program = ["/bin/sh", "-c", WITH_VARIABLES, prefixBin(home), ...variables, "--", ...step.command];
   if (Object.keys(surroundings.services).length === 0) return sandbox.run({ ...step, command: program });
@@ -109,6 +111,12 @@ export async function runSurrounded(
   const event = supervisorEvent.safeParse(parseJson(first?.line ?? "")).data;
   if (event?.type === "service failed") throw failureOf(event);
   return exit;
+}
+
+/** Java learns of the gateway through this variable too, so the sandbox must add to the repository's value. */
+function withJavaOptions(env: SandboxCommand["env"], { variables }: Surroundings): Record<string, string> {
+  const { JAVA_TOOL_OPTIONS } = variables;
+  return { ...env, ...(JAVA_TOOL_OPTIONS && { JAVA_TOOL_OPTIONS }) };
 }
 
 /** Takes a folder for `PATH`, then variables up to `--`, then the program. */
@@ -130,7 +138,7 @@ async function supervisorCommand(
     services,
     readyMs,
     pathPrefix: prefixBin(home),
-    variables: { ...prefixVariables(home), ...variables },
+    variables: { ...prefixVariables(home), ...variables, JAVA_TOOL_OPTIONS: undefined },
   };
   return [
     `${tools}/bin/node`,

@@ -6,8 +6,19 @@
 //
 // A sandbox wrote the tree, so the host only ever counts, copies and removes it, with programs that follow no link.
 
-import { mkdir, readdir, readFile, rename, rmdir, stat, utimes, writeFile } from "node:fs/promises";
-import { join } from "node:path";
+import {
+  chown,
+  mkdir,
+  readdir,
+  readFile,
+  realpath,
+  rename,
+  rmdir,
+  stat,
+  utimes,
+  writeFile,
+} from "node:fs/promises";
+import { dirname, join } from "node:path";
 import { z } from "zod";
 import { removeTree } from "../host/folders.ts";
 import { runProgram } from "../host/programs.ts";
@@ -15,8 +26,16 @@ import { parseJson } from "../text/json.ts";
 
 const FOLDERS = ["workspace", "home"] as const;
 
-/** Where, in a home folder, package managers keep what they downloaded, compiled or installed for the user. */
-const CACHES = ".cache .local .npm .yarn .bun .cargo .rustup go .m2 .gradle .gem .nuget".split(" ");
+/**
+ * Where, in a home folder, package managers keep what they have downloaded or compiled. What they have installed is not
+ * among these: it would hide a dependency that the work has taken out of its manifest.
+ */
+const CACHES =
+  `.cache .npm .yarn/berry/cache .bun/install/cache .local/share/pnpm/store .local/share/uv/python
+  .cargo/registry .cargo/git .rustup go/pkg .m2/repository .m2/wrapper .gradle/caches .gradle/wrapper .nuget/packages`.split(
+    /\s+/,
+  );
+const INSTALLED_IN_CACHES = ".cache/pypoetry/virtualenvs";
 
 export type WorkFolders = Record<(typeof FOLDERS)[number], string>;
 
@@ -28,6 +47,8 @@ const setupRecord = z.object({
   made: z.array(z.string()),
   /** The hosts that it reached. */
   hosts: z.array(z.string()),
+  /** Whether it changed tracked files. That was undone, so the snapshot is not all that `setup` makes. */
+  hasUndoneEdits: z.boolean(),
   notes: z.array(z.string()),
 });
 
@@ -100,9 +121,14 @@ export class Snapshot {
   /** Gives an empty home folder the package managers' caches, and nothing else that `setup` made. */
   async copyCachesTo({ home }: WorkFolders): Promise<void> {
     const ownHome = join(this.folder, "tree", "home");
-    const caches = (await readdir(ownHome)).filter((name) => CACHES.includes(name));
-    const paths = caches.map((name) => join(ownHome, name));
-    if (paths.length > 0) await copy(paths, home);
+    const areReal = await Promise.all(CACHES.map((path) => existsWithoutLinks(ownHome, path)));
+    const caches = CACHES.filter((_, index) => areReal[index]);
+    for (const path of caches) {
+      await makeFoldersIn(home, dirname(path));
+      await copy([join(ownHome, path)], join(home, dirname(path)));
+    }
+    if (await existsWithoutLinks(home, dirname(INSTALLED_IN_CACHES)))
+      await removeTree(join(home, INSTALLED_IN_CACHES));
   }
 
   /** Adds spare copies until there are `count`. `warmUp` is given each before a run can take it. */
@@ -168,4 +194,16 @@ async function copy(folders: string[], parent: string, signal?: AbortSignal): Pr
 async function countFiles(tree: string): Promise<number> {
   const { stdout } = await runProgram("/bin/sh", ["-c", 'find "$0" -type f -size +0 | wc -l', tree]);
   return Number(stdout.toString());
+}
+
+/** A link anywhere along `path` could lead the host to its own files. */
+async function existsWithoutLinks(folder: string, path: string): Promise<boolean> {
+  return (await realpath(join(folder, path)).catch(() => undefined)) === join(await realpath(folder), path);
+}
+
+/** They get the owner of `parent`, which is the sandbox's user. */
+async function makeFoldersIn(parent: string, path: string): Promise<void> {
+  const { uid, gid } = await stat(parent);
+  await mkdir(join(parent, path), { recursive: true });
+  for (let made = path; made !== "."; made = dirname(made)) await chown(join(parent, made), uid, gid);
 }

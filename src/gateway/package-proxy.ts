@@ -88,6 +88,12 @@ export class PackageProxy {
   async #forward(target: Target, request: IncomingMessage, response: ServerResponse, signal: AbortSignal) {
     const secrets = target.registry?.secrets ?? [];
     const { statusCode, headers, body } = await this.#fetch(target, request, signal);
+    if (secrets.length > 0 && (headers["content-encoding"] ?? "identity") !== "identity") {
+      body.on("error", () => {}).destroy();
+      throw new Error(
+        "The registry compressed its answer unasked, so that cannot be searched for its token.",
+      );
+    }
     for (const [name, value = ""] of Object.entries(pick(headers, RESPONSE_HEADERS)))
       if (secrets.length === 0 || !PARTIAL_HEADERS.test(name))
         response.setHeader(name, mask(Buffer.from(String(value), "latin1"), secrets).toString("latin1"));

@@ -168,8 +168,8 @@ async function setUpOwnCommit<Kind extends Job>(
   ];
   prepared.gateway.keepReadable(trustedHosts);
 
-  const { made, notes } = await workspace.setAsideSetup();
-  const ready = { ...prepared, exports, notes: [...prepared.notes, ...notes] };
+  const setAside = await workspace.setAsideSetup();
+  const ready = { ...prepared, exports, notes: [...prepared.notes, ...setAside.notes] };
   if (failed && isDefaultBranch) return withoutGuessedSetup(ready, failed);
   if (failed)
     return {
@@ -182,7 +182,7 @@ async function setUpOwnCommit<Kind extends Job>(
     };
   if (!willVerify) return ready;
 
-  const record = { commit: job.checkout.start, exports, made, notes, hosts: trustedHosts };
+  const record = { commit: job.checkout.start, exports, ...setAside, hosts: trustedHosts };
   const { snapshot } = pins.use(
     await privateCache(job).add({ ...snapshotIdOf(job, plan), key: "own" }, sandbox.host, "copy", record),
   );

@@ -66,7 +66,7 @@ export async function buildSnapshot(
   const { sandbox, workspace } = opened;
   await workspace.checkOut();
 
-  let record: SetupRecord = { commit, exports: {}, made: [], notes: [], hosts: [] };
+  let record: SetupRecord = { commit, exports: {}, made: [], hasUndoneEdits: false, notes: [], hosts: [] };
   if (plan.setup.length > 0) {
     const { exports, hosts, failed } = await runSetupLines({ ...scope, job }, sandbox, plan.setup, "setup");
     if (failed) throw new SetupFailed(failed);

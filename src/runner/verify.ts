@@ -8,13 +8,16 @@ import { messageOf } from "../host/errors.ts";
 import { scratchFolder } from "../host/folders.ts";
 import { DISK_IS_FULL, isDiskFull } from "../host/full-disk.ts";
 import { RunFailed } from "../run/errors.ts";
-import { hasPassed, type Outcome } from "../run/outcome.ts";
+import { type CommandResult, hasPassed, type Outcome } from "../run/outcome.ts";
+import type { Sandbox } from "../sandbox/sandbox.ts";
 import { cut, inlineCode } from "../text/markdown.ts";
 import { runSetupLines, runVerifyLines } from "./commands.ts";
 import type { Baseline, Prepared } from "./job.ts";
 import { openSeparate } from "./sandboxes.ts";
 
 export type Verification = Pick<Outcome, "verification" | "verifySkipped" | "verifyCaveat">;
+
+type RefusedSetup = { failed: CommandResult; refusedHosts: string[] };
 
 export async function verifyBundle(prepared: Prepared, bundle: string): Promise<Verification> {
   const { job, plan, baseline } = prepared;
@@ -26,25 +29,42 @@ export async function verifyBundle(prepared: Prepared, bundle: string): Promise<
     };
 
   const changed = baseline && plan.setup.length > 0 ? await changedSince(baseline, bundle, prepared) : [];
-  const isSetupKnown =
-    plan.hasKnownInputs && job.dirs.backend.hasFixedPaths && !changed.some(setupInputTest(plan));
-  const isReusable = baseline?.isPristine && (plan.setup.length === 0 || isSetupKnown);
+  const changedInput = changed.find(isManifest) ?? changed.find(setupInputTest(plan));
+  const isSetupKnown = plan.hasKnownInputs && job.dirs.backend.hasFixedPaths && changedInput === undefined;
+  const isReusable =
+    baseline?.isPristine &&
+    !baseline.snapshot.info.hasUndoneEdits &&
+    (plan.setup.length === 0 || isSetupKnown);
   const reused = isReusable ? await onCopy(baseline, bundle, prepared) : undefined;
   if (reused) return reused;
 
   const fresh = await onFreshCheckout(bundle, prepared);
-  if (!("refusedHosts" in fresh)) return fresh;
+  return "refusedHosts" in fresh ? afterRefusal(fresh, { bundle, changedInput }, prepared) : fresh;
+}
 
-  // `setup` needs a network that it may not have here. That is not the harness's fault, so no repair starts.
-  const hosts = fresh.refusedHosts.map(inlineCode).join(", ");
-  const manifest = changed.find(isManifest);
-  const fallback = baseline && manifest === undefined ? await onCopy(baseline, bundle, prepared) : undefined;
+/** `setup` has failed, and was refused a host. If that is why, it is not the harness's fault, and no repair starts. */
+async function afterRefusal(
+  { failed, refusedHosts }: RefusedSetup,
+  { bundle, changedInput }: { bundle: string; changedInput?: string },
+  prepared: Prepared,
+): Promise<Verification> {
+  const { job, baseline, setupFailure } = prepared;
+  const mayNeedNewPackages = changedInput !== undefined && isManifest(changedInput);
+  // Many programs call home, and go on when they cannot.
+  if (baseline && !mayNeedNewPackages && (await passesWithoutTheWork(baseline, prepared)))
+    return { verification: [failed] };
+
+  const hosts = refusedHosts.map(inlineCode).join(", ");
+  const mayFallBack = baseline && changedInput === undefined && !setupFailure;
+  const fallback = mayFallBack ? await onCopy(baseline, bundle, prepared) : undefined;
   if (fallback)
     return {
       ...fallback,
       verifyCaveat: `\`setup\` was not repeated for this commit, since it needs ${hosts}`,
     };
-  const cause = manifest === undefined ? "" : ` after the change to ${inlineCode(cut(manifest, 200))}`;
+
+  const cause =
+    changedInput === undefined ? "" : ` after the change to ${inlineCode(cut(changedInput, 200))}`;
   const remedy = job.policy["network.packages"]
     ? "`network.packages` covers only the hosts that it reached on the default branch. The operator can add others to `registries`."
     : "The operator can turn on `network.packages`.";
@@ -53,25 +73,41 @@ export async function verifyBundle(prepared: Prepared, bundle: string): Promise<
   };
 }
 
+/** Whether `setup` passes on the baseline's own commit, with no more network than `verify` has. */
+async function passesWithoutTheWork({ snapshot }: Baseline, prepared: Prepared): Promise<boolean> {
+  const { job, plan, signal } = prepared;
+  await using opened = await openSeparate(
+    { ...job, checkout: { ...job.checkout, start: snapshot.info.commit } },
+    signal,
+  );
+  await addCaches(opened.sandbox, prepared);
+  const isCheckedOut = await opened.workspace.checkOut().then(
+    () => true,
+    () => false,
+  );
+  return isCheckedOut && !(await runSetupLines(prepared, opened.sandbox, plan.setup, "verify")).failed;
+}
+
 /** Checks the commit out anew, and runs `setup` with the baseline's download caches. */
-async function onFreshCheckout(
-  bundle: string,
-  prepared: Prepared,
-): Promise<Verification | { refusedHosts: string[] }> {
-  const { job, plan, baseline, signal } = prepared;
+async function onFreshCheckout(bundle: string, prepared: Prepared): Promise<Verification | RefusedSetup> {
+  const { job, plan, signal } = prepared;
   await using opened = await openSeparate(job, signal);
   const { sandbox, workspace } = opened;
-  if (plan.setup.length > 0)
-    await baseline?.snapshot.copyCachesTo(sandbox.host).catch(() => sandbox.resetWorkFolders());
+  if (plan.setup.length > 0) await addCaches(sandbox, prepared);
   await workspace.checkOut(bundle);
 
   const setup =
     plan.setup.length > 0 ? await runSetupLines(prepared, sandbox, plan.setup, "verify") : undefined;
-  if (setup?.failed && setup.refusedHosts.length > 0 && !setup.failed.timedOut) return setup;
+  if (setup?.failed && setup.refusedHosts.length > 0 && !setup.failed.timedOut)
+    return { failed: setup.failed, refusedHosts: setup.refusedHosts };
   const verification = setup?.failed
     ? [setup.failed]
     : await runVerifyLines(prepared, sandbox, plan.verify, setup?.exports ?? {});
   return await unlessDiskIsFull({ verification }, prepared);
+}
+
+async function addCaches(sandbox: Sandbox, { baseline }: Prepared): Promise<void> {
+  await baseline?.snapshot.copyCachesTo(sandbox.host).catch(() => sandbox.resetWorkFolders());
 }
 
 /** Moves a new copy of the baseline to the commit. Returns nothing if the baseline has gone, or is damaged. */

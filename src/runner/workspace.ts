@@ -1,5 +1,6 @@
 import { open } from "node:fs/promises";
 import { extrasOf, provideSupplies, type Supplies } from "../environment/git/supplies.ts";
+import type { SetupRecord } from "../environment/snapshot.ts";
 import { GitError, git } from "../git/git.ts";
 import { readBundleHeader } from "../git/quarantine.ts";
 import type { Driver } from "../harness/driver.ts";
@@ -89,7 +90,7 @@ export class Workspace {
   }
 
   /** Keeps what `setup` did out of the run's work. Returns the paths that it made, and notes for the thread. */
-  async setAsideSetup(): Promise<{ made: string[]; notes: string[] }> {
+  async setAsideSetup(): Promise<Pick<SetupRecord, "made" | "hasUndoneEdits" | "notes">> {
     const made: string[] = [];
     const stdout = (path: string) => made.length < MAX_SETUP_PATHS && made.push(path);
     const output = await this.#must("The checkout is broken after setup", scriptOf("AFTER_SETUP"), {
@@ -101,6 +102,7 @@ export class Workspace {
     const changed = reportedPaths("changed", output);
     return {
       made,
+      hasUndoneEdits: changed !== "",
       notes: changed ? [`\`setup\` changed ${changed}. That was undone before the harness started.`] : [],
     };
   }

@@ -13,7 +13,7 @@ const [planFile = "", program, ...args] = process.argv.slice(2);
 /**
  * @type {{
  *   variables: Record<string, string>, pathPrefix: string, readyMs: number, stopsAtFailure: boolean,
- *   services: Record<string, { run: string, ready?: string }>, lines: string[]
+ *   services: Record<string, { run: string, ready: string }>, lines: string[]
  * }}
  */
 const plan = JSON.parse(readFileSync(planFile, "utf8"));
@@ -53,9 +53,9 @@ async function shell(script, onOutput) {
 /**
  * A service may stay in the foreground, or exit with 0 once it has started a daemon.
  * @param {string} name
- * @param {{ run: string, ready?: string }} service
+ * @param {{ run: string, ready: string }} service
  */
-async function startService(name, { run, ready = "true" }) {
+async function startService(name, { run, ready }) {
   const printed = { run: "", ready: "" };
   const keep = (/** @type {"run" | "ready"} */ which) => (/** @type {string} */ text) => {
     printed[which] = (printed[which] + text).slice(-OUTPUT_KEPT);
