@@ -90,3 +90,12 @@ test("a repository within the checkout is left out, and named", async () => {
   expect((await stage.solve()).told).toContain("a git repository of its own: `scratch/`");
   expect(await stage.git("diff", "--name-only", "main", "work")).toBe("x");
 });
+
+test("work is collected although another run has just pushed the very same commit", async () => {
+  const env = { GIT_AUTHOR_DATE: "1700000000 +0000", GIT_COMMITTER_DATE: "1700000000 +0000" };
+  const stage = await startStage({
+    config: { environments: { frozen: { env } }, policy: { environment: "frozen" } },
+  });
+  await stage.assigned();
+  expect(statusOn(await stage.assigned())).toContain("Cody opened");
+});

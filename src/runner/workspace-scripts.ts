@@ -159,7 +159,8 @@ const COLLECT = `
     git update-ref HEAD "$credited"
   fi
   # Commits that were merged in stay out of the bundle, whose header then says what the work builds on.
-  git rev-list HEAD "^$START" -- | git --git-dir "$SOURCE" cat-file --batch-check | sed -n 's/\\(.*\\) commit .*/^\\1/p' |
+  # The last one is always in it, even if another run made the very same commit in the same second.
+  git rev-list "HEAD^@" "^$START" -- | git --git-dir "$SOURCE" cat-file --batch-check | sed -n 's/\\(.*\\) commit .*/^\\1/p' |
     git bundle create --quiet - HEAD "^$START" --stdin --
 `;
 
