@@ -4,7 +4,9 @@ import { once } from "node:events";
 import { createServer, request } from "node:http";
 import { text } from "node:stream/consumers";
 import { DEFAULT_POLICY } from "../dist/config/policy.js";
+import { DEFAULT_TIMINGS } from "../dist/config/timings.js";
 import { Gateway } from "../dist/gateway/gateway.js";
+import { lookUpModel } from "../dist/gateway/prices.js";
 import { listen } from "../dist/host/sockets.js";
 import { median, reportTarget } from "./rig.mjs";
 
@@ -22,11 +24,19 @@ const provider = await listen(
     response.end();
   }),
 );
-const model = { name: "m", key: "key", provider: { api: "openai", base_url: `${provider.url}/v1` } };
+const model = {
+  id: "openai/gpt-5.5",
+  name: "gpt-5.5",
+  provider: { api: "openai", base_url: `${provider.url}/v1` },
+};
 const gateway = await listen(
-  new Gateway({ model, policy: { ...DEFAULT_POLICY, "limits.requests": 1e6 }, operatorHosts: [] }).serverFor(
-    "harness",
-  ).server,
+  new Gateway({
+    model: { ...model, ...(await lookUpModel(model)), key: "key" },
+    deadline: Infinity,
+    timings: DEFAULT_TIMINGS,
+    policy: { ...DEFAULT_POLICY, "limits.requests": 1e6 },
+    operatorHosts: [],
+  }).serverFor("harness").server,
 );
 
 const body = JSON.stringify({

@@ -54,6 +54,25 @@ onBothBackends((startStage, { startRunner }) => {
     expect(status).toContain(`Blocked: \`${unnamed.address}\`. That leads to a private address`);
   });
 
+  test("a program that ignores NO_PROXY reaches the model through the proxy, and only as the harness", async () => {
+    const ask = `node -e '(async () => {
+      const { hostname: host, port, host: own } = new URL(process.env.HTTP_PROXY), path = "/v1/responses";
+      const [, socket] = await events.once(http.request({ host, port, method: "CONNECT", path: own }).end(), "connect");
+      for (const way of [{ host, port, path: "http://" + own + path }, { path, createConnection: () => socket }])
+        console.log((await events.once(http.request({ ...way, method: "POST" }).end(JSON.stringify({ input: "?" })), "response"))[0].statusCode);
+      process.exit();
+    })()'`;
+    const stage = await startRunner({
+      harness: `${ask} > seen; finish - < seen`,
+      model: () => ({ say: "Here." }),
+      config: { policy: { verify: [ask] } },
+    });
+    expect(await stage.solve()).toMatchObject({
+      told: expect.stringMatching(/^200\n200/),
+      verification: [{ output: "404\n404" }],
+    });
+  });
+
   test("npm and git reach a listed host, through the proxy or on the host's own loopback", async () => {
     const asked = [];
     const registry = (request, response) => {

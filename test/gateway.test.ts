@@ -2,32 +2,57 @@ import { createServer } from "node:http";
 import { text } from "node:stream/consumers";
 import { describe, expect, test } from "vitest";
 import { DEFAULT_POLICY } from "../src/config/policy.ts";
+import { DEFAULT_TIMINGS } from "../src/config/timings.ts";
 import { Gateway } from "../src/gateway/gateway.ts";
+import { lookUpModel } from "../src/gateway/prices.ts";
 import { listen } from "../src/host/sockets.ts";
 import { untilTestEnds } from "./support/folders.ts";
 
 const KEY = "the-real-key";
 const EVENTS = { "content-type": "text/event-stream" };
 
-async function startGateway(answer, { api = "openai", path = "/v1", policy, prices, book } = {}) {
-  const received = [];
+async function startGateway(
+  answer,
+  {
+    api = "openai",
+    path = "/v1",
+    name = "m",
+    policy,
+    prices,
+    timings,
+    deadline = Number.POSITIVE_INFINITY,
+  } = {},
+) {
+  const [received, outages] = [[], []];
   const server = createServer(async (request, response) => {
     received.push({ url: request.url, headers: request.headers, body: await text(request) });
-    answer(response);
+    answer(response, received.length);
   });
   const provider = untilTestEnds(await listen(server));
+  const model = { id: `${api}/${name}`, name, provider: { api, base_url: provider.url + path, prices } };
   const gateway = new Gateway({
-    model: { name: "m", provider: { api, base_url: provider.url + path, prices }, key: KEY },
+    model: { ...model, ...(await lookUpModel(model)), key: KEY },
     policy: { ...DEFAULT_POLICY, ...policy },
     operatorHosts: [],
-    book,
+    deadline,
+    timings: { ...DEFAULT_TIMINGS, modelRetryMs: 1, ...timings },
+    onOutage: (status) => outages.push(status),
   });
   const { url } = untilTestEnds(await listen(gateway.serverFor("harness").server));
   const post = (route = "/v1/responses", init = {}) =>
     fetch(url + route, { method: "POST", body: "{}", ...init });
   return {
     budget: gateway.budget,
-    lastFailure: () => gateway.model.lastFailure,
+    lastFailure: () => gateway.model.lastFailure?.message,
+    outages,
+    /** The run's usage, once a request with `body` has ended in any way. */
+    async usageAfter(body = {}, route = "/v1/responses") {
+      await post(route, { body: JSON.stringify(body) })
+        .then((response) => response.text())
+        .catch(() => {});
+      await gateway.budget.drained();
+      return gateway.budget.usage;
+    },
     received,
     post,
     provider: server,
@@ -112,6 +137,54 @@ test("an answer that stops halfway, and a provider that is down, are failures", 
   gateway.provider.on("connection", (socket) => socket.destroy());
   expect((await gateway.post()).status).toBe(502);
   expect(gateway.lastFailure()).toContain("cannot be reached");
+});
+
+describe("an outage", () => {
+  const refusing = (status, headers, body) => (response, count) =>
+    count < 4 ? response.writeHead(status, headers).end(body) : response.end("{}");
+
+  test.each([429, 503, 529])("with status %i is waited out, told once, and not counted", async (status) => {
+    const gateway = await startGateway(refusing(status));
+    expect((await gateway.usageAfter()).requests).toBe(1);
+    expect([gateway.received.length, gateway.outages, gateway.lastFailure()]).toEqual([
+      4,
+      [status],
+      undefined,
+    ]);
+  });
+
+  test.each([
+    [
+      "an account is out of money",
+      refusing(429, {}, '{"error":{"code":"insufficient_quota","message":"Pay"}}'),
+    ],
+    ["the provider says not to retry", refusing(429, { "x-should-retry": "false" })],
+    ["the wait would outlast the run", refusing(429, { "retry-after": "3600" })],
+  ])("is not waited out when %s", async (_, answer) => {
+    const gateway = await startGateway(answer, { deadline: Date.now() + 600_000 });
+    expect((await gateway.post()).status).toBe(429);
+    expect([gateway.received.length, gateway.lastFailure()]).toEqual([
+      1,
+      expect.stringContaining("HTTP 429"),
+    ]);
+  });
+
+  test("costs nothing when the harness stops waiting", async () => {
+    const leaving = new AbortController();
+    const gateway = await startGateway(refusing(503, { "retry-after": "60" }));
+    const posted = gateway.post(undefined, { signal: leaving.signal }).catch(() => {});
+    await expect.poll(() => gateway.outages).toEqual([503]);
+    leaving.abort();
+    await posted;
+    expect(gateway.budget.usage.requests).toBe(0);
+  });
+
+  test("in which a stream stalls is cut, and named", async () => {
+    const stalling = (response) => response.writeHead(200, EVENTS).write("data: {}\n\n");
+    const gateway = await startGateway(stalling, { timings: { modelIdleMs: 200 } });
+    await gateway.usageAfter();
+    expect(gateway.lastFailure()).toContain("sent nothing for 0.2 s");
+  });
 });
 
 describe("the provider is no way out:", () => {
@@ -213,6 +286,86 @@ describe("usage", () => {
     await Promise.all(Array.from({ length: 20 }, async () => (await gateway.post()).text()));
     expect(gateway.received).toHaveLength(2);
     expect(gateway.budget.signal.reason.message).toContain(key);
+  });
+
+  const completed = (usage) => streaming({ type: "response.completed", response: { usage } });
+
+  test.each([
+    ["a listed model", { name: "gpt-5.5" }, { input_tokens: 1000, output_tokens: 100 }, 0.008],
+    ["a long context", { name: "gpt-5.5" }, { input_tokens: 300_000 }, 3],
+    [
+      "cache writes",
+      { name: "gpt-6-sol" },
+      { input_tokens: 1000, input_tokens_details: { cache_write_tokens: 1000 } },
+      0.0025,
+    ],
+    [
+      "cache writes for an hour, and a compaction",
+      { api: "anthropic", name: "claude-sonnet-4-6" },
+      {
+        cache_creation_input_tokens: 1000,
+        cache_creation: { ephemeral_1h_input_tokens: 1000 },
+        iterations: [
+          { type: "compaction", input_tokens: 1000 },
+          { type: "message", input_tokens: 5 },
+        ],
+      },
+      0.009,
+    ],
+    [
+      "the operator's prices, over the list's",
+      { name: "gpt-5.5", prices: { "gpt-5.5": { input: 8, output: 0 } } },
+      { cache_creation_input_tokens: 1000 },
+      0.01,
+    ],
+    ["OpenRouter's own figure", {}, { prompt_tokens: 1000, cost: 0.5 }, 0.5],
+    ["a model that nobody has priced", {}, { input_tokens: 1000 }, undefined],
+  ])("has its cost for %s", async (_, options, usage, cost) => {
+    const gateway = await startGateway(completed(usage), options);
+    const used = await gateway.usageAfter({}, options.api && "/v1/messages");
+    expect(used.cost).toEqual(cost && expect.closeTo(cost, 6));
+  });
+
+  test("of a listed model has no cost on a provider of another name, which may be a local server", async () => {
+    const provider = { api: "openai", base_url: "http://127.0.0.1:8080/v1" };
+    expect(
+      (await lookUpModel({ id: "local/gpt-oss-120b", name: "gpt-oss-120b", provider })).costOf,
+    ).toBeUndefined();
+  });
+
+  test.each([
+    ["rate_limit_exceeded", 0],
+    ["context_length_exceeded", 1],
+  ])("is nothing for the error %s within a stream, before any output", async (code, requests) => {
+    const answer = streaming(
+      { type: "response.created", response: { tools: [{ text: "Not output" }] } },
+      { type: "response.failed", response: { error: { code, message: "No" } } },
+    );
+    const gateway = await startGateway(answer);
+    expect(await gateway.usageAfter({ input: "x".repeat(400_000), stream: true })).toMatchObject({
+      requests,
+      tokens: 0,
+    });
+  });
+
+  test("of a stream that is cut is estimated from the last report, whatever an image weighs", async () => {
+    const first = completed({ input_tokens: 10_000, input_tokens_details: { cached_tokens: 9000 } });
+    const cut = (response) => response.writeHead(200, EVENTS).write("data: {}\n\n", () => response.destroy());
+    const gateway = await startGateway((response, count) => (count === 1 ? first : cut)(response));
+    const image = { type: "input_image", image_url: `data:image/png;base64,${"A".repeat(1_400_000)}` };
+    const input = [{ role: "user", content: [{ type: "input_text", text: "x".repeat(33_600) }] }];
+    await gateway.usageAfter({ input, stream: true });
+    const usage = await gateway.usageAfter({
+      input: [...input, { role: "user", content: [image] }],
+      stream: true,
+    });
+    expect(usage).toMatchObject({ cacheRead: 19_000, input: expect.closeTo(3000, -3), isEstimate: true });
+  });
+
+  test("leaves room, by default, for 150 requests of 100,000 tokens on a provider with no cache", async () => {
+    const gateway = await startGateway(completed({ input_tokens: 100_000, output_tokens: 500 }));
+    for (let count = 0; count < 150; count += 1) await gateway.usageAfter();
+    expect([gateway.received.length, gateway.budget.signal.aborted]).toEqual([150, false]);
   });
 
   test("is all that was asked for, when the harness leaves before an answer that is not streamed", async () => {

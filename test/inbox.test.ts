@@ -8,7 +8,7 @@ const asked = (id, second, fields) =>
   request({ id, moment: at(second), task: { kind: "respond_to_mention", words: id }, ...fields });
 const handed = (id, second, handover, fields) => request({ id, moment: at(second), handover, ...fields });
 const automatic = (id, kind) => asked(id, 5, { actorKind: "system", task: { kind, words: "" } });
-const ended = (id, failedAt) => (inbox) => dequeue(inbox, { id, round: 0 }, failedAt);
+const ended = (id, failedAt) => (inbox) => dequeue(inbox, { id, round: 0 }, { failedAt });
 
 /** Each step is a request, or a function of the inbox. Gives what became of the last, and the ids that wait. */
 function play(steps, cancellations = []) {
@@ -114,4 +114,44 @@ test("a released run is back in its inbox once, and the end of its earlier round
   const release = (inbox) => readmit(inbox, { ...A, round: 1 });
   expect(play([A, release, ended("a"), release]).inbox.requests).toMatchObject([{ id: "a", round: 1 }]);
   expect(play([A, ended("a"), asked("b", 2), release, release]).ids).toBe("b a");
+});
+
+const listening = (inbox) => ({ ...inbox, listener: "a" });
+const INLINE = { kind: "address_review_comment", words: "b", comments: [{ id: 1 }] };
+
+test.each([
+  ["a mention", [ASSIGNED, listening, asked("b", 2)], "steering", "a"],
+  ["that mention again", [A, listening, asked("b", 2), asked("b", 2)], "known", "a"],
+  ["one for another familiar", [A, listening, asked("b", 2, { familiar: "nova" })], "added", "a b"],
+  ["one with less trust", [A, listening, asked("b", 2, { access: TRIAGE })], "added", "a b"],
+  ["one behind a request that waits", [A, asked("b", 2), listening, asked("c", 3)], "joined", "a b"],
+  [
+    "a request for a review",
+    [A, listening, asked("b", 2, { task: { kind: "review", words: "b" } })],
+    "added",
+    "a b",
+  ],
+  ["an inline comment", [A, listening, asked("b", 2, { task: INLINE })], "added", "a b"],
+  [
+    "a mention, during a review",
+    [asked("a", 1, { task: { kind: "review", words: "" } }), listening, asked("b", 2)],
+    "added",
+    "a b",
+  ],
+])("while a harness listens, %s", (_, steps, kind, ids) => {
+  expect(play(steps)).toMatchObject({ kind, ids });
+});
+
+test("of the messages for a run, those that it did not deal with come next, once", () => {
+  const end = (inbox) => dequeue(inbox, { id: "a", round: 0 }, { steered: ["b"] });
+  const { ids, inbox } = play([
+    A,
+    listening,
+    asked("b", 2),
+    asked("c", 3),
+    asked("d", 4, { familiar: "nova" }),
+    end,
+    end,
+  ]);
+  expect([ids, inbox.steering, inbox.listener]).toEqual(["c d", undefined, undefined]);
 });

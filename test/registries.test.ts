@@ -3,7 +3,7 @@
 import { buffer } from "node:stream/consumers";
 import { expect, test } from "vitest";
 import { parseConfig } from "../src/config/config.ts";
-import { exposedSecrets, readRegistryTokens } from "../src/config/secrets.ts";
+import { exposedSecrets, readTokens, tokenHolders } from "../src/config/secrets.ts";
 import { masked } from "../src/gateway/masking.ts";
 import { grantRegistries, registryOf, withToken } from "../src/gateway/registries.ts";
 
@@ -94,8 +94,6 @@ test("a registry's missing token is named, and a token that a sandbox gets is kn
   const config = parse(`registries: { corp: { url: "https://a.example", token_env: CORP_TOKEN } }
 environments: { py: { env: { NPM_TOKEN: long-enough-value, DB_PASSWORD: postgres, TOKENIZERS: long-enough-value } } }
 installations: { acme: { repos: { app: { policy: { env: { MAPS_API_KEY: long-enough-value } } } } } }`);
-  expect(readRegistryTokens({}, config.registries).missing).toEqual([
-    expect.stringMatching(/CORP_TOKEN.*corp/),
-  ]);
+  expect(readTokens({}, tokenHolders(config)).missing).toEqual([expect.stringMatching(/CORP_TOKEN.*corp/)]);
   expect(exposedSecrets(config).map(({ name }) => name)).toEqual(["NPM_TOKEN", "MAPS_API_KEY"]);
 });

@@ -7,6 +7,7 @@ import { checkGitHub } from "../setup/github-checks.ts";
 import { checkMachine } from "../setup/machine-checks.ts";
 import { count } from "../text/plain.ts";
 import { createRedactor, redactData } from "../text/redactor.ts";
+import { DEEP_NOTICE, tryFamiliars } from "./deep-check.ts";
 import { print, terminalSafe } from "./output.ts";
 
 const MARKS = {
@@ -17,7 +18,8 @@ const MARKS = {
 } as const;
 const NAME_WIDTH = 24;
 
-export async function doctor(options: { config?: string; json?: boolean }): Promise<void> {
+export async function doctor(options: { config?: string; json?: boolean; deep?: boolean }): Promise<void> {
+  if (options.deep) console.error(`${DEEP_NOTICE}\n`);
   let redact = createRedactor([]);
   const checks = new Checks(
     (result) => options.json || console.log(formatResult(redactData(result, redact))),
@@ -37,6 +39,7 @@ export async function doctor(options: { config?: string; json?: boolean }): Prom
   const credentials = parseAppCredentials(variables);
   if (credentials) await checkGitHub(checks, new GitHubApp(credentials), config);
   else checks.skip("App", "a valid APP_ID, private key and GITHUB_API_URL, which familiard init writes");
+  if (options.deep && config) await tryFamiliars(checks, config.familiars, options.config);
 
   const failures = checks.results.filter(({ status }) => status === "failed").length;
   const warnings = checks.results.filter(({ status }) => status === "warning").length;

@@ -2,9 +2,10 @@ import { existsSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { defaultConfigPath, loadConfig, parseConfig } from "../config/config.ts";
 import { readModelKeys, readVariables, secretPathsOf } from "../config/environment.ts";
-import { type ConfigFile, DRIVER_NAMES, modelId } from "../config/schema.ts";
-import { configuredSecrets, readRegistryTokens } from "../config/secrets.ts";
+import { type ConfigFile, DRIVER_NAMES, modelId, PROTOCOL_DRIVERS } from "../config/schema.ts";
+import { configuredSecrets, readTokens, tokenHolders } from "../config/secrets.ts";
 import { findTools, installedTools } from "../environment/tools.ts";
+import { withTokens } from "../gateway/mcp-servers.ts";
 import { withToken } from "../gateway/registries.ts";
 import { checkGit } from "../git/git.ts";
 import { findHarness } from "../harness/harness.ts";
@@ -36,7 +37,7 @@ export async function openLocalContext(options: LocalOptions) {
 
   const variables = await readVariables();
   const { modelKeys, missing } = readModelKeys(variables, [familiar]);
-  const { registryTokens, missing: missingTokens } = readRegistryTokens(variables, config.registries);
+  const { tokens, missing: missingTokens } = readTokens(variables, tokenHolders(config));
   const stop = new AbortController();
   void waitForStopSignal().then(() => stop.abort(new Error("Stopped.")));
 
@@ -49,9 +50,10 @@ export async function openLocalContext(options: LocalOptions) {
     missingKeys: missing,
     missingTokens,
     // Whoever runs this has the tokens already, and a local repository has no name for `repos` to match.
-    registries: Object.values(config.registries).map((entry) => withToken(entry, registryTokens)),
+    registries: Object.values(config.registries).map((entry) => withToken(entry, tokens)),
+    mcpServers: withTokens(familiar.harness.remoteServers, tokens),
     signal: stop.signal,
-    redact: createRedactor([...Object.values(modelKeys), ...configuredSecrets(config, registryTokens)]),
+    redact: createRedactor([...Object.values(modelKeys), ...configuredSecrets(config, tokens)]),
     findHarness: () => findHarness(familiar, { ...config, modelKeys, secretPaths: secretPathsOf(variables) }),
     findTools: () => findTools(config.tools, secretPathsOf(variables)),
     startBackend: () => startBackend(config.sandbox, folder),
@@ -62,10 +64,10 @@ async function loadLocalConfig({ config, familiar, harness, model }: LocalOption
   const mistake = modelId.optional().safeParse(model).error?.issues[0];
   if (mistake) throw new Error(`--model: ${mistake.message}.`);
   if (config === undefined && !existsSync(defaultConfigPath())) {
-    const drivers = DRIVER_NAMES.filter((name) => name !== "contract").join(", ");
+    const drivers = DRIVER_NAMES.filter((name) => !PROTOCOL_DRIVERS.includes(name)).join(", ");
     if (!harness)
       throw new Error(
-        `There is no familiard.yml here, so give --harness (${drivers}) and --model (such as openai/gpt-5).`,
+        `There is no familiard.yml here, so give --harness (${drivers}) and --model (such as openai/gpt-6-sol).`,
       );
     return parseConfig(
       JSON.stringify({

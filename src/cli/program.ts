@@ -57,11 +57,9 @@ const addCommand = (parent: Command, usage: string, summary: string) =>
 const addJsonCommand = (parent: Command, usage: string, summary: string) =>
   addCommand(parent, usage, summary).option("--json", "print JSON");
 
-addJsonCommand(
-  program,
-  "doctor",
-  "check everything that serve needs, and say how to mend what is wrong",
-).action(async (options) => (await import("./doctor.ts")).doctor(options));
+addJsonCommand(program, "doctor", "check everything that serve needs, and say how to mend what is wrong")
+  .option("--deep", "also have each familiar fix a small fault with its real model, which costs money")
+  .action(async (options) => (await import("./doctor.ts")).doctor(options));
 
 addCommand(program, "serve", "receive GitHub's deliveries and carry out runs")
   .addOption(new Option("--role <role>", "do only one half of the work").choices(["web", "worker"]))

@@ -1,5 +1,6 @@
 import { text } from "node:stream/consumers";
 import { storeLfsFilesLocally } from "../environment/git/local-work.ts";
+import { planEnvironment, readProject } from "../environment/plan.ts";
 import { copyRepository, type LocalRepository } from "../git/local-repository.ts";
 import { Quarantine } from "../git/quarantine.ts";
 import { writePrompt } from "../harness/prompt.ts";
@@ -73,18 +74,20 @@ async function solveOnce(job: SolveJob, signal: AbortSignal): Promise<Draft> {
 }
 
 async function showPlan(plan: PlannedJob, local: LocalContext, options: Options): Promise<void> {
-  const { brief, assignment, dirs, policy, checkout } = plan;
+  const { brief, dirs, policy, checkout } = plan;
   await using sources = await openSkillSources(local, checkout);
   const skills = await findSkills(brief.familiar.skills, sources);
-  const prompt = writePrompt({
-    brief,
-    assignment,
+  const project = () => readProject(checkout.source, checkout.trusted);
+  const { system, task } = writePrompt({
+    ...plan,
     inside: dirs.inside,
     files: sessionFiles(plan),
     skills,
-    hosts: policy["network.run"],
+    verify: (await planEnvironment(policy, project, async () => [])).verify,
+    hidden: [],
     packageHosts: plan.registries.map(({ url }) => url.href),
   });
+  const prompt = `${system}\n\n${task}`;
   print(options, { brief, prompt }, () => `${JSON.stringify(brief, null, 2)}\n\n${prompt}`);
 }
 

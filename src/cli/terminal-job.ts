@@ -78,6 +78,8 @@ export async function terminalJob(
     instructions: await readInstructions(commits, policy.instructions),
     operatorHosts: hostsNamedByOperator(layers),
     registries: local.registries,
+    mcpServers: local.mcpServers,
+    baseBranch: repository.branch,
     notes: [],
     environments: config.environments,
     tools: await local.findTools(),

@@ -4,7 +4,17 @@ import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, resolve } from "node:path";
 import { z } from "zod";
-import { type ConfigFile, configFile, DRIVER_NAMES, type HarnessEntry, type Provider } from "./schema.ts";
+import {
+  type ConfigFile,
+  configFile,
+  DRIVER_NAMES,
+  type Effort,
+  type HarnessEntry,
+  type LocalMcpServer,
+  PROTOCOL_DRIVERS,
+  type Provider,
+  type RemoteMcpServer,
+} from "./schema.ts";
 import { readTextFile } from "./text-file.ts";
 import { parseYaml } from "./yaml-file.ts";
 
@@ -15,8 +25,17 @@ export type Familiar = {
   login?: string;
   labels: string[];
   skills: string[];
-  harness: HarnessEntry;
-  model?: { id: string; name: string; provider: Provider };
+  harness: ResolvedHarness;
+  model?: Model;
+};
+
+/** `id` is `provider/name`. */
+export type Model = { id: string; name: string; provider: Provider; effort?: Effort; contextWindow?: number };
+
+/** A harness's entry, with its MCP servers parted into those that run in the sandbox and those behind the gateway. */
+export type ResolvedHarness = Omit<HarnessEntry, "mcp_servers"> & {
+  mcp_servers: Record<string, LocalMcpServer>;
+  remoteServers: Record<string, RemoteMcpServer>;
 };
 
 export type Config = Omit<ConfigFile, "familiars" | "harnesses" | "providers"> & { familiars: Familiar[] };
@@ -33,7 +52,7 @@ const BUILT_IN_PROVIDERS: Record<string, Provider> = {
 
 const BUILT_IN_HARNESSES = DRIVER_NAMES.map((driver): [string, HarnessEntry] => [
   driver,
-  { driver, mounts: [], skills: [], mcp_servers: {} },
+  { driver, mounts: [], skills: [], hide: [], mcp_servers: {} },
 ]);
 
 /** `familiard.yml` in the working folder, or `familiard.yaml` if only that exists. */
@@ -56,6 +75,8 @@ export function parseConfig(text: string, path: string, override: Override = (fi
     checkHandlesAreUnique(file, report);
     const familiars = file.familiars.map((entry, index): Familiar => {
       const reportAt = (key: string) => (message: string) => report(["familiars", index, key], message);
+      const model =
+        entry.model === undefined ? undefined : resolveModel(entry.model, file, reportAt("model"));
       return {
         id: entry.id,
         displayName: entry.display_name ?? entry.id,
@@ -63,7 +84,7 @@ export function parseConfig(text: string, path: string, override: Override = (fi
         labels: entry.labels,
         skills: entry.skills,
         harness: resolveHarness(entry.harness, file, absolute, reportAt("harness")) ?? z.NEVER,
-        model: entry.model === undefined ? undefined : resolveModel(entry.model, file, reportAt("model")),
+        model: model && { ...model, effort: entry.effort, contextWindow: entry.context_window },
       };
     });
     const { harnesses: _, providers: __, ...rest } = file;
@@ -99,25 +120,29 @@ function resolveHarness(
   file: ConfigFile,
   absolute: (path: string) => string,
   report: (message: string) => void,
-): HarnessEntry | undefined {
+): ResolvedHarness | undefined {
   const harnesses = new Map([...BUILT_IN_HARNESSES, ...Object.entries(file.harnesses)]);
   const entry = harnesses.get(name);
   if (!entry) {
-    const known = [...harnesses.keys()].filter((each) => each !== "contract");
+    const known = [...harnesses.keys()].filter((each) => !PROTOCOL_DRIVERS.includes(each));
     return void report(`unknown harness "${name}"; the known ones are ${known.join(", ")}`);
   }
-  if (entry.driver === "contract" && !entry.command)
+  if (PROTOCOL_DRIVERS.includes(entry.driver) && !entry.command)
     return void report(`"${name}" needs an entry under harnesses, with the command that starts your runtime`);
 
   const withAbsoluteProgram = ([program, ...args]: Command): Command => [
     program.includes("/") ? absolute(program) : program,
     ...args,
   ];
+  const servers = Object.entries(entry.mcp_servers);
+  const local = servers.flatMap(([name, server]) => ("command" in server ? [[name, server] as const] : []));
+  const remote = servers.flatMap(([name, server]) => ("url" in server ? [[name, server] as const] : []));
   return {
     ...entry,
+    remoteServers: Object.fromEntries(remote),
     command: entry.command && withAbsoluteProgram(entry.command),
     mounts: entry.mounts.map(absolute),
-    mcp_servers: mapValues(entry.mcp_servers, (server) => ({
+    mcp_servers: mapValues(Object.fromEntries(local), (server) => ({
       ...server,
       command: withAbsoluteProgram(server.command),
     })),

@@ -7,7 +7,7 @@ import dotenv from "dotenv";
 import { z } from "zod";
 import { isSecureUrl } from "../host/sockets.ts";
 import type { Config } from "./config.ts";
-import { configuredSecrets, readRegistryTokens } from "./secrets.ts";
+import { configuredSecrets, readTokens, tokenHolders } from "./secrets.ts";
 import { readTextFile } from "./text-file.ts";
 
 export type Variables = Record<string, string>;
@@ -61,8 +61,8 @@ export type Environment = z.output<typeof environmentSchema> & {
   privateKey: string;
   /** The API keys of the providers that familiars use, by variable name. */
   modelKeys: Variables;
-  /** The same for the operator's registries. */
-  registryTokens: Variables;
+  /** The same for the operator's registries and MCP servers. */
+  tokens: Variables;
   /** Values that must never be shown. */
   secrets: string[];
   /** Files and folders that no sandbox may see. */
@@ -78,7 +78,7 @@ export async function readVariables(): Promise<Variables> {
 
 /**
  * Validates the variables, and throws one error that lists every problem. Only a process that runs harnesses needs
- * model keys and registry tokens.
+ * model keys and tokens.
  */
 export function parseEnvironment(
   variables: Variables,
@@ -90,7 +90,7 @@ export function parseEnvironment(
   const privateKey = readPrivateKey(variables, problems);
 
   const { modelKeys, missing: missingKeys } = readModelKeys(variables, config?.familiars ?? []);
-  const { registryTokens, missing: missingTokens } = readRegistryTokens(variables, config?.registries ?? {});
+  const { tokens, missing: missingTokens } = readTokens(variables, config ? tokenHolders(config) : []);
   if (runsHarnesses) problems.push(...missingKeys, ...missingTokens);
 
   if (!parsed.success || problems.length > 0) throw new Error(problems.join("\n"));
@@ -100,7 +100,7 @@ export function parseEnvironment(
     ...parsed.data,
     privateKey,
     modelKeys,
-    registryTokens,
+    tokens,
     secrets: [
       WEBHOOK_SECRET,
       FAMILIARD_ADMIN_TOKEN,
@@ -108,7 +108,7 @@ export function parseEnvironment(
       privateKey.trim(),
       redisPassword,
       ...Object.values(modelKeys),
-      ...(config ? configuredSecrets(config, registryTokens) : []),
+      ...(config ? configuredSecrets(config, tokens) : []),
     ],
     secretPaths: secretPathsOf(variables),
   };

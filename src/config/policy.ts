@@ -191,7 +191,7 @@ export const DEFAULT_POLICY = {
   allow: typed<Allow>("write"),
   "limits.timeout": "30m",
   "limits.requests": 300,
-  "limits.tokens": 3_000_000,
+  "limits.tokens": 20_000_000,
   "limits.cost_per_run": typed<number | null>(null),
   "limits.cost_per_month": typed<number | null>(null),
   "limits.concurrent_runs": 4,

@@ -11,9 +11,14 @@ export const DRIVER_NAMES = [
   "codex",
   "claude-code",
   "pi",
+  "opencode",
+  "acp",
   "contract",
 ] as const;
 export type DriverName = (typeof DRIVER_NAMES)[number];
+
+/** These drivers speak a protocol, and start whichever program an entry under `harnesses` names. */
+export const PROTOCOL_DRIVERS: readonly string[] = ["acp", "contract"];
 
 const name = z.string().trim().min(1, "must not be empty");
 
@@ -29,7 +34,7 @@ const variables = z
   .record(z.string().regex(/^[a-z_]\w*$/i), z.union([z.string(), z.number(), z.boolean()]).transform(String))
   .default({});
 
-export const modelId = name.regex(/^[^/]+\/./, "expected provider/model, such as openai/gpt-5");
+export const modelId = name.regex(/^[^/]+\/./, "expected provider/model, such as openai/gpt-6-sol");
 
 const familiar = z.strictObject({
   id: handle,
@@ -38,7 +43,44 @@ const familiar = z.strictObject({
   labels: z.array(name).default([]),
   harness: name,
   model: modelId.optional(),
+  effort: z.enum(["low", "medium", "high"]).optional().describe("How much the model reasons."),
+  context_window: z
+    .int()
+    .min(8192)
+    .optional()
+    .describe("In tokens. The harness compacts its context to fit."),
   skills: z.array(skillName).max(50).default([]),
+});
+
+const variableName = name.regex(
+  /^[a-z_]\w*$/i,
+  "expected the name of an environment variable, not the key itself",
+);
+
+/** An address to which the gateway sends a token. */
+const secureUrl = z
+  .url({ protocol: /^https?$/, error: "expected an https URL", abort: true })
+  .refine((url) => isSecureUrl(new URL(url)), "must use https. Plain http is allowed on loopback only")
+  .refine(
+    (url) => !new URL(url).username && !new URL(url).password,
+    "must hold no credentials: use token_env",
+  );
+
+const repoPatterns = z.array(
+  name.regex(/^[\w.*-]+\/[\w.*-]+$/, "expected OWNER/NAME, in which * is a wildcard"),
+);
+
+const localMcpServer = z.strictObject({ command, env: variables });
+
+const remoteMcpServer = z.strictObject({
+  url: secureUrl,
+  token_env: variableName.optional(),
+  repos: repoPatterns.min(1).describe("Whose runs get it."),
+  tools: z.array(name).min(1).describe("The only tools that a harness can see and call."),
+  trusted: z
+    .boolean()
+    .default(false)
+    .describe("Unless this is set, its results count as an outsider's text."),
 });
 
 const harness = z.strictObject({
@@ -46,9 +88,13 @@ const harness = z.strictObject({
   command: command.optional(),
   mounts: z.array(name).default([]),
   skills: z.array(skillName).default([]).describe("The skills that a contract runtime has built in."),
-  mcp_servers: z
-    .record(z.string().regex(/^[\w-]+$/), z.strictObject({ command, env: variables }))
-    .default({}),
+  hide: z
+    .array(
+      name.regex(/^(?!\.git$|\.\.?$)[\w.-]+$/i, "expected a name at the top of a checkout, such as .qwen"),
+    )
+    .default([])
+    .describe("Its configuration in a repository, which is hidden from it and protected."),
+  mcp_servers: z.record(z.string().regex(/^[\w-]+$/), z.union([localMcpServer, remoteMcpServer])).default({}),
 });
 
 /** An entry under `environments`. The code calls it a toolchain, since `Environment` means the process's variables. */
@@ -83,11 +129,6 @@ const sandbox = z.strictObject({
 
 export const DEFAULT_SANDBOX = sandbox.parse({});
 
-const variableName = name.regex(
-  /^[a-z_]\w*$/i,
-  "expected the name of an environment variable, not the key itself",
-);
-
 const provider = z.strictObject({
   api: z.enum(["anthropic", "openai"]),
   base_url: z.url({ protocol: /^https?$/, error: "expected an http or https URL" }),
@@ -100,13 +141,7 @@ const providerEntry = provider.partial();
 
 const registry = z
   .strictObject({
-    url: z
-      .url({ protocol: /^https?$/, error: "expected an https URL", abort: true })
-      .refine((url) => isSecureUrl(new URL(url)), "must use https. Plain http is allowed on loopback only")
-      .refine(
-        (url) => !new URL(url).username && !new URL(url).password,
-        "must hold no credentials: use token_env",
-      )
+    url: secureUrl
       .refine((url) => !/[?#]/.test(url), "must have no query or fragment")
       .describe("All that is under it can be read, and gets the token."),
     token_env: variableName.optional(),
@@ -114,8 +149,7 @@ const registry = z
       .regex(/^[^:]*$/, "must have no colon")
       .optional()
       .describe("Sends the token as Basic, not as Bearer."),
-    repos: z
-      .array(name.regex(/^[\w.*-]+\/[\w.*-]+$/, "expected OWNER/NAME, in which * is a wildcard"))
+    repos: repoPatterns
       .optional()
       .describe("Whose runs get it. By default, those of every private repository."),
   })
@@ -160,6 +194,9 @@ export type ConfigFile = z.output<typeof configFile>;
 export type Provider = z.output<typeof provider>;
 export type RegistryEntry = z.output<typeof registry>;
 export type HarnessEntry = z.output<typeof harness>;
+export type LocalMcpServer = z.output<typeof localMcpServer>;
+export type RemoteMcpServer = z.output<typeof remoteMcpServer>;
+export type Effort = NonNullable<z.output<typeof familiar>["effort"]>;
 export type ModelApi = Provider["api"];
 export type Prices = z.output<typeof prices>;
 /** `programs` puts single programs on `PATH`, by name, without the others in their folders. */

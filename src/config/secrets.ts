@@ -9,17 +9,31 @@ const SECRET_NAME = /(^|_)(TOKEN|SECRET|PASSWORD|(API|ACCESS|SECRET|PRIVATE)_?KE
 /** Shorter values are words such as `postgres`, which a repository's own files are likely to have too. */
 const MIN_LENGTH = 12;
 
-/** The tokens of the operator's registries, by variable name. `missing` has an error message for each that is not set. */
-export function readRegistryTokens(variables: Variables, registries: Config["registries"]) {
-  const registryTokens: Variables = {};
+/** The servers to which the gateway sends a token: registries and remote MCP servers. */
+export function tokenHolders({ registries, familiars }: Pick<Config, "registries" | "familiars">) {
+  // Familiars that share a harness share its entries.
+  const mcpServers = new Map(
+    familiars.flatMap(({ harness }) =>
+      Object.entries(harness.remoteServers).map(([name, entry]) => [entry, name]),
+    ),
+  );
+  return [
+    ...Object.entries(registries).map(([name, entry]) => ({ ...entry, what: `registry ${name}` })),
+    ...[...mcpServers].map(([entry, name]) => ({ ...entry, what: `MCP server ${name}` })),
+  ];
+}
+
+/** Their tokens, by variable name. `missing` has an error message for each that is not set. */
+export function readTokens(variables: Variables, holders: { what: string; token_env?: string }[]) {
+  const tokens: Variables = {};
   const missing: string[] = [];
-  for (const [registry, { token_env: name }] of Object.entries(registries)) {
+  for (const { what, token_env: name } of holders) {
     if (name === undefined) continue;
     const token = variables[name]?.trim();
-    if (token) registryTokens[name] = token;
-    else missing.push(`${name} is not set. It is the token for the registry ${registry}.`);
+    if (token) tokens[name] = token;
+    else missing.push(`${name} is not set. It is the token for the ${what}.`);
   }
-  return { registryTokens, missing };
+  return { tokens, missing };
 }
 
 /** The variables that the operator hands to sandboxes, and whose names say that they are secrets. */
@@ -39,6 +53,6 @@ export function exposedSecrets(config: Config): { name: string; value: string; w
 }
 
 /** What no text and no commit may show, of all that a configuration leads to. */
-export function configuredSecrets(config: Config, registryTokens: Variables): string[] {
-  return [...Object.values(registryTokens), ...exposedSecrets(config).map(({ value }) => value)];
+export function configuredSecrets(config: Config, tokens: Variables): string[] {
+  return [...Object.values(tokens), ...exposedSecrets(config).map(({ value }) => value)];
 }

@@ -17,6 +17,10 @@ export const DEFAULT_TIMINGS = {
   snapshotDelayMs: 3000,
   /** How long a service may take to become ready. */
   serviceReadyMs: 120_000,
+  /** The first wait for a model's provider that is overloaded. It doubles with each refusal. */
+  modelRetryMs: 1000,
+  /** How long a model's provider may send nothing. A model can think for minutes before its first word. */
+  modelIdleMs: 10 * 60_000,
   /** How long an upgrade waits for Redis clients that may be an older familiard. */
   upgradeGraceMs: 30_000,
 };

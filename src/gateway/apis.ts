@@ -47,7 +47,7 @@ const responses: Route = {
   fields: [
     ...COMMON_FIELDS,
     ...words(
-      "input instructions max_output_tokens parallel_tool_calls reasoning text include truncation prompt_cache_key",
+      "input instructions max_output_tokens parallel_tool_calls reasoning text include truncation prompt_cache_key prompt_cache_retention",
     ),
   ],
   overrides: () => ({ store: false }),

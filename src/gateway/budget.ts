@@ -1,14 +1,14 @@
 import { EventEmitter, once } from "node:events";
 import type { Policy } from "../config/policy.ts";
-import type { Prices } from "../config/schema.ts";
-import type { Tokens, Usage } from "../run/outcome.ts";
+import type { Usage } from "../run/outcome.ts";
+import type { Charge, ModelFacts } from "./prices.ts";
 
 /** A run was stopped by one of its limits. */
 export class LimitReached extends Error {}
 
 export type BudgetOptions = {
   policy: Pick<Policy, `limits.${"requests" | "tokens" | "cost_per_run" | "cost_per_month"}`>;
-  prices?: Prices;
+  costOf?: ModelFacts["costOf"];
   /** The usage of earlier starts of the same run. */
   spent?: Usage;
   /** Records a request's usage, if given, and returns the installation's cost so far this month. */
@@ -18,7 +18,7 @@ export type BudgetOptions = {
 /** Each request in flight reserves at least this many output tokens. */
 const MIN_RESERVED_OUTPUT = 32_000;
 
-const NO_USAGE: Usage = {
+export const NO_USAGE: Usage = {
   requests: 0,
   input: 0,
   output: 0,
@@ -57,7 +57,7 @@ export class Budget {
 
   /**
    * Waits until a request may be sent, or throws `LimitReached`. Call the returned function with the request's actual
-   * usage, to charge it and free its reservation.
+   * usage, to charge it and free its reservation. Without any usage, the request does not count.
    */
   async admit(maximum: { input: number; output: number }, signal: AbortSignal) {
     for (;;) {
@@ -76,13 +76,32 @@ export class Budget {
       output: Math.max(maximum.output, MIN_RESERVED_OUTPUT),
     });
     this.#reserved.add(reservation);
-    return async (tokens: Tokens & { isEstimate: boolean } = NO_USAGE) => {
-      const used = this.#toUsage(tokens);
-      await this.#options.record?.(used).catch(() => {});
-      this.#usage = sum([this.#usage, used]);
+    return async (charge?: Charge) => {
+      if (charge) {
+        const used = this.#toUsage(charge);
+        await this.#options.record?.(used).catch(() => {});
+        this.#usage = sum([this.#usage, used]);
+      }
       this.#reserved.delete(reservation);
       this.#settled.emit("settled");
     };
+  }
+
+  /** The largest share, from 0 to 1, that the run has used of any of its own limits. */
+  get shareUsed(): number {
+    const { policy } = this.#options;
+    const { requests, tokens, cost = 0 } = this.#usage;
+    return Math.max(
+      requests / policy["limits.requests"],
+      tokens / policy["limits.tokens"],
+      cost / (policy["limits.cost_per_run"] ?? Number.POSITIVE_INFINITY),
+    );
+  }
+
+  /** Calls `listener` after each request, until disposal. */
+  onSettled(listener: () => void): Disposable {
+    this.#settled.on("settled", listener);
+    return { [Symbol.dispose]: () => void this.#settled.off("settled", listener) };
   }
 
   /** Waits until every request has been charged. */
@@ -107,14 +126,8 @@ export class Budget {
     return undefined;
   }
 
-  #toUsage({ input, output, cacheRead, cacheWrite, isEstimate }: Tokens & { isEstimate: boolean }): Usage {
-    const { prices } = this.#options;
-    const perMillion =
-      prices &&
-      input * prices.input +
-        output * prices.output +
-        cacheRead * (prices.cache_read ?? prices.input / 10) +
-        cacheWrite * (prices.cache_write ?? prices.input);
+  #toUsage(charge: Charge): Usage {
+    const { input, output, cacheRead, cacheWrite, isEstimate, reportedCost } = charge;
     const tokens = input + output + cacheWrite + Math.ceil(cacheRead / 10);
     return {
       requests: 1,
@@ -124,7 +137,7 @@ export class Budget {
       cacheWrite,
       tokens,
       isEstimate,
-      cost: perMillion && perMillion / 1e6,
+      cost: this.#options.costOf?.(charge) ?? reportedCost,
     };
   }
 }

@@ -6,7 +6,9 @@ import type { Authority } from "./authority.ts";
 import { Budget, type BudgetOptions } from "./budget.ts";
 import { createGuard, endpointOf, nameOf } from "./destinations.ts";
 import { createEgress } from "./egress.ts";
-import { ModelProxy, sendError, type Upstream } from "./model-proxy.ts";
+import { MCP_PATH, McpProxy, type OnToolCall } from "./mcp-proxy.ts";
+import type { McpServer } from "./mcp-servers.ts";
+import { ModelProxy, type Patience, sendError, type Upstream } from "./model-proxy.ts";
 import { PackageHosts } from "./package-hosts.ts";
 import { PackageProxy } from "./package-proxy.ts";
 import type { Registry } from "./registries.ts";
@@ -18,22 +20,31 @@ const LOOPBACK_SERVER = /^(localhost|127\.0\.0\.1):\d+$/i;
 export type Stage = "setup" | "harness" | "verify";
 
 /** `authority` gives the certificate that the stage's commands must trust, if the gateway ends TLS for any host. */
-export type StageServer = { server: Server; loopbackHosts: string[]; authority?: () => Promise<string> };
-
-type GatewayOptions = Pick<BudgetOptions, "spent" | "record"> & {
-  model?: Upstream;
-  policy: Policy;
-  operatorHosts: string[];
-  registries?: Registry[];
+export type StageServer = {
+  server: Server /** Tells it the address at which the sandbox reaches it. */;
+  knowOwnAddress(url: string): void;
+  loopbackHosts: string[];
+  authority?: () => Promise<string>;
 };
+
+type GatewayOptions = Pick<BudgetOptions, "spent" | "record"> &
+  Patience & {
+    model?: Upstream;
+    policy: Policy;
+    operatorHosts: string[];
+    registries?: Registry[];
+    mcpServers?: McpServer[];
+    onToolCall?: OnToolCall;
+  };
 
 /** With `onBlocked`, a refused host is told to that, and not listed in `blockedHosts`. `onReached` gets `HOST:PORT`. */
 type Listeners = { onBlocked?(host: string): void; onReached?(host: string): void };
 
-/** A run's only way out of its sandbox. It proxies to the run's model, its package hosts, and the hosts that the policy allows. */
+/** A run's only way out of its sandbox. It proxies to the run's model, MCP servers and package hosts, and the hosts that the policy allows. */
 export class Gateway {
   readonly budget: Budget;
   readonly model?: ModelProxy;
+  readonly mcp: McpProxy;
   readonly #options: GatewayOptions;
   readonly #blocked = new Map<string, BlockedHost>();
   #reachedBySetup: string[] = [];
@@ -42,8 +53,9 @@ export class Gateway {
   constructor(options: GatewayOptions) {
     const { model } = options;
     this.#options = options;
-    this.budget = new Budget({ ...options, prices: model?.provider.prices?.[model.name] });
-    this.model = model && new ModelProxy(model, this.budget);
+    this.budget = new Budget({ ...options, costOf: model?.costOf });
+    this.model = model && new ModelProxy(model, this.budget, options);
+    this.mcp = new McpProxy(options.mcpServers ?? [], options.onToolCall);
   }
 
   get blockedHosts(): BlockedHost[] {
@@ -61,7 +73,7 @@ export class Gateway {
     if (this.#options.policy["network.packages"]) this.#reachedBySetup = reachedBySetup;
   }
 
-  /** Creates the server for one stage. The caller starts and closes it. Only the harness stage can reach the model. */
+  /** Creates the server for one stage. The caller starts and closes it. Only the harness stage can reach the model and MCP servers. */
   serverFor(stage: Stage, listeners: Listeners = {}): StageServer {
     const { policy, registries = [] } = this.#options;
     const setting = stage === "setup" ? "network.setup" : "network.run";
@@ -78,10 +90,18 @@ export class Gateway {
     });
     const packages = new PackageProxy(hosts, () => this.#certificates());
 
+    // Some programs ignore `NO_PROXY`, and ask the gateway to be their proxy to the gateway.
+    let ownHost: string | undefined;
+    const tunnelledToItself = new WeakSet<object>();
+
     // No timeouts: a harness that is busy with a long command would not notice that its idle connection was closed.
     const server = createServer(
       { noDelay: true, requestTimeout: 0, keepAliveTimeout: 0 },
       (request, response) => {
+        if (request.url?.startsWith(`http://${ownHost}/`))
+          request.url = request.url.slice(`http://${ownHost}`.length);
+        if (stage === "harness" && request.url?.startsWith(MCP_PATH))
+          return this.mcp.serve(request, response);
         if (request.url?.startsWith("/"))
           return stage === "harness" && this.model
             ? this.model.serve(request, response)
@@ -94,6 +114,11 @@ export class Gateway {
     );
     server.maxConnections = MAX_CONNECTIONS;
     server.on("connect", (request, client, head) => {
+      if (request.url === ownHost && head.length === 0 && !tunnelledToItself.has(client)) {
+        tunnelledToItself.add(client);
+        client.write("HTTP/1.1 200 Connected\r\n\r\n");
+        return server.emit("connection", client);
+      }
       const url = URL.parse(`http://${request.url}`);
       return url && hosts.has(endpointOf(url))
         ? packages.terminate(endpointOf(url), client, head)
@@ -103,6 +128,9 @@ export class Gateway {
 
     return {
       server,
+      knowOwnAddress(url) {
+        ownHost = new URL(url).host;
+      },
       loopbackHosts: [...new Set([...policy[setting], ...hosts.names])].filter((host) =>
         LOOPBACK_SERVER.test(host),
       ),

@@ -10,28 +10,43 @@ import http, {
 import https from "node:https";
 import { text } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
-import type { Provider } from "../config/schema.ts";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Model } from "../config/config.ts";
+import type { Timings } from "../config/timings.ts";
 import { messageOf } from "../host/errors.ts";
 import { proxyAgentFor } from "../host/outbound.ts";
-import { isRecord, parseJson } from "../text/json.ts";
 import { REDACTED } from "../text/redactor.ts";
 import { APIS, type Route } from "./apis.ts";
-import { type Budget, LimitReached } from "./budget.ts";
+import { type Budget, LimitReached, NO_USAGE } from "./budget.ts";
+import { Charges } from "./charges.ts";
+import { isOutage, type Refusal, waitAfter } from "./outage.ts";
+import type { Charge, ModelFacts } from "./prices.ts";
+import { RequestBodies } from "./request-bodies.ts";
 import { filterRequest, RejectedRequest } from "./request-filter.ts";
 import { errorIn, ResponseReader } from "./response-reader.ts";
 
-/** A model, its provider and the real API key. None of this enters the sandbox. */
-export type Upstream = { name: string; provider: Provider; key?: string };
+/** A model, its provider and the real API key. The key and the provider's address never enter the sandbox. */
+export type Upstream = Model & ModelFacts & { key?: string };
 
-const FORWARDED_REQUEST_HEADERS = /^(accept|user-agent|anthropic-(version|beta)|openai-beta)$/;
-const FORWARDED_RESPONSE_HEADERS = /^(content-type|retry-after(-ms)?|x-should-retry|(x-)?request-id)$/;
-const MAX_REQUEST_MB = 32;
-/** The limit for all of a run's concurrent requests together, since each is buffered in memory. */
-const MAX_BUFFERED_MB = 2 * MAX_REQUEST_MB;
-const MB = 1024 * 1024;
+export type Patience = {
+  /** The end of the run's time. No outage is waited out beyond it. */
+  deadline: number;
+  timings: Pick<Timings, "modelRetryMs" | "modelIdleMs">;
+  /** Called when a request starts to wait for the provider. */
+  onOutage?(status: number): void;
+};
+
+/** Those that change what a provider does, or which cache it uses. None names an account, a project or a device. */
+const FORWARDED_REQUEST_HEADERS =
+  /^(accept|user-agent|anthropic-(version|beta)|openai-beta|session[-_]id|x-codex-(beta-features|turn-state|exclude.*)|x-openai-internal-codex-responses-lite)$/;
+const FORWARDED_RESPONSE_HEADERS =
+  /^(content-type|retry-after(-ms)?|x-should-retry|(x-)?request-id|x-codex-turn-state)$/;
 /** The output tokens charged for an abandoned response, when its request set no maximum. */
 const DEFAULT_OUTPUT_TOKENS = 4096;
 const TRUNCATED = "The answer stopped halfway.";
+
+/** `isOutage` is for an error that is the provider's own, and may pass. */
+type ModelFailure = { message: string; isOutage?: boolean };
 
 type Exchange = {
   request: IncomingMessage;
@@ -44,15 +59,20 @@ type Exchange = {
 /** One run's proxy to its model. */
 export class ModelProxy {
   /** The error of the latest billed request, if it failed. Some harnesses ignore such an error and report success. */
-  lastFailure?: string;
+  lastFailure?: ModelFailure;
+  /** Called with each request that the model has answered. */
+  onAnswered?: (request: string) => void;
   readonly #upstream: Upstream;
   readonly #budget: Budget;
+  readonly #patience: Patience;
   readonly #agent?: Agent;
-  #bufferedBytes = 0;
+  readonly #bodies = new RequestBodies();
+  readonly #charges = new Charges();
 
-  constructor(upstream: Upstream, budget: Budget) {
+  constructor(upstream: Upstream, budget: Budget, patience: Patience) {
     this.#upstream = upstream;
     this.#budget = budget;
+    this.#patience = patience;
     this.#agent = proxyAgentFor(upstream.provider.base_url);
   }
 
@@ -70,7 +90,7 @@ export class ModelProxy {
     const abandoned = new AbortController();
     response.on("close", () => response.writableFinished || abandoned.abort());
 
-    const recordFailure = (failure: string | undefined) => {
+    const recordFailure = (failure: ModelFailure | undefined) => {
       if (!route.isFree) this.lastFailure = failure;
     };
     try {
@@ -79,64 +99,75 @@ export class ModelProxy {
       const isRejectedByGateway = error instanceof RejectedRequest || error instanceof LimitReached;
       if (abandoned.signal.aborted) return;
       recordFailure(
-        isRejectedByGateway ? error.message : `The provider cannot be reached: ${messageOf(error)}`,
+        isRejectedByGateway
+          ? { message: error.message }
+          : { message: `The provider cannot be reached: ${messageOf(error)}`, isOutage: true },
       );
       if (isRejectedByGateway) sendError(response, 400, error.message);
       else sendError(response, 502, "The gateway cannot reach the model's provider.");
     }
   }
 
-  /** Forwards one request and its response. Returns the provider's error message, if there is one. */
-  async #forward(exchange: Exchange): Promise<string | undefined> {
-    const { request, route, signal } = exchange;
-    using received = await this.#readRequest(request);
+  /** Forwards one request and its response. Returns the provider's error, if there is one. */
+  async #forward(exchange: Exchange): Promise<ModelFailure | undefined> {
+    const { request, response, route, signal } = exchange;
+    using received = await this.#bodies.read(request);
     const filtered = filterRequest(received.json, route, this.#upstream.name);
     const body = JSON.stringify(filtered);
-
     const output =
       Number(filtered.max_tokens ?? filtered.max_completion_tokens ?? filtered.max_output_tokens) || 0;
-    const settle = await this.#budget.admit({ input: body.length, output }, signal);
-    const reader = new ResponseReader();
-    let isCharged = false;
-    try {
-      const upstreamResponse = await this.#send(body, exchange);
-      isCharged = (upstreamResponse.statusCode ?? 502) < 300;
-      return await (isCharged
-        ? forwardResponse(upstreamResponse, reader, exchange)
-        : this.#forwardError(upstreamResponse, exchange));
-    } catch (error) {
-      // The provider still bills a request that the harness has abandoned.
-      isCharged ||= signal.aborted;
-      throw error;
-    } finally {
-      const minOutputIfCut = filtered.stream ? 0 : output || DEFAULT_OUTPUT_TOKENS;
-      await settle(isCharged && !route.isFree ? reader.tokens(body.length, minOutputIfCut) : undefined);
+    const limits = { output, minOutputIfCut: filtered.stream ? 0 : output || DEFAULT_OUTPUT_TOKENS };
+
+    for (let tries = 1; ; tries += 1) {
+      const result = await this.#tryOnce(body, limits, exchange);
+      if (!result || !("status" in result)) return result;
+
+      const failure = {
+        message: `HTTP ${result.status}: ${errorIn(result.body) ?? result.body}`,
+        isOutage: isOutage(result),
+      };
+      const waitMs = waitAfter(result, tries, this.#patience.timings.modelRetryMs);
+      if (!failure.isOutage || Date.now() + waitMs > this.#patience.deadline) {
+        response.writeHead(result.status, pick(result.headers, FORWARDED_RESPONSE_HEADERS)).end(result.body);
+        return failure;
+      }
+      // If the run's time ends during the wait, this is why.
+      if (!route.isFree) this.lastFailure = failure;
+      if (tries === 1) this.#patience.onOutage?.(result.status);
+      await sleep(waitMs, undefined, { signal });
     }
   }
 
-  async #readRequest(request: IncomingMessage) {
-    const chunks: Buffer[] = [];
-    let size = 0;
-    const release = () => {
-      this.#bufferedBytes -= size;
-    };
+  /** Sends a request, and charges it. A response is forwarded, but a refusal is only returned. */
+  async #tryOnce(
+    body: string,
+    { output, minOutputIfCut }: { output: number; minOutputIfCut: number },
+    exchange: Exchange,
+  ): Promise<Refusal | ModelFailure | undefined> {
+    const { route, signal } = exchange;
+    const settle = await this.#budget.admit({ input: body.length, output }, signal);
+    const reader = new ResponseReader();
+    let isAccepted = false;
+    let refusalCharge: Charge | undefined;
     try {
-      for await (const chunk of request.iterator({ destroyOnReturn: false })) {
-        size += chunk.length;
-        this.#bufferedBytes += chunk.length;
-        if (size > MAX_REQUEST_MB * MB || this.#bufferedBytes > MAX_BUFFERED_MB * MB)
-          throw new RejectedRequest(
-            `The request is past the limit of ${MAX_REQUEST_MB} MB, or of ${MAX_BUFFERED_MB} MB at once.`,
-          );
-        chunks.push(chunk);
+      const upstreamResponse = await this.#send(body, exchange);
+      isAccepted = (upstreamResponse.statusCode ?? 502) < 300;
+      if (!isAccepted) {
+        const refusal = await this.#readRefusal(upstreamResponse);
+        // A request that is itself at fault counts, or a harness could send such without end.
+        if (refusal.status < 500 && !isOutage(refusal)) refusalCharge = NO_USAGE;
+        return refusal;
       }
-      const json = parseJson(Buffer.concat(chunks).toString());
-      if (!isRecord(json)) throw new RejectedRequest("The request is not a JSON object.");
-      return { json, [Symbol.dispose]: release };
+      const failure = await forwardResponse(upstreamResponse, reader, exchange);
+      if (!failure && !route.isFree) this.onAnswered?.(body);
+      return failure;
     } catch (error) {
-      release();
-      request.resume();
+      // The provider still bills a request that the harness has abandoned.
+      isAccepted ||= signal.aborted;
       throw error;
+    } finally {
+      const sent = { body, minOutputIfCut, isAbandoned: signal.aborted && !reader.wasCutByProvider };
+      await settle(!isAccepted ? refusalCharge : route.isFree ? NO_USAGE : this.#charges.of(reader, sent));
     }
   }
 
@@ -155,37 +186,46 @@ export class ModelProxy {
     });
     // After the response has started, a broken connection is reported on the response stream.
     outgoing.on("error", () => {});
-    return (await once(outgoing.end(body), "response"))[0];
+    let incoming: IncomingMessage | undefined;
+    const { modelIdleMs } = this.#patience.timings;
+    outgoing.setTimeout(modelIdleMs, () =>
+      (incoming ?? outgoing).destroy(new Stalled(`It sent nothing for ${modelIdleMs / 1000} s.`)),
+    );
+    const [response] = await once(outgoing.end(body), "response");
+    incoming = response;
+    return response;
   }
 
-  async #forwardError(upstreamResponse: IncomingMessage, { response }: Exchange): Promise<string> {
+  async #readRefusal(upstreamResponse: IncomingMessage): Promise<Refusal> {
     const { key } = this.#upstream;
-    const { statusCode = 502, headers } = upstreamResponse;
+    const { statusCode: status = 502, headers } = upstreamResponse;
     // Some providers echo the rejected API key in their error.
     const body = await text(upstreamResponse).then((raw) => (key ? raw.replaceAll(key, REDACTED) : raw));
-    response.writeHead(statusCode, pick(headers, FORWARDED_RESPONSE_HEADERS)).end(body);
-    return `HTTP ${statusCode}: ${errorIn(body) ?? body}`;
+    return { status, headers, body };
   }
 }
+
+class Stalled extends Error {}
 
 /** Forwards a successful response, streamed or not. Returns any error that the provider reported inside it. */
 async function forwardResponse(
   upstreamResponse: IncomingMessage,
   reader: ResponseReader,
   { response, signal }: Exchange,
-): Promise<string | undefined> {
+): Promise<ModelFailure | undefined> {
   const headers = pick(upstreamResponse.headers, FORWARDED_RESPONSE_HEADERS);
+  const reportedFailure = () =>
+    reader.error === undefined ? undefined : { message: reader.error, isOutage: reader.isOutage };
   if (!headers["content-type"]?.startsWith("text/event-stream")) {
     const body = await text(upstreamResponse);
     reader.readBody(body);
     response.writeHead(200, headers).end(body);
-    return reader.error;
+    return reportedFailure();
   }
 
-  let isAbandoned = false;
   response.writeHead(200, headers).flushHeaders();
   upstreamResponse.on("error", () => {
-    isAbandoned = signal.aborted;
+    reader.wasCutByProvider = !signal.aborted;
   });
   // Forwarding whole chunks, not single events, keeps the number of writes low.
   async function* observed() {
@@ -193,11 +233,16 @@ async function forwardResponse(
       reader.feed(chunk);
       yield chunk;
     }
+    reader.wasCutByProvider = !reader.isComplete;
   }
-  await pipeline(observed, response).catch(() => {
-    isAbandoned ||= upstreamResponse.errored === null;
-  });
-  return reader.error ?? (reader.isComplete || isAbandoned ? undefined : TRUNCATED);
+  await pipeline(observed, response).catch(() => {});
+
+  if (reader.error !== undefined || reader.isComplete || !reader.wasCutByProvider) return reportedFailure();
+  const { errored } = upstreamResponse;
+  return {
+    message: errored instanceof Stalled ? `${TRUNCATED} ${errored.message}` : TRUNCATED,
+    isOutage: true,
+  };
 }
 
 /** Sends an error in a shape that both Anthropic's and OpenAI's SDKs show to their user. */

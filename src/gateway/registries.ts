@@ -14,16 +14,21 @@ const ESCAPE = /%([\da-f]{2})/gi;
 /** Some servers take `\` for a slash, and drop what follows a `;` in a segment. */
 const PARENT_SEGMENT = /[/\\]\.\.\s*([/\\;?#\0]|$)/;
 
+/** What decides whether a run gets something that needs the operator's token. */
+export type Reader = { repository: Repo; trust: Trust; isFork: boolean };
+
+export function matchesRepo(patterns: string[], repository: Repo): boolean {
+  return picomatch.isMatch(repoName(repository), patterns, { nocase: true, dot: true });
+}
+
 /** The entries that a run may use, and a note if any was withheld from it. */
 export function grantRegistries(
   entries: RegistryEntry[],
-  run: { repository: Repo; trust: Trust; isFork: boolean },
+  run: Reader,
 ): { granted: RegistryEntry[]; notes: string[] } {
   const { repository } = run;
   const matching = entries.filter(({ repos }) =>
-    repos
-      ? repos.some((pattern) => picomatch.isMatch(repoName(repository), pattern, { nocase: true, dot: true }))
-      : repository.isPrivate,
+    repos ? matchesRepo(repos, repository) : repository.isPrivate,
   );
   if (matching.length === 0 || !isStrangers(run)) return { granted: matching, notes: [] };
   return {

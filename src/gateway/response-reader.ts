@@ -1,7 +1,7 @@
 import { createParser } from "eventsource-parser";
 import { z } from "zod";
-import type { Tokens } from "../run/outcome.ts";
 import { parseJson } from "../text/json.ts";
+import type { Charge } from "./prices.ts";
 
 // Reads errors and token usage from a response of the Messages, Chat Completions or Responses API, streamed or not.
 
@@ -14,9 +14,11 @@ const providerError = z.union([
 ]);
 
 const count = z.number().nonnegative().nullish();
-const details = z.object({ cached_tokens: count }).nullish();
+const details = z.object({ cached_tokens: count, cache_write_tokens: count }).nullish();
 
-const usage = z
+type Counts = Required<Omit<Charge, "isEstimate" | "reportedCost">> & Pick<Charge, "reportedCost">;
+
+const plainUsage = z
   .object({
     input_tokens: count,
     prompt_tokens: count,
@@ -24,19 +26,46 @@ const usage = z
     completion_tokens: count,
     cache_read_input_tokens: count,
     cache_creation_input_tokens: count,
+    cache_creation: z.object({ ephemeral_1h_input_tokens: count }).nullish(),
     input_tokens_details: details,
     prompt_tokens_details: details,
+    // OpenRouter's. With the operator's own key at the provider behind it, its `cost` is only its fee.
+    cost: count.catch(undefined),
+    is_byok: z.boolean().nullish(),
+    cost_details: z.object({ upstream_inference_cost: count }).nullish().catch(undefined),
   })
-  .transform((counts): Tokens => {
+  .transform((counts): Counts => {
     // OpenAI counts cached tokens as input, and Anthropic does not.
-    const cachedInput = (counts.input_tokens_details ?? counts.prompt_tokens_details)?.cached_tokens ?? 0;
+    const withinInput = counts.input_tokens_details ?? counts.prompt_tokens_details;
+    const [read, written] = [withinInput?.cached_tokens ?? 0, withinInput?.cache_write_tokens ?? 0];
+    const upstreamCost = (counts.is_byok && counts.cost_details?.upstream_inference_cost) || 0;
     return {
-      input: Math.max((counts.prompt_tokens ?? counts.input_tokens ?? 0) - cachedInput, 0),
+      input: Math.max((counts.prompt_tokens ?? counts.input_tokens ?? 0) - read - written, 0),
       output: counts.completion_tokens ?? counts.output_tokens ?? 0,
-      cacheRead: cachedInput || (counts.cache_read_input_tokens ?? 0),
-      cacheWrite: counts.cache_creation_input_tokens ?? 0,
+      cacheRead: read || (counts.cache_read_input_tokens ?? 0),
+      cacheWrite: written || (counts.cache_creation_input_tokens ?? 0),
+      longCacheWrite: counts.cache_creation?.ephemeral_1h_input_tokens ?? 0,
+      reportedCost: typeof counts.cost === "number" ? counts.cost + upstreamCost : undefined,
     };
   });
+
+/** When Anthropic compacts a conversation, it bills that apart from the answer's own totals. */
+const usage = z
+  .looseObject({ iterations: z.array(z.looseObject({ type: z.string().optional() })).nullish() })
+  .transform((whole) => [whole, ...(whole.iterations ?? []).filter(({ type }) => type === "compaction")])
+  .pipe(z.array(plainUsage))
+  .transform((parts) => parts.reduce((total, part) => combine(total, part, (a, b) => a + b)));
+
+function combine(a: Counts, b: Counts, merge: (a: number, b: number) => number): Counts {
+  return {
+    input: merge(a.input, b.input),
+    output: merge(a.output, b.output),
+    cacheRead: merge(a.cacheRead, b.cacheRead),
+    cacheWrite: merge(a.cacheWrite, b.cacheWrite),
+    longCacheWrite: merge(a.longCacheWrite, b.longCacheWrite),
+    reportedCost: b.reportedCost ?? a.reportedCost,
+  };
+}
 
 const withUsage = z.object({ usage }).transform((holder) => holder.usage);
 const usageReport = z.union([
@@ -47,9 +76,12 @@ const usageReport = z.union([
 
 const LAST_EVENT =
   /^\[DONE\]$|"type": ?"(message_stop|response\.(completed|incomplete))"|"finish_reason": ?"/;
+const ABOUT_RESPONSE = /^\{"type": ?"response\.(created|in_progress|failed)"/;
 const GENERATED_TEXT =
   /(?<="(?:text|content|delta|thinking|reasoning\w*|arguments|partial_json)": ?")[^"\\]*(?:\\.[^"\\]*)*/g;
-const CHARACTERS_PER_TOKEN = 4;
+/** The kinds of error that pass by themselves, as the providers name them within a stream. */
+const PASSING_ERROR =
+  /"(type|code)": ?("\w*(overloaded|rate_limit|server_error|api_error|slow_down)\w*"|429|5\d\d)/;
 
 export function errorIn(json: string): string | undefined {
   return json.includes("error") ? providerError.safeParse(parseJson(json)).data : undefined;
@@ -57,9 +89,12 @@ export function errorIn(json: string): string | undefined {
 
 /** Observes one response as it is forwarded. Once a provider has sent status 200, it reports errors in the body. */
 export class ResponseReader {
+  /** Set by whoever feeds it, when a stream ends early and that was not the harness's doing. */
+  wasCutByProvider = false;
   #error?: string;
   #isComplete = false;
-  #reported?: Tokens;
+  #isOutage = false;
+  #reported?: Counts;
   #generatedLength = 0;
   readonly #decoder = new TextDecoder();
   readonly #events = createParser({ onEvent: ({ data }) => this.#read(data) });
@@ -81,40 +116,37 @@ export class ResponseReader {
     return this.#isComplete;
   }
 
-  /**
-   * The usage that the provider reported. Without a final report, it is estimated from the length of the request and
-   * the response. A response that was cut off is charged at least `minOutputIfCut` output tokens.
-   */
-  tokens(requestLength: number, minOutputIfCut: number): Tokens & { isEstimate: boolean } {
-    if (this.#reported && this.#isComplete) return { ...this.#reported, isEstimate: false };
-    const estimate = (length: number) => Math.ceil(length / CHARACTERS_PER_TOKEN);
-    const known = this.#reported ?? {
-      input: estimate(requestLength),
-      output: 0,
-      cacheRead: 0,
-      cacheWrite: 0,
-    };
-    return {
-      ...known,
-      output: Math.max(known.output, estimate(this.#generatedLength), this.#isComplete ? 0 : minOutputIfCut),
-      isEstimate: true,
-    };
+  /** Whether the provider reported an error before the model had produced anything. */
+  get hasFailedAtOnce(): boolean {
+    return this.#error !== undefined && this.#generatedLength === 0;
+  }
+
+  /** Whether that error was a rate limit or an overload. */
+  get isOutage(): boolean {
+    return this.#isOutage;
+  }
+
+  /** The usage that the provider has reported so far. */
+  get reported(): Counts | undefined {
+    return this.#reported;
+  }
+
+  /** How many characters the model has produced. */
+  get generatedLength(): number {
+    return this.#generatedLength;
   }
 
   #read(json: string): void {
-    this.#error ??= errorIn(json);
+    const error = errorIn(json);
+    this.#error ??= error;
+    this.#isOutage ||= error !== undefined && PASSING_ERROR.test(json);
     this.#isComplete ||= LAST_EVENT.test(json);
-    for (const [text] of json.matchAll(GENERATED_TEXT)) this.#generatedLength += text.length;
+    // Events about the whole response repeat the request's tools and instructions, which are not output.
+    if (!ABOUT_RESPONSE.test(json))
+      for (const [text] of json.matchAll(GENERATED_TEXT)) this.#generatedLength += text.length;
 
     const counts = /"usage": ?\{/.test(json) ? usageReport.safeParse(parseJson(json)).data : undefined;
-    if (!counts) return;
     // Each report is a running total, and may omit a count that an earlier one had.
-    const greater = (kind: keyof Tokens) => Math.max(counts[kind], this.#reported?.[kind] ?? 0);
-    this.#reported = {
-      input: greater("input"),
-      output: greater("output"),
-      cacheRead: greater("cacheRead"),
-      cacheWrite: greater("cacheWrite"),
-    };
+    if (counts) this.#reported = combine(this.#reported ?? counts, counts, Math.max);
   }
 }

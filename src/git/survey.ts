@@ -4,7 +4,7 @@ import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { git, tryGit } from "./git.ts";
 import { type LfsFile, lfsFilesAmong } from "./lfs-pointers.ts";
-import { listTree, readObjects, SUBMODULE_MODE } from "./trees.ts";
+import { EMPTY_TREE, listTree, readObjects, SUBMODULE_MODE } from "./trees.ts";
 
 /** `address` is the repository's own text. It is missing if `.gitmodules` has none, or cannot be read. */
 export type Submodule = { path: string; commit: string; address?: string };
@@ -15,7 +15,6 @@ type Features = { hasSubmodules: boolean; converts: boolean; hasLfs: boolean };
 type Survey = Features & { submodules: Submodule[]; lfsFiles: LfsFile[] };
 
 const ALWAYS_CONVERTS = /\s(text|crlf(=input)?|ident)(\s|$)/;
-const EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904";
 
 /** One start of git for a commit without `.gitattributes`, and two for one with. */
 export async function featuresOf(cwd: string, commit: string, signal?: AbortSignal): Promise<Features> {

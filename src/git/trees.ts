@@ -6,6 +6,7 @@ export type TreeEntry = { mode: string; id: string; size: number; path: string }
 
 type GitObject = { id: string; kind: string; bytes: Buffer };
 
+export const EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904";
 export const LINK_MODE = "120000";
 export const SUBMODULE_MODE = "160000";
 
@@ -17,6 +18,20 @@ export async function listTree(cwd: string, commit: string, paths: string[] = []
   );
   return [...listing.matchAll(/(\d+) \w+ (\w+) *(\d*)-?\t([^\0]*)\0/g)].map(
     ([, mode = "", id = "", size, path = ""]) => ({ mode, id, size: Number(size), path }),
+  );
+}
+
+/** The files of a commit that match any of some patterns, which `ls-tree` does not take. */
+export async function findFiles(
+  cwd: string,
+  commit: string,
+  globs: string[],
+): Promise<Omit<TreeEntry, "size">[]> {
+  const pathspecs = globs.map((glob) => `:(glob)${glob}`);
+  const listing = await git(["diff-tree", "-r", "-z", EMPTY_TREE, commit, "--", ...pathspecs], { cwd });
+  return Array.from(
+    listing.matchAll(/:\d+ (\d+) \w+ (\w+) A\0([^\0]+)\0/g),
+    ([, mode = "", id = "", path = ""]) => ({ mode, id, path }),
   );
 }
 

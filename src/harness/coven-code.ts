@@ -20,7 +20,7 @@ export const covenCode: Driver = {
   testedWith: "main of August 2026",
   installHint: "Build it from the main branch of github.com/OpenCoven/coven-code.",
   apis: ["anthropic"],
-  takesMcpServers: true,
+  mcp: ["local"],
   hidden: [".coven-code"],
 
   async start({ brief, prompt, inside, model, mcpServers, write }) {

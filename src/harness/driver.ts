@@ -1,6 +1,6 @@
 // The interface that each harness's driver implements.
 
-import type { HarnessEntry, ModelApi } from "../config/schema.ts";
+import type { Effort, LocalMcpServer, ModelApi } from "../config/schema.ts";
 import type { Brief } from "../run/brief.ts";
 import { failure, type Verdict } from "../run/outcome.ts";
 import type { Folders } from "../sandbox/backend.ts";
@@ -16,7 +16,17 @@ export type Driver = {
   installHint: string;
   /** The model APIs that it can use. If this is left out, it accepts either API, or no model at all. */
   apis?: ModelApi[];
-  takesMcpServers?: boolean;
+  /** Which kinds of MCP server it can use: those that run in the sandbox, and those behind the gateway. */
+  mcp?: ("local" | "remote")[];
+  /** Whether it can be told the familiar's `effort` and `context_window`. */
+  takesModelSettings?: boolean;
+  /** Whether it takes `system` apart from `prompt`. Only then do our instructions outlast a compaction of its context. */
+  hasSystemPrompt?: boolean;
+  /**
+   * Whether its conversation is in its state folder, which is then kept for a round of repair. Such a driver cannot
+   * `write` there, since the harness may have left symbolic links.
+   */
+  keepsState?: boolean;
   /** Paths at the top of a checkout from which the harness loads configuration. familiard hides them while it runs. */
   hidden: string[];
   /** Files that the harness itself writes in the checkout. They are not part of the run's work. */
@@ -34,12 +44,26 @@ export type QueryHarness = (
 /** What a driver is given to start a harness. `inside` has the sandbox's folders as the harness sees them. */
 export type LaunchContext = {
   brief: Brief;
+  /** The task. For a driver without `hasSystemPrompt`, our instructions come first in it. */
   prompt: string;
+  /** Our instructions, and the path of a file that has them. */
+  system: { text: string; path: string };
+  /** The id of an earlier turn's conversation, which this turn goes on with. */
+  resume?: string;
   inside: Folders;
-  /** `url` is the gateway's address, without `/v1`. */
-  model: { name: string; api: ModelApi; url: string };
+  /** `url` is the gateway's address, without `/v1`. `vendor` is set for a provider that the price list knows. */
+  model: {
+    name: string;
+    api: ModelApi;
+    url: string;
+    vendor?: string;
+    effort?: Effort;
+    contextWindow?: number;
+  };
   skills: Skill[];
-  mcpServers: HarnessEntry["mcp_servers"];
+  mcpServers: Record<string, LocalMcpServer>;
+  /** The gateway's address for each remote MCP server, by name. */
+  mcpUrls: Record<string, string>;
   /**
    * Writes a file in `inside.state`, and returns its path. Call it only before the first `ask`, which could leave a
    * symbolic link there.
@@ -51,20 +75,46 @@ export type LaunchContext = {
 /** What a driver translates a harness's output into. `isPart` marks text that continues in the next event. */
 export type HarnessEvent =
   | { type: "text"; text: string; isPart?: boolean }
+  /** The parts so far were a message of their own. */
+  | { type: "message end" }
   | { type: "tool"; name: string; input?: unknown }
   | { type: "usage"; input: number; output: number }
+  /** The id with which a later turn can resume this conversation. */
+  | { type: "conversation"; id: string }
   | { type: "end"; error?: string };
+
+/** A harness's standard input, for one that is spoken to while it runs. */
+export type Input = {
+  /** Writes one line of JSON. */
+  send(message: object): void;
+  /** Ends the input. The harness exits once it has dealt with all of it. */
+  close(): void;
+  /** The same, for a harness whose work is over. If it does not exit soon, it is stopped. */
+  finish(): void;
+};
+
+/** Our side of such an exchange. */
+export type Dialogue = {
+  /** Translates one line of JSON output into events, and may answer it. */
+  read(json: unknown): HarnessEvent[];
+  /** Passes a message to the model at its next step. It may come too late, and never arrive. */
+  steer?(text: string): void;
+};
 
 /** How to start a harness once, and how to read the result. */
 export type Launch = {
   /** Appended to the harness's command. */
   args: string[];
   env?: Record<string, string>;
+  /** A shell command to run first, in the sandbox. */
+  before?: string;
   stdin?: string;
   /** Warnings for the status comment. */
   notes?: string[];
   /** Translates one line of JSON output into events. If this is left out, lines go to the log unchanged. */
   read?(json: unknown): HarnessEvent[];
+  /** In place of `stdin` and `read`, for a harness that is spoken to while it runs. */
+  converse?(input: Input): Dialogue;
   /** Decides the final result, for a harness whose events do not tell it all. `readOut` reads a file from `/out`. */
   conclude?(outcome: { exit: Exit; result: HarnessResult }, readOut: ReadOut): Promise<HarnessResult>;
 };

@@ -1,4 +1,5 @@
 import type { DriverName } from "../config/schema.ts";
+import { acp } from "./acp.ts";
 import { claudeCode } from "./claude-code.ts";
 import { codex } from "./codex.ts";
 import { contract } from "./contract.ts";
@@ -6,6 +7,7 @@ import { covenCode } from "./coven-code.ts";
 import type { Driver } from "./driver.ts";
 import { jcode } from "./jcode.ts";
 import { jcodeHarness } from "./jcode-harness.ts";
+import { opencode } from "./opencode.ts";
 import { pi } from "./pi.ts";
 
 const KNOWN_HARNESSES = {
@@ -15,6 +17,7 @@ const KNOWN_HARNESSES = {
   codex,
   "claude-code": claudeCode,
   pi,
+  opencode,
 };
 
 /** Every path at the top of a checkout from which a known harness loads configuration. */
@@ -24,5 +27,6 @@ export const HARNESS_CONFIGURATION = [
 
 export const DRIVERS: Record<DriverName, Driver> = {
   ...KNOWN_HARNESSES,
+  acp: acp(HARNESS_CONFIGURATION),
   contract: contract(HARNESS_CONFIGURATION),
 };

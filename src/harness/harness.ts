@@ -1,8 +1,8 @@
 import { existsSync, realpathSync } from "node:fs";
-import type { Config, Familiar } from "../config/config.ts";
+import type { Config, Familiar, ResolvedHarness } from "../config/config.ts";
 import type { Environment } from "../config/environment.ts";
-import type { HarnessEntry } from "../config/schema.ts";
 import type { Upstream } from "../gateway/model-proxy.ts";
+import { lookUpModel } from "../gateway/prices.ts";
 import { isWithin } from "../host/folders.ts";
 import { SANDBOX_PATHS } from "../sandbox/backend.ts";
 import { systemPaths } from "../sandbox/system-paths.ts";
@@ -11,7 +11,7 @@ import { DRIVERS } from "./drivers.ts";
 import { locateProgram } from "./program.ts";
 
 /** Everything needed to start one familiar's harness on this machine. */
-export type Harness = Required<HarnessEntry> & { adapter: Driver; model?: Upstream };
+export type Harness = Required<ResolvedHarness> & { adapter: Driver; model?: Upstream };
 
 export type HostSettings = Pick<Environment, "modelKeys" | "secretPaths"> &
   Pick<Config, "sandbox" | "environments">;
@@ -19,15 +19,22 @@ export type HostSettings = Pick<Environment, "modelKeys" | "secretPaths"> &
 /** Locates a familiar's harness and checks its configuration. An error tells the operator what to change. */
 export async function findHarness({ id, harness, model }: Familiar, host: HostSettings): Promise<Harness> {
   const configError = (problem: string) => new Error(`The harness of ${id} ${problem}`);
-  const adapter = DRIVERS[harness.driver];
+  const driver = DRIVERS[harness.driver];
+  const adapter = { ...driver, hidden: [...new Set([...driver.hidden, ...harness.hide])] };
   if (adapter.apis && !model)
-    throw configError(`needs a model. Give ${id} one, such as anthropic/claude-sonnet-4-6 or openai/gpt-5.`);
+    throw configError(
+      `needs a model. Give ${id} one, such as anthropic/claude-sonnet-4-6 or openai/gpt-6-sol.`,
+    );
   if (adapter.apis && model && !adapter.apis.includes(model.provider.api))
     throw configError(
       `speaks only the ${adapter.apis.join()} API. Give ${id} a model whose provider has that API.`,
     );
-  if (!adapter.takesMcpServers && Object.keys(harness.mcp_servers).length > 0)
+  if (!adapter.mcp?.includes("local") && Object.keys(harness.mcp_servers).length > 0)
     throw configError("cannot be given mcp_servers.");
+  if (!adapter.mcp?.includes("remote") && Object.keys(harness.remoteServers).length > 0)
+    throw configError("cannot be given an MCP server with a url.");
+  if (!adapter.takesModelSettings && (model?.effort ?? model?.contextWindow))
+    throw configError("cannot be told an effort or a context_window. Set those in the harness's own way.");
 
   const toolchainMounts = Object.values(host.environments).flatMap(({ mounts }) => mounts);
   const missing = [...harness.mounts, ...toolchainMounts].find((path) => !existsSync(path));
@@ -53,7 +60,8 @@ export async function findHarness({ id, harness, model }: Familiar, host: HostSe
   if (conflict) throw configError(conflict);
 
   const key = model?.provider.key_env && host.modelKeys[model.provider.key_env];
-  return { ...harness, adapter, command, mounts, mcp_servers, model: model && { ...model, key } };
+  const upstream = model && { ...model, ...(await lookUpModel(model)), key };
+  return { ...harness, adapter, command, mounts, mcp_servers, model: upstream };
 }
 
 /** Describes a mount that would expose a secret, or overlap one of the sandbox's own folders. */

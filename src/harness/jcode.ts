@@ -30,7 +30,7 @@ export const jcode: Driver = {
   testedWith: "0.79",
   installHint: "Install it from github.com/1jehuang/jcode.",
   apis: ["anthropic", "openai"],
-  takesMcpServers: true,
+  mcp: ["local"],
   hidden: [".jcode", ".agents", ".claude", ".mcp.json"],
 
   async start({ prompt, inside, model, mcpServers, write }) {

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { PLACEHOLDER_KEY } from "../gateway/apis.ts";
-import type { Driver, HarnessEvent } from "./driver.ts";
+import type { Dialogue, Driver, HarnessEvent, Input, LaunchContext } from "./driver.ts";
 import { contentBlocks, eventReader, on } from "./events.ts";
 
 const message = z.object({
@@ -11,17 +11,14 @@ const message = z.object({
   errorMessage: z.string().optional(),
 });
 
-// pi exits with 0 even after an error, and its final event repeats the whole conversation. So the result is read from
-// its last message.
-const read = eventReader(
-  on("message_end", { message }, ({ message: { content, usage, stopReason, errorMessage } }) => {
-    const end: HarnessEvent = {
-      type: "end",
-      error: stopReason === "stop" ? undefined : (errorMessage ?? `The model stopped: ${stopReason}`),
-    };
-    return [...content, { type: "usage", ...usage }, ...(stopReason === "toolUse" ? [] : [end])];
-  }),
-);
+/** The providers whose models pi knows. It keeps that knowledge when only their address is replaced. */
+const BUILT_IN_PROVIDERS = ["anthropic", "openai", "openrouter"];
+
+/** pi's own figures, which are too large for a small context window. */
+const RESERVED_TOKENS = 16_384;
+const RECENT_TOKENS = 20_000;
+
+const POLL_MS = 100;
 
 /** The pi coding agent. */
 export const pi: Driver = {
@@ -29,25 +26,94 @@ export const pi: Driver = {
   testedWith: "0.73",
   installHint: "Install it with npm install -g @mariozechner/pi-coding-agent.",
   apis: ["anthropic", "openai"],
+  takesModelSettings: true,
+  hasSystemPrompt: true,
   hidden: [".pi", ".agents"],
 
-  async start({ prompt, inside, model, write }) {
-    const route =
-      model.api === "anthropic"
-        ? { api: "anthropic-messages", baseUrl: model.url }
-        : { api: "openai-completions", baseUrl: `${model.url}/v1` };
-    await write("models.json", {
-      providers: { gateway: { ...route, apiKey: PLACEHOLDER_KEY, models: [{ id: model.name }] } },
+  async start({ prompt, system, resume, inside, model, write }) {
+    const provider = model.vendor && BUILT_IN_PROVIDERS.includes(model.vendor) ? model.vendor : "gateway";
+    const withinWindow = (tokens: number) =>
+      Math.min(tokens, Math.floor((model.contextWindow ?? Number.POSITIVE_INFINITY) / 4));
+    const limits = model.contextWindow && { contextWindow: model.contextWindow };
+    const described =
+      provider === "gateway"
+        ? unknownModel(model, withinWindow(RESERVED_TOKENS))
+        : { modelOverrides: { [model.name]: { ...limits } } };
+    const baseUrl = model.api === "anthropic" ? model.url : `${model.url}/v1`;
+    await write("models.json", { providers: { [provider]: { baseUrl, ...described } } });
+    await write("settings.json", {
+      compaction: {
+        reserveTokens: withinWindow(RESERVED_TOKENS),
+        keepRecentTokens: withinWindow(RECENT_TOKENS),
+      },
     });
+
+    const conversation = resume ?? crypto.randomUUID();
     return {
       args: [
-        ..."--print --mode json --offline --no-session --provider gateway".split(" "),
+        ..."--mode rpc --offline".split(" "),
         ..."--no-extensions --no-prompt-templates --no-themes --no-skills --no-context-files".split(" "),
-        ...["--model", model.name],
+        ...["--provider", provider, "--model", model.name, "--api-key", PLACEHOLDER_KEY],
+        ...(model.effort ? ["--thinking", model.effort] : []),
+        ...["--append-system-prompt", system.path],
+        // Its state folder is written anew for each turn.
+        ...["--session", `${inside.home}/.pi-${conversation}.jsonl`],
       ],
       env: { PI_CODING_AGENT_DIR: inside.state, PI_TELEMETRY: "0" },
-      stdin: prompt,
-      read,
+      converse: (input) => converse(input, prompt, conversation),
     };
   },
 };
+
+/** Describes a model of another provider, such as a local server. */
+function unknownModel({ name, api, effort, contextWindow }: LaunchContext["model"], maxTokens: number) {
+  return {
+    api: api === "anthropic" ? "anthropic-messages" : "openai-completions",
+    apiKey: PLACEHOLDER_KEY,
+    // Such servers often reject the `developer` role, which pi would use for a model that reasons.
+    compat: { supportsDeveloperRole: false },
+    models: [{ id: name, reasoning: effort !== undefined, contextWindow, maxTokens }],
+  };
+}
+
+/** No event says that pi is done, since it may go on after a retry or a compaction. So it is asked until it is idle. */
+function converse(input: Input, prompt: string, conversation: string): Dialogue {
+  let willStart = true;
+  const expectStart = (isExpected: boolean): HarnessEvent[] => {
+    willStart = isExpected;
+    return [];
+  };
+  const askLater = (): HarnessEvent[] => {
+    setTimeout(() => input.send({ type: "get_state" }), POLL_MS).unref();
+    return [];
+  };
+  const finish = (...events: HarnessEvent[]) => {
+    input.finish();
+    return events;
+  };
+  const state = z.object({ isStreaming: z.boolean(), isCompacting: z.boolean() });
+
+  input.send({ type: "prompt", message: prompt });
+  return {
+    steer: (text) => input.send({ type: "steer", message: text }),
+    read: eventReader(
+      on("message_end", { message }, (line) => eventsOf(line.message)),
+      on("agent_start", {}, () => [...expectStart(false), { type: "conversation", id: conversation }]),
+      on("auto_retry_start", {}, () => expectStart(true)),
+      on("compaction_end", { willRetry: z.boolean() }, ({ willRetry }) => expectStart(willRetry)),
+      on("response", { command: z.literal("prompt"), error: z.string().optional() }, ({ error }) =>
+        error === undefined ? askLater() : finish({ type: "end", error }),
+      ),
+      on("response", { command: z.literal("get_state"), data: state }, ({ data }) =>
+        willStart || data.isStreaming || data.isCompacting ? askLater() : finish(),
+      ),
+    ),
+  };
+}
+
+/** pi exits with 0 even after an error, so the result is read from its last message. */
+function eventsOf({ content, usage, stopReason, errorMessage }: z.output<typeof message>): HarnessEvent[] {
+  const error = stopReason === "stop" ? undefined : (errorMessage ?? `The model stopped: ${stopReason}`);
+  const events: HarnessEvent[] = [...content, { type: "usage", ...usage }];
+  return stopReason === "toolUse" ? events : [...events, { type: "end", error }];
+}

@@ -11,6 +11,8 @@ const MAX_TEXT_LENGTH = 1024 * 1024;
  * printed.
  */
 export class Transcript {
+  /** The id with which a later turn can resume the harness's conversation. */
+  conversation?: string;
   readonly #read: NonNullable<Launch["read"]>;
   readonly #emit: (event: LogEvent) => void;
   #answer = "";
@@ -69,6 +71,7 @@ export class Transcript {
 
   #handle(event: HarnessEvent): void {
     this.#hasEvents = true;
+    if (event.type === "conversation") this.conversation = event.id;
     if (event.type === "text" && event.isPart) {
       if (this.#partialMessage.length < MAX_TEXT_LENGTH) this.#partialMessage += event.text;
       return;

@@ -8,6 +8,7 @@ import { Quarantine, readBundleHeader } from "../git/quarantine.ts";
 import { rewriteCommits } from "../git/rewrite-commits.ts";
 import { checkHistory } from "../git/rewritten-history.ts";
 import { lookUpRepository, type Repository, syncMirror } from "../github/repositories.ts";
+import { findInstructions } from "../harness/instructions.ts";
 import { messageOf } from "../host/errors.ts";
 import { scratchFolder } from "../host/folders.ts";
 import { refusalOf } from "../policy/policies.ts";
@@ -128,15 +129,16 @@ async function gateAndPush(
       "It merges commits that have since been removed from GitHub, and would bring them back.",
     );
 
-  const [{ policy, refusal }, descendsFromStart] = await Promise.all([
+  const [{ policy, refusal }, descendsFromStart, alsoProtected] = await Promise.all([
     presentPolicy(run, repository, deps),
     work.isAncestor(target.start, work.head),
+    readByHarnesses(examined, deps),
   ]);
   const decision = gate({
     outcome: run.outcome,
     trust: run.access.trust,
     target,
-    policy,
+    policy: { ...policy, protected_paths: [...policy.protected_paths, ...alsoProtected] },
     sources,
     defaultBranch: repository.defaultBranch,
     descendsFromStart,
@@ -182,6 +184,16 @@ async function presentPolicy(
     return { policy: run.inputs.policy };
   const effective = await deps.policies.of(repository);
   return { policy: effective.policy, refusal: refusalOf(effective, run.access, bylineOf(run, deps).name) };
+}
+
+/** Patterns for what later runs would take as orders, besides the paths that are always protected. */
+async function readByHarnesses(
+  { mirror, repository }: Examined,
+  { config }: Deps<"config">,
+): Promise<string[]> {
+  const trusted = mirror.branches.get(repository.defaultBranch);
+  const imports = trusted ? (await findInstructions(mirror.path, trusted)).map(({ path }) => `/${path}`) : [];
+  return [...imports, ...config.familiars.flatMap(({ harness }) => harness.hide)];
 }
 
 function rebaseOrHold({ rebases }: Run): PublishResult | Moved {

@@ -11,7 +11,9 @@ const BUILT_IN = [
     .split(" ")
     .map((name) => `/.github/${name}`),
   ..."CODEOWNERS .gitmodules AGENTS.md AGENTS.override.md CLAUDE.md CLAUDE.local.md".split(" "),
-  ...".agents .claude .codex .coven-code .jcode .mcp.json .pi".split(" "),
+  ...".agents .claude .codex .coven-code .jcode .mcp.json .opencode opencode.json opencode.jsonc .pi".split(
+    " ",
+  ),
 ];
 
 const MAX_ALIASES = 200;

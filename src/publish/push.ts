@@ -20,6 +20,7 @@ import type { EndedRun } from "../run/run.ts";
 import { inlineCode } from "../text/markdown.ts";
 import { uploadLfsObjects } from "./lfs-upload.ts";
 import { bylineOf } from "./progress.ts";
+import { withFileLinks } from "./render/file-links.ts";
 import { pullRequestText } from "./render/pull-request.ts";
 
 /** Work that has passed the gate. `tip` is where its branch is now, if that exists. */
@@ -96,7 +97,7 @@ async function openPullRequest(
 ): Promise<PublishResult> {
   const { outcome } = run;
   const marker = `${run.id}:pull-request`;
-  const text = pullRequestText(run, bylineOf(run, deps), work.head);
+  const text = pullRequestText(withFileLinks(run, work.head), bylineOf(run, deps), work.head);
   const isInDoubt =
     outcome.status !== "done" ||
     hasFailedVerify(outcome) ||

@@ -4,13 +4,14 @@ import { reviewWrite } from "../github/reviews.ts";
 import { classify } from "../run/errors.ts";
 import { pullNumberOf } from "../run/origin.ts";
 import { isComplete } from "../run/outcome.ts";
-import type { PublishResult } from "../run/publish-result.ts";
+import { isPushed, type PublishResult } from "../run/publish-result.ts";
 import type { EndedRun } from "../run/run.ts";
 import { commentsOf } from "../run/task.ts";
 import { repoNamespace } from "../store/memory-records.ts";
 import type { Tries } from "../store/queues.ts";
 import { bylineOf, type ProgressDeps, setCheck, setStatus } from "./progress.ts";
 import { checkText, type Ending, type Posted, replyText, statusText } from "./render/ending.ts";
+import { withFileLinks } from "./render/file-links.ts";
 import { describeMemory } from "./render/memory.ts";
 import { reviewDrafts } from "./render/review.ts";
 
@@ -31,7 +32,11 @@ export async function reportEnding(
       deps.log.error({ run: run.id, err }, `GitHub refused a run's ${what}`);
       return undefined;
     });
-  const ending = { run, result, byline: bylineOf(run, deps) };
+  const ending = {
+    run: withFileLinks(run, isPushed(result) ? result.head : undefined),
+    result,
+    byline: bylineOf(run, deps),
+  };
 
   if (result.kind === "opened")
     await unlessRefused("reviewer", requestReview(run, result.pullRequest.number, deps));

@@ -1,7 +1,7 @@
 import type { Trust } from "./access.ts";
 import { type Cancellation, findCancellation } from "./cancellation.ts";
 import type { Handover, Request } from "./request.ts";
-import { joinTasks } from "./task.ts";
+import { commentsOf, joinTasks, TASKS } from "./task.ts";
 import { isBefore, type Moment } from "./trigger.ts";
 
 export const INBOX_LIMIT = 100;
@@ -26,6 +26,10 @@ export type Inbox = {
   joined: string[];
   /** How many runs have tried to fix failing checks since a maintainer last wrote. */
   checkFixes: number;
+  /** The id of the active run, while its harness takes messages. */
+  listener?: string;
+  /** The requests that were passed to the active run. Those that it does not deal with get a run after it. */
+  steering?: Request[];
 };
 
 /** A run that was released comes back with its new `round`. */
@@ -48,12 +52,16 @@ export const EMPTY_INBOX: Inbox = { requests: [], handovers: [], history: [], jo
  * What becomes of a request, with the new inbox if it changes.
  *
  * - `added`: it gets a run of its own.
+ * - `steering`: it is passed to the active run's harness.
  * - `joined`: it is merged into the last request that waits.
  * - `known`: it is here already, or repeats one that is.
  * - `full`: too many requests wait.
  * - `exhausted`: failing checks have had all their tries.
  */
-export type Admission = { kind: "added" | "joined" | "known" | "full" | "exhausted"; inbox?: Inbox };
+export type Admission = {
+  kind: "added" | "steering" | "joined" | "known" | "full" | "exhausted";
+  inbox?: Inbox;
+};
 
 export function admit(inbox: Inbox, request: Request, cancellations: Cancellation[]): Admission {
   const { id, familiar, moment, handover } = request;
@@ -78,6 +86,9 @@ export function admit(inbox: Inbox, request: Request, cancellations: Cancellatio
     )
   )
     return { kind: "known", inbox: { ...inbox, joined } };
+
+  if (active && waiting.length === 0 && maySteer(inbox, active, request, cancellations))
+    return { kind: "steering", inbox: { ...inbox, steering: [...(inbox.steering ?? []), request], joined } };
 
   const last = waiting.at(-1);
   if (last && mayJoin(last, request, cancellations)) {
@@ -111,16 +122,23 @@ export function readmit(inbox: Inbox, entry: Request & { round: number }): Inbox
   return { ...inbox, requests: inbox.requests.map((other) => (other === present ? entry : other)) };
 }
 
-/** The inbox once a run has been published. `failedAt` lets the next handover start another try. */
+/**
+ * The inbox once a run has been published. `failedAt` lets the next handover start another try. `steered` are the later
+ * requests that the run has dealt with.
+ */
 export function dequeue(
   inbox: Inbox,
   { id, round }: { id: string; round: number },
-  failedAt?: number,
+  { failedAt, steered = [] }: { failedAt?: number; steered?: string[] } = {},
 ): Inbox {
+  // It may have been released since, and be here again.
+  const others = inbox.requests.filter((request) => request.id !== id || (request.round ?? 0) > round);
+  const { listener: _, steering = [], ...rest } = inbox;
+  const wasActive = inbox.requests[0]?.id === id;
+  const unheard = wasActive ? steering.filter((request) => !steered.includes(request.id)) : [];
   return {
-    ...inbox,
-    // It may have been released since, and be here again.
-    requests: inbox.requests.filter((request) => request.id !== id || (request.round ?? 0) > round),
+    ...(wasActive ? rest : inbox),
+    requests: [...unheard, ...others],
     handovers: inbox.handovers.map((entry) => (entry.run === id ? { ...entry, failedAt } : entry)),
     history: [...inbox.history.filter((other) => other !== id), id].slice(-HISTORY_KEPT),
   };
@@ -132,16 +150,42 @@ function isSameAutomaticTask(a: Request, b: Request): boolean {
 }
 
 function mayJoin(waiting: InboxEntry, arrived: Request, cancellations: Cancellation[]): boolean {
-  const isPlain = (request: InboxEntry) =>
-    !["review", "fix_checks"].includes(request.task.kind) &&
-    !(request.handover || request.resumes || request.round || findCancellation(request, cancellations));
-  const isAlike =
-    waiting.familiar === arrived.familiar &&
-    waiting.access.trust === arrived.access.trust &&
-    // People without write access can cancel only their own requests, so theirs stay apart.
-    (arrived.access.trust === "maintainer" || waiting.actor === arrived.actor);
   const fits = JSON.stringify([waiting.task, arrived.task]).length <= LONGEST_JOINED_TASK;
-  return isAlike && isPlain(waiting) && isPlain(arrived) && fits;
+  return (
+    areAlike(waiting, arrived) && [waiting, arrived].every((each) => isPlain(each, cancellations)) && fits
+  );
+}
+
+/** Only a plain message joins a run under way. Reviews and their inline comments are answered in their own threads. */
+function maySteer(inbox: Inbox, active: Request, arrived: Request, cancellations: Cancellation[]): boolean {
+  const { task } = arrived;
+  const isMessage = task.words !== "" && commentsOf(task).length === 0 && arrived.actorKind === undefined;
+  const isWorking = inbox.listener === active.id && !findCancellation(active, cancellations);
+  const hasRoom = JSON.stringify([inbox.steering, arrived]).length <= LONGEST_JOINED_TASK;
+  return (
+    isWorking &&
+    TASKS[active.task.kind].changesFiles &&
+    isMessage &&
+    isPlain(arrived, cancellations) &&
+    areAlike(active, arrived) &&
+    hasRoom
+  );
+}
+
+function isPlain(request: InboxEntry, cancellations: Cancellation[]): boolean {
+  return (
+    !["review", "fix_checks"].includes(request.task.kind) &&
+    !(request.handover || request.resumes || request.round || findCancellation(request, cancellations))
+  );
+}
+
+function areAlike(earlier: Request, later: Request): boolean {
+  return (
+    earlier.familiar === later.familiar &&
+    earlier.access.trust === later.access.trust &&
+    // People without write access can cancel only their own requests, so theirs stay apart.
+    (later.access.trust === "maintainer" || earlier.actor === later.actor)
+  );
 }
 
 function join(waiting: Request, arrived: Request): Request {

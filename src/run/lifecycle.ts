@@ -3,7 +3,7 @@
 //                       ▼ │   ▼ │ released
 //                   rebasing  held
 
-import type { RunInputs, Target } from "./inputs.ts";
+import { distinctSources, type RunInputs, type Source, type Target } from "./inputs.ts";
 import { afterFailure, type Failure, type Outcome, type Usage } from "./outcome.ts";
 import type { PublishResult } from "./publish-result.ts";
 import type { Actor, Request } from "./request.ts";
@@ -34,6 +34,8 @@ export type OpenEvent =
 /** Events from the worker that has the run. */
 export type WorkerEvent =
   | { type: "prepared"; inputs: RunInputs }
+  /** Its harness is about to be given a further text. */
+  | { type: "read"; source: Source }
   | { type: "saved"; checkpoint: Checkpoint }
   | { type: "rebased"; target: Target; candidate: Candidate; outcome: Outcome }
   /** It waits for another start. With `isAfresh`, its work rests on memory that was taken away, and is dropped. */
@@ -103,6 +105,13 @@ function move(run: Run, event: LifecycleEvent): Run | undefined {
 
     case "prepared":
       return run.state === "running" ? { ...run, inputs: event.inputs } : undefined;
+    case "read":
+      return run.state === "running" && run.inputs
+        ? {
+            ...run,
+            inputs: { ...run.inputs, sources: distinctSources([...run.inputs.sources, event.source]) },
+          }
+        : undefined;
     case "saved":
       return run.state === "running" ? save(run, event.checkpoint) : undefined;
     case "rebased": {

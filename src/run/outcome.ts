@@ -19,6 +19,8 @@ export type Outcome = Verdict &
     /** Why they were cut short. Unlike `verifySkipped`, this makes the gate hold the work. */
     unverified?: string;
     repairs?: number;
+    /** The ids of the later requests that the harness took in while it worked. */
+    steered?: string[];
     usage?: Usage;
     blockedHosts?: BlockedHost[];
     durationMs?: number;

@@ -22,8 +22,8 @@ type TaskType = {
   /** The prompt's sentences before and after the task's text. */
   opening(number: number): string;
   instructions: string;
-  /** The field of `report.json` that this task is told about. */
-  reports?: "title" | "replies" | "findings";
+  /** The fields of `report.json` that this task is told about. */
+  reports: ("title" | "subject" | "replies" | "findings")[];
   /** Without this, whatever the harness changes is thrown away. */
   changesFiles: boolean;
   /** For what the harness leaves uncommitted. */
@@ -34,19 +34,20 @@ const FEEDBACK = {
   briefKind: "address_review_comment",
   opening: (number: number) => `A reviewer wrote this on pull request #${number}:`,
   instructions:
-    "Make the change that they ask for or, if it is a question, answer it. Your last message is posted as your reply.",
-  reports: "replies",
+    "Make the change that they ask for or, if it is a question, answer it. If you think that the change is wrong, make none and say why. Your last message is posted as your reply: say what you changed, and how you checked it.",
+  reports: ["subject", "replies"],
   changesFiles: true,
-} as const;
+} satisfies Partial<TaskType>;
+
+const IF_NO_CHANGE = "If no change is needed, make none, and say what you found and how you know.";
 
 export const TASKS: Record<TaskKind, TaskType> = {
   fix_issue: {
     title: "Fix the issue",
     briefKind: "fix_issue",
     opening: (number) => `Resolve issue #${number}:`,
-    instructions:
-      "Keep the change focused, and run the tests if you can. Your last message becomes the pull request's description: say what you changed and why. If context.md has a pull request template, fill that in.",
-    reports: "title",
+    instructions: `Keep the change focused, and add a test that shows it where you can. Your last message becomes the pull request's description, for a reviewer who has not seen your work: say what was wrong, what you changed, and how you checked it. If context.md has a pull request template, fill that in. ${IF_NO_CHANGE}`,
+    reports: ["title"],
     changesFiles: true,
     commitSubject: ({ title }) => title,
   },
@@ -54,9 +55,8 @@ export const TASKS: Record<TaskKind, TaskType> = {
     title: "Make a change",
     briefKind: "fix_issue",
     opening: () => "This is your task:",
-    instructions:
-      "Keep the change focused, and run the tests if you can. In your last message, say what you changed and why.",
-    reports: "title",
+    instructions: `Keep the change focused. In your last message, say what you changed, why, and how you checked it. ${IF_NO_CHANGE}`,
+    reports: ["title"],
     changesFiles: true,
     commitSubject: ({ title }) => title,
   },
@@ -78,6 +78,7 @@ export const TASKS: Record<TaskKind, TaskType> = {
     opening: (number) => `Someone wrote this to you on #${number}:`,
     instructions:
       "Read the code that you need. Change files only if they ask you to. Your last message is posted as your answer.",
+    reports: ["subject"],
     changesFiles: true,
     commitSubject: ({ actor }) => `Make the change that ${actor} asked for`,
   },
@@ -86,8 +87,9 @@ export const TASKS: Record<TaskKind, TaskType> = {
     briefKind: "address_review_comment",
     order: "Review this pull request.",
     opening: (number) => `Review pull request #${number}. You were asked:`,
-    instructions: "Your last message is the review's summary.",
-    reports: "findings",
+    instructions:
+      "Change no file: that would be thrown away. Each problem must be a finding in report.json, or it is not shown on its line. Your last message is the review's summary.",
+    reports: ["findings"],
     changesFiles: false,
     commitSubject: ({ title }) => title,
   },

@@ -40,8 +40,10 @@ export async function buildJob(
   { config, env, store, snapshots, tools, timings }: Deps,
 ): Promise<Omit<Job, "save">> {
   const { repository } = handles;
-  const reader = { repository, trust: run.access.trust, isFork: target.isFork ?? false };
-  const { granted, notes } = grantRegistries(Object.values(config.registries), reader);
+  const { granted, notes } = grantRegistries(
+    Object.values(config.registries),
+    readerOf(run, { handles, target }),
+  );
   return {
     dirs,
     harness,
@@ -54,7 +56,7 @@ export async function buildJob(
     },
     policy: effective.policy,
     operatorHosts: effective.operatorHosts,
-    registries: granted.map((entry) => withToken(entry, env.registryTokens)),
+    registries: granted.map((entry) => withToken(entry, env.tokens)),
     notes,
     environments: config.environments,
     tools,
@@ -65,6 +67,10 @@ export async function buildJob(
     spent: await store.spending.ofRun(run.id),
     record: (usage) => store.spending.record(run, usage),
   };
+}
+
+export function readerOf({ access }: Request, { handles, target }: Pick<RunContext, "handles" | "target">) {
+  return { repository: handles.repository, trust: access.trust, isFork: target.isFork ?? false };
 }
 
 export function commitsOf({ mirror, repository }: RepoHandles, { start }: Target) {

@@ -3,13 +3,14 @@ import { writeContext } from "../brief/context.ts";
 import { gather } from "../brief/gather.ts";
 import { faultOf } from "../brief/validate.ts";
 import type { Deps } from "../deps.ts";
+import { grantMcpServers } from "../gateway/mcp-servers.ts";
 import { grantMemory } from "../memory/access.ts";
 import { planReview, postedReviews } from "../review/plan.ts";
 import { Cancelled, PermanentError } from "../run/errors.ts";
 import { distinctSources, type RunInputs, type Signature, type Source } from "../run/inputs.ts";
 import type { Run, RunIn } from "../run/run.ts";
 import { describeRequest } from "../run/task.ts";
-import type { RunContext } from "./context.ts";
+import { type RunContext, readerOf } from "./context.ts";
 
 /**
  * Chooses all that a harness is given: the conversation, memory and the brief. Saved work also rests on what an earlier
@@ -28,7 +29,12 @@ export async function chooseInputs(run: RunIn<"queued" | "running">, context: Ru
   const conversation = writeContext(run, gathered);
   const sources = distinctSources([...(earlier?.sources ?? []), ...conversation.sources]);
 
-  const { memory, granted } = await chooseMemory(run, sources, context, deps);
+  const mcp = grantMcpServers(familiar.harness.remoteServers, readerOf(run, context));
+  // Memory is chosen before anyone knows whether the harness will call a server.
+  const hasOutsiderText =
+    sources.some(({ trust }) => trust === "external") ||
+    Object.values(mcp.granted).some(({ trusted }) => !trusted);
+  const { memory, granted } = await chooseMemory(run, hasOutsiderText, context, deps);
   const memoryFile = granted?.memoryFile;
   const keys = [...new Set([...(earlier?.recalled?.keys ?? []), ...(memoryFile?.keys ?? [])])];
 
@@ -64,12 +70,19 @@ export async function chooseInputs(run: RunIn<"queued" | "running">, context: Ru
     "context.md": conversation.text,
     ...(memoryFile && { "memory.md": redact(memoryFile.file) }),
   };
-  return { inputs, assignment, files, review, memory: { context: memory, grants: granted?.grants, keys } };
+  return {
+    inputs,
+    assignment,
+    files,
+    review,
+    mcp,
+    memory: { context: memory, grants: granted?.grants, keys },
+  };
 }
 
 async function chooseMemory(
   run: Run,
-  sources: Source[],
+  hasOutsiderText: boolean,
   { thread, effective, handles, target }: RunContext,
   { store }: Deps<"store">,
 ) {
@@ -77,7 +90,7 @@ async function chooseMemory(
     trust: run.access.trust,
     isFork: target.isFork ?? false,
     isPrivate: handles.repository.isPrivate,
-    hasOutsiderText: sources.some(({ trust }) => trust === "external"),
+    hasOutsiderText,
   };
   const memory = { namespace: effective.namespace, familiar: run.familiar, runTrust };
   const topic = `${thread.title}\n${thread.body}\n${describeRequest(run.task)}`;

@@ -7,6 +7,8 @@ import type { Snapshot } from "../environment/snapshot.ts";
 import type { SnapshotCache } from "../environment/snapshot-cache.ts";
 import type { BudgetOptions } from "../gateway/budget.ts";
 import type { Gateway } from "../gateway/gateway.ts";
+import type { OnToolCall } from "../gateway/mcp-proxy.ts";
+import type { McpServer } from "../gateway/mcp-servers.ts";
 import type { Registry } from "../gateway/registries.ts";
 import type { Harness } from "../harness/harness.ts";
 import type { Brief } from "../run/brief.ts";
@@ -26,6 +28,8 @@ export type Job = Pick<BudgetOptions, "spent" | "record"> & {
   /** The hosts that the operator's own file lists. Only these may have a private address. */
   operatorHosts: string[];
   registries: Registry[];
+  mcpServers?: McpServer[];
+  onToolCall?: OnToolCall;
   /** For the thread: what the run was not given, and why. */
   notes: string[];
   environments: Record<string, Toolchain>;
@@ -34,10 +38,11 @@ export type Job = Pick<BudgetOptions, "spent" | "record"> & {
   repository: Repo;
   /** Without a cache, the job makes a snapshot for itself alone. */
   snapshots?: SnapshotCache;
-  timings: Pick<Timings, "serviceReadyMs">;
+  timings: Timings;
   /** What an earlier start of the same run has saved. */
   saved?: Draft;
-  emit(event: LogEvent): void;
+  /** With `isNews`, people are shown the event at once. */
+  emit(event: LogEvent & { isNews?: boolean }): void;
   /** Puts a draft where no later failure can take it. */
   save(draft: Draft): Promise<void>;
 };
@@ -51,8 +56,20 @@ export type SolveJob = Job & {
   /** The policy's and the default branch's standing instructions. */
   instructions: string;
   skillsFolder: string;
+  /** The branch that the work is for. */
+  baseBranch: string;
+  /** What people write to the run while its harness works. */
+  steering?: Steering;
   /** The work of the run whose question this one answers. */
   earlier?: LocalWork;
+};
+
+/** `id` is that of the request. */
+export type SteeringMessage = { id: string; actor: string; words: string };
+
+export type Steering = {
+  /** Until disposal, takes messages for the run, and passes each to `onMessage`. That includes those of earlier turns and starts. */
+  listen(onMessage: (message: SteeringMessage) => void): Promise<AsyncDisposable>;
 };
 
 /** A job that moves saved work, which builds on `base`, onto the checkout's start. */
@@ -87,6 +104,8 @@ export type Prepared<Kind extends Job = Job> = Attempt<Kind> & {
   exports: Record<string, string>;
   /** For the thread. */
   notes: string[];
+  /** The harness's conversation so far, if it can be resumed. It lies in the sandbox, and goes with that. */
+  conversation: { id?: string };
   /** The line of `setup` that failed, when the harness is started all the same. */
   setupFailure?: CommandResult;
 };

@@ -25,7 +25,7 @@ export async function prepare<Kind extends Job>(
   await using pins = new AsyncDisposableStack();
   const plan = await planFor(attempt);
   const notes = [...(plan.choice ? [plan.choice] : []), ...job.notes, ...checkout.supplies.notes];
-  const prepared: Prepared<Kind> = { ...attempt, plan, exports: {}, notes };
+  const prepared: Prepared<Kind> = { ...attempt, plan, exports: {}, notes, conversation: {} };
   if (isOnlyForVerify && plan.verify.length === 0) {
     await workspace.checkOut();
     return handOver(pins, prepared);

@@ -17,6 +17,8 @@ const STEPS_SHOWN = 5;
 /** GitHub allows few writes, so the status comment is edited less often the longer a run takes. */
 const FIRST_EDIT_MS = 5000;
 const SLOWEST_EDIT_MS = 5 * 60_000;
+/** How many events may bring an edit forward. */
+const MAX_NEWS = 20;
 
 export type Reporter = ReturnType<typeof startReporter>;
 
@@ -28,6 +30,7 @@ export function startReporter(run: Run, deps: ProgressDeps & Deps<"redact">) {
   let skippedLines = 0;
   let steps: string[] = [];
   let shownSteps = steps;
+  let newsLeft = MAX_NEWS;
   let editGap = FIRST_EDIT_MS;
   let editAt = Date.now() + editGap;
   let lastEdit = showNotice(run, { kind: "working", steps }, deps);
@@ -63,11 +66,15 @@ export function startReporter(run: Run, deps: ProgressDeps & Deps<"redact">) {
   return {
     announce,
 
-    emit({ type, text }: LogEvent): void {
+    emit({ type, text, isNews }: LogEvent & { isNews?: boolean }): void {
       const event = { type, text: text.slice(0, REDACTED_LENGTH) };
       if (buffered.push(event) > EVENTS_PER_FLUSH)
         skippedLines += buffered.shift()?.text.split("\n").length ?? 0;
       if (type === "stage" || type === "tool") steps = [...steps, event.text].slice(-STEPS_SHOWN);
+      if (isNews && newsLeft > 0) {
+        newsLeft -= 1;
+        editAt = Date.now();
+      }
     },
 
     async [Symbol.asyncDispose]() {

@@ -69,7 +69,14 @@ async function runWithFallback<Kind extends Job>(
 /** Starts the job's gateway and its clock. `measure` adds what they have counted, and earlier starts had, to a draft. */
 function startMeter(job: Job) {
   const startedAt = Date.now();
-  const gateway = new Gateway({ ...job, model: job.harness.model });
+  const deadline = startedAt + millisecondsOf(job.policy["limits.timeout"]);
+  const onOutage = (status: number) =>
+    job.emit({
+      type: "stage",
+      text: `Waiting for the model's provider, which answers HTTP ${status}.`,
+      isNews: true,
+    });
+  const gateway = new Gateway({ ...job, model: job.harness.model, deadline, onOutage });
   const { durationMs = 0, blockedHosts = [] }: Partial<Outcome> = job.saved?.outcome ?? {};
   const measure = async (draft: Draft): Promise<Draft> => {
     await gateway.budget.drained();
@@ -80,7 +87,7 @@ function startMeter(job: Job) {
     };
     return { ...draft, outcome: { ...draft.outcome, ...measured } };
   };
-  return { gateway, measure, deadline: startedAt + millisecondsOf(job.policy["limits.timeout"]) };
+  return { gateway, measure, deadline };
 }
 
 async function runAttempts<Kind extends Job>(
@@ -99,6 +106,8 @@ async function runAttempts<Kind extends Job>(
 
 function checkPrices({ harness: { model }, policy }: Job): void {
   const limitsCost = policy["limits.cost_per_run"] ?? policy["limits.cost_per_month"];
-  if (model && limitsCost && !model.provider.prices?.[model.name])
-    throw new ConfigError(`The policy limits cost, but the operator gives no \`prices\` for ${model.name}.`);
+  if (model && limitsCost && !model.costOf)
+    throw new ConfigError(
+      `The policy limits cost, but ${model.name} is not in the price list, and the operator gives no \`prices\` for it.`,
+    );
 }

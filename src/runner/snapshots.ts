@@ -103,7 +103,7 @@ export function keepWarm(job: Job, plan: EnvironmentPlan): void {
       record: undefined,
     };
     const deadline = Date.now() + millisecondsOf(job.policy["limits.timeout"]);
-    const scope = { job: own, gateway: new Gateway(own), deadline, signal };
+    const scope = { job: own, gateway: new Gateway({ ...own, deadline }), deadline, signal };
 
     try {
       await using found = await cache.find(id);

@@ -1,4 +1,5 @@
 import type { Deps } from "../deps.ts";
+import { withTokens } from "../gateway/mcp-servers.ts";
 import { lookUpRepository } from "../github/repositories.ts";
 import { readInstructions } from "../harness/instructions.ts";
 import { watchMemory } from "../memory/revocation.ts";
@@ -10,6 +11,7 @@ import { createSaver, type Ending, WorkTooLarge } from "./checkpoints.ts";
 import { buildJob, commitsOf, downloadBundle, type RunContext } from "./context.ts";
 import { chooseInputs } from "./inputs.ts";
 import type { Draft, LocalWork, SolveJob } from "./job.ts";
+import { recordToolCalls, steeringFor } from "./later-sources.ts";
 import { runSolve } from "./run-job.ts";
 
 type SolvingRun = RunIn<"queued" | "running">;
@@ -18,7 +20,7 @@ type SolvingRun = RunIn<"queued" | "running">;
 export async function solveRun(run: SolvingRun, context: RunContext, deps: Deps): Promise<Ending> {
   const { config, store, github, policies, redact } = deps;
   const { policy } = context.effective;
-  const [{ inputs, assignment, files, memory, review }, instructions] = await Promise.all([
+  const [{ inputs, assignment, files, memory, review, mcp }, instructions] = await Promise.all([
     chooseInputs(run, context, deps),
     readInstructions(commitsOf(context.handles, context.target), policy.instructions),
   ]);
@@ -41,8 +43,14 @@ export async function solveRun(run: SolvingRun, context: RunContext, deps: Deps)
   const judgeFindings = async (outcome: Outcome) =>
     (await review?.conclude(outcome, policy["review.min_severity"])) ?? outcome;
   const unstored: Draft[] = [];
+  const common = await buildJob(run, inputs.signature, context, deps);
   const job: SolveJob = {
-    ...(await buildJob(run, inputs.signature, context, deps)),
+    ...common,
+    notes: [...common.notes, ...mcp.notes],
+    mcpServers: withTokens(mcp.granted, deps.env.tokens),
+    onToolCall: recordToolCalls(run, deps),
+    steering: steeringFor(run, deps),
+    baseBranch: context.target.baseBranch,
     brief: inputs.brief,
     assignment,
     files,

@@ -74,7 +74,7 @@ export async function repair(
 ): Promise<Draft & { isAbandoned?: boolean }> {
   const { outcome, bundle } = draft;
   if (bundle) await withDiskRoom(attempt, () => attempt.workspace.resetTo(bundle));
-  const turn = await takeTurn(attempt, repairRequest(outcome));
+  const turn = await takeTurn(attempt, { request: repairRequest(outcome), steered: outcome.steered ?? [] });
   const { outcome: next, ...repaired } = await collect(attempt, turn, "Make the checks pass");
   const claims = {
     proposed: [...draft.claims.proposed, ...repaired.claims.proposed],
@@ -95,6 +95,7 @@ export async function repair(
     ...next,
     title: next.title ?? outcome.title,
     replies: [...(next.replies ?? []), ...(outcome.replies ?? [])],
+    steered: [...(outcome.steered ?? []), ...turn.steered],
     repairs: (outcome.repairs ?? 0) + 1,
   };
   return { bundle: repaired.bundle, claims, outcome: withNotes(merged, ...(outcome.notes ?? [])) };
@@ -116,7 +117,8 @@ export async function apply(attempt: Prepared<RebaseJob>): Promise<Draft | { obs
 async function collect(attempt: Prepared<SolveJob>, turn: Turn, subject?: string): Promise<Draft> {
   const { job, workspace, signal } = attempt;
   const { verdict, report, notes, memory: claims } = turn;
-  const said = { ...verdict, ...report, notes, hasWork: false };
+  const steered = turn.steered.length > 0 ? turn.steered : undefined;
+  const said = { ...verdict, ...report, steered, notes, hasWork: false };
   if (!TASKS[job.assignment.kind].changesFiles) return { outcome: said, claims, bundle: null };
 
   const bundle = newBundlePath(job.dirs);

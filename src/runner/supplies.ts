@@ -3,17 +3,17 @@ import { githubSources } from "../environment/git/github-sources.ts";
 import { gatherSupplies } from "../environment/git/supplies.ts";
 import { releasedBy } from "../host/disposal.ts";
 import type { Request } from "../run/request.ts";
-import { commitsOf, type RunContext } from "./context.ts";
+import { commitsOf, type RunContext, readerOf } from "./context.ts";
 
 type Context = Pick<RunContext, "effective" | "handles" | "target" | "dirs" | "signal">;
 
 /** Starts to fetch a run's submodules, LFS objects and `read_repos`. Disposal stops that. */
-export function startSupplies({ access }: Request, context: Context, deps: Deps<"github" | "mirrors">) {
+export function startSupplies(run: Request, context: Context, deps: Deps<"github" | "mirrors">) {
   const { effective, handles, target, dirs } = context;
   const stop = new AbortController();
   const signal = AbortSignal.any([context.signal, stop.signal]);
   const commits = commitsOf(handles, target);
-  const reader = { repository: handles.repository, trust: access.trust, isFork: target.isFork ?? false };
+  const reader = readerOf(run, context);
   const { policy, operatorHosts } = effective;
 
   const supplies = githubSources(

@@ -1,127 +1,139 @@
-import type { HarnessEntry } from "../config/schema.ts";
-import { runSurrounded } from "../environment/shell.ts";
+import type { ResolvedHarness } from "../config/config.ts";
 import { modelVariables } from "../gateway/apis.ts";
-import { LimitReached } from "../gateway/budget.ts";
-import { crashResult, type HarnessResult, type Launch, type QueryHarness } from "../harness/driver.ts";
+import { MCP_PATH } from "../gateway/mcp-proxy.ts";
+import type { LaunchContext, QueryHarness } from "../harness/driver.ts";
 import { DRIVERS } from "../harness/drivers.ts";
 import type { Harness } from "../harness/harness.ts";
-import { Printout } from "../harness/printout.ts";
 import { writePrompt } from "../harness/prompt.ts";
 import { type HarnessReport, readOut, readReport } from "../harness/report.ts";
 import { findSkills, type Skill, type SkillSources } from "../harness/skills.ts";
-import { Transcript } from "../harness/transcript.ts";
-import { failure, type Verdict } from "../run/outcome.ts";
-import type { GatewayAddress } from "../sandbox/backend.ts";
+import type { Verdict } from "../run/outcome.ts";
 import type { ProcessOptions } from "../sandbox/process.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
+import { cut, inlineCode } from "../text/markdown.ts";
 import { setupReport } from "./commands.ts";
+import { runHarness } from "./harness-process.ts";
 import type { Prepared, SolveJob } from "./job.ts";
-import { surroundingsOf } from "./sandboxes.ts";
 import { gitEnvironment } from "./workspace.ts";
 
-export type Turn = Omit<HarnessReport, "question"> & { verdict: Verdict; mayRetry?: boolean };
+export type Turn = Omit<HarnessReport, "question"> & {
+  verdict: Verdict;
+  mayRetry?: boolean;
+  steered: string[];
+};
+
+/** `request` says which checks the work has failed. `steered` are the messages that it has dealt with. */
+export type Repair = { request: string; steered: string[] };
 
 const ANSWER_KEPT = 4 * 1024 * 1024;
-const WRONG_OPTION = /(unknown|unrecognized|unexpected) (option|argument|subcommand|flag)/i;
 
-/** Starts the harness once, and reads what it says. `repair` tells it which checks its last turn's work has failed. */
-export async function takeTurn(attempt: Prepared<SolveJob>, repair?: string): Promise<Turn> {
-  const { job, sandbox, workspace, gateway, deadline, signal } = attempt;
-  const { brief, harness } = job;
+/** A harness's own idea of a model's window is right, unless it does not know the model and guesses at least this. */
+const SMALLEST_GUESSED_WINDOW = 200_000;
+
+/** Starts the harness once, and reads what it says. A repair goes on with the harness's conversation, if it can. */
+export async function takeTurn(attempt: Prepared<SolveJob>, repair?: Repair): Promise<Turn> {
+  const { conversation, gateway } = attempt;
+  const [resume, requestsBefore] = [conversation.id, gateway.budget.usage.requests];
+  const turn = await startHarness(attempt, repair, resume);
+  const couldNotResume =
+    resume &&
+    turn.verdict.status === "failed" &&
+    !turn.verdict.isAtLimit &&
+    gateway.budget.usage.requests === requestsBefore;
+  return couldNotResume ? startHarness(attempt, repair, undefined) : turn;
+}
+
+async function startHarness(
+  attempt: Prepared<SolveJob>,
+  repair: Repair | undefined,
+  resume: string | undefined,
+): Promise<Turn> {
+  const { job, sandbox, gateway, deadline, signal } = attempt;
+  const { harness } = job;
+  const keepsState = resume !== undefined && harness.adapter.keepsState;
+  if (repair) await sandbox.empty("out");
+  if (repair && !keepsState) await sandbox.empty("state");
   const ask = harnessQuery(sandbox, harness, { deadline, signal });
-  if (repair) await sandbox.resetHarnessFolders();
-  const setup = attempt.setupFailure && setupReport(attempt.setupFailure);
-  const session = sessionFiles(job, { setup, repair });
-  await workspace.hideHarnessFiles();
-  await workspace.markStart();
-  const skills = await findSkills(brief.familiar.skills, skillSourcesOf(job, ask));
-  await writeSession(sandbox, session, skills);
+  const told = await instruct(attempt, { ask, repair, resume });
 
   await using exposed = await sandbox.expose(gateway.serverFor("harness"));
-  const api = harness.model?.provider.api;
   const launch = await harness.adapter.start({
-    brief,
-    prompt: writePrompt({
-      assignment: job.assignment,
-      brief,
-      inside: sandbox.inside,
-      files: session,
-      skills,
-      hosts: job.policy["network.run"],
-      packageHosts: gateway.packageHosts,
-    }),
+    ...told,
+    resume,
+    brief: job.brief,
     inside: sandbox.inside,
-    model: { name: harness.model?.name ?? "", api: api ?? "openai", url: exposed.url },
-    skills,
+    model: modelSettingsOf(harness, exposed.url),
     mcpServers: harness.mcp_servers,
-    write: (name, content) =>
-      sandbox.write("state", name, typeof content === "string" ? content : JSON.stringify(content)),
+    mcpUrls: Object.fromEntries(
+      (job.mcpServers ?? []).map(({ name }) => [name, exposed.url + MCP_PATH + name]),
+    ),
+    async write(name, content) {
+      if (keepsState) throw new Error("A driver that keeps its state folder cannot write there.");
+      return sandbox.write("state", name, typeof content === "string" ? content : JSON.stringify(content));
+    },
     ask,
   });
 
   job.emit({ type: "stage", text: `${repair ? "repair" : "harness"}: ${harness.driver}` });
+  const api = harness.model?.provider.api;
   const env = {
     ...gitEnvironment(job.checkout, sandbox.inside),
     ...(api && modelVariables(exposed.url, api)),
     ...launch.env,
   };
-  const { mayRetry, reported, ...result } = await runHarness({ ...launch, env }, exposed, attempt);
+  const ended = await runHarness({ ...launch, env }, { exposed, steered: repair?.steered ?? [] }, attempt);
+  attempt.conversation.id = ended.conversation ?? resume;
+
+  const { mayRetry, reported, ...result } = ended.result;
   const { question, ...said } = await readReport(reported, (name) => readOut(sandbox.host.out, name));
   const verdict: Verdict =
     question && result.status !== "failed" ? { status: "question", text: question } : result;
-  return { ...said, notes: [...(launch.notes ?? []), ...said.notes], verdict, mayRetry };
+  const notes = [
+    ...(launch.notes ?? []),
+    ...said.notes,
+    ...ended.heard.map(({ actor }) => `It took in what ${actor} wrote meanwhile.`),
+    ...[...gateway.mcp.failures].map(
+      ([name, why]) => `The MCP server ${inlineCode(name)} failed: ${inlineCode(cut(why, 200))}`,
+    ),
+  ];
+  return { ...said, notes: [...new Set(notes)], verdict, mayRetry, steered: ended.heard.map(({ id }) => id) };
 }
 
-async function runHarness(
-  launch: Launch,
-  exposed: GatewayAddress,
-  { job, sandbox, gateway, exports, deadline, signal }: Prepared,
-): Promise<HarnessResult> {
-  const { command, mounts, adapter } = job.harness;
-  const transcript = launch.read && new Transcript(launch.read, job.emit);
-  const printout = new Printout(job.emit);
-  const atLimit = (cause: string) => ({ ...failure(cause), isAtLimit: true });
+/** Fills `/session`, hides what the harness must not load, and words its prompt. */
+async function instruct(
+  { job, sandbox, workspace, gateway, plan, setupFailure }: Prepared<SolveJob>,
+  { ask, repair, resume }: { ask: QueryHarness; repair?: Repair; resume?: string },
+): Promise<Pick<LaunchContext, "prompt" | "system" | "skills">> {
+  const files = sessionFiles(job, {
+    setup: setupFailure && setupReport(setupFailure),
+    repair: repair?.request,
+  });
+  const hidden = await workspace.hideHarnessFiles();
+  await workspace.markStart();
+  const skills = await findSkills(job.brief.familiar.skills, skillSourcesOf(job, ask));
 
-  const ended = await runSurrounded(sandbox, surroundingsOf(job, exports), {
-    command: [...command, ...launch.args],
-    ...{ env: launch.env, stdin: launch.stdin, mounts, isHarness: true, gateway: exposed, deadline },
-    stdout: (line, isWhole) => (transcript ?? printout).addLine(line, isWhole),
-    signal: AbortSignal.any([signal, gateway.budget.signal]),
-  })
-    .catch((error) => {
-      if (error instanceof LimitReached) return error;
-      throw error;
-    })
-    .finally(() => printout.flush());
-  if (ended instanceof LimitReached) return atLimit(ended.message);
-  const exit = { ...ended, output: printout.end + ended.output };
-  if (exit.timedOut)
-    return atLimit(
-      `The harness was stopped at its time limit of ${job.policy["limits.timeout"]}. It is \`limits.timeout\` in the policy.`,
-    );
-
-  const fromOutput = transcript?.result(exit) ?? crashResult(exit);
-  if (
-    adapter.testedWith &&
-    fromOutput.status === "failed" &&
-    gateway.budget.usage.requests === 0 &&
-    WRONG_OPTION.test(exit.output)
-  )
-    return failure(
-      `This version of ${adapter.program} does not take its driver's options. The driver is for ${adapter.testedWith}.`,
-      exit.output,
-    );
-
-  const result =
-    (await launch.conclude?.({ exit, result: fromOutput }, (name) => readOut(sandbox.host.out, name))) ??
-    fromOutput;
-  const modelFailure = gateway.model?.lastFailure;
-  if (modelFailure === undefined) return result;
+  const { hasSystemPrompt } = job.harness.adapter;
+  const { system, task, followUp } = writePrompt({
+    ...job,
+    ...{ files, skills, hidden, hasSystemPrompt },
+    inside: sandbox.inside,
+    verify: plan.verify,
+    packageHosts: gateway.packageHosts,
+  });
+  await writeSession(sandbox, { ...files, "system.md": system }, skills);
+  const opening = hasSystemPrompt ? task : `${system}\n\n${task}`;
   return {
-    ...failure("The model's provider gave an error.", modelFailure),
-    mayRetry: result.mayRetry,
-    reported: result.reported,
+    prompt: resume ? followUp : opening,
+    system: { text: system, path: `${sandbox.inside.session}/system.md` },
+    skills,
   };
+}
+
+function modelSettingsOf({ model }: Harness, url: string): LaunchContext["model"] {
+  if (!model) return { name: "", api: "openai", url };
+  const { name, provider, vendor, effort, contextWindow, listedWindow } = model;
+  const smallWindow = listedWindow && listedWindow < SMALLEST_GUESSED_WINDOW ? listedWindow : undefined;
+  return { name, api: provider.api, url, vendor, effort, contextWindow: contextWindow ?? smallWindow };
 }
 
 /** The files of `/session`, besides skills. */
@@ -158,7 +170,7 @@ async function writeSession(sandbox: Sandbox, files: Record<string, string>, ski
     for (const [path, file] of files) await sandbox.write("session", `skills/${name}/${path}`, file);
 }
 
-type Library = { harness: HarnessEntry; skillsFolder: string; checkout?: SkillSources["repository"] };
+type Library = { harness: ResolvedHarness; skillsFolder: string; checkout?: SkillSources["repository"] };
 
 export function skillSourcesOf(
   { harness, skillsFolder, checkout }: Library,

@@ -29,8 +29,8 @@ export type Checkout = {
   commitMessage: string;
 };
 
-/** Whether the start has any of the harness's configuration, and the instruction files that the default branch lacks. */
-type HarnessFiles = { isTracked: boolean; instructions: string[] };
+/** The harness's configuration that the start has, and the instruction files that the default branch lacks. */
+type HarnessFiles = { tracked: string[]; instructions: string[] };
 
 const PATHS_NAMED = 10;
 const MAX_SETUP_PATHS = 100_000;
@@ -148,11 +148,11 @@ export class Workspace {
       : "the commits that it builds on are gone";
   }
 
-  /** Hides what a harness would load by itself: its own configuration, and instructions that the default branch lacks. */
-  async hideHarnessFiles(): Promise<void> {
+  /** Hides what a harness would load by itself: its own configuration, and instructions that the default branch lacks. Returns the tracked paths among them. */
+  async hideHarnessFiles(): Promise<string[]> {
     const { hidden, scratch = [] } = this.#driver;
-    const { isTracked, instructions } = await this.#findHarnessFiles();
-    const isNeeded = this.#isTouched || isTracked || instructions.length + scratch.length > 0;
+    const { tracked, instructions } = await this.#findHarnessFiles();
+    const isNeeded = this.#isTouched || tracked.length + instructions.length + scratch.length > 0;
     const patterns = isNeeded ? [...hidden, ...instructions].map(patternOf) : [];
     await this.#sandbox.write("tools", "concealed", patterns.join("\n"));
     await this.#sandbox.write(
@@ -165,6 +165,7 @@ export class Workspace {
         args: hidden,
       });
     this.#isTouched = true;
+    return [...tracked, ...instructions];
   }
 
   /** Commits what the harness left, and writes the run's commits to the file `bundle`. */
@@ -217,9 +218,9 @@ export class Workspace {
     const { source, start } = this.#checkout;
     const { hidden } = this.#driver;
     this.#harnessFiles ??= Promise.all([
-      git(["ls-tree", start, "--", ...hidden], { cwd: source }),
+      git(["ls-tree", "--name-only", start, "--", ...hidden], { cwd: source }),
       untrustedInstructions(this.#checkout, hidden),
-    ]).then(([tracked, instructions]) => ({ isTracked: tracked !== "", instructions }));
+    ]).then(([tracked, instructions]) => ({ tracked: tracked.split("\n").filter(Boolean), instructions }));
     return this.#harnessFiles;
   }
 

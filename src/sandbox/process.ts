@@ -1,13 +1,14 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { constants } from "node:os";
+import type { Readable } from "node:stream";
 import { type OnLine, readChunks, readLines, Throttle } from "./output.ts";
 
 export type ProcessOptions = {
   /** When to kill the command, in milliseconds since the epoch. */
   deadline: number;
   signal?: AbortSignal;
-  stdin?: string;
+  stdin?: string | Readable;
   /** A file descriptor, or a callback for each line. By default, standard output goes into `Exit.output`. */
   stdout?: number | OnLine;
 };
@@ -74,7 +75,9 @@ export async function runProcess(
       : readChunks(child.stdout, throttle, appendOutput),
   ]);
   // Ignore EPIPE: a command need not read its input.
-  child.stdin?.on("error", () => {}).end(stdin);
+  const input = child.stdin?.on("error", () => {});
+  if (typeof stdin !== "object") input?.end(stdin);
+  else if (input) stdin.pipe(input);
 
   const killGroup = () => {
     try {

@@ -80,7 +80,7 @@ export async function openSandbox({ backend, root, source, toolchain }: SandboxO
     inside,
     write,
     /** Starts a gateway's server where a command in this sandbox can reach it. */
-    async expose({ server, loopbackHosts, authority }: StageServer) {
+    async expose({ server, loopbackHosts, authority, knowOwnAddress }: StageServer) {
       const files = trustFiles(await authority?.());
       await Promise.all(
         Object.entries(files ?? {}).map(([name, bytes]) =>
@@ -88,7 +88,9 @@ export async function openSandbox({ backend, root, source, toolchain }: SandboxO
         ),
       );
       const trust = files && { folder: inside.tools, isRequired: authority !== undefined };
-      return Object.assign(await backend.expose(server, host), { loopbackHosts, trust });
+      const exposed = await backend.expose(server, host);
+      knowOwnAddress(exposed.url);
+      return Object.assign(exposed, { loopbackHosts, trust });
     },
 
     /** Copies a host file into the read-only `tools` folder, and returns its path in the sandbox. */
@@ -104,9 +106,9 @@ export async function openSandbox({ backend, root, source, toolchain }: SandboxO
         await removeTree(host[name]).then(() => create(name));
     },
 
-    /** Empties `/out` and the state folder, before the harness is started again. */
-    async resetHarnessFolders(): Promise<void> {
-      for (const name of ["state", "out"] as const) await removeTree(host[name]).then(() => create(name));
+    /** Empties `/out` or the state folder, before the harness is started again. */
+    async empty(name: "state" | "out"): Promise<void> {
+      await removeTree(host[name]).then(() => create(name));
     },
 
     async run({ signal, ...step }: SandboxCommand): Promise<Exit> {

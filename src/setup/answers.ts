@@ -4,7 +4,7 @@ import { randomBytes } from "node:crypto";
 import which from "which";
 import { parseConfig } from "../config/config.ts";
 import { secretPathsOf } from "../config/environment.ts";
-import { DRIVER_NAMES, type DriverName } from "../config/schema.ts";
+import { DRIVER_NAMES, type DriverName, PROTOCOL_DRIVERS } from "../config/schema.ts";
 import { installedTools } from "../environment/tools.ts";
 import { DRIVERS } from "../harness/drivers.ts";
 import { messageOf } from "../host/errors.ts";
@@ -27,10 +27,10 @@ export type Prompt = ((question: string) => Promise<string>) | undefined;
 export type Answers = Awaited<ReturnType<typeof collectAnswers>>;
 
 export const LOCAL_URL = "http://localhost:3000";
-const HARNESSES = DRIVER_NAMES.filter((name) => name !== "contract");
+const HARNESSES = DRIVER_NAMES.filter((name) => !PROTOCOL_DRIVERS.includes(name));
 
 export function defaultModelOf(harness: DriverName): string {
-  return DRIVERS[harness].apis?.includes("anthropic") ? "anthropic/claude-sonnet-4-6" : "openai/gpt-5";
+  return DRIVERS[harness].apis?.includes("anthropic") ? "anthropic/claude-sonnet-4-6" : "openai/gpt-6-sol";
 }
 
 export async function collectAnswers(flags: Flags, prompt: Prompt) {

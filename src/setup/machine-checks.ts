@@ -6,7 +6,8 @@ import { join } from "node:path";
 import type { Config, Familiar } from "../config/config.ts";
 import { hasValidRedisUrl, readModelKeys, secretPathsOf, type Variables } from "../config/environment.ts";
 import { DEFAULT_SANDBOX } from "../config/schema.ts";
-import { exposedSecrets, readRegistryTokens } from "../config/secrets.ts";
+import { exposedSecrets, readTokens, tokenHolders } from "../config/secrets.ts";
+import { lookUpModel } from "../gateway/prices.ts";
 import { checkGit } from "../git/git.ts";
 import { findHarness, type Harness } from "../harness/harness.ts";
 import { findSkills, skillListers } from "../harness/skills.ts";
@@ -47,11 +48,12 @@ export async function checkMachine(
   for (const familiar of config.familiars) {
     const { id, model } = familiar;
     const { modelKeys, missing } = readModelKeys(variables, [familiar]);
-    await checks.check(`model of ${id}`, () => {
+    await checks.check(`model of ${id}`, async () => {
       if (missing.length > 0) throw new Error(`${missing.join()} Put it in .env.`);
-      return model?.provider.key_env
-        ? `${model.id}, and ${model.provider.key_env} is set`
-        : `${model?.id ?? "none"}, with no key`;
+      if (!model) return "none, with no key";
+      const key = model.provider.key_env ? `and ${model.provider.key_env} is set` : "with no key";
+      const isPriced = (await lookUpModel(model)).costOf !== undefined;
+      return `${model.id}, ${key}${isPriced ? "" : ". It is unpriced: cost and its limits need `prices`"}`;
     });
     const find = () => findHarness(familiar, { ...config, modelKeys, secretPaths: secretPathsOf(variables) });
     const harness = await checks.checkAndGet(`harness of ${id}`, find, ({ command }) => command[0]);
@@ -62,16 +64,16 @@ export async function checkMachine(
 }
 
 async function checkTokens(checks: Checks, config: Config, variables: Variables): Promise<void> {
-  for (const [name, registry] of Object.entries(config.registries))
-    await checks.check(`registry ${name}`, () => {
-      const { missing } = readRegistryTokens(variables, { [name]: registry });
+  for (const holder of tokenHolders(config))
+    await checks.check(holder.what, () => {
+      const { missing } = readTokens(variables, [holder]);
       if (missing.length > 0) throw new Error(`${missing.join()} Put it in .env.`);
-      return `${registry.url}, for ${registry.repos?.join(", ") ?? "every private repository"}`;
+      return `${holder.url}, for ${holder.repos?.join(", ") ?? "every private repository"}`;
     });
   for (const { name, where } of exposedSecrets(config))
     checks.warn(
       `secret ${name}`,
-      `It is in ${where}, so a harness can read it. familiard redacts it, but not once it is encoded. A token under registries stays outside the sandbox.`,
+      `It is in ${where}, so a harness can read it. familiard redacts it, but not once it is encoded. A token_env stays outside the sandbox.`,
     );
 }
 

@@ -11,6 +11,7 @@ import {
 } from "../run/inbox.ts";
 import { requestOf } from "../run/lifecycle.ts";
 import { inboxKeyOf } from "../run/origin.ts";
+import { isPublishable } from "../run/outcome.ts";
 import type { Request } from "../run/request.ts";
 import { hasWorker, isActive, isSettled, type Run, type SettledRun } from "../run/run.ts";
 import { Documents } from "./documents.ts";
@@ -31,7 +32,13 @@ export class Inboxes {
   readonly #installations: Installations;
 
   constructor(redis: Redis, { runs, queues, installations }: Parts) {
-    this.#inboxes = new Documents<Inbox>(redis, "inbox", { convert: convertInbox });
+    this.#inboxes = new Documents<Inbox>(redis, "inbox", {
+      convert: convertInbox,
+      effectsOf: (before, after, key) =>
+        (after.steering?.length ?? 0) > (before?.steering?.length ?? 0)
+          ? [notifyCommand(inboxTopic(key))]
+          : [],
+    });
     this.#cancellations = new Documents(redis, "withdrawals", {
       effectsOf: (_before, _after, key) => [notifyCommand(inboxTopic(key))],
     });
@@ -63,6 +70,15 @@ export class Inboxes {
     }
     await this.advance(inboxKeyOf(request));
     return kind;
+  }
+
+  /** Says whether the harness of `run`, which must be the inbox's active one, takes messages now. */
+  async setListening(run: Run, isListening: boolean): Promise<void> {
+    await this.#inboxes.update(inboxKeyOf(run), (inbox) =>
+      inbox?.requests[0]?.id === run.id
+        ? { ...inbox, listener: isListening ? run.id : undefined }
+        : undefined,
+    );
   }
 
   /** A maintainer has written, so failing checks get their tries again. */
@@ -109,7 +125,10 @@ export class Inboxes {
       if (!run) return;
       if (isSettled(run)) {
         const failedAt = run.outcome.status === "failed" ? Date.now() : undefined;
-        await this.#inboxes.update(key, (inbox) => inbox && dequeue(inbox, run, failedAt));
+        // Work that failed or was cancelled has dealt with nothing.
+        const steered =
+          isPublishable(run.outcome) || run.state === "awaiting_answer" ? run.outcome.steered : [];
+        await this.#inboxes.update(key, (inbox) => inbox && dequeue(inbox, run, { failedAt, steered }));
         // Read the inbox again: until now, the next request could still grow.
         return this.advance(key);
       }

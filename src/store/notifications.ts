@@ -9,7 +9,7 @@ export const CHANNEL = "familiard:changes";
 /** Any memory has changed. */
 export const MEMORY_TOPIC = "memory";
 
-/** A cancellation was stored in an inbox, or one of its runs was taken over or removed. */
+/** A cancellation or a message for its active run was stored in an inbox, or one of its runs was taken over or removed. */
 export const inboxTopic = (key: string) => `inbox:${key}`;
 
 const RECHECK_MS = 1000;

@@ -31,23 +31,35 @@ const ALL = [
   ...built("coven-code", "anthropic"),
   ...built("jcode", "anthropic"),
   ...[
-    { driver: "codex", provider: "openai", command: [fromNpm(".bin/codex")] },
+    { driver: "codex", provider: "openai", model: "gpt-6-sol", command: [fromNpm(".bin/codex")] },
     {
       driver: "claude-code",
       provider: "anthropic",
       command: [fromNpm(`@anthropic-ai/claude-code-${process.platform}-${process.arch}/claude`)],
     },
     { driver: "pi", provider: "openai", command: [fromNpm(".bin/pi")] },
+    {
+      driver: "opencode",
+      provider: "anthropic",
+      command: [fromNpm(`opencode-${process.platform}-${process.arch}/bin/opencode`)],
+      lacks: process.platform !== "linux" && "only its builds for Linux are installed",
+    },
   ].map((program) => ({ name: program.driver, ...program })),
 ];
 
 /** The stand-ins in the fast suite, and the real programs in the slow one. */
 export const PROGRAMS = ALL.filter(({ isStandIn = false }) => isStandIn === (inject("suite") === "fast"));
 
+/** Harnesses send other requests for a model that they know, so the tests use real names. */
+export const MODELS = { anthropic: "claude-sonnet-4-6", openai: "gpt-5.5" };
+
 /** The options of a stage whose familiar has that program as its harness. */
-export function using({ driver, provider, command, mounts }, { familiar, config, entry } = {}) {
+export function using(
+  { driver, provider, model = MODELS[provider], command, mounts },
+  { familiar, config, entry } = {},
+) {
   return {
-    familiar: { harness: "tested", model: `${provider}/scripted`, ...familiar },
+    familiar: { harness: "tested", model: `${provider}/${model}`, ...familiar },
     config: { harnesses: { tested: { driver, command, mounts, ...entry } }, ...config },
   };
 }

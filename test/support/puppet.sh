@@ -33,8 +33,8 @@ pause() {
   bash -c '
     address=${OPENAI_BASE_URL#http://} && host=${address%%/*}
     exec 3<>"/dev/tcp/${host%:*}/${host#*:}"
-    printf "%s\r\n" "POST /${address#*/}/chat/completions HTTP/1.1" "Host: $host" "Connection: close" "Content-Length: 15" "" >&3
-    printf %s "{\"messages\":[]}" >&3
+    printf "%s\r\n" "POST /${address#*/}/chat/completions HTTP/1.1" "Host: $host" "Connection: close" "Content-Length: 44" "" >&3
+    printf %s "{\"messages\":[{\"role\":\"user\",\"content\":\"?\"}]}" >&3
     cat <&3 >/dev/null'
 }
 

@@ -3,6 +3,7 @@ import { terminalJob } from "../../src/cli/terminal-job.ts";
 import { parseConfig } from "../../src/config/config.ts";
 import { DEFAULT_TIMINGS } from "../../src/config/timings.ts";
 import { findTools } from "../../src/environment/tools.ts";
+import { withTokens } from "../../src/gateway/mcp-servers.ts";
 import { findHarness } from "../../src/harness/harness.ts";
 import { runSolve } from "../../src/runner/run-job.ts";
 import { commitOf } from "../../src/simulator/github/git-storage.ts";
@@ -38,6 +39,7 @@ export async function startRunner(options = {}) {
         folder: await testFolder(),
         redact: String,
         registries: [],
+        mcpServers: withTokens(familiar.harness.remoteServers, {}),
         startBackend: () => sharedBackend(config),
         findTools: () => findTools(config.tools, []),
       },

@@ -6,7 +6,7 @@ import { inlineCode } from "../../text/markdown.ts";
 export function describeUsage(usage: Usage | undefined): string | undefined {
   if (!usage?.requests) return undefined;
   const tokens = `${usage.isEstimate ? "about " : ""}${usage.tokens.toLocaleString("en")} tokens`;
-  return usage.cost === undefined ? tokens : `${tokens}, costing ${describeCost(usage.cost)}`;
+  return usage.cost === undefined ? `${tokens}, unpriced` : `${tokens}, costing ${describeCost(usage.cost)}`;
 }
 
 export function describeCost(cost: number): string {

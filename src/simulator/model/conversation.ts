@@ -1,10 +1,23 @@
 import { z } from "zod";
 
 /** What a script is given: the text of the user messages, the output of each command so far, and the raw request. */
-export type Conversation = { prompt: string; outputs: string[]; request: unknown };
+export type Conversation = {
+  prompt: string;
+  outputs: string[];
+  request: unknown;
+  headers: Record<string, string>;
+};
 
-/** The model's next step: run a shell command, or end its turn with a message. */
-export type ModelStep = { run: string } | { say: string };
+/**
+ * The model's next step: run a shell command, call another tool, or end its turn with a message. `inputTokens` is the
+ * usage to report, in place of an estimate.
+ */
+export type ModelStep = ({ run: string } | { call: string; input: object } | { say: string }) & {
+  inputTokens?: number;
+};
+
+/** Codex gives its newer models this one tool, which runs JavaScript that calls the others. */
+export const SCRIPT_TOOL = "exec";
 
 const plainText = z.union([
   z.string(),
@@ -28,12 +41,17 @@ const withName = z.object({ name: z.string().optional() });
 /** Requests of the Messages, Chat Completions and Responses APIs are similar enough for one schema. */
 const anyRequest = z.object({
   messages: z.array(item).default([]),
-  input: z.array(item).default([]),
+  input: z
+    .preprocess(
+      (input) => (typeof input === "string" ? [{ role: "user", content: input }] : input),
+      z.array(item),
+    )
+    .default([]),
   tools: z.array(withName.extend({ function: withName.optional() })).default([]),
   stream: z.boolean().default(false),
 });
 
-export function readRequest(request: unknown) {
+export function readRequest(request: unknown, headers: Conversation["headers"]) {
   const { messages, input, tools, stream } = anyRequest.parse(request);
   const items = [...messages, ...input];
   const textOf = ({ content }: z.output<typeof item>) => (content ?? []).map(({ text }) => text).join("\n");
@@ -50,6 +68,9 @@ export function readRequest(request: unknown) {
     .map(textOf)
     .join("\n");
   const names = tools.map((tool) => tool.function?.name ?? tool.name ?? "");
-  const shell = names.find((name) => /^(bash|shell|exec_command)$/i.test(name)) ?? "shell";
-  return { conversation: { prompt, outputs, request }, shell, stream };
+  const hasScriptTool = input.some(({ type }) => type === "additional_tools");
+  const shell =
+    names.find((name) => /^(bash|shell|exec_command)$/i.test(name)) ??
+    (hasScriptTool ? SCRIPT_TOOL : "shell");
+  return { conversation: { prompt, outputs, request, headers }, shell, stream };
 }

@@ -1,6 +1,6 @@
 // Encodes a scripted step as a response of each model API.
 
-import type { ModelStep } from "./conversation.ts";
+import { type ModelStep, SCRIPT_TOOL } from "./conversation.ts";
 
 /** `shell` is the name of the harness's tool for commands. `input` and `output` are token counts. */
 type Reply = { step: ModelStep; id: string; shell: string; input: number; output: number };
@@ -8,19 +8,25 @@ type Reply = { step: ModelStep; id: string; shell: string; input: number; output
 /** Encodes a reply for one API, both as a JSON body and as a list of streamed events. */
 type Encoder = (reply: Reply) => { body: object; events: (Record<string, unknown> | string)[] };
 
-const argumentsOf = (command: string, shell: string) =>
-  shell === "exec_command" ? { cmd: command, login: false } : { command };
+/** The tool that a step calls, and its arguments. */
+function callOf(step: Exclude<ModelStep, { say: string }>, shell: string): { name: string; input: object } {
+  if ("call" in step) return { name: step.call, input: step.input };
+  const isCodex = shell === "exec_command" || shell === SCRIPT_TOOL;
+  return isCodex
+    ? { name: "exec_command", input: { cmd: step.run, login: false } }
+    : { name: shell, input: { command: step.run } };
+}
 
 const messages: Encoder = ({ step, id, shell, input, output }) => {
   const [block, empty, delta] =
-    "run" in step
-      ? [
-          { type: "tool_use", id, name: shell, input: argumentsOf(step.run, shell) },
+    "say" in step
+      ? [{ type: "text", text: step.say }, { text: "" }, { type: "text_delta", text: step.say }]
+      : [
+          { type: "tool_use", id, ...callOf(step, shell) },
           { input: {} },
-          { type: "input_json_delta", partial_json: JSON.stringify(argumentsOf(step.run, shell)) },
-        ]
-      : [{ type: "text", text: step.say }, { text: "" }, { type: "text_delta", text: step.say }];
-  const stop_reason = "run" in step ? "tool_use" : "end_turn";
+          { type: "input_json_delta", partial_json: JSON.stringify(callOf(step, shell).input) },
+        ];
+  const stop_reason = "say" in step ? "end_turn" : "tool_use";
   const usage = { input_tokens: input, output_tokens: output };
   const body = {
     id,
@@ -46,17 +52,19 @@ const messages: Encoder = ({ step, id, shell, input, output }) => {
 };
 
 const chatCompletions: Encoder = ({ step, id, shell, input, output }) => {
-  const call = (command: string) => ({
+  const toolCall = (call: ReturnType<typeof callOf>) => ({
     index: 0,
     id,
     type: "function",
-    function: { name: shell, arguments: JSON.stringify(argumentsOf(command, shell)) },
+    function: { name: call.name, arguments: JSON.stringify(call.input) },
   });
   const message = {
     role: "assistant",
-    ...("run" in step ? { content: null, tool_calls: [call(step.run)] } : { content: step.say }),
+    ...("say" in step
+      ? { content: step.say }
+      : { content: null, tool_calls: [toolCall(callOf(step, shell))] }),
   };
-  const finish_reason = "run" in step ? "tool_calls" : "stop";
+  const finish_reason = "say" in step ? "stop" : "tool_calls";
   const usage = { prompt_tokens: input, completion_tokens: output, total_tokens: input + output };
   const chunk = { id, object: "chat.completion.chunk" };
   const events = [
@@ -71,23 +79,54 @@ const chatCompletions: Encoder = ({ step, id, shell, input, output }) => {
   };
 };
 
-const responses: Encoder = ({ step, id, shell, input, output }) => {
-  const item =
-    "run" in step
-      ? {
-          type: "function_call",
-          call_id: id,
-          name: shell,
-          arguments: JSON.stringify(argumentsOf(step.run, shell)),
-        }
-      : { type: "message", role: "assistant", content: [{ type: "output_text", text: step.say }] };
+/** The one item of a response, and the events that stream its contents. */
+function responseItem({ step, id, shell }: Reply) {
+  if ("say" in step) {
+    const part = { type: "output_text", text: step.say, annotations: [] };
+    return {
+      item: { type: "message", role: "assistant", content: [part] },
+      empty: { content: [] },
+      deltas: [
+        { type: "response.content_part.added", content_index: 0, part: { ...part, text: "" } },
+        { type: "response.output_text.delta", content_index: 0, delta: step.say },
+      ],
+    };
+  }
+  const { name, input } = callOf(step, shell);
+  const json = JSON.stringify(input);
+  if (shell !== SCRIPT_TOOL)
+    return {
+      item: { type: "function_call", call_id: id, name, arguments: json },
+      empty: { arguments: "" },
+      deltas: [{ type: "response.function_call_arguments.delta", delta: json }],
+    };
+  const script = `const result = await tools.${name}(${json}); result.image_url ? image(result) : text(result.output ?? result);`;
+  return {
+    item: { type: "custom_tool_call", call_id: id, name: SCRIPT_TOOL, input: script },
+    empty: { input: "" },
+    deltas: [],
+  };
+}
+
+const responses: Encoder = (reply) => {
+  const { id, input, output } = reply;
+  const { item: fields, empty, deltas } = responseItem(reply);
+  const item = { ...fields, id: `item_${id}`, status: "completed" };
+  const start = { id, created_at: Math.floor(Date.now() / 1000), model: "scripted" };
   const body = {
-    id,
+    ...start,
+    status: "completed",
     output: [item],
     usage: { input_tokens: input, output_tokens: output, total_tokens: input + output },
   };
   const events = [
-    { type: "response.created", response: { id } },
+    { type: "response.created", response: start },
+    {
+      type: "response.output_item.added",
+      output_index: 0,
+      item: { ...item, ...empty, status: "in_progress" },
+    },
+    ...deltas.map((delta) => ({ ...delta, output_index: 0, item_id: item.id })),
     { type: "response.output_item.done", output_index: 0, item },
     { type: "response.completed", response: body },
   ];

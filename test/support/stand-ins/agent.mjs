@@ -26,6 +26,7 @@ export async function converse(baseUrl, prompt, { loads, onTool }) {
     const { command } = JSON.parse(message.tool_calls[0].function.arguments);
     messages.push(message, {
       role: "tool",
+      tool_call_id: message.tool_calls[0].id,
       content: spawnSync("sh", ["-c", command], { encoding: "utf8" }).stdout,
     });
   }

@@ -1,0 +1,98 @@
+// `familiard doctor --deep`: each familiar fixes a one-line fault in a scratch repository, through its real provider.
+
+import { mkdir, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import type { Familiar } from "../config/config.ts";
+import { DEFAULT_POLICY } from "../config/policy.ts";
+import { git } from "../git/git.ts";
+import { copyRepository } from "../git/local-repository.ts";
+import { describeCost, describeDuration } from "../publish/render/facts.ts";
+import { hasFailedVerify, isComplete, type Outcome } from "../run/outcome.ts";
+import { runSolve } from "../runner/run-job.ts";
+import type { Checks } from "../setup/checks.ts";
+import { count } from "../text/plain.ts";
+import { openLocalContext } from "./local-context.ts";
+import { describeOutcome } from "./outcome-text.ts";
+import { waitForStopSignal } from "./signals.ts";
+import { terminalJob } from "./terminal-job.ts";
+
+const FILES = {
+  "sum.js": "module.exports = (a, b) => a - b;\n",
+  "test.js": 'require("node:assert").equal(require("./sum.js")(2, 3), 5);\n',
+};
+const TASK = "`node test.js` fails. Fix sum.js, and change nothing else.";
+
+/** The operator's policy is for their repositories. The check must not rest on `test.js`, which a harness could change. */
+const POLICY = {
+  ...DEFAULT_POLICY,
+  verify: [`node -e '${FILES["test.js"].trim()}'`],
+  "limits.timeout": "5m",
+  "limits.requests": 20,
+  "limits.tokens": 500_000,
+};
+
+export const DEEP_NOTICE = `This spends money: each familiar does one small task with its real model, in at most ${POLICY["limits.requests"]} requests. Ctrl-C stops it.`;
+
+export async function tryFamiliars(
+  checks: Checks,
+  familiars: Familiar[],
+  config: string | undefined,
+): Promise<void> {
+  let isStopped = false;
+  void waitForStopSignal().then(() => {
+    isStopped = true;
+  });
+  for (const familiar of familiars)
+    if (!isStopped) await checks.check(`task for ${familiar.id}`, () => tryFamiliar(familiar, config));
+}
+
+/** Returns what was measured, or throws why the fault was not fixed. */
+async function tryFamiliar({ id }: Familiar, config: string | undefined): Promise<string> {
+  await using local = await openLocalContext({ config, familiar: id });
+  if (local.missingKeys.length > 0) throw new Error(local.missingKeys.join("\n"));
+  const repository = await copyRepository(await makeRepository(local.folder), local.folder);
+  const planned = await terminalJob(TASK, repository, local);
+  const job = {
+    ...planned,
+    policy: POLICY,
+    instructions: "",
+    registries: [],
+    mcpServers: [],
+    emit: () => {},
+  };
+  const { outcome } = await runSolve({ ...job, harness: await local.findHarness() }, local.signal);
+
+  if (isComplete(outcome) && outcome.verification && !hasFailedVerify(outcome))
+    return `fixed the fault: ${measuresOf(outcome)}`;
+  throw new Error(
+    [`It did not fix the fault: ${measuresOf(outcome)}`, ...describeOutcome(outcome)]
+      .filter(Boolean)
+      .join("\n"),
+  );
+}
+
+async function makeRepository(parent: string): Promise<string> {
+  const cwd = join(parent, "sum");
+  await mkdir(cwd);
+  for (const [name, text] of Object.entries(FILES)) await writeFile(join(cwd, name), text);
+  await git(["init", "--quiet", "--template=", "--initial-branch=main"], { cwd });
+  await git(["add", "."], { cwd });
+  await git(
+    ["-c", "user.name=familiard", "-c", "user.email=doctor@familiard.invalid", "commit", "--message=Add sum"],
+    { cwd },
+  );
+  return cwd;
+}
+
+function measuresOf({ durationMs = 0, usage }: Outcome): string {
+  if (!usage?.requests) return `${describeDuration(durationMs)}, with no request to a model`;
+  const { requests, input, output, cacheRead, cacheWrite, cost } = usage;
+  const read = input + cacheRead + cacheWrite;
+  return [
+    describeDuration(durationMs),
+    count(requests, "request"),
+    `${read.toLocaleString("en")} tokens in and ${output.toLocaleString("en")} out`,
+    `${Math.round((100 * cacheRead) / (read || 1))}% from the cache`,
+    cost === undefined ? "unpriced" : describeCost(cost),
+  ].join(", ");
+}

@@ -1,0 +1,56 @@
+// What a model costs and how much it can read: from a price list that ships with familiard, under the operator's `prices`.
+
+import type { Model } from "../config/config.ts";
+import type { Prices } from "../config/schema.ts";
+import type { Tokens } from "../run/outcome.ts";
+
+/** One request's usage. `longCacheWrite` is the part of `cacheWrite` that is kept for an hour, at a higher price. */
+export type Charge = Tokens & { isEstimate: boolean; longCacheWrite?: number; reportedCost?: number };
+
+export type ModelFacts = {
+  /** In dollars. It is missing for a model that has no price. */
+  costOf?(charge: Charge): number;
+  /** The price list's name for the provider, such as `openai`, if it knows that provider. */
+  vendor?: string;
+  listedWindow?: number;
+};
+
+export async function lookUpModel({ id, name, provider }: Model): Promise<ModelFacts> {
+  const { calcPrice, findProvider } = await import("@pydantic/genai-prices");
+  const atAddress = findProvider({ providerApiUrl: provider.base_url });
+  // A proxy counts as the provider that it is named after. Under another name, a listed model may be running for free.
+  const providerName = id.slice(0, id.indexOf("/"));
+  const named = findProvider({ providerId: providerName });
+  const listedProvider = atAddress ?? (named?.id === providerName ? named : undefined);
+  const priceOf = (usage: Record<string, number>) =>
+    listedProvider && calcPrice(usage, name, { providerId: listedProvider.id });
+
+  const listed = priceOf({ input_tokens: 0 });
+  const own = provider.prices?.[name];
+  const byList = (charge: Charge) => charge.reportedCost ?? priceOf(listUsageOf(charge))?.total_price ?? 0;
+  return {
+    costOf: own ? (charge) => costAt(own, charge) : listed ? byList : undefined,
+    vendor: (atAddress ?? (listed ? listedProvider : undefined))?.id,
+    listedWindow: listed?.model.context_window,
+  };
+}
+
+/** The price list counts cached tokens as part of the input. */
+function listUsageOf({ input, output, cacheRead, cacheWrite, longCacheWrite = 0 }: Charge) {
+  return {
+    input_tokens: input + cacheRead + cacheWrite,
+    output_tokens: output,
+    cache_read_tokens: cacheRead,
+    cache_write_tokens: cacheWrite,
+    cache_write_1h_tokens: Math.min(longCacheWrite, cacheWrite),
+  };
+}
+
+function costAt(prices: Prices, { input, output, cacheRead, cacheWrite }: Tokens): number {
+  const perMillion =
+    input * prices.input +
+    output * prices.output +
+    cacheRead * (prices.cache_read ?? prices.input / 10) +
+    cacheWrite * (prices.cache_write ?? prices.input * 1.25);
+  return perMillion / 1e6;
+}

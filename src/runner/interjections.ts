@@ -1,0 +1,61 @@
+// What a harness is told while it works: people's later messages, and that its run is near a limit.
+
+import { millisecondsOf } from "../config/policy.ts";
+import { AsyncDisposableStack, handOver } from "../host/disposal.ts";
+import { codeBlock } from "../text/markdown.ts";
+import type { JobScope, SolveJob, SteeringMessage } from "./job.ts";
+
+const WARNING_SHARE = 0.85;
+const WARNING =
+  "This run is close to one of its limits, and will soon be stopped. Start nothing new. Leave the checkout in a working state, and write your last message now, with what is done and what is not.";
+
+/**
+ * Passes those to `steer`, until disposal. `earlier` are the ids of the messages that the work so far has dealt with.
+ * A message counts as `heard` once the model has answered a request that held it, whatever the harness says.
+ */
+export async function startInterjections(
+  { job, gateway, deadline }: JobScope<SolveJob>,
+  steer: (text: string) => void,
+  earlier: string[],
+) {
+  await using resources = new AsyncDisposableStack();
+  const sent = new Map<string, SteeringMessage>();
+  const heard: SteeringMessage[] = [];
+
+  const onMessage = (message: SteeringMessage) => {
+    if (sent.has(message.id) || earlier.includes(message.id)) return;
+    sent.set(message.id, message);
+    steer(wordingOf(message));
+    job.emit({ type: "stage", text: `Heard ${message.actor}, and passed the message on.`, isNews: true });
+  };
+  const { model, budget } = gateway;
+  if (model && job.steering) {
+    model.onAnswered = (request) =>
+      heard.push(
+        ...[...sent.values()].filter((each) => !heard.includes(each) && request.includes(labelOf(each))),
+      );
+    resources.use(await job.steering.listen(onMessage));
+  }
+
+  let hasWarned = false;
+  const warn = () => {
+    if (!hasWarned) steer(WARNING);
+    hasWarned = true;
+  };
+  resources.use(budget.onSettled(() => budget.shareUsed >= WARNING_SHARE && warn()));
+  const lastStretchMs = (1 - WARNING_SHARE) * millisecondsOf(job.policy["limits.timeout"]);
+  resources.adopt(setTimeout(warn, Math.max(deadline - lastStretchMs - Date.now(), 0)), clearTimeout);
+  return handOver(resources, { heard });
+}
+
+function labelOf({ id }: SteeringMessage): string {
+  return `(message ${id})`;
+}
+
+function wordingOf(message: SteeringMessage): string {
+  return [
+    `While you were working, ${message.actor} wrote to you ${labelOf(message)}:`,
+    codeBlock(message.words),
+    "Take it into account. Your last message must still cover the whole task, and answer this too.",
+  ].join("\n\n");
+}
