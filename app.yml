@@ -10,6 +10,7 @@ default_permissions:
   pull_requests: write # open pull requests, reply in review threads
   checks: write # a run's check, and the checks that fail
   actions: read # the log of a job that failed
+  statuses: read # optional: commit statuses that fail
 
 default_events:
   - check_run
@@ -19,3 +20,4 @@ default_events:
   - pull_request_review
   - pull_request_review_comment
   - repository # memory follows a rename, and goes with a deletion
+  - status # optional: a commit status that fails starts a fix

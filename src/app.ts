@@ -7,6 +7,7 @@ import type { Environment } from "./config/environment.ts";
 import { DEFAULT_TIMINGS, type Timings } from "./config/timings.ts";
 import type { Deps, WebDeps } from "./deps.ts";
 import { createDispatcher } from "./dispatch/dispatch.ts";
+import { purgeRemovedRepositories } from "./dispatch/installations.ts";
 import { SnapshotCache, snapshotFolderOf } from "./environment/snapshot-cache.ts";
 import { findTools } from "./environment/tools.ts";
 import { checkGit } from "./git/git.ts";
@@ -29,11 +30,12 @@ import { createRunWorker } from "./runner/worker.ts";
 import type { Backend } from "./sandbox/backend.ts";
 import { startBackend } from "./sandbox/backends.ts";
 import { openStore } from "./store/store.ts";
-import { createRedactor, createSecretFinder } from "./text/redactor.ts";
+import { createRedactor, createRequestRedactor, createSecretFinder } from "./text/redactor.ts";
 import { createWebServer } from "./web/server.ts";
 import { WEBHOOK_PATH } from "./webhooks/endpoint.ts";
 import { createReceiver } from "./webhooks/receiver.ts";
 import { redeliverFailed } from "./webhooks/redelivery.ts";
+import { fetchUnrelayed, notingArrivals } from "./webhooks/relayed.ts";
 import { startWebhookProxy } from "./webhooks/smee.ts";
 
 export type Role = "web" | "worker";
@@ -66,9 +68,10 @@ export async function startService({
   const store = resources.use(
     await openStore({ url: env.REDIS_URL, dataDir: env.FAMILIARD_DATA_DIR, log, timings }),
   );
-  const github = new GitHubApp(env, watchRateLimits(store));
+  const github = new GitHubApp(env, { watchRateLimits: watchRateLimits(store), lagMs: timings.githubLagMs });
   const policies = new Policies({ config, github, store });
-  const deps = { config, env, store, github, policies, redact, log, timings };
+  const redactRequest = createRequestRedactor(env.secrets);
+  const deps = { config, env, store, github, policies, redact, redactRequest, log, timings };
 
   // All that can refuse to start comes before the first delivery is acknowledged or the first job is taken.
   const workerDeps = role === "web" ? undefined : await addWorkerDeps(deps, backend);
@@ -83,9 +86,10 @@ export async function startService({
 }
 
 async function startWeb(deps: WebDeps, isDraining: () => boolean) {
-  const { env, store, github, log } = deps;
+  const { env, store, github, log, timings } = deps;
   await using resources = new AsyncDisposableStack();
-  const receive = await createReceiver({ secret: env.WEBHOOK_SECRET, accept: store.accept, log });
+  const direct = await createReceiver({ secret: env.WEBHOOK_SECRET, accept: store.accept, log });
+  const receive = env.WEBHOOK_PROXY_URL ? notingArrivals(direct, deps) : direct;
   const server = createWebServer({ ...deps, receive, isDraining });
   const listening = await listen(server, { host: env.HOST, port: env.PORT }).catch((error) => {
     throw new Error(`Cannot listen: ${messageOf(error)}. Set HOST or PORT.`);
@@ -95,7 +99,19 @@ async function startWeb(deps: WebDeps, isDraining: () => boolean) {
     resources.use(await startWebhookProxy(env.WEBHOOK_PROXY_URL, url + WEBHOOK_PATH, log));
   // Here, because this is the role that must be up to take them.
   resources.use(
-    regularly(REDELIVERY_MS, "look for missed deliveries", () => redeliverFailed(github, store, log), log),
+    env.WEBHOOK_PROXY_URL
+      ? regularly(
+          timings.relaySweepMs,
+          "look for missed deliveries",
+          () => fetchUnrelayed(receive, deps),
+          log,
+        )
+      : regularly(
+          REDELIVERY_MS,
+          "look for missed deliveries",
+          () => redeliverFailed(github, store, log),
+          log,
+        ),
   );
   return handOver(resources, { url });
 }
@@ -163,6 +179,7 @@ function startWorker(deps: Deps) {
   const others = [
     queues.work("triggers", createDispatcher(deps)),
     queues.work("publications", createPublisher(deps)),
+    regularly(TIDY_MS, "look for removed repositories", () => purgeRemovedRepositories(deps), log),
     regularly(
       TIDY_MS,
       "remove what has expired",

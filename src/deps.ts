@@ -10,7 +10,7 @@ import type { Log } from "./host/log.ts";
 import type { Policies } from "./policy/policies.ts";
 import type { Backend } from "./sandbox/backend.ts";
 import type { Store } from "./store/store.ts";
-import type { FindSecrets, Redact } from "./text/redactor.ts";
+import type { FindSecrets, Redact, RequestRedactor } from "./text/redactor.ts";
 
 type EveryRole = {
   config: Config;
@@ -19,6 +19,7 @@ type EveryRole = {
   github: GitHubApp;
   policies: Policies;
   redact: Redact;
+  redactRequest: RequestRedactor;
   log: Log;
   timings: Timings;
 };

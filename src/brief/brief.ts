@@ -7,6 +7,7 @@ import { subjectOf } from "../run/origin.ts";
 import type { Request } from "../run/request.ts";
 import { type Assignment, commentsOf, describeRequest, TASKS } from "../run/task.ts";
 import { repoName } from "../run/thread.ts";
+import { cut, inlineCode } from "../text/markdown.ts";
 
 type Memory = { grants: Grants; denied: string[]; retentionDays: number | null };
 
@@ -51,7 +52,9 @@ export function writeBrief(
     }),
   };
   const { number } = subjectOf(request);
-  return { brief, assignment: { kind: request.task.kind, number, text: textOf(task), reviewInstructions } };
+  // The brief has no field for a comment's place.
+  const text = commentsOf(request.task).length > 0 ? describeRequest(request.task) : textOf(task);
+  return { brief, assignment: { kind: request.task.kind, number, text, reviewInstructions } };
 }
 
 /** The assignment in a brief that someone else wrote, which is all that is known of its request. */
@@ -92,10 +95,14 @@ function textOf(task: BriefTask): string {
   return hunk ? `${task.comment_body}\n\nThis is about the last line of:\n\n${hunk}` : task.comment_body;
 }
 
-function reviewInstructionsOf({ base, since, reported }: ReviewScope): string {
+function reviewInstructionsOf({ base, since, hasMergedBase, ignored, reported }: ReviewScope): string {
+  // After a merge of the base, a diff since the last review would show the base's changes too.
+  const fresh = hasMergedBase ? `git log --patch --cc HEAD ^${since} ^${base}` : `git diff ${since} HEAD`;
   return [
     `Review the change that \`git diff ${base} HEAD\` shows, and read the code around it. Change no file.`,
-    since && `It was last reviewed at ${since}, so look only at what is new: \`git diff ${since} HEAD\`.`,
+    since && `It was last reviewed at ${since}, so look only at what is new: \`${fresh}\`.`,
+    ignored.length > 0 &&
+      `Leave out these files, which are generated or ignored: ${cut(ignored.map(inlineCode).join(", "), 4000)}`,
     "Report faults that matter, each at its file and line: wrong behaviour, security, missing tests. Leave out praise and taste.",
     reported.length > 0 &&
       `These were reported before, and are not to be repeated:\n${reported.map((line) => `- ${line}`).join("\n")}`,

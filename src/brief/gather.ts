@@ -1,16 +1,16 @@
 import { createHash } from "node:crypto";
 import type { Deps } from "../deps.ts";
-import { parseBranch } from "../git/branch-names.ts";
-import { readFiles } from "../git/trees.ts";
+import { issueOfBranch } from "../git/branch-names.ts";
+import type { RepoClient } from "../github/app.ts";
 import {
   describeThread,
   listComments,
   listReviews,
   listUnresolved,
   type Post,
+  readComment,
   readIssue,
 } from "../github/conversation.ts";
-import { failedChecks, fetchLogTail } from "../github/failed-checks.ts";
 import type { RepoHandles } from "../github/repositories.ts";
 import { lookUpAccess } from "../github/trust.ts";
 import { isMarked } from "../github/writes.ts";
@@ -18,57 +18,58 @@ import type { Source, Target } from "../run/inputs.ts";
 import { pullNumberOf } from "../run/origin.ts";
 import { isPushed } from "../run/publish-result.ts";
 import type { Run, SettledRun } from "../run/run.ts";
-import { TASKS } from "../run/task.ts";
+import { describeRequest, TASKS } from "../run/task.ts";
 import { type Author, type Thread, threadKey } from "../run/thread.ts";
 import { stripHidden } from "../text/hidden.ts";
-import { cut, prose } from "../text/markdown.ts";
+import { cut } from "../text/markdown.ts";
+import { attachmentsIn } from "./attachments.ts";
+import { checkPieces } from "./checks.ts";
 import type { Gathered, Piece } from "./context.ts";
+import { type Home, referencesIn } from "./references.ts";
+import { templatePieces } from "./template.ts";
 
 const MAX_LINKED = 5;
-const MAX_CHECKS = 10;
 /** Each costs a request. Past this many, the earliest authors count as outsiders. */
 const MAX_AUTHORS = 50;
 /** Outsiders can write any amount. Only their newest texts are parsed, up to several times what the context holds. */
 const OUTSIDER_CHARACTERS = 600_000;
-
-const TEMPLATES = [".github/", "", "docs/"].flatMap((folder) =>
-  ["pull_request_template.md", "PULL_REQUEST_TEMPLATE.md"].map((name) => folder + name),
-);
 
 type Located = Post & { section: Piece["section"] };
 type Rated = Located & { trust: Source["trust"] };
 
 /** Fetches all that may go into a run's context, from its own repository only. */
 export async function gather(
-  { run, thread, target }: { run: Run; thread: Thread; target: Target },
+  { run, thread, target, names }: { run: Run; thread: Thread; target: Target; names: Home["names"] },
   handles: RepoHandles,
-  deps: Deps<"github" | "store" | "redact">,
+  deps: Deps<"github" | "store" | "redact" | "redactRequest">,
 ): Promise<Gathered> {
+  const { site } = deps.github;
   const { client, repository } = handles;
   const { login: bot } = await client.bot();
   const pull = pullNumberOf(run) ?? (target.kind === "pull_request" ? target.pullRequest.number : undefined);
-  const fixedIssue = thread.author?.login === bot ? parseBranch(target.branch)?.issue : undefined;
+  const fixedIssue = thread.author?.login === bot ? issueOfBranch(target.branch) : undefined;
   const related = [...new Set([fixedIssue, thread.number, pull])].filter((number) => number !== undefined);
 
-  const [comments, reviews, reviewThreads, linked, checks, template, histories] = await Promise.all([
-    listComments(client, thread.number),
-    pull ? listReviews(client, pull) : [],
-    pull ? listUnresolved(client, pull) : [],
-    Promise.all(linkedNumbers(run, thread, fixedIssue).map((number) => readIssue(client, number))),
-    pull ? checkPieces(target, handles, deps) : [],
-    pull ? [] : templatePieces(target, handles),
-    Promise.all(related.map((number) => deps.store.inboxes.history(threadKey({ repo: repository, number })))),
-  ]);
+  const [comments, reviews, reviewThreads, linked, checks, template, attachments, histories] =
+    await Promise.all([
+      listComments(client, thread.number),
+      pull ? listReviews(client, pull) : [],
+      pull ? listUnresolved(client, pull) : [],
+      readLinked(run, { thread, fixedIssue, home: { site, names } }, client),
+      pull ? checkPieces(target, handles, deps) : [],
+      pull ? [] : templatePieces(handles),
+      attachmentsOfDescription(thread, client, site),
+      Promise.all(
+        related.map((number) => deps.store.inboxes.history(threadKey({ repo: repository, number }))),
+      ),
+    ]);
 
   // What we wrote on the thread ourselves is among the earlier runs.
   const conversation = [...comments, ...reviews]
     .filter(({ author, body }) => !(author?.login === bot && isMarked(body)))
     .sort((a, b) => a.writtenAt - b.writtenAt);
   const remarks = [
-    ...inSection(
-      "linked",
-      linked.filter((issue) => issue !== undefined),
-    ),
+    ...inSection("linked", linked),
     ...inSection("conversation", conversation),
     ...inSection("threads", reviewThreads),
   ].filter(({ body }) => body !== "");
@@ -85,19 +86,23 @@ export async function gather(
 
   const earlier = histories.flat().filter(({ id }) => id !== run.id);
   const inherits = earlier.flatMap(outsidersOf);
-  const pieces = read.map(({ section, what, author, trust, body, hunk, writtenAt }): Piece => {
-    const text = deps.redact(stripHidden(body));
+  const pieces = read.map(({ section, what, author, trust, body, html, hunk, writtenAt }): Piece => {
+    const text = deps.redactRequest.markdown(stripHidden(body));
     const piece = {
       ...sourceOf(what, author, trust, text),
       section,
       text,
-      hunk: hunk && deps.redact(hunk),
+      hunk: hunk && deps.redactRequest.code(hunk),
+      // A bot's images are badges and charts.
+      attachments: trust === "bot" ? [] : attachmentsIn(text, html, site),
       at: writtenAt,
     };
     return author?.login === bot ? { ...piece, inherits } : piece;
   });
   return {
     thread,
+    baseBranch: target.baseBranch,
+    attachments,
     description: sourceOf(`#${thread.number}`, thread.author, trustOf(thread.author), describeThread(thread)),
     pieces: [...pieces, ...earlier.flatMap(runPiece), ...checks, ...template],
     unseen: rated.length - seen.length,
@@ -130,12 +135,31 @@ function outsidersOf({ inputs }: Run): Source[] {
   return inputs?.sources.filter(({ trust }) => trust === "external") ?? [];
 }
 
-function linkedNumbers({ task }: Run, thread: Thread, fixedIssue: number | undefined): number[] {
-  const mentioned = [task.words, thread.body].flatMap(
-    (text) => prose(text).match(/(?<=(?<![\w/&])#)[1-9]\d{0,8}\b/g) ?? [],
-  );
-  const numbers = new Set([...(fixedIssue ? [fixedIssue] : []), ...mentioned.map(Number)]);
-  return [...numbers].filter((number) => number !== thread.number).slice(0, MAX_LINKED);
+/** The issues that the request and its thread refer to, and any comment that they link to there. */
+async function readLinked(
+  { task }: Run,
+  { thread, fixedIssue, home }: { thread: Thread; fixedIssue?: number; home: Home },
+  client: RepoClient,
+): Promise<Post[]> {
+  const references = [describeRequest(task), describeThread(thread)]
+    .flatMap((text) => referencesIn(text, home))
+    .filter(({ number }) => number !== thread.number);
+  const firstOf = (ids: (number | undefined)[]) =>
+    [...new Set(ids)].filter((id) => id !== undefined).slice(0, MAX_LINKED);
+  const posts = await Promise.all([
+    ...firstOf([fixedIssue, ...references.map(({ number }) => number)]).map((number) =>
+      readIssue(client, number),
+    ),
+    ...firstOf(references.map(({ commentId }) => commentId)).map((id) => readComment(client, id)),
+  ]);
+  return posts.filter((post) => post !== undefined);
+}
+
+/** They are those of the description as it was when the run was asked for. Only their addresses are today's. */
+async function attachmentsOfDescription({ body, number }: Thread, client: RepoClient, site: URL) {
+  const unsigned = attachmentsIn(body, "", site);
+  if (!unsigned.some(({ source }) => source)) return unsigned;
+  return attachmentsIn(body, (await readIssue(client, number))?.html ?? "", site);
 }
 
 /** Asks GitHub about each of the first `authors` once, and returns a function that gives any author's trust. */
@@ -166,42 +190,4 @@ function runPiece(run: SettledRun): Piece[] {
     .join("\n\n");
   const at = timeline[0]?.at ?? 0;
   return [{ section: "runs", what, author: familiar, trust: "bot", text, at, inherits: outsidersOf(run) }];
-}
-
-async function checkPieces(
-  { start, baseBranch }: Target,
-  { client, repository, mirror }: RepoHandles,
-  { github, redact }: Deps<"github" | "redact">,
-): Promise<Piece[]> {
-  const failed = (await failedChecks(client, start)).slice(0, MAX_CHECKS);
-  const base = mirror.branches.get(baseBranch);
-  const onBase = failed.length > 0 && base ? await failedChecks(client, base) : [];
-  return Promise.all(
-    failed.map(async ({ id, name, app, output }): Promise<Piece> => {
-      const piece = {
-        section: "checks",
-        what: `Check ${JSON.stringify(name)}`,
-        author: app,
-        trust: "bot",
-        at: 0,
-      } as const;
-      if (onBase.some((other) => other.name === name))
-        return { ...piece, text: "It fails on the base branch too. Leave it alone." };
-      const log = app === "github-actions" ? await fetchLogTail(github, repository, id) : "";
-      return { ...piece, text: redact([cut(stripHidden(output), 6000), log].filter(Boolean).join("\n\n")) };
-    }),
-  );
-}
-
-/** Its HTML comments are not stripped, since that is where a template says how to fill it in. */
-async function templatePieces({ start }: Target, { mirror }: RepoHandles): Promise<Piece[]> {
-  const found = [...(await readFiles(mirror.path, start, TEMPLATES))].slice(0, 1);
-  return found.map(([what, text]) => ({
-    section: "template",
-    what,
-    author: "the default branch",
-    trust: "maintainer",
-    text,
-    at: 0,
-  }));
 }

@@ -11,7 +11,7 @@ import { unlessGone } from "../github/errors.ts";
 export function planFor(policy: Policy, client: RepoClient, config: Config): Promise<EnvironmentPlan> {
   const findMissing = async (programs: string[]) =>
     programs.filter((name) => isMissing(name, policy, config));
-  return planEnvironment(policy, () => fetchProject(client), findMissing);
+  return planEnvironment(policy, () => fetchProject(client, policy.base ?? undefined), findMissing);
 }
 
 /** Only a run can tell what an image or one of the operator's environments holds, so those are taken to have it. */
@@ -22,8 +22,9 @@ function isMissing(program: string, { environment }: Policy, { sandbox, tools }:
   return which.sync(program, { nothrow: true, path: "/usr/local/bin:/usr/bin:/bin" }) === null;
 }
 
-async function fetchProject({ octokit, where }: RepoClient): Promise<Project> {
-  const get = async (path: string) => (await unlessGone(octokit.repos.getContent({ ...where, path })))?.data;
+async function fetchProject({ octokit, where }: RepoClient, ref?: string): Promise<Project> {
+  const get = async (path: string) =>
+    (await unlessGone(octokit.repos.getContent({ ...where, path, ref })))?.data;
   const listing = await get("");
   const names = Array.isArray(listing) ? listing.map(({ name }) => name) : [];
 

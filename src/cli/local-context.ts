@@ -12,7 +12,7 @@ import { findHarness } from "../harness/harness.ts";
 import { AsyncDisposableStack, handOver } from "../host/disposal.ts";
 import { scratchFolder } from "../host/folders.ts";
 import { startBackend } from "../sandbox/backends.ts";
-import { createRedactor } from "../text/redactor.ts";
+import { createRedactor, createRequestRedactor } from "../text/redactor.ts";
 import { waitForStopSignal } from "./signals.ts";
 
 export type LocalOptions = {
@@ -38,6 +38,7 @@ export async function openLocalContext(options: LocalOptions) {
   const variables = await readVariables();
   const { modelKeys, missing } = readModelKeys(variables, [familiar]);
   const { tokens, missing: missingTokens } = readTokens(variables, tokenHolders(config));
+  const secrets = [...Object.values(modelKeys), ...configuredSecrets(config, tokens)];
   const stop = new AbortController();
   void waitForStopSignal().then(() => stop.abort(new Error("Stopped.")));
 
@@ -53,7 +54,8 @@ export async function openLocalContext(options: LocalOptions) {
     registries: Object.values(config.registries).map((entry) => withToken(entry, tokens)),
     mcpServers: withTokens(familiar.harness.remoteServers, tokens),
     signal: stop.signal,
-    redact: createRedactor([...Object.values(modelKeys), ...configuredSecrets(config, tokens)]),
+    redact: createRedactor(secrets),
+    redactRequest: createRequestRedactor(secrets),
     findHarness: () => findHarness(familiar, { ...config, modelKeys, secretPaths: secretPathsOf(variables) }),
     findTools: () => findTools(config.tools, secretPathsOf(variables)),
     startBackend: () => startBackend(config.sandbox, folder),

@@ -77,7 +77,7 @@ async function showPlan(plan: PlannedJob, local: LocalContext, options: Options)
   const { brief, dirs, policy, checkout } = plan;
   await using sources = await openSkillSources(local, checkout);
   const skills = await findSkills(brief.familiar.skills, sources);
-  const project = () => readProject(checkout.source, checkout.trusted);
+  const project = () => readProject(checkout.source, checkout.mainline);
   const { system, task } = writePrompt({
     ...plan,
     inside: dirs.inside,

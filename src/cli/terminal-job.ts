@@ -54,12 +54,17 @@ export async function terminalJob(
   const { workspace } = dirs.inside;
   const { brief, assignment } =
     typeof asked === "string"
-      ? fromWords(redact(asked), repository, familiar, workspace)
+      ? fromWords(local.redactRequest.markdown(asked), repository, familiar, workspace)
       : fromBrief(asked, familiar, workspace);
 
   const title = cut(assignment.text.trim().split("\n")[0] ?? "", TITLE_LENGTH) || "Work on the task";
   const layers = [globalLayer(config), ...(await workingTreeLayer(repository))];
-  const commits = { source: repository.source, start: repository.head, trusted: repository.head };
+  const commits = {
+    source: repository.source,
+    start: repository.head,
+    trusted: repository.head,
+    mainline: repository.head,
+  };
   const { policy } = mergeLayers(layers, config.locked);
   const sources = localSources(repository.root);
   return {

@@ -89,7 +89,20 @@ const review = z.strictObject({
   auto: z.boolean().describe("Whether new and updated pull requests are reviewed unasked."),
   wait: duration.describe("How long after the last push an automatic review starts."),
   min_severity: z.enum(SEVERITIES).describe("Findings below it are left out."),
+  ignore: paths.describe("Patterns of the paths that reviews leave out."),
 });
+
+const commits = z.strictObject({
+  sign: z
+    .literal(["auto", true, false], "expected auto, true or false")
+    .describe("Whether GitHub signs them. auto is where a branch rule requires it."),
+  sign_off: z.boolean().describe("Whether they get a Signed-off-by line."),
+});
+
+/** YAML reads `1.10` as the number 1.1, so a number is refused. */
+export const branchName = z
+  .string("expected a branch's name; put it in quotes if it looks like a number")
+  .regex(/^(?![./]|.*\.\.)[^\s~^:?*[\\]{1,255}$/, "expected one branch's name, with no space or wildcard");
 
 const memory = z.strictObject({
   enabled: z.boolean().describe("Whether familiars have memory."),
@@ -142,7 +155,13 @@ export const policyBlock = z
     instructions: z.string().max(50_000).describe("Given to every run."),
     review: review.partial(),
     fix_checks: z.boolean().describe("Whether a familiar tries to fix checks that fail on its pull request."),
-    draft: z.boolean().describe("Whether pull requests are opened as drafts."),
+    base: branchName
+      .nullable()
+      .describe("Where new work starts, and what it is proposed for. null is the default branch."),
+    commits: commits.partial(),
+    draft: z
+      .literal([true, false, "until_verified"], "expected true, false or until_verified")
+      .describe("Whether pull requests are opened as drafts."),
   })
   .partial();
 
@@ -218,8 +237,12 @@ export const DEFAULT_POLICY = {
   "review.auto": false,
   "review.wait": "30s",
   "review.min_severity": typed<Severity>("low"),
+  "review.ignore": list(),
   fix_checks: true,
-  draft: true,
+  base: typed<string | null>(null),
+  "commits.sign": typed<boolean | "auto">("auto"),
+  "commits.sign_off": false,
+  draft: typed<boolean | "until_verified">(true),
 };
 
 /** The effective settings for one repository, by dotted key. */

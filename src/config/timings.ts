@@ -11,6 +11,12 @@ export const DEFAULT_TIMINGS = {
   noticeDelayMs: 2000,
   /** After this, a repository whose git is still busy counts as stalled, and its jobs make way for others. */
   gitPatienceMs: 5000,
+  /** How long GitHub may take before a new token works, or before its reads show a write. */
+  githubLagMs: 10_000,
+  /** How often a server behind a webhook relay looks for the deliveries that it has missed. */
+  relaySweepMs: 60_000,
+  /** How long a repository must have been out of its installation before its data is removed. */
+  removedRepositoryMs: 7 * 24 * 60 * 60_000,
   /** How long finished work waits for room in a full Redis. */
   roomPatienceMs: 10 * 60_000,
   /** Work on snapshots starts this long after a run has asked for it, so that it does not slow that run's start. */

@@ -1,8 +1,8 @@
 import { millisecondsOf } from "../config/policy.ts";
 import type { Deps } from "../deps.ts";
-import { parseBranch } from "../git/branch-names.ts";
+import { familiarOfBranch } from "../git/branch-names.ts";
 import { failedChecks } from "../github/failed-checks.ts";
-import { readPullRequest } from "../github/pull-requests.ts";
+import { ownOpenPullRequest, readPullRequest } from "../github/pull-requests.ts";
 import { lookUpAccess } from "../github/trust.ts";
 import { refusalOf } from "../policy/policies.ts";
 import { FULL_ACCESS } from "../run/access.ts";
@@ -64,15 +64,18 @@ export async function startCheckFix(
   deps: Deps,
 ): Promise<void> {
   const client = deps.github.client(repo);
-  const familiar = deps.config.familiars.find(({ id }) => id === parseBranch(failure.branch)?.familiar);
+  const familiar = familiarOfBranch(failure.branch, deps.config.familiars);
   const bot = await client.bot();
   if (!familiar || failure.appId === bot.appId) return;
 
-  const { thread, head, base } = await readPullRequest(client, repo, failure.pullNumber);
+  const number = failure.pullNumber ?? (await ownOpenPullRequest(client, failure.branch))?.number;
+  if (number === undefined) return;
+  const { thread, head, base } = await readPullRequest(client, repo, number);
   if (thread.author?.login !== bot.login || !thread.isOpen || head !== failure.commit) return;
   const effective = await policyOrRefusal(repo, deps);
   if (typeof effective === "string" || !effective.policy.enabled || !effective.policy.fix_checks) return;
-  if ((await failedChecks(client, `heads/${base}`)).some(({ name }) => name === failure.name)) return;
+  if ((await failedChecks(deps.github, repo, `heads/${base}`)).some(({ name }) => name === failure.name))
+    return;
 
   // Only a maintainer's request can have opened that pull request.
   const intent = {

@@ -1,10 +1,12 @@
 import type { Deps } from "../deps.ts";
+import { mayBeReadTooEarly } from "../github/lag.ts";
 import { lookUpAccess } from "../github/trust.ts";
 import { KeyedMutex } from "../host/concurrency.ts";
 import { isServed } from "../policy/layers.ts";
 import { refusalOf } from "../policy/policies.ts";
-import { classify } from "../run/errors.ts";
+import { classify, RetryLater } from "../run/errors.ts";
 import { threadOf } from "../run/origin.ts";
+import { commentsOf } from "../run/task.ts";
 import { threadKey, threadName } from "../run/thread.ts";
 import type { CheckTrigger, ThreadTrigger, Trigger } from "../run/trigger.ts";
 import type { Consumer } from "../store/queues.ts";
@@ -12,7 +14,8 @@ import { scheduleReview, startCheckFix, startReview } from "./automatic.ts";
 import { executeCommand } from "./commands.ts";
 import { followInstallation } from "./installations.ts";
 import { cancellationsOf, type Intent } from "./intents.ts";
-import { runVerbCalled } from "./mentions.ts";
+import { namesAnyone, readMentions, runVerbCalled } from "./mentions.ts";
+import { peopleIn } from "./people.ts";
 import { checkPolicyChange } from "./policy-check.ts";
 import { answerIn, openQuestion } from "./questions.ts";
 import { mayConcernFamiliar, readTrigger } from "./reading.ts";
@@ -27,7 +30,7 @@ type Authorized = Requester & { refusalFor(familiarName: string): string | undef
 
 /** Consumes the queue of triggers: ignores each one, refuses it, executes its command, or puts its request in an inbox. */
 export function createDispatcher(deps: Deps): Consumer<Trigger> {
-  const { config, store, log } = deps;
+  const { config, store, log, timings } = deps;
   const mutex = new KeyedMutex<string>();
 
   // A thread's requests reach its inbox in order, however long GitHub takes to answer about each.
@@ -47,6 +50,8 @@ export function createDispatcher(deps: Deps): Consumer<Trigger> {
           return log.info(logFieldsOf(trigger), "Refused an account that is not under installations");
         await ("thread" in trigger ? inOrder(trigger) : onCheck(trigger, deps));
       } catch (err) {
+        if ("moment" in trigger && mayBeReadTooEarly(err, trigger.moment, timings.githubLagMs))
+          throw new RetryLater(4 * timings.backoffMs);
         if (classify(err, unexpectedErrors) !== "fail") throw err;
         log.error({ ...logFieldsOf(trigger), err }, "Dropped a delivery that cannot be handled");
       }
@@ -81,11 +86,7 @@ async function onAddressed(trigger: ThreadTrigger, deps: Deps): Promise<boolean>
   const requester = await authorize(trigger, deps);
   if (!requester) return true;
 
-  const { partial, complete } = await readTrigger(
-    trigger,
-    familiars,
-    deps.github.client(trigger.thread.repo),
-  );
+  const { partial, complete } = await readTrigger(trigger, deps);
   const [first] = partial;
   if (first) await executeIntents(first, complete, requester, deps);
   return first !== undefined;
@@ -108,7 +109,11 @@ async function onUnaddressed(trigger: ThreadTrigger, deps: Deps): Promise<boolea
 
   const familiar = config.familiars.find(({ id }) => id === asking?.familiar);
   const answer = asking && answerIn(event, asking);
-  if (familiar && answer) await submit({ kind: "run", familiar, ...answer }, { ...trigger, access }, deps);
+  if (!familiar || !answer) return true;
+  const words = commentsOf(answer.task)[0]?.body ?? answer.task.words;
+  const people = await peopleIn([words], thread, config.familiars, github.client(thread.repo));
+  if (!namesAnyone(readMentions(words, config.familiars), people))
+    await submit({ kind: "run", familiar, ...answer }, { ...trigger, access }, deps);
   return true;
 }
 

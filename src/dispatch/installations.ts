@@ -2,7 +2,9 @@ import type { Deps } from "../deps.ts";
 import { lookUpRepository } from "../github/repositories.ts";
 import { inboxKeyOf } from "../run/origin.ts";
 import type { InstallationTrigger } from "../run/trigger.ts";
-import { installationOf, type Namespace, type Stamp } from "../store/memory-records.ts";
+import { installationOf, type Namespace, type Stamp, systemStamp } from "../store/memory-records.ts";
+
+const SWEEP_MS = 24 * 60 * 60_000;
 
 /** Keeps what we store in step with an installation and its repositories. Safe to repeat. */
 export async function followInstallation(
@@ -21,6 +23,38 @@ export async function followInstallation(
 
   await purge({ installationId, repoId: event.kind === "deleted" ? event.repo.id : undefined, stamp }, deps);
   if (event.kind === "uninstalled") await store.installations.remove(installationId);
+}
+
+/**
+ * Purges the repositories that have been out of their installation for a while. They may have been taken out by mistake, so
+ * that waits. It asks GitHub, since no delivery names them when an installation goes from all repositories to selected ones.
+ */
+export async function purgeRemovedRepositories(
+  deps: Deps<"store" | "github" | "mirrors" | "snapshots" | "timings">,
+): Promise<void> {
+  const { store, github, timings } = deps;
+  const { absences } = store;
+  await using _lease = await store.lease("absences");
+  const lastSweep = (await absences.get("swept")) ?? 0;
+  if (Date.now() - lastSweep < Math.min(SWEEP_MS, timings.removedRepositoryMs)) return;
+
+  const repos = (await store.memories.namespaces()).filter((namespace) => namespace.scope === "repo");
+  for (const installationId of new Set(repos.map(installationOf))) {
+    // Nothing is concluded from an installation that does not answer, such as a suspended one.
+    const present = installationId && (await github.repositoriesOf(installationId).catch(() => undefined));
+    if (!present) continue;
+    const presentIds = new Set(present.map(({ id }) => id));
+    for (const { repoId } of repos.filter((namespace) => namespace.installationId === installationId)) {
+      const key = `${installationId}:${repoId}`;
+      const since = await absences.get(key);
+      const isAbsent = !presentIds.has(repoId);
+      const isDue = isAbsent && since !== undefined && Date.now() - since >= timings.removedRepositoryMs;
+      if (isDue) await purge({ installationId, repoId, stamp: systemStamp() }, deps);
+      if (isAbsent && since === undefined) await absences.set(key, Date.now());
+      if (since !== undefined && (isDue || !isAbsent)) await absences.remove(key);
+    }
+  }
+  await absences.set("swept", Date.now());
 }
 
 /** Removes all that is kept for one repository or, without `repoId`, for the whole installation. */

@@ -1,17 +1,19 @@
 import { createHash } from "node:crypto";
 import type { Familiar } from "../config/config.ts";
 import type { ReactionTarget } from "../github/comments.ts";
+import { branchAtEnd } from "../run/base.ts";
 import type { Cancellation } from "../run/cancellation.ts";
 import type { Handover } from "../run/request.ts";
 import type { Task } from "../run/task.ts";
 import { type Thread, threadKey } from "../run/thread.ts";
 import type { ThreadTrigger } from "../run/trigger.ts";
-import { type Address, type Command, readMentions } from "./mentions.ts";
+import { type Address, type Command, mayMention, readMentions } from "./mentions.ts";
 
 /** What a person wants of a familiar. `source` names the comment, review or delivery that says so. */
 export type Intent = { familiar: Familiar; source: string } & (
   | { kind: "command"; command: Command /** The review thread to answer in. */; rootId?: number }
-  | { kind: "run"; task: Task; handover?: Handover; spot?: ReactionTarget }
+  /** `base` is a word that may be the name of a branch. */
+  | { kind: "run"; task: Task; base?: string; handover?: Handover; spot?: ReactionTarget }
 );
 
 /** The same whenever that comment, review or delivery is seen again. */
@@ -24,11 +26,12 @@ export function idOf({ familiar, source }: Intent, thread: Thread): string {
 
 /** What a trigger asks for, unless it is a review. */
 export function intentsOf({ delivery, thread, event }: ThreadTrigger, familiars: Familiar[]): Intent[] {
-  const handOver = (familiar: Familiar, handover: Handover): Intent => ({
+  const handOver = (familiar: Familiar, handover: Handover, base?: string): Intent => ({
     kind: "run",
     familiar,
     source: `delivery ${delivery}`,
     task: { kind: "fix_issue", words: "" },
+    base,
     handover,
   });
 
@@ -47,7 +50,9 @@ export function intentsOf({ delivery, thread, event }: ThreadTrigger, familiars:
       return readMentions(thread.body, familiars).addresses.map(({ familiar, command, asksForFix }) => {
         const from = { familiar, source: "opened" };
         if (command) return { ...from, kind: "command", command };
-        if (asksForFix || handedTo.includes(familiar)) return handOver(familiar, "opened");
+        const request = thread.body.split("\n").find((line) => mayMention(line, [familiar])) ?? "";
+        if (asksForFix || handedTo.includes(familiar))
+          return handOver(familiar, "opened", branchAtEnd(request));
         return { ...from, kind: "run", task: { kind: "respond_to_mention", words: thread.body } };
       });
     }
@@ -59,6 +64,7 @@ export function intentsOf({ delivery, thread, event }: ThreadTrigger, familiars:
           ...from,
           kind: "run",
           task: commentTask(address, event.body, thread),
+          base: thread.kind === "issue" ? branchAtEnd(event.body) : undefined,
           spot: { commentId: event.id },
         };
       });

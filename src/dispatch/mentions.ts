@@ -48,6 +48,7 @@ export function mayMention(markdown: string, familiars: Familiar[]): boolean {
 export function readMentions(text: string, familiars: Familiar[]) {
   const spoken = prose(text);
   const mentions = [...spoken.matchAll(MENTION)].map((match) => ({
+    handle: (match[1] ?? "").toLowerCase(),
     familiar: familiarCalled(match[1] ?? "", familiars),
     before: spoken.slice(Math.max(match.index - 50, 0), match.index),
     after: spoken.slice(match.index + match[0].length),
@@ -62,9 +63,13 @@ export function readMentions(text: string, familiars: Familiar[]) {
 
   const withArguments = mentions.some(({ familiar }) => familiar) ? readMemoryCommand(text) : undefined;
 
+  const spokenTo = new Set(
+    mentions.flatMap(({ familiar, before }) => (familiar && OPENING.test(before) ? familiar : [])),
+  );
   const addresses = familiars.flatMap((familiar): Address[] => {
     const own = mentions.filter((mention) => mention.familiar === familiar);
-    if (own.length === 0) return [];
+    // In "@dex fix what @cody broke", Cody is only spoken of.
+    if (own.length === 0 || (spokenTo.size > 0 && !spokenTo.has(familiar))) return [];
     const asks = (order: RegExp) =>
       own.some(({ before, after }) => OPENING.test(before) && order.test(after));
     const isCommanded = withArguments && familiarCalled(withArguments.handle, familiars) === familiar;
@@ -82,10 +87,20 @@ export function readMentions(text: string, familiars: Familiar[]) {
 
   return {
     addresses,
-    mentionsAnyone: mentions.length > 0,
+    mentionsFamiliar: mentions.some(({ familiar }) => familiar),
+    /** Each other word after an "@", in lower case. It may be a person, or something like `@Override`. */
+    otherHandles: [...new Set(mentions.flatMap(({ familiar, handle }) => (familiar ? [] : handle)))],
     /** Nothing but "LGTM", thanks or an emoji. */
     isPleasantry: words.every((word) => PLEASANTRIES.has(word)),
   };
+}
+
+/** Whether a text is meant for a familiar, or for one of `people`. */
+export function namesAnyone(
+  { mentionsFamiliar, otherHandles }: ReturnType<typeof readMentions>,
+  people: Set<string>,
+): boolean {
+  return mentionsFamiliar || otherHandles.some((handle) => people.has(handle));
 }
 
 /** A command that is the whole request. A run's id may be written as code, which `words` does not have. */

@@ -1,4 +1,5 @@
 import { lowerAccess } from "../run/access.ts";
+import { namesBranch } from "../run/base.ts";
 import { fromThread, subjectOf } from "../run/origin.ts";
 import type { Request } from "../run/request.ts";
 import { type EndedRun, isActive, type Run } from "../run/run.ts";
@@ -9,7 +10,6 @@ import type { ThreadEvent } from "../run/trigger.ts";
 import type { Store } from "../store/store.ts";
 import { cut } from "../text/markdown.ts";
 import type { Intent } from "./intents.ts";
-import { readMentions } from "./mentions.ts";
 
 const QUESTION_LENGTH = 4000;
 
@@ -35,18 +35,16 @@ function closesQuestion(later: Run, asking: Run): boolean {
   return later.resumes === asking.id || (isAfresh && later.familiar === asking.familiar);
 }
 
-/** Words that mention nobody are an answer: in a comment, or in a review thread where the question was posted. */
+/** What would answer a run's question, if it is meant for nobody else: a comment, or a reply in the review thread where it asked. */
 export function answerIn(event: ThreadEvent, { task: asked }: Run): Answer | undefined {
-  const isForNobody = (body: string) => !readMentions(body, []).mentionsAnyone;
-  if (event.kind === "comment" && isForNobody(event.body)) {
+  if (event.kind === "comment") {
     const task = { kind: "respond_to_mention", words: event.body } as const;
     return { source: `comment ${event.id}`, task, spot: { commentId: event.id } };
   }
   if (!("comment" in event && "comments" in asked)) return undefined;
 
   const { comment } = event;
-  if (!isForNobody(comment.body) || !asked.comments.some(({ rootId }) => rootId === comment.rootId))
-    return undefined;
+  if (!asked.comments.some(({ rootId }) => rootId === comment.rootId)) return undefined;
   return {
     source: `inline comment ${comment.id}`,
     task: { kind: "address_review_comment", words: "", comments: [comment] },
@@ -65,8 +63,12 @@ export async function asAnswer(request: Request, thread: Thread, store: Store): 
   const words = [asking.task.words, question].filter(Boolean).join("\n\n");
   // The issue's text stays as it was when it was handed over.
   const { title, body } = subjectOf(asking);
+  const built = asking.candidate?.baseBranch;
+  const isAsked =
+    built !== undefined && [asking, request].some((each) => namesBranch(each, { base: null }, built));
   return {
     ...request,
+    base: request.base ?? (isAsked ? built : asking.base),
     ...fromThread({ ...thread, title, body }),
     task: joinTasks({ ...asking, task: { ...asking.task, words } }, request),
     access: lowerAccess(asking.access, access),

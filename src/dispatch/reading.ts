@@ -1,11 +1,14 @@
 import type { Familiar } from "../config/config.ts";
-import { parseBranch } from "../git/branch-names.ts";
+import type { Deps } from "../deps.ts";
+import { familiarOfBranch } from "../git/branch-names.ts";
 import type { RepoClient } from "../github/app.ts";
-import { fetchReview } from "../github/reviews.ts";
-import type { Thread } from "../run/thread.ts";
+import { fetchReview, type Review } from "../github/reviews.ts";
+import { commentsOf } from "../run/task.ts";
+import { type Thread, threadKey } from "../run/thread.ts";
 import type { ReviewEvent, ThreadTrigger } from "../run/trigger.ts";
 import { type Intent, intentsOf } from "./intents.ts";
 import { mayMention } from "./mentions.ts";
+import { peopleIn } from "./people.ts";
 import { reviewIntents } from "./review-intents.ts";
 
 /**
@@ -27,7 +30,7 @@ export function mayConcernFamiliar(trigger: ThreadTrigger, familiars: Familiar[]
     case "comment":
       return hasHandle(event.body);
     case "review": {
-      const isOnOwnBranch = familiars.some(({ id }) => id === parseBranch(event.branch)?.familiar);
+      const isOnOwnBranch = familiarOfBranch(event.branch, familiars) !== undefined;
       return isOnOwnBranch || hasHandle("comment" in event ? event.comment.body : event.summary.body);
     }
     default:
@@ -37,11 +40,12 @@ export function mayConcernFamiliar(trigger: ThreadTrigger, familiars: Familiar[]
 
 export async function readTrigger(
   trigger: ThreadTrigger,
-  familiars: Familiar[],
-  client: RepoClient,
+  deps: Deps<"config" | "github" | "store">,
 ): Promise<Reading> {
   const { thread, event } = trigger;
-  if (event.kind === "review") return readReview(event, thread, familiars, client);
+  const { familiars } = deps.config;
+  const client = deps.github.client(thread.repo);
+  if (event.kind === "review") return readReview(event, thread, client, deps);
 
   const partial = intentsOf(trigger, familiars);
   if (event.kind !== "opened") return { partial, complete: async () => partial };
@@ -62,29 +66,42 @@ export async function readTrigger(
 
 async function readReview(
   event: ReviewEvent,
-  { number, author }: Thread,
-  familiars: Familiar[],
+  thread: Thread,
   client: RepoClient,
+  { config: { familiars }, store }: Deps<"config" | "store">,
 ): Promise<Reading> {
   const { reviewId, branch } = event;
-  const branchOwner = familiars.find(({ id }) => id === parseBranch(branch)?.familiar);
-  const isOurs = branchOwner !== undefined && author?.login === (await client.bot()).login;
-  const audience = { familiars, author: isOurs ? branchOwner : undefined };
+  const branchOwner = familiarOfBranch(branch, familiars);
+  const isOurs = branchOwner !== undefined && thread.author?.login === (await client.bot()).login;
+  const askedIn = new Map<number, Familiar>();
+  for (const run of isOurs ? await store.inboxes.allRuns(threadKey(thread)) : []) {
+    const familiar = familiars.find(({ id }) => id === run.familiar);
+    if (familiar) for (const { rootId } of commentsOf(run.task)) askedIn.set(rootId, familiar);
+  }
 
   const part = "comment" in event ? { comments: [event.comment] } : { summary: event.summary, comments: [] };
   const source = reviewId === null ? `inline comment ${part.comments[0]?.id}` : `review ${reviewId}`;
-  const partial = reviewIntents(part, source, audience);
+  const intentsIn = async (review: Review) => {
+    const texts = [review.summary?.body ?? "", ...review.comments.map(({ body }) => body)];
+    const people = await peopleIn(texts, thread, familiars, client);
+    return reviewIntents(review, source, {
+      familiars,
+      author: isOurs ? branchOwner : undefined,
+      people,
+      askedIn,
+    });
+  };
+  const partial = await intentsIn(part);
   return {
     partial,
     async complete() {
       if (reviewId === null) return partial;
-      const whole = await fetchReview(client, number, reviewId);
+      const whole = await fetchReview(client, thread.number, reviewId);
       const comments = [...whole.comments.filter(({ id }) => id !== part.comments[0]?.id), ...part.comments];
-      const review = {
+      return intentsIn({
         summary: part.summary ?? whole.summary,
         comments: comments.toSorted((a, b) => a.id - b.id),
-      };
-      return reviewIntents(review, source, audience);
+      });
     },
   };
 }

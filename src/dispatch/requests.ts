@@ -1,12 +1,13 @@
 import type { Deps } from "../deps.ts";
 import { addEyesReaction } from "../github/comments.ts";
+import { hasBranch } from "../github/repositories.ts";
 import { INBOX_LIMIT, MAX_CHECK_FIXES } from "../run/inbox.ts";
 import { fromThread } from "../run/origin.ts";
 import type { Task } from "../run/task.ts";
 import { type Thread, threadKey, threadName } from "../run/thread.ts";
 import { stripHidden } from "../text/hidden.ts";
 import { withoutInvisible } from "../text/plain.ts";
-import { redactData } from "../text/redactor.ts";
+import type { RequestRedactor } from "../text/redactor.ts";
 import { type Intent, idOf } from "./intents.ts";
 import { asAnswer } from "./questions.ts";
 import { answer, type Requester, refuse } from "./replies.ts";
@@ -17,11 +18,12 @@ export async function submit(
   requester: Requester,
   deps: Deps,
 ): Promise<void> {
-  const { store, github, redact, log } = deps;
+  const { store, github, redactRequest, log } = deps;
   const { actor, actorKind, access, moment, thread } = requester;
   const { familiar, task, handover, spot } = intent;
   const id = idOf(intent, thread);
-  const shown = redactData(withoutHiddenText(thread, task), redact);
+  const shown = asShown(thread, task, redactRequest);
+  const isBranch = intent.base !== undefined && (await hasBranch(github.client(thread.repo), intent.base));
   const asked = {
     id,
     familiar: familiar.id,
@@ -31,6 +33,7 @@ export async function submit(
     moment,
     handover,
     task: shown.task,
+    base: isBranch ? intent.base : undefined,
     ...fromThread(shown.thread),
   };
   const admission = await store.inboxes.submit(await asAnswer(asked, shown.thread, store));
@@ -61,13 +64,19 @@ export async function submit(
     );
 }
 
-/** A run gets the text that the maintainer saw, and nothing that was hidden in it. */
-function withoutHiddenText(thread: Thread, task: Task): { thread: Thread; task: Task } {
+/** A run gets the text that the maintainer saw, without secrets, and nothing that was hidden in it. */
+function asShown(thread: Thread, task: Task, redact: RequestRedactor): { thread: Thread; task: Task } {
+  const shown = (markdown: string) => redact.markdown(stripHidden(markdown));
   const comments = "comments" in task && {
-    comments: task.comments.map((comment) => ({ ...comment, body: stripHidden(comment.body) })),
+    comments: task.comments.map((comment) => ({
+      ...comment,
+      path: redact.code(comment.path),
+      body: shown(comment.body),
+      diffHunk: redact.code(comment.diffHunk),
+    })),
   };
   return {
-    thread: { ...thread, title: withoutInvisible(thread.title), body: stripHidden(thread.body) },
-    task: { ...task, words: stripHidden(task.words), ...comments },
+    thread: { ...thread, title: redact.markdown(withoutInvisible(thread.title)), body: shown(thread.body) },
+    task: { ...task, words: shown(task.words), ...comments },
   };
 }

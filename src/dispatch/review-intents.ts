@@ -1,40 +1,48 @@
 import type { Familiar } from "../config/config.ts";
 import type { Review } from "../github/reviews.ts";
 import type { Task } from "../run/task.ts";
-import { inlineCode } from "../text/markdown.ts";
+import { describePlace } from "../run/thread.ts";
 import type { Intent } from "./intents.ts";
-import { readMentions } from "./mentions.ts";
+import { namesAnyone, readMentions } from "./mentions.ts";
 
 type Audience = {
   familiars: Familiar[];
   /** The familiar that opened the pull request. Remarks that name nobody are for it. */
   author?: Familiar;
+  /** The handles in the review that name people. */
+  people?: Set<string>;
+  /** By the id of a review thread's first comment: the familiar that was last asked there. */
+  askedIn?: Map<number, Familiar>;
 };
 
 /** What a review, or any part of one, asks of each familiar: all that is meant for it, as one request. */
 export function reviewIntents(
   { summary, comments }: Review,
   source: string,
-  { familiars, author }: Audience,
+  { familiars, author, people = new Set(), askedIn }: Audience,
 ): Intent[] {
   const read = (body: string, fallback: Familiar[]) => {
-    const { addresses, mentionsAnyone, isPleasantry } = readMentions(body, familiars);
+    const mentions = readMentions(body, familiars);
+    const { addresses, isPleasantry } = mentions;
     const asked = addresses.filter(({ command }) => !command).map(({ familiar }) => familiar);
     const commands = addresses.flatMap(({ familiar, command }) =>
       command ? [{ kind: "command" as const, familiar, command }] : [],
     );
     const reviewers = addresses.filter(({ asksForReview }) => asksForReview).map(({ familiar }) => familiar);
-    return { commands, reviewers, asks: mentionsAnyone || isPleasantry ? asked : fallback };
+    return { commands, reviewers, asks: namesAnyone(mentions, people) || isPleasantry ? asked : fallback };
   };
 
   const byDefault = author ? [author] : [];
-  const namedInSummary = read(summary?.body ?? "", []).asks;
+  const named = read(summary?.body ?? "", []);
   const overall = read(summary?.body ?? "", summary?.approves ? [] : byDefault);
-  // "@cody see my comments" makes the review's inline comments its business too.
-  const inline = comments.map((comment) => ({
-    comment,
-    ...read(comment.body, [...byDefault, ...namedInSummary]),
-  }));
+  // "@dex see my comments" makes the review's inline comments Dex's business, and nobody else's.
+  const workers = named.asks.filter((familiar) => !named.reviewers.includes(familiar));
+  const unnamedFor = (rootId: number) => {
+    const earlier = askedIn?.get(rootId);
+    if (workers.length > 0) return workers;
+    return [...(earlier ? [earlier] : byDefault), ...named.asks];
+  };
+  const inline = comments.map((comment) => ({ comment, ...read(comment.body, unnamedFor(comment.rootId)) }));
 
   const commands = [
     ...overall.commands.map((command) => ({ ...command, source: `summary of ${source}` })),
@@ -51,9 +59,7 @@ export function reviewIntents(
     const isReview = [...(words ? [overall] : []), ...remarks].every(({ reviewers }) =>
       reviewers.includes(familiar),
     );
-    const placed = own.map(
-      ({ path, line, body }) => `On ${inlineCode(line ? `${path}:${line}` : path)}: ${body}`,
-    );
+    const placed = own.map((comment) => `On ${describePlace(comment)}: ${comment.body}`);
     const task: Task = isReview
       ? { kind: "review", words: [words, ...placed].filter(Boolean).join("\n\n") }
       : { kind: "address_review_comment", words, comments: own };

@@ -63,7 +63,7 @@ const retry: Action = async (run, { by, access, moment, source }, store) => {
   const isRepeat = (await store.runs.get(id)) !== undefined;
   if (!isSettled(run) && !isRepeat) return refused(`Run ${run.id} has not ended yet.`);
 
-  const { familiar, repository, origin, task, resumes } = run;
+  const { familiar, repository, origin, task, base, resumes } = run;
   const requester = { actor: by.name, actorKind: by.kind, access: lowerAccess(run.access, access), moment };
   const admission = await store.inboxes.submit({
     id,
@@ -71,6 +71,7 @@ const retry: Action = async (run, { by, access, moment, source }, store) => {
     repository,
     origin,
     task,
+    base,
     resumes,
     ...requester,
   });

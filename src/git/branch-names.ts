@@ -1,5 +1,8 @@
 const SLUG_LENGTH = 40;
 
+/** What comes before the part that `freshBranch` adds to a familiar's id, and the issue's number in that part. */
+const OWN_PART = /^(.+?)[/-](?:issue-(\d+)|task)(?:-[^/]*)?$/;
+
 /**
  * Names a new branch, such as `cody/issue-7-crash-on-start`, and adds a number if that is taken. Without an issue,
  * `task` replaces `issue-7`.
@@ -12,6 +15,11 @@ export function freshBranch(
   // Git cannot have both a branch `cody` and a branch `cody/…`.
   const prefix = `${familiar}${taken.has(familiar) ? "-" : "/"}${issue.number ? `issue-${issue.number}` : "task"}`;
   const wanted = [prefix, slugOf(issue.title)].filter(Boolean).join("-");
+  return firstFree(wanted, taken);
+}
+
+/** `wanted`, with a number added if that is taken. */
+export function firstFree(wanted: string, taken: Set<string>): string {
   const isTaken = (name: string) =>
     taken.has(name) || [...taken].some((other) => other.startsWith(`${name}/`));
 
@@ -20,11 +28,24 @@ export function freshBranch(
   return name;
 }
 
-/** The inverse of `freshBranch`: the familiar and the issue number in a branch's name. */
-export function parseBranch(branch: string): { familiar: string; issue: number } | undefined {
-  const [, familiar, issue] =
-    /^([\w-]+)\/issue-(\d+)(?:-|$)/.exec(branch) ?? /^([\w-]+?)-issue-(\d+)(?:-|$)/.exec(branch) ?? [];
-  return familiar === undefined ? undefined : { familiar, issue: Number(issue) };
+/** Of `familiars`, the one that a branch is named after. A branch rule may have put more before that name. */
+export function familiarOfBranch<T extends { id: string }>(branch: string, familiars: T[]): T | undefined {
+  const before = OWN_PART.exec(branch)?.[1];
+  return familiars
+    .filter(
+      ({ id }) => before === id || (before?.endsWith(id) && /[/_.-]$/.test(before.slice(0, -id.length))),
+    )
+    .sort((a, b) => b.id.length - a.id.length)[0];
+}
+
+/** Whether `freshBranch` may have named a branch. */
+export function looksLikeOurs(branch: string): boolean {
+  return OWN_PART.test(branch);
+}
+
+/** The number of the issue that a branch is named after. */
+export function issueOfBranch(branch: string): number | undefined {
+  return Number(OWN_PART.exec(branch)?.[2]) || undefined;
 }
 
 function slugOf(title: string): string {

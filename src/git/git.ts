@@ -1,9 +1,11 @@
 import type { Readable } from "node:stream";
 import { execa } from "execa";
 import { type ProgramResult, runProgram } from "../host/programs.ts";
+import { repeatWhile } from "../host/timers.ts";
 import { PermanentError, TransientError } from "../run/errors.ts";
 
-export type Remote = { url: string; token: string };
+/** GitHub may refuse a new token until `settledAt`. */
+export type Remote = { url: string; token: string; settledAt?: number };
 
 /** A remote that gets no credentials, and is reached only through `proxy`, which checks each host. */
 export type Guest = { url: string; proxy: string };
@@ -32,6 +34,9 @@ const INHERITED = /^(PATH|(HTTPS?|NO|ALL)_PROXY|GIT_SSL_CA(INFO|PATH)|SSL_CERT_(
 
 /** What a remote says when trying again will not help. */
 const REFUSAL = /returned error: 4(?!08|29)\d\d|repository .*not found|couldn't find remote ref/i;
+
+const UNKNOWN_TOKEN =
+  /returned error: 40[13]|repository .*not found|could not read Username|Authentication failed/i;
 
 /** Runs git with none of the host's configuration, and returns its output. */
 export async function git(args: string[], options: Options): Promise<string> {
@@ -75,7 +80,11 @@ async function runGit(args: string[], options: Options, maxBytes?: number): Prom
     });
 
   // A fetch or push can hang, and must not outlive this process.
-  const result = await execa("git", args, { ...common, stripFinalNewline: false });
+  const settledAt = ("settledAt" in remote && remote.settledAt) || 0;
+  const result = await repeatWhile(
+    () => execa("git", args, { ...common, stripFinalNewline: false }),
+    ({ failed, stderr }, startedAt) => failed && startedAt < settledAt && UNKNOWN_TOKEN.test(stderr ?? ""),
+  );
   const stderr = result.stderr?.trimEnd() || (result.shortMessage ?? "");
   return { failed: result.failed, isTruncated: false, stdout: Buffer.from(result.stdout ?? ""), stderr };
 }

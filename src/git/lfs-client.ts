@@ -3,6 +3,7 @@
 import { z } from "zod";
 import { messageOf } from "../host/errors.ts";
 import { isSecureUrl } from "../host/sockets.ts";
+import { repeatWhile } from "../host/timers.ts";
 import { PermanentError, TransientError } from "../run/errors.ts";
 import { parseJson } from "../text/json.ts";
 import { basicAuth } from "./git.ts";
@@ -10,8 +11,8 @@ import type { LfsObject } from "./lfs-pointers.ts";
 
 export type Fetch = (url: string, init: RequestInit) => Promise<Response>;
 
-/** `url` is the repository's clone URL. `token` is sent to no other origin. */
-type Server = { url: string; token?: string; fetch: Fetch; signal?: AbortSignal };
+/** `url` is the repository's clone URL. `token` is sent to no other origin, and may be refused until `settledAt`. */
+type Server = { url: string; token?: string; settledAt?: number; fetch: Fetch; signal?: AbortSignal };
 
 /** An object's contents, or why they cannot be had. */
 export type Download = { open(): Promise<AsyncIterable<Uint8Array>> } | { problem: string };
@@ -97,7 +98,7 @@ export class LfsClient {
 
   /** A `body` that is a string is JSON. `fetch` drops the authorization when a redirect leaves the origin. */
   async #send(method: string, { href, header }: Action, body?: string | Buffer): Promise<Response> {
-    const { url, token, fetch, signal } = this.#server;
+    const { url, token, settledAt = 0, fetch, signal } = this.#server;
     const address = new URL(href);
     if (token && !isSecureUrl(address))
       throw new PermanentError("the LFS server named an address without TLS");
@@ -109,7 +110,10 @@ export class LfsClient {
       ...Object.fromEntries(Object.entries(header ?? {}).map(([name, value]) => [name.toLowerCase(), value])),
     };
     const limit = AbortSignal.any([AbortSignal.timeout(TIMEOUT_MS), ...(signal ? [signal] : [])]);
-    const response = await fetch(href, { method, headers, body, signal: limit }).catch((error) => {
+    const response = await repeatWhile(
+      () => fetch(href, { method, headers, body, signal: limit }),
+      ({ status }, startedAt) => startedAt < settledAt && [401, 403, 404].includes(status),
+    ).catch((error) => {
       throw new TransientError(`${address.host} could not be reached: ${messageOf(error)}`);
     });
     if (response.ok) return response;

@@ -2,6 +2,7 @@
 
 import { createHash } from "node:crypto";
 import { join } from "node:path";
+import { attributeOf } from "./attributes.ts";
 import { git } from "./git.ts";
 import { readObjects, type TreeEntry } from "./trees.ts";
 
@@ -41,18 +42,12 @@ export async function lfsFilesAmong(
   { cwd, commit, index }: { cwd: string; commit: string; index: string },
 ): Promise<LfsFile[]> {
   const regular = files.filter(({ mode }) => mode.startsWith("100"));
-  // Before git 2.40, a bare repository's attributes can only be read from an index.
-  const env = { GIT_INDEX_FILE: index };
-  await git(["read-tree", commit], { cwd, env });
-  const paths = regular.map(({ path }) => `${path}\0`).join("");
-  const answers = await git(["check-attr", "--cached", "-z", "--stdin", "filter"], {
-    cwd,
-    env,
-    input: paths,
-  });
-  // Each answer is a path, the attribute and its value.
-  const fields = answers.split("\0");
-  const tracked = regular.filter((_, position) => fields[3 * position + 2] === "lfs");
+  const filters = await attributeOf(
+    "filter",
+    regular.map(({ path }) => path),
+    { cwd, commit, index },
+  );
+  const tracked = regular.filter((_, position) => filters[position] === "lfs");
   if (tracked.length === 0) return [];
 
   const ids = tracked.map(({ id }) => `${id}\n`).join("");

@@ -9,7 +9,8 @@ import { git, gitError, type Remote, RemoteError, tryGit } from "./git.ts";
 
 const MAX_HEADER_BYTES = 1024 * 1024;
 
-const TRANSIENT_REJECTION = /^(failure|internal server error|failed to (update ref|lock)|cannot lock ref)/i;
+const TRANSIENT_REJECTION =
+  /^(failure|internal server error|failed to (update ref|lock)|cannot lock ref|unable to determine .* due to timeout)/i;
 
 export type PushResult = { kind: "pushed" } | { kind: "moved" } | { kind: "rejected"; detail: string };
 
@@ -29,15 +30,18 @@ export class Quarantine {
   /** Changes when the commits are rewritten. */
   head: string;
   readonly cwd: string;
+  /** The repository's commits that the work builds on. */
+  readonly prerequisites: string[];
 
-  private constructor(cwd: string, head: string) {
+  private constructor(cwd: string, head: string, prerequisites: string[]) {
+    this.prerequisites = prerequisites;
     this.cwd = cwd;
     this.head = head;
   }
 
   /** Unpacks a bundle, checking every object in it. */
   static async receive({ bundle, mirror, folder }: { bundle: string; mirror: string; folder: string }) {
-    const { head, packStart } = await readBundleHeader(bundle);
+    const { head, prerequisites, packStart } = await readBundleHeader(bundle);
     const cwd = join(folder, "quarantine.git");
     await git(["init", "--quiet", "--bare", "--template=", cwd], { cwd: folder });
     await writeFile(join(cwd, "objects/info/alternates"), `${join(mirror, "objects")}\n`);
@@ -45,11 +49,28 @@ export class Quarantine {
     const pack = createReadStream(bundle, { start: packStart });
     await git(["index-pack", "--strict", "--fix-thin", "--stdin"], { cwd, input: pack });
     await git(["rev-parse", "--verify", `${head}^{commit}`], { cwd });
-    return new Quarantine(cwd, head);
+    return new Quarantine(cwd, head, prerequisites);
   }
 
   async isAncestor(ancestor: string, descendant: string): Promise<boolean> {
     return !(await tryGit(["merge-base", "--is-ancestor", ancestor, descendant], { cwd: this.cwd })).failed;
+  }
+
+  /** The commit on which the harness began its own commits. That is `start`, unless it went to another. */
+  async forkPoint(start: string): Promise<string> {
+    const { prerequisites, cwd } = this;
+    if (prerequisites.length <= 1) return prerequisites[0] ?? start;
+    const line = await git(
+      ["rev-list", "--first-parent", "--parents", this.head, "--not", ...prerequisites],
+      { cwd },
+    );
+    return line.split("\n").at(-1)?.split(" ")[1] ?? start;
+  }
+
+  /** What a patch must be made from, so that it undoes nothing which the work only lacks. */
+  async patchBase(start: string): Promise<string> {
+    const buildsOnStart = this.prerequisites.includes(start) || (await this.isAncestor(start, this.head));
+    return buildsOnStart ? start : this.forkPoint(start);
   }
 
   /**
@@ -92,16 +113,24 @@ export class Quarantine {
     );
   }
 
+  /** Adds the commits of one of the remote's refs. */
+  async fetch(remote: Remote, ref: string): Promise<void> {
+    await git(["fetch", "--quiet", "--no-tags", remote.url, `+${ref}:${ref}`], { cwd: this.cwd, remote });
+  }
+
   /** Pushes only if `branch` is still at `expected`. Without `expected`, the branch must not exist. */
-  async push(remote: Remote, branch: string, expected: string | undefined): Promise<PushResult> {
+  push(remote: Remote, branch: string, expected: string | undefined): Promise<PushResult> {
     const ref = `refs/heads/${branch}`;
-    const args = [
-      "push",
-      "--porcelain",
-      `--force-with-lease=${ref}:${expected ?? ""}`,
-      remote.url,
-      `${this.head}:${ref}`,
-    ];
+    return this.#push(remote, ref, `--force-with-lease=${ref}:${expected ?? ""}`);
+  }
+
+  /** Pushes to a ref that is the run's own, whatever it holds. */
+  overwrite(remote: Remote, ref: string): Promise<PushResult> {
+    return this.#push(remote, ref, "--force");
+  }
+
+  async #push(remote: Remote, ref: string, condition: string): Promise<PushResult> {
+    const args = ["push", "--porcelain", condition, remote.url, `${this.head}:${ref}`];
     const { failed, stdout, stderr } = await tryGit(args, { cwd: this.cwd, remote });
     if (!failed) return { kind: "pushed" };
 

@@ -1,4 +1,4 @@
-import type { Signature } from "../run/inputs.ts";
+import { identityOf, type Signature } from "../run/inputs.ts";
 import { git } from "./git.ts";
 import { readObjects } from "./trees.ts";
 
@@ -19,12 +19,9 @@ export async function rewriteCommits(
   head: string,
   { signature, reword, published, convertTree }: RewriteOptions,
 ): Promise<string> {
-  const input = `${[head, ...published.map((commit) => `^${commit}`)].join("\n")}\n`;
-  const ids = (await git(["rev-list", "--topo-order", "--reverse", "--stdin"], { cwd, input }))
-    .split("\n")
-    .filter(Boolean);
+  const ids = await commitsUpTo(cwd, head, published);
   const commits = await readObjects(cwd, ids);
-  const identity = signature && `${signature.name.replace(/[<>\n]/g, "")} <${signature.email}>`;
+  const identity = signature && identityOf(signature);
   const newIds = new Map<string, string>();
 
   for (const [index, id] of ids.entries()) {
@@ -43,4 +40,28 @@ export async function rewriteCommits(
       newIds.set(id, await git(["hash-object", "-t", "commit", "-w", "--stdin"], { cwd, input: text }));
   }
   return newIds.get(head) ?? head;
+}
+
+/** The commits that lead to `head` and to none of `published`, each after its parents. */
+export async function commitsUpTo(
+  cwd: string,
+  head: string,
+  published: string[],
+  ...flags: string[]
+): Promise<string[]> {
+  const input = `${[head, ...published.map((commit) => `^${commit}`)].join("\n")}\n`;
+  const listing = await git(["rev-list", "--topo-order", "--reverse", ...flags, "--stdin"], { cwd, input });
+  return listing.split("\n").filter(Boolean);
+}
+
+/** One commit on top of `start`, with the files of `head` and the messages of the commits in between, merges aside. */
+export async function squash(cwd: string, start: string, head: string): Promise<string> {
+  const [last = ""] = (await readObjects(cwd, [head])).map(String);
+  const [tree, ...header] = last.slice(0, last.indexOf("\n\n")).split("\n");
+  const people = header.filter((line) => /^(author|committer) /.test(line));
+  const messages = await git(["log", "--reverse", "--no-merges", "--format=%B", `${start}..${head}`], {
+    cwd,
+  });
+  const input = `${[tree, `parent ${start}`, ...people].join("\n")}\n\n${messages}`;
+  return git(["hash-object", "-t", "commit", "-w", "--stdin"], { cwd, input });
 }

@@ -26,8 +26,9 @@ export async function findFiles(
   cwd: string,
   commit: string,
   globs: string[],
+  magic: "glob" | "glob,icase" = "glob",
 ): Promise<Omit<TreeEntry, "size">[]> {
-  const pathspecs = globs.map((glob) => `:(glob)${glob}`);
+  const pathspecs = globs.map((glob) => `:(${magic})${glob}`);
   const listing = await git(["diff-tree", "-r", "-z", EMPTY_TREE, commit, "--", ...pathspecs], { cwd });
   return Array.from(
     listing.matchAll(/:\d+ (\d+) \w+ (\w+) A\0([^\0]+)\0/g),

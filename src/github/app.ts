@@ -1,12 +1,13 @@
 import { createAppAuth } from "@octokit/auth-app";
 import type { Octokit } from "@octokit/rest";
 import type { Environment } from "../config/environment.ts";
+import { DEFAULT_TIMINGS } from "../config/timings.ts";
 import type { Remote } from "../git/git.ts";
 import { PermanentError } from "../run/errors.ts";
 import type { Repo } from "../run/thread.ts";
 import { httpStatusOf } from "./errors.ts";
 import type { RateLimitWatcher } from "./rate-limits.ts";
-import { createOctokit, webUrlOf } from "./transport.ts";
+import { createOctokit, type Token, webUrlOf } from "./transport.ts";
 
 /** Each token is limited to one repository, and to the permissions of one of these purposes. */
 const TOKEN_PERMISSIONS = {
@@ -15,13 +16,16 @@ const TOKEN_PERMISSIONS = {
   push: { contents: "write" },
   "push workflows": { contents: "write", workflows: "write" },
   logs: { actions: "read" },
+  statuses: { statuses: "read" },
+  "mark ready": { contents: "write", pull_requests: "write" },
 } as const;
 
 /** A token is replaced this long before it expires, to allow for slow requests and clock skew. */
 const TOKEN_MARGIN_MS = 5 * 60_000;
 
 type Purpose = keyof typeof TOKEN_PERMISSIONS;
-type Token = { value: string; usableUntil: number };
+type Minted = Token & { usableUntil: number };
+type Options = { watchRateLimits?: RateLimitWatcher; lagMs?: number };
 
 /** The App's bot account. */
 export type Bot = { appId: number; login: string };
@@ -38,14 +42,16 @@ export class GitHubApp {
   readonly asApp: Octokit;
   readonly #apiUrl: string;
   readonly #watchRateLimits?: RateLimitWatcher;
-  readonly #tokens = new Map<string, Token>();
+  readonly #lagMs: number;
+  readonly #tokens = new Map<string, Minted>();
   #bot?: Bot;
   #botUserId?: number;
 
   constructor(
     { GITHUB_API_URL, APP_ID, privateKey }: Pick<Environment, "GITHUB_API_URL" | "APP_ID" | "privateKey">,
-    watchRateLimits?: RateLimitWatcher,
+    { watchRateLimits, lagMs = DEFAULT_TIMINGS.githubLagMs }: Options = {},
   ) {
+    this.#lagMs = lagMs;
     this.site = webUrlOf(GITHUB_API_URL);
     this.#apiUrl = GITHUB_API_URL;
     this.#watchRateLimits = watchRateLimits;
@@ -76,13 +82,12 @@ export class GitHubApp {
   }
 
   /** The client gets a valid token for each request, so it never expires. */
-  client(repo: Repo, purpose: "api" | "logs" = "api"): RepoClient {
-    const octokit = createOctokit(this.#apiUrl, {
-      onResponse: async (response, body) => this.#watchRateLimits?.(repo.installationId, response, body),
-    });
-    octokit.hook.wrap("request", async (request, options) => {
+  client(repo: Repo, purpose: "api" | "logs" | "statuses" = "api"): RepoClient {
+    let token: Token;
+    const client = this.clientWith(repo, () => token);
+    client.octokit.hook.wrap("request", async (request, options) => {
       const send = async () => {
-        options.headers.authorization = `token ${await this.#token(repo, purpose)}`;
+        token = await this.#token(repo, purpose);
         return request(options);
       };
       try {
@@ -93,6 +98,16 @@ export class GitHubApp {
         return send();
       }
     });
+    return client;
+  }
+
+  /** A client for a token that the caller holds, such as one that can push. */
+  clientWith(repo: Repo, getToken: () => Token): RepoClient {
+    const octokit = createOctokit(this.#apiUrl, {
+      getToken,
+      lagMs: this.#lagMs,
+      onResponse: async (response, body) => this.#watchRateLimits?.(repo.installationId, response, body),
+    });
     return { octokit, where: { owner: repo.owner, repo: repo.name }, bot: () => this.bot() };
   }
 
@@ -101,17 +116,20 @@ export class GitHubApp {
     return all.map(({ id, account }) => ({ id, owner: account?.login ?? "" }));
   }
 
-  /** The first hundred of an installation's repositories. */
-  async repositoriesOf(installationId: number): Promise<Repo[]> {
+  /** An installation's repositories. With `isFirstPageOnly`, at most a hundred. */
+  async repositoriesOf(installationId: number, { isFirstPageOnly = false } = {}): Promise<Repo[]> {
     const {
       data: { token },
     } = await this.asApp.apps.createInstallationAccessToken({
       installation_id: installationId,
       permissions: { metadata: "read" },
     });
-    const octokit = createOctokit(this.#apiUrl, { auth: token });
-    const { data } = await octokit.apps.listReposAccessibleToInstallation({ per_page: 100 });
-    return data.repositories.map((found) => toRepo(found, installationId));
+    const settledAt = Date.now() + this.#lagMs;
+    const { apps, paginate } = createOctokit(this.#apiUrl, { getToken: () => ({ token, settledAt }) });
+    const all = isFirstPageOnly
+      ? (await apps.listReposAccessibleToInstallation({ per_page: 100 })).data.repositories
+      : await paginate(apps.listReposAccessibleToInstallation, { per_page: 100 });
+    return all.map((found) => toRepo(found, installationId));
   }
 
   /** The id of the App's installation on an account. */
@@ -143,39 +161,45 @@ export class GitHubApp {
   }
 
   /** The repository's git remote with a token. A token that can push is never cached. */
-  async remote(repo: Repo, url: string, purpose: "fetch" | "push" | "push workflows"): Promise<Remote> {
+  async remote(
+    repo: Repo,
+    url: string,
+    purpose: "fetch" | "push" | "push workflows",
+  ): Promise<Remote & Token> {
     const { origin } = this.site;
     if (URL.parse(url)?.origin !== origin) {
       throw new PermanentError(
         `The repository's clone URL is not on ${origin}, and a token is sent nowhere else.`,
       );
     }
-    return {
-      url,
-      token: purpose === "fetch" ? await this.#token(repo, purpose) : (await this.#mint(repo, purpose)).value,
-    };
+    const { token, settledAt } = await (purpose === "fetch"
+      ? this.#token(repo, purpose)
+      : this.mint(repo, purpose));
+    return { url, token, settledAt };
   }
 
-  async #token(repo: Repo, purpose: Purpose): Promise<string> {
+  async #token(repo: Repo, purpose: Purpose): Promise<Token> {
     const key = `${repo.installationId}:${repo.id}:${purpose}`;
     const cached = this.#tokens.get(key);
-    if (cached && cached.usableUntil > Date.now()) return cached.value;
+    if (cached && cached.usableUntil > Date.now()) return cached;
 
     for (const [other, { usableUntil }] of this.#tokens) {
       if (usableUntil <= Date.now()) this.#tokens.delete(other);
     }
-    const token = await this.#mint(repo, purpose);
+    const token = await this.mint(repo, purpose);
     this.#tokens.set(key, token);
-    return token.value;
+    return token;
   }
 
-  async #mint(repo: Repo, purpose: Purpose): Promise<Token> {
+  /** Gets a new token. GitHub answers 422 if the installation lacks one of its permissions. */
+  async mint(repo: Repo, purpose: Purpose): Promise<Minted> {
     const { data } = await this.asApp.apps.createInstallationAccessToken({
       installation_id: repo.installationId,
       repository_ids: [repo.id],
       permissions: TOKEN_PERMISSIONS[purpose],
     });
-    return { value: data.token, usableUntil: Date.parse(data.expires_at) - TOKEN_MARGIN_MS };
+    const usableUntil = Date.parse(data.expires_at) - TOKEN_MARGIN_MS;
+    return { token: data.token, settledAt: Date.now() + this.#lagMs, usableUntil };
   }
 }
 

@@ -1,9 +1,11 @@
 // Reads what people wrote on an issue or pull request, for a run's context.
 
 import { z } from "zod";
-import type { Author } from "../run/thread.ts";
+import { type Author, describePlace, type Thread } from "../run/thread.ts";
+import { withoutMailParts } from "../text/mail.ts";
 import type { RepoClient } from "./app.ts";
 import { unlessGone } from "./errors.ts";
+import { graphql } from "./graphql.ts";
 import { toInlineComment } from "./reviews.ts";
 import { toAuthor } from "./trust.ts";
 
@@ -12,6 +14,8 @@ export type Post = {
   what: string;
   author: Author;
   body: string;
+  /** As GitHub renders it. Only this has addresses from which its attachments can be fetched. */
+  html: string;
   writtenAt: number;
   changedAt: number;
   hunk?: string;
@@ -20,21 +24,12 @@ export type Post = {
 type Item = {
   user: Parameters<typeof toAuthor>[0];
   body?: string | null;
+  body_html?: string;
   created_at?: string;
   updated_at?: string;
 };
 
-const RESOLVED_THREADS = `
-  query ($owner: String!, $repo: String!, $number: Int!, $after: String) {
-    repository(owner: $owner, name: $repo) {
-      pullRequest(number: $number) {
-        reviewThreads(first: 100, after: $after) {
-          pageInfo { hasNextPage endCursor }
-          nodes { isResolved comments(first: 1) { nodes { fullDatabaseId } } }
-        }
-      }
-    }
-  }`;
+const WITH_HTML = { mediaType: { format: "full" } };
 
 const threadsPage = z
   .object({
@@ -57,15 +52,17 @@ const threadsPage = z
 export function listComments({ octokit, where }: RepoClient, issue_number: number): Promise<Post[]> {
   return octokit.paginate(
     octokit.issues.listComments,
-    { ...where, issue_number, per_page: 100 },
-    ({ data }) => data.map((comment) => toPost("Comment", comment)),
+    { ...where, ...WITH_HTML, issue_number, per_page: 100 },
+    ({ data }) => data.map(toCommentPost),
   );
 }
 
 /** The REST API does not say when a review was edited, so `changedAt` is infinite for each. */
 export function listReviews({ octokit, where }: RepoClient, pull_number: number): Promise<Post[]> {
-  return octokit.paginate(octokit.pulls.listReviews, { ...where, pull_number, per_page: 100 }, ({ data }) =>
-    data.map((review) => toPost("Review", { ...review, created_at: review.submitted_at })),
+  return octokit.paginate(
+    octokit.pulls.listReviews,
+    { ...where, ...WITH_HTML, pull_number, per_page: 100 },
+    ({ data }) => data.map((review) => toPost("Review", { ...review, created_at: review.submitted_at })),
   );
 }
 
@@ -74,34 +71,60 @@ export async function listUnresolved(client: RepoClient, pull_number: number): P
   const { octokit, where } = client;
   const all = await octokit.paginate(octokit.pulls.listReviewComments, {
     ...where,
+    ...WITH_HTML,
     pull_number,
     per_page: 100,
   });
   const resolved = all.length > 0 ? await resolvedRoots(client, pull_number) : new Set();
   return all
-    .map((comment) => ({ comment, ...toInlineComment(comment) }))
+    .map((data) => ({ data, ...toInlineComment(data) }))
     .filter(({ rootId }) => !resolved.has(rootId))
     .sort((a, b) => a.rootId - b.rootId || a.id - b.id)
-    .map(({ comment, id, rootId, path, line, diffHunk }) =>
-      id === rootId
-        ? {
-            ...toPost(`Comment ${id} on ${JSON.stringify(path)}${line ? `, line ${line}` : ""}`, comment),
-            hunk: diffHunk,
-          }
-        : toPost(`Reply ${id} to comment ${rootId}`, comment),
-    );
+    .map(({ data, ...comment }) => {
+      const { id, rootId, body, diffHunk } = comment;
+      return id === rootId
+        ? { ...toPost(`Comment ${id} on ${describePlace(comment)}`, { ...data, body }), hunk: diffHunk }
+        : toPost(`Reply ${id} to comment ${rootId}`, { ...data, body });
+    });
+}
+
+/** The logins of all who have written on a thread. */
+export async function listParticipants(
+  client: RepoClient,
+  { kind, number, author }: Thread,
+): Promise<string[]> {
+  // Each inline comment belongs to a review by the same author.
+  const posts = await Promise.all([
+    listComments(client, number),
+    kind === "pull_request" ? listReviews(client, number) : [],
+  ]);
+  return [author, ...posts.flat().map((post) => post.author)].flatMap((each) => each?.login ?? []);
+}
+
+/** A comment in the Conversation tab of any of the repository's threads. */
+export async function readComment(
+  { octokit, where }: RepoClient,
+  comment_id: number,
+): Promise<Post | undefined> {
+  const comment = (await unlessGone(octokit.issues.getComment({ ...where, ...WITH_HTML, comment_id })))?.data;
+  return comment && isIn(where, comment)
+    ? { ...toCommentPost(comment), what: `Linked comment ${comment_id}` }
+    : undefined;
 }
 
 export async function readIssue(
   { octokit, where }: RepoClient,
   issue_number: number,
 ): Promise<Post | undefined> {
-  const issue = (await unlessGone(octokit.issues.get({ ...where, issue_number })))?.data;
-  // For a transferred issue, GitHub redirects to the other repository, whose contents must not be read.
-  const isHere = issue?.html_url.toLowerCase().includes(`/${where.owner}/${where.repo}/`.toLowerCase());
-  return issue && isHere
+  const issue = (await unlessGone(octokit.issues.get({ ...where, ...WITH_HTML, issue_number })))?.data;
+  return issue && isIn(where, issue)
     ? toPost(`#${issue_number}`, { ...issue, body: describeThread({ ...issue, body: issue.body ?? "" }) })
     : undefined;
+}
+
+/** For a transferred issue, GitHub redirects to the other repository, whose contents must not be read. */
+function isIn({ owner, repo }: RepoClient["where"], { html_url }: { html_url: string }): boolean {
+  return new URL(html_url).pathname.toLowerCase().startsWith(`/${owner}/${repo}/`.toLowerCase());
 }
 
 /** An issue's title and body as one Markdown text. The title is plain text, so its markup is escaped. */
@@ -109,12 +132,17 @@ export function describeThread({ title, body }: { title: string; body: string })
   return `${title.replace(/[<[`]/g, "\\$&")}\n\n${body}`.trim();
 }
 
-function toPost(what: string, { user, body, created_at = "", updated_at = "" }: Item): Post {
+function toCommentPost(comment: Item): Post {
+  return toPost("Comment", { ...comment, body: withoutMailParts(comment.body ?? "") });
+}
+
+function toPost(what: string, { user, body, body_html, created_at = "", updated_at = "" }: Item): Post {
   const changedAt = Date.parse(updated_at) || Number.POSITIVE_INFINITY;
   return {
     what,
     author: toAuthor(user),
     body: body ?? "",
+    html: body_html ?? "",
     writtenAt: Date.parse(created_at) || 0,
     changedAt,
   };
@@ -124,9 +152,13 @@ function toPost(what: string, { user, body, created_at = "", updated_at = "" }: 
 async function resolvedRoots({ octokit, where }: RepoClient, number: number): Promise<Set<number>> {
   const roots = new Set<number>();
   for (let after: string | null = null; ; ) {
-    const { pageInfo, nodes }: z.output<typeof threadsPage> = threadsPage.parse(
-      await octokit.graphql(RESOLVED_THREADS, { ...where, number, after }),
+    const page: z.output<typeof threadsPage> = await graphql(
+      octokit,
+      "reviewThreads",
+      { ...where, number, after },
+      threadsPage,
     );
+    const { pageInfo, nodes } = page;
     for (const { isResolved, comments } of nodes)
       if (isResolved) roots.add(comments.nodes[0]?.fullDatabaseId ?? 0);
     if (!pageInfo.hasNextPage) return roots;

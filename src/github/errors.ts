@@ -26,3 +26,13 @@ export async function unlessGone<T>(request: Promise<T>): Promise<T | undefined>
     throw error;
   }
 }
+
+/** The request's result, or `undefined` if GitHub refuses it for good. That is for a feature which an account may lack. */
+export async function unlessRefused<T>(request: Promise<T>): Promise<T | undefined> {
+  try {
+    return await request;
+  } catch (error) {
+    if (error instanceof PermanentError) return undefined;
+    throw error;
+  }
+}

@@ -4,17 +4,41 @@ import { classify } from "../run/errors.ts";
 import type { Repo } from "../run/thread.ts";
 import { withoutTerminalCodes } from "../text/plain.ts";
 import type { GitHubApp, RepoClient } from "./app.ts";
-import { httpStatusOf } from "./errors.ts";
+import { httpStatusOf, unlessRefused } from "./errors.ts";
 
 export const FAILING_CONCLUSIONS = ["failure", "timed_out"];
+export const FAILING_STATES = ["failure", "error"];
 
 const MAX_LOG_LENGTH = 12_000;
 const LOG_TIMEOUT_MS = 60_000;
 
-export type FailedCheck = { id: number; name: string; app: string; output: string };
+/** A check run, or a commit status, which has no `id`. */
+export type FailedCheck = { id?: number; name: string; app: string; output: string };
 
-/** The checks of other Apps whose latest run on a commit failed. */
-export async function failedChecks({ octokit, where, bot }: RepoClient, ref: string): Promise<FailedCheck[]> {
+/** The checks of other Apps, and the commit statuses, whose latest result on a commit is a failure. */
+export async function failedChecks(github: GitHubApp, repo: Repo, ref: string): Promise<FailedCheck[]> {
+  const [runs, statuses] = await Promise.all([
+    failedRuns(github.client(repo), ref),
+    // An installation need not have granted `statuses: read`.
+    unlessRefused(failedStatuses(github.client(repo, "statuses"), ref)),
+  ]);
+  return [...runs, ...(statuses ?? [])];
+}
+
+async function failedStatuses({ octokit, where }: RepoClient, ref: string): Promise<FailedCheck[]> {
+  const { data } = await octokit.repos.getCombinedStatusForRef({ ...where, ref, per_page: 100 });
+  return data.statuses
+    .filter(({ state }) => FAILING_STATES.includes(state))
+    .map(({ context, description, target_url }) => ({
+      name: context,
+      app: "a commit status",
+      output: [description, target_url && `Its log cannot be read from here: ${target_url}`]
+        .filter(Boolean)
+        .join("\n\n"),
+    }));
+}
+
+async function failedRuns({ octokit, where, bot }: RepoClient, ref: string): Promise<FailedCheck[]> {
   const [{ appId }, all] = await Promise.all([
     bot(),
     octokit.paginate(octokit.checks.listForRef, { ...where, ref, per_page: 100 }),

@@ -22,3 +22,9 @@ export function hasPermission(
 ): boolean {
   return granted[permission] === "write" || granted[permission] === level;
 }
+
+/** The permissions and events without which familiard works too, and what each adds. An App that was registered earlier lacks them. */
+export const OPTIONAL: Record<string, string> = {
+  "statuses: read": "a familiar sees the commit statuses that fail, as it sees checks",
+  status: "a commit status that fails on a familiar's pull request starts a fix",
+};

@@ -1,7 +1,9 @@
+import { branchName } from "../config/policy.ts";
 import type { Mirror, Mirrors } from "../git/mirrors.ts";
 import { PermanentError } from "../run/errors.ts";
 import type { Repo } from "../run/thread.ts";
 import type { GitHubApp, RepoClient } from "./app.ts";
+import { unlessGone } from "./errors.ts";
 
 /** A repository's current details. It may have been renamed since the request was made. */
 export type Repository = Repo & { cloneUrl: string; defaultBranch: string };
@@ -22,6 +24,12 @@ export async function lookUpRepository(github: GitHubApp, repo: Repo): Promise<R
     cloneUrl: data.clone_url,
     defaultBranch: data.default_branch,
   };
+}
+
+/** GitHub also answers for a branch's former name, so the name is compared. */
+export async function hasBranch({ octokit, where }: RepoClient, branch: string): Promise<boolean> {
+  if (!branchName.safeParse(branch).success) return false;
+  return (await unlessGone(octokit.repos.getBranch({ ...where, branch })))?.data.name === branch;
 }
 
 /** Brings the mirror of a repository up to date. With `pullNumber`, that pull request's head is fetched too. */

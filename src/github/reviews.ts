@@ -1,6 +1,7 @@
 import { classify } from "../run/errors.ts";
 import type { InlineComment } from "../run/thread.ts";
 import type { ReviewSummary } from "../run/trigger.ts";
+import { withoutMailParts } from "../text/mail.ts";
 import type { RepoClient } from "./app.ts";
 import { httpStatusOf } from "./errors.ts";
 import type { Write } from "./writes.ts";
@@ -15,6 +16,13 @@ type CommentData = {
   path: string;
   line?: number | null;
   original_line?: number | null;
+  start_line?: number | null;
+  original_start_line?: number | null;
+  side?: string | null;
+  start_side?: string | null;
+  subject_type?: string | null;
+  commit_id?: string;
+  original_commit_id?: string;
   diff_hunk: string;
 };
 
@@ -40,13 +48,27 @@ export function toSummary({ body, state }: { body?: string | null; state: string
 }
 
 export function toInlineComment(comment: CommentData): InlineComment {
+  const { id, path, diff_hunk: diffHunk } = comment;
+  const common = {
+    id,
+    rootId: comment.in_reply_to_id ?? id,
+    body: withoutMailParts(comment.body),
+    path,
+    diffHunk,
+  };
+  // A comment on a whole file has the line 1.
+  if (comment.subject_type === "file") return { ...common, line: null };
+
+  // Once its lines have changed, a comment has only its original place.
+  const isOutdated = !comment.line && Boolean(comment.original_line);
   return {
-    id: comment.id,
-    rootId: comment.in_reply_to_id ?? comment.id,
-    body: comment.body,
-    path: comment.path,
+    ...common,
     line: comment.line ?? comment.original_line ?? null,
-    diffHunk: comment.diff_hunk,
+    startLine: (isOutdated ? comment.original_start_line : comment.start_line) ?? undefined,
+    side: comment.side ?? undefined,
+    startSide: comment.start_side ?? undefined,
+    commit: isOutdated ? comment.original_commit_id : comment.commit_id,
+    isOutdated: isOutdated || undefined,
   };
 }
 

@@ -16,7 +16,15 @@ const MAX_ITEMS = 200;
 const list = z.array(z.unknown()).nullish();
 const line = z.string().trim().min(1).optional().catch(undefined);
 const reportShape = z
-  .object({ question: line, title: line, replies: list, findings: list, proposed: list, read: list })
+  .object({
+    question: line,
+    title: line,
+    description: line,
+    replies: list,
+    findings: list,
+    proposed: list,
+    read: list,
+  })
   .nullish();
 
 const lineNumber = z.coerce.number().int().positive().nullish().catch(null);
@@ -85,6 +93,7 @@ export async function readReport(
     question: file.question,
     report: {
       title: file.title,
+      description: file.description,
       replies: parseItems("replies", ITEMS.reply, file.replies),
       findings: parseItems("findings", ITEMS.finding, reported?.findings, file.findings),
     },

@@ -1,3 +1,18 @@
+import { setTimeout as sleep } from "node:timers/promises";
+
+/** Repeats `attempt`, after growing pauses, while `isTooEarly` says so. That is given the time at which the try began. */
+export async function repeatWhile<T>(
+  attempt: () => Promise<T>,
+  isTooEarly: (result: T, startedAt: number) => boolean,
+): Promise<T> {
+  for (let pauseMs = 100; ; pauseMs = Math.min(2 * pauseMs, 2000)) {
+    const startedAt = Date.now();
+    const result = await attempt();
+    if (!isTooEarly(result, startedAt)) return result;
+    await sleep(pauseMs);
+  }
+}
+
 /** Calls `task` every `ms` until disposal, never concurrently. Errors are ignored, since the next call tries again. */
 export function poll(ms: number, task: () => Promise<unknown>): Disposable {
   let isStopped = false;

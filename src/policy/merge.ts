@@ -102,7 +102,17 @@ const RULES: { [Key in keyof Policy]: Rule<Policy[Key]> } = {
   "review.wait": repositoryMayLoosen((block) => block.review?.wait, keepInherited),
   "review.min_severity": repositoryMayLoosen((block) => block.review?.min_severity, keepInherited),
   fix_checks: repositoryMayLoosen((block) => block.fix_checks, both),
-  draft: repositoryMayLoosen((block) => block.draft, either),
+  "review.ignore": repositoryMayLoosen((block) => block.review?.ignore, intersection),
+  base: repositoryMayLoosen((block) => block.base, keepInherited),
+  "commits.sign": repositoryMayLoosen(
+    (block) => block.commits?.sign,
+    lowest((sign) => [true, "auto", false].indexOf(sign)),
+  ),
+  "commits.sign_off": repositoryMayLoosen((block) => block.commits?.sign_off, either),
+  draft: repositoryMayLoosen(
+    (block) => block.draft,
+    lowest((draft) => [true, "until_verified", false].indexOf(draft)),
+  ),
 };
 
 const KEYS = Object.keys(RULES).filter((key): key is keyof Policy => key in DEFAULT_POLICY);

@@ -4,16 +4,17 @@ import type { Deps } from "../deps.ts";
 import { diagnose } from "../git/diagnosis.ts";
 import { inspect } from "../git/inspection.ts";
 import { planLfsConversion } from "../git/lfs-conversion.ts";
-import { Quarantine, readBundleHeader } from "../git/quarantine.ts";
-import { rewriteCommits } from "../git/rewrite-commits.ts";
+import { Quarantine } from "../git/quarantine.ts";
 import { checkHistory } from "../git/rewritten-history.ts";
 import { lookUpRepository, type Repository, syncMirror } from "../github/repositories.ts";
 import { findInstructions } from "../harness/instructions.ts";
 import { messageOf } from "../host/errors.ts";
 import { scratchFolder } from "../host/folders.ts";
 import { refusalOf } from "../policy/policies.ts";
+import { namesBranch } from "../run/base.ts";
 import { classify } from "../run/errors.ts";
-import { issueNumberOf, pullNumberOf } from "../run/origin.ts";
+import type { PushRules } from "../run/inputs.ts";
+import { pullNumberOf } from "../run/origin.ts";
 import { isPublishable } from "../run/outcome.ts";
 import {
   heldForRetry,
@@ -24,11 +25,14 @@ import {
 } from "../run/publish-result.ts";
 import type { Run, RunIn, WithCandidate } from "../run/run.ts";
 import type { Tries } from "../store/queues.ts";
+import { inlineCode } from "../text/markdown.ts";
 import { redactData } from "../text/redactor.ts";
+import { finalizeCommits } from "./final-commits.ts";
 import { gate } from "./gate.ts";
 import { bylineOf } from "./progress.ts";
 import { deliver, type Moved } from "./push.ts";
-import { commitText } from "./render/commit.ts";
+import { planPush } from "./push-rules.ts";
+import { removeTemporaryRef } from "./signing.ts";
 
 /** The first leaves room in a comment for the harness's text. The second is for the dashboard. */
 const PATCH_LIMIT = 40_000;
@@ -60,6 +64,7 @@ export async function publishCandidate(
   if ("kind" in examined) return examined;
 
   const result = await gateAndPush(run, examined, deps).catch(giveUp);
+  await removeTemporaryRef(run, examined.repository, deps);
   if (result.kind !== "unpublished" && result.kind !== "held") return result;
   // The reason matters more than the patch.
   const patch = await examined.patchUpTo?.(PATCH_LIMIT).catch(() => undefined);
@@ -76,7 +81,8 @@ export async function offerPatch(
   await using folder = await scratchFolder(scratch);
   const work = await Quarantine.receive({ bundle, mirror, folder: folder.path });
   // Nobody has searched its binary files for secrets.
-  const patchUpTo = (limit: number) => work.patchFrom(base, limit, { withBinaries: false });
+  const from = await work.patchBase(base);
+  const patchUpTo = (limit: number) => work.patchFrom(from, limit, { withBinaries: false });
   await store.diffs.set(run.id, redactData(await patchUpTo(DIFF_LIMIT), redact));
   return {
     ...unpublished("Only its patch was kept, without binary files."),
@@ -98,21 +104,25 @@ async function examine(
   await store.bundles.copyTo(candidate.bundle, bundle);
   const work = await Quarantine.receive({ bundle, mirror: mirror.path, folder });
 
-  // A base that is gone was most likely the default branch, under a name that it has lost during the run.
-  const hasBase = mirror.branches.has(inputs.target.baseBranch);
-  const baseBranch = hasBase ? inputs.target.baseBranch : repository.defaultBranch;
-  const target = { ...inputs.target, start: candidate.base, baseBranch };
+  const wanted = candidate.baseBranch ?? inputs.target.baseBranch;
+  // The default branch may have been renamed during the run. GitHub itself moves a pull request whose base is deleted.
+  const hasSuccessor =
+    wanted === inputs.brief.repo.default_branch || inputs.target.kind !== "new_pull_request";
+  const baseBranch = !mirror.branches.has(wanted) && hasSuccessor ? repository.defaultBranch : wanted;
+  const baseCommit = candidate.baseBranch ? candidate.base : inputs.target.baseCommit;
+  const target = { ...inputs.target, start: candidate.base, baseBranch, baseCommit };
 
-  const history = await checkHistory((await readBundleHeader(bundle)).prerequisites, target, mirror);
+  const history = await checkHistory(work.prerequisites, target, mirror);
   const span = { cwd: work.cwd, start: target.start, head: work.head, base: mirror.branches.get(baseBranch) };
   const inspection = await inspect(span, findSecrets);
 
   // The patch of work that merged a purged commit would show what was purged.
   const withBinaries = inspection.isExamined && inspection.secrets.length === 0;
+  const from = await work.patchBase(target.start);
   const patchUpTo =
     history === "merge removed"
       ? undefined
-      : (limit: number): Promise<Patch> => work.patchFrom(target.start, limit, { withBinaries });
+      : (limit: number): Promise<Patch> => work.patchFrom(from, limit, { withBinaries });
   if (patchUpTo) await store.diffs.set(run.id, redactData(await patchUpTo(DIFF_LIMIT), redact));
   return { repository, mirror, work, span, target, history, inspection, patchUpTo };
 }
@@ -123,7 +133,8 @@ async function gateAndPush(
   deps: Deps,
 ): Promise<PublishResult | Moved> {
   const { repository, mirror, work, span, target, history, inspection } = examined;
-  const { sources, signature } = run.inputs;
+  const { sources } = run.inputs;
+  const { baseBranch } = run.candidate;
   if (history === "merge removed")
     return unpublished(
       "It merges commits that have since been removed from GitHub, and would bring them back.",
@@ -144,6 +155,7 @@ async function gateAndPush(
     descendsFromStart,
     changesFiles: inspection.changesFiles,
     inspection,
+    isBaseUnasked: baseBranch !== undefined && !namesBranch(run, policy, baseBranch),
     isReleased: run.isApproved,
   });
   if (decision.kind === "drop") return { kind: "nothing" };
@@ -159,18 +171,35 @@ async function gateAndPush(
     const excerpt = paths.length > 0 ? await work.excerptFrom(target.start, paths, EXCERPT_LIMIT) : undefined;
     return { kind: "held", needsApproval: true, reason: reasons.join("\n\n"), excerpt };
   }
+  if (target.kind === "new_pull_request" && !mirror.branches.has(target.baseBranch))
+    return heldForRetry(`It is for the branch ${inlineCode(target.baseBranch)}, which has been deleted.`);
   if (history === "start removed") return rebaseOrHold(run);
 
-  const reword = (message: string) => commitText(message, signature, issueNumberOf(run), deps.redact);
+  const rules = await presentRules(run, policy, examined, deps);
   const published = [target.start, ...mirror.branches.values()];
   const lfs = await planLfsConversion(span);
-  const convertTree = lfs?.convertTree;
-  work.head = await rewriteCommits(work.cwd, work.head, { signature, reword, published, convertTree });
+  const unmet = await finalizeCommits(run, work, { target, policy, rules, published, lfs }, deps);
+  if (unmet) return unmet;
 
   const hasWorkflows = inspection.paths.some((path) => path.startsWith(".github/workflows/"));
-  const tip = mirror.branches.get(target.branch);
-  const result = await deliver({ run, policy, target, repository, work, tip, hasWorkflows, lfs }, deps);
+  const result = await deliver(
+    { run, policy, rules, target, repository, work, mirror, hasWorkflows, lfs },
+    deps,
+  );
   return result.kind === "moved" ? rebaseOrHold(run) : result;
+}
+
+/** A release may follow a change of the branch's rules, and work on another base has that one's. */
+async function presentRules(
+  run: CandidateRun,
+  policy: Policy,
+  { repository, mirror, target }: Examined,
+  deps: Deps<"github">,
+): Promise<PushRules> {
+  const { rules, signature } = run.inputs;
+  if (rules && run.round === 0 && !run.candidate.baseBranch) return rules;
+  const handles = { client: deps.github.client(repository), repository, mirror };
+  return (await planPush({ run, target, policy, signature, handles }, deps)).rules;
 }
 
 /** Work that was released or restarted may have waited for days, so the policy is read again before it is pushed. */

@@ -19,6 +19,8 @@ export type Facts = {
   descendsFromStart: boolean;
   changesFiles: boolean;
   inspection: Inspection;
+  /** Whether the harness chose the target's base, and neither the policy, the request nor its issue names that branch. */
+  isBaseUnasked?: boolean;
   /** Whether a maintainer has approved it after an earlier hold. */
   isReleased: boolean;
 };
@@ -97,7 +99,7 @@ function pathsOfConcern({
 
 /** The reasons for a maintainer to look at the work before it is pushed. */
 function concernsOf(
-  { outcome, policy, sources, inspection }: Facts,
+  { outcome, policy, sources, inspection, target, isBaseUnasked = false }: Facts,
   { touched, submodules, escaping }: PathsOfConcern,
 ): string[] {
   const { commits, bytes, paths } = inspection;
@@ -109,6 +111,8 @@ function concernsOf(
   return [
     outcome.status === "failed" && "The run was stopped before it had finished.",
     outcome.unverified !== undefined && `It is not verified. ${sanitize(outcome.unverified)}`,
+    isBaseUnasked &&
+      `It was built on the branch ${list([target.baseBranch])}, which nobody asked for. Its pull request would be for that branch.`,
     submodules.length > 0 && `It changes which commit a submodule points to: ${list(submodules)}.`,
     touched.length > 0 && `It touches protected paths: ${list(touched)}.`,
     escaping.length > 0 && `It adds links that lead out of the repository: ${list(escaping)}.`,

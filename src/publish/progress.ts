@@ -36,7 +36,8 @@ export async function setStatus(
   if (isNew || isFirstOnly || (await unlessGone(editComment(client, id, message)))) return;
   // Someone deleted it.
   await store.writes.markAttempted(message.marker);
-  await post();
+  const again = await post();
+  if (!again.isNew) await editComment(client, again.id, message);
 }
 
 /** Without a `commit` to attach to, this only changes a check that an earlier start made. */

@@ -1,6 +1,7 @@
 import { posix } from "node:path";
 import picomatch from "picomatch";
 import type { Symlink } from "../git/inspection.ts";
+import { globOf } from "../text/path-patterns.ts";
 
 const WORKFLOWS = "/.github/workflows";
 
@@ -23,14 +24,7 @@ const MAX_ALIASES = 200;
  * all that is in it. A path also counts under each name by which `links` lead to it.
  */
 export function protectedBy(patterns: string[], links: Symlink[] = []): (path: string) => boolean {
-  const globs = [...BUILT_IN, ...patterns].map((pattern) => {
-    const glob = pattern
-      .normalize("NFKC")
-      .toLowerCase()
-      .replace(/\/+$/, "")
-      .replace(/[(){}|]/g, "[$&]");
-    return glob.includes("/") ? glob.replace(/^\.?\//, "") : `**/${glob}`;
-  });
+  const globs = [...BUILT_IN, ...patterns].map((pattern) => globOf(pattern.normalize("NFKC").toLowerCase()));
   const matches = picomatch(globs, { dot: true, nonegate: true });
   const bases = globs.map((glob) => picomatch.scan(glob).base);
   // A file or a link in the place of `.github` decides what is under that name.

@@ -1,14 +1,14 @@
 import type { Policy } from "../config/policy.ts";
 import type { Deps } from "../deps.ts";
 import type { LfsConversion } from "../git/lfs-conversion.ts";
+import type { Mirror } from "../git/mirrors.ts";
 import type { Quarantine } from "../git/quarantine.ts";
 import { httpStatusOf } from "../github/errors.ts";
 import { pullRequestWrite } from "../github/pull-requests.ts";
 import type { Repository } from "../github/repositories.ts";
 import { messageOf } from "../host/errors.ts";
 import { classify, Interrupted } from "../run/errors.ts";
-import type { Target } from "../run/inputs.ts";
-import { hasFailedVerify } from "../run/outcome.ts";
+import type { PushRules, Target } from "../run/inputs.ts";
 import {
   type Held,
   heldForRetry,
@@ -20,17 +20,20 @@ import type { EndedRun } from "../run/run.ts";
 import { inlineCode } from "../text/markdown.ts";
 import { uploadLfsObjects } from "./lfs-upload.ts";
 import { bylineOf } from "./progress.ts";
+import { opensAsDraft } from "./readiness.ts";
 import { withFileLinks } from "./render/file-links.ts";
 import { pullRequestText } from "./render/pull-request.ts";
+import { signCommits, signedHeadOf } from "./signing.ts";
 
-/** Work that has passed the gate. `tip` is where its branch is now, if that exists. */
+/** Work that has passed the gate. */
 type Passed = {
   run: EndedRun;
   policy: Policy;
+  rules: PushRules;
   target: Target;
   repository: Repository;
   work: Quarantine;
-  tip?: string;
+  mirror: Mirror;
   hasWorkflows: boolean;
   lfs?: LfsConversion;
 };
@@ -45,7 +48,10 @@ const NO_WORKFLOWS =
 
 /** Pushes the work, unless an earlier try has, and opens its pull request if it needs one. */
 export async function deliver(passed: Passed, deps: PushDeps): Promise<PublishResult | Moved> {
-  const { target, work, tip } = passed;
+  const { run, target, work, mirror } = passed;
+  const tip = mirror.branches.get(target.branch);
+  const signed = tip && (await signedHeadOf(run, work.head, deps));
+  if (signed && (await work.isAncestor(signed, tip))) work.head = signed;
   const wasPushed = tip !== undefined && (await work.isAncestor(work.head, tip));
   const obstacle = wasPushed ? undefined : await push(passed, deps);
   if (obstacle) return obstacle;
@@ -55,10 +61,10 @@ export async function deliver(passed: Passed, deps: PushDeps): Promise<PublishRe
 }
 
 /** Returns what kept the work from being pushed, if anything did. */
-async function push(
-  { run, target, repository, work, tip, hasWorkflows, lfs }: Passed,
-  { github, store, mirrors }: PushDeps,
-): Promise<Unpublished | Held | Moved | undefined> {
+async function push(passed: Passed, deps: PushDeps): Promise<Unpublished | Held | Moved | undefined> {
+  const { run, rules, target, repository, work, mirror, hasWorkflows, lfs } = passed;
+  const { github, store, mirrors } = deps;
+  const tip = mirror.branches.get(target.branch);
   const cancellation = await store.inboxes.cancellationOf(run);
   if (cancellation !== undefined) return unpublished(cancellation);
 
@@ -83,38 +89,49 @@ async function push(
   if (lfsObstacle) return lfsObstacle;
 
   const expected = target.kind === "pull_request" ? target.start : undefined;
+  if (rules.isSigned) {
+    // Nothing is signed for a push that is known to fail.
+    if (tip !== expected) return { kind: "moved" };
+    const published = [target.start, ...mirror.branches.values()];
+    const obstacle = await signCommits(run, work, { repository, remote, published }, deps);
+    if (obstacle) return obstacle.kind === "rejected" ? afterRejection(obstacle.detail, passed) : obstacle;
+  }
+
   const result = await mirrors.push(repository.id, async () => {
     if (!(await store.runs.isCurrent(run))) throw new Interrupted("Another worker has published the run.");
     return work.push(remote, target.branch, expected);
   });
-  if (result.kind === "rejected") return heldForRetry("GitHub rejected the push.", result.detail);
+  if (result.kind === "rejected") return afterRejection(result.detail, passed);
   return result.kind === "moved" ? result : undefined;
+}
+
+/** GitHub takes a new branch that lacks the base's latest change to a workflow for a change of that workflow. */
+function afterRejection(detail: string, { target, mirror, hasWorkflows }: Passed): Held | Moved {
+  const isBehindBase =
+    target.kind === "new_pull_request" && mirror.branches.get(target.baseBranch) !== target.start;
+  const isStale = isBehindBase && !hasWorkflows && /create or update workflow/.test(detail);
+  return isStale ? { kind: "moved" } : heldForRetry("GitHub rejected the push.", detail);
 }
 
 async function openPullRequest(
   { run, policy, target, repository, work }: Passed,
   deps: PushDeps,
 ): Promise<PublishResult> {
-  const { outcome } = run;
   const marker = `${run.id}:pull-request`;
-  const text = pullRequestText(withFileLinks(run, work.head), bylineOf(run, deps), work.head);
-  const isInDoubt =
-    outcome.status !== "done" ||
-    hasFailedVerify(outcome) ||
-    Boolean(outcome.unverified ?? outcome.verifySkipped);
-  const fields = {
-    marker,
-    ...text,
-    head: target.branch,
-    base: target.baseBranch,
-    draft: policy.draft || isInDoubt,
-  };
+  const draft = opensAsDraft(run.outcome, policy);
+  const draftFor = draft && policy.draft === "until_verified" ? run.actor : undefined;
+  const text = pullRequestText(withFileLinks(run, work.head), bylineOf(run, deps), {
+    head: work.head,
+    draftFor,
+  });
+  const fields = { marker, ...text, head: target.branch, base: target.baseBranch, draft };
   try {
     const { id, url } = await deps.store.writes.once(
       marker,
       pullRequestWrite(deps.github.client(repository), fields),
     );
-    return { kind: "opened", pullRequest: { number: id, url }, head: work.head };
+    const base = target.baseBranch === repository.defaultBranch ? undefined : target.baseBranch;
+    return { kind: "opened", pullRequest: { number: id, url }, head: work.head, base };
   } catch (error) {
     if (classify(error) !== "fail") throw error;
     const reason = `It is on the branch ${inlineCode(target.branch)}, but GitHub refused the pull request.`;

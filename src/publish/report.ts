@@ -10,6 +10,7 @@ import { commentsOf } from "../run/task.ts";
 import { repoNamespace } from "../store/memory-records.ts";
 import type { Tries } from "../store/queues.ts";
 import { bylineOf, type ProgressDeps, setCheck, setStatus } from "./progress.ts";
+import { tendPullRequest } from "./pull-request-upkeep.ts";
 import { checkText, type Ending, type Posted, replyText, statusText } from "./render/ending.ts";
 import { withFileLinks } from "./render/file-links.ts";
 import { describeMemory } from "./render/memory.ts";
@@ -38,8 +39,8 @@ export async function reportEnding(
     byline: bylineOf(run, deps),
   };
 
-  if (result.kind === "opened")
-    await unlessRefused("reviewer", requestReview(run, result.pullRequest.number, deps));
+  if (isPushed(result))
+    await unlessRefused("pull request's upkeep", tendPullRequest(ending.run, result, deps));
   const posted = await postOnPullRequest(ending, unlessRefused, deps);
 
   const check = checkText(ending, posted);
@@ -53,16 +54,6 @@ export async function reportEnding(
 
   const memory = describeMemory(run, await pendingTextsOf(run, deps));
   await unlessRefused("status comment", setStatus(run, statusText(ending, posted, memory), deps));
-}
-
-/** Asks the requester to review the new pull request. Asking twice changes nothing. */
-async function requestReview(
-  { repository, access, actor }: EndedRun,
-  pull_number: number,
-  { github }: Deps<"github">,
-) {
-  const { octokit, where } = github.client(repository);
-  if (access.userId) await octokit.pulls.requestReviewers({ ...where, pull_number, reviewers: [actor] });
 }
 
 /** Posts the review, or one reply in each review thread that the run was asked about. */

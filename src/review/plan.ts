@@ -1,56 +1,65 @@
 import parseDiff from "parse-diff";
-import { SEVERITIES, type Severity } from "../config/policy.ts";
-import { git, tryGit } from "../git/git.ts";
-import type { Mirror } from "../git/mirrors.ts";
+import { type Policy, SEVERITIES, type Severity } from "../config/policy.ts";
+import { git } from "../git/git.ts";
 import { readFiles } from "../git/trees.ts";
+import type { RepoHandles } from "../github/repositories.ts";
+import { Cancelled } from "../run/errors.ts";
 import type { Target } from "../run/inputs.ts";
 import { inboxKeyOf } from "../run/origin.ts";
-import type { Finding, Outcome } from "../run/outcome.ts";
+import { type Finding, type Outcome, withNotes } from "../run/outcome.ts";
 import type { Run, SettledRun } from "../run/run.ts";
 import type { Store } from "../store/store.ts";
 import { cut } from "../text/markdown.ts";
 import { count } from "../text/plain.ts";
+import { type Changes, findChanges } from "./scope.ts";
 
 const DIFF_READ = 50_000_000;
 const REPORTED_LISTED = 50;
 const NEARBY_LINES = 5;
 
-/** What a review covers. `since` is the commit of the last review, if this one goes on from there. */
-export type ReviewScope = { base: string; since?: string; files: string[]; reported: string[] };
+/** What a review covers, and the findings that earlier ones have reported. */
+export type ReviewScope = Changes & { reported: string[] };
+
+type Context = { target: Target; handles: RepoHandles; policy: Policy; scratch: string };
 
 /** The thread's earlier reviews, except those that GitHub refused. */
-export async function postedReviews(run: Run, store: Store): Promise<SettledRun[]> {
+async function postedReviews(run: Run, store: Store): Promise<SettledRun[]> {
   const history = await store.inboxes.history(inboxKeyOf(run));
   const reviews = history.filter(({ task }) => task.kind === "review");
   const posted = await Promise.all(reviews.map(({ id }) => store.writes.made(`${id}:review`)));
   return reviews.filter((_, index) => posted[index]);
 }
 
-/** Works out what a review covers. The list of files comes from git, since GitHub's has a limit. */
-export async function planReview({ start, baseBranch }: Target, mirror: Mirror, earlier: SettledRun[]) {
-  const cwd = mirror.path;
-  const mergeBase = async (other = start) => (await tryGit(["merge-base", other, start], { cwd })).stdout;
-
+/** Works out what a review covers. One that nobody asked for is cancelled if that is nothing. */
+export async function planReview(run: Run, { target, handles, policy, scratch }: Context, store: Store) {
+  const { start, baseBranch } = target;
+  const { path: cwd, branches } = handles.mirror;
+  const earlier = await postedReviews(run, store);
   const before = earlier.flatMap(({ outcome }) => outcome.findings ?? []);
-  const last = earlier.at(-1)?.inputs?.target.start;
 
-  const base = (await mergeBase(mirror.branches.get(baseBranch))) || start;
-  const since = last && last !== start && (await mergeBase(last)) === last ? last : undefined;
-  const changedFrom = async (commit: string) =>
-    (await git(["diff", "--name-only", "-z", commit, start], { cwd })).split("\0").filter(Boolean);
-  // What a merge of the base brought in is not the pull request's.
-  const fresh = since && new Set(await changedFrom(since));
-  const files = (await changedFrom(base)).filter((file) => !fresh || fresh.has(file));
+  const changes = await findChanges({
+    cwd,
+    head: start,
+    baseTip: branches.get(baseBranch),
+    lastReviewed: earlier.at(-1)?.inputs?.target.start,
+    trusted: branches.get(handles.repository.defaultBranch) ?? start,
+    ignore: policy["review.ignore"],
+    scratch,
+  });
+  const { base, files, ignored } = changes;
+  if (files.length === 0 && run.actorKind === "system")
+    throw new Cancelled("There is no new change to review.");
   const reported = before
     .slice(-REPORTED_LISTED)
     .map(({ file, title }) => cut(`${file}: ${title}`.replace(/\s+/g, " "), 200));
 
   return {
-    scope: { base, since, files, reported } satisfies ReviewScope,
+    scope: { ...changes, reported } satisfies ReviewScope,
 
     /** The outcome with only the findings to post, each with its place in the diff. */
     async conclude(outcome: Outcome, least: Severity): Promise<Outcome> {
-      const all = await locate(outcome.findings ?? [], { cwd, base, start });
+      const located = await locate(outcome.findings ?? [], { cwd, base, start });
+      const all = located.filter(({ file }) => !ignored.includes(file));
       const severe = all.filter(({ severity }) => SEVERITIES.indexOf(severity) >= SEVERITIES.indexOf(least));
       const findings = severe.filter(
         (finding, index) =>
@@ -58,6 +67,7 @@ export async function planReview({ start, baseBranch }: Target, mirror: Mirror, 
           !severe.slice(0, index).some((other) => isTwin(finding, other)),
       );
       const notes = [
+        ...(ignored.length > 0 ? [`Left out ${count(ignored.length, "generated or ignored file")}.`] : []),
         ...(all.length > severe.length
           ? [`Left out ${count(all.length - severe.length, "finding")} below \`review.min_severity\`.`]
           : []),
@@ -65,7 +75,7 @@ export async function planReview({ start, baseBranch }: Target, mirror: Mirror, 
           ? [`Left out ${count(severe.length - findings.length, "finding")} reported before.`]
           : []),
       ];
-      return { ...outcome, findings, notes: [...(outcome.notes ?? []), ...notes] };
+      return withNotes({ ...outcome, findings }, ...notes);
     },
   };
 }

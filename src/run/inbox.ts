@@ -182,6 +182,7 @@ function isPlain(request: InboxEntry, cancellations: Cancellation[]): boolean {
 function areAlike(earlier: Request, later: Request): boolean {
   return (
     earlier.familiar === later.familiar &&
+    (later.base === undefined || later.base === earlier.base) &&
     earlier.access.trust === later.access.trust &&
     // People without write access can cancel only their own requests, so theirs stay apart.
     (later.access.trust === "maintainer" || earlier.actor === later.actor)

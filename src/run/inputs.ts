@@ -11,6 +11,8 @@ export type RunInputs = {
   harness: string;
   model?: string;
   signature: Signature;
+  /** Missing for a run that can push nothing, and for one that format 1 stored. */
+  rules?: PushRules;
   /** The keys in its `memory.md`, and how many entries did not fit. */
   recalled?: { keys: string[]; leftOut: number };
 };
@@ -27,7 +29,8 @@ export type Target = {
   isFork?: boolean;
 } & (
   | { kind: "new_pull_request" }
-  | { kind: "pull_request"; pullRequest: PullRequest }
+  /** With `isOwn`, a familiar opened it. */
+  | { kind: "pull_request"; pullRequest: PullRequest; isOwn?: boolean }
   /** There is no branch to push to, so the work can only be offered as a patch. */
   | { kind: "patch"; reason: string }
 );
@@ -46,6 +49,23 @@ export type Source = {
 
 /** The author of a run's commits. `trailer` names the requester as their co-author. */
 export type Signature = { name: string; email: string; trailer?: string };
+
+/** As git writes an author. */
+export function identityOf({ name, email }: Signature): string {
+  return `${name.replace(/[<>\n]/g, "")} <${email}>`;
+}
+
+/** What a run's commits must be like, by the policy and by GitHub's rules for their branch. */
+export type PushRules = {
+  isSigned: boolean;
+  isLinear: boolean;
+  /** With `affix`, a subject is likely to match `patterns`. `fallback` is a whole message that does. */
+  messages?: { patterns: RulePattern[]; affix: Affix; fallback: string };
+};
+
+export type RulePattern = { operator: string; pattern: string; negate: boolean };
+
+export type Affix = { before: string; after: string };
 
 export function distinctSources(sources: Source[]): Source[] {
   const byIdentity = new Map(sources.map((each) => [each.digest ?? `${each.what} ${each.author}`, each]));

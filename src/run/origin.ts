@@ -1,6 +1,6 @@
 // A run's origin is where it was asked for. This file holds all that differs between origins.
 
-import type { Task } from "./task.ts";
+import { describeRequest, type Task } from "./task.ts";
 import { type Repo, repoName, type Thread, threadKey, threadName } from "./thread.ts";
 
 type Origin = { kind: "thread"; thread: Omit<Thread, "repo"> } | { kind: "terminal" };
@@ -37,6 +37,12 @@ export function subjectOf(run: Provenance & { task: Task }): Subject {
   if (thread) return thread;
   const [title = "", ...rest] = run.task.words.trim().split("\n");
   return { number: 0, title, body: rest.join("\n").trim() };
+}
+
+/** All that a run was asked with: the requester's words, and its thread's title and description. */
+export function requestTextOf(run: Provenance & { task: Task }): string {
+  const { title = "", body = "" } = threadOf(run) ?? {};
+  return [describeRequest(run.task), title, body].join("\n");
 }
 
 /** The one issue that a run's work may close. */

@@ -41,6 +41,8 @@ export type Work = { hasWork: boolean; withheld?: string; notes?: string[] };
 /** What a harness can say besides its last message. */
 export type Report = {
   title?: string;
+  /** A new description for the pull request that it added to. */
+  description?: string;
   replies?: { comment_id: number; body: string }[];
   findings?: Finding[];
 };

@@ -3,7 +3,8 @@ import type { PullRequest } from "./inputs.ts";
 /** What became of a run's candidate. */
 export type PublishResult = { kind: "nothing" } | Pushed | Unpublished | Held;
 
-export type Pushed = { kind: "opened" | "pushed"; pullRequest: PullRequest; head: string };
+/** `base` is set for a new pull request that is not for the default branch. */
+export type Pushed = { kind: "opened" | "pushed"; pullRequest: PullRequest; head: string; base?: string };
 
 /** The work stays here for good. Without a `reason`, the way the run ended is the reason. */
 export type Unpublished = { kind: "unpublished"; reason?: string } & Evidence;
@@ -19,6 +20,9 @@ type Evidence = { detail?: string; patch?: Patch; excerpt?: string };
 
 /** Unless `isWhole`, the patch was too long, and `text` only lists the files. */
 export type Patch = { text: string; isWhole: boolean };
+
+/** `signed` has the id of each commit's signed twin. With `hasRef`, the temporary ref may still be on GitHub. */
+export type Signing = { signed: Record<string, string>; hasRef: boolean };
 
 export function isPushed(result: PublishResult | null): result is Pushed {
   return result?.kind === "opened" || result?.kind === "pushed";

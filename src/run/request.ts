@@ -9,6 +9,8 @@ export type Request = Provenance & {
   id: string;
   familiar: string;
   task: Task;
+  /** The branch that new work is for, if the request names one. */
+  base?: string;
   /** The name of whoever asked. */
   actor: string;
   /** Left out for a person who writes on a thread. */

@@ -41,8 +41,11 @@ export type Ended = { outcome: Outcome } & (WithCandidate | { inputs: RunInputs 
 
 export type WithCandidate = { inputs: RunInputs; candidate: Candidate };
 
-/** A run's commits: the id of their stored git bundle, and the commit that they build on. */
-export type Candidate = { bundle: string; base: string };
+/**
+ * A run's commits: the id of their stored git bundle, and the commit that they build on. With `baseBranch`, the harness
+ * built them on that branch, and not on its target's base.
+ */
+export type Candidate = { bundle: string; base: string; baseBranch?: string };
 
 /** All that the harness has produced. A later start goes on from here, and does not pay for it again. */
 export type Checkpoint = { outcome: Outcome; candidate: Candidate | null; claims: MemoryClaims };
@@ -68,6 +71,11 @@ export function isSettled(run: Run): run is SettledRun {
 
 export function hasWorker(run: Run): boolean {
   return statusOf(run) === "running";
+}
+
+/** Whether its harness has ended, so that stopping the run now would waste that work. */
+export function hasBeenPaidFor(run: ActiveRun): boolean {
+  return run.state === "rebasing" || run.checkpoint !== null;
 }
 
 /** The run's commits, in whichever state it is. */

@@ -1,6 +1,6 @@
-import { codeBlock, inlineCode } from "../text/markdown.ts";
+import { codeBlock } from "../text/markdown.ts";
 import type { BriefTask } from "./brief.ts";
-import type { InlineComment } from "./thread.ts";
+import { describePlace, type InlineComment } from "./thread.ts";
 
 /** What a run is to do. `words` is what the requester wrote, if anything. */
 export type Task =
@@ -34,7 +34,7 @@ const FEEDBACK = {
   briefKind: "address_review_comment",
   opening: (number: number) => `A reviewer wrote this on pull request #${number}:`,
   instructions:
-    "Make the change that they ask for or, if it is a question, answer it. If you think that the change is wrong, make none and say why. Your last message is posted as your reply: say what you changed, and how you checked it.",
+    "Make the change that they ask for or, if it is a question, answer it. A `suggestion` block is the exact text for the lines that its comment is on. If you think that the change is wrong, make none and say why. Your last message is posted as your reply: say what you changed, and how you checked it.",
   reports: ["subject", "replies"],
   changesFiles: true,
 } satisfies Partial<TaskType>;
@@ -101,8 +101,9 @@ export function commentsOf(task: Task): InlineComment[] {
 
 /** The requester's words, then each inline comment under the code that it is about. */
 export function describeRequest(task: Task): string {
-  const inline = commentsOf(task).map(({ id, path, line, diffHunk, body }) => {
-    const heading = `### Comment ${id} on ${inlineCode(path)}${line === null ? "" : `, line ${line}`}`;
+  const inline = commentsOf(task).map((comment) => {
+    const { id, diffHunk, body } = comment;
+    const heading = `### Comment ${id} on ${describePlace(comment)}`;
     return [heading, diffHunk && codeBlock(diffHunk, "diff"), body].filter(Boolean).join("\n\n");
   });
   return [task.words, ...inline].filter(Boolean).join("\n\n");

@@ -1,3 +1,5 @@
+import { inlineCode } from "../text/markdown.ts";
+
 /** A repository, by the name that it had when we heard of it. Its id survives a rename. */
 export type Repo = { id: number; installationId: number; owner: string; name: string; isPrivate: boolean };
 
@@ -22,9 +24,36 @@ export type InlineComment = {
   rootId: number;
   body: string;
   path: string;
+  /** The last line, or null for a comment on the whole file. */
   line: number | null;
   diffHunk: string;
+  startLine?: number;
+  /** `LEFT` is the file before the change. */
+  side?: string;
+  startSide?: string;
+  /** The commit that the lines are counted in. With `isOutdated`, they have changed since. */
+  commit?: string;
+  isOutdated?: boolean;
 };
+
+/** All that GitHub says of where a comment is, such as "`a.js`, lines 4 to 7". */
+export function describePlace({
+  path,
+  line,
+  startLine,
+  side,
+  startSide = side,
+  commit,
+  isOutdated,
+}: InlineComment): string {
+  if (line === null) return `the whole of ${inlineCode(path)}`;
+  const where = (which?: string) => (which === "LEFT" ? " before the change" : "");
+  const isRange = startLine !== undefined && (startLine !== line || startSide !== side);
+  const first = startSide === side ? startLine : `${startLine}${where(startSide)}`;
+  const lines = `${isRange ? `lines ${first} to ${line}` : `line ${line}`}${where(side)}`;
+  const when = commit ? `, as of commit ${commit.slice(0, 12)}` : "";
+  return `${inlineCode(path)}, ${lines}${when}${isOutdated ? " (that code has changed since)" : ""}`;
+}
 
 /** Names a thread in the store. */
 export function threadKey({ repo, number }: Pick<Thread, "repo" | "number">): string {

@@ -12,7 +12,8 @@ export type CheckTrigger = Pick<ThreadTrigger, "delivery" | "actor" | "moment"> 
         name: string;
         appId?: number;
         commit: string;
-        pullNumber: number;
+        /** A commit status names no pull request. */
+        pullNumber?: number;
         branch: string;
       }
     | { kind: "button"; marker: string; verb: string };

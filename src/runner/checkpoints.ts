@@ -2,6 +2,7 @@
 
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Deps } from "../deps.ts";
+import { namesBranch } from "../run/base.ts";
 import { Interrupted, isRedisFull, RunFailed } from "../run/errors.ts";
 import type { WorkerEvent } from "../run/lifecycle.ts";
 import type { Outcome } from "../run/outcome.ts";
@@ -9,6 +10,7 @@ import type { Unpublished } from "../run/publish-result.ts";
 import { type ActiveRun, type Candidate, candidateOf } from "../run/run.ts";
 import { NoRoom } from "../store/bundles.ts";
 import { redactData } from "../text/redactor.ts";
+import { findBase } from "./base.ts";
 import type { RunContext } from "./context.ts";
 import type { Draft } from "./job.ts";
 
@@ -44,8 +46,11 @@ export function createSaver(
     const previous = stored.candidate;
     const path = draft.bundle;
     const upload = async (file: string): Promise<Candidate> => {
-      const bundle = await whenRedisHasRoom(() => store.bundles.save(run.id, file), context, deps);
-      return { bundle, base: context.target.start };
+      const base = await baseOf(file, run, context);
+      return {
+        ...base,
+        bundle: await whenRedisHasRoom(() => store.bundles.save(run.id, file), context, deps),
+      };
     };
     const candidate = path === null || path === stored.path ? previous : await upload(path);
 
@@ -56,6 +61,14 @@ export function createSaver(
     stored = { path, candidate };
     if (previous && previous !== candidate) await store.bundles.remove(previous.bundle);
   };
+}
+
+/** A bundle that cannot be read is saved all the same. The publisher says what is wrong with it. */
+function baseOf(bundle: string, run: ActiveRun, { target, handles, dirs, effective }: RunContext) {
+  const isNamed = (branch: string) => namesBranch(run, effective.policy, branch);
+  return findBase(bundle, { target, mirror: handles.mirror, folder: dirs.folder, isNamed }).catch(() => ({
+    base: target.start,
+  }));
 }
 
 export async function storeEnding(

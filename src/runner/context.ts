@@ -5,17 +5,13 @@ import { grantRegistries, withToken } from "../gateway/registries.ts";
 import type { RepoHandles } from "../github/repositories.ts";
 import type { Harness } from "../harness/harness.ts";
 import type { EffectivePolicy } from "../policy/policies.ts";
+import type { PushPlan } from "../publish/push-rules.ts";
+import { commitSubjectOf } from "../publish/render/commit.ts";
 import type { Signature, Target } from "../run/inputs.ts";
-import { subjectOf } from "../run/origin.ts";
 import type { Request } from "../run/request.ts";
-import { TASKS } from "../run/task.ts";
 import type { Thread } from "../run/thread.ts";
-import { cut } from "../text/markdown.ts";
-import { sanitizePlain } from "../text/sanitize.ts";
 import { type Job, newBundlePath, type RunDirs } from "./job.ts";
 import type { Reporter } from "./reporter.ts";
-
-const SUBJECT_LENGTH = 72;
 
 /** What a worker has found out and set up for one start of a run. */
 export type RunContext = {
@@ -25,6 +21,9 @@ export type RunContext = {
   harness: Harness;
   handles: RepoHandles;
   target: Target;
+  signature: Signature;
+  /** Missing for a run that can push nothing. */
+  push?: PushPlan;
   dirs: RunDirs;
   /** They are fetched while the run's inputs are chosen. */
   supplies: Promise<Supplies>;
@@ -48,7 +47,8 @@ export async function buildJob(
     dirs,
     harness,
     checkout: {
-      ...commitsOf(handles, target),
+      ...commitsOf({ handles, target, effective }),
+      mayChangeBase: target.kind === "new_pull_request",
       supplies: await supplies,
       branch: target.branch,
       author,
@@ -73,8 +73,15 @@ export function readerOf({ access }: Request, { handles, target }: Pick<RunConte
   return { repository: handles.repository, trust: access.trust, isFork: target.isFork ?? false };
 }
 
-export function commitsOf({ mirror, repository }: RepoHandles, { start }: Target) {
-  return { source: mirror.path, start, trusted: mirror.branches.get(repository.defaultBranch) ?? start };
+export function commitsOf({
+  handles,
+  target,
+  effective,
+}: Pick<RunContext, "handles" | "target" | "effective">) {
+  const { path, branches } = handles.mirror;
+  const trusted = branches.get(handles.repository.defaultBranch) ?? target.start;
+  const mainline = branches.get(effective.policy.base ?? "") ?? trusted;
+  return { source: path, start: target.start, trusted, mainline };
 }
 
 /** Copies a stored bundle into the run's folder, and returns its path. */
@@ -86,10 +93,4 @@ export async function downloadBundle(
   const path = newBundlePath(dirs);
   await store.bundles.copyTo(bundle, path);
   return path;
-}
-
-function commitSubjectOf(request: Request): string {
-  const { number, title } = subjectOf(request);
-  const line = cut(title.replace(/\p{Cc}/gu, " ").trim(), SUBJECT_LENGTH) || `Issue ${number}`;
-  return sanitizePlain(TASKS[request.task.kind].commitSubject({ actor: request.actor, title: line }));
 }

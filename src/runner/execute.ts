@@ -1,12 +1,17 @@
+import type { Familiar } from "../config/config.ts";
 import type { Deps } from "../deps.ts";
 import { lookUpRepository, syncMirror } from "../github/repositories.ts";
 import { AsyncDisposableStack } from "../host/disposal.ts";
 import { scratchFolder } from "../host/folders.ts";
 import { type EffectivePolicy, refusalOf } from "../policy/policies.ts";
 import { showWorkingCheck } from "../publish/progress.ts";
+import { planPush } from "../publish/push-rules.ts";
 import { Cancelled, ConfigError, PermanentError, RunFailed } from "../run/errors.ts";
+import type { Signature } from "../run/inputs.ts";
 import { pullNumberOf, threadOf } from "../run/origin.ts";
-import type { ActiveRun } from "../run/run.ts";
+import { type ActiveRun, hasBeenPaidFor } from "../run/run.ts";
+import { TASKS } from "../run/task.ts";
+import type { Repo } from "../run/thread.ts";
 import { storeEnding } from "./checkpoints.ts";
 import type { RunContext } from "./context.ts";
 import { dirsIn } from "./job.ts";
@@ -47,10 +52,15 @@ export async function execute(run: ActiveRun, { cleanup, signal }: Options, deps
     repository,
     mirror,
   }));
-  const current = await findTarget(familiar.id, thread, client, fetching);
+  const { policy } = effective;
+  const [current, signature] = await Promise.all([
+    findTarget(run, { thread, policy, familiars: config.familiars, client }, fetching),
+    signatureOf(run, familiar, repository, deps),
+  ]);
   const handles = await fetching;
   // Saved work stays on the commit that it was made on. If the branch has moved since, the push will notice.
-  const target = run.state !== "rebasing" && run.checkpoint ? run.inputs.target : current;
+  const found = run.state !== "rebasing" && run.checkpoint ? run.inputs.target : current;
+  const { target, push } = await withinRules(run, { target: found, policy, signature, handles }, deps);
   if (target.kind !== "new_pull_request")
     notices.adopt(showWorkingCheck(run, target.start, deps), (pending) => pending);
 
@@ -63,6 +73,8 @@ export async function execute(run: ActiveRun, { cleanup, signal }: Options, deps
     harness,
     handles,
     target,
+    signature,
+    push,
     dirs,
     supplies,
     reporter,
@@ -75,6 +87,36 @@ export async function execute(run: ActiveRun, { cleanup, signal }: Options, deps
   await storeEnding(run, ending, context, deps);
 }
 
+/** Fits the target to GitHub's branch rules. A change that they would refuse is not started, but a question is still answered. */
+async function withinRules(
+  run: ActiveRun,
+  context: Omit<Parameters<typeof planPush>[0], "run">,
+  deps: Deps<"github">,
+): Promise<Pick<RunContext, "target" | "push">> {
+  const { target } = context;
+  const mayPush =
+    TASKS[run.task.kind].changesFiles && target.kind !== "patch" && run.access.trust === "maintainer";
+  if (!mayPush) return { target };
+
+  const push = await planPush({ ...context, run }, deps);
+  if (!push.objection || hasBeenPaidFor(run)) return { target: { ...target, branch: push.branch }, push };
+  if (run.task.kind !== "respond_to_mention") throw new RunFailed(push.objection);
+  return { target: { ...target, kind: "patch", reason: push.objection } };
+}
+
+async function signatureOf(
+  { actor, access }: ActiveRun,
+  familiar: Familiar,
+  repository: Repo,
+  { github }: Deps<"github">,
+): Promise<Signature> {
+  return {
+    name: familiar.displayName,
+    email: await github.commitEmail(repository),
+    trailer: access.userId ? `Co-authored-by: ${actor} <${github.emailOf(actor, access.userId)}>` : undefined,
+  };
+}
+
 /** Throws unless the policy lets the run go on now. */
 async function checkPolicy(
   run: ActiveRun,
@@ -83,7 +125,6 @@ async function checkPolicy(
   { store }: Deps<"store">,
 ): Promise<void> {
   const { policy } = effective;
-  const hasBeenPaidFor = run.state === "rebasing" || run.checkpoint !== null;
   const refusal = refusalOf(effective, run.access, name);
   if (refusal) throw run.state === "rebasing" ? new RunFailed(refusal) : new Cancelled(refusal);
 
@@ -92,7 +133,7 @@ async function checkPolicy(
   await store.slots.wake(run.repository.installationId);
 
   const daily = policy["limits.runs_per_day"];
-  if (!hasBeenPaidFor && !(await store.quotas.countToday(run, daily)))
+  if (!hasBeenPaidFor(run) && !(await store.quotas.countToday(run, daily)))
     throw new RunFailed(
       `The installation has had its ${daily} runs for today, by the calendar in UTC. It is \`limits.runs_per_day\` in the policy.`,
     );

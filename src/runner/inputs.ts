@@ -1,13 +1,14 @@
 import { writeBrief } from "../brief/brief.ts";
 import { writeContext } from "../brief/context.ts";
 import { gather } from "../brief/gather.ts";
+import { fetchImages } from "../brief/images.ts";
 import { faultOf } from "../brief/validate.ts";
 import type { Deps } from "../deps.ts";
 import { grantMcpServers } from "../gateway/mcp-servers.ts";
 import { grantMemory } from "../memory/access.ts";
-import { planReview, postedReviews } from "../review/plan.ts";
-import { Cancelled, PermanentError } from "../run/errors.ts";
-import { distinctSources, type RunInputs, type Signature, type Source } from "../run/inputs.ts";
+import { planReview } from "../review/plan.ts";
+import { Cancelled, PermanentError, RetryLater } from "../run/errors.ts";
+import { distinctSources, type RunInputs, type Source } from "../run/inputs.ts";
 import type { Run, RunIn } from "../run/run.ts";
 import { describeRequest } from "../run/task.ts";
 import { type RunContext, readerOf } from "./context.ts";
@@ -18,14 +19,17 @@ import { type RunContext, readerOf } from "./context.ts";
  */
 export async function chooseInputs(run: RunIn<"queued" | "running">, context: RunContext, deps: Deps) {
   const { thread, effective, familiar, handles, target, dirs } = context;
-  const { store, redact } = deps;
+  const { store, github, redact, redactRequest, timings } = deps;
   const { policy } = effective;
   const earlier = run.checkpoint ? run.inputs : undefined;
 
-  const gathered = await gather({ run, thread, target }, handles, deps);
+  const gathered = await gather({ run, thread, target, names: effective.namespace.names }, handles, deps);
   const hasFailingChecks = gathered.pieces.some(({ section }) => section === "checks");
-  if (run.task.kind === "fix_checks" && !hasFailingChecks && !earlier)
+  if (run.task.kind === "fix_checks" && !hasFailingChecks && !earlier) {
+    // GitHub's list of checks can lag behind the delivery that reported this one.
+    if (Date.now() < run.moment.receivedAt + timings.githubLagMs) throw new RetryLater(4 * timings.backoffMs);
     throw new Cancelled("No check fails on the latest commit.");
+  }
   const conversation = writeContext(run, gathered);
   const sources = distinctSources([...(earlier?.sources ?? []), ...conversation.sources]);
 
@@ -40,7 +44,7 @@ export async function chooseInputs(run: RunIn<"queued" | "running">, context: Ru
 
   const review =
     run.task.kind === "review"
-      ? await planReview(target, handles.mirror, await postedReviews(run, store))
+      ? await planReview(run, { ...context, policy, scratch: dirs.folder }, store)
       : undefined;
   const { brief, assignment } = writeBrief(run, {
     familiar,
@@ -53,7 +57,7 @@ export async function chooseInputs(run: RunIn<"queued" | "running">, context: Ru
     },
     review: review?.scope,
   });
-  const fault = faultOf(brief, redact);
+  const fault = faultOf(brief, redactRequest.code);
   if (fault) throw new PermanentError(`The session brief is invalid, so no harness was started: ${fault}.`);
 
   const inputs: RunInputs = {
@@ -61,19 +65,23 @@ export async function chooseInputs(run: RunIn<"queued" | "running">, context: Ru
     policy,
     brief,
     sources: await markVouched(sources, run, deps),
-    signature: await signatureOf(run, context, deps),
+    signature: context.signature,
+    rules: context.push?.rules,
     harness: familiar.harness.driver,
     model: familiar.model?.id,
     recalled: memoryFile || keys.length > 0 ? { keys, leftOut: memoryFile?.leftOut ?? 0 } : undefined,
   };
+  const images = await fetchImages(conversation.attached, github.site, context.signal);
   const files = {
-    "context.md": conversation.text,
+    "context.md": conversation.text + images.section,
     ...(memoryFile && { "memory.md": redact(memoryFile.file) }),
   };
   return {
     inputs,
     assignment,
     files,
+    images: images.files,
+    notes: images.notes,
     review,
     mcp,
     memory: { context: memory, grants: granted?.grants, keys },
@@ -103,16 +111,4 @@ function markVouched(sources: Source[], { repository }: Run, { store }: Deps<"st
     isVouched: source.digest ? await store.vouched.get(`${repository.id}:${source.digest}`) : undefined,
   });
   return Promise.all(sources.map(mark));
-}
-
-async function signatureOf(
-  { actor, access }: Run,
-  { familiar, handles }: RunContext,
-  { github }: Deps<"github">,
-): Promise<Signature> {
-  return {
-    name: familiar.displayName,
-    email: await github.commitEmail(handles.repository),
-    trailer: access.userId ? `Co-authored-by: ${actor} <${github.emailOf(actor, access.userId)}>` : undefined,
-  };
 }

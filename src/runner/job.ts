@@ -53,11 +53,15 @@ export type SolveJob = Job & {
   assignment: Assignment;
   /** The files of `/session` that the steps do not write themselves, by name. */
   files: Record<string, string>;
+  /** The same for the images that people attached. */
+  images?: Record<string, Buffer>;
   /** The policy's and the default branch's standing instructions. */
   instructions: string;
   skillsFolder: string;
   /** The branch that the work is for. */
   baseBranch: string;
+  /** Whether the work goes to a pull request whose description a familiar wrote. */
+  ownsDescription?: boolean;
   /** What people write to the run while its harness works. */
   steering?: Steering;
   /** The work of the run whose question this one answers. */

@@ -33,10 +33,10 @@ export async function prepare<Kind extends Job>(
 
   const started = await startFromSnapshot(attempt, plan, pins);
   if (started instanceof SetupFailed) {
-    const isDefaultBranch = checkout.start === checkout.trusted;
-    if (started.result.timedOut || (isDefaultBranch && !plan.isAutoSetup)) throw started;
+    const isMainline = checkout.start === checkout.mainline;
+    if (started.result.timedOut || (isMainline && !plan.isAutoSetup)) throw started;
     await workspace.checkOut();
-    if (isDefaultBranch) return handOver(pins, withoutGuessedSetup(prepared, started.result));
+    if (isMainline) return handOver(pins, withoutGuessedSetup(prepared, started.result));
   } else if (!started) {
     keepWarm(job, plan);
     await workspace.checkOut();
@@ -68,7 +68,7 @@ async function planFor({ job, sandbox, deadline, signal }: Attempt): Promise<Env
   };
   const plan = await planEnvironment(
     job.policy,
-    () => readProject(job.checkout.source, job.checkout.trusted),
+    () => readProject(job.checkout.source, job.checkout.mainline),
     findMissing,
   );
   // A submodule may hold manifests, which a comparison of two commits does not show.
@@ -77,7 +77,7 @@ async function planFor({ job, sandbox, deadline, signal }: Attempt): Promise<Env
 }
 
 /**
- * Fills the attempt's sandbox from the default branch's snapshot, which is built first if need be, and moves it to the
+ * Fills the attempt's sandbox from the mainline's snapshot, which is built first if need be, and moves it to the
  * run's start. Without `setup`, a missing snapshot is not worth waiting for. A damaged one is made again.
  */
 async function startFromSnapshot(
@@ -133,7 +133,7 @@ function withoutGuessedSetup<Kind extends Job>(
   prepared: Prepared<Kind>,
   result: CommandResult,
 ): Prepared<Kind> {
-  const verifySkipped = `The \`setup\` that \`auto\` chose fails on the default branch: ${describeCommand(result)}. Its output is in the run's log. Write \`setup\` in \`.github/familiars.yml\`.`;
+  const verifySkipped = `The \`setup\` that \`auto\` chose fails without any change: ${describeCommand(result)}. Its output is in the run's log. Write \`setup\` in \`.github/familiars.yml\`.`;
   return {
     ...prepared,
     plan: { ...prepared.plan, setup: [], verify: [], verifySkipped },
@@ -158,19 +158,17 @@ async function setUpOwnCommit<Kind extends Job>(
     ({ exports, hosts, failed } = await runSetup());
   }
   // A harness can repair what a pull request broke, but not what fails on the default branch too.
-  const isDefaultBranch = job.checkout.start === job.checkout.trusted;
-  const isFaultOfChange = baseline !== undefined && !isDefaultBranch;
+  const isMainline = job.checkout.start === job.checkout.mainline;
+  const isFaultOfChange = baseline !== undefined && !isMainline;
   if (failed && (failed.timedOut || !(isFaultOfChange || plan.isAutoSetup))) throw new SetupFailed(failed);
 
   // A pull request's `setup` could name any host, to which the harness could then send what it has read.
-  const trustedHosts = [
-    ...new Set([...(baseline?.snapshot.info.hosts ?? []), ...(isDefaultBranch ? hosts : [])]),
-  ];
+  const trustedHosts = [...new Set([...(baseline?.snapshot.info.hosts ?? []), ...(isMainline ? hosts : [])])];
   prepared.gateway.keepReadable(trustedHosts);
 
   const setAside = await workspace.setAsideSetup();
   const ready = { ...prepared, exports, notes: [...prepared.notes, ...setAside.notes] };
-  if (failed && isDefaultBranch) return withoutGuessedSetup(ready, failed);
+  if (failed && isMainline) return withoutGuessedSetup(ready, failed);
   if (failed)
     return {
       ...ready,

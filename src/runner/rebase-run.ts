@@ -30,7 +30,7 @@ export async function rebaseRun(run: RunIn<"rebasing">, context: RunContext, dep
     ),
   };
 
-  const moved = inputs.target.kind === "new_pull_request" ? inputs.target.baseBranch : inputs.target.branch;
+  const moved = inputs.target.kind === "new_pull_request" ? target.baseBranch : inputs.target.branch;
   const draft = await runRebase(
     job,
     signal,

@@ -1,4 +1,5 @@
-// Makes a job's snapshots, and keeps them fresh. Only `setup` on the default branch's commit ever goes into the shared cache.
+// Makes a job's snapshots, and keeps them fresh. Only `setup` on the mainline ever goes into the shared cache.
+// That is the policy's `base`, or else the default branch.
 
 import { createHash } from "node:crypto";
 import { rename } from "node:fs/promises";
@@ -16,7 +17,7 @@ import { runSetupLines, SetupFailed } from "./commands.ts";
 import { dirsIn, type Job, type JobScope } from "./job.ts";
 import { openSeparate, toolchainOf } from "./sandboxes.ts";
 
-/** A snapshot is made anew after this long if the default branch has moved, so that its build cache stays useful. */
+/** A snapshot is made anew after this long if the mainline has moved, so that its build cache stays useful. */
 const REFRESH_MOVED_MS = 60 * 60_000;
 /** And after this long in any case, so that a repository which is in use never finds it expired. */
 const REFRESH_ALWAYS_MS = 12 * 60 * 60_000;
@@ -39,6 +40,7 @@ export function snapshotIdOf(job: Job, { setup }: EnvironmentPlan): SnapshotId {
     isPrivate,
     setup,
     policy.env,
+    policy.base,
     policy["network.setup"],
     operatorHosts,
     job.registries.map(({ url, authorization }) => [url.href, authorization]),
@@ -51,14 +53,14 @@ export function snapshotIdOf(job: Job, { setup }: EnvironmentPlan): SnapshotId {
   return { repoId: id, repository: repoName(repository), key };
 }
 
-/** Runs `setup` on the default branch, in a sandbox of its own, and adds the result to `cache`. */
+/** Runs `setup` on the mainline, in a sandbox of its own, and adds the result to `cache`. */
 export async function buildSnapshot(
   scope: JobScope,
   plan: EnvironmentPlan,
   cache: SnapshotCache,
 ): Promise<Pinned> {
   const { checkout } = scope.job;
-  const commit = checkout.trusted;
+  const commit = checkout.mainline;
   // Not the run's branch or author, since other runs will get this checkout.
   const author = { name: "familiard", email: "setup@familiard.invalid" };
   const job = { ...scope.job, checkout: { ...checkout, start: commit, branch: BRANCH, author } };
@@ -126,10 +128,10 @@ export function keepWarm(job: Job, plan: EnvironmentPlan): void {
 }
 
 async function isStale(job: Job, plan: EnvironmentPlan, snapshot: Snapshot): Promise<boolean> {
-  const { trusted } = job.checkout;
+  const { mainline } = job.checkout;
   const { commit, createdAt } = snapshot.info;
-  const maxAge = commit === trusted ? REFRESH_ALWAYS_MS : REFRESH_MOVED_MS;
-  return Date.now() - createdAt > maxAge || haveInputsChanged(job, plan, snapshot, trusted);
+  const maxAge = commit === mainline ? REFRESH_ALWAYS_MS : REFRESH_MOVED_MS;
+  return Date.now() - createdAt > maxAge || haveInputsChanged(job, plan, snapshot, mainline);
 }
 
 /** Git can run programs that a checkout names, so even this happens in a sandbox. */

@@ -20,10 +20,15 @@ type SolvingRun = RunIn<"queued" | "running">;
 export async function solveRun(run: SolvingRun, context: RunContext, deps: Deps): Promise<Ending> {
   const { config, store, github, policies, redact } = deps;
   const { policy } = context.effective;
-  const [{ inputs, assignment, files, memory, review, mcp }, instructions] = await Promise.all([
-    chooseInputs(run, context, deps),
-    readInstructions(commitsOf(context.handles, context.target), policy.instructions),
-  ]);
+  const [{ inputs, assignment, files, images, notes, memory, review, mcp }, instructions] = await Promise.all(
+    [
+      chooseInputs(run, context, deps),
+      readInstructions(
+        commitsOf(context),
+        [policy.instructions, ...(context.push?.advice ?? [])].join("\n\n"),
+      ),
+    ],
+  );
   await store.runs.applyAs(run, { type: "prepared", inputs });
 
   const saved = await savedDraftOf(run, context, deps);
@@ -46,14 +51,16 @@ export async function solveRun(run: SolvingRun, context: RunContext, deps: Deps)
   const common = await buildJob(run, inputs.signature, context, deps);
   const job: SolveJob = {
     ...common,
-    notes: [...common.notes, ...mcp.notes],
+    notes: [...common.notes, ...mcp.notes, ...notes],
     mcpServers: withTokens(mcp.granted, deps.env.tokens),
     onToolCall: recordToolCalls(run, deps),
     steering: steeringFor(run, deps),
     baseBranch: context.target.baseBranch,
+    ownsDescription: context.target.kind === "pull_request" && context.target.isOwn,
     brief: inputs.brief,
     assignment,
     files,
+    images,
     instructions,
     saved,
     skillsFolder: config.skills,

@@ -94,6 +94,7 @@ export async function repair(
   const merged = {
     ...next,
     title: next.title ?? outcome.title,
+    description: next.description ?? outcome.description,
     replies: [...(next.replies ?? []), ...(outcome.replies ?? [])],
     steered: [...(outcome.steered ?? []), ...turn.steered],
     repairs: (outcome.repairs ?? 0) + 1,
@@ -122,7 +123,8 @@ async function collect(attempt: Prepared<SolveJob>, turn: Turn, subject?: string
   if (!TASKS[job.assignment.kind].changesFiles) return { outcome: said, claims, bundle: null };
 
   const bundle = newBundlePath(job.dirs);
-  const message = subject && sanitizePlain(cut(subject.replace(/\p{Cc}/gu, " "), SUBJECT_LENGTH));
+  const message =
+    subject && sanitizePlain(cut(subject.replace(/\p{Cc}/gu, " "), SUBJECT_LENGTH), job.repository.owner);
   const write = () => workspace.collect(bundle, message);
   try {
     const work = await (verdict.status === "failed" ? write() : withDiskRoom(attempt, write));

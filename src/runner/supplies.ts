@@ -9,10 +9,10 @@ type Context = Pick<RunContext, "effective" | "handles" | "target" | "dirs" | "s
 
 /** Starts to fetch a run's submodules, LFS objects and `read_repos`. Disposal stops that. */
 export function startSupplies(run: Request, context: Context, deps: Deps<"github" | "mirrors">) {
-  const { effective, handles, target, dirs } = context;
+  const { effective, dirs } = context;
   const stop = new AbortController();
   const signal = AbortSignal.any([context.signal, stop.signal]);
-  const commits = commitsOf(handles, target);
+  const commits = commitsOf(context);
   const reader = readerOf(run, context);
   const { policy, operatorHosts } = effective;
 

@@ -1,78 +1,108 @@
 import type { RestEndpointMethodTypes } from "@octokit/rest";
-import { freshBranch, parseBranch } from "../git/branch-names.ts";
+import type { Policy } from "../config/policy.ts";
+import { familiarOfBranch, freshBranch, issueOfBranch } from "../git/branch-names.ts";
 import type { RepoClient } from "../github/app.ts";
 import { ownOpenPullRequest } from "../github/pull-requests.ts";
 import type { RepoHandles } from "../github/repositories.ts";
-import { Cancelled, PermanentError } from "../run/errors.ts";
+import { Cancelled, PermanentError, RunFailed } from "../run/errors.ts";
 import type { Target } from "../run/inputs.ts";
+import { type ActiveRun, candidateOf, hasBeenPaidFor } from "../run/run.ts";
 import type { Thread } from "../run/thread.ts";
+import { inlineCode } from "../text/markdown.ts";
 
 type PullRequestData = RestEndpointMethodTypes["pulls"]["get"]["response"]["data"];
 
+type Context = { thread: Thread; policy: Policy; familiars: { id: string }[]; client: RepoClient };
+
 /**
- * Where a run starts and where its work goes. Throws `Cancelled` if its thread has been closed since it was requested.
- * An issue is looked up while the mirror is still being fetched.
+ * Where a run starts and where its work goes. Throws `Cancelled` if its thread has been closed or locked since it was
+ * requested. An issue is looked up while the mirror is still being fetched.
  */
 export async function findTarget(
-  familiar: string,
-  thread: Thread,
-  { octokit, where }: RepoClient,
+  run: ActiveRun,
+  context: Context,
   fetching: Promise<RepoHandles>,
 ): Promise<Target> {
+  const { thread, client } = context;
+  const { octokit, where } = client;
   // The delivery that says so may be late, or lost.
-  const checkOpen = (state: string) => {
-    if (thread.isOpen && state !== "open")
-      throw new Cancelled(`The ${thread.kind.replace("_", " ")} was closed.`);
+  const checkOpen = ({ state, locked }: { state: string; locked: boolean }) => {
+    const what = thread.kind.replace("_", " ");
+    if (thread.isOpen && state !== "open") throw new Cancelled(`The ${what} was closed.`);
+    if (locked && !hasBeenPaidFor(run))
+      throw new Cancelled(
+        `The ${what} is locked, and an App cannot comment there. Unlock it, and ask again.`,
+      );
   };
 
   if (thread.kind === "pull_request") {
     // After the fetch, so that a branch which is gone from the mirror is known to have been merged.
     const handles = await fetching;
     const { data: pull } = await octokit.pulls.get({ ...where, pull_number: thread.number });
-    checkOpen(pull.state);
-    return pullRequestTarget(pull, handles);
+    checkOpen(pull);
+    return pullRequestTarget(pull, handles, pull.user?.login === (await client.bot()).login);
   }
   const [handles, { data: issue }] = await Promise.all([
     fetching,
     octokit.issues.get({ ...where, issue_number: thread.number }),
   ]);
-  checkOpen(issue.state);
-  return issueTarget(familiar, thread, handles);
+  checkOpen(issue);
+  return (await continuedTarget(run, context, handles)) ?? newTarget(run, context, handles);
 }
 
-/** The familiar's open pull request for the issue, or else a fresh branch. */
-async function issueTarget(
-  familiar: string,
-  thread: Thread,
+/** The base that a run has settled on, by its request or by where its work was built. */
+function chosenBaseOf(run: ActiveRun): string | undefined {
+  return candidateOf(run)?.baseBranch ?? (run.state === "rebasing" ? run.inputs.target.baseBranch : run.base);
+}
+
+/** The familiar's open pull request for the issue. One for another base than the run has chosen is a separate matter. */
+async function continuedTarget(
+  run: ActiveRun,
+  { thread, policy, familiars }: Context,
   { client, repository, mirror }: RepoHandles,
-): Promise<Target> {
+): Promise<Target | undefined> {
+  const found: Target[] = [];
   for (const [branch, start] of mirror.branches) {
-    const named = parseBranch(branch);
-    if (named?.familiar !== familiar || named.issue !== thread.number) continue;
+    if (issueOfBranch(branch) !== thread.number || familiarOfBranch(branch, familiars)?.id !== run.familiar)
+      continue;
     const open = await ownOpenPullRequest(client, branch);
     if (!open) continue;
     const { baseBranch, ...pullRequest } = open;
-    return {
-      kind: "pull_request",
-      pullRequest,
-      branch,
-      start,
-      baseBranch,
-      baseCommit: mirror.branches.get(baseBranch),
-    };
+    const baseCommit = mirror.branches.get(baseBranch);
+    found.push({ kind: "pull_request", pullRequest, isOwn: true, branch, start, baseBranch, baseCommit });
   }
+  if (run.state === "rebasing" && run.inputs.target.kind === "pull_request")
+    return found.find(({ branch }) => branch === run.inputs.target.branch);
+  const chosen = chosenBaseOf(run);
+  const onBase = found.find(
+    ({ baseBranch }) => baseBranch === (chosen ?? policy.base ?? repository.defaultBranch),
+  );
+  return onBase ?? (chosen === undefined ? found[0] : undefined);
+}
 
-  const baseBranch = repository.defaultBranch;
+function newTarget(run: ActiveRun, { thread, policy }: Context, { repository, mirror }: RepoHandles): Target {
+  const { defaultBranch } = repository;
+  const wanted = chosenBaseOf(run) ?? policy.base ?? defaultBranch;
+  const wasRenamed = !mirror.branches.has(wanted) && wanted === run.inputs?.brief.repo.default_branch;
+  const baseBranch = wasRenamed ? defaultBranch : wanted;
   const start = mirror.branches.get(baseBranch);
-  if (!start)
+  if (!start && baseBranch === defaultBranch)
     throw new PermanentError(
       "The repository is empty. Push a first commit to its default branch, then ask again.",
     );
-  const branch = freshBranch(familiar, thread, new Set(mirror.branches.keys()));
+  if (!start) {
+    const source = baseBranch === policy.base ? " It is `base` in the policy." : "";
+    throw new RunFailed(`The repository has no branch ${inlineCode(baseBranch)}.${source}`);
+  }
+  const branch = freshBranch(run.familiar, thread, new Set(mirror.branches.keys()));
   return { kind: "new_pull_request", branch, start, baseBranch, baseCommit: start };
 }
 
-function pullRequestTarget(pull: PullRequestData, { repository, mirror }: RepoHandles): Target {
+function pullRequestTarget(
+  pull: PullRequestData,
+  { repository, mirror }: RepoHandles,
+  isOwn: boolean,
+): Target {
   const { number } = pull;
   const isOpen = pull.state === "open";
   // A fork that was deleted is null, whatever the types say.
@@ -93,6 +123,6 @@ function pullRequestTarget(pull: PullRequestData, { repository, mirror }: RepoHa
       ? "The pull request's branch was deleted."
       : "The pull request is closed.";
   return tip
-    ? { ...position, kind: "pull_request", pullRequest: { number, url: pull.html_url } }
+    ? { ...position, kind: "pull_request", pullRequest: { number, url: pull.html_url }, isOwn }
     : { ...position, kind: "patch", reason };
 }

@@ -117,10 +117,13 @@ async function instruct(
     ...job,
     ...{ files, skills, hidden, hasSystemPrompt },
     inside: sandbox.inside,
+    mayChangeBase: job.checkout.mayChangeBase,
     verify: plan.verify,
     packageHosts: gateway.packageHosts,
   });
   await writeSession(sandbox, { ...files, "system.md": system }, skills);
+  for (const [name, bytes] of Object.entries(job.images ?? {}))
+    await sandbox.write("session", name, { bytes, isExecutable: false });
   const opening = hasSystemPrompt ? task : `${system}\n\n${task}`;
   return {
     prompt: resume ? followUp : opening,

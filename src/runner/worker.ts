@@ -1,5 +1,6 @@
 import type { Deps } from "../deps.ts";
 import { diagnose } from "../git/diagnosis.ts";
+import { mayBeReadTooEarly } from "../github/lag.ts";
 import { AsyncDisposableStack } from "../host/disposal.ts";
 import { messageOf } from "../host/errors.ts";
 import { DISK_IS_FULL, isDiskFull } from "../host/full-disk.ts";
@@ -107,7 +108,7 @@ async function work(run: ActiveRun, { cleanup, shutdown, tries }: Options, deps:
   } catch (thrown) {
     // Work that rests on revoked memory must not be shown, even by a run that is cancelled as well.
     const isStopped = watch.signal.aborted && !(thrown instanceof MemoryRevoked);
-    const error = isStopped ? watch.signal.reason : await diagnose(thrown, run.repository.id, deps);
+    const error = isStopped ? watch.signal.reason : await explain(thrown, run, deps);
     const event = await eventFor(error, run, tries, deps);
     if (event.type === "requeued") await explainDelay(error, run, tries, deps);
     const next = await store.runs.applyAs(run, redactData(event, redact));
@@ -118,6 +119,12 @@ async function work(run: ActiveRun, { cleanup, shutdown, tries }: Options, deps:
   const outcome = ended && !isActive(ended) ? ended.outcome : undefined;
   const cause = outcome && "cause" in outcome ? outcome.cause : undefined;
   log.info({ run: run.id, status: outcome?.status, cause }, "Finished a run");
+}
+
+async function explain(error: unknown, run: ActiveRun, deps: Deps): Promise<unknown> {
+  const { githubLagMs, backoffMs } = deps.timings;
+  if (mayBeReadTooEarly(error, run.moment, githubLagMs)) return new RetryLater(4 * backoffMs);
+  return diagnose(error, run.repository.id, deps);
 }
 
 async function eventFor(

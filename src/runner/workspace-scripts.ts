@@ -130,7 +130,12 @@ const COLLECT = `
   ${UNHIDE}
   # A commit that the repository already has is nobody's work: the harness only went there to look.
   is_new() { commit=$(git rev-parse --quiet --verify "$1") && [ "$commit" != "$START" ] && ! git --git-dir "$SOURCE" cat-file -e "$commit" 2>/dev/null; }
-  if ! is_new HEAD && [ ! -e .git/MERGE_HEAD ]; then git checkout --quiet --detach "refs/heads/$BRANCH" 2>/dev/null || true; fi
+  # Unless it has left edits at the tip of another branch, and has made no commit on its own.
+  edits_other_branch() {
+    [ -n "\${MAY_CHANGE_BASE:-}" ] && [ "$commit" != "$START" ] && [ -n "$(git --git-dir "$SOURCE" for-each-ref --points-at "$commit" refs/heads)" ] &&
+      [ -n "$(git status --porcelain)" ] && ! is_new "refs/heads/$BRANCH"
+  }
+  if ! is_new HEAD && [ ! -e .git/MERGE_HEAD ] && ! edits_other_branch; then git checkout --quiet --detach "refs/heads/$BRANCH" 2>/dev/null || true; fi
 
   git diff --name-only --diff-filter=U | while read -r path; do
     if grep -qs '^<<<<<<< ' "./$path"; then echo "conflict: $path" >&2; fi

@@ -21,6 +21,10 @@ export type Checkout = {
   start: string;
   /** The default branch's commit, from which instructions and skills come. */
   trusted: string;
+  /** The commit from which snapshots are made: that of the policy's `base`, or else of the default branch. */
+  mainline: string;
+  /** Whether the work becomes a new pull request, which can be for any branch. */
+  mayChangeBase?: boolean;
   /** The submodules, LFS objects and other repositories that the host has fetched for the run. */
   supplies: Supplies;
   branch: string;
@@ -173,7 +177,11 @@ export class Workspace {
     await using file = await open(bundle, "w");
     const { code, output } = await this.#run(scriptOf("COLLECT"), {
       stdout: file.fd,
-      env: { MESSAGE: message, TRAILER: this.#checkout.author.trailer ?? "" },
+      env: {
+        MESSAGE: message,
+        TRAILER: this.#checkout.author.trailer ?? "",
+        MAY_CHANGE_BASE: this.#checkout.mayChangeBase ? "1" : "",
+      },
     });
     if (code !== 0) throw new Error(output || `git exited with code ${code}.`);
     const { size } = await file.stat();
@@ -243,7 +251,7 @@ export class Workspace {
 
   #run(script: string, { env, args = [], stdout }: Options) {
     const { inside } = this.#sandbox;
-    const { start, trusted, branch } = this.#checkout;
+    const { start, mainline, branch } = this.#checkout;
     return this.#sandbox.run({
       command: ["/bin/sh", "-euc", script, "sh", ...args],
       env: {
@@ -254,7 +262,7 @@ export class Workspace {
           SOURCE: inside.source,
           ORIGIN: inside.origin,
           START: start,
-          TRUSTED: trusted,
+          TRUSTED: mainline,
           BRANCH: branch,
         },
         CONVERTS: extrasOf(this.#checkout).some(({ converts }) => converts) ? "1" : "",

@@ -57,10 +57,11 @@ export async function collectAnswers(flags: Flags, prompt: Prompt) {
   );
   const org = await ask(
     flags.org,
-    "Organisation that owns the App, or nothing for your own account",
+    "Organisation whose repositories it is for, or nothing if they are your own account's",
     "",
     (text) => requireMatch(text, /^[\w-]*$/, "--org is an organisation's name, as in its address."),
   );
+  if (!flags.public) console.log(privateAppNotice(org));
   const publicUrl = await ask(
     flags.publicUrl ?? (flags.webhookProxyUrl && ""),
     "This server's public URL, or nothing on a laptop",
@@ -144,6 +145,12 @@ export async function collectAnswers(flags: Flags, prompt: Prompt) {
     isPublic: flags.public ?? false,
     port: flags.port,
   };
+}
+
+function privateAppNotice(org: string): string {
+  return org
+    ? `The App will be private: only ${org} can install it, and only its members can sign in to the dashboard. --public lifts that.`
+    : "The App will be private to your own account: no organisation can install it, and nobody else can sign in to the dashboard. If that is not what you want, stop now, and use --org or --public.";
 }
 
 function parseUrl(text: string, flag: string): URL {

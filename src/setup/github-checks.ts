@@ -3,7 +3,7 @@
 import type { Config } from "../config/config.ts";
 import type { GitHubApp } from "../github/app.ts";
 import { httpStatusOf, unlessGone } from "../github/errors.ts";
-import { hasPermission, MANIFEST } from "../github/manifest.ts";
+import { hasPermission, MANIFEST, OPTIONAL } from "../github/manifest.ts";
 import { messageOf } from "../host/errors.ts";
 import { readPolicyFile } from "../policy/policy-file.ts";
 import type { Repo } from "../run/thread.ts";
@@ -28,13 +28,19 @@ export async function checkGitHub(
   );
   if (!app) return checks.skip("App's settings", "the App");
 
+  const permissions = missingPermissions(app.permissions);
   await checks.check("permissions", () =>
-    requireNoneMissing(missingPermissions(app.permissions), "Grant it under the App's Permissions & events."),
+    requireNoneMissing(permissions, "Grant it under the App's Permissions & events."),
   );
   const events = MANIFEST.default_events.filter((event) => !app.events.includes(event));
   await checks.check("events", () =>
     requireNoneMissing(events, "Subscribe to it under the App's Permissions & events."),
   );
+  for (const name of [...permissions, ...events].filter(isOptional))
+    checks.warn(
+      name,
+      `The App works without this. With it, ${OPTIONAL[name]}. Add it under the App's Permissions & events.`,
+    );
   await checks.check("deliveries", () => checkDeliveries(github));
 
   const repos: Repo[] = [];
@@ -44,15 +50,22 @@ export async function checkGitHub(
       throw new Error(`There is none. Install the App: ${app.html_url}/installations/new`);
     const active = all.filter(({ suspended_at }) => !suspended_at);
     for (const { id } of active)
-      if (repos.length < MAX_REPOSITORIES) repos.push(...(await github.repositoriesOf(id)));
+      if (repos.length < MAX_REPOSITORIES)
+        repos.push(...(await github.repositoriesOf(id, { isFirstPageOnly: true })));
     repos.splice(MAX_REPOSITORIES);
     const outdated = active
-      .filter(({ permissions }) => missingPermissions(permissions).length > 0)
+      .filter(({ permissions }) => !missingPermissions(permissions).every(isOptional))
       .map(({ account }) => account?.login);
     if (outdated.length > 0)
       throw new Error(
         `${outdated.join(", ")} must still accept the App's permissions, in the installation's settings.`,
       );
+    for (const { account, permissions: accepted } of active)
+      for (const name of missingPermissions(accepted).filter((each) => !permissions.includes(each)))
+        checks.warn(
+          name,
+          `${account?.login} has yet to accept this, in the installation's settings. With it, ${OPTIONAL[name]}.`,
+        );
     return `${all.length}. The checks below are of ${count(repos.length, "repository", "repositories")}`;
   });
 
@@ -79,13 +92,21 @@ function missingPermissions(granted: Record<string, string | undefined>): string
     .map((need) => need.join(": "));
 }
 
+function isOptional(name: string): boolean {
+  return Object.hasOwn(OPTIONAL, name);
+}
+
 function requireNoneMissing(missing: string[], fix: string): string {
-  if (missing.length > 0) throw new Error(`The App lacks ${missing.join(", ")}. ${fix}`);
-  return "all that app.yml asks for";
+  const required = missing.filter((name) => !isOptional(name));
+  if (required.length > 0) throw new Error(`The App lacks ${required.join(", ")}. ${fix}`);
+  return missing.length > 0 ? "all that familiard needs" : "all that app.yml asks for";
 }
 
 async function checkDeliveries(github: GitHubApp): Promise<string> {
-  const failed = await failedDeliveries(github, Date.now() - DAY_MS);
+  // GitHub sends `ping` and `installation` when the App is registered and installed, usually before any server runs.
+  const failed = (await failedDeliveries(github, Date.now() - DAY_MS)).filter(({ event }) =>
+    MANIFEST.default_events.includes(event),
+  );
   const status = failed.at(-1)?.status;
   if (status === undefined) return "none is left failed from the last day";
   const fix =

@@ -7,7 +7,7 @@ import { messageOf } from "../host/errors.ts";
 import type { Log } from "../host/log.ts";
 import { withDeadline } from "../host/timers.ts";
 import { TransientError } from "../run/errors.ts";
-import type { Patch } from "../run/publish-result.ts";
+import type { Patch, Signing } from "../run/publish-result.ts";
 import type { Trigger } from "../run/trigger.ts";
 import { Audit } from "./audit.ts";
 import { Bundles } from "./bundles.ts";
@@ -118,7 +118,11 @@ export async function openStore({
     diffs: new Documents<Patch>(redis, "diff"),
     /** The digests of outsiders' texts for which a maintainer has released work, by repository. */
     vouched: new Documents<true>(redis, "vouched"),
-    writes: new Writes(redis, lease),
+    writes: new Writes(redis, lease, timings.githubLagMs),
+    /** By run: how far the signing of its commits has come. */
+    signings: new Documents<Signing>(redis, "signing"),
+    /** By `installation:repository`, since when a repository has been out of its installation. Under `swept`, when that was last looked into. */
+    absences: new Documents<number>(redis, "absence"),
     lease,
     /** How often each failed delivery was asked for again, and under `swept`, when that was last looked into. */
     redeliveries: new Documents<number>(redis, "redelivery"),

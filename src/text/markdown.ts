@@ -59,6 +59,37 @@ function proseOfHtml(html: string): string {
   return words;
 }
 
+/** What a text shows outside its code, and the addresses of its links and images. A bare address is part of `words`. */
+export function readLinks(text: string): { words: string; links: string[]; images: string[] } {
+  const found: ReturnType<typeof readLinks> = { words: "", links: [], images: [] };
+  let codeDepth = 0;
+  unlessTooComplex(() =>
+    createHtmlParser({
+      onopentag(tag, { href, src }) {
+        if (tag === "code" || tag === "pre") codeDepth += 1;
+        if (tag === "a" && href) found.links.push(href);
+        if (tag === "img" && src) found.images.push(src);
+        found.words += " ";
+      },
+      onclosetag(tag) {
+        if (tag === "code" || tag === "pre") codeDepth -= 1;
+        found.words += " ";
+      },
+      ontext(content) {
+        if (codeDepth === 0) found.words += content;
+      },
+    }).end(parser.render(text).replace(FILTERED_TAG, "&lt;")),
+  );
+  return found;
+}
+
+/** The addresses that are written out in plain text, without the punctuation after them. */
+export function bareAddresses(words: string): string[] {
+  return Array.from(words.matchAll(/\b(?:https?:\/\/|www\.)[^\s<>"]{1,2000}/g), ([address]) =>
+    address.replace(/[.,;:!?')\]]{1,5}$/, "").replace(/^www\./, "https://www."),
+  );
+}
+
 /** A reply without the quotes at its start, and with "\n" for every line end. */
 export function afterQuotes(text: string): string {
   const tokens = unlessTooComplex(() => blockParser.parse(text, {}));

@@ -1,4 +1,5 @@
 import { withoutTerminalCodes } from "./plain.ts";
+import { findCode } from "./sanitize.ts";
 
 /** Returns the text with `REDACTED` in place of each secret. */
 export type Redact = (text: string) => string;
@@ -47,11 +48,34 @@ const INVISIBLE = /[\p{Default_Ignorable_Code_Point}\0]/gu;
 /** Finds the secrets in a file's bytes, whether its text is UTF-8, UTF-16 or UTF-32. */
 export type FindSecrets = (bytes: Buffer) => string[];
 
+/** For what people ask of a harness, whose code must arrive as it was written. `code` takes a text that is all code. */
+export type RequestRedactor = { markdown: Redact; code: Redact };
+
 /** Removes this deployment's own secrets, and anything shaped like a well-known credential. */
 export function createRedactor(secrets: string[]): Redact {
   const patterns = [...searchableSecrets(secrets), ...CREDENTIAL_PATTERNS, PASSWORD_IN_URL];
-  const replace = (text: string) =>
-    patterns.reduce<string>((rest, pattern) => rest.replaceAll(pattern, REDACTED), text);
+  return alsoWhenSplit((text) =>
+    patterns.reduce<string>((rest, pattern) => rest.replaceAll(pattern, REDACTED), text),
+  );
+}
+
+/** In code, it removes only what the gate would take for a secret. A test database's password and a made-up key stay. */
+export function createRequestRedactor(secrets: string[]): RequestRedactor {
+  const code = alsoWhenSplit((text) =>
+    CREDENTIAL_PATTERNS.reduce(
+      (rest, pattern) => rest.replaceAll(pattern, (found) => (isPlaceholder(found) ? found : REDACTED)),
+      searchableSecrets(secrets).reduce((rest, secret) => rest.replaceAll(secret, REDACTED), text),
+    ),
+  );
+  const markdown = (text: string) => {
+    const rest = code(text);
+    const isInCode = findCode(rest, PASSWORD_IN_URL);
+    return rest.replaceAll(PASSWORD_IN_URL, (password, index) => (isInCode(index) ? password : REDACTED));
+  };
+  return { markdown, code };
+}
+
+function alsoWhenSplit(replace: Redact): Redact {
   return (text) => {
     // Removing a NUL can join a secret to the word before it, so text that has one is first searched as it is.
     const firstPass = text.includes("\0") ? replace(text) : text;

@@ -61,9 +61,18 @@ function isInAddress(text: string, index: number): boolean {
   return afterAddress.test(text);
 }
 
-/** The same for a title or a commit message, in which nothing is code. */
-export function sanitizePlain(text: string, ownIssue?: number): string {
-  return withoutClosing(withoutInvisible(text), ownIssue).replace(MENTION, `@${ZERO_WIDTH_SPACE}`);
+/** A name after "@", and whether a slash follows. "@example.com" is the end of an address, which GitHub does not take for one. */
+const NAME_AFTER_AT = /(?<![a-z\d@])@+(?=([a-z\d][\w-]{0,99})(?![\w-]|\.\w)(\/)?)/gi;
+
+/**
+ * The same for a title or a commit message, in which nothing is code, and nothing invisible may be added. A person and a team
+ * of `owner` lose their "@". A package such as `@types/node` keeps it.
+ */
+export function sanitizePlain(text: string, owner: string, ownIssue?: number): string {
+  const unmentioned = withoutInvisible(text).replace(NAME_AFTER_AT, (at, name: string, slash) =>
+    slash && name.toLowerCase() !== owner.toLowerCase() ? at : "",
+  );
+  return withoutClosing(unmentioned, ownIssue);
 }
 
 /** Turns "fixes #1" into "addresses #1", for every issue but `ownIssue`. */
@@ -99,7 +108,7 @@ function withoutComments(text: string): string {
  * Returns a test of whether the match of `pattern` at an index is in code. The parser gives no positions, so a label
  * with its index is put before each match, and then looked for in the parsed code.
  */
-function findCode(text: string, pattern: RegExp): (index: number) => boolean {
+export function findCode(text: string, pattern: RegExp): (index: number) => boolean {
   const canHaveCode = /`|~~~|\t| {4}/.test(text);
   if (!canHaveCode || text.search(pattern) === -1) return () => false;
 

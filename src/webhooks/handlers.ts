@@ -1,6 +1,6 @@
 import type { Probot } from "probot";
-import { parseBranch } from "../git/branch-names.ts";
-import { FAILING_CONCLUSIONS } from "../github/failed-checks.ts";
+import { looksLikeOurs } from "../git/branch-names.ts";
+import { FAILING_CONCLUSIONS, FAILING_STATES } from "../github/failed-checks.ts";
 import { toInlineComment, toSummary } from "../github/reviews.ts";
 import { toAuthor } from "../github/trust.ts";
 import type { Repo, Thread } from "../run/thread.ts";
@@ -11,6 +11,7 @@ import {
   type ThreadEvent,
   type Trigger,
 } from "../run/trigger.ts";
+import { withoutMailParts } from "../text/mail.ts";
 import {
   checkPayload,
   commentPayload,
@@ -23,6 +24,7 @@ import {
   repositoryPayload,
   reviewCommentPayload,
   reviewPayload,
+  statusPayload,
   type ThreadPayload,
 } from "./payloads.ts";
 
@@ -86,7 +88,11 @@ export function registerHandlers(app: Probot, accept: (trigger: Trigger) => Prom
   app.on("issue_comment.created", async ({ id, payload }) => {
     const { comment, ...parsed } = commentPayload.parse(payload);
     if (comment.user?.type !== "Bot")
-      await acceptThreadEvent(id, parsed, { kind: "comment", id: comment.id, body: comment.body });
+      await acceptThreadEvent(id, parsed, {
+        kind: "comment",
+        id: comment.id,
+        body: withoutMailParts(comment.body),
+      });
   });
 
   app.on("pull_request_review.submitted", async ({ id, payload }) => {
@@ -114,7 +120,7 @@ export function registerHandlers(app: Probot, accept: (trigger: Trigger) => Prom
   app.on("check_run.completed", async ({ id, payload }) => {
     const parsed = checkPayload.parse(payload);
     const { name, app, conclusion, head_sha: commit, pull_requests } = parsed.check_run;
-    const pull = pull_requests.find(({ head }) => parseBranch(head.ref));
+    const pull = pull_requests.find(({ head }) => looksLikeOurs(head.ref));
     if (pull && FAILING_CONCLUSIONS.includes(conclusion ?? ""))
       await acceptCheckEvent(id, parsed, {
         kind: "check failed",
@@ -124,6 +130,13 @@ export function registerHandlers(app: Probot, accept: (trigger: Trigger) => Prom
         pullNumber: pull.number,
         branch: pull.head.ref,
       });
+  });
+
+  app.on("status", async ({ id, payload }) => {
+    const { sha, context, state, branches, ...parsed } = statusPayload.parse(payload);
+    const branch = branches.find(({ name, commit }) => commit.sha === sha && looksLikeOurs(name))?.name;
+    if (branch && FAILING_STATES.includes(state))
+      await acceptCheckEvent(id, parsed, { kind: "check failed", name: context, commit: sha, branch });
   });
 
   app.on(["check_run.requested_action", "check_run.rerequested"], async ({ id, payload }) => {

@@ -70,6 +70,13 @@ export const reviewCommentPayload = pullRequestPayload.extend({
     path: z.string(),
     line: z.int().nullish(),
     original_line: z.int().nullish(),
+    start_line: z.int().nullish(),
+    original_start_line: z.int().nullish(),
+    side: z.string().nullish(),
+    start_side: z.string().nullish(),
+    subject_type: z.string().nullish(),
+    commit_id: z.string().optional(),
+    original_commit_id: z.string().optional(),
     diff_hunk: z.string(),
   }),
 });
@@ -84,6 +91,13 @@ export const checkPayload = repositoryPayload.extend({
     pull_requests: z.array(z.object({ number: z.int(), head: z.object({ ref: z.string() }) })).default([]),
   }),
   requested_action: z.object({ identifier: z.string() }).optional(),
+});
+
+export const statusPayload = repositoryPayload.extend({
+  sha: z.string(),
+  context: z.string(),
+  state: z.string(),
+  branches: z.array(z.object({ name: z.string(), commit: z.object({ sha: z.string().nullable() }) })),
 });
 
 export type Delivery = z.output<typeof repositoryPayload>;

@@ -12,18 +12,34 @@ const MAX_REDELIVERIES = 10;
 /** familiard received these deliveries and refused them, and would refuse them again. */
 const PERMANENT_STATUSES = [400, 413];
 
-/** The deliveries since a time that have no successful attempt, oldest first. */
-export async function failedDeliveries({ asApp }: GitHubApp, since: number) {
-  const attempts = new Map<string, { id: number | bigint; guid: string; status: number } | undefined>();
+type Attempt = { id: number | bigint; guid: string; event: string; status: number };
+
+/** GitHub's attempts at deliveries since a time, newest first. */
+export async function attemptsSince({ asApp }: GitHubApp, since: number): Promise<Attempt[]> {
+  const attempts: Attempt[] = [];
   for await (const { data } of asApp.paginate.iterator(asApp.apps.listWebhookDeliveries, { per_page: 100 })) {
     const recent = data.filter(({ delivered_at }) => Date.parse(delivered_at) >= since);
-    for (const { id, guid, status_code: status } of recent) {
-      if (status >= 200 && status < 300) attempts.set(guid, undefined);
-      else if (!attempts.has(guid)) attempts.set(guid, { id, guid, status });
-    }
+    attempts.push(
+      ...recent.map(({ id, guid, event, status_code }) => ({ id, guid, event, status: status_code })),
+    );
     if (recent.length < data.length) break;
   }
-  return [...attempts.values()].filter((attempt) => attempt !== undefined).reverse();
+  return attempts;
+}
+
+/** The latest attempt at each delivery since a time that has no successful one, oldest first. */
+export async function failedDeliveries(github: GitHubApp, since: number): Promise<Attempt[]> {
+  const latest = new Map<string, Attempt | undefined>();
+  for (const attempt of await attemptsSince(github, since)) {
+    if (attempt.status >= 200 && attempt.status < 300) latest.set(attempt.guid, undefined);
+    else if (!latest.has(attempt.guid)) latest.set(attempt.guid, attempt);
+  }
+  return [...latest.values()].filter((attempt) => attempt !== undefined).reverse();
+}
+
+/** From when a sweep looks at deliveries, given the time of the last one. */
+export function startOfSweep(lastSweep: number): number {
+  return Math.max(lastSweep - OVERLAP_MS, Date.now() - RETENTION_MS);
 }
 
 /**
@@ -34,7 +50,7 @@ export async function redeliverFailed(github: GitHubApp, store: Store, log: Log)
   await using _lease = await store.lease("redelivery");
   const { redeliveries } = store;
   const now = Date.now();
-  const since = Math.max(((await redeliveries.get("swept")) ?? 0) - OVERLAP_MS, now - RETENTION_MS);
+  const since = startOfSweep((await redeliveries.get("swept")) ?? 0);
 
   for (const { id, guid, status } of await failedDeliveries(github, since)) {
     const requested = (await redeliveries.get(guid)) ?? 0;

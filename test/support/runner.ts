@@ -38,6 +38,7 @@ export async function startRunner(options = {}) {
         signal,
         folder: await testFolder(),
         redact: String,
+        redactRequest: { markdown: String, code: String },
         registries: [],
         mcpServers: withTokens(familiar.harness.remoteServers, {}),
         startBackend: () => sharedBackend(config),

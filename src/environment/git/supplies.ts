@@ -15,16 +15,16 @@ import { submoduleHook } from "./scripts.ts";
 import type { ReadableRepo, Sources } from "./sources.ts";
 
 export type Supplies = {
-  /** By commit: the run's start, and the default branch's. Never a harness's, whose text the host does not act on. */
+  /** By commit: the run's start, and the mainline's. Never a harness's, whose text the host does not act on. */
   extras: Map<string, Extras>;
   readable: ReadableRepo[];
-  /** For a snapshot's key: what the default branch's `setup` can read. */
+  /** For a snapshot's key: what the mainline's `setup` can read. */
   key: string;
   /** For the thread. */
   notes: string[];
 };
 
-type Commits = { start: string; trusted: string };
+type Commits = { start: string; mainline: string };
 
 const PATHS_NAMED = 10;
 const REASONS_NAMED = 10;
@@ -37,28 +37,28 @@ const BASE_CONFIG = "[safe]\ndirectory = *\n";
 
 /** `source` is the run's mirror, and `folder` is its own. */
 export async function gatherSupplies(
-  { source, start, trusted }: Commits & { source: string },
+  { source, start, mainline }: Commits & { source: string },
   { sources, folder, signal }: { sources: Sources; folder: string; signal: AbortSignal },
 ): Promise<Supplies> {
-  const ofDefault = await fetchExtras(source, trusted, { sources, folder, signal, mayCache: true });
+  const ofMainline = await fetchExtras(source, mainline, { sources, folder, signal, mayCache: true });
   const ofStart =
-    start === trusted
-      ? ofDefault
+    start === mainline
+      ? ofMainline
       : await fetchExtras(source, start, { sources, folder, signal, mayCache: !sources.isStrangers });
   return {
     extras: new Map([
-      [trusted, ofDefault],
+      [mainline, ofMainline],
       [start, ofStart],
     ]),
     readable: sources.readable,
     // A `setup` that ran while something was missing is not reused once that is there.
-    key: JSON.stringify([sources.key, ofDefault.missing.map(({ path }) => path).sort()]),
+    key: JSON.stringify([sources.key, ofMainline.missing.map(({ path }) => path).sort()]),
     notes: [...sources.notes, ...describeMissing(ofStart.missing)],
   };
 }
 
-export function extrasOf({ supplies, start, trusted }: Commits & { supplies: Supplies }): Extras[] {
-  return [...new Set([start, trusted])].flatMap((commit) => supplies.extras.get(commit) ?? []);
+export function extrasOf({ supplies, start, mainline }: Commits & { supplies: Supplies }): Extras[] {
+  return [...new Set([start, mainline])].flatMap((commit) => supplies.extras.get(commit) ?? []);
 }
 
 /** Puts the supplies for a checkout's commits into a sandbox, with the git configuration that finds them. */

@@ -3,7 +3,7 @@ import { listTree, SUBMODULE_MODE } from "../../git/trees.ts";
 import { scratchFolder } from "../../host/folders.ts";
 import { extrasOf, type Supplies } from "./supplies.ts";
 
-type Checkout = { source: string; start: string; trusted: string; supplies: Supplies };
+type Checkout = { source: string; start: string; mainline: string; supplies: Supplies };
 
 /** The path of a submodule that a bundle's work moves to a commit which the host has not fetched, if there is one. */
 export async function findUnsuppliedSubmodule(

@@ -1,35 +1,68 @@
-import type { Signature } from "../../run/inputs.ts";
+import { identityOf, type Signature } from "../../run/inputs.ts";
+import { subjectOf } from "../../run/origin.ts";
+import type { Request } from "../../run/request.ts";
+import { TASKS } from "../../run/task.ts";
 import { cut } from "../../text/markdown.ts";
 import type { Redact } from "../../text/redactor.ts";
 import { sanitizePlain } from "../../text/sanitize.ts";
 
 const MESSAGE_LENGTH = 20_000;
+const SUBJECT_LENGTH = 72;
 
 const CREDIT = /^\s*((co-authored|signed-off|reviewed|acked|tested)-by|on-behalf-of)\s*:/i;
-const SKIP_CHECKS = /\[(?=(skip (ci|actions)|(ci|actions) skip|no ci)\])|(?<=^skip)-(?=checks\s*:)/gim;
+const SIGN_OFF = /^\s*signed-off-by/i;
+const SKIP_CI = /\[(skip (?:ci|actions)|(?:ci|actions) skip|no ci)\]/gi;
+const SKIP_CHECKS = /(?<=^skip)-(?=checks\s*:)/gim;
+
+/** `owner` is the repository's, and `issue` is the one that the commit may close. */
+export type CommitTextOptions = {
+  signature: Signature;
+  owner: string;
+  issue?: number;
+  signsOff: boolean;
+  redact: Redact;
+};
+
+/** The subject of a commit for which the harness gave none. */
+export function commitSubjectOf(request: Request): string {
+  const { number, title } = subjectOf(request);
+  const line = cut(title.replace(/\p{Cc}/gu, " ").trim(), SUBJECT_LENGTH) || `Issue ${number}`;
+  const subject = TASKS[request.task.kind].commitSubject({ actor: request.actor, title: line });
+  return sanitizePlain(subject, request.repository.owner);
+}
 
 /** A commit's message as it is published. It can speak for nobody else, and cannot turn CI off. */
 export function commitText(
   message: string,
-  { email, trailer }: Signature,
-  own: number | undefined,
-  redact: Redact,
+  { signature, owner, issue, signsOff, redact }: CommitTextOptions,
 ): string {
+  const { name, email, trailer } = signature;
   const lines = cut(redact(message), MESSAGE_LENGTH).split("\n");
-  const withoutTrailer = lines.filter((line) => line !== trailer).join("\n");
-  const kept = sanitizePlain(withoutTrailer, own)
-    .split("\n")
-    .filter((line) => !CREDIT.test(line) || line.replaceAll("\u200b", "").endsWith(` <${email}>`))
-    .join("\n")
-    .replace(SKIP_CHECKS, "$&\u200b")
-    .trim();
-  if (!trailer || !lines.includes(trailer)) return kept;
+  const isOwn = (line: string) => line.endsWith(` <${email}>`);
+  const sanitized = sanitizePlain(lines.filter((line) => line !== trailer).join("\n"), owner, issue).split(
+    "\n",
+  );
+  const kept = withoutSkips(
+    sanitized.filter((line) => !CREDIT.test(line) || (isOwn(line) && !SIGN_OFF.test(line))).join("\n"),
+  ).trim();
+
+  // A DCO check compares the sign-off with the commit's author, which only the host knows for sure.
+  const hasSignOff = signsOff || sanitized.some((line) => SIGN_OFF.test(line) && isOwn(line));
+  const trailers = [
+    ...(trailer && lines.includes(trailer) ? [trailer] : []),
+    ...(hasSignOff ? [`Signed-off-by: ${identityOf({ name, email })}`] : []),
+  ];
+  if (trailers.length === 0) return kept;
   const endsWithTrailers = /\n(?:\n[\w-]+: .*)+$/.test(kept);
-  return `${kept}${endsWithTrailers ? "\n" : "\n\n"}${trailer}`;
+  return `${kept}${endsWithTrailers ? "\n" : "\n\n"}${trailers.join("\n")}`;
 }
 
 /** The same for a pull request's title and body, which a squashed commit can take as its message. */
 export function withoutDirectives(text: string): string {
-  const lines = text.split("\n").map((line) => (CREDIT.test(line) ? line.replace("-", "-\u200b") : line));
-  return lines.join("\n").replace(SKIP_CHECKS, "$&\u200b");
+  const lines = text.split("\n").map((line) => (CREDIT.test(line) ? line.replace(/-(?=by|of)/i, " ") : line));
+  return withoutSkips(lines.join("\n"));
+}
+
+function withoutSkips(text: string): string {
+  return text.replace(SKIP_CI, "($1)").replace(SKIP_CHECKS, " ");
 }

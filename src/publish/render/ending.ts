@@ -3,7 +3,7 @@ import { hasFailedVerify, type Outcome } from "../../run/outcome.ts";
 import { isNotPushed, isPushed, type Patch, type PublishResult } from "../../run/publish-result.ts";
 import type { EndedRun } from "../../run/run.ts";
 import { RETENTION_DAYS } from "../../store/documents.ts";
-import { codeBlock, cut } from "../../text/markdown.ts";
+import { codeBlock, cut, inlineCode } from "../../text/markdown.ts";
 import { count } from "../../text/plain.ts";
 import { REDACTED } from "../../text/redactor.ts";
 import { sanitize } from "../../text/sanitize.ts";
@@ -112,7 +112,7 @@ function headline(
     const link = `[pull request #${result.pullRequest.number}](${result.pullRequest.url})`;
     const done =
       result.kind === "opened"
-        ? `**${name} opened ${link}.**`
+        ? `**${name} opened ${link}${result.base ? ` for ${inlineCode(result.base)}` : ""}.**`
         : `**${name} pushed ${result.head} to ${link}.**`;
     return "cause" in outcome ? `${done} ${safely(outcome.cause)}` : done;
   }

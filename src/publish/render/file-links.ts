@@ -10,12 +10,13 @@ export function withFileLinks(run: EndedRun, commit = run.inputs?.target.start):
   const { repo, workspace } = run.inputs.brief;
   const link = (text: string) =>
     linkFiles(text, workspace.root, `${repo.clone_url.replace(/\.git$/, "")}/blob/${commit}`);
-  const { text, replies, findings } = run.outcome;
+  const { text, description, replies, findings } = run.outcome;
   return {
     ...run,
     outcome: {
       ...run.outcome,
       text: link(text),
+      description: description && link(description),
       replies: replies?.map((reply) => ({ ...reply, body: link(reply.body) })),
       findings: findings?.map((finding) => ({ ...finding, body: link(finding.body) })),
     },

@@ -1,47 +1,100 @@
 import { LIMITS } from "../../github/writes.ts";
 import { issueNumberOf, subjectOf } from "../../run/origin.ts";
+import type { Outcome } from "../../run/outcome.ts";
 import type { EndedRun } from "../../run/run.ts";
-import { cut } from "../../text/markdown.ts";
-import { sanitizePlain, withoutClosing } from "../../text/sanitize.ts";
-import { withoutDirectives } from "./commit.ts";
-import { compose, PARTIAL_NOTE } from "./compose.ts";
+import { cut, fitMarkdown } from "../../text/markdown.ts";
+import { sanitize, sanitizePlain, withoutClosing } from "../../text/sanitize.ts";
+import { commitSubjectOf, withoutDirectives } from "./commit.ts";
+import { compose, PARTIAL_NOTE, type Paragraph } from "./compose.ts";
 import { type Byline, footer } from "./footer.ts";
+import { ledgerOf, readLedger, replaceResults, replaceSummary, writeLedger } from "./ledger.ts";
 import { describeVerification } from "./verification.ts";
+
+/** The rest of GitHub's limit is for the results of `verify`, later commits, and what people add. */
+const SUMMARY_LENGTH = 40_000;
+const RESULTS_LENGTH = 16_000;
+const SUBJECT_LENGTH = 200;
+/** The ledger has a digest for each paragraph, and a command's output can have any number of blank lines. */
+const MAX_RESULT_PARAGRAPHS = 300;
 
 export function pullRequestText(
   run: EndedRun,
   byline: Byline,
-  head: string,
+  { head, draftFor }: { head: string; draftFor?: string },
 ): { title: string; body: string } {
   const { actor, outcome, releasedBy } = run;
   const subject = subjectOf(run);
   const issue = issueNumberOf(run);
-  const title = withoutDirectives(
-    sanitizePlain((outcome.title ?? subject.title).replace(/\s+/g, " "), issue),
-  ).trim();
-  // Commands and their output are shown as code, but a squashed commit can take this body as its message.
-  const verification = describeVerification(outcome).map(
-    (paragraph) => paragraph && withoutDirectives(withoutClosing(paragraph)),
-  );
+  const title = plainLine(outcome.title ?? subject.title, run, issue);
   const credit = `requested by ${actor}${releasedBy ? `, released by ${releasedBy.name}` : ""}`;
+  const summary = summaryOf(outcome.text, issue);
+  const results = resultsOf(outcome, head);
 
+  const paragraphs = [
+    issue !== undefined && `Closes #${issue}`,
+    outcome.status === "partial" && PARTIAL_NOTE,
+    outcome.status === "failed" && outcome.cause,
+    summary,
+    "---",
+    results,
+    footer(run, byline, credit),
+    writeLedger(ledgerOf(summary, results, draftFor)),
+  ];
   return {
     title: cut(title || `Issue ${subject.number}`, LIMITS.title - 1),
-    body: compose({
-      before: [
-        issue !== undefined && `Closes #${issue}`,
-        outcome.status === "partial" && PARTIAL_NOTE,
-        outcome.status === "failed" && outcome.cause,
-      ],
-      text: withoutDirectives(outcome.text),
-      own: issue,
-      after: [
-        "---",
-        ...verification,
-        outcome.verification &&
-          `Checked on ${head}. Each later run gives its own result, in a comment and a check.`,
-        footer(run, byline, credit),
-      ],
-    }),
+    body: paragraphs.filter(Boolean).join("\n\n"),
   };
+}
+
+/** A familiar's description after a later run has pushed `head`. With `isReady`, it no longer waits to be verified. */
+export function followUpBody(
+  body: string,
+  run: EndedRun,
+  { head, issue, isReady }: { head: string; issue?: number; isReady: boolean },
+): string {
+  const { outcome, actor, actorKind } = run;
+  const { paragraphs, ledger } = readLedger(body);
+  const subject = sanitize(cut(plainLine(outcome.title ?? commitSubjectOf(run), run), SUBJECT_LENGTH));
+  const entry = `- Later, ${head}: ${subject}${actorKind === "system" ? "" : ` (for ${actor})`}`;
+  const summary = outcome.description && summaryOf(outcome.description, issue);
+  const summarized = ledger && summary ? replaceSummary(paragraphs, ledger, summary) : undefined;
+
+  const write = (kept: string[], results: string) => {
+    const fresh = ledgerOf(summary || "", results, isReady ? undefined : ledger?.draftFor);
+    const next = kept === summarized ? fresh : { ...fresh, summary: ledger?.summary ?? [] };
+    // A repeat of this very run has made the entry already.
+    const added = body.includes(entry) ? results : `${entry}\n\n${results}`;
+    return [...replaceResults(kept, ledger, added), writeLedger(next)].join("\n\n");
+  };
+  const whole = write(summarized ?? paragraphs, resultsOf(outcome, head));
+  return whole.length <= LIMITS.body ? whole : write(paragraphs, briefResultsOf(outcome, head));
+}
+
+function plainLine(text: string, { repository }: EndedRun, issue?: number): string {
+  return withoutDirectives(sanitizePlain(text.replace(/\s+/g, " "), repository.owner, issue)).trim();
+}
+
+function summaryOf(text: string, issue: number | undefined): string {
+  // A squashed commit can take the text as its message, so even without an issue of its own, code loses its closing keywords.
+  return fitMarkdown(withoutDirectives(text).trim(), SUMMARY_LENGTH, (kept) => sanitize(kept, issue ?? 0));
+}
+
+function resultsOf(outcome: Outcome, head: string): string {
+  const results = asResults(describeVerification(outcome), outcome, head);
+  const isShort = results.length <= RESULTS_LENGTH && results.split("\n\n").length <= MAX_RESULT_PARAGRAPHS;
+  return isShort ? results : briefResultsOf(outcome, head);
+}
+
+function briefResultsOf(outcome: Outcome, head: string): string {
+  return asResults(
+    [describeVerification(outcome)[0], "The details are too long to show here."],
+    outcome,
+    head,
+  );
+}
+
+/** Commands and their output are shown as code, but a squashed commit can take this body as its message. */
+function asResults(paragraphs: Paragraph[], { verification }: Outcome, head: string): string {
+  const harmless = paragraphs.map((paragraph) => paragraph && withoutDirectives(withoutClosing(paragraph)));
+  return compose({ before: [...harmless, verification && `Checked on ${head}.`], text: "" });
 }

@@ -1,5 +1,4 @@
 import { type Context, Hono } from "hono";
-import { MANIFEST } from "../../github/manifest.ts";
 import { tokenRequest } from "./auth.ts";
 import { authorizeRepo, type Simulation, tokenOf } from "./authorize.ts";
 import { orNotFound, paginate, parseBody, refuse } from "./http.ts";
@@ -21,6 +20,10 @@ const FIRST_DELIVERY_ID = 2n ** 61n + 1n;
 export function appRoutes(simulation: Simulation): Hono {
   const { world, auth, webhooks } = simulation;
   const metadata = (c: Context) => authorizeRepo(c, simulation, ["metadata", "read"]);
+  const deliveryOf = (c: Context) => {
+    auth.requireApp(c.req.header("authorization"));
+    return orNotFound(webhooks.attempts[Number(BigInt(c.req.param("id") ?? 0) - FIRST_DELIVERY_ID)]).delivery;
+  };
 
   return new Hono()
     .get("/app", (c) => {
@@ -29,8 +32,8 @@ export function appRoutes(simulation: Simulation): Hono {
         id: APP.id,
         slug: APP.slug,
         html_url: `${world.url}/github-apps/${APP.slug}`,
-        permissions: MANIFEST.default_permissions,
-        events: MANIFEST.default_events,
+        permissions: world.granted,
+        events: world.events,
       });
     })
     .get("/app/hook/deliveries", (c) => {
@@ -48,12 +51,9 @@ export function appRoutes(simulation: Simulation): Hono {
       const json = JSON.stringify(all.slice(to, from).reverse()).replace(/"id":"(\d+)"/g, '"id":$1');
       return c.body(json, 200, { "content-type": "application/json" });
     })
+    .get("/app/hook/deliveries/:id", (c) => c.json({ request: { payload: deliveryOf(c).payload } }))
     .post("/app/hook/deliveries/:id/attempts", (c) => {
-      auth.requireApp(c.req.header("authorization"));
-      const { delivery } = orNotFound(
-        webhooks.attempts[Number(BigInt(c.req.param("id")) - FIRST_DELIVERY_ID)],
-      );
-      webhooks.send(delivery).catch(() => {});
+      webhooks.send(deliveryOf(c)).catch(() => {});
       return c.json({}, 202);
     })
     .get("/app/installations", (c) => {
@@ -62,7 +62,7 @@ export function appRoutes(simulation: Simulation): Hono {
         paginate(c, [...world.installations]).map(([owner, id]) => ({
           id,
           account: world.user(owner),
-          permissions: MANIFEST.default_permissions,
+          permissions: world.granted,
         })),
       );
     })

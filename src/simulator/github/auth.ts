@@ -13,7 +13,11 @@ export const tokenRequest = z.object({
 });
 
 export type Permission = [permission: string, level: "read" | "write"];
-type TokenGrant = z.output<typeof tokenRequest> & { installationId: number; expiresAt: number };
+type TokenGrant = z.output<typeof tokenRequest> & {
+  installationId: number;
+  expiresAt: number;
+  worksAt: number;
+};
 
 const KEYS = generateKeyPairSync("rsa", { modulusLength: 2048 });
 
@@ -22,6 +26,7 @@ const claims = z.object({ iss: z.coerce.number(), iat: z.number(), exp: z.number
 /** Verifies the App's JSON web tokens, and issues and checks installation tokens. */
 export class Auth {
   readonly #world: World;
+  #earlyUses = 0;
   readonly tokens = new Map<string, TokenGrant>();
   readonly privateKey = KEYS.privateKey.export({ type: "pkcs1", format: "pem" }).toString();
 
@@ -62,11 +67,7 @@ export class Auth {
           "There is at least one repository that does not exist or is not accessible to the parent installation.",
         ),
     );
-    if (
-      !Object.entries(request.permissions).every((need) =>
-        hasPermission({ ...MANIFEST.default_permissions, ...this.#world.granted }, need),
-      )
-    ) {
+    if (!Object.entries(request.permissions).every((need) => hasPermission(this.#world.granted, need))) {
       refuse(422, "The permissions requested are not granted to this installation.");
     }
     const part = (bytes: number) => randomBytes(bytes).toString("base64url");
@@ -77,6 +78,7 @@ export class Auth {
       repository_ids: named.map(({ id }) => id),
       installationId,
       expiresAt,
+      worksAt: Date.now() + this.#world.habits.tokenDelayMs,
     });
     return {
       token,
@@ -88,6 +90,11 @@ export class Auth {
 
   requireToken(token: string | undefined): TokenGrant {
     const grant = this.tokens.get(token ?? "");
+    if (grant && Date.now() < grant.worksAt) {
+      this.#earlyUses += 1;
+      if (this.#earlyUses % 2 === 0) refuse(403, "Resource not accessible by integration");
+      refuse(401, "Bad credentials", { "www-authenticate": 'Basic realm="GitHub"' });
+    }
     if (grant && this.#world.now() < grant.expiresAt) return grant;
     return refuse(401, "Bad credentials", { "www-authenticate": 'Basic realm="GitHub"' });
   }

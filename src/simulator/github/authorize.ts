@@ -1,9 +1,9 @@
 import type { Context } from "hono";
 import type { Auth, Permission } from "./auth.ts";
-import { orNotFound } from "./http.ts";
+import { orNotFound, refuse } from "./http.ts";
 import { jsonOf } from "./json.ts";
 import type { Webhooks } from "./webhooks.ts";
-import { isPull, type World } from "./world.ts";
+import { type Issue, isPull, type World } from "./world.ts";
 
 /** The state and services that the routes share. */
 export type Simulation = { world: World; auth: Auth; webhooks: Webhooks };
@@ -24,6 +24,11 @@ export function authorizeRepo(c: Context, { world, auth }: Simulation, need: Per
     id: Number(c.req.param("id")),
     issue: () => orNotFound(repo.issues.find(({ number }) => number === Number(c.req.param("number")))),
   };
+}
+
+/** An App cannot write on a locked thread. */
+export function requireUnlocked({ isLocked }: Issue): void {
+  if (isLocked) refuse(403, "Unable to create comment because issue is locked.");
 }
 
 /** Like `authorizeRepo`, for the pull request in the path. */

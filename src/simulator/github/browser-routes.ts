@@ -19,6 +19,8 @@ const manifest = z.object({
   url: z.url(),
   redirect_url: z.url(),
   name: z.string().max(34),
+  public: z.boolean(),
+  callback_urls: z.array(z.url()),
   hook_attributes: z.object({ url: z.url() }),
 });
 
@@ -37,13 +39,19 @@ export function browserRoutes({ world, auth, webhooks }: Simulation, api: string
     codes.delete(code);
     return subject;
   };
+  const maySignIn = (login: string) =>
+    (world.privateTo ?? login) === login ||
+    world.repositories.some(({ owner, roles }) => owner === world.privateTo && roles[login]);
   const loginOf = (c: Context) => logins.get(tokenOf(c) ?? "") ?? refuse(401, "Bad credentials");
   const visibleRepositories = (c: Context) =>
     world.repositories.filter((repo) => repo.roles[loginOf(c)] && world.installationOf(repo));
 
   return new Hono()
     .get("/login/oauth/authorize", (c) => {
-      const { redirect_uri = "", state = "" } = c.req.query();
+      const { redirect_uri = world.callbackUrl ?? "", state = "" } = c.req.query();
+      if ((world.callbackUrl ?? redirect_uri) !== redirect_uri)
+        refuse(400, "The redirect_uri is not associated with this application.");
+      if (world.signedIn && !maySignIn(world.signedIn)) refuse(404, "Not Found");
       if (world.signedIn) return c.redirect(redirectWithCode(redirect_uri, state, world.signedIn));
       const people = new Set(world.repositories.flatMap(({ roles }) => Object.keys(roles)));
       const links = [...people].map(
@@ -81,12 +89,15 @@ export function browserRoutes({ world, auth, webhooks }: Simulation, api: string
     })
     .on("POST", ["/settings/apps/new", "/organizations/:org/settings/apps/new"], async (c) => {
       const text = String((await c.req.parseBody()).manifest);
-      const { name, redirect_url } = manifest.parse(JSON.parse(text));
+      const { name, redirect_url, public: isPublic, callback_urls } = manifest.parse(JSON.parse(text));
+      world.privateTo = isPublic ? undefined : (c.req.param("org") ?? world.signedIn);
+      [world.callbackUrl] = callback_urls;
       const to = redirectWithCode(redirect_url, c.req.query("state") ?? "", text);
       return c.html(html`<h1>${name}</h1><pre>${text}</pre><a href="${to}">Create GitHub App</a>`);
     })
-    .post(`${api}/app-manifests/:code/conversions`, (c) => {
+    .post(`${api}/app-manifests/:code/conversions`, async (c) => {
       orNotFound(redeem(c.req.param("code")));
+      await webhooks.greet();
       const secrets = { pem: auth.privateKey, webhook_secret: webhooks.secret, ...OAUTH_CLIENT };
       return c.json({ ...APP, html_url: `${world.url}/github-apps/${APP.slug}`, ...secrets }, 201);
     });

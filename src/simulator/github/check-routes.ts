@@ -36,6 +36,14 @@ export function checkRoutes(simulation: Simulation): Hono {
           : [...new Map(all.map((check) => [check.name, check])).values()];
       return c.json({ total_count: shown.length, check_runs: paginate(c, shown).map(json.checkRun) });
     })
+    .get("/commits/:ref/status", async (c) => {
+      const { repo } = authorizeRepo(c, simulation, ["statuses", "read"]);
+      const commit = await commitOf(repo, c.req.param("ref"));
+      const latest = new Map(
+        repo.statuses.filter(({ sha }) => sha === commit).map((status) => [status.context, status]),
+      );
+      return c.json({ statuses: [...latest.values()] });
+    })
     .get("/actions/jobs/:id/logs", (c) =>
       c.redirect(
         `${simulation.world.url}/storage/logs/${authorizeRepo(c, simulation, ["actions", "read"]).id}`,
@@ -43,11 +51,19 @@ export function checkRoutes(simulation: Simulation): Hono {
     );
 }
 
-/** Simulates the separate host that serves job logs, and that must never be sent a token. */
+/** Simulates the separate hosts that serve job logs and attachments, and that must never be sent a token. */
 export function storageRoutes({ world }: Simulation): Hono {
-  return new Hono().get("/storage/logs/:id", (c) => {
-    if (c.req.header("authorization")) refuse(400, "A token was sent to the storage host.");
-    const checks = world.repositories.flatMap(({ checkRuns }) => checkRuns);
-    return c.text(orNotFound(checks.find(({ id }) => id === Number(c.req.param("id")))?.log));
-  });
+  return new Hono()
+    .use("/storage/*", (c, next) =>
+      c.req.header("authorization") ? refuse(400, "A token was sent to the storage host.") : next(),
+    )
+    .get("/storage/logs/:id", (c) => {
+      const checks = world.repositories.flatMap(({ checkRuns }) => checkRuns);
+      return c.text(orNotFound(checks.find(({ id }) => id === Number(c.req.param("id")))?.log));
+    })
+    .get("/storage/user/1/files/:id", (c) =>
+      c.req.query("jwt") === "signed"
+        ? new Response(orNotFound(world.attachments.get(c.req.param("id"))))
+        : refuse(404, "Not Found"),
+    );
 }

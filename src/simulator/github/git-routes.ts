@@ -4,6 +4,7 @@ import { runProgram } from "../../host/programs.ts";
 import type { Auth } from "./auth.ts";
 import { movePullRefs } from "./git-storage.ts";
 import { orNotFound, refuse } from "./http.ts";
+import { hookVariables } from "./rules.ts";
 import type { World } from "./world.ts";
 
 export const GIT_PATH = "/:owner/:repo{[^/]+\\.git}";
@@ -20,6 +21,7 @@ export function authorizeGit(
   );
   const [, token] = atob(c.req.header("authorization")?.replace(/^basic /i, "") ?? "").split(":");
   if (token === undefined && level === "read" && !repo.isPrivate) return { repo };
+  if (Date.now() < (auth.tokens.get(token ?? "")?.worksAt ?? 0)) refuse(404, "Repository not found.");
   auth.requireAccess(token, repo, ["contents", level]);
   return { repo, permissions: auth.requireToken(token).permissions };
 }
@@ -46,6 +48,7 @@ export function gitRoutes(world: World, auth: Auth): Hono {
           PATH: process.env.PATH,
           GIT_PROTOCOL: protocol,
           MAY_CHANGE_WORKFLOWS: permissions?.workflows,
+          ...(isPush && hookVariables(repo, pushedRef(input))),
         },
       });
       // Git tells its client why it refuses a request, in a packet that starts with ERR.
@@ -71,6 +74,11 @@ export function gitRoutes(world: World, auth: Auth): Hono {
     const heading = Buffer.from(`${packetLine(`# service=${service}\n`)}0000`);
     return respond("advertisement", Buffer.concat([heading, await serve(body, "--advertise-refs")]));
   });
+}
+
+/** familiard pushes one ref at a time, and a push starts by naming it. */
+function pushedRef(request: Uint8Array): string {
+  return / (refs\/[^\0\s]+)/.exec(Buffer.from(request.subarray(0, 1000)).toString())?.[1] ?? "";
 }
 
 function packetLine(text: string): string {

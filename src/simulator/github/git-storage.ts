@@ -11,14 +11,35 @@ import { isPull, type PullIssue, type Repository } from "./world.ts";
  */
 export type Files = Record<string, string | null | { mode: "100755" | "120000" | "160000"; content: string }>;
 
-/** Rejects what GitHub rejects: hidden refs, files over 100 MB, and workflows from an App without that permission. */
+/** Rejects what GitHub rejects: hidden refs, what a rule forbids, workflows from an App without that permission, and files over 100 MB. */
 const PRE_RECEIVE = `#!/bin/sh
+has_rule() { case "$RULES" in *" $1 "*) ;; *) return 1 ;; esac; }
+violates() { echo "error: GH013: Repository rule violations found for $ref: $1"; exit 1; }
+matches() { grep -Pzq "\\A$1."; }
 while read -r old new ref; do
-  case "$ref" in refs/heads/* | refs/tags/*) ;; *) echo "deny updating a hidden ref"; exit 1 ;; esac
-  workflow=$(git log --cc --format= --name-only "$new" --not --all -- .github/workflows | grep . | head -n 1)
-  if [ -n "$workflow" ] && [ -z "$MAY_CHANGE_WORKFLOWS" ]; then
-    echo "refusing to allow a GitHub App to create or update workflow \\\`$workflow\\\` without \\\`workflows\\\` permission"
-    exit 1
+  case "$ref" in refs/pull/*) echo "deny updating a hidden ref"; exit 1 ;; esac
+  case "$old" in 0000000000*) is_new=1 ;; *) is_new= ;; esac
+
+  if [ -n "\${RULES#  }" ]; then
+    if [ -n "$is_new" ]; then has_rule creation; else has_rule update || has_rule pull_request; fi && violates "Cannot write to this ref."
+    [ -z "$is_new" ] || printf %s "\${ref#refs/heads/}" | matches "$NAME_PATTERN" || violates "Branch name must match."
+    for commit in $(git rev-list "$new" --not --branches); do
+      ! has_rule required_signatures || git cat-file commit "$commit" | grep -q '^gpgsig ' || violates "Commits must have verified signatures."
+      ! has_rule required_linear_history || ! git rev-parse -q --verify "$commit^2" >/dev/null || violates "This branch must not contain merge commits."
+      git log -1 --format=format:%B "$commit" | matches "$MESSAGE_PATTERN" || violates "Commit message must match."
+    done
+  fi
+
+  if [ -z "$MAY_CHANGE_WORKFLOWS" ]; then
+    workflow=$(git log --cc --format= --name-only "$new" --not --all -- .github/workflows | grep . | head -n 1)
+    # A new branch also counts as changing a workflow if no other branch has that as it does.
+    if [ -z "$workflow" ] && [ -n "$is_new" ] && own=$(git rev-parse -q --verify "$new:.github/workflows"); then
+      git for-each-ref --format='%(refname):.github/workflows' refs/heads | git cat-file --batch-check | grep -q "^$own" || workflow=.github/workflows
+    fi
+    if [ -n "$workflow" ]; then
+      echo "refusing to allow a GitHub App to create or update workflow \\\`$workflow\\\` without \\\`workflows\\\` permission"
+      exit 1
+    fi
   fi
   git rev-list --objects "$new" --not --all | git cat-file --batch-check='%(objectsize) %(rest)' |
     awk '$1 > 104857600 { print "error: File " $2 " exceeds the file size limit of 100.00 MB"; exit 1 }' || exit 1
@@ -40,7 +61,7 @@ export async function createGitStorage({ gitDir, defaultBranch }: Repository): P
 
 export async function commitOf(repo: Repository, revision: string): Promise<string | undefined> {
   const cwd = repo.gitDir;
-  const isBranch = /^(HEAD$|refs\/(heads|pull)\/)/.test(revision) && !revision.includes("..");
+  const isBranch = /^(HEAD$|refs\/)/.test(revision) && !revision.includes("..");
   if (isBranch && !existsSync(join(cwd, "packed-refs"))) {
     const text = (await readFile(join(cwd, revision), "utf8").catch(() => undefined))?.trim();
     return text?.startsWith("ref: ") ? commitOf(repo, text.slice("ref: ".length)) : text;

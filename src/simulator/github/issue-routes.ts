@@ -1,7 +1,7 @@
 import { type Context, Hono } from "hono";
 import { z } from "zod";
 import type { Permission } from "./auth.ts";
-import { authorizeRepo, type Simulation } from "./authorize.ts";
+import { authorizeRepo, requireUnlocked, type Simulation } from "./authorize.ts";
 import { addReaction, orNotFound, paginate, parseBody } from "./http.ts";
 import { body } from "./limits.ts";
 import type { Issue } from "./world.ts";
@@ -19,6 +19,12 @@ export function issueRoutes(simulation: Simulation): Hono {
     scope.require(permissionFor(scope.issue(), level));
     return { ...scope, issue: scope.issue() };
   };
+  const commentOf = (c: Context, level: Permission[1]) => {
+    const { repo, json, id, require } = authorizeRepo(c, simulation, ["metadata", "read"]);
+    const issue = orNotFound(repo.issues.find(({ comments }) => comments.some((each) => each.id === id)));
+    require(permissionFor(issue, level));
+    return { json, issue, comment: orNotFound(issue.comments.find((each) => each.id === id)) };
+  };
 
   return new Hono()
     .basePath("/repos/:owner/:repo/issues")
@@ -32,6 +38,7 @@ export function issueRoutes(simulation: Simulation): Hono {
     })
     .post("/:number/comments", async (c) => {
       const { repo, json, issue } = threadOf(c, "write");
+      requireUnlocked(issue);
       const comment = world.newComment(world.bot, (await parseBody(c, newText)).body);
       issue.comments.push(comment);
       const created = json.comment(issue, comment);
@@ -46,11 +53,12 @@ export function issueRoutes(simulation: Simulation): Hono {
         orNotFound(repo.issues.flatMap(({ comments }) => comments).find((each) => each.id === id)),
       );
     })
+    .get("/comments/:id", (c) => {
+      const { json, issue, comment } = commentOf(c, "read");
+      return c.json(json.comment(issue, comment));
+    })
     .patch("/comments/:id", async (c) => {
-      const { repo, json, id, require } = authorizeRepo(c, simulation, ["metadata", "read"]);
-      const issue = orNotFound(repo.issues.find(({ comments }) => comments.some((each) => each.id === id)));
-      require(permissionFor(issue, "write"));
-      const comment = orNotFound(issue.comments.find((each) => each.id === id));
+      const { json, issue, comment } = commentOf(c, "write");
       return c.json(json.comment(issue, Object.assign(comment, await parseBody(c, newText))));
     });
 }

@@ -27,7 +27,10 @@ export function jsonOf(world: World, repo: Repository) {
   });
 
   const thread = (issue: Issue) => ({
+    id: issue.id,
+    node_id: `${repo.id}:${issue.number}`,
     number: issue.number,
+    locked: issue.isLocked ?? false,
     user: issue.user,
     title: issue.title,
     body: issue.body,
@@ -61,6 +64,7 @@ export function jsonOf(world: World, repo: Repository) {
       { id, user, body, path, line, created_at, updated_at, ...comment }: ReviewComment,
     ) => ({
       ...{ id, user, body, path, line, created_at, updated_at },
+      ...comment.place,
       pull_request_review_id: comment.reviewId,
       in_reply_to_id: comment.inReplyTo,
       diff_hunk: comment.diffHunk,

@@ -2,14 +2,29 @@ import type { Simulation } from "./authorize.ts";
 import { commit, commitOf, type Files, headOf } from "./git-storage.ts";
 import { jsonOf } from "./json.ts";
 import type { Payload } from "./webhooks.ts";
-import { type CheckRun, type Issue, isPull, type PullIssue, type Repository, type Review } from "./world.ts";
+import {
+  type CheckRun,
+  type Issue,
+  isPull,
+  type PullIssue,
+  type Repository,
+  type Review,
+  type ReviewComment,
+} from "./world.ts";
 
 type NewIssue = { title: string; body?: string | null; assignees?: string[]; labels?: string[] };
-type NewPull = { head: string; files: Files; body?: string | null; isFork?: boolean; draft?: boolean };
+type NewPull = {
+  head: string;
+  base?: string;
+  files: Files;
+  body?: string | null;
+  isFork?: boolean;
+  draft?: boolean;
+};
 type NewReview = {
   body?: string;
   state?: Review["state"];
-  comments?: { body: string; path?: string; line?: number; diffHunk?: string; inReplyTo?: number }[];
+  comments?: (Pick<ReviewComment, "body"> & Partial<ReviewComment>)[];
 };
 
 /** The actions of one person on a repository. Each sends the webhooks that GitHub would. */
@@ -41,8 +56,15 @@ export function person({ world, webhooks }: Simulation, repo: Repository, login:
       return issue;
     },
 
-    async openPull({ head, files, body = null, isFork = false, draft = false }: NewPull): Promise<PullIssue> {
-      const pull = { head, base: repo.defaultBranch, draft, isFork, reviews: [], comments: [] };
+    async openPull({
+      head,
+      base = repo.defaultBranch,
+      files,
+      body = null,
+      isFork = false,
+      draft = false,
+    }: NewPull): Promise<PullIssue> {
+      const pull = { head, base, draft, isFork, reviews: [], comments: [] };
       const issue = Object.assign(world.addIssue(repo, { user, title: `Work on ${head}`, body }), {
         pull,
       });
@@ -134,6 +156,16 @@ export function person({ world, webhooks }: Simulation, repo: Repository, login:
       const check = { id: world.nextId(), name, head_sha, status: "completed", conclusion, app, log };
       repo.checkRuns.push(check);
       await emit("check_run", { action: "completed", check_run: checkJson(check, issue) });
+    },
+
+    /** Sets a commit status on a pull request's head, as a CI service without check runs does. */
+    async setStatus(
+      issue: PullIssue,
+      { context = "ci", state = "failure", description = "" } = {},
+    ): Promise<void> {
+      const status = { sha: (await headOf(repo, issue)) ?? "", context, state, description };
+      repo.statuses.push(status);
+      await emit("status", { ...status, branches: [{ name: issue.pull.head, commit: { sha: status.sha } }] });
     },
 
     async press(check: CheckRun, identifier: string): Promise<void> {

@@ -1,3 +1,5 @@
+import { stat } from "node:fs/promises";
+import { join } from "node:path";
 import { Hono } from "hono";
 import { z } from "zod";
 import { git } from "../../git/git.ts";
@@ -42,7 +44,9 @@ export function pullRoutes(simulation: Simulation): Hono {
       const [sha, baseSha] = await Promise.all(
         [head, base].map((branch) => commitOf(repo, `refs/heads/${branch}`)),
       );
-      if (!sha || !baseSha || sha === baseSha)
+      const pushed = await stat(join(repo.gitDir, "refs/heads", head)).catch(() => undefined);
+      const isLagging = world.habits.lagMs > 0 && Date.now() < (pushed?.mtimeMs ?? 0) + world.habits.lagMs;
+      if (!sha || !baseSha || sha === baseSha || isLagging)
         refuse(422, `Validation Failed: No commits between ${base} and ${head}`);
       if (draft && !repo.allowsDrafts)
         refuse(422, "Draft pull requests are not supported in this repository.");
@@ -57,6 +61,11 @@ export function pullRoutes(simulation: Simulation): Hono {
     })
     .get("/:number", async (c) => {
       const { repo, json, issue } = authorizePull(c, simulation, "read");
+      return c.json(json.pull(issue, await headOf(repo, issue)));
+    })
+    .patch("/:number", async (c) => {
+      const { repo, json, issue } = authorizePull(c, simulation, "write");
+      Object.assign(issue, await parseBody(c, z.object({ body })));
       return c.json(json.pull(issue, await headOf(repo, issue)));
     })
     .get("/:number/files", async (c) => {

@@ -1,7 +1,7 @@
 import { type Context, Hono } from "hono";
 import { z } from "zod";
 import { git } from "../../git/git.ts";
-import { authorizePull, authorizeRepo, type Simulation, tokenOf } from "./authorize.ts";
+import { authorizePull, authorizeRepo, requireUnlocked, type Simulation } from "./authorize.ts";
 import { addReaction, orNotFound, paginate, parseBody, refuse } from "./http.ts";
 import { body } from "./limits.ts";
 
@@ -14,11 +14,6 @@ const newReview = z.object({
   comments: z
     .array(z.object({ path: z.string(), line: z.int(), start_line: z.int().optional(), body }))
     .default([]),
-});
-
-const threadsQuery = z.object({
-  query: z.string().includes("reviewThreads"),
-  variables: z.object({ owner: z.string(), repo: z.string(), number: z.int(), after: z.string().nullish() }),
 });
 
 export function reviewRoutes(simulation: Simulation): Hono {
@@ -46,6 +41,7 @@ export function reviewRoutes(simulation: Simulation): Hono {
     })
     .post("/:number/reviews", async (c) => {
       const { repo, json, issue } = authorizePull(c, simulation, "write");
+      requireUnlocked(issue);
       const { commit_id, comments, body } = await parseBody(c, newReview);
       for (const { path, line, start_line = line } of comments) {
         const diff = await git(["diff", `refs/heads/${issue.pull.base}...${commit_id}`, "--", path], {
@@ -83,6 +79,7 @@ export function reviewRoutes(simulation: Simulation): Hono {
     })
     .post("/:number/comments/:id/replies", async (c) => {
       const { repo, json, issue, id } = authorizePull(c, simulation, "write");
+      requireUnlocked(issue);
       const root = orNotFound(issue.pull.comments.find((comment) => comment.id === id));
       if (root.inReplyTo) refuse(422, "Validation Failed: replies to replies are not supported");
       const reply = {
@@ -100,21 +97,4 @@ export function reviewRoutes(simulation: Simulation): Hono {
       });
       return c.json(comment, 201);
     });
-}
-
-/** Answers the one query that familiard makes. */
-export function graphqlRoutes({ world, auth }: Simulation): Hono {
-  return new Hono().post("/api/graphql", async (c) => {
-    const { owner, repo: name, number, after } = (await parseBody(c, threadsQuery)).variables;
-    const repo = orNotFound(world.repository(owner, name));
-    auth.requireAccess(tokenOf(c), repo, ["pull_requests", "read"]);
-    const roots = orNotFound(repo.issues[number - 1]?.pull).comments.filter(({ inReplyTo }) => !inReplyTo);
-    const end = Number(after ?? 0) + 100;
-    const nodes = roots.slice(end - 100, end).map(({ id, isResolved = false }) => ({
-      isResolved,
-      comments: { nodes: [{ fullDatabaseId: String(id) }] },
-    }));
-    const reviewThreads = { nodes, pageInfo: { hasNextPage: end < roots.length, endCursor: String(end) } };
-    return c.json({ data: { repository: { pullRequest: { reviewThreads } } } });
-  });
 }

@@ -9,14 +9,18 @@ import { Auth } from "./auth.ts";
 import { browserRoutes, OAUTH_CLIENT } from "./browser-routes.ts";
 import { checkRoutes, storageRoutes } from "./check-routes.ts";
 import { contentRoutes } from "./content-routes.ts";
+import { gitDataRoutes } from "./git-data-routes.ts";
 import { gitRoutes } from "./git-routes.ts";
 import { commit, createGitStorage, type Files } from "./git-storage.ts";
+import { graphqlRoutes } from "./graphql-routes.ts";
 import { issueRoutes } from "./issue-routes.ts";
 import { lfsRoutes } from "./lfs-routes.ts";
 import { rateLimits } from "./limits.ts";
 import { person } from "./person.ts";
 import { pullRoutes } from "./pull-routes.ts";
-import { graphqlRoutes, reviewRoutes } from "./review-routes.ts";
+import { reviewRoutes } from "./review-routes.ts";
+import { laggingReads, renderedBodies } from "./rewrites.ts";
+import { ruleRoutes } from "./rules.ts";
 import { Webhooks } from "./webhooks.ts";
 import { APP, type Repository, World } from "./world.ts";
 
@@ -44,8 +48,19 @@ export async function startSimulatedGitHub(folder: string) {
   const world = new World();
   const simulation = { world, auth: new Auth(world), webhooks: new Webhooks(world) };
 
-  const app = new Hono().use(`${API_PATH}/repos/:owner/*`, rateLimits(world));
-  for (const routes of [appRoutes, issueRoutes, reviewRoutes, pullRoutes, checkRoutes, contentRoutes])
+  const app = new Hono()
+    .use(`${API_PATH}/repos/:owner/*`, rateLimits(world))
+    .use(`${API_PATH}/repos/:owner/:repo/*`, laggingReads(world), renderedBodies(world));
+  for (const routes of [
+    appRoutes,
+    issueRoutes,
+    reviewRoutes,
+    pullRoutes,
+    checkRoutes,
+    contentRoutes,
+    gitDataRoutes,
+    ruleRoutes,
+  ])
     app.route(API_PATH, routes(simulation));
   for (const routes of [graphqlRoutes, storageRoutes, browserRoutes])
     app.route("/", routes(simulation, API_PATH));
@@ -91,6 +106,8 @@ export async function startSimulatedGitHub(folder: string) {
         allowsDrafts: true,
         issues: [],
         checkRuns: [],
+        statuses: [],
+        rulesets: [],
       };
       const repo: Repository = { id, gitDir: join(folder, `${id}.git`), ...defaults, ...fields };
       await createGitStorage(repo);

@@ -1,9 +1,8 @@
 import { createHmac, randomBytes, randomUUID } from "node:crypto";
-import { MANIFEST } from "../../github/manifest.ts";
 import { jsonOf } from "./json.ts";
 import type { Repository, User, World } from "./world.ts";
 
-export type Payload = { action: string } & Record<string, unknown>;
+export type Payload = { action?: string } & Record<string, unknown>;
 export type Delivery = { id: string; event: string; payload: Payload };
 
 /** Signs and sends the App's deliveries. */
@@ -23,12 +22,22 @@ export class Webhooks {
   }
 
   async emit(repo: Repository, event: string, payload: Payload & { sender: User }): Promise<void> {
-    if (![...MANIFEST.default_events, "installation"].includes(event)) return;
+    if (![...this.#world.events, "installation"].includes(event)) return;
     const delivery = this.#deliveryOf(repo, event, payload);
     if (this.#held) return void this.#held.push(delivery);
     const response = await this.send(delivery);
     if (!response.ok)
       throw new Error(`The ${event} delivery got ${response.status}: ${await response.text()}`);
+  }
+
+  /** Sends what GitHub sends when an App is registered and installed. A failure is ignored. */
+  async greet(): Promise<void> {
+    const installation = { action: "created", installation: { id: 1 } };
+    for (const [event, payload] of [
+      ["ping", {}],
+      ["installation", installation],
+    ] as const)
+      await this.send({ id: randomUUID(), event, payload }).catch(() => {});
   }
 
   /** Sends the webhook for something that the App itself wrote, as GitHub does. A failure is ignored. */

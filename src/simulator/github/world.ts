@@ -1,5 +1,7 @@
 // The state of the simulated GitHub.
 
+import { MANIFEST } from "../../github/manifest.ts";
+
 export type User = { id: number; login: string; type: "User" | "Bot" };
 
 type Role = "admin" | "maintain" | "write" | "triage" | "read";
@@ -18,6 +20,8 @@ export type ReviewComment = Comment & {
   path: string;
   line: number;
   diffHunk: string;
+  /** Further fields about its place, as GitHub names them. */
+  place?: Record<string, unknown>;
   inReplyTo?: number;
   isResolved?: boolean;
 };
@@ -37,11 +41,13 @@ type Pull = {
 
 /** As on GitHub, a pull request is an issue with extra fields. */
 export type Issue = {
+  id: number;
   number: number;
   user: User | null;
   title: string;
   body: string | null;
   state: "open" | "closed";
+  isLocked?: boolean;
   assignees: User[];
   labels: string[];
   comments: Comment[];
@@ -65,6 +71,18 @@ export type CheckRun = {
   output?: { title: string; summary: string; annotations?: unknown[] };
 };
 
+export type CommitStatus = { sha: string; context: string; state: string; description: string };
+
+/** `branches` and `except` are patterns. With `isClassic` it is a branch protection, which only GraphQL shows. */
+export type Ruleset = {
+  branches: string[];
+  except?: string[];
+  rules: { type: string; parameters?: { operator?: string; pattern?: string; negate?: boolean } }[];
+  isClassic?: boolean;
+  /** Whether the App is on its bypass list. */
+  isBypassed?: boolean;
+};
+
 export type Repository = {
   id: number;
   owner: string;
@@ -80,6 +98,8 @@ export type Repository = {
   roles: Record<string, Role>;
   issues: Issue[];
   checkRuns: CheckRun[];
+  statuses: CommitStatus[];
+  rulesets: Ruleset[];
 };
 
 export const APP = { id: 4242, slug: "familiard-demo" };
@@ -89,8 +109,23 @@ export class World {
   /** The App's installations, by account. */
   readonly installations = new Map<string, number>();
   readonly #users = new Map<string, User>();
-  /** Permissions that an admin has granted besides those of `app.yml`. */
-  readonly granted: Record<string, "read" | "write"> = {};
+  /** The App's permissions and events, at first those of `app.yml`. */
+  readonly granted = { ...MANIFEST.default_permissions };
+  events = [...MANIFEST.default_events];
+  /** The account to which the App is private, if it is. */
+  privateTo?: string;
+  /** Where a sign-in leads back to. Until it is set, any address is taken. */
+  callbackUrl?: string;
+  /** The bytes of what people have attached, by its UUID. */
+  readonly attachments = new Map<string, Buffer>();
+  /** Enterprise Server signs commits only if its admin has turned that on. */
+  signsCommits = true;
+  /**
+   * GitHub's bad habits, all off at first: how long a new token is refused, how long reads lag behind a write, and which of
+   * the GraphQL requests get a rate limit.
+   */
+  habits = { tokenDelayMs: 0, lagMs: 0, graphqlLimitEvery: 0 };
+  readonly #madeAt = new Map<number, number>();
   hasRateLimits = true;
   /** The user who is signed in to GitHub in the browser. They have authorized the App, so OAuth redirects at once. */
   signedIn?: string;
@@ -101,7 +136,20 @@ export class World {
 
   nextId(): number {
     this.#lastId += 1;
+    if (this.habits.lagMs > 0) this.#madeAt.set(this.#lastId, Date.now());
     return this.#lastId;
+  }
+
+  /** Whether something was made so recently that GitHub's reads do not show it yet. */
+  isLagging(id: number): boolean {
+    return Date.now() < (this.#madeAt.get(id) ?? 0) + this.habits.lagMs;
+  }
+
+  /** Uploads a file as a person would, and returns the address for their Markdown. */
+  attach(bytes: Buffer): string {
+    const id = crypto.randomUUID();
+    this.attachments.set(id, bytes);
+    return `${this.url}/user-attachments/assets/${id}`;
   }
 
   now(): number {
@@ -142,6 +190,7 @@ export class World {
   }
 
   install(owner: string): void {
+    if ((this.privateTo ?? owner) !== owner) throw new Error(`The App is private to ${this.privateTo}.`);
     if (!this.installations.has(owner)) this.installations.set(owner, this.nextId());
   }
 
@@ -161,6 +210,7 @@ export class World {
 
   addIssue(repo: Repository, fields: Pick<Issue, "user" | "title" | "body"> & Partial<Issue>): Issue {
     const issue: Issue = {
+      id: this.nextId(),
       number: repo.issues.length + 1,
       state: "open",
       assignees: [],

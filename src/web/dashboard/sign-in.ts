@@ -55,22 +55,29 @@ export function signInRoutes(deps: WebDeps): Hono<SignedIn> {
       return c.html(signInPage(c, deps, "That is not the admin token."), 401);
     })
     .get("/github", (c) => {
-      const state = randomUUID();
-      writeCookie(
-        c,
-        [STATE_COOKIE, `${state} ${safeRedirectPath(c.req.query("next"))}`],
-        STATE_SECONDS,
-        deps,
-      );
-      const redirect_uri = new URL(CALLBACK_PATH, env.FAMILIARD_PUBLIC_URL ?? c.req.url).href;
-      return c.redirect(
-        `${github.site.origin}/login/oauth/authorize?${new URLSearchParams({ client_id: client_id ?? notFound(), redirect_uri, state })}`,
-      );
+      const next = safeRedirectPath(c.req.query("next"));
+      const state = `${randomUUID()} ${c.req.query("again") ? "again" : "first"} ${next}`;
+      writeCookie(c, [STATE_COOKIE, state], STATE_SECONDS, deps);
+      const callback = new URL(CALLBACK_PATH, env.FAMILIARD_PUBLIC_URL ?? c.req.url);
+      // The App may know this machine as `localhost`. Without `redirect_uri`, GitHub takes the callback that it has.
+      const isLoopbackIp = ["127.0.0.1", "[::1]"].includes(callback.hostname) && !env.FAMILIARD_PUBLIC_URL;
+      const query = {
+        client_id: client_id ?? notFound(),
+        state,
+        ...(!isLoopbackIp && { redirect_uri: callback.href }),
+      };
+      return c.redirect(`${github.site.origin}/login/oauth/authorize?${new URLSearchParams(query)}`);
     })
     .get("/callback", async (c) => {
-      const [state, next] = readCookie(c, STATE_COOKIE).split(" ");
+      const state = readCookie(c, STATE_COOKIE);
       const { code, state: given = "" } = c.req.query();
+      const [, attempt, next] = given.split(" ");
       deleteCookie(c, STATE_COOKIE);
+      // It was begun under another name for this server, whose cookie is not sent here. So it is begun anew, once.
+      if (!state && code && attempt === "first")
+        return c.redirect(
+          `/sign-in/github?${new URLSearchParams({ next: safeRedirectPath(next), again: "1" })}`,
+        );
       if (!client_id || !code || !isSameSecret(given, state || undefined))
         return c.html(
           signInPage(c, deps, "The sign-in was not finished, or was begun in another browser. Try again."),

@@ -1,0 +1,21 @@
+// When a familiar's pull request is a draft, and when it is ready for a person's review.
+
+import type { Policy } from "../config/policy.ts";
+import { hasFailedVerify, type Outcome } from "../run/outcome.ts";
+
+export function opensAsDraft(outcome: Outcome, { draft }: Policy): boolean {
+  return draft === "until_verified" ? !isVerified(outcome) : draft || isInDoubt(outcome);
+}
+
+/** Whether the whole task was done, and `verify` has passed on it. */
+export function isVerified(outcome: Outcome): boolean {
+  return outcome.verification !== undefined && !isInDoubt(outcome);
+}
+
+function isInDoubt(outcome: Outcome): boolean {
+  return (
+    outcome.status !== "done" ||
+    hasFailedVerify(outcome) ||
+    Boolean(outcome.unverified ?? outcome.verifySkipped)
+  );
+}

@@ -1,0 +1,40 @@
+// Finds, from git's history, the branch on which a harness built its work.
+
+import { git } from "../git/git.ts";
+import type { Mirror } from "../git/mirrors.ts";
+import { Quarantine, readBundleHeader } from "../git/quarantine.ts";
+import { scratchFolder } from "../host/folders.ts";
+import type { Target } from "../run/inputs.ts";
+import type { Candidate } from "../run/run.ts";
+
+type Context = { target: Target; mirror: Mirror; folder: string; isNamed(branch: string): boolean };
+
+/** Only the work of a new pull request can be for another branch than its target's base. */
+export async function findBase(
+  bundle: string,
+  { target, mirror, folder, isNamed }: Context,
+): Promise<Omit<Candidate, "bundle">> {
+  const { start, baseBranch } = target;
+  const { prerequisites } = await readBundleHeader(bundle);
+  if (target.kind !== "new_pull_request" || prerequisites.every((commit) => commit === start))
+    return { base: start };
+
+  await using scratch = await scratchFolder(folder);
+  const work = await Quarantine.receive({ bundle, mirror: mirror.path, folder: scratch.path });
+  const fork = await work.forkPoint(start);
+  if (fork === start) return { base: start };
+
+  const endingThere = [...mirror.branches].filter(([, tip]) => tip === fork).map(([name]) => name);
+  // Most branches have the base's older commits, so having one of those says nothing.
+  const isOlder = await work.isAncestor(fork, start);
+  const having = isOlder ? [] : await branchesWith(fork, mirror);
+  if (having.includes(baseBranch)) return { base: start };
+  const branches = [...endingThere, ...having];
+  const other = branches.find(isNamed) ?? branches[0];
+  return other === undefined ? { base: start } : { base: fork, baseBranch: other };
+}
+
+async function branchesWith(commit: string, { path }: Mirror): Promise<string[]> {
+  const args = ["for-each-ref", "--format=%(refname:strip=2)", "--contains", commit, "refs/heads"];
+  return (await git(args, { cwd: path })).split("\n").filter(Boolean);
+}
