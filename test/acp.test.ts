@@ -44,6 +44,11 @@ test.each([
     agent("send({ id, result: 7 })"),
     /answer to session\/prompt breaks the protocol/,
   ],
+  [
+    "answers a request that nobody made",
+    agent("send({ id: null, error: { code: -32700 } })"),
+    /breaks the protocol.*-32700/,
+  ],
   ["runs out of tokens", agent('end("max_tokens")'), /The agent stopped: max_tokens/],
   ["exits in the middle", agent('say("Hm"); process.exit(0)'), /stopped before its end/],
 ])("an agent that %s fails with the cause, and its work is kept", async (_, options, cause) => {

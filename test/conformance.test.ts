@@ -251,6 +251,35 @@ describe.each(PROGRAMS)("$name", (program) => {
       });
     });
 
+    test("reasons at the familiar's effort", async () => {
+      const model = ({ request }) => ({
+        say: /"effort":"(\w+)"/.exec(JSON.stringify(request))?.[1] ?? "none",
+      });
+      expect((await solveWith({ ...using(program, { familiar: { effort: "high" } }), model })).text).toBe(
+        "high",
+      );
+    });
+
+    test("is done when its last message passes a limit, and the window of a model that it knows", async () => {
+      const steps = [
+        { run: "touch a", inputTokens: 30_000 },
+        { say: "All of it.", inputTokens: 70_000 },
+      ];
+      const options = using(program, {
+        familiar: { context_window: 64_000 },
+        config: { policy: { limits: { tokens: 110_000 } } },
+      });
+      const outcome = await solveWith({
+        ...options,
+        model: () => steps.shift() ?? { say: "A summary.", inputTokens: 10 },
+      });
+      // OpenCode goes on by itself after it has compacted.
+      expect(outcome).toMatchObject({
+        status: "done",
+        ...(program.driver !== "opencode" && { text: "All of it." }),
+      });
+    });
+
     test("compacts its context to fit a small window, and keeps our instructions", async () => {
       const options = using(
         { ...program, model: "local-model" },
@@ -261,6 +290,24 @@ describe.each(PROGRAMS)("$name", (program) => {
       );
     });
   }
+
+  const namedModel = { pi: "gpt-6-sol", "claude-code": "claude-sonnet-4-6" }[program.driver];
+  if (namedModel)
+    test(`compacts in time when ${namedModel} is given a smaller window`, async () => {
+      const steps = [16, 32, 48, 60].map((thousands) => ({ run: "seq 2500", inputTokens: thousands * 1000 }));
+      let hasSummedUp = false;
+      const model = ({ prompt }) => {
+        hasSummedUp ||= /detailed summary|<conversation>/.test(prompt);
+        return hasSummedUp
+          ? { say: "<summary>S</summary>" }
+          : (steps.shift() ?? { say: "End.", inputTokens: 62_000 });
+      };
+      await solveWith({
+        ...using({ ...program, model: namedModel }, { familiar: { context_window: 64_000 } }),
+        model,
+      });
+      expect(hasSummedUp).toBe(true);
+    });
 
   for (const provider of apis.filter((api) => isReal && api !== program.provider))
     test(`does a task over the ${provider} API too`, async () => {

@@ -68,12 +68,14 @@ test("the prompt names the base, verify, services and limits, and asks for a tit
 test("a hidden instruction file is named, can be edited as the prompt says, and is held, as an imported one is", async () => {
   const stage = await startStage({
     harness: `grep -q 'hidden.*AGENTS.md.*git show HEAD:PATH > PATH' ${SYSTEM}
-      git show HEAD:AGENTS.md > AGENTS.md; echo Third | tee -a AGENTS.md style.md; finish Done`,
-    repo: { files: { "AGENTS.md": "@style.md\n", "style.md": "Tabs\n" } },
+      git show HEAD:AGENTS.md > AGENTS.md; echo Third | tee -a AGENTS.md new.md style.md; finish Done`,
+    repo: { files: { "AGENTS.md": "@style.md @new.md\n", "style.md": "Tabs\n" } },
   });
   const pull = await stage.openPull({ files: { "AGENTS.md": "@style.md\nSecond\n" } });
   await stage.ask(pull, "@cody fix the wording");
-  expect(statusOn(pull)).toMatch(/protected paths: `AGENTS.md`, `style.md`[\s\S]*\n Second\n\+Third/);
+  expect(statusOn(pull)).toMatch(
+    /protected paths: `AGENTS.md`, `new.md`, `style.md`[\s\S]*\n Second\n\+Third/,
+  );
 });
 
 test("a follow-up commit takes the harness's title, and a link to the checkout leads to GitHub", async () => {

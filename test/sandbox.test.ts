@@ -73,7 +73,7 @@ onBothBackends((startStage, { startRunner, backend, image }) => {
 
     expect(statusOn(issue)).toMatch(/CapEff:\s+0+\n/);
     expect(await processesWith(sleeper)).toEqual([]);
-    expect(await readdir(join(stage.folder, "data/scratch"))).toEqual([]);
+    await expect.poll(() => readdir(join(stage.folder, "data/scratch"))).toEqual([]);
   });
 
   test("a cancelled harness leaves nothing running", async () => {

@@ -23,16 +23,14 @@ const inherited = z.object({
 export async function templatePieces(handles: RepoHandles): Promise<Piece[]> {
   const own = await ownTemplates(handles);
   const found = own.length > 0 ? own : await accountTemplates(handles);
-  return found
-    .slice(0, MAX_TEMPLATES)
-    .map(([what, text]) => ({
-      section: "template",
-      what,
-      author: "the default branch",
-      trust: "maintainer",
-      text,
-      at: 0,
-    }));
+  return found.slice(0, MAX_TEMPLATES).map(([what, text]) => ({
+    section: "template",
+    what,
+    author: "the default branch",
+    trust: "maintainer",
+    text,
+    at: 0,
+  }));
 }
 
 /** The paths of the templates among a repository's files. One that GitHub fills in by itself goes before a folder of them. */

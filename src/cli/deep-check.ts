@@ -58,7 +58,7 @@ async function tryFamiliar({ id }: Familiar, config: string | undefined): Promis
     instructions: "",
     registries: [],
     mcpServers: [],
-    emit: () => {},
+    emit: ({ text, isNews }: { text: string; isNews?: boolean }) => void (isNews && console.error(text)),
   };
   const { outcome } = await runSolve({ ...job, harness: await local.findHarness() }, local.signal);
 

@@ -3,6 +3,8 @@ import { storeLfsFilesLocally } from "../environment/git/local-work.ts";
 import { planEnvironment, readProject } from "../environment/plan.ts";
 import { copyRepository, type LocalRepository } from "../git/local-repository.ts";
 import { Quarantine } from "../git/quarantine.ts";
+import { namesIn } from "../git/trees.ts";
+import { DRIVERS } from "../harness/drivers.ts";
 import { writePrompt } from "../harness/prompt.ts";
 import { findSkills } from "../harness/skills.ts";
 import { describeUsage } from "../publish/render/facts.ts";
@@ -78,13 +80,17 @@ async function showPlan(plan: PlannedJob, local: LocalContext, options: Options)
   await using sources = await openSkillSources(local, checkout);
   const skills = await findSkills(brief.familiar.skills, sources);
   const project = () => readProject(checkout.source, checkout.mainline);
+  const { harness } = local.familiar;
+  const { hidden, hasSystemPrompt } = DRIVERS[harness.driver];
+  const names = await namesIn(checkout.source, checkout.start);
   const { system, task } = writePrompt({
     ...plan,
+    hasSystemPrompt,
     inside: dirs.inside,
     files: sessionFiles(plan),
     skills,
     verify: (await planEnvironment(policy, project, async () => [])).verify,
-    hidden: [],
+    hidden: names.filter((name) => [...hidden, ...harness.hide].includes(name)),
     packageHosts: plan.registries.map(({ url }) => url.href),
   });
   const prompt = `${system}\n\n${task}`;

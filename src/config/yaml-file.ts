@@ -75,10 +75,10 @@ function toMistakes(issue: z.core.$ZodIssue, document: Document): YamlMistake[] 
     });
   }
   // Of the forms that a value may have, one that fails only further down is the one that was meant.
-  const meant =
-    issue.code === "invalid_union"
-      ? issue.errors.find((issues) => issues.every(({ path, code }) => path.length > 0 || code === "too_big"))
-      : undefined;
+  const isInside = ({ path, code }: z.core.$ZodIssue) =>
+    path.length > 0 || code === "too_big" || code === "unrecognized_keys";
+  const forms = issue.code === "invalid_union" ? issue.errors.filter((issues) => issues.every(isInside)) : [];
+  const [meant] = forms.toSorted((a, b) => a.length - b.length);
   if (meant)
     return meant.flatMap((inner) => toMistakes({ ...inner, path: [...issue.path, ...inner.path] }, document));
   const subject = issue.path.length > 0 ? `${issue.path.join(".")}: ` : "";

@@ -19,6 +19,7 @@ const SESSION_HEADERS = ["mcp-session-id", "mcp-protocol-version"];
 const MAX_ANSWER_MB = 8;
 const MAX_REQUESTS = 1000;
 const TIMEOUT_MS = 5 * 60_000;
+const SILENCE_MS = 5000;
 const ERROR_CODES = { notAllowed: -32_601, failed: -32_603 };
 
 const messageId = z.union([z.string(), z.number()]);
@@ -67,6 +68,7 @@ export class McpProxy {
     const message = requestShape.safeParse(body?.json).data;
     if (!message) return void response.writeHead(400).end("Expected one JSON-RPC request.\n");
 
+    const startedAt = Date.now();
     const abandoned = new AbortController();
     response.once("close", () => abandoned.abort());
     const refusal = this.#refusalOf(message, server);
@@ -74,7 +76,11 @@ export class McpProxy {
       ? errorAnswer(message, ERROR_CODES.notAllowed, refusal)
       : await this.#forward(message, server, { request, response }, abandoned.signal).catch((error) => {
           const why = hide(messageOf(error.cause ?? error), server);
+          // A harness that ends cuts its calls short, but one that waited this long has given up.
+          const waitedMs = Date.now() - startedAt;
           if (!abandoned.signal.aborted) this.failures.set(server.name, why);
+          else if (waitedMs > SILENCE_MS)
+            this.failures.set(server.name, `It gave no answer in ${Math.round(waitedMs / 1000)} s.`);
           return errorAnswer(message, ERROR_CODES.failed, `The MCP server ${server.name} failed: ${why}`);
         });
 
@@ -124,6 +130,8 @@ export class McpProxy {
     const isNegotiation =
       message.method === "server/discover" || (remote.status === 404 && session.length > 0);
     if (isNegotiation && !remote.ok) response.statusCode = remote.status;
+    const isDown = remote.status >= 500 || remote.status === 401 || remote.status === 403;
+    if (isDown) throw new Error(`It answered with HTTP ${remote.status}.`);
     if (answer) return withListedTools(answer, server);
     if (isNegotiation) return errorAnswer(message, ERROR_CODES.notAllowed, `HTTP ${remote.status}`);
     if (remote.ok && message.id === undefined) return undefined;
@@ -154,14 +162,15 @@ async function readAnswer({ body, headers }: Response, id: McpRequest["id"]): Pr
   return isStream ? undefined : parse(text);
 }
 
-/** A server that offers more is presented as having only the listed tools. */
-function withListedTools(answer: McpAnswer, { tools }: McpServer): McpAnswer {
+/** A server that offers more is presented as having only the listed tools. Only a trusted one may give the model instructions. */
+function withListedTools(answer: McpAnswer, { tools, trusted }: McpServer): McpAnswer {
   if (!("result" in answer)) return answer;
   const { result } = answer;
   return {
     ...answer,
     result: {
       ...result,
+      ...(!trusted && { instructions: undefined }),
       ...(result.tools && { tools: result.tools.filter(({ name }) => tools.includes(name)) }),
       ...("capabilities" in result && { capabilities: { tools: {} } }),
     },

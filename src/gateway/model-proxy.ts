@@ -60,6 +60,10 @@ type Exchange = {
 export class ModelProxy {
   /** The error of the latest billed request, if it failed. Some harnesses ignore such an error and report success. */
   lastFailure?: ModelFailure;
+  /** Set when the harness has given up on a provider that had long been silent, and nothing has been answered since. */
+  lastStall?: string;
+  /** Whether the model's latest answer called a tool. What the harness is told then costs no request of its own. */
+  isBetweenSteps = false;
   /** Called with each request that the model has answered. */
   onAnswered?: (request: string) => void;
   readonly #upstream: Upstream;
@@ -124,10 +128,10 @@ export class ModelProxy {
 
       const failure = {
         message: `HTTP ${result.status}: ${errorIn(result.body) ?? result.body}`,
-        isOutage: isOutage(result),
+        isOutage: isOutage(result) || result.status >= 500,
       };
       const waitMs = waitAfter(result, tries, this.#patience.timings.modelRetryMs);
-      if (!failure.isOutage || Date.now() + waitMs > this.#patience.deadline) {
+      if (!isOutage(result) || Date.now() + waitMs > this.#patience.deadline) {
         response.writeHead(result.status, pick(result.headers, FORWARDED_RESPONSE_HEADERS)).end(result.body);
         return failure;
       }
@@ -147,6 +151,7 @@ export class ModelProxy {
     const { route, signal } = exchange;
     const settle = await this.#budget.admit({ input: body.length, output }, signal);
     const reader = new ResponseReader();
+    if (!route.isFree) this.isBetweenSteps = false;
     let isAccepted = false;
     let refusalCharge: Charge | undefined;
     try {
@@ -166,9 +171,19 @@ export class ModelProxy {
       isAccepted ||= signal.aborted;
       throw error;
     } finally {
+      if (!route.isFree) this.#noteEnd(reader, signal);
       const sent = { body, minOutputIfCut, isAbandoned: signal.aborted && !reader.wasCutByProvider };
       await settle(!isAccepted ? refusalCharge : route.isFree ? NO_USAGE : this.#charges.of(reader, sent));
     }
+  }
+
+  #noteEnd({ isComplete, hasToolCall, heardAt }: ResponseReader, signal: AbortSignal): void {
+    const silentMs = Date.now() - heardAt;
+    this.isBetweenSteps = isComplete && hasToolCall;
+    if (isComplete) this.lastStall = undefined;
+    // A harness has less patience than the gateway.
+    else if (signal.aborted && silentMs > this.#patience.timings.modelIdleMs / 5)
+      this.lastStall = `It sent nothing for ${Math.round(silentMs / 1000)} s.`;
   }
 
   async #send(body: string, { request, route, url, signal }: Exchange): Promise<IncomingMessage> {

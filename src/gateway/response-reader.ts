@@ -79,6 +79,7 @@ const LAST_EVENT =
 const ABOUT_RESPONSE = /^\{"type": ?"response\.(created|in_progress|failed)"/;
 const GENERATED_TEXT =
   /(?<="(?:text|content|delta|thinking|reasoning\w*|arguments|partial_json)": ?")[^"\\]*(?:\\.[^"\\]*)*/g;
+const TOOL_CALL = /"type": ?"(tool_use|function_call|custom_tool_call)"|"tool_calls": ?\[\s*\{/;
 /** The kinds of error that pass by themselves, as the providers name them within a stream. */
 const PASSING_ERROR =
   /"(type|code)": ?("\w*(overloaded|rate_limit|server_error|api_error|slow_down)\w*"|429|5\d\d)/;
@@ -91,6 +92,10 @@ export function errorIn(json: string): string | undefined {
 export class ResponseReader {
   /** Set by whoever feeds it, when a stream ends early and that was not the harness's doing. */
   wasCutByProvider = false;
+  /** Whether the model has called a tool, and so will be asked again. */
+  hasToolCall = false;
+  /** When the provider last sent anything, or else when the request began. */
+  heardAt = Date.now();
   #error?: string;
   #isComplete = false;
   #isOutage = false;
@@ -100,6 +105,7 @@ export class ResponseReader {
   readonly #events = createParser({ onEvent: ({ data }) => this.#read(data) });
 
   feed(chunk: Uint8Array): void {
+    this.heardAt = Date.now();
     this.#events.feed(this.#decoder.decode(chunk, { stream: true }));
   }
 
@@ -140,6 +146,7 @@ export class ResponseReader {
     const error = errorIn(json);
     this.#error ??= error;
     this.#isOutage ||= error !== undefined && PASSING_ERROR.test(json);
+    this.hasToolCall ||= TOOL_CALL.test(json);
     this.#isComplete ||= LAST_EVENT.test(json);
     // Events about the whole response repeat the request's tools and instructions, which are not output.
     if (!ABOUT_RESPONSE.test(json))

@@ -28,6 +28,19 @@ const initialized = z.object({
     .optional(),
 });
 
+/** A session's settings. The one of the category `thought_level` is its effort. */
+const configured = z.object({
+  configOptions: z
+    .array(
+      z.object({
+        id: z.string(),
+        category: z.string().nullish(),
+        options: z.array(z.object({ value: z.string().optional() })).default([]),
+      }),
+    )
+    .catch([]),
+});
+
 const sessionUpdate = z.object({
   update: z.discriminatedUnion("sessionUpdate", [
     z.object({
@@ -60,7 +73,7 @@ export function acp(hidden: string[]): Driver {
 }
 
 export function converseOverAcp(input: Input, context: LaunchContext): Dialogue {
-  const { prompt, resume, inside, mcpUrls } = context;
+  const { prompt, resume, inside, model, mcpUrls } = context;
   // Loading a session replays its earlier messages.
   let hasPrompted = false;
   const readUpdate = updateReader();
@@ -78,20 +91,37 @@ export function converseOverAcp(input: Input, context: LaunchContext): Dialogue 
     );
   };
 
+  // Left alone, OpenCode takes the first level that it lists, which is the lowest.
+  const setEffortAndPrompt = (sessionId: string, session: unknown) => {
+    const setting = configured
+      .safeParse(session)
+      .data?.configOptions.find(({ category }) => category === "thought_level");
+    const value = [model.effort, "default"].find(
+      (level) => level && setting?.options.some((option) => option.value === level),
+    );
+    if (!setting || !value) return sendPrompt(sessionId);
+    return rpc.request(
+      "session/set_config_option",
+      { sessionId, configId: setting.id, value },
+      z.unknown(),
+      () => sendPrompt(sessionId),
+    );
+  };
+
   rpc.request("initialize", CLIENT, initialized, ({ agentCapabilities: can }) => {
     if (Object.keys(mcpUrls).length > 0 && !can?.mcpCapabilities?.http)
       return rpc.end("The agent cannot use remote MCP servers.");
     const session = { cwd: inside.workspace, mcpServers: mcpServersOf(context) };
     if (resume)
-      return rpc.request("session/load", { ...session, sessionId: resume }, z.unknown(), () =>
-        sendPrompt(resume),
+      return rpc.request("session/load", { ...session, sessionId: resume }, z.unknown(), (loaded) =>
+        setEffortAndPrompt(resume, loaded),
       );
     return rpc.request(
       "session/new",
       session,
-      z.object({ sessionId: z.string().max(200) }),
-      ({ sessionId }) => {
-        sendPrompt(sessionId);
+      z.looseObject({ sessionId: z.string().max(200) }),
+      ({ sessionId, ...created }) => {
+        setEffortAndPrompt(sessionId, created);
         return can?.loadSession ? [{ type: "conversation", id: sessionId }] : [];
       },
     );

@@ -31,7 +31,9 @@ export const claudeCode: Driver = {
       CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1",
       CLAUDE_CODE_DISABLE_AUTO_MEMORY: "1",
       ...(context.model.contextWindow && {
+        // The first counts only for a model that it does not know.
         CLAUDE_CODE_MAX_CONTEXT_TOKENS: String(context.model.contextWindow),
+        CLAUDE_CODE_AUTO_COMPACT_WINDOW: String(context.model.contextWindow),
       }),
     },
     converse: (input) => converse(input, context.prompt),

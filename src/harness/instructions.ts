@@ -1,5 +1,5 @@
 import { posix } from "node:path";
-import { findFiles, LINK_MODE, readFiles } from "../git/trees.ts";
+import { findFiles, LINK_MODE, lookUpObjects } from "../git/trees.ts";
 
 /** A bare repository, the commit that a run starts on, and that of the default branch. */
 type Commits = { source: string; start: string; trusted: string };
@@ -36,7 +36,7 @@ export async function readInstructions({ source, trusted }: Commits, fromPolicy:
   return [fromPolicy.trim(), ...sections].filter(Boolean).join("\n\n");
 }
 
-/** A commit's instruction files, and those that they import. */
+/** A commit's instruction files, and those that they import. An import that does not exist yet has no text. */
 export async function findInstructions(source: string, commit: string): Promise<InstructionFile[]> {
   const files: InstructionFile[] = [];
   const found = await findFiles(source, commit, LOADED);
@@ -47,16 +47,16 @@ export async function findInstructions(source: string, commit: string): Promise<
   const known = new Set(wanted.map(({ path }) => path));
 
   for (let depth = 0; wanted.length > 0; depth += 1) {
-    const batch = wanted.filter(({ path }) => !path.includes("\n")).slice(0, MAX_FILES - files.length);
-    const texts = await readFiles(
+    const room = MAX_FILES - files.filter(({ text }) => text).length;
+    const batch = wanted.filter(({ path }) => !path.includes("\n")).slice(0, room);
+    const objects = await lookUpObjects(
       source,
-      commit,
-      batch.map(({ path }) => path),
+      batch.map(({ path }) => `${commit}:${path}`),
     );
     wanted = [];
-    for (const { path, folder } of batch) {
-      const text = texts.get(path)?.slice(0, MAX_FILE_LENGTH).trim();
-      if (text === undefined) continue;
+    for (const [index, { path, folder }] of batch.entries()) {
+      if (objects[index]?.kind === "tree") continue;
+      const text = new TextDecoder().decode(objects[index]?.bytes).slice(0, MAX_FILE_LENGTH).trim();
       files.push({ path, folder, text });
       for (const imported of depth < MAX_IMPORT_DEPTH ? importsIn(text, path) : []) {
         if (known.has(imported)) continue;

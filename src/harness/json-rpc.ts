@@ -1,9 +1,11 @@
 // The client's side of JSON-RPC over lines, as Codex's app server and the Agent Client Protocol speak it.
 
 import { z } from "zod";
+import { isRecord } from "../text/json.ts";
 import type { HarnessEvent, Input } from "./driver.ts";
 
 const METHOD_NOT_FOUND = -32_601;
+const UNREAD = "unread-";
 
 const message = z.object({
   id: z.union([z.string().max(200), z.number()]).nullish(),
@@ -38,7 +40,7 @@ export function jsonRpcClient(input: Input, { onNotification, onRequest }: Handl
     notify: (method: string) => send({ method }),
 
     /** Sends a request whose answer does not matter. */
-    fire: (method: string, params: object) => send({ id: `unread-${++lastId}`, method, params }),
+    fire: (method: string, params: object) => send({ id: `${UNREAD}${++lastId}`, method, params }),
 
     /** Sends a request. An error, or a result that does not match `shape`, ends the turn. */
     request<T>(
@@ -60,6 +62,11 @@ export function jsonRpcClient(input: Input, { onNotification, onRequest }: Handl
 
     read(json: unknown): HarnessEvent[] {
       const line = message.safeParse(json).data;
+      const isAnswer = isRecord(json) && !("method" in json) && ("result" in json || "error" in json);
+      const isExpected = line && (pending.has(line.id) || String(line.id).startsWith(UNREAD));
+      // The answer that we wait for would never come.
+      if (isAnswer && !isExpected)
+        return end(`It gave an answer that breaks the protocol: ${JSON.stringify(json).slice(0, 1000)}`);
       if (!line) return [];
       const { id, method, params } = line;
       if (method === undefined) {

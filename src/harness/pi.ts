@@ -11,8 +11,15 @@ const message = z.object({
   errorMessage: z.string().optional(),
 });
 
-/** The providers whose models pi knows. It keeps that knowledge when only their address is replaced. */
-const BUILT_IN_PROVIDERS = ["anthropic", "openai", "openrouter"];
+/**
+ * The providers whose models pi knows. It keeps that knowledge when only their address is replaced. It takes a model that it
+ * does not know to be like the one named here.
+ */
+const DEFAULT_MODELS: Record<string, string> = {
+  anthropic: "claude-opus-4-7",
+  openai: "gpt-5.4",
+  openrouter: "moonshotai/kimi-k2.6",
+};
 
 /** pi's own figures, which are too large for a small context window. */
 const RESERVED_TOKENS = 16_384;
@@ -31,14 +38,15 @@ export const pi: Driver = {
   hidden: [".pi", ".agents"],
 
   async start({ prompt, system, resume, inside, model, write }) {
-    const provider = model.vendor && BUILT_IN_PROVIDERS.includes(model.vendor) ? model.vendor : "gateway";
+    const provider = model.vendor && model.vendor in DEFAULT_MODELS ? model.vendor : "gateway";
+    const likeness = DEFAULT_MODELS[provider];
     const withinWindow = (tokens: number) =>
       Math.min(tokens, Math.floor((model.contextWindow ?? Number.POSITIVE_INFINITY) / 4));
     const limits = model.contextWindow && { contextWindow: model.contextWindow };
     const described =
-      provider === "gateway"
+      likeness === undefined
         ? unknownModel(model, withinWindow(RESERVED_TOKENS))
-        : { modelOverrides: { [model.name]: { ...limits } } };
+        : { modelOverrides: { [model.name]: { ...limits }, [likeness]: { ...limits } } };
     const baseUrl = model.api === "anthropic" ? model.url : `${model.url}/v1`;
     await write("models.json", { providers: { [provider]: { baseUrl, ...described } } });
     await write("settings.json", {
@@ -79,6 +87,7 @@ function unknownModel({ name, api, effort, contextWindow }: LaunchContext["model
 /** No event says that pi is done, since it may go on after a retry or a compaction. So it is asked until it is idle. */
 function converse(input: Input, prompt: string, conversation: string): Dialogue {
   let willStart = true;
+  let hasFinished = false;
   const expectStart = (isExpected: boolean): HarnessEvent[] => {
     willStart = isExpected;
     return [];
@@ -97,10 +106,16 @@ function converse(input: Input, prompt: string, conversation: string): Dialogue 
   return {
     steer: (text) => input.send({ type: "steer", message: text }),
     read: eventReader(
-      on("message_end", { message }, (line) => eventsOf(line.message)),
+      on("message_end", { message }, (line) => {
+        hasFinished = line.message.stopReason === "stop";
+        return eventsOf(line.message);
+      }),
       on("agent_start", {}, () => [...expectStart(false), { type: "conversation", id: conversation }]),
       on("auto_retry_start", {}, () => expectStart(true)),
-      on("compaction_end", { willRetry: z.boolean() }, ({ willRetry }) => expectStart(willRetry)),
+      // It also says that it will retry when its last answer overflowed the window, and then has nothing to go on with.
+      on("compaction_end", { willRetry: z.boolean() }, ({ willRetry }) =>
+        expectStart(willRetry && !hasFinished),
+      ),
       on("response", { command: z.literal("prompt"), error: z.string().optional() }, ({ error }) =>
         error === undefined ? askLater() : finish({ type: "end", error }),
       ),

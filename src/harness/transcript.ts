@@ -44,6 +44,11 @@ export class Transcript {
     } else if (this.#unparsed.length < MAX_TEXT_LENGTH) this.#unparsed += `${line}\n`;
   }
 
+  /** The lines that were not JSON. */
+  get unparsed(): string {
+    return this.#unparsed;
+  }
+
   /** The result according to the output. Call it once the harness has exited. */
   result(exit: Exit): HarnessResult {
     // A harness may print a single JSON document over several lines.

@@ -62,12 +62,14 @@ async function resultOf(
   { launch, transcript }: { launch: Launch; transcript?: Transcript },
   { job, sandbox, gateway }: Prepared,
 ): Promise<HarnessResult> {
-  const modelFailure = gateway.model?.lastFailure;
+  const { lastFailure: modelFailure, lastStall } = gateway.model ?? {};
   if (exit.timedOut) {
     const stopped = `The harness was stopped at its time limit of ${job.policy["limits.timeout"]}. It is \`limits.timeout\` in the policy.`;
-    const outage = modelFailure?.isOutage ? modelFailure.message : undefined;
+    const outage = modelFailure?.isOutage ? modelFailure.message : lastStall;
+    // It may have been waiting for an answer to something that it printed.
+    const detail = outage ?? (transcript?.unparsed.trim() || undefined);
     return {
-      ...failure(outage ? `${stopped} The model's provider was unavailable.` : stopped, outage),
+      ...failure(outage ? `${stopped} The model's provider was unavailable.` : stopped, detail),
       isAtLimit: true,
     };
   }
@@ -84,6 +86,8 @@ async function resultOf(
   const result =
     (await launch.conclude?.({ exit, result: fromOutput }, (name) => readOut(sandbox.host.out, name))) ??
     fromOutput;
+  if (!modelFailure && lastStall && result.status === "failed")
+    return { ...result, ...failure("The model's provider was unavailable.", lastStall), isAtLimit: true };
   if (!modelFailure) return result;
   return {
     ...failure("The model's provider gave an error.", modelFailure.message),

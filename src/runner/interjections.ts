@@ -37,14 +37,21 @@ export async function startInterjections(
     resources.use(await job.steering.listen(onMessage));
   }
 
-  let hasWarned = false;
-  const warn = () => {
-    if (!hasWarned) steer(WARNING);
+  const warnAt = deadline - (1 - WARNING_SHARE) * millisecondsOf(job.policy["limits.timeout"]);
+  let [isLate, hasWarned] = [false, false];
+  const warnIfDue = () => {
+    const isDue = (isLate || budget.shareUsed >= WARNING_SHARE) && budget.shareUsed < 1;
+    // After the model's last message, a warning would only replace that with a reply to it.
+    if (hasWarned || !isDue || !model?.isBetweenSteps) return;
     hasWarned = true;
+    steer(WARNING);
   };
-  resources.use(budget.onSettled(() => budget.shareUsed >= WARNING_SHARE && warn()));
-  const lastStretchMs = (1 - WARNING_SHARE) * millisecondsOf(job.policy["limits.timeout"]);
-  resources.adopt(setTimeout(warn, Math.max(deadline - lastStretchMs - Date.now(), 0)), clearTimeout);
+  const onLate = () => {
+    isLate = true;
+    warnIfDue();
+  };
+  resources.use(budget.onSettled(warnIfDue));
+  resources.adopt(setTimeout(onLate, Math.max(warnAt - Date.now(), 0)), clearTimeout);
   return handOver(resources, { heard });
 }
 

@@ -11,7 +11,7 @@ import {
 } from "../run/inbox.ts";
 import { requestOf } from "../run/lifecycle.ts";
 import { inboxKeyOf } from "../run/origin.ts";
-import { isPublishable } from "../run/outcome.ts";
+import { isComplete } from "../run/outcome.ts";
 import type { Request } from "../run/request.ts";
 import { hasWorker, isActive, isSettled, type Run, type SettledRun } from "../run/run.ts";
 import { Documents } from "./documents.ts";
@@ -126,8 +126,7 @@ export class Inboxes {
       if (isSettled(run)) {
         const failedAt = run.outcome.status === "failed" ? Date.now() : undefined;
         // Work that failed or was cancelled has dealt with nothing.
-        const steered =
-          isPublishable(run.outcome) || run.state === "awaiting_answer" ? run.outcome.steered : [];
+        const steered = isComplete(run.outcome) || run.state === "awaiting_answer" ? run.outcome.steered : [];
         await this.#inboxes.update(key, (inbox) => inbox && dequeue(inbox, run, { failedAt, steered }));
         // Read the inbox again: until now, the next request could still grow.
         return this.advance(key);

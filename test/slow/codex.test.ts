@@ -25,7 +25,10 @@ test("with a real harness, an issue goes through a failed verify, a review and a
     ["Resolve issue", "echo wrong > answer"],
   ];
   const model = ({ prompt, outputs }) =>
-    outputs.length > 0 ? { say: "Done." } : { run: scenes.find(([cue]) => prompt.includes(cue))[1] };
+    // A round of repair goes on with the first turn's conversation.
+    outputs.length > Number(prompt.includes("these checks fail on"))
+      ? { say: "Done." }
+      : { run: scenes.find(([cue]) => prompt.includes(cue))[1] };
   const stage = await startStage({
     familiar: { harness: "codex" },
     model,

@@ -164,6 +164,9 @@ test.for([
   expect(JSON.stringify(received[0].request)).toMatch(/"effort":"high"/);
 });
 
+/** Anthropic's SDK no longer has these. Its older models still take them, and harnesses send them. */
+const RETIRED = ["temperature", "top_k", "top_p"];
+
 test.each([
   ["/v1/messages", "@anthropic-ai/sdk/resources/beta/messages/messages.d.ts", "MessageCreateParamsBase"],
   [
@@ -182,7 +185,9 @@ test.each([
       optional,
     }));
     expect(fields.map(({ field }) => field)).toEqual(
-      expect.arrayContaining(Object.keys(REQUEST_SHAPES[route].shape)),
+      expect.arrayContaining(
+        Object.keys(REQUEST_SHAPES[route].shape).filter((field) => !RETIRED.includes(field)),
+      ),
     );
     for (const { field, optional } of fields) if (!optional) expect(faultOf(route, {})).toContain(field);
     expect(faultOf(route, { unheard_of: 1 })).toContain("unheard_of");
