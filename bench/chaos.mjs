@@ -1,5 +1,5 @@
-// Sends deliveries, some twice, while processes are killed, Redis fills up, git hangs and GitHub fails. Then counts
-// each effect on GitHub, and each start of a harness.
+// Sends deliveries, some twice, while processes are killed, Redis fills up, git hangs, and GitHub fails and lags.
+// Then counts each effect on GitHub, and each start of a harness.
 // The seed fixes the requests and the order of the faults. Where each fault lands still depends on timing.
 
 import { createServer } from "node:http";
@@ -111,6 +111,13 @@ await withRig({ harness, config: { concurrency: 4, policy } }, async (rig) => {
   const [choose, strike, fail] = [1, 2, 3].map((stream) => generator(plan.seed * 10 + stream));
   const pick = (items, random) => items[Math.floor(random() * items.length)];
   const places = await Promise.all(["a", "b", "c", "d"].map((name) => rig.addRepository(name)));
+  // Half of the repositories take only signed commits, and one has a rule for their messages too.
+  const conventional = {
+    type: "commit_message_pattern",
+    parameters: { operator: "regex", pattern: "^fix: " },
+  };
+  places[0].repo.rulesets.push({ branches: ["**"], rules: [{ type: "required_signatures" }] });
+  places[1].repo.rulesets.push({ branches: ["**"], rules: [{ type: "required_signatures" }, conventional] });
 
   const counters = [];
   const deliveries = [];
@@ -123,6 +130,10 @@ await withRig({ harness, config: { concurrency: 4, policy } }, async (rig) => {
     for (const delivery of sent)
       if (choose() < 0.3) deliveries.splice(Math.floor(choose() * deliveries.length), 0, delivery);
   }
+
+  github.world.privateTo = "acme";
+  github.world.habits = { tokenDelayMs: 1000, lagMs: 1000, graphqlLimitEvery: 25 };
+  await github.webhooks.greet();
 
   let failedWrites = 0;
   github.interceptors.push(async (call, proceed) => {
@@ -224,6 +235,8 @@ await withRig({ harness, config: { concurrency: 4, policy } }, async (rig) => {
   tally.lost += places
     .flatMap(({ repo }) => repo.checkRuns)
     .filter(({ status }) => status !== "completed").length;
+  // So has a temporary ref that is still there.
+  for (const { repo } of places) tally.lost += (await lines(repo, "for-each-ref", "refs/familiard")).length;
   const harnessStarts = [...steps.values()].flat().filter((step) => step === "harness").length;
   const verified = [...steps.values()].filter((taken) => taken.includes("verify"));
   const repaid = verified.filter((taken) => taken.lastIndexOf("harness") > taken.indexOf("verify")).length;

@@ -126,8 +126,10 @@ await withRig({}, async ({ github, folder, serve, addRepository, isIdle }) => {
 
     const opened = calls.find(({ path, method }) => method === "POST" && path.endsWith("/pulls"));
     const [started, exited] = opened.body.body.match(/\d{13}/g).map(Number);
-    const api = calls.filter(({ kind }) => kind === "api");
-    const writes = api.filter(({ method, path }) => method !== "GET" && !path.endsWith("/access_tokens"));
+    const api = calls.filter(({ kind, path }) => kind === "api" || path.endsWith("/graphql"));
+    const writes = api.filter(
+      ({ method, path }) => method !== "GET" && !/(access_tokens|graphql)$/.test(path),
+    );
     return {
       clone,
       start: started - sent,

@@ -25,7 +25,11 @@ const SHAPES = [
 ].map(([name, text]) => ({ name, text }));
 
 const redact = createRedactor(["a-secret-of-our-own"]);
-const signature = { email: "bot@example.com", trailer: "Co-authored-by: alice <alice@example.com>" };
+const signature = {
+  name: "Cody",
+  email: "bot@example.com",
+  trailer: "Co-authored-by: alice <alice@example.com>",
+};
 const COMMENT_READERS = {
   readMentions: (text) => readMentions(`@cody ${text}`, [{ id: "cody" }]),
   stripHidden,
@@ -34,7 +38,8 @@ const COMMENT_READERS = {
 const HARNESS_READERS = {
   fitMarkdown: (text) => fitMarkdown(text, 64_000, sanitize),
   renderMarkdown,
-  commitText: (text) => commitText(`${signature.trailer}\n${text}`, signature, 1, redact),
+  commitText: (text) =>
+    commitText(`${signature.trailer}\n${text}`, { signature, owner: "acme", issue: 1, redact }),
 };
 
 const slowestFirst = (costs) => costs.toSorted((a, b) => b.ms - a.ms);

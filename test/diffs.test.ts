@@ -1,10 +1,12 @@
 import { chmod, rename, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { DEFAULT_POLICY } from "../src/config/policy.ts";
 import { git } from "../src/git/git.ts";
 import { planReview } from "../src/review/plan.ts";
 import { diffLines } from "../src/web/dashboard/diff-lines.ts";
 import { testFolder, writeFiles } from "./support/folders.ts";
+import { request } from "./support/runs.ts";
 
 const numbered = (word) => Array.from({ length: 30 }, (_, index) => `${word} ${index + 1}\n`).join("");
 
@@ -76,7 +78,16 @@ test("the run's page loses no line after a hunk that redaction has shortened", (
 test("a review places a finding inline only on a line of the diff", async () => {
   const { cwd, base, head } = await commitAwkwardChange();
   const mirror = { path: cwd, branches: new Map([["main", base]]) };
-  const plan = await planReview({ start: head, baseBranch: "main" }, mirror, []);
+  const plan = await planReview(
+    request(),
+    {
+      target: { start: head, baseBranch: "main" },
+      handles: { mirror, repository: {} },
+      policy: DEFAULT_POLICY,
+      scratch: cwd,
+    },
+    { inboxes: { history: async () => [] } },
+  );
   const cases = [
     ["steps.sql", 1, true],
     ["steps.sql", 15, false],

@@ -322,6 +322,6 @@ test("auto finds the commands, says what it chose, and names the fix when it can
   expect(stage.body()).toContain("✅ `npm test`");
 
   await stage.alice.push({ "package.json": manifest({ test: "true", install: "exit 4" }) });
-  expect(statusOn(await stage.assigned()).match(/fails on the default branch/g)).toHaveLength(1);
+  expect(statusOn(await stage.assigned()).match(/fails without any change/g)).toHaveLength(1);
   expect(stage.body()).toMatch(/Not verified\.\*\* .*`setup`/);
 });

@@ -18,7 +18,7 @@ function triggerOf(event, thread) {
 }
 
 /** What a review asks for. Its inline comments get the ids 1, 2 and so on. */
-function askedByReview({ body, approves = false, inline = [], author }) {
+function askedByReview({ body, approves = false, inline = [], author, askedIn }) {
   const comments = inline.map((body, index) => ({
     id: index + 1,
     rootId: index + 1,
@@ -28,7 +28,12 @@ function askedByReview({ body, approves = false, inline = [], author }) {
     diffHunk: "",
   }));
   const summary = body === undefined ? undefined : { body, approves };
-  return reviewIntents({ summary, comments }, "review 9", { familiars, author });
+  return reviewIntents({ summary, comments }, "review 9", {
+    familiars,
+    author,
+    people: new Set(["dana"]),
+    askedIn,
+  });
 }
 
 /** `cody fix_issue` or `cody cancel`, followed by the ids of the inline comments that a run is to address. */
@@ -169,6 +174,31 @@ describe("a review of a familiar's own pull request", () => {
       { inline: ["Rename it", "@nova document it"] },
       ["cody address_review_comment 1", "nova address_review_comment 2"],
     ],
+    [
+      "with an annotation",
+      { inline: ["Add @Override here", "Use @types/node"] },
+      ["cody address_review_comment 1 2"],
+    ],
+    [
+      "that hands its remarks to another familiar",
+      { body: "@nova please address", inline: ["Rename it"] },
+      ["nova address_review_comment 1"],
+    ],
+    [
+      "that asks another familiar for a review",
+      { body: "@nova review", inline: ["Rename it"] },
+      ["cody address_review_comment 1", "nova review"],
+    ],
+    [
+      "that only speaks of its author",
+      { inline: ["@nova undo what @cody did"] },
+      ["nova address_review_comment 1"],
+    ],
+    [
+      "that goes on with another familiar's thread",
+      { inline: ["Not quite"], askedIn: new Map([[1, nova]]) },
+      ["nova address_review_comment 1"],
+    ],
     ["that cancels", { body: "@cody cancel", inline: ["Rename it"] }, ["cody cancel"]],
   ])("%s asks for what it should", (_, review, expected) => {
     expect(brief(askedByReview({ ...review, author: cody }))).toEqual(expected);
@@ -206,7 +236,7 @@ describe("a review of a person's pull request", () => {
   test("says where a review was asked for, and answers a command in its review thread", () => {
     expect(askedByReview({ inline: ["@cody review this", "@nova help"] })).toMatchObject([
       { command: { verb: "help" }, rootId: 2 },
-      { task: { words: "On `a.ts:3`: @cody review this" } },
+      { task: { words: "On `a.ts`, line 3: @cody review this" } },
     ]);
   });
 });

@@ -60,7 +60,7 @@ test("what a harness says is redacted, and can neither ping, close, embed nor fo
     "Closes #1\n\n[redacted] @\u200bacme/everyone addresses #9 !\u200b[x](https://a.test/x)\n",
   );
   expect(await stage.git("log", "-1", "--format=%an: %s", pull.head)).toMatch(
-    /^Cody: \[redacted\] @\u200bacme\/everyone addresses #9/,
+    /^Cody: \[redacted\] acme\/everyone addresses #9/,
   );
   expect(
     JSON.stringify([

@@ -16,6 +16,7 @@ import { LOGIN, said, setStage } from "./support/stage.ts";
 test("init works with no browser on its machine, and takes only its own state", async () => {
   const stage = await setStage();
   const { child, cwd } = await startInit(stage, ["--webhook-proxy-url", "https://relay.test/abc"]);
+  expect(child.printed()).toContain("private to your own account: no organisation can install it");
   const form = (await readFile(join(cwd, "register-familiard.html"), "utf8")).match(
     /(?<=action="|value=")[^"]+/g,
   );

@@ -2,13 +2,17 @@ import { stripVTControlCharacters } from "node:util";
 import { setFlagsFromString } from "node:v8";
 import MarkdownIt from "markdown-it";
 import { beforeAll, describe, expect, test } from "vitest";
+import { attachmentsIn } from "../src/brief/attachments.ts";
+import { referencesIn } from "../src/brief/references.ts";
 import { readMentions } from "../src/dispatch/mentions.ts";
 import { logExcerpt } from "../src/github/failed-checks.ts";
 import { readMemoryCommand } from "../src/memory/command-syntax.ts";
 import { commitText, withoutDirectives } from "../src/publish/render/commit.ts";
+import { branchAtEnd } from "../src/run/base.ts";
 import { stripHidden } from "../src/text/hidden.ts";
+import { withoutMailParts } from "../src/text/mail.ts";
 import { fitMarkdown, renderMarkdown } from "../src/text/markdown.ts";
-import { createRedactor, createSecretFinder } from "../src/text/redactor.ts";
+import { createRedactor, createRequestRedactor, createSecretFinder } from "../src/text/redactor.ts";
 import { sanitize } from "../src/text/sanitize.ts";
 import { AWKWARD_SHAPES, ORDINARY_SHAPES, randomShape } from "./support/markdown-shapes.mjs";
 import { withStepLimit } from "./support/steps.ts";
@@ -21,9 +25,14 @@ const SEEDS = Number(process.env.FUZZ_SEEDS ?? 15);
 const MAX_STEPS = 1000 * LENGTH;
 const MAX_OUTPUT = 20 * LENGTH;
 
+const SITE = new URL("https://github.com");
 const redact = createRedactor(["our-own-secret"]);
 const findSecrets = createSecretFinder(["our-own-secret"]);
-const signature = { email: "bot@example.com", trailer: "Co-authored-by: alice <alice@example.com>" };
+const signature = {
+  name: "Cody",
+  email: "bot@example.com",
+  trailer: "Co-authored-by: alice <alice@example.com>",
+};
 
 /** Between them they also call `prose`, `afterQuotes`, `cut`, `sanitizePlain` and the readers of `plain.ts`. */
 const READERS = {
@@ -33,8 +42,14 @@ const READERS = {
   renderMarkdown,
   sanitize,
   fitMarkdown: (text) => fitMarkdown(text, LENGTH * 0.9, sanitize),
-  commitText: (text) => commitText(`${signature.trailer}\n${text}`, signature, 1, String),
+  commitText: (text) =>
+    commitText(`${signature.trailer}\n${text}`, { signature, owner: "acme", issue: 1, redact: String }),
   withoutDirectives,
+  withoutMailParts: (text) => withoutMailParts(`${text}\n***@***.***`),
+  referencesIn: (text) => JSON.stringify(referencesIn(text, { site: SITE, names: ["acme/app"] })),
+  attachmentsIn: (text) => JSON.stringify(attachmentsIn(`<img> ${text}`, text, SITE)),
+  branchAtEnd: (text) => branchAtEnd(text) ?? "",
+  redactRequest: createRequestRedactor(["our-own-secret"]).markdown,
   logExcerpt,
   redact,
   findSecrets: (text) => findSecrets(Buffer.from(text)).join(),

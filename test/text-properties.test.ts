@@ -153,13 +153,30 @@ describe("text on its way out", () => {
     expect(sanitize("This **fixes** [#8](https://github.com/a/b/issues/8).", 7)).toContain("**addresses**");
   });
 
-  test("in a commit's message speaks for nobody else, and does not turn CI off", () => {
-    const signature = { email: "bot@x", trailer: "Co-authored-by: alice <1+alice@x>" };
-    const message = `Fix #2 [skip ci] for @dana\n\nSigned-off-by: Linus <l@x>\n${signature.trailer}\n`;
-    expect(commitText(message, signature, 1, String)).toBe(
-      `Address #2 [\u200bskip ci] for @\u200bdana\n\n${signature.trailer}`,
-    );
-    expect(withoutDirectives("[skip ci]\nSigned-off-by: L")).toBe("[\u200bskip ci]\nSigned-\u200boff-by: L");
+  const signature = {
+    name: "Cody",
+    email: "1+app[bot]@users.noreply.github.com",
+    trailer: "Co-authored-by: alice <1+alice@x>",
+  };
+  const signOff = `Signed-off-by: Cody <${signature.email}>`;
+  test.each([
+    [
+      `Fix #2 [skip ci] for @dana\n\nSigned-off-by: Linus <l@x>\n${signature.trailer}\n`,
+      `Address #2 (skip ci) for dana\n\n${signature.trailer}`,
+    ],
+    [`pin @types/node and left-pad@1.3\n\n${signOff}`, `pin @types/node and left-pad@1.3\n\n${signOff}`],
+    [
+      "Ask @Acme/core, @@dana and (@bob). Mail a.b@example.com",
+      "Ask Acme/core, dana and (bob). Mail a.b@example.com",
+    ],
+    ["@fixes #2\n\nskip-checks: true", "addresses #2\n\nskip checks: true"],
+    [`Fix\n\nSigned-off-by: Someone Else <${signature.email}>`, `Fix\n\n${signOff}`],
+  ])("in the commit message %j speaks for nobody else, and does not turn CI off", (message, published) => {
+    expect(commitText(message, { signature, owner: "acme", issue: 1, redact: String })).toBe(published);
+  });
+
+  test("in a description gives a squashed commit no directive", () => {
+    expect(withoutDirectives("[skip ci]\nSigned-off-by: L")).toBe("(skip ci)\nSigned-off by: L");
   });
 });
 

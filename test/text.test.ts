@@ -3,7 +3,7 @@ import fc from "fast-check";
 import MarkdownIt from "markdown-it";
 import { describe, expect, test } from "vitest";
 import { readMentions } from "../src/dispatch/mentions.ts";
-import { freshBranch, parseBranch } from "../src/git/branch-names.ts";
+import { familiarOfBranch, freshBranch, issueOfBranch } from "../src/git/branch-names.ts";
 import { codeBlock, cut, fitMarkdown } from "../src/text/markdown.ts";
 import { createRedactor, createSecretFinder } from "../src/text/redactor.ts";
 
@@ -150,6 +150,10 @@ describe("a branch's name", () => {
     ["x", ["cody"], "cody-issue-7-x"],
   ])("for %j beside %j is %s, and tells whose it is", (title, taken, name) => {
     expect(freshBranch("cody", { number: 7, title }, new Set(taken))).toBe(name);
-    expect(parseBranch(name)).toEqual({ familiar: "cody", issue: 7 });
+    for (const branch of [name, `feature/${name}`, `fix-${name}`])
+      expect([familiarOfBranch(branch, [{ id: "dy" }, { id: "cody" }]).id, issueOfBranch(branch)]).toEqual([
+        "cody",
+        7,
+      ]);
   });
 });

@@ -142,7 +142,7 @@ test.each([
 });
 
 test("a pull request closes its issue, and none when it has no thread", () => {
-  expect(pullRequestText(ended({}), CODY, "abc")).toMatchObject({
+  expect(pullRequestText(ended({}), CODY, { head: "abc" })).toMatchObject({
     title: "Bug",
     body: expect.stringMatching(/^Closes #7/),
   });
@@ -150,7 +150,7 @@ test("a pull request closes its issue, and none when it has no thread", () => {
     origin: { kind: "terminal" },
     task: { kind: "make_change", words: "Tidy up\n\nAll of it" },
   };
-  expect(pullRequestText(ended({}, request), CODY, "abc")).toMatchObject({
+  expect(pullRequestText(ended({}, request), CODY, { head: "abc" })).toMatchObject({
     title: "Tidy up",
     body: expect.stringMatching(/^Fixed it/),
   });

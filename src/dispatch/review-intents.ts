@@ -40,7 +40,8 @@ export function reviewIntents(
   const unnamedFor = (rootId: number) => {
     const earlier = askedIn?.get(rootId);
     if (workers.length > 0) return workers;
-    return [...(earlier ? [earlier] : byDefault), ...named.asks];
+    // Where nobody else would take them, they are notes for whoever is asked for a review.
+    return earlier ? [earlier] : author ? [author] : named.asks;
   };
   const inline = comments.map((comment) => ({ comment, ...read(comment.body, unnamedFor(comment.rootId)) }));
 

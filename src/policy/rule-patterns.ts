@@ -80,7 +80,13 @@ export function subjectAffixes(
     "",
     ...literalsOf(required, "starts_with").map((start) => `${start.trimEnd()} `),
     ...COMMON_TYPES.map((type) => `${type}: `),
-    ...references.flatMap((key) => [`${key} `, `${key}: `, `[${key}] `, `fix(${key}): `, `fix: ${key} `]),
+    ...ticketsIn(request).flatMap((key) => [
+      `${key} `,
+      `${key}: `,
+      `[${key}] `,
+      `fix(${key}): `,
+      `fix: ${key} `,
+    ]),
     ...[...inHistory].slice(0, MAX_OF_A_KIND).map((prefix) => `${prefix} `),
   ];
   const after = [

@@ -43,7 +43,7 @@ export async function setStage({
   });
   onTestFinished(() => expect(calls.filter(({ kind }) => kind === "api").flatMap(departuresOf)).toEqual([]));
 
-  const roles = { alice: "write", tom: "triage", rita: "read", [LOGIN]: "write" };
+  const roles = { alice: "write", dana: "write", tom: "triage", rita: "read", [LOGIN]: "write" };
   const repo = await github.addRepository({
     owner: "acme",
     name: "app",

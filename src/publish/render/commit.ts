@@ -59,7 +59,9 @@ export function commitText(
 
 /** The same for a pull request's title and body, which a squashed commit can take as its message. */
 export function withoutDirectives(text: string): string {
-  const lines = text.split("\n").map((line) => (CREDIT.test(line) ? line.replace(/-(?=by|of)/i, " ") : line));
+  const lines = text
+    .split("\n")
+    .map((line) => (CREDIT.test(line) ? line.replace(/-(?=(by|of)\s*:)/i, " ") : line));
   return withoutSkips(lines.join("\n"));
 }
 

@@ -54,7 +54,7 @@ export function checkRoutes(simulation: Simulation): Hono {
 /** Simulates the separate hosts that serve job logs and attachments, and that must never be sent a token. */
 export function storageRoutes({ world }: Simulation): Hono {
   return new Hono()
-    .use("/storage/*", (c, next) =>
+    .use("/storage/:kind{logs|user}/*", (c, next) =>
       c.req.header("authorization") ? refuse(400, "A token was sent to the storage host.") : next(),
     )
     .get("/storage/logs/:id", (c) => {
