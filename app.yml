@@ -21,3 +21,4 @@ default_events:
   - pull_request_review_comment
   - repository # memory follows a rename, and goes with a deletion
   - status # optional: a commit status that fails starts a fix
+  - push # optional: a changed schedule takes effect at once

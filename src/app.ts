@@ -8,6 +8,7 @@ import { DEFAULT_TIMINGS, type Timings } from "./config/timings.ts";
 import type { Deps, WebDeps } from "./deps.ts";
 import { createDispatcher } from "./dispatch/dispatch.ts";
 import { purgeRemovedRepositories } from "./dispatch/installations.ts";
+import { createFiringHandler, sweepSchedules } from "./dispatch/schedules.ts";
 import { SnapshotCache, snapshotFolderOf } from "./environment/snapshot-cache.ts";
 import { findTools } from "./environment/tools.ts";
 import { checkGit } from "./git/git.ts";
@@ -171,7 +172,7 @@ async function addWorkerDeps(deps: WebDeps, probed?: Backend): Promise<Deps> {
 }
 
 function startWorker(deps: Deps) {
-  const { config, store, log } = deps;
+  const { config, store, log, timings } = deps;
   const { queues } = store;
   const shutdown = new AbortController();
   setMaxListeners(config.concurrency, shutdown.signal);
@@ -179,6 +180,10 @@ function startWorker(deps: Deps) {
   const others = [
     queues.work("triggers", createDispatcher(deps)),
     queues.work("publications", createPublisher(deps)),
+    queues.work("firings", createFiringHandler(deps)),
+    ...(timings.scheduleSweepMs > 0
+      ? [regularly(timings.scheduleSweepMs, "look for schedules", () => sweepSchedules(deps), log)]
+      : []),
     regularly(TIDY_MS, "look for removed repositories", () => purgeRemovedRepositories(deps), log),
     regularly(
       TIDY_MS,

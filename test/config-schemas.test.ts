@@ -1,12 +1,12 @@
 import { Ajv2020 } from "ajv/dist/2020.js";
 import { expect, test } from "vitest";
 import { z } from "zod";
-import { installationFile } from "../src/config/policy.ts";
+import { eitherFile } from "../src/config/policy.ts";
 import { configFile } from "../src/config/schema.ts";
 
 test.each([
   ["familiard", configFile, { familiars: [{ id: "cody", harness: "codex" }], policy: { draft: false } }],
-  ["familiars", installationFile, { memory: { enabled: true }, repos: { app: { draft: false } } }],
+  ["familiars", eitherFile, { memory: { enabled: true }, repos: { app: { draft: false } } }],
 ])(
   "contracts/%s.schema.json is what `npm run contracts` makes of the zod schema",
   async (name, schema, valid) => {

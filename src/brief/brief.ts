@@ -38,23 +38,60 @@ export function writeBrief(
       default_branch: repository.defaultBranch,
     },
     task,
-    familiar: {
-      id: familiar.id,
-      display_name: familiar.displayName,
-      model: familiar.model?.id ?? null,
-      skills: familiar.skills,
-    },
+    familiar: describeFamiliar(familiar),
     workspace: { root: workspace },
     ...(memory && { memory_policy: memoryPolicyOf(memory, repository) }),
-    ...(review && {
-      review_context: { kind: "pull_request", files: review.files.map((filename) => ({ filename })) },
-      audit_instruction: reviewInstructions,
-    }),
+    ...(review && reviewInstructions && reviewFieldsOf(review.files, reviewInstructions)),
   };
   const { number } = subjectOf(request);
   // The brief has no field for a comment's place.
   const text = commentsOf(request.task).length > 0 ? describeRequest(request.task) : textOf(task);
   return { brief, assignment: { kind: request.task.kind, number, text, reviewInstructions } };
+}
+
+/** The brief for a familiar that reviews another's work, which is on top of the commit `base`. */
+export function writeSecondOpinionBrief(
+  author: { brief: Brief; assignment: Assignment },
+  {
+    familiar,
+    workspace,
+    base,
+    files,
+  }: Pick<BriefOptions, "familiar" | "workspace"> & { base: string; files: string[] },
+): { brief: Brief; assignment: Assignment } {
+  const { number, text } = author.assignment;
+  const reviewInstructions = reviewInstructionsOf({
+    base,
+    files,
+    hasMergedBase: false,
+    ignored: [],
+    reported: [],
+  });
+  const comment_body = `${TASKS.second_opinion.order}\n\n${text}`;
+  const brief: Brief = {
+    contract_version: "2",
+    trigger: TRIGGER_OF_TASK.address_review_comment,
+    repo: author.brief.repo,
+    task: { kind: "address_review_comment", pr_number: number, comment_body, diff_hunk: null },
+    familiar: describeFamiliar(familiar),
+    workspace: { root: workspace },
+    ...reviewFieldsOf(files, reviewInstructions),
+  };
+  return { brief, assignment: { kind: "second_opinion", number, text, reviewInstructions } };
+}
+
+function describeFamiliar({ id, displayName, model, skills }: Familiar): Brief["familiar"] {
+  return { id, display_name: displayName, model: model?.id ?? null, skills };
+}
+
+function reviewFieldsOf(
+  files: string[],
+  instructions: string,
+): Pick<Brief, "review_context" | "audit_instruction"> {
+  return {
+    review_context: { kind: "pull_request", files: files.map((filename) => ({ filename })) },
+    audit_instruction: instructions,
+  };
 }
 
 /** The assignment in a brief that someone else wrote, which is all that is known of its request. */
@@ -85,7 +122,7 @@ function briefTaskOf(request: Request): BriefTask {
       return { kind, pr_number: number, comment_body, diff_hunk: only?.diffHunk ?? null };
     }
     case "respond_to_mention":
-      return { kind, issue_number: number, comment_body: task.words };
+      return { kind, issue_number: number, comment_body: [order, task.words].filter(Boolean).join("\n\n") };
   }
 }
 

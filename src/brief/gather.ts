@@ -15,7 +15,7 @@ import type { RepoHandles } from "../github/repositories.ts";
 import { lookUpAccess } from "../github/trust.ts";
 import { isMarked } from "../github/writes.ts";
 import type { Source, Target } from "../run/inputs.ts";
-import { pullNumberOf } from "../run/origin.ts";
+import { inboxKeyOf, pullNumberOf, threadOf } from "../run/origin.ts";
 import { isPushed } from "../run/publish-result.ts";
 import type { Run, SettledRun } from "../run/run.ts";
 import { describeRequest, TASKS } from "../run/task.ts";
@@ -39,29 +39,31 @@ type Rated = Located & { trust: Source["trust"] };
 
 /** Fetches all that may go into a run's context, from its own repository only. */
 export async function gather(
-  { run, thread, target, names }: { run: Run; thread: Thread; target: Target; names: Home["names"] },
+  { run, target, names }: { run: Run; target: Target; names: Home["names"] },
   handles: RepoHandles,
   deps: Deps<"github" | "store" | "redact" | "redactRequest">,
 ): Promise<Gathered> {
   const { site } = deps.github;
+  const thread = threadOf(run);
   const { client, repository } = handles;
   const { login: bot } = await client.bot();
   const pull = pullNumberOf(run) ?? (target.kind === "pull_request" ? target.pullRequest.number : undefined);
-  const fixedIssue = thread.author?.login === bot ? issueOfBranch(target.branch) : undefined;
-  const related = [...new Set([fixedIssue, thread.number, pull])].filter((number) => number !== undefined);
+  const fixedIssue = thread?.author?.login === bot ? issueOfBranch(target.branch) : undefined;
+  const related = [fixedIssue, pull].flatMap((number) =>
+    number ? threadKey({ repo: repository, number }) : [],
+  );
+  const commentsOn = thread?.number ?? pull;
 
   const [comments, reviews, reviewThreads, linked, checks, template, attachments, histories] =
     await Promise.all([
-      listComments(client, thread.number),
+      commentsOn ? listComments(client, commentsOn) : [],
       pull ? listReviews(client, pull) : [],
       pull ? listUnresolved(client, pull) : [],
       readLinked(run, { thread, fixedIssue, home: { site, names } }, client),
       pull ? checkPieces(target, handles, deps) : [],
       pull ? [] : templatePieces(handles),
-      attachmentsOfDescription(thread, client, site),
-      Promise.all(
-        related.map((number) => deps.store.inboxes.history(threadKey({ repo: repository, number }))),
-      ),
+      thread ? attachmentsOfDescription(thread, client, site) : [],
+      Promise.all([...new Set([inboxKeyOf(run), ...related])].map((key) => deps.store.inboxes.history(key))),
     ]);
 
   // What we wrote on the thread ourselves is among the earlier runs.
@@ -75,7 +77,7 @@ export async function gather(
   ].filter(({ body }) => body !== "");
 
   const trustOf = await lookUpTrust(run, handles, [
-    thread.author,
+    thread?.author ?? null,
     ...remarks.toReversed().map(({ author }) => author),
   ]);
   const rated = remarks.map((remark): Rated => ({ ...remark, trust: trustOf(remark.author) }));
@@ -84,7 +86,10 @@ export async function gather(
   );
   const read = withoutOldestOfOutsiders(seen);
 
-  const earlier = histories.flat().filter(({ id }) => id !== run.id);
+  const earlier = histories
+    .flat()
+    .filter(({ id }) => id !== run.id)
+    .sort((a, b) => a.moment.receivedAt - b.moment.receivedAt);
   const inherits = earlier.flatMap(outsidersOf);
   const pieces = read.map(({ section, what, author, trust, body, html, hunk, writtenAt }): Piece => {
     const text = deps.redactRequest.markdown(stripHidden(body));
@@ -103,7 +108,8 @@ export async function gather(
     thread,
     baseBranch: target.baseBranch,
     attachments,
-    description: sourceOf(`#${thread.number}`, thread.author, trustOf(thread.author), describeThread(thread)),
+    description:
+      thread && sourceOf(`#${thread.number}`, thread.author, trustOf(thread.author), describeThread(thread)),
     pieces: [...pieces, ...earlier.flatMap(runPiece), ...checks, ...template],
     unseen: rated.length - seen.length,
     unread: seen.length - read.length,
@@ -138,12 +144,12 @@ function outsidersOf({ inputs }: Run): Source[] {
 /** The issues that the request and its thread refer to, and any comment that they link to there. */
 async function readLinked(
   { task }: Run,
-  { thread, fixedIssue, home }: { thread: Thread; fixedIssue?: number; home: Home },
+  { thread, fixedIssue, home }: { thread?: Thread; fixedIssue?: number; home: Home },
   client: RepoClient,
 ): Promise<Post[]> {
-  const references = [describeRequest(task), describeThread(thread)]
+  const references = [describeRequest(task), thread ? describeThread(thread) : ""]
     .flatMap((text) => referencesIn(text, home))
-    .filter(({ number }) => number !== thread.number);
+    .filter(({ number }) => number !== thread?.number);
   const firstOf = (ids: (number | undefined)[]) =>
     [...new Set(ids)].filter((id) => id !== undefined).slice(0, MAX_LINKED);
   const posts = await Promise.all([

@@ -2,7 +2,8 @@
 
 import { existsSync } from "node:fs";
 import { defaultConfigPath, loadConfig, parseConfig } from "../config/config.ts";
-import { installationFile, policyBlock } from "../config/policy.ts";
+import { eitherFile, installationFile, policyBlock } from "../config/policy.ts";
+import { enabledSchedules, nextFiring } from "../config/schedules.ts";
 import { readTextFile } from "../config/text-file.ts";
 import { parseYaml } from "../config/yaml-file.ts";
 import { findRepository, notInstalled } from "../github/repositories.ts";
@@ -33,7 +34,7 @@ export async function check(
   const text = await readTextFile(file);
   if (text === undefined) throw new Error(`${file} does not exist.`);
 
-  const policyKind = () => (parseYaml(installationFile, text, file).repos ? "installation" : "repository");
+  const policyKind = () => (parseYaml(eitherFile, text, file).repos ? "installation" : "repository");
   const kind = options.as ?? (/familiars\.ya?ml$/.test(file) ? policyKind() : "operator");
   const { what, parse } = FILE_KINDS[kind];
   parse(text, file);
@@ -43,7 +44,7 @@ export async function check(
   const operatorFile = options.config ?? defaultConfigPath();
   const config =
     operatorFile !== file && existsSync(operatorFile) ? await loadConfig(operatorFile) : undefined;
-  const { repos = {}, ...block } = parseYaml(installationFile, text, file);
+  const { repos = {}, ...block } = parseYaml(eitherFile, text, file);
   const blocks = [
     ["", block] as const,
     ...Object.entries(repos).map(([name, each]) => [`repos.${name}.`, each] as const),
@@ -79,6 +80,10 @@ export async function explain(name: string, options: OperatorOptions): Promise<v
     hasPolicyRepository,
     files: { installation: files.installation?.name ?? null, repository: files.repository?.name ?? null },
     settings,
+    schedules: (policy.enabled ? enabledSchedules(policy.schedules) : []).map((each) => ({
+      name: each.name,
+      next: nextFiring(each).toISOString(),
+    })),
     auto: explanation ? { setup: plan.setup, verify: plan.verify, explanation } : null,
   };
   print(options, data, () => {
@@ -88,6 +93,10 @@ export async function explain(name: string, options: OperatorOptions): Promise<v
       ["installation's file", data.files.installation ?? noInstallationFile],
       ["repository's file", data.files.repository ?? "none"],
       ...(explanation ? [["auto", explanation]] : []),
+      ...data.schedules.map(({ name, next }) => [
+        `schedule ${name}`,
+        `fires next at ${next.replace(".000", "")}`,
+      ]),
     ];
     return `${table(heading)}\n\n${table([["SETTING", "VALUE", "SET BY"], ...settings.flatMap(rowsOf)])}`;
   });

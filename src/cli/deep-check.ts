@@ -26,6 +26,7 @@ const TASK = "`node test.js` fails. Fix sum.js, and change nothing else.";
 const POLICY = {
   ...DEFAULT_POLICY,
   verify: [`node -e '${FILES["test.js"].trim()}'`],
+  prove: false,
   "limits.timeout": "5m",
   "limits.requests": 20,
   "limits.tokens": 500_000,

@@ -7,7 +7,7 @@ import { createLog } from "../host/log.ts";
 import { Policies } from "../policy/policies.ts";
 import type { Stamp } from "../store/memory-records.ts";
 import { openStore } from "../store/store.ts";
-import { createRedactor } from "../text/redactor.ts";
+import { createRedactor, createRequestRedactor } from "../text/redactor.ts";
 
 export type OperatorOptions = { config?: string; json?: boolean };
 
@@ -37,7 +37,10 @@ export async function openOperatorContext(options: OperatorOptions, { mayCreateS
   const github = new GitHubApp(env);
   const policies = new Policies({ config, github, store });
   const stamp: Stamp = { by: { kind: "operator", name: operatorName() }, at: new Date().toISOString() };
-  return releasedBy({ config, store, github, policies, redact, stamp }, () => store[Symbol.asyncDispose]());
+  return releasedBy(
+    { config, store, github, policies, redact, redactRequest: createRequestRedactor(env.secrets), stamp },
+    () => store[Symbol.asyncDispose](),
+  );
 }
 
 function operatorName(): string {

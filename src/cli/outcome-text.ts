@@ -1,3 +1,4 @@
+import { describeBlame, describeOpinion, describeProof } from "../publish/render/evidence.ts";
 import { describeBlocked } from "../publish/render/facts.ts";
 import { describeExit, hasPassed, type Outcome } from "../run/outcome.ts";
 
@@ -23,5 +24,10 @@ export function describeOutcome(outcome: Outcome): (string | false | undefined)[
         (result) => `${hasPassed(result) ? "passed" : "FAILED"}: ${result.command} (${describeExit(result)})`,
       )
       .join("\n"),
+    ...[
+      outcome.onBase && describeBlame(outcome.onBase),
+      ...(outcome.proof ? describeProof(outcome.proof) : []),
+      ...(outcome.secondOpinion ? describeOpinion(outcome.secondOpinion) : []),
+    ].map((markdown) => (markdown || "").replace(/^\*\*(.+?)\*\*|<\/?(?:details|summary)>/gm, "$1").trim()),
   ];
 }

@@ -1,3 +1,4 @@
+import { text } from "node:stream/consumers";
 /** Prints `data` as JSON with `--json`, and otherwise the text from `describe`. */
 export function print({ json }: { json?: boolean }, data: unknown, describe: () => string): void {
   console.log(json ? JSON.stringify(data, null, 2) : terminalSafe(describe()));
@@ -21,4 +22,9 @@ export function table(rows: string[][]): string {
  */
 export function terminalSafe(text: string): string {
   return text.replaceAll("\r\n", "\n").replace(/(?![\n\t])\p{Cc}/gu, "\ufffd");
+}
+
+/** A text that was given as words on the command line, or as `-` for standard input. */
+export async function readWords(words: string[]): Promise<string> {
+  return words.join(" ") === "-" ? text(process.stdin) : words.join(" ");
 }

@@ -23,6 +23,7 @@ program
       .default("example"),
   )
   .option("--serve", "go on afterwards, with the dashboard open")
+  .option("--verbose", "also show each run's brief, and the commands of its harness")
   .action(async (options) => (await import("./demo/command.ts")).demo(options));
 
 program
@@ -92,6 +93,14 @@ addJsonCommand(runs, "list", "list them, newest first")
   .addOption(new Option("--state <state>", "only those in this state").choices(STATUSES))
   .option("--limit <count>", "how many", parseCount, 30)
   .action(async (options) => (await loadRuns()).list(options));
+addJsonCommand(runs, "start <task...>", "have the server carry out a task; - reads it from standard input")
+  .requiredOption("--repo <owner/name>", "the repository")
+  .option("--familiar <id>", "which familiar (default: the first)")
+  .option("--base <branch>", "the branch that the work is for")
+  .action(async (words, options) => (await loadRuns()).start(words, options));
+addJsonCommand(runs, "answer <id> <answer...>", "answer the question of a run that has no thread").action(
+  async (id, words, options) => (await loadRuns()).answer(id, words, options),
+);
 addJsonCommand(runs, "show <id>", "show one, with its result and its diff").action(async (id, options) =>
   (await loadRuns()).show(id, options),
 );

@@ -1,4 +1,3 @@
-import { text } from "node:stream/consumers";
 import { storeLfsFilesLocally } from "../environment/git/local-work.ts";
 import { planEnvironment, readProject } from "../environment/plan.ts";
 import { copyRepository, type LocalRepository } from "../git/local-repository.ts";
@@ -16,7 +15,7 @@ import { sessionFiles } from "../runner/turn.ts";
 import { createRedactor, redactData } from "../text/redactor.ts";
 import { type LocalContext, type LocalOptions, openLocalContext } from "./local-context.ts";
 import { describeOutcome } from "./outcome-text.ts";
-import { print } from "./output.ts";
+import { print, readWords } from "./output.ts";
 import { openSkillSources } from "./skills.ts";
 import { type PlannedJob, readBrief, terminalJob } from "./terminal-job.ts";
 
@@ -25,7 +24,7 @@ type Options = LocalOptions & { brief?: string; dryRun?: boolean; setupOnly?: bo
 const EXIT = { done: 0, partial: 0, failed: 1, cancelled: 1, question: 3 };
 
 export async function run(words: string[], options: Options): Promise<void> {
-  const task = words.join(" ") === "-" ? await text(process.stdin) : words.join(" ");
+  const task = await readWords(words);
   const hasTask = task.trim() !== "";
   if (hasTask && options.brief) throw new Error("Give a task in words or --brief, not both.");
   if (!hasTask && !options.brief && !options.setupOnly)

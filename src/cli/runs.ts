@@ -1,13 +1,16 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { principalFor, RUN_ACTIONS, type RunAction } from "../dispatch/run-actions.ts";
+import { z } from "zod";
+import { type ActionResult, principalFor, RUN_ACTIONS, type RunAction } from "../dispatch/run-actions.ts";
+import { answerQuestion, newTask, startTask, taskWords } from "../dispatch/tasks.ts";
+import { findRepository, notInstalled } from "../github/repositories.ts";
 import { describeUsage } from "../publish/render/facts.ts";
 import { isSettled, type Run } from "../run/run.ts";
-import { summaryOf } from "../run/view.ts";
+import { fullViewOf, placeOf, summaryOf } from "../run/view.ts";
 import { detailsOf, type RunSearch, searchRuns } from "../store/run-queries.ts";
 import { cut } from "../text/markdown.ts";
 import { type OperatorContext, type OperatorOptions, openOperatorContext } from "./operator-context.ts";
 import { describeOutcome } from "./outcome-text.ts";
-import { print, table, terminalSafe } from "./output.ts";
+import { print, readWords, table, terminalSafe } from "./output.ts";
 
 const FOLLOW_MS = 250;
 const TITLE_LENGTH = 50;
@@ -17,13 +20,13 @@ export async function list(
 ): Promise<void> {
   await using here = await openOperatorContext(options);
   const runs = (await searchRuns({ ...options, repository: options.repo }, here.store)).items.map(summaryOf);
-  const rows = runs.map(({ id, state, caveat, familiar, requestedAt, repository, number, title }) => [
-    id,
-    caveat ? `${state}, ${caveat}` : state,
-    familiar,
-    requestedAt.replace(/\.\d+/, ""),
-    `${repository}#${number}`,
-    cut(title, TITLE_LENGTH),
+  const rows = runs.map((run) => [
+    run.id,
+    run.caveat ? `${run.state}, ${run.caveat}` : run.state,
+    run.familiar,
+    run.requestedAt.replace(/\.\d+/, ""),
+    placeOf(run),
+    cut(run.title, TITLE_LENGTH),
   ]);
   print(options, runs, () =>
     rows.length > 0
@@ -38,7 +41,7 @@ export async function show(id: string, options: OperatorOptions): Promise<void> 
   const facts = [
     ["id", run.id],
     ["state", run.state],
-    ["thread", `${run.repository}#${run.number}: ${run.title}`],
+    ["thread", `${placeOf(run)}: ${run.title}`],
     ["task", `${run.task}, for ${run.actor} (${run.trust})`],
     ["familiar", [run.familiar, run.harness, run.model].filter(Boolean).join(", ")],
     ["pull request", run.pullRequest?.url ?? "-"],
@@ -73,13 +76,47 @@ export async function logs(id: string, options: OperatorOptions & { follow?: boo
   }
 }
 
+export async function start(
+  words: string[],
+  options: OperatorOptions & { repo: string; familiar?: string; base?: string },
+): Promise<void> {
+  const { repo: repository, familiar, base } = options;
+  const { data: asked, error } = newTask.safeParse({
+    repository,
+    familiar,
+    base,
+    task: await readWords(words),
+  });
+  if (error) throw new Error(z.prettifyError(error));
+  await using here = await openOperatorContext(options);
+  const found = await findRepository(here.github, repository);
+  if (!found) throw notInstalled(repository);
+  const started = await startTask(asked, found, principalFor(here.stamp.by), here);
+  if (!("run" in started)) throw new Error(started.message);
+  const { id } = started.run;
+  print(
+    options,
+    fullViewOf(started.run),
+    () => `Run ${id} waits for a worker. To watch it: familiard runs logs ${id} --follow`,
+  );
+}
+
+export async function answer(id: string, words: string[], options: OperatorOptions): Promise<void> {
+  const { data: text, error } = taskWords.safeParse(await readWords(words));
+  if (error) throw new Error(`The answer ${error.issues[0]?.message}.`);
+  await using here = await openOperatorContext(options);
+  printResult(await answerQuestion(await find(id, here), text, principalFor(here.stamp.by), here), options);
+}
+
 export async function act(verb: RunAction, id: string, options: OperatorOptions): Promise<void> {
   await using here = await openOperatorContext(options);
-  const { isDone, ...result } = await RUN_ACTIONS[verb](
-    await find(id, here),
-    principalFor(here.stamp.by),
-    here.store,
+  printResult(
+    await RUN_ACTIONS[verb](await find(id, here), principalFor(here.stamp.by), here.store),
+    options,
   );
+}
+
+function printResult({ isDone, ...result }: ActionResult, options: OperatorOptions): void {
   if (!isDone) throw new Error(result.message);
   print(options, result, () => result.message);
 }

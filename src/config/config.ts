@@ -25,6 +25,8 @@ export type Familiar = {
   login?: string;
   labels: string[];
   skills: string[];
+  /** The id of the familiar that gives a second opinion on its work. */
+  reviewer?: string;
   harness: ResolvedHarness;
   model?: Model;
 };
@@ -77,8 +79,14 @@ export function parseConfig(text: string, path: string, override: Override = (fi
       const reportAt = (key: string) => (message: string) => report(["familiars", index, key], message);
       const model =
         entry.model === undefined ? undefined : resolveModel(entry.model, file, reportAt("model"));
+      const others = file.familiars.filter((other) => other !== entry).map(({ id }) => id);
+      if (entry.reviewer !== undefined && !others.includes(entry.reviewer))
+        reportAt("reviewer")(
+          `expected the id of another familiar${others.length > 0 ? `: ${others.join(", ")}` : ""}`,
+        );
       return {
         id: entry.id,
+        reviewer: entry.reviewer,
         displayName: entry.display_name ?? entry.id,
         login: entry.login,
         labels: entry.labels,

@@ -4,6 +4,7 @@ import { z } from "zod";
 import { parseHostPattern } from "./host-patterns.ts";
 import type { Scope } from "./memory-keys.ts";
 import { denialProblem, SCOPES } from "./memory-keys.ts";
+import { type ScheduleEntry, schedulesSchema } from "./schedules.ts";
 import { repositoryVariables } from "./variables.ts";
 
 const MS_PER_UNIT: Record<string, number> = { s: 1000, m: 60_000, h: 3_600_000 };
@@ -158,12 +159,28 @@ export const policyBlock = z
     base: branchName
       .nullable()
       .describe("Where new work starts, and what it is proposed for. null is the default branch."),
+    prove: z.boolean().describe("Whether a change's tests are also tried without the change."),
+    allow_bots: z
+      .array(z.string().regex(/^[\w-]+(\[bot\])?$/, "expected a bot's login, such as dependabot"))
+      .max(50)
+      .describe("Bots that may hand over issues, and whose pull requests review.auto covers."),
+    schedules: schedulesSchema({ mayBeFrequent: false }),
     commits: commits.partial(),
     draft: z
       .literal([true, false, "until_verified"], "expected true, false or until_verified")
       .describe("Whether pull requests are opened as drafts."),
   })
   .partial();
+
+/** A block that applies to many repositories. */
+export const generalBlock = policyBlock.extend({
+  schedules: z.never("belong in the block of one repository, under repos, or in its own file").optional(),
+});
+
+/** The operator's block for one repository. */
+export const operatorsRepoBlock = policyBlock.extend({
+  schedules: schedulesSchema({ mayBeFrequent: true }).optional(),
+});
 
 /** A schema for blocks keyed by account or repository name. Like GitHub, it treats names as case-insensitive. */
 export function recordByName<T extends z.ZodType>(block: T) {
@@ -188,18 +205,21 @@ export function findByName<T>(blocks: Record<string, T> | undefined, name: strin
  * `.github/familiars.yml` in an account's `.github` repository. In any other repository, that file is a plain
  * `policyBlock`.
  */
-export const installationFile = policyBlock.extend({
+export const installationFile = generalBlock.extend({
   repos: recordByName(policyBlock.prefault({}))
     .optional()
     .describe("Settings for single repositories. Only in the account's .github repository."),
 });
+
+/** Either kind of `familiars.yml`, for an editor, and for telling which kind a file is. */
+export const eitherFile = policyBlock.extend({ repos: installationFile.shape.repos });
 
 export type PolicyBlock = z.output<typeof policyBlock>;
 export type Commands = z.output<typeof commands>;
 export type Service = z.output<typeof service>;
 export type Severity = (typeof SEVERITIES)[number];
 export type Allow = (typeof ALLOW_LEVELS)[number];
-export type InstallationFile = z.output<typeof installationFile>;
+export type InstallationFile = PolicyBlock & Pick<z.output<typeof installationFile>, "repos">;
 
 /** These two only widen the type of a default, since `Policy` is derived from `DEFAULT_POLICY`. */
 const list = <T = string>(...items: NoInfer<T>[]) => items;
@@ -240,6 +260,9 @@ export const DEFAULT_POLICY = {
   "review.ignore": list(),
   fix_checks: true,
   base: typed<string | null>(null),
+  prove: true,
+  allow_bots: list(),
+  schedules: typed<Record<string, ScheduleEntry>>({}),
   "commits.sign": typed<boolean | "auto">("auto"),
   "commits.sign_off": false,
   draft: typed<boolean | "until_verified">(true),
@@ -252,3 +275,8 @@ export type Policy = typeof DEFAULT_POLICY;
 export const LOCKABLE = [
   ...new Set(Object.keys(DEFAULT_POLICY).flatMap((key) => [key.replace(/\..*/, ""), key])),
 ];
+
+/** GitHub's logins are the same in any letter case, and people leave out "[bot]". */
+export function botNameOf(login: string): string {
+  return login.toLowerCase().replace(/\[bot\]$/, "");
+}

@@ -2,7 +2,7 @@
 
 import { z } from "zod";
 import { isSecureUrl } from "../host/sockets.ts";
-import { duration, LOCKABLE, policyBlock, recordByName } from "./policy.ts";
+import { duration, generalBlock, LOCKABLE, operatorsRepoBlock, recordByName } from "./policy.ts";
 
 export const DRIVER_NAMES = [
   "jcode-harness",
@@ -49,6 +49,7 @@ const familiar = z.strictObject({
     .min(8192)
     .optional()
     .describe("In tokens. The harness compacts its context to fit."),
+  reviewer: handle.optional().describe("Another familiar, which reviews its work before that is published."),
   skills: z.array(skillName).max(50).default([]),
 });
 
@@ -158,11 +159,11 @@ const registry = z
     error: "needs token_env",
   });
 
-const policy = policyBlock.default({});
+const policy = generalBlock.default({});
 
 const installation = z.strictObject({
   policy,
-  repos: recordByName(z.strictObject({ policy }).prefault({})).default({}),
+  repos: recordByName(z.strictObject({ policy: operatorsRepoBlock.default({}) }).prefault({})).default({}),
 });
 
 /** `familiard.yml` as it is written, before names and paths are resolved. */

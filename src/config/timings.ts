@@ -15,6 +15,8 @@ export const DEFAULT_TIMINGS = {
   githubLagMs: 10_000,
   /** How often a server behind a webhook relay looks for the deliveries that it has missed. */
   relaySweepMs: 60_000,
+  /** How often workers look for changed policy files, whose schedules may differ. 0 is never. */
+  scheduleSweepMs: 10 * 60_000,
   /** How long a repository must have been out of its installation before its data is removed. */
   removedRepositoryMs: 7 * 24 * 60 * 60_000,
   /** How long finished work waits for room in a full Redis. */

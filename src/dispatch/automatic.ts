@@ -3,10 +3,10 @@ import type { Deps } from "../deps.ts";
 import { familiarOfBranch } from "../git/branch-names.ts";
 import { failedChecks } from "../github/failed-checks.ts";
 import { ownOpenPullRequest, readPullRequest } from "../github/pull-requests.ts";
-import { lookUpAccess } from "../github/trust.ts";
-import { refusalOf } from "../policy/policies.ts";
-import { FULL_ACCESS } from "../run/access.ts";
+import { markerOf } from "../github/writes.ts";
+import { FULL_ACCESS, SCHEDULED_ACCESS } from "../run/access.ts";
 import type { CheckTrigger, ThreadTrigger } from "../run/trigger.ts";
+import { accessOfAuthor, hasHadAllReviews } from "./bots.ts";
 import { policyOrRefusal } from "./replies.ts";
 import { submit } from "./requests.ts";
 
@@ -16,6 +16,7 @@ type Failure = Extract<CheckTrigger["event"], { kind: "check failed" }>;
 
 /** Each push is looked at again after a wait. By then, only the last of a burst is still the head. */
 export async function scheduleReview(trigger: ThreadTrigger, commit: string, deps: Deps): Promise<void> {
+  if (trigger.thread.author?.login === (await deps.github.bot()).login) return;
   const effective = await policyOrRefusal(trigger.thread.repo, deps);
   if (typeof effective === "string" || !effective.policy["review.auto"]) return;
   const later: ThreadTrigger = {
@@ -37,17 +38,10 @@ export async function startReview(
   if (!familiar || !thread.author || !thread.isOpen || isDraft || head !== commit) return;
 
   const actor = thread.author.login;
-  const [access, effective] = await Promise.all([
-    lookUpAccess(client, repo, actor),
-    policyOrRefusal(repo, deps),
-  ]);
-  if (
-    !access ||
-    typeof effective === "string" ||
-    !effective.policy["review.auto"] ||
-    refusalOf(effective, access, "")
-  )
-    return;
+  const effective = await policyOrRefusal(repo, deps);
+  if (typeof effective === "string" || !effective.policy["review.auto"]) return;
+  const access = await accessOfAuthor(thread, effective, deps);
+  if (!access || (thread.author.isBot && (await hasHadAllReviews(thread, deps)))) return;
   const intent = {
     kind: "run",
     familiar,
@@ -77,16 +71,14 @@ export async function startCheckFix(
   if ((await failedChecks(deps.github, repo, `heads/${base}`)).some(({ name }) => name === failure.name))
     return;
 
-  // Only a maintainer's request can have opened that pull request.
+  // The fix has no more trust than the run that opened the pull request.
+  const opener = await deps.store.runs.get(markerOf(thread.body)?.replace(/:.*/, "") ?? "");
+  const access = opener?.access.trust === "maintainer" ? FULL_ACCESS : SCHEDULED_ACCESS;
   const intent = {
     kind: "run",
     familiar,
     source: `delivery ${delivery}`,
     task: { kind: "fix_checks", words: "" },
   } as const;
-  await submit(
-    intent,
-    { actor: "familiard", actorKind: "system", access: FULL_ACCESS, moment, thread },
-    deps,
-  );
+  await submit(intent, { actor: "familiard", actorKind: "system", access, moment, thread }, deps);
 }

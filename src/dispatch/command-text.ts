@@ -6,6 +6,8 @@ const RUNS_LISTED = 10;
 
 const COMMANDS = [
   ["fix …", "Opens a pull request for an issue, or commits to this one"],
+  ["plan …", "Answers with a plan, and changes nothing"],
+  ["go", "Carries that plan out"],
   ["review", "Reviews a pull request"],
   ["status", "Lists its runs here"],
   ["cancel", "Stops what is running or waiting here"],

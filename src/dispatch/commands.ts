@@ -10,8 +10,10 @@ import { threadKey } from "../run/thread.ts";
 import { describeCommands, describeRuns } from "./command-text.ts";
 import { type Intent, idOf } from "./intents.ts";
 import { isRunCommand, type RunCommand } from "./mentions.ts";
+import { openPlan, taskOfPlan } from "./plans.ts";
 import { openQuestion } from "./questions.ts";
 import { answer, policyOrRefusal, type Requester, refuse } from "./replies.ts";
+import { submit } from "./requests.ts";
 import { cancelRuns, type Principal, RUN_ACTIONS } from "./run-actions.ts";
 
 type CommandIntent = Extract<Intent, { kind: "command" }>;
@@ -20,9 +22,27 @@ const WITHOUT_POLICY = { ...DEFAULT_POLICY, ...NO_SETTINGS };
 
 export function executeCommand(intent: CommandIntent, requester: Requester, deps: Deps): Promise<void> {
   const { command } = intent;
+  if (command.verb === "go") return carryOutPlan(intent, requester, deps);
   return isRunCommand(command)
     ? executeRunCommand(command, intent, requester, deps)
     : authorizeMemoryCommand(command, intent, requester, deps);
+}
+
+async function carryOutPlan(intent: CommandIntent, requester: Requester, deps: Deps): Promise<void> {
+  const { familiar, source, spot } = intent;
+  const { thread, access } = requester;
+  const decline = (reason: string) => refuse(intent, requester, reason, deps);
+  if (access.trust !== "maintainer")
+    return decline("only people with write access can have a plan carried out.");
+  // This delivery may have been handled before, up to a crash.
+  if (await deps.store.runs.get(idOf(intent, thread))) return deps.store.inboxes.advance(threadKey(thread));
+
+  const plan = await openPlan(fromThread(thread), deps.store, familiar.id);
+  if (!plan)
+    return decline(`${familiar.displayName} has no plan here. Ask for one with \`@${familiar.id} plan\`.`);
+  const task = await taskOfPlan(plan, requester, deps);
+  if (typeof task === "string") return decline(task);
+  await submit({ kind: "run", familiar, source, task, spot }, requester, deps, plan);
 }
 
 async function executeRunCommand(
@@ -46,7 +66,11 @@ async function executeRunCommand(
 
   if (verb === "help") return reply(describeCommands(familiar));
   if (verb === "cancel" && !named) {
-    const isAsking = async () => (await openQuestion(thread, store, familiar.id)) !== undefined;
+    const isAsking = async () =>
+      Boolean(
+        (await openQuestion(threadKey(thread), store, familiar.id)) ??
+          (await openPlan(fromThread(thread), store, familiar.id)),
+      );
     const wasAsking = await isAsking();
     if ((await cancelRuns(fromThread(thread), { familiar: familiar.id }, principal, store)) > 0) return;
     if (wasAsking && !(await isAsking()))

@@ -5,17 +5,19 @@ import { KeyedMutex } from "../host/concurrency.ts";
 import { isServed } from "../policy/layers.ts";
 import { refusalOf } from "../policy/policies.ts";
 import { classify, RetryLater } from "../run/errors.ts";
-import { threadOf } from "../run/origin.ts";
+import { fromThread, threadOf } from "../run/origin.ts";
 import { commentsOf } from "../run/task.ts";
 import { threadKey, threadName } from "../run/thread.ts";
 import type { CheckTrigger, ThreadTrigger, Trigger } from "../run/trigger.ts";
 import type { Consumer } from "../store/queues.ts";
 import { scheduleReview, startCheckFix, startReview } from "./automatic.ts";
+import { allowBotsAgain, handOverByBot } from "./bots.ts";
 import { executeCommand } from "./commands.ts";
 import { followInstallation } from "./installations.ts";
 import { cancellationsOf, type Intent } from "./intents.ts";
 import { namesAnyone, readMentions, runVerbCalled } from "./mentions.ts";
 import { peopleIn } from "./people.ts";
+import { openPlan } from "./plans.ts";
 import { checkPolicyChange } from "./policy-check.ts";
 import { answerIn, openQuestion } from "./questions.ts";
 import { mayConcernFamiliar, readTrigger } from "./reading.ts";
@@ -72,6 +74,17 @@ async function onThread(trigger: ThreadTrigger, deps: Deps): Promise<void> {
   const cancellations = cancellationsOf(trigger, config.familiars);
   for (const cancellation of cancellations) await store.inboxes.cancel(threadKey(thread), cancellation);
 
+  if (trigger.isBot) {
+    await handOverByBot(trigger, deps);
+    return cancellations.length > 0 ? store.deliveries.set(delivery, true) : undefined;
+  }
+  if (
+    event.kind === "closed" &&
+    thread.author?.isBot &&
+    thread.author.login === (await deps.github.bot()).login
+  )
+    await allowBotsAgain(thread.repo, deps);
+
   const isFamiliar = config.familiars.some(({ login }) => login?.toLowerCase() === actor.toLowerCase());
   if (isFamiliar) return;
   const wasHandled = (await onAddressed(trigger, deps)) || (await onUnaddressed(trigger, deps));
@@ -92,15 +105,17 @@ async function onAddressed(trigger: ThreadTrigger, deps: Deps): Promise<boolean>
   return first !== undefined;
 }
 
-/** A maintainer's words that name no familiar can still answer its question, and give failing checks new tries. */
+/** A maintainer's words that name no familiar can still answer its question or revise its plan, and give failing checks new tries. */
 async function onUnaddressed(trigger: ThreadTrigger, deps: Deps): Promise<boolean> {
   const { config, store, github } = deps;
   const { actor, thread, event } = trigger;
   if (event.kind !== "comment" && event.kind !== "review") return false;
-  const [{ checkFixes }, asking] = await Promise.all([
+  const [{ checkFixes }, question, plan] = await Promise.all([
     store.inboxes.get(threadKey(thread)),
-    openQuestion(thread, store),
+    openQuestion(threadKey(thread), store),
+    openPlan(fromThread(thread), store),
   ]);
+  const asking = question ?? plan;
   if (checkFixes === 0 && !asking) return false;
 
   const access = await lookUpAccess(github.client(thread.repo), thread.repo, actor);
@@ -112,7 +127,9 @@ async function onUnaddressed(trigger: ThreadTrigger, deps: Deps): Promise<boolea
   if (!familiar || !answer) return true;
   const words = commentsOf(answer.task)[0]?.body ?? answer.task.words;
   const people = await peopleIn([words], thread, config.familiars, github.client(thread.repo));
-  if (!namesAnyone(readMentions(words, config.familiars), people))
+  const mentions = readMentions(words, config.familiars);
+  // "OK" can answer a question, but asks for no change to a plan.
+  if (!namesAnyone(mentions, people) && (question || !mentions.isPleasantry))
     await submit({ kind: "run", familiar, ...answer }, { ...trigger, access }, deps);
   return true;
 }
@@ -173,7 +190,11 @@ async function executeIntents(
     return refuse({ ...first, source: `refusal of ${actor}` }, requester, refusal, deps);
   }
 
-  if (access.trust === "maintainer") await deps.store.inboxes.allowCheckFixes(threadKey(thread));
+  if (access.trust === "maintainer")
+    await Promise.all([
+      deps.store.inboxes.allowCheckFixes(threadKey(thread)),
+      allowBotsAgain(thread.repo, deps),
+    ]);
   for (const intent of await all())
     await (intent.kind === "run" ? submit(intent, requester, deps) : executeCommand(intent, requester, deps));
 }

@@ -1,17 +1,26 @@
 import type { Deps } from "../deps.ts";
 import { lookUpRepository } from "../github/repositories.ts";
+import { isServed } from "../policy/layers.ts";
+import { isPolicyRepository } from "../policy/policy-file.ts";
 import { inboxKeyOf } from "../run/origin.ts";
 import type { InstallationTrigger } from "../run/trigger.ts";
 import { installationOf, type Namespace, type Stamp, systemStamp } from "../store/memory-records.ts";
+import { syncInstallation, syncSchedules } from "./schedules.ts";
 
 const SWEEP_MS = 24 * 60 * 60_000;
 
 /** Keeps what we store in step with an installation and its repositories. Safe to repeat. */
 export async function followInstallation(
   { installationId, actor, event }: InstallationTrigger,
-  deps: Deps<"store" | "github" | "mirrors" | "snapshots">,
+  deps: Deps,
 ): Promise<void> {
-  const { store, github } = deps;
+  const { config, store, github } = deps;
+  if (event.kind === "policy pushed") {
+    if (!isServed(config, event.repo.owner)) return;
+    return isPolicyRepository(event.repo.name)
+      ? syncInstallation(installationId, deps)
+      : void (await syncSchedules(event.repo, deps));
+  }
   const stamp: Stamp = { by: { kind: "person", name: actor }, at: new Date().toISOString() };
 
   if (event.kind === "renamed") {

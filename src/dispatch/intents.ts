@@ -1,27 +1,23 @@
-import { createHash } from "node:crypto";
 import type { Familiar } from "../config/config.ts";
 import type { ReactionTarget } from "../github/comments.ts";
 import { branchAtEnd } from "../run/base.ts";
 import type { Cancellation } from "../run/cancellation.ts";
-import type { Handover } from "../run/request.ts";
+import { type Handover, runIdOf } from "../run/request.ts";
 import type { Task } from "../run/task.ts";
 import { type Thread, threadKey } from "../run/thread.ts";
 import type { ThreadTrigger } from "../run/trigger.ts";
 import { type Address, type Command, mayMention, readMentions } from "./mentions.ts";
 
 /** What a person wants of a familiar. `source` names the comment, review or delivery that says so. */
-export type Intent = { familiar: Familiar; source: string } & (
+export type Intent = { familiar: Familiar; source: string; spot?: ReactionTarget } & (
   | { kind: "command"; command: Command /** The review thread to answer in. */; rootId?: number }
   /** `base` is a word that may be the name of a branch. */
-  | { kind: "run"; task: Task; base?: string; handover?: Handover; spot?: ReactionTarget }
+  | { kind: "run"; task: Task; base?: string; handover?: Handover }
 );
 
 /** The same whenever that comment, review or delivery is seen again. */
 export function idOf({ familiar, source }: Intent, thread: Thread): string {
-  return createHash("sha256")
-    .update(`${threadKey(thread)} ${familiar.id} ${source}`)
-    .digest("hex")
-    .slice(0, 16);
+  return runIdOf(`${threadKey(thread)} ${familiar.id} ${source}`);
 }
 
 /** What a trigger asks for, unless it is a review. */
@@ -47,25 +43,37 @@ export function intentsOf({ delivery, thread, event }: ThreadTrigger, familiars:
         ...event.assignees.flatMap((login) => familiarsNamedBy({ login }, familiars)),
         ...event.labels.flatMap((label) => familiarsNamedBy({ label }, familiars)),
       ];
-      return readMentions(thread.body, familiars).addresses.map(({ familiar, command, asksForFix }) => {
-        const from = { familiar, source: "opened" };
-        if (command) return { ...from, kind: "command", command };
-        const request = thread.body.split("\n").find((line) => mayMention(line, [familiar])) ?? "";
-        if (asksForFix || handedTo.includes(familiar))
-          return handOver(familiar, "opened", branchAtEnd(request));
-        return { ...from, kind: "run", task: { kind: "respond_to_mention", words: thread.body } };
-      });
+      return readMentions(thread.body, familiars).addresses.map(
+        ({ familiar, command, asksForFix, asksForPlan }) => {
+          const from = { familiar, source: "opened" };
+          if (command) return { ...from, kind: "command", command };
+          const request = thread.body.split("\n").find((line) => mayMention(line, [familiar])) ?? "";
+          if (asksForPlan)
+            return {
+              ...from,
+              kind: "run",
+              task: { kind: "plan", words: thread.body },
+              base: branchAtEnd(request),
+            };
+          if (asksForFix || handedTo.includes(familiar))
+            return handOver(familiar, "opened", branchAtEnd(request));
+          return { ...from, kind: "run", task: { kind: "respond_to_mention", words: thread.body } };
+        },
+      );
     }
     case "comment":
       return readMentions(event.body, familiars).addresses.map((address) => {
-        const from = { familiar: address.familiar, source: `comment ${event.id}` };
+        const from = {
+          familiar: address.familiar,
+          source: `comment ${event.id}`,
+          spot: { commentId: event.id },
+        };
         if (address.command) return { ...from, kind: "command", command: address.command };
         return {
           ...from,
           kind: "run",
           task: commentTask(address, event.body, thread),
           base: thread.kind === "issue" ? branchAtEnd(event.body) : undefined,
-          spot: { commentId: event.id },
         };
       });
     default:
@@ -92,10 +100,11 @@ export function cancellationsOf(
 }
 
 function commentTask(
-  { asksForFix, asksForReview, hasDetails }: Address,
+  { asksForFix, asksForReview, asksForPlan, hasDetails }: Address,
   words: string,
   thread: Thread,
 ): Task {
+  if (asksForPlan) return { kind: "plan", words };
   if (asksForReview && thread.kind === "pull_request") return { kind: "review", words };
   if (!asksForFix) return { kind: "respond_to_mention", words };
   if (thread.kind === "pull_request") return { kind: "address_review_comment", words, comments: [] };

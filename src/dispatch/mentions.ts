@@ -12,6 +12,10 @@ const FIX = /^[\s,:]*(?:please[\s,]+)?fix(?![\w-])/i;
 
 const REVIEW = /^[\s,:]*(?:please[\s,]+)?(?:re-?)?review(?![\w-])/i;
 
+const PLAN = /^[\s,:]*(?:please[\s,]+)?plan(?![\w-])/i;
+
+const GO = /^(ok |okay |yes |lgtm )?go( ahead| for it)?$/;
+
 const RUN_VERBS = ["cancel", "retry", "release", "status", "help"] as const;
 const RUN_COMMAND = /^(\w+)(?: (?:run )?([\da-f]{6,16}|literal))?$/;
 
@@ -27,13 +31,14 @@ export type Address = {
   command?: Command;
   asksForFix: boolean;
   asksForReview: boolean;
+  asksForPlan: boolean;
   hasDetails: boolean;
 };
 
 /** `run` is the start of a run's id. */
 export type RunCommand = { verb: (typeof RUN_VERBS)[number]; run?: string };
 
-export type Command = RunCommand | MemoryCommand;
+export type Command = RunCommand | MemoryCommand | { verb: "go" };
 
 /** A quick look at the Markdown's source, with no parsing. It also finds mentions in quotes and code. */
 export function mayMention(markdown: string, familiars: Familiar[]): boolean {
@@ -80,6 +85,7 @@ export function readMentions(text: string, familiars: Familiar[]) {
         command,
         asksForFix: asks(FIX),
         asksForReview: asks(REVIEW),
+        asksForPlan: asks(PLAN),
         hasDetails: !/^fix( this| it)?( issue)?$/.test(whole),
       },
     ];
@@ -106,6 +112,7 @@ export function namesAnyone(
 /** A command that is the whole request. A run's id may be written as code, which `words` does not have. */
 function bareCommand(words: string, text: string): Command | undefined {
   if (words === "memory") return { verb: "memory" };
+  if (GO.test(words)) return { verb: "go" };
   const [, word, argument] = RUN_COMMAND.exec(words) ?? [];
   const run = argument === "literal" ? /`([\da-f]{6,16})`/.exec(afterQuotes(text))?.[1] : argument;
   const verb = argument && !run ? undefined : runVerbCalled(word);

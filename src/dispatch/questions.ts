@@ -1,11 +1,8 @@
-import { lowerAccess } from "../run/access.ts";
 import { namesBranch } from "../run/base.ts";
-import { fromThread, subjectOf } from "../run/origin.ts";
-import type { Request } from "../run/request.ts";
+import { inboxKeyOf } from "../run/origin.ts";
+import { continuing, type Request } from "../run/request.ts";
 import { type EndedRun, isActive, type Run } from "../run/run.ts";
 import { joinTasks } from "../run/task.ts";
-import type { Thread } from "../run/thread.ts";
-import { threadKey } from "../run/thread.ts";
 import type { ThreadEvent } from "../run/trigger.ts";
 import type { Store } from "../store/store.ts";
 import { cut } from "../text/markdown.ts";
@@ -15,13 +12,13 @@ const QUESTION_LENGTH = 4000;
 
 type Answer = Pick<Extract<Intent, { kind: "run" }>, "source" | "task" | "spot">;
 
-/** The run that waits for an answer on a thread, if there is one. Reviews and other runs can come in between. */
+/** The run that waits for an answer in an inbox, if there is one. Reviews and other runs can come in between. */
 export async function openQuestion(
-  thread: Thread,
+  key: string,
   store: Store,
   familiar?: string,
 ): Promise<EndedRun | undefined> {
-  const all = await store.inboxes.allRuns(threadKey(thread));
+  const all = await store.inboxes.allRuns(key);
   const runs = all.filter((run) => (familiar ?? run.familiar) === run.familiar);
   const asking = runs.findLast((run): run is EndedRun => !isActive(run) && run.outcome.status === "question");
   if (!asking || runs.slice(runs.indexOf(asking) + 1).some((later) => closesQuestion(later, asking)))
@@ -52,26 +49,27 @@ export function answerIn(event: ThreadEvent, { task: asked }: Run): Answer | und
   };
 }
 
-/** After a question, the next request goes on with the task that was interrupted. */
-export async function asAnswer(request: Request, thread: Thread, store: Store): Promise<Request> {
+/** After a question, the next request goes on with the task that was interrupted. Otherwise this returns `undefined`. */
+export async function asAnswer(request: Request, store: Store): Promise<Request | undefined> {
   const { familiar, task, actor, access } = request;
-  const mayAnswer = !request.handover && !request.actorKind && task.kind !== "review";
-  const asking = mayAnswer ? await openQuestion(thread, store, familiar) : undefined;
-  if (!asking || (access.trust !== "maintainer" && actor !== asking.actor)) return request;
+  const mayAnswer = !request.handover && !request.actorKind && !request.resumes && task.kind !== "review";
+  const asking = mayAnswer ? await openQuestion(inboxKeyOf(request), store, familiar) : undefined;
+  if (!asking || (access.trust !== "maintainer" && actor !== asking.actor)) return undefined;
+  // Whoever asks for a plan must get no code, and whoever asks for a fix no plan.
+  const isOtherKind =
+    task.kind !== "respond_to_mention" && (task.kind === "plan") !== (asking.task.kind === "plan");
+  return isOtherKind ? undefined : answering(asking, request);
+}
 
+export function answering(asking: EndedRun, request: Request): Request {
   const question = `You asked this. If what follows does not answer it, reply to that and ask again.\n\n${cut(asking.outcome.text, QUESTION_LENGTH).replace(/^/gm, "> ")}`;
   const words = [asking.task.words, question].filter(Boolean).join("\n\n");
-  // The issue's text stays as it was when it was handed over.
-  const { title, body } = subjectOf(asking);
   const built = asking.candidate?.baseBranch;
   const isAsked =
     built !== undefined && [asking, request].some((each) => namesBranch(each, { base: null }, built));
   return {
-    ...request,
-    base: request.base ?? (isAsked ? built : asking.base),
-    ...fromThread({ ...thread, title, body }),
+    ...continuing(asking, request),
+    ...(isAsked && { base: request.base ?? built }),
     task: joinTasks({ ...asking, task: { ...asking.task, words } }, request),
-    access: lowerAccess(asking.access, access),
-    resumes: asking.id,
   };
 }

@@ -3,20 +3,23 @@ import { addEyesReaction } from "../github/comments.ts";
 import { hasBranch } from "../github/repositories.ts";
 import { INBOX_LIMIT, MAX_CHECK_FIXES } from "../run/inbox.ts";
 import { fromThread } from "../run/origin.ts";
+import { continuing, type Request } from "../run/request.ts";
 import type { Task } from "../run/task.ts";
 import { type Thread, threadKey, threadName } from "../run/thread.ts";
 import { stripHidden } from "../text/hidden.ts";
 import { withoutInvisible } from "../text/plain.ts";
 import type { RequestRedactor } from "../text/redactor.ts";
 import { type Intent, idOf } from "./intents.ts";
+import { asRevision } from "./plans.ts";
 import { asAnswer } from "./questions.ts";
 import { answer, type Requester, refuse } from "./replies.ts";
 
-/** Puts a request in its thread's inbox. */
+/** Puts a request in its thread's inbox. It goes on from `earlier`, or else from any open question or plan. */
 export async function submit(
   intent: Extract<Intent, { kind: "run" }>,
   requester: Requester,
   deps: Deps,
+  earlier?: Request,
 ): Promise<void> {
   const { store, github, redactRequest, log } = deps;
   const { actor, actorKind, access, moment, thread } = requester;
@@ -36,7 +39,11 @@ export async function submit(
     base: isBranch ? intent.base : undefined,
     ...fromThread(shown.thread),
   };
-  const admission = await store.inboxes.submit(await asAnswer(asked, shown.thread, store));
+  const admission = await store.inboxes.submit(
+    earlier
+      ? continuing(earlier, asked)
+      : ((await asAnswer(asked, store)) ?? (await asRevision(asked, store)) ?? asked),
+  );
 
   const name = familiar.displayName;
   if (admission === "full")

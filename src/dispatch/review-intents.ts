@@ -29,7 +29,13 @@ export function reviewIntents(
       command ? [{ kind: "command" as const, familiar, command }] : [],
     );
     const reviewers = addresses.filter(({ asksForReview }) => asksForReview).map(({ familiar }) => familiar);
-    return { commands, reviewers, asks: namesAnyone(mentions, people) || isPleasantry ? asked : fallback };
+    const planners = addresses.filter(({ asksForPlan }) => asksForPlan).map(({ familiar }) => familiar);
+    return {
+      commands,
+      reviewers,
+      planners,
+      asks: namesAnyone(mentions, people) || isPleasantry ? asked : fallback,
+    };
   };
 
   const byDefault = author ? [author] : [];
@@ -61,9 +67,12 @@ export function reviewIntents(
       reviewers.includes(familiar),
     );
     const placed = own.map((comment) => `On ${describePlace(comment)}: ${comment.body}`);
-    const task: Task = isReview
-      ? { kind: "review", words: [words, ...placed].filter(Boolean).join("\n\n") }
-      : { kind: "address_review_comment", words, comments: own };
+    // Whoever asks for a plan must get no code.
+    const isPlan = [overall, ...remarks].some(({ planners }) => planners.includes(familiar));
+    const task: Task =
+      isReview || isPlan
+        ? { kind: isPlan ? "plan" : "review", words: [words, ...placed].filter(Boolean).join("\n\n") }
+        : { kind: "address_review_comment", words, comments: own };
     return [{ kind: "run", familiar, source, task, spot: { inlineId: own[0]?.id } }];
   });
   return [...commands, ...runs];

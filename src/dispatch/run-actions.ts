@@ -1,10 +1,9 @@
 // What can be done to a run, whether from a thread, a button, the dashboard, the API or the command line.
 
-import { createHash } from "node:crypto";
 import { type Access, FULL_ACCESS, lowerAccess } from "../run/access.ts";
 import { predatesHold, wasReleasedAt } from "../run/lifecycle.ts";
 import { describeOrigin, inboxKeyOf, type Provenance } from "../run/origin.ts";
-import type { Actor } from "../run/request.ts";
+import { type Actor, runIdOf } from "../run/request.ts";
 import { isSettled, type Run } from "../run/run.ts";
 import { type Moment, momentAt } from "../run/trigger.ts";
 import type { Store } from "../store/store.ts";
@@ -13,7 +12,7 @@ import type { Store } from "../store/store.ts";
 export type Principal = { by: Actor; access: Access; moment: Moment; source: string };
 
 /** `run` is the id of a new run. */
-type ActionResult = { isDone: boolean; message: string; run?: string };
+export type ActionResult = { isDone: boolean; message: string; run?: string };
 
 type Action = (run: Run, principal: Principal, store: Store) => Promise<ActionResult>;
 
@@ -59,7 +58,7 @@ const cancel: Action = async (run, principal, store) => {
 
 /** Starts the same request afresh, as a new run. */
 const retry: Action = async (run, { by, access, moment, source }, store) => {
-  const id = createHash("sha256").update(`retry ${source}`).digest("hex").slice(0, 16);
+  const id = runIdOf(`retry ${source}`);
   const isRepeat = (await store.runs.get(id)) !== undefined;
   if (!isSettled(run) && !isRepeat) return refused(`Run ${run.id} has not ended yet.`);
 

@@ -50,6 +50,11 @@ export class Budget {
     return this.#usage;
   }
 
+  /** Takes over the total of another budget, which was started from this one's while this one was idle. */
+  continueFrom(usage: Usage): void {
+    this.#usage = usage;
+  }
+
   /** Aborts with `LimitReached` when a request is refused. */
   get signal(): AbortSignal {
     return this.#stop.signal;

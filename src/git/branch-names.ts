@@ -3,18 +3,16 @@ const SLUG_LENGTH = 40;
 /** What comes before the part that `freshBranch` adds to a familiar's id, and the issue's number in that part. */
 const OWN_PART = /^(.+?)[/-](?:issue-(\d+)|task)(?:-[^/]*)?$/;
 
+type BranchTopic = { number?: number; title: string; tag?: string };
+
 /**
  * Names a new branch, such as `cody/issue-7-crash-on-start`, and adds a number if that is taken. Without an issue,
  * `task` replaces `issue-7`.
  */
-export function freshBranch(
-  familiar: string,
-  issue: { number?: number; title: string },
-  taken: Set<string>,
-): string {
+export function freshBranch(familiar: string, issue: BranchTopic, taken: Set<string>): string {
   // Git cannot have both a branch `cody` and a branch `cody/…`.
   const prefix = `${familiar}${taken.has(familiar) ? "-" : "/"}${issue.number ? `issue-${issue.number}` : "task"}`;
-  const wanted = [prefix, slugOf(issue.title)].filter(Boolean).join("-");
+  const wanted = [prefix, slugOf(issue.title), issue.tag].filter(Boolean).join("-");
   return firstFree(wanted, taken);
 }
 
@@ -41,6 +39,11 @@ export function familiarOfBranch<T extends { id: string }>(branch: string, famil
 /** Whether `freshBranch` may have named a branch. */
 export function looksLikeOurs(branch: string): boolean {
   return OWN_PART.test(branch);
+}
+
+/** Whether `freshBranch` has named a branch after an issue, or after a task with that tag. */
+export function isBranchFor(branch: string, { number, tag }: BranchTopic): boolean {
+  return tag ? branch.split("-").includes(tag) : issueOfBranch(branch) === number;
 }
 
 /** The number of the issue that a branch is named after. */

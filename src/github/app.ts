@@ -111,13 +111,20 @@ export class GitHubApp {
     return { octokit, where: { owner: repo.owner, repo: repo.name }, bot: () => this.bot() };
   }
 
-  async installations(): Promise<{ id: number; owner: string }[]> {
+  async installations(): Promise<{ id: number; owner: string; isSuspended: boolean }[]> {
     const all = await this.asApp.paginate(this.asApp.apps.listInstallations, { per_page: 100 });
-    return all.map(({ id, account }) => ({ id, owner: account?.login ?? "" }));
+    return all.map(({ id, account, suspended_at }) => ({
+      id,
+      owner: account?.login ?? "",
+      isSuspended: Boolean(suspended_at),
+    }));
   }
 
   /** An installation's repositories. With `isFirstPageOnly`, at most a hundred. */
-  async repositoriesOf(installationId: number, { isFirstPageOnly = false } = {}): Promise<Repo[]> {
+  async repositoriesOf(
+    installationId: number,
+    { isFirstPageOnly = false } = {},
+  ): Promise<(Repo & { pushedAt: string })[]> {
     const {
       data: { token },
     } = await this.asApp.apps.createInstallationAccessToken({
@@ -129,7 +136,7 @@ export class GitHubApp {
     const all = isFirstPageOnly
       ? (await apps.listReposAccessibleToInstallation({ per_page: 100 })).data.repositories
       : await paginate(apps.listReposAccessibleToInstallation, { per_page: 100 });
-    return all.map((found) => toRepo(found, installationId));
+    return all.map((found) => ({ ...toRepo(found, installationId), pushedAt: found.pushed_at ?? "" }));
   }
 
   /** The id of the App's installation on an account. */

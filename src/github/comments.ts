@@ -52,6 +52,26 @@ export async function editReply(
   await octokit.pulls.updateReviewComment({ ...where, comment_id: id, body: withMarker(marker, body) });
 }
 
+export function issueWrite(
+  client: RepoClient,
+  { marker, title, body }: { marker: string; title: string; body: string },
+): Write {
+  const { octokit, where } = client;
+  return {
+    create: async () =>
+      toWritten((await octokit.issues.create({ ...where, title, body: withMarker(marker, body) })).data),
+    async find() {
+      const query = { ...where, creator: (await client.bot()).login, state: "all", per_page: 100 } as const;
+      const found = await findMarked(
+        client,
+        marker,
+        octokit.paginate.iterator(octokit.issues.listForRepo, query),
+      );
+      return found && toWritten(found);
+    },
+  };
+}
+
 /** What to react to: a comment, an inline review comment or, with neither id, the issue or pull request itself. */
 export type ReactionTarget = { commentId?: number; inlineId?: number };
 

@@ -133,7 +133,11 @@ export function describeThread({ title, body }: { title: string; body: string })
 }
 
 function toCommentPost(comment: Item): Post {
-  return toPost("Comment", { ...comment, body: withoutMailParts(comment.body ?? "") });
+  const body = comment.body ?? "";
+  return toPost("Comment", {
+    ...comment,
+    body: comment.user?.type === "Bot" ? body : withoutMailParts(body),
+  });
 }
 
 function toPost(what: string, { user, body, body_html, created_at = "", updated_at = "" }: Item): Post {

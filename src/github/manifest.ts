@@ -26,5 +26,6 @@ export function hasPermission(
 /** The permissions and events without which familiard works too, and what each adds. An App that was registered earlier lacks them. */
 export const OPTIONAL: Record<string, string> = {
   "statuses: read": "a familiar sees the commit statuses that fail, as it sees checks",
+  push: "a changed schedule takes effect at once, and not within ten minutes",
   status: "a commit status that fails on a familiar's pull request starts a fix",
 };

@@ -36,6 +36,10 @@ export async function findMarked<T extends Item>(
   return undefined;
 }
 
+export function markerOf(body: string): string | undefined {
+  return /^<!-- familiard:(\S+) -->/.exec(body)?.[1];
+}
+
 export function isMarked(body: string): boolean {
   return body.startsWith("<!-- familiard:");
 }

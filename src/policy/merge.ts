@@ -5,6 +5,7 @@ import { intersectHosts } from "../config/host-patterns.ts";
 import type { Scope } from "../config/memory-keys.ts";
 import {
   ALLOW_LEVELS,
+  botNameOf,
   DEFAULT_POLICY,
   millisecondsOf,
   type Policy,
@@ -103,6 +104,9 @@ const RULES: { [Key in keyof Policy]: Rule<Policy[Key]> } = {
   "review.min_severity": repositoryMayLoosen((block) => block.review?.min_severity, keepInherited),
   fix_checks: repositoryMayLoosen((block) => block.fix_checks, both),
   "review.ignore": repositoryMayLoosen((block) => block.review?.ignore, intersection),
+  prove: repositoryMayLoosen((block) => block.prove, either),
+  allow_bots: installationMayLoosen((block) => block.allow_bots?.map(botNameOf), intersection),
+  schedules: { ...repositoryMayLoosen((block) => block.schedules, keepInherited), merge: byName },
   base: repositoryMayLoosen((block) => block.base, keepInherited),
   "commits.sign": repositoryMayLoosen(
     (block) => block.commits?.sign,

@@ -11,6 +11,7 @@ import { findInstructions } from "../harness/instructions.ts";
 import { messageOf } from "../host/errors.ts";
 import { scratchFolder } from "../host/folders.ts";
 import { refusalOf } from "../policy/policies.ts";
+import { mayPublishCode } from "../run/access.ts";
 import { namesBranch } from "../run/base.ts";
 import { classify } from "../run/errors.ts";
 import type { PushRules } from "../run/inputs.ts";
@@ -57,7 +58,7 @@ export async function publishCandidate(
   const giveUp = async (thrown: unknown) => {
     const error = await diagnose(thrown, run.repository.id, deps);
     if (classify(error, tries.unexpectedErrors) !== "fail") throw error;
-    const mayEverPass = isPublishable(run.outcome) && run.access.trust === "maintainer";
+    const mayEverPass = isPublishable(run.outcome) && mayPublishCode(run.access.trust);
     return (mayEverPass ? heldForRetry : unpublished)("Publishing it failed.", messageOf(error));
   };
   const examined = await examine(run, folder.path, deps).catch(giveUp);

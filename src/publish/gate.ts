@@ -1,6 +1,6 @@
 import type { Policy } from "../config/policy.ts";
 import { INSPECTION_LIMITS, type Inspection } from "../git/inspection.ts";
-import type { Trust } from "../run/access.ts";
+import { mayPublishCode, type Trust } from "../run/access.ts";
 import type { Source, Target } from "../run/inputs.ts";
 import { isPublishable, type Outcome } from "../run/outcome.ts";
 import { cut, inlineCode } from "../text/markdown.ts";
@@ -71,7 +71,7 @@ function obstacleOf({
   if (inspection.secrets.length > 0)
     return `It adds what looks like a secret, in ${list(inspection.secrets)}. Such a change is never published.`;
   if (outcome.withheld) return outcome.withheld;
-  if (trust !== "maintainer") return "Code is published only when someone with write access asks for it.";
+  if (!mayPublishCode(trust)) return "Code is published only when someone with write access asks for it.";
   if (target.kind === "patch") return target.reason;
   if (target.branch === defaultBranch)
     return "The pull request's branch is the default branch, to which a familiar never pushes.";

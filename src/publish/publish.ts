@@ -23,9 +23,9 @@ export function createPublisher(deps: Deps): Consumer<RunJob> {
   const { runs, inboxes } = deps.store;
   return {
     concurrency: CONCURRENCY,
-    async handle({ id, round = 0, isNotice, isFollowUp }, tries) {
+    async handle({ id, round = 0, isNotice, isFollowUp, inbox }, tries) {
       const run = await runs.get(id);
-      if (!run) return;
+      if (!run) return inbox ? inboxes.advance(inbox) : undefined;
       if (isFollowUp) return inboxes.resume(run);
       if (isNotice) {
         if (run.state === "queued")

@@ -2,13 +2,14 @@ import type { Deps } from "../deps.ts";
 import { editReply, reviewReplyWrite } from "../github/comments.ts";
 import { reviewWrite } from "../github/reviews.ts";
 import { classify } from "../run/errors.ts";
-import { pullNumberOf } from "../run/origin.ts";
+import { pullNumberOf, threadOf } from "../run/origin.ts";
 import { isComplete } from "../run/outcome.ts";
 import { isPushed, type PublishResult } from "../run/publish-result.ts";
 import type { EndedRun } from "../run/run.ts";
 import { commentsOf } from "../run/task.ts";
 import { repoNamespace } from "../store/memory-records.ts";
 import type { Tries } from "../store/queues.ts";
+import { reportFailingSchedule } from "./failing-schedule.ts";
 import { bylineOf, type ProgressDeps, setCheck, setStatus } from "./progress.ts";
 import { tendPullRequest } from "./pull-request-upkeep.ts";
 import { checkText, type Ending, type Posted, replyText, statusText } from "./render/ending.ts";
@@ -45,13 +46,14 @@ export async function reportEnding(
 
   const check = checkText(ending, posted);
   const target = run.inputs?.target;
-  const start = target?.kind === "new_pull_request" ? undefined : target?.start;
+  const start = threadOf(run) && target?.kind !== "new_pull_request" ? target?.start : undefined;
   const commit = result.kind === "opened" ? result.head : start;
   await unlessRefused("check run", setCheck(run, { ...check, commit }, deps));
   // A pull request shows only the checks of its latest commit.
   if (result.kind === "pushed")
     await unlessRefused("check run", setCheck(run, { ...check, commit: result.head, role: "pushed" }, deps));
 
+  await unlessRefused("issue", reportFailingSchedule(ending, deps));
   const memory = describeMemory(run, await pendingTextsOf(run, deps));
   await unlessRefused("status comment", setStatus(run, statusText(ending, posted, memory), deps));
 }

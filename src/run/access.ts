@@ -1,13 +1,20 @@
 import type { Allow } from "../config/policy.ts";
 
-export type Trust = "maintainer" | "collaborator" | "external";
+/** `scheduled` is for a run that a schedule or a bot has started. */
+export type Trust = "maintainer" | "scheduled" | "collaborator" | "external";
 
 /** What a person may do on a repository. `needsAllow` is the strictest `allow` that lets them start a run. */
 export type Access = { trust: Trust; needsAllow: Allow; userId?: number };
 
 export const FULL_ACCESS: Access = { trust: "maintainer", needsAllow: "write" };
 
-const TRUST_ORDER: Trust[] = ["external", "collaborator", "maintainer"];
+export const SCHEDULED_ACCESS: Access = { trust: "scheduled", needsAllow: "write" };
+
+const TRUST_ORDER: Trust[] = ["external", "collaborator", "scheduled", "maintainer"];
+
+export function mayPublishCode(trust: Trust): boolean {
+  return trust === "maintainer" || trust === "scheduled";
+}
 
 /** The access of a request that continues an earlier one. It is never more trusted than that was. */
 export function lowerAccess(earlier: Access, later: Access): Access {

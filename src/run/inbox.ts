@@ -174,7 +174,7 @@ function maySteer(inbox: Inbox, active: Request, arrived: Request, cancellations
 
 function isPlain(request: InboxEntry, cancellations: Cancellation[]): boolean {
   return (
-    !["review", "fix_checks"].includes(request.task.kind) &&
+    !["review", "fix_checks", "plan"].includes(request.task.kind) &&
     !(request.handover || request.resumes || request.round || findCancellation(request, cancellations))
   );
 }

@@ -1,9 +1,15 @@
 // A run's origin is where it was asked for. This file holds all that differs between origins.
 
+import { createHash } from "node:crypto";
 import { describeRequest, type Task } from "./task.ts";
 import { type Repo, repoName, type Thread, threadKey, threadName } from "./thread.ts";
 
-type Origin = { kind: "thread"; thread: Omit<Thread, "repo"> } | { kind: "terminal" };
+type Origin =
+  | { kind: "thread"; thread: Omit<Thread, "repo"> }
+  | { kind: "schedule"; name: string }
+  /** The API, the command line or the dashboard. `task` is the id of the first run, whose retries and answers share its inbox. */
+  | { kind: "api"; task: string }
+  | { kind: "terminal" };
 
 /** The repository that a run works on, and where it was asked for. */
 export type Provenance = { repository: Repo; origin: Origin };
@@ -21,9 +27,10 @@ export function threadOf({ repository, origin }: Provenance): Thread | undefined
 }
 
 /** Runs with the same key share an inbox, and are carried out one at a time. */
-export function inboxKeyOf(run: Provenance): string {
-  const thread = threadOf(run);
-  return thread ? threadKey(thread) : `${run.repository.id}:${run.origin.kind}`;
+export function inboxKeyOf({ repository, origin }: Provenance): string {
+  if (origin.kind === "thread") return threadKey({ repo: repository, number: origin.thread.number });
+  const part = origin.kind === "schedule" ? origin.name : origin.kind === "api" ? origin.task : "";
+  return `${repository.id}:${origin.kind}:${part}`;
 }
 
 /** For logs and the audit log: `acme/app#7`, or just `acme/app`. */
@@ -37,6 +44,18 @@ export function subjectOf(run: Provenance & { task: Task }): Subject {
   if (thread) return thread;
   const [title = "", ...rest] = run.task.words.trim().split("\n");
   return { number: 0, title, body: rest.join("\n").trim() };
+}
+
+/** What a run's branch is named after. Without a thread, `tag` tells the branches of one origin from all others. */
+export function branchTopicOf(run: Provenance & { task: Task }): {
+  number: number;
+  title: string;
+  tag?: string;
+} {
+  const { number, title } = subjectOf(run);
+  if (run.origin.kind === "thread") return { number, title };
+  const tag = createHash("sha256").update(inboxKeyOf(run)).digest("hex").slice(0, 6);
+  return { number, title: run.origin.kind === "schedule" ? run.origin.name : title, tag };
 }
 
 /** All that a run was asked with: the requester's words, and its thread's title and description. */

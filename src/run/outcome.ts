@@ -19,12 +19,44 @@ export type Outcome = Verdict &
     /** Why they were cut short. Unlike `verifySkipped`, this makes the gate hold the work. */
     unverified?: string;
     repairs?: number;
+    /** When `verify` passed: what the change's tests do without the change. */
+    proof?: Proof;
+    /** When it failed: which of the failing commands fail without the change too. */
+    onBase?: { commit: string; failing: string[] };
+    secondOpinion?: SecondOpinion;
     /** The ids of the later requests that the harness took in while it worked. */
     steered?: string[];
     usage?: Usage;
     blockedHosts?: BlockedHost[];
     durationMs?: number;
   };
+
+/**
+ * - `proven`: the tests fail on the commit `base`, with `failure`, although that passes by itself.
+ * - `unproven`: they pass there too.
+ * - `no_tests`: the change adds or changes none.
+ * - `unknown`: nothing was shown, for `reason`.
+ *
+ * `deleted` and `skipped` name the tests that the change has weakened.
+ */
+export type Proof = { deleted?: string[]; skipped?: string[] } & (
+  | { verdict: "proven"; base: string; failure: CommandResult }
+  | { verdict: "unproven"; base: string }
+  | { verdict: "no_tests" }
+  | { verdict: "unknown"; reason: string }
+);
+
+/**
+ * What the familiar `by` found in the work. `sentBack` counts the findings of a first review that got a round of repair.
+ * Unless it is `reviewed`, `findings` are of the work as it was before that round.
+ */
+export type SecondOpinion = {
+  by: string;
+  status: "pending" | "reviewed" | "failed";
+  findings: Finding[];
+  sentBack?: number;
+  reason?: string;
+};
 
 /** How a run ended. `text` is the harness's last message, in Markdown. */
 export type Verdict = { text: string } & (

@@ -1,5 +1,6 @@
-import type { Access } from "./access.ts";
-import type { Provenance } from "./origin.ts";
+import { createHash } from "node:crypto";
+import { type Access, lowerAccess } from "./access.ts";
+import { type Provenance, subjectOf } from "./origin.ts";
 import type { Task } from "./task.ts";
 import type { Moment } from "./trigger.ts";
 
@@ -19,7 +20,7 @@ export type Request = Provenance & {
   moment: Moment;
   /** Set when the issue itself was handed over, which GitHub can report in several ways at once. */
   handover?: Handover;
-  /** The id of the run whose question this answers, and whose work it continues. */
+  /** The id of the run that it goes on from: one whose question it answers, or whose plan it revises or carries out. */
   resumes?: string;
   /** The ids of later requests that were merged into it while it waited. */
   joined?: string[];
@@ -28,3 +29,21 @@ export type Request = Provenance & {
 export type Handover = "opened" | "assigned" | `labeled ${string}`;
 
 export type Actor = { kind: "person" | "familiar" | "operator" | "system"; name: string };
+
+/** A run's id, from what identifies the act that asked for it. */
+export function runIdOf(source: string): string {
+  return createHash("sha256").update(source).digest("hex").slice(0, 16);
+}
+
+/** A request that goes on from an earlier one. It has no more trust, and its thread's text stays as it was then. */
+export function continuing(earlier: Request, request: Request): Request {
+  const { title, body } = subjectOf(earlier);
+  const { origin } = request;
+  return {
+    ...request,
+    origin: origin.kind === "thread" ? { ...origin, thread: { ...origin.thread, title, body } } : origin,
+    base: request.base ?? earlier.base,
+    access: lowerAccess(earlier.access, request.access),
+    resumes: earlier.id,
+  };
+}

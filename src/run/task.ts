@@ -4,10 +4,14 @@ import { describePlace, type InlineComment } from "./thread.ts";
 
 /** What a run is to do. `words` is what the requester wrote, if anything. */
 export type Task =
-  | { kind: "fix_issue" | "make_change" | "respond_to_mention" | "review" | "fix_checks"; words: string }
+  | {
+      kind: "fix_issue" | "make_change" | "respond_to_mention" | "review" | "fix_checks" | "plan";
+      words: string;
+    }
   | { kind: "address_review_comment"; words: string; comments: InlineComment[] };
 
-export type TaskKind = Task["kind"];
+/** A second opinion is a step of another run, and never a request of its own. */
+export type TaskKind = Task["kind"] | "second_opinion";
 
 /** A task as a harness is told it. `number` is its thread's, and `text` becomes `task.md`. */
 export type Assignment = { kind: TaskKind; number: number; text: string; reviewInstructions?: string };
@@ -81,6 +85,29 @@ export const TASKS: Record<TaskKind, TaskType> = {
     reports: ["subject"],
     changesFiles: true,
     commitSubject: ({ actor }) => `Make the change that ${actor} asked for`,
+  },
+  second_opinion: {
+    title: "Second opinion",
+    briefKind: "address_review_comment",
+    order: "Review another contributor's work on this task:",
+    opening: () =>
+      "Another contributor was given this task, and their work is committed in the checkout. Review it, and check that it does the task:",
+    instructions:
+      "Change no file: that would be thrown away. Only the findings in report.json count. Those of medium severity or worse go back to the author.",
+    reports: ["findings"],
+    changesFiles: false,
+    commitSubject: ({ title }) => title,
+  },
+  plan: {
+    title: "Plan",
+    briefKind: "respond_to_mention",
+    order: "Write a plan for this, and change no file.",
+    opening: (number) => `You are asked for a plan on #${number}, which context.md describes:`,
+    instructions:
+      "Read the code that you need, and change no file: that would be thrown away. Your last message is the plan, which a maintainer approves before it is carried out. Give the approach, the files to change, how it will be tested, and any choice that they should make. Keep it to a page.",
+    reports: [],
+    changesFiles: false,
+    commitSubject: ({ title }) => title,
   },
   review: {
     title: "Review",

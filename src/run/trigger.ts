@@ -24,7 +24,7 @@ export type InstallationTrigger = Pick<ThreadTrigger, "delivery" | "actor"> & {
   event:
     | { kind: "uninstalled" }
     | { kind: "renamed"; repo: Repo; formerName: string }
-    | { kind: "deleted"; repo: Repo };
+    | { kind: "deleted" | "policy pushed"; repo: Repo };
 };
 
 export type ThreadTrigger = {
@@ -33,6 +33,7 @@ export type ThreadTrigger = {
   moment: Moment;
   /** The login of whoever did it. */
   actor: string;
+  isBot?: boolean;
   thread: Thread;
   event: ThreadEvent;
 };

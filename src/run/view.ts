@@ -20,15 +20,23 @@ export function summaryOf(run: Run) {
     caveat: ended && statusOf(run) === "done" ? caveatOf(ended) : undefined,
     familiar,
     repository: repoName(run.repository),
+    origin: run.origin.kind,
+    schedule: run.origin.kind === "schedule" ? run.origin.name : undefined,
     number,
     title,
     task: task.kind,
     actor,
     requestedAt: iso(timeline[0]?.at ?? run.moment.receivedAt),
+    proof: ended?.outcome.proof && { verdict: ended.outcome.proof.verdict },
     durationMs: ended?.outcome.durationMs,
     usage: ended?.outcome.usage,
     pullRequest: ended && isPushed(ended.result) ? ended.result.pullRequest : undefined,
   };
+}
+
+/** Where a run was asked for, for people: `acme/app#7`, or `acme/app, schedule nightly`. */
+export function placeOf({ repository, number, schedule }: Summary): string {
+  return number > 0 ? `${repository}#${number}` : `${repository}${schedule ? `, schedule ${schedule}` : ""}`;
 }
 
 /** All that the run's own record has. */

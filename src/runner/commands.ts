@@ -1,6 +1,6 @@
 import { runLines } from "../environment/shell.ts";
 import { RunFailed } from "../run/errors.ts";
-import { type CommandResult, describeExit, hasPassed, type Outcome } from "../run/outcome.ts";
+import { type CommandResult, describeExit, type Finding, hasPassed, type Outcome } from "../run/outcome.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
 import { codeBlock, cut, inlineCode } from "../text/markdown.ts";
 import type { JobScope } from "./job.ts";
@@ -8,6 +8,7 @@ import { surroundingsOf } from "./sandboxes.ts";
 import { gitEnvironment } from "./workspace.ts";
 
 const EXCERPT_LENGTH = 900;
+const FINDING_LENGTH = 4000;
 const MAX_REFUSED_HOSTS = 10;
 const MAX_REACHED_HOSTS = 100;
 
@@ -106,9 +107,23 @@ export function repairRequest({ verification = [], leftOut = [], text }: Outcome
           `Your changes to these files are not in the commit, so the checks did not see them: ${leftOut.map(inlineCode).join(", ")}.`,
         ]
       : []),
-    "Your last message replaces the earlier one, so it must cover the whole change. That was:",
-    codeBlock(text),
+    remindOfLastMessage(text),
   ].join("\n\n");
+}
+
+/** `verify.md`, for the round of repair after a second opinion. */
+export function findingsRequest(findings: Finding[], lastMessage: string): string {
+  return [
+    "You have worked on this already, and that work is committed in the checkout. A reviewer found these faults in it. Fix those that are real, and leave the others.",
+    ...findings.map(({ severity, file, line, title, body }) =>
+      codeBlock(cut(`${severity}: ${file}${line ? `:${line}` : ""}: ${title}\n\n${body}`, FINDING_LENGTH)),
+    ),
+    remindOfLastMessage(lastMessage),
+  ].join("\n\n");
+}
+
+function remindOfLastMessage(text: string): string {
+  return `Your last message replaces the earlier one, so it must cover the whole change. That was:\n\n${codeBlock(text)}`;
 }
 
 /** A status comment has room for only a little of a failure's output. */

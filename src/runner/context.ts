@@ -9,13 +9,11 @@ import type { PushPlan } from "../publish/push-rules.ts";
 import { commitSubjectOf } from "../publish/render/commit.ts";
 import type { Signature, Target } from "../run/inputs.ts";
 import type { Request } from "../run/request.ts";
-import type { Thread } from "../run/thread.ts";
 import { type Job, newBundlePath, type RunDirs } from "./job.ts";
 import type { Reporter } from "./reporter.ts";
 
 /** What a worker has found out and set up for one start of a run. */
 export type RunContext = {
-  thread: Thread;
   effective: EffectivePolicy;
   familiar: Familiar;
   harness: Harness;
@@ -49,6 +47,7 @@ export async function buildJob(
     checkout: {
       ...commitsOf({ handles, target, effective }),
       mayChangeBase: target.kind === "new_pull_request",
+      pullRequestBase: target.kind === "pull_request" && target.isOwn ? target.baseCommit : undefined,
       supplies: await supplies,
       branch: target.branch,
       author,

@@ -6,7 +6,8 @@ import { scratchFolder } from "../host/folders.ts";
 import { type EffectivePolicy, refusalOf } from "../policy/policies.ts";
 import { showWorkingCheck } from "../publish/progress.ts";
 import { planPush } from "../publish/push-rules.ts";
-import { Cancelled, ConfigError, PermanentError, RunFailed } from "../run/errors.ts";
+import { mayPublishCode } from "../run/access.ts";
+import { Cancelled, ConfigError, RunFailed } from "../run/errors.ts";
 import type { Signature } from "../run/inputs.ts";
 import { pullNumberOf, threadOf } from "../run/origin.ts";
 import { type ActiveRun, hasBeenPaidFor } from "../run/run.ts";
@@ -31,8 +32,6 @@ export async function execute(run: ActiveRun, { cleanup, signal }: Options, deps
   const harness = deps.harnesses.get(run.familiar);
   if (!familiar || !harness)
     throw new ConfigError(`${run.familiar} is no longer in the operator's configuration.`);
-  const thread = threadOf(run);
-  if (!thread) throw new PermanentError("A run from a terminal is carried out there, and not by a worker.");
 
   const repository = await lookUpRepository(github, run.repository);
   const effective = await policies.of(repository);
@@ -54,20 +53,19 @@ export async function execute(run: ActiveRun, { cleanup, signal }: Options, deps
   }));
   const { policy } = effective;
   const [current, signature] = await Promise.all([
-    findTarget(run, { thread, policy, familiars: config.familiars, client }, fetching),
+    findTarget(run, { policy, familiars: config.familiars, client }, fetching),
     signatureOf(run, familiar, repository, deps),
   ]);
   const handles = await fetching;
   // Saved work stays on the commit that it was made on. If the branch has moved since, the push will notice.
   const found = run.state !== "rebasing" && run.checkpoint ? run.inputs.target : current;
   const { target, push } = await withinRules(run, { target: found, policy, signature, handles }, deps);
-  if (target.kind !== "new_pull_request")
+  if (threadOf(run) && target.kind !== "new_pull_request")
     notices.adopt(showWorkingCheck(run, target.start, deps), (pending) => pending);
 
   const dirs = dirsIn(cleanup.use(await scratchFolder(deps.scratch)).path, deps.backend);
   const { supplies } = cleanup.use(startSupplies(run, { effective, handles, target, dirs, signal }, deps));
   const context: RunContext = {
-    thread,
     effective,
     familiar,
     harness,
@@ -95,7 +93,7 @@ async function withinRules(
 ): Promise<Pick<RunContext, "target" | "push">> {
   const { target } = context;
   const mayPush =
-    TASKS[run.task.kind].changesFiles && target.kind !== "patch" && run.access.trust === "maintainer";
+    TASKS[run.task.kind].changesFiles && target.kind !== "patch" && mayPublishCode(run.access.trust);
   if (!mayPush) return { target };
 
   const push = await planPush({ ...context, run }, deps);

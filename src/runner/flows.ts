@@ -1,20 +1,38 @@
 // What happens in a run's sandbox, from top to bottom. `prepare.ts` and `steps.ts` have the steps.
 
-import { withNotes } from "../run/outcome.ts";
+import { hasFailedVerify, withNotes } from "../run/outcome.ts";
 import { TASKS } from "../run/task.ts";
-import type { Attempt, Draft, RebaseJob, SolveJob } from "./job.ts";
+import type { Attempt, Draft, Prepared, RebaseJob, SolveJob } from "./job.ts";
 import { prepare } from "./prepare.ts";
-import { agent, apply, needsRepair, repair, restore, verify } from "./steps.ts";
+import { prove } from "./prove.ts";
+import {
+  agent,
+  apply,
+  askOpinion,
+  needsOpinion,
+  needsRepair,
+  repair,
+  repairFindings,
+  restore,
+  seriousFindings,
+  verify,
+} from "./steps.ts";
 
-/** prepare ─► agent ─► save ─► verify ⇄ repair. A start that finds saved work goes on from there. */
+/** prepare ─► agent ─► save ─► verify ⇄ repair ─► second opinion ⇄ repair ─► prove. A start that finds saved work goes on from there. */
 export async function solve(start: Attempt<SolveJob>): Promise<Draft> {
   const { saved, save, assignment } = start.job;
   await using attempt = await prepare(start, { willVerify: TASKS[assignment.kind].changesFiles });
 
   let draft = saved ? await restore(attempt, saved) : await agent(attempt);
   await save(draft);
-  draft = await verify(attempt, draft);
+  draft = await verifyAndRepair(attempt, draft);
+  if (needsOpinion(start.job, draft)) draft = await reviewAndRepair(attempt, draft);
+  return await prove(attempt, draft);
+}
 
+async function verifyAndRepair(attempt: Prepared<SolveJob>, first: Draft): Promise<Draft> {
+  const { save } = attempt.job;
+  let draft = await verify(attempt, first);
   while (needsRepair(draft)) {
     // If the repair is cut short, the run still shows what failed.
     await save(draft);
@@ -24,6 +42,26 @@ export async function solve(start: Attempt<SolveJob>): Promise<Draft> {
     draft = await verify(attempt, repaired);
   }
   return draft;
+}
+
+/** What remains after the one round of repair is what the reviewer finds then, whatever the author says. */
+async function reviewAndRepair(attempt: Prepared<SolveJob>, first: Draft): Promise<Draft> {
+  const { save } = attempt.job;
+  const reviewed = await askOpinion(attempt, first);
+  if (seriousFindings(reviewed).length === 0 || reviewed.outcome.secondOpinion?.sentBack) return reviewed;
+
+  await save(reviewed);
+  const repaired = await repairFindings(attempt, reviewed);
+  if (repaired.isAbandoned) return repaired;
+  await save(repaired);
+  const verified = await verify(attempt, repaired);
+  if (!hasFailedVerify(verified.outcome) || hasFailedVerify(reviewed.outcome))
+    return askOpinion(attempt, verified);
+
+  const note = "A round of repair after the second opinion was left out, since it broke `verify`.";
+  const earlier = { ...reviewed, outcome: withNotes(reviewed.outcome, note) };
+  await save(earlier);
+  return earlier;
 }
 
 /** prepare ─► apply ─► save ─► verify. No harness runs. `why` says what happened to the branch. */
@@ -38,6 +76,8 @@ export async function rebase(start: Attempt<RebaseJob>, why: string): Promise<Dr
   }
 
   await save(applied);
-  const draft = await verify(attempt, applied);
+  const verified = await verify(attempt, applied);
+  // Its proof still holds for the base that it names, unless the work now fails.
+  const draft = hasFailedVerify(verified.outcome) ? await prove(attempt, verified) : verified;
   return { ...draft, outcome: withNotes(draft.outcome, `${why}, so the work was put on top.`) };
 }

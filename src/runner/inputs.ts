@@ -9,8 +9,8 @@ import { grantMemory } from "../memory/access.ts";
 import { planReview } from "../review/plan.ts";
 import { Cancelled, PermanentError, RetryLater } from "../run/errors.ts";
 import { distinctSources, type RunInputs, type Source } from "../run/inputs.ts";
+import { requestTextOf } from "../run/origin.ts";
 import type { Run, RunIn } from "../run/run.ts";
-import { describeRequest } from "../run/task.ts";
 import { type RunContext, readerOf } from "./context.ts";
 
 /**
@@ -18,12 +18,12 @@ import { type RunContext, readerOf } from "./context.ts";
  * start was given, so those sources and memory keys still count.
  */
 export async function chooseInputs(run: RunIn<"queued" | "running">, context: RunContext, deps: Deps) {
-  const { thread, effective, familiar, handles, target, dirs } = context;
+  const { effective, familiar, handles, target, dirs } = context;
   const { store, github, redact, redactRequest, timings } = deps;
   const { policy } = effective;
   const earlier = run.checkpoint ? run.inputs : undefined;
 
-  const gathered = await gather({ run, thread, target, names: effective.namespace.names }, handles, deps);
+  const gathered = await gather({ run, target, names: effective.namespace.names }, handles, deps);
   const hasFailingChecks = gathered.pieces.some(({ section }) => section === "checks");
   if (run.task.kind === "fix_checks" && !hasFailingChecks && !earlier) {
     // GitHub's list of checks can lag behind the delivery that reported this one.
@@ -91,7 +91,7 @@ export async function chooseInputs(run: RunIn<"queued" | "running">, context: Ru
 async function chooseMemory(
   run: Run,
   hasOutsiderText: boolean,
-  { thread, effective, handles, target }: RunContext,
+  { effective, handles, target }: RunContext,
   { store }: Deps<"store">,
 ) {
   const runTrust = {
@@ -101,8 +101,7 @@ async function chooseMemory(
     hasOutsiderText,
   };
   const memory = { namespace: effective.namespace, familiar: run.familiar, runTrust };
-  const topic = `${thread.title}\n${thread.body}\n${describeRequest(run.task)}`;
-  return { memory, granted: await grantMemory(store.memories, memory, effective.policy, topic) };
+  return { memory, granted: await grantMemory(store.memories, memory, effective.policy, requestTextOf(run)) };
 }
 
 function markVouched(sources: Source[], { repository }: Run, { store }: Deps<"store">): Promise<Source[]> {

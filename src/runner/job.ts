@@ -12,7 +12,7 @@ import type { McpServer } from "../gateway/mcp-servers.ts";
 import type { Registry } from "../gateway/registries.ts";
 import type { Harness } from "../harness/harness.ts";
 import type { Brief } from "../run/brief.ts";
-import type { CommandResult, LogEvent, MemoryClaims, Outcome } from "../run/outcome.ts";
+import type { CommandResult, Finding, LogEvent, MemoryClaims, Outcome } from "../run/outcome.ts";
 import type { Assignment } from "../run/task.ts";
 import type { Repo } from "../run/thread.ts";
 import { type Backend, foldersIn } from "../sandbox/backend.ts";
@@ -39,6 +39,8 @@ export type Job = Pick<BudgetOptions, "spent" | "record"> & {
   /** Without a cache, the job makes a snapshot for itself alone. */
   snapshots?: SnapshotCache;
   timings: Timings;
+  /** For a job within another, whose time it shares. */
+  deadline?: number;
   /** What an earlier start of the same run has saved. */
   saved?: Draft;
   /** With `isNews`, people are shown the event at once. */
@@ -66,6 +68,15 @@ export type SolveJob = Job & {
   steering?: Steering;
   /** The work of the run whose question this one answers. */
   earlier?: LocalWork;
+  reviewer?: Reviewer;
+  /** For a reviewer's own job: the bundle of the work that it is to look at. */
+  inspects?: string;
+};
+
+/** Another familiar, which gives its findings on a bundle's work, or the reason why it could not. */
+export type Reviewer = {
+  name: string;
+  review(bundle: string, scope: JobScope<SolveJob>): Promise<{ findings: Finding[] } | { reason: string }>;
 };
 
 /** `id` is that of the request. */

@@ -9,7 +9,7 @@ import { rebase, solve } from "./flows.ts";
 import type { Attempt, Draft, Job, JobScope, RebaseJob, SolveJob } from "./job.ts";
 import { prepare } from "./prepare.ts";
 import { openForHarness } from "./sandboxes.ts";
-import { HarnessCrashed, needsRepair } from "./steps.ts";
+import { HarnessCrashed, needsOpinion, needsRepair } from "./steps.ts";
 
 const NO_WORK = { claims: { proposed: [], read: [] }, bundle: null };
 
@@ -18,7 +18,7 @@ const NO_WORK = { claims: { proposed: [], read: [] }, bundle: null };
 /** A permanent failure is an outcome too: it ends the run, or annotates the work that was saved before it. */
 export async function runSolve(job: SolveJob, signal: AbortSignal): Promise<Draft> {
   const { saved } = job;
-  if (saved && !saved.outcome.unverified && !needsRepair(saved)) return saved;
+  if (saved && !saved.outcome.unverified && !needsRepair(saved) && !needsOpinion(job, saved)) return saved;
   return runWithFallback(job, signal, (attempt) => {
     checkPrices(job);
     return solve(attempt);
@@ -69,7 +69,7 @@ async function runWithFallback<Kind extends Job>(
 /** Starts the job's gateway and its clock. `measure` adds what they have counted, and earlier starts had, to a draft. */
 function startMeter(job: Job) {
   const startedAt = Date.now();
-  const deadline = startedAt + millisecondsOf(job.policy["limits.timeout"]);
+  const deadline = job.deadline ?? startedAt + millisecondsOf(job.policy["limits.timeout"]);
   const onOutage = (status: number) =>
     job.emit({
       type: "stage",

@@ -10,9 +10,10 @@ import type { Redact } from "../text/redactor.ts";
 import { createSaver, type Ending, WorkTooLarge } from "./checkpoints.ts";
 import { buildJob, commitsOf, downloadBundle, type RunContext } from "./context.ts";
 import { chooseInputs } from "./inputs.ts";
-import type { Draft, LocalWork, SolveJob } from "./job.ts";
+import type { Draft, LocalWork, Reviewer, SolveJob } from "./job.ts";
 import { recordToolCalls, steeringFor } from "./later-sources.ts";
 import { runSolve } from "./run-job.ts";
+import { reviewerFrom } from "./second-opinion.ts";
 
 type SolvingRun = RunIn<"queued" | "running">;
 
@@ -55,6 +56,7 @@ export async function solveRun(run: SolvingRun, context: RunContext, deps: Deps)
     mcpServers: withTokens(mcp.granted, deps.env.tokens),
     onToolCall: recordToolCalls(run, deps),
     steering: steeringFor(run, deps),
+    reviewer: reviewerOf(run, context, deps),
     baseBranch: context.target.baseBranch,
     ownsDescription: context.target.kind === "pull_request" && context.target.isOwn,
     brief: inputs.brief,
@@ -83,6 +85,21 @@ export async function solveRun(run: SolvingRun, context: RunContext, deps: Deps)
   if (draft.bundle || !lost?.bundle) return { outcome };
   const work = { bundle: lost.bundle, base: context.target.start, mirror: context.handles.mirror.path };
   return { outcome: { ...outcome, text: lost.outcome.text }, result: await offerPatch(run, work, deps) };
+}
+
+function reviewerOf(
+  run: SolvingRun,
+  context: RunContext,
+  { config, harnesses, store }: Deps,
+): Reviewer | undefined {
+  const familiar = config.familiars.find(({ id }) => id === context.familiar.reviewer);
+  const harness = familiar && harnesses.get(familiar.id);
+  if (!familiar || !harness) return undefined;
+  return reviewerFrom({
+    familiar,
+    harness,
+    record: (usage) => store.spending.record({ ...run, familiar: familiar.id }, usage),
+  });
 }
 
 async function savedDraftOf(

@@ -1,11 +1,21 @@
+import { SEVERITIES } from "../config/policy.ts";
+import { readBundleHeader } from "../git/quarantine.ts";
 import { messageOf } from "../host/errors.ts";
 import { DISK_IS_FULL, DiskStayedFull, isDiskFull, retryOnFullDisk } from "../host/full-disk.ts";
-import { RunFailed } from "../run/errors.ts";
-import { failure, hasFailedVerify, isComplete, type Outcome, withNotes } from "../run/outcome.ts";
+import { failureOf, RunFailed } from "../run/errors.ts";
+import {
+  type Finding,
+  failure,
+  hasFailedVerify,
+  isComplete,
+  type Outcome,
+  type SecondOpinion,
+  withNotes,
+} from "../run/outcome.ts";
 import { TASKS } from "../run/task.ts";
 import { cut } from "../text/markdown.ts";
 import { sanitizePlain } from "../text/sanitize.ts";
-import { repairRequest } from "./commands.ts";
+import { findingsRequest, repairRequest } from "./commands.ts";
 import {
   type Attempt,
   type Draft,
@@ -34,6 +44,11 @@ export async function agent(attempt: Prepared<SolveJob>): Promise<Draft> {
   // After `setup`, so that what a harness wrote never runs with the network that `setup` has.
   const obstacle = job.earlier && (await workspace.carry(job.earlier));
   if (obstacle) notes.push(`The earlier work was left aside, because ${obstacle}.`);
+
+  if (job.inspects) {
+    await workspace.fetch(job.inspects);
+    await workspace.resetTo(job.inspects);
+  }
 
   const turn = await takeTurn(attempt);
   const { verdict } = turn;
@@ -67,15 +82,78 @@ export function needsRepair({ outcome }: Draft): boolean {
   return hasFailedVerify(outcome) && !hasTimedOut && (outcome.repairs ?? 0) < MAX_REPAIRS;
 }
 
-/** Shows the harness what failed. If it then leaves no usable work, the draft stays as it was, with a note. */
-export async function repair(
+type Repaired = Draft & { isAbandoned?: boolean };
+
+/** Shows the harness what failed. */
+export async function repair(attempt: Prepared<SolveJob>, draft: Draft): Promise<Repaired> {
+  const repaired = await takeAnotherTurn(attempt, draft, {
+    request: repairRequest(draft.outcome),
+    subject: "Make the checks pass",
+  });
+  const repairs = (draft.outcome.repairs ?? 0) + 1;
+  return repaired.isAbandoned ? repaired : { ...repaired, outcome: { ...repaired.outcome, repairs } };
+}
+
+export function needsOpinion({ reviewer }: SolveJob, { outcome }: Draft): boolean {
+  return (
+    reviewer !== undefined &&
+    isVerifiable(outcome) &&
+    (outcome.secondOpinion?.status ?? "pending") === "pending"
+  );
+}
+
+/** Has the job's reviewer look at the draft. If that fails, the draft only says so. */
+export async function askOpinion(attempt: Prepared<SolveJob>, draft: Draft): Promise<Draft> {
+  const { job, signal } = attempt;
+  const { reviewer } = job;
+  if (!reviewer || !draft.bundle) return draft;
+  const withOpinion = (fields: Partial<SecondOpinion> & Pick<SecondOpinion, "status">): Draft => {
+    const secondOpinion = { by: reviewer.name, findings: [], ...draft.outcome.secondOpinion, ...fields };
+    return { ...draft, outcome: { ...draft.outcome, secondOpinion } };
+  };
+
+  await job.save(withOpinion({ status: "pending" }));
+  job.emit({ type: "stage", text: `second opinion: ${reviewer.name}` });
+  const result = await reviewer.review(draft.bundle, attempt).catch((error) => {
+    signal.throwIfAborted();
+    return { reason: failureOf(error).cause };
+  });
+  return withOpinion({ ...result, status: "findings" in result ? "reviewed" : "failed" });
+}
+
+export function seriousFindings({ outcome: { secondOpinion } }: Draft): Finding[] {
+  const findings = secondOpinion?.status === "reviewed" ? secondOpinion.findings : [];
+  return findings.filter(({ severity }) => SEVERITIES.indexOf(severity) >= SEVERITIES.indexOf("medium"));
+}
+
+/** Shows the harness what its reviewer found. If it then changes nothing, or asks a question, the findings stand. */
+export async function repairFindings(attempt: Prepared<SolveJob>, draft: Draft): Promise<Repaired> {
+  const { secondOpinion } = draft.outcome;
+  const findings = seriousFindings(draft);
+  const request = findingsRequest(findings, draft.outcome.text);
+  const repaired = await takeAnotherTurn(attempt, draft, { request, subject: "Address the second opinion" });
+  if (repaired.isAbandoned || !secondOpinion) return repaired;
+
+  const [before, after] = await Promise.all(
+    [draft, repaired].map(({ bundle }) => bundle && readBundleHeader(bundle)),
+  );
+  const isUnchanged = before && after && before.head === after.head;
+  if (isUnchanged || !isComplete(repaired.outcome))
+    return { ...draft, claims: repaired.claims, isAbandoned: true };
+  const pending = { ...secondOpinion, status: "pending", sentBack: findings.length } as const;
+  return { ...repaired, outcome: { ...repaired.outcome, secondOpinion: pending } };
+}
+
+/** If the harness leaves no usable work, the draft stays as it was, with a note. */
+async function takeAnotherTurn(
   attempt: Prepared<SolveJob>,
   draft: Draft,
-): Promise<Draft & { isAbandoned?: boolean }> {
+  { request, subject }: { request: string; subject: string },
+): Promise<Repaired> {
   const { outcome, bundle } = draft;
   if (bundle) await withDiskRoom(attempt, () => attempt.workspace.resetTo(bundle));
-  const turn = await takeTurn(attempt, { request: repairRequest(outcome), steered: outcome.steered ?? [] });
-  const { outcome: next, ...repaired } = await collect(attempt, turn, "Make the checks pass");
+  const turn = await takeTurn(attempt, { request, steered: outcome.steered ?? [] });
+  const { outcome: next, ...repaired } = await collect(attempt, turn, subject);
   const claims = {
     proposed: [...draft.claims.proposed, ...repaired.claims.proposed],
     read: [...draft.claims.read, ...repaired.claims.read],
@@ -97,7 +175,8 @@ export async function repair(
     description: next.description ?? outcome.description,
     replies: [...(next.replies ?? []), ...(outcome.replies ?? [])],
     steered: [...(outcome.steered ?? []), ...turn.steered],
-    repairs: (outcome.repairs ?? 0) + 1,
+    repairs: outcome.repairs,
+    secondOpinion: outcome.secondOpinion,
   };
   return { bundle: repaired.bundle, claims, outcome: withNotes(merged, ...(outcome.notes ?? [])) };
 }
@@ -144,7 +223,7 @@ async function collect(attempt: Prepared<SolveJob>, turn: Turn, subject?: string
 
 /** The outcome of new commits, without what was known about the earlier ones. */
 function awaitingVerify(outcome: Outcome, { plan }: Prepared): Outcome {
-  const { verification: _, verifyCaveat: __, leftOut: ___, ...rest } = outcome;
+  const { verification: _, verifyCaveat: __, leftOut: ___, onBase: ____, ...rest } = outcome;
   const isDue = plan.verify.length > 0 && isVerifiable(outcome);
   const verifySkipped = isVerifiable(outcome) ? plan.verifySkipped : undefined;
   // Without work, the reason is a note. With it, it is said once, as the result of `verify`.

@@ -1,18 +1,18 @@
 import type { RestEndpointMethodTypes } from "@octokit/rest";
 import type { Policy } from "../config/policy.ts";
-import { familiarOfBranch, freshBranch, issueOfBranch } from "../git/branch-names.ts";
+import { familiarOfBranch, freshBranch, isBranchFor } from "../git/branch-names.ts";
 import type { RepoClient } from "../github/app.ts";
 import { ownOpenPullRequest } from "../github/pull-requests.ts";
 import type { RepoHandles } from "../github/repositories.ts";
 import { Cancelled, PermanentError, RunFailed } from "../run/errors.ts";
 import type { Target } from "../run/inputs.ts";
+import { branchTopicOf, threadOf } from "../run/origin.ts";
 import { type ActiveRun, candidateOf, hasBeenPaidFor } from "../run/run.ts";
-import type { Thread } from "../run/thread.ts";
 import { inlineCode } from "../text/markdown.ts";
 
 type PullRequestData = RestEndpointMethodTypes["pulls"]["get"]["response"]["data"];
 
-type Context = { thread: Thread; policy: Policy; familiars: { id: string }[]; client: RepoClient };
+type Context = { policy: Policy; familiars: { id: string }[]; client: RepoClient };
 
 /**
  * Where a run starts and where its work goes. Throws `Cancelled` if its thread has been closed or locked since it was
@@ -23,7 +23,12 @@ export async function findTarget(
   context: Context,
   fetching: Promise<RepoHandles>,
 ): Promise<Target> {
-  const { thread, client } = context;
+  const { client } = context;
+  const thread = threadOf(run);
+  const ownTarget = async (handles: RepoHandles) =>
+    (await continuedTarget(run, context, handles)) ?? newTarget(run, context, handles);
+  if (!thread) return ownTarget(await fetching);
+
   const { octokit, where } = client;
   // The delivery that says so may be late, or lost.
   const checkOpen = ({ state, locked }: { state: string; locked: boolean }) => {
@@ -47,7 +52,7 @@ export async function findTarget(
     octokit.issues.get({ ...where, issue_number: thread.number }),
   ]);
   checkOpen(issue);
-  return (await continuedTarget(run, context, handles)) ?? newTarget(run, context, handles);
+  return ownTarget(handles);
 }
 
 /** The base that a run has settled on, by its request or by where its work was built. */
@@ -55,16 +60,16 @@ function chosenBaseOf(run: ActiveRun): string | undefined {
   return candidateOf(run)?.baseBranch ?? (run.state === "rebasing" ? run.inputs.target.baseBranch : run.base);
 }
 
-/** The familiar's open pull request for the issue. One for another base than the run has chosen is a separate matter. */
+/** The familiar's open pull request for the same issue, schedule or task. One for another base than the run has chosen is a separate matter. */
 async function continuedTarget(
   run: ActiveRun,
-  { thread, policy, familiars }: Context,
+  { policy, familiars }: Context,
   { client, repository, mirror }: RepoHandles,
 ): Promise<Target | undefined> {
+  const topic = branchTopicOf(run);
   const found: Target[] = [];
   for (const [branch, start] of mirror.branches) {
-    if (issueOfBranch(branch) !== thread.number || familiarOfBranch(branch, familiars)?.id !== run.familiar)
-      continue;
+    if (!isBranchFor(branch, topic) || familiarOfBranch(branch, familiars)?.id !== run.familiar) continue;
     const open = await ownOpenPullRequest(client, branch);
     if (!open) continue;
     const { baseBranch, ...pullRequest } = open;
@@ -80,7 +85,7 @@ async function continuedTarget(
   return onBase ?? (chosen === undefined ? found[0] : undefined);
 }
 
-function newTarget(run: ActiveRun, { thread, policy }: Context, { repository, mirror }: RepoHandles): Target {
+function newTarget(run: ActiveRun, { policy }: Context, { repository, mirror }: RepoHandles): Target {
   const { defaultBranch } = repository;
   const wanted = chosenBaseOf(run) ?? policy.base ?? defaultBranch;
   const wasRenamed = !mirror.branches.has(wanted) && wanted === run.inputs?.brief.repo.default_branch;
@@ -94,7 +99,7 @@ function newTarget(run: ActiveRun, { thread, policy }: Context, { repository, mi
     const source = baseBranch === policy.base ? " It is `base` in the policy." : "";
     throw new RunFailed(`The repository has no branch ${inlineCode(baseBranch)}.${source}`);
   }
-  const branch = freshBranch(run.familiar, thread, new Set(mirror.branches.keys()));
+  const branch = freshBranch(run.familiar, branchTopicOf(run), new Set(mirror.branches.keys()));
   return { kind: "new_pull_request", branch, start, baseBranch, baseCommit: start };
 }
 

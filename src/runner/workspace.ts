@@ -25,6 +25,8 @@ export type Checkout = {
   mainline: string;
   /** Whether the work becomes a new pull request, which can be for any branch. */
   mayChangeBase?: boolean;
+  /** On a familiar's own pull request: the tip of the branch that it is for. */
+  pullRequestBase?: string;
   /** The submodules, LFS objects and other repositories that the host has fetched for the run. */
   supplies: Supplies;
   branch: string;

@@ -10,7 +10,7 @@ import {
   readmit,
 } from "../run/inbox.ts";
 import { requestOf } from "../run/lifecycle.ts";
-import { inboxKeyOf } from "../run/origin.ts";
+import { inboxKeyOf, threadOf } from "../run/origin.ts";
 import { isComplete } from "../run/outcome.ts";
 import type { Request } from "../run/request.ts";
 import { hasWorker, isActive, isSettled, type Run, type SettledRun } from "../run/run.ts";
@@ -66,7 +66,7 @@ export class Inboxes {
     const kind = (await this.#runs.get(request.id)) ? "known" : await this.#admit(request);
     if (kind === "added") {
       await this.#runs.ensure(request);
-      await this.#queues.addNotice(request);
+      if (threadOf(request)) await this.#queues.addNotice(request);
     }
     await this.advance(inboxKeyOf(request));
     return kind;

@@ -6,10 +6,12 @@ import { batching } from "../host/concurrency.ts";
 import { releasedBy } from "../host/disposal.ts";
 import type { Log } from "../host/log.ts";
 import { isUnexpected, RetryLater } from "../run/errors.ts";
+import { inboxKeyOf } from "../run/origin.ts";
 import type { Request } from "../run/request.ts";
 import type { Run } from "../run/run.ts";
 import { installationIdOf, type Trigger } from "../run/trigger.ts";
 import type { Quotas } from "./quotas.ts";
+import type { Firing } from "./schedules.ts";
 
 /**
  * A step of one round of a run. In the publications queue, a job with `isNotice` only tells the thread that the run
@@ -21,22 +23,24 @@ export type RunJob = {
   round?: number;
   isNotice?: boolean;
   isFollowUp?: boolean;
+  /** For a follow-up, whose run may not have been created yet. */
+  inbox?: string;
 };
 
 /** How often a job has thrown before, and how many of those errors were unexpected ones. */
 export type Tries = { failures: number; unexpectedErrors: number };
 
-type Jobs = { triggers: Trigger; runs: RunJob; publications: RunJob };
+type Jobs = { triggers: Trigger; runs: RunJob; publications: RunJob; firings: Firing };
 
 export type Consumer<Data> = {
   concurrency: number;
-  handle(data: Data, tries: Tries): Promise<void>;
+  handle(data: Data, tries: Tries, jobId: string): Promise<void>;
   /** Called once a job that threw `RetryLater` is back in its queue. */
   onDelayed?(data: Data, reason: RetryLater): Promise<void>;
 };
 
 /** With the back-off, a trigger is tried for two days, and a run for the 30 for which it is kept. */
-const ATTEMPTS = { triggers: 600, runs: 9000, publications: 9000 };
+const ATTEMPTS = { triggers: 600, runs: 9000, publications: 9000, firings: 600 };
 const LONGEST_BACKOFF_MS = 5 * 60_000;
 /** A batch's triggers are handled at once, and GitHub allows only so many requests at a time. */
 const LARGEST_BATCH = 12;
@@ -44,13 +48,19 @@ const LOWEST_PRIORITY = 2 ** 20;
 
 export const QUEUE_PREFIX = "familiard:queue";
 
-/** The three BullMQ queues. While a job waits or works, adding another with its id does nothing. */
+/** The BullMQ queues. While a job waits or works, adding another with its id does nothing. */
 export class Queues implements AsyncDisposable {
   readonly #redis: Redis;
   readonly #log: Log;
   readonly #quotas: Quotas;
   readonly #timings: Timings;
-  readonly #queues: { [Name in keyof Jobs]: Queue<Jobs[Name] | Trigger[]> };
+  readonly #queues: {
+    triggers: Queue<Trigger | Trigger[]>;
+    runs: Queue<RunJob>;
+    publications: Queue<RunJob>;
+  };
+  /** It always has the next firing of each schedule, so it is not counted as work that waits. */
+  readonly firings: Queue<Firing>;
 
   /** Stores a delivery's trigger. A job costs more than the rest of a delivery, so those that come together share one. */
   readonly accept = batching<Trigger>(LARGEST_BATCH, (triggers) =>
@@ -58,8 +68,8 @@ export class Queues implements AsyncDisposable {
   );
 
   constructor(redis: Redis, { quotas, timings, log }: { quotas: Quotas; timings: Timings; log: Log }) {
-    const open = <Name extends keyof Jobs>(name: Name) => {
-      const queue = new Queue<Jobs[Name] | Trigger[]>(name, {
+    const open = <Data>(name: keyof Jobs) => {
+      const queue = new Queue<Data>(name, {
         connection: redis,
         prefix: QUEUE_PREFIX,
         // Nothing reads BullMQ's events.
@@ -80,6 +90,7 @@ export class Queues implements AsyncDisposable {
     this.#quotas = quotas;
     this.#timings = timings;
     this.#queues = { triggers: open("triggers"), runs: open("runs"), publications: open("publications") };
+    this.firings = open("firings");
   }
 
   async addTrigger(trigger: Trigger, delay: number): Promise<void> {
@@ -117,9 +128,13 @@ export class Queues implements AsyncDisposable {
   }
 
   /** Does something to a run that takes several writes. If this process dies between them, a worker follows up. */
-  async withFollowUp<T>(run: Run, action: () => Promise<T>): Promise<T> {
+  async withFollowUp<T>(run: Request, action: () => Promise<T>): Promise<T> {
     const options = { jobId: `follow-up-${randomUUID()}`, delay: this.#timings.leaseMs };
-    await this.#queues.publications.add("follow-up", { ...jobOf(run), isFollowUp: true }, options);
+    await this.#queues.publications.add(
+      "follow-up",
+      { ...jobOf(run), isFollowUp: true, inbox: inboxKeyOf(run) },
+      options,
+    );
     const result = await action();
     await this.#queues.publications.remove(options.jobId);
     return result;
@@ -178,10 +193,10 @@ export class Queues implements AsyncDisposable {
   }
 
   async [Symbol.asyncDispose](): Promise<void> {
-    await Promise.all(Object.values(this.#queues).map((queue) => queue.close()));
+    await Promise.all([...Object.values(this.#queues), this.firings].map((queue) => queue.close()));
   }
 
-  async #process<Data extends Trigger | RunJob>(
+  async #process<Data extends Jobs[keyof Jobs]>(
     job: Job<Data | (Data & Trigger)[]>,
     token: string | undefined,
     { handle, onDelayed }: Consumer<Data>,
@@ -189,7 +204,7 @@ export class Queues implements AsyncDisposable {
     const { data } = job;
     // BullMQ stores a job's progress, which is free to hold the count of unexpected errors.
     const tries = { failures: job.attemptsMade, unexpectedErrors: Number(job.progress) };
-    const attempt = (item: Data) => this.#unlessPaused(item, () => handle(item, tries));
+    const attempt = (item: Data) => this.#unlessPaused(item, () => handle(item, tries, job.id ?? ""));
     if (Array.isArray(data)) return this.#processBatch(data, attempt);
 
     try {
@@ -219,7 +234,7 @@ export class Queues implements AsyncDisposable {
   }
 
   /** A rate limit delays its installation's jobs, and so blocks no worker. */
-  async #unlessPaused(data: Trigger | RunJob, handle: () => Promise<void>): Promise<void> {
+  async #unlessPaused(data: Jobs[keyof Jobs], handle: () => Promise<void>): Promise<void> {
     const installationId = "delivery" in data ? installationIdOf(data) : data.installationId;
     const waitIfPaused = async () => {
       const ms = await this.#quotas.pauseLeft(installationId);

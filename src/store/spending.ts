@@ -9,11 +9,14 @@ export const USAGE_DAYS = 400;
 const KINDS = ["input", "output", "cacheRead", "cacheWrite"] as const;
 const TOTALS = ["requests", "tokens", "cost"] as const;
 
-/** What one repository's runs used on one day. */
-export type DayUsage = { day: string; installationId: number; repoId: number; repository: string } & Record<
-  (typeof TOTALS)[number],
-  number
->;
+/** What one familiar used in one repository on one day. Format 1 did not record the familiar. */
+export type DayUsage = {
+  day: string;
+  installationId: number;
+  repoId: number;
+  repository: string;
+  familiar: string | null;
+} & Record<(typeof TOTALS)[number], number>;
 
 const runKey = (id: string) => `familiard:usage:run:${id}`;
 const dayKey = (day: string) => `familiard:usage:day:${day}`;
@@ -32,11 +35,11 @@ export class Spending {
   }
 
   /** Records one request's usage, if any is given. Returns the installation's cost so far this month. */
-  async record({ id, repository: repo }: Request, usage?: Usage): Promise<number> {
+  async record({ id, familiar, repository: repo }: Request, usage?: Usage): Promise<number> {
     const [run, day, month] = [runKey(id), dayKey(dayOf(Date.now())), monthKey(repo.installationId)];
     if (!usage) return Number(await this.#redis.get(month));
 
-    const owner = `${repo.installationId}:${repo.id}`;
+    const owner = `${repo.installationId}:${repo.id}:${familiar}`;
     const figures = Object.entries({ ...usage, isEstimate: Number(usage.isEstimate) });
     const commands: RedisCommand[] = [
       ["INCRBYFLOAT", month, usage.cost ?? 0],
@@ -72,9 +75,10 @@ export class Spending {
     return Object.entries(stored).flatMap(([field, repository]) => {
       const [owner = "", name] = field.split(" ");
       const [installationId = 0, repoId = 0] = owner.split(":").map(Number);
+      const familiar = owner.split(":")[2] ?? null;
       const [requests = 0, tokens = 0, cost = 0] = TOTALS.map((total) => Number(stored[`${owner} ${total}`]));
       return name === "repository"
-        ? [{ day, installationId, repoId, repository, requests, tokens, cost }]
+        ? [{ day, installationId, repoId, repository, familiar, requests, tokens, cost }]
         : [];
     });
   }

@@ -11,7 +11,7 @@ import type { Patch, Signing } from "../run/publish-result.ts";
 import type { Trigger } from "../run/trigger.ts";
 import { Audit } from "./audit.ts";
 import { Bundles } from "./bundles.ts";
-import { Documents } from "./documents.ts";
+import { DAY_SECONDS, Documents } from "./documents.ts";
 import { Inboxes } from "./inboxes.ts";
 import { Installations } from "./installations.ts";
 import { takeLease } from "./lease.ts";
@@ -23,6 +23,7 @@ import { Queues } from "./queues.ts";
 import { Quotas } from "./quotas.ts";
 import { RunLogs } from "./run-logs.ts";
 import { Runs } from "./runs.ts";
+import { Schedules } from "./schedules.ts";
 import { SESSION_SECONDS, type Session } from "./session.ts";
 import { Slots } from "./slots.ts";
 import { Spending } from "./spending.ts";
@@ -105,6 +106,11 @@ export async function openStore({
     inboxes,
     installations,
     quotas,
+    schedules: new Schedules(redis, queues.firings),
+    /** By a schedule's inbox: the first runs of its present series of failures. */
+    failures: new Documents<string[]>(redis, "failures", { seconds: 400 * DAY_SECONDS }),
+    /** By repository: the issues that bots have handed over since a person last dealt with a familiar there. */
+    botHandovers: new Documents<string[]>(redis, "bot-handovers", { seconds: 400 * DAY_SECONDS }),
     slots: new Slots(redis, queues),
     notifications: resources.use(new Notifications(redis)),
     spending: new Spending(redis),

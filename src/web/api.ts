@@ -1,27 +1,35 @@
 import { Hono } from "hono";
+import { bodyLimit } from "hono/body-limit";
+import { z } from "zod";
 import type { WebDeps } from "../deps.ts";
-import { isRunAction, principalFor, RUN_ACTIONS } from "../dispatch/run-actions.ts";
+import { type ActionResult, isRunAction, principalFor, RUN_ACTIONS } from "../dispatch/run-actions.ts";
+import { answerQuestion, newTask, startTask, taskWords } from "../dispatch/tasks.ts";
+import { findRepository, notInstalled } from "../github/repositories.ts";
 import { isModerationVerb, moderateMemory, searchMemory } from "../memory/admin.ts";
 import { ENTRY_ID } from "../memory/edits.ts";
 import { locate } from "../memory/locations.ts";
 import { describeEdit } from "../memory/wording.ts";
 import { TransientError } from "../run/errors.ts";
-import { summaryOf } from "../run/view.ts";
+import { fullViewOf, summaryOf } from "../run/view.ts";
 import { detailsOf, lastDays, searchRuns, usageOn } from "../store/run-queries.ts";
 import { USAGE_DAYS } from "../store/spending.ts";
 import { redactData } from "../text/redactor.ts";
 import { notFound } from "./errors.ts";
-import { parseQuery, QUERIES } from "./queries.ts";
+import { parseFields, parseQuery, QUERIES } from "./queries.ts";
 import { isSameSecret } from "./sessions.ts";
 
 const OPERATOR = { kind: "operator", name: "the operator" } as const;
+const STATUS_OF_START = { started: 201, repeated: 200, mistake: 400, refused: 409 };
+const MAX_BODY_BYTES = 1024 * 1024;
 
 /** The routes of `/api/v1`. Each list is `{ items, next }`, where `next` is the `cursor` of the next page, or null. */
 export function apiRoutes(deps: WebDeps): Hono {
-  const { env, store, redact } = deps;
+  const { env, github, store, redact } = deps;
   const json = (data: object, status = 200) =>
     Response.json(redactData(data, redact), { status, headers: { "cache-control": "no-store" } });
   const page = ({ items, next }: { items: unknown[]; next?: string }) => json({ items, next: next ?? null });
+  const result = ({ isDone, message, run }: ActionResult) =>
+    isDone ? json({ message, run }) : json({ error: message }, 409);
   const runOf = async (id: string) => (await store.runs.get(id)) ?? notFound();
 
   return new Hono()
@@ -35,9 +43,31 @@ export function apiRoutes(deps: WebDeps): Hono {
       await store.reachable();
       return next();
     })
+    .use(bodyLimit({ maxSize: MAX_BODY_BYTES }))
     .get("/runs", async (c) => {
       const { items, next } = await searchRuns(parseQuery(c, QUERIES.runs.strict()), store);
       return page({ items: items.map(summaryOf), next });
+    })
+    .post("/runs", async (c) => {
+      const asked = parseFields(await c.req.json().catch(() => undefined), newTask);
+      const repository = await findRepository(github, asked.repository);
+      if (!repository) return json({ error: notInstalled(asked.repository).message }, 404);
+      const principal = principalFor(OPERATOR);
+      const source = c.req.header("idempotency-key") || principal.source;
+      const started = await startTask(asked, repository, { ...principal, source }, deps);
+      const status = STATUS_OF_START[started.kind];
+      return "run" in started
+        ? json(fullViewOf(started.run), status)
+        : json({ error: started.message }, status);
+    })
+    .post("/runs/:id/answer", async (c) => {
+      const { answer } = parseFields(
+        await c.req.json().catch(() => undefined),
+        z.strictObject({ answer: taskWords }),
+      );
+      return result(
+        await answerQuestion(await runOf(c.req.param("id")), answer, principalFor(OPERATOR), deps),
+      );
     })
     .get("/runs/:id", async (c) => json(await detailsOf(await runOf(c.req.param("id")), store)))
     .get("/runs/:id/log", async (c) => {
@@ -51,8 +81,7 @@ export function apiRoutes(deps: WebDeps): Hono {
     .post("/runs/:id/:verb", async (c) => {
       const { id, verb } = c.req.param();
       const act = isRunAction(verb) ? RUN_ACTIONS[verb] : notFound();
-      const { isDone, message, run } = await act(await runOf(id), principalFor(OPERATOR), store);
-      return isDone ? json({ message, run }) : json({ error: message }, 409);
+      return result(await act(await runOf(id), principalFor(OPERATOR), store));
     })
     .get("/memory", async (c) => {
       const { q, ...query } = parseQuery(c, QUERIES.memory.strict());
@@ -66,15 +95,10 @@ export function apiRoutes(deps: WebDeps): Hono {
       const location = await locate(id, deps).catch((error) =>
         error instanceof TransientError ? Promise.reject(error) : notFound(),
       );
-      const result = await moderateMemory(
-        verb,
-        location,
-        { by: OPERATOR, at: new Date().toISOString() },
-        deps,
-      );
-      return result.kind === "refused"
-        ? json({ error: result.reason }, 409)
-        : json({ message: describeEdit(result) });
+      const edit = await moderateMemory(verb, location, { by: OPERATOR, at: new Date().toISOString() }, deps);
+      return edit.kind === "refused"
+        ? json({ error: edit.reason }, 409)
+        : json({ message: describeEdit(edit) });
     })
     .get("/usage", async (c) => {
       const { limit, cursor } = parseQuery(c, QUERIES.usage.strict());

@@ -39,11 +39,19 @@ export const QUERIES = {
   usage: z.object({ limit: limit(30, 400), cursor: z.iso.date().optional() }),
 };
 
-/** Parses a request's query string, or answers 400. An empty form field counts as absent. */
+/** Parses a request's query string, or answers 400. */
 export function parseQuery<T>(c: Context, schema: z.ZodType<T>): T {
-  const { data, error } = schema.safeParse(
-    Object.fromEntries(Object.entries(c.req.query()).filter(([, value]) => value !== "")),
-  );
+  return parseFields(withoutEmpty(c.req.query()), schema);
+}
+
+/** An empty field of a form counts as absent. */
+export function withoutEmpty(fields: Record<string, unknown>): Record<string, unknown> {
+  return Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== ""));
+}
+
+/** Parses what a request has sent, or answers 400. */
+export function parseFields<T>(fields: unknown, schema: z.ZodType<T>): T {
+  const { data, error } = schema.safeParse(fields);
   if (!error) return data;
   throw new HTTPException(400, {
     message: error.issues.map(({ path, message }) => [...path, message].join(": ")).join("; "),

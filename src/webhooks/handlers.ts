@@ -3,6 +3,7 @@ import { looksLikeOurs } from "../git/branch-names.ts";
 import { FAILING_CONCLUSIONS, FAILING_STATES } from "../github/failed-checks.ts";
 import { toInlineComment, toSummary } from "../github/reviews.ts";
 import { toAuthor } from "../github/trust.ts";
+import { POLICY_PATHS } from "../policy/policy-file.ts";
 import type { Repo, Thread } from "../run/thread.ts";
 import {
   type CheckTrigger,
@@ -20,6 +21,7 @@ import {
   installationPayload,
   issuesPayload,
   pullRequestPayload,
+  pushPayload,
   renamePayload,
   repositoryPayload,
   reviewCommentPayload,
@@ -31,8 +33,16 @@ import {
 type ThreadDelivery = Delivery &
   ({ issue: ThreadPayload & { pull_request?: object | null } } | { pull_request: ThreadPayload });
 
-/** These events start no run, so they are accepted from bots too. */
-const ACCEPTED_FROM_BOTS: ThreadEvent["kind"][] = ["closed", "unassigned", "unlabeled", "new head"];
+/** Of what a bot does, these can start a run, if the policy names that bot, or stop one. Its comments and reviews never count. */
+const ACCEPTED_FROM_BOTS: ThreadEvent["kind"][] = [
+  "opened",
+  "assigned",
+  "labeled",
+  "closed",
+  "unassigned",
+  "unlabeled",
+  "new head",
+];
 
 /** Turns each relevant delivery into a trigger, and waits until `accept` has stored it. It calls no GitHub API. */
 export function registerHandlers(app: Probot, accept: (trigger: Trigger) => Promise<void>): void {
@@ -80,7 +90,8 @@ export function registerHandlers(app: Probot, accept: (trigger: Trigger) => Prom
     async ({ id, payload }) => {
       const parsed = headPayload.parse(payload);
       const { head, draft, user } = parsed.pull_request;
-      const mayReview = !draft && user?.type !== "Bot" && parsed.sender?.type !== "Bot";
+      // A bot's push counts only on its own pull request.
+      const mayReview = !draft && (parsed.sender?.type !== "Bot" || parsed.sender.login === user?.login);
       await acceptThreadEvent(id, parsed, { kind: "new head", commit: head.sha, mayReview });
     },
   );
@@ -158,6 +169,16 @@ export function registerHandlers(app: Probot, accept: (trigger: Trigger) => Prom
     acceptInstallationEvent(id, payload, { kind: "uninstalled" }),
   );
 
+  app.on("push", async ({ id, payload }) => {
+    const { ref, commits, ...parsed } = pushPayload.parse(payload);
+    const changed = commits.flatMap(({ added, modified, removed }) => [...added, ...modified, ...removed]);
+    if (
+      ref === `refs/heads/${parsed.repository.default_branch}` &&
+      POLICY_PATHS.some((path) => changed.includes(path))
+    )
+      await acceptInstallationEvent(id, payload, { kind: "policy pushed", repo: toRepo(parsed) });
+  });
+
   app.on("repository.deleted", ({ id, payload }) =>
     acceptInstallationEvent(id, payload, { kind: "deleted", repo: toRepo(repositoryPayload.parse(payload)) }),
   );
@@ -199,5 +220,6 @@ function toTrigger(delivery: string, payload: ThreadDelivery, event: ThreadEvent
     isOpen: state === "open",
     author: toAuthor(user),
   };
-  return { delivery, moment: momentAt(updated_at), actor: actorOf(payload), thread, event };
+  const isBot = payload.sender?.type === "Bot" || undefined;
+  return { delivery, moment: momentAt(updated_at), actor: actorOf(payload), isBot, thread, event };
 }

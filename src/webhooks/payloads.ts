@@ -93,6 +93,14 @@ export const checkPayload = repositoryPayload.extend({
   requested_action: z.object({ identifier: z.string() }).optional(),
 });
 
+const paths = z.array(z.string()).default([]);
+
+export const pushPayload = repositoryPayload.extend({
+  ref: z.string(),
+  repository: repositoryPayload.shape.repository.extend({ default_branch: z.string() }),
+  commits: z.array(z.object({ added: paths, modified: paths, removed: paths })).default([]),
+});
+
 export const statusPayload = repositoryPayload.extend({
   sha: z.string(),
   context: z.string(),

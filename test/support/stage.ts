@@ -153,7 +153,13 @@ export async function startStage(options = {}) {
   if (!options.privateRedis) stage.variables.REDIS_URL ??= await emptyDatabase();
   const env = parseEnvironment(stage.variables, config);
   const backend = await sharedBackend(config);
-  const timings = { ...DEFAULT_TIMINGS, backoffMs: 20, githubLagMs: 0, ...options.timings };
+  const timings = {
+    ...DEFAULT_TIMINGS,
+    backoffMs: 20,
+    githubLagMs: 0,
+    scheduleSweepMs: 0,
+    ...options.timings,
+  };
   const log = [];
   onTestFailed(() => console.log(log.join("")));
 

@@ -14,13 +14,16 @@ import { startScriptedModel } from "../../simulator/model/scripted-model.ts";
 import { waitForStopSignal } from "../signals.ts";
 import { printHeading, printStep } from "./narrator.ts";
 import { LOGIN, setUpDemo } from "./play.ts";
+import { VERIFY } from "./story.ts";
 
 export async function demo({
   harness,
   serve,
+  verbose = false,
 }: {
   harness: "example" | "codex";
   serve?: boolean;
+  verbose?: boolean;
 }): Promise<void> {
   const stop = new AbortController();
   const stopped = waitForStopSignal().then(() => stop.abort(new Error("\nThe demo was stopped.")));
@@ -37,14 +40,17 @@ export async function demo({
   );
 
   await using github = await startSimulatedGitHub(join(folder.path, "github"));
-  const { script, play, seedDashboard } = await setUpDemo(github);
+  const { script, play, seedDashboard } = await setUpDemo(github, { isVerbose: verbose });
   await using model = await startScriptedModel(script);
 
   // Use a copy, since the package may be installed at a path that the sandbox reserves, such as /workspace.
   const runtime = join(folder.path, "runtime");
   await cp(new URL("../../../examples/runtime", import.meta.url), runtime, { recursive: true });
   const file = {
-    familiars: [{ id: "cody", display_name: "Cody", login: LOGIN, harness, model: "scripted/demo" }],
+    familiars: [
+      { id: "cody", display_name: "Cody", login: LOGIN, harness, model: "scripted/demo", reviewer: "nova" },
+      { id: "nova", display_name: "Nova", harness, model: "scripted/demo" },
+    ],
     harnesses: {
       example: {
         driver: "contract",
@@ -61,7 +67,7 @@ export async function demo({
       },
     },
     sandbox: { backend },
-    policy: { memory: { enabled: true }, verify: ["node --check greet.mjs"] },
+    policy: { memory: { enabled: true }, verify: [VERIFY] },
   };
   const config = parseConfig(JSON.stringify(file), "familiard.yml");
   const local = {

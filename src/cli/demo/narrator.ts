@@ -48,6 +48,7 @@ export function showWrite({ method, path, body: sent }: Call): void {
   if (path.endsWith("/reactions")) printStep("reaction", "👀");
   else if (path.endsWith("/pulls"))
     printStep("pull", `${fields.title} (${fields.draft ? "draft, " : ""}from ${fields.head})\n${text}`);
+  else if (/\/pulls\/\d+$/.test(path)) printStep("pull", "Its description now has the latest results.");
   else if (path.endsWith("/replies")) printStep("reply", text);
   else if (path.includes("/check-runs")) printStep("check", fields.conclusion ?? "in progress");
   else if (path.includes("/comments")) printStep(method === "POST" ? "comment" : "edited to", text);

@@ -25,7 +25,7 @@ export const LOGIN = "cody-familiar";
 const SCENE_TIMEOUT_MS = 60_000;
 
 /** Sets up the demo. `script` answers for the model, and `play` performs Alice's actions and prints what follows. */
-export async function setUpDemo(github: SimulatedGitHub) {
+export async function setUpDemo(github: SimulatedGitHub, { isVerbose }: { isVerbose: boolean }) {
   const repo = await github.addRepository({
     owner: "acme",
     name: "greeter",
@@ -34,10 +34,11 @@ export async function setUpDemo(github: SimulatedGitHub) {
   });
   const alice = github.person(repo, "alice");
   let showBrief = async () => {};
-  let isNarrated = true;
+  let isNarrated = isVerbose;
 
   const script: Script = async (conversation) => {
-    if (conversation.outputs.length === 0) await showBrief();
+    if (conversation.outputs.length === 0 && isNarrated) await showBrief();
+    showBrief = async () => {};
     const step = nextStep(conversation);
     if ("run" in step && isNarrated) printStep("harness", `$ ${step.run}`);
     return step;

@@ -5,7 +5,12 @@ import type { Conversation, ModelStep } from "../../simulator/model/conversation
 export const FILES = {
   "README.md": "# greeter\n\nGreets people by name.\n",
   "greet.mjs": 'export function greet(name) {\n  return "Hello, " + name + "!";\n}\n',
+  "greet.test.mjs":
+    'import assert from "node:assert";\nimport { greet } from "./greet.mjs";\n\nassert.equal(greet("Ada"), "Hello, Ada!");\n',
 };
+
+/** An error's message is enough to show how a test fails. */
+export const VERIFY = "node --stack-trace-limit=0 greet.test.mjs";
 
 export const ISSUE = {
   title: "greet() says Hello, undefined!",
@@ -36,6 +41,16 @@ const tryOut = (argument: string) =>
   `node -e 'import("./greet.mjs").then((m) => console.log(m.greet(${argument})))'`;
 const greetingIn = (output: string) => /Hello.*/.exec(output)?.[0] ?? "nothing";
 
+const addTest = (argument: string, greeting: string) =>
+  `echo 'assert.equal(greet(${argument}), "${greeting}");' >> greet.test.mjs`;
+
+const FINDING = {
+  severity: "low",
+  file: "README.md",
+  line: 3,
+  title: "The README does not say that the name is optional",
+};
+
 const PROPOSAL = JSON.stringify({ proposed: [{ key: MEMORY_KEY, summary: LESSON }] });
 
 /**
@@ -43,6 +58,12 @@ const PROPOSAL = JSON.stringify({ proposed: [{ key: MEMORY_KEY, summary: LESSON 
  * one's output.
  */
 const SCENES: { cue: string; commands: string[]; conclude(printed: string): string }[] = [
+  {
+    // What a reviewer is told, by the example runtime and by any other harness.
+    cue: "nother contributor",
+    commands: [`echo '${JSON.stringify({ findings: [FINDING] })}' > ../out/report.json`],
+    conclude: () => "The change is right, and tested.",
+  },
   {
     cue: LONG_TASK.body,
     commands: Array.from({ length: 25 }, (_, index) => `sleep 8; ${tryOut(`"guest ${index + 1}"`)}`),
@@ -73,7 +94,7 @@ const SCENES: { cue: string; commands: string[]; conclude(printed: string): stri
   {
     cue: REVIEW_COMMENT.body,
     commands: [
-      edit("+ name +", "+ name.trim() +"),
+      `${edit("+ name +", "+ name.trim() +")} && ${addTest('" Ada "', "Hello, Ada!")}`,
       `echo '${PROPOSAL}' > ../out/report.json`,
       tryOut('"  Ada "'),
     ],
@@ -81,7 +102,7 @@ const SCENES: { cue: string; commands: string[]; conclude(printed: string): stri
   },
   {
     cue: ISSUE.title,
-    commands: [edit("(name)", '(name = "world")'), tryOut("")],
+    commands: [`${edit("(name)", '(name = "world")')} && ${addTest("", "Hello, world!")}`, tryOut("")],
     conclude: (printed) =>
       `The name now defaults to "world", so \`greet()\` gives \`${greetingIn(printed)}\`.`,
   },

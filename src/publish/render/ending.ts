@@ -1,5 +1,5 @@
 import type { CheckState } from "../../github/check-runs.ts";
-import { hasFailedVerify, type Outcome } from "../../run/outcome.ts";
+import { hasFailedVerify, isComplete, type Outcome } from "../../run/outcome.ts";
 import { isNotPushed, isPushed, type Patch, type PublishResult } from "../../run/publish-result.ts";
 import type { EndedRun } from "../../run/run.ts";
 import { RETENTION_DAYS } from "../../store/documents.ts";
@@ -10,6 +10,7 @@ import { sanitize } from "../../text/sanitize.ts";
 import { compose, DETAIL_LENGTH, detailBlock, folded, PARTIAL_NOTE, type Paragraph } from "./compose.ts";
 import { describeBlocked } from "./facts.ts";
 import { type Byline, footer } from "./footer.ts";
+import { planText } from "./plan.ts";
 import { describeVerification } from "./verification.ts";
 
 /** A run that has ended, and what became of its work. */
@@ -32,7 +33,8 @@ export function statusText(
   const links = replies
     .slice(0, REPLY_LINKS)
     .map((url, index) => `[${replies.length > 1 ? index + 1 : "reply"}](${url})`);
-  const isTextElsewhere = hasSummary || result.kind === "opened";
+  const plan = run.task.kind === "plan" && isComplete(outcome) && planText(run);
+  const isTextElsewhere = hasSummary || result.kind === "opened" || plan !== false;
   const isPlainAnswer =
     !isTextElsewhere &&
     run.task.kind === "respond_to_mention" &&
@@ -40,7 +42,7 @@ export function statusText(
     result.kind === "nothing";
   const showsVerification =
     result.kind === "pushed" ||
-    (result.kind !== "nothing" && (outcome.verification ?? outcome.verifySkipped));
+    (result.kind !== "nothing" && (outcome.verification ?? outcome.verifySkipped ?? outcome.secondOpinion));
   // A review that GitHub refused is not lost.
   const unposted = review
     ? []
@@ -54,6 +56,8 @@ export function statusText(
       ...explanation(outcome),
       links.length > 0 && `Answered in the review: ${links.join(", ")}.`,
       ...unpushedWork(ending),
+      plan,
+      plan !== false && `To carry it out, comment \`@${run.familiar} go\`. To change it, reply.`,
     ],
     text: isTextElsewhere ? "" : [outcome.text, ...(run.task.kind === "review" ? unposted : [])].join("\n\n"),
     after: [
@@ -123,6 +127,7 @@ function headline(
   if (review)
     return `**${name} posted [a review](${review}) with ${count(outcome.findings?.length ?? 0, "finding")}.**`;
   if (task.kind === "review") return `**${name} finished a review, but GitHub refused it.**`;
+  if (task.kind === "plan") return `**${name} has a plan.**`;
   if (result.kind === "nothing") return `**${name} finished without changing any files.**`;
   if (result.kind !== "held") return `**${name} made a change that was not published.**`;
   return result.needsApproval

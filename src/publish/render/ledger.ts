@@ -19,7 +19,7 @@ const OLD_RESULT =
 const digestOf = (text: string) => createHash("sha256").update(text.trim()).digest("hex").slice(0, 6);
 
 /** GitHub's editor saves with CRLF. */
-export function paragraphsOf(text: string): string[] {
+function paragraphsOf(text: string): string[] {
   return text === "" ? [] : text.replaceAll("\r\n", "\n").split("\n\n");
 }
 

@@ -3,11 +3,23 @@ import { cut, inlineCode } from "../../text/markdown.ts";
 import { count } from "../../text/plain.ts";
 import { sanitize } from "../../text/sanitize.ts";
 import { detailBlock, type Paragraph } from "./compose.ts";
+import { describeBlame, describeOpinion, describeProof } from "./evidence.ts";
 
 const OUTPUTS_SHOWN = 3;
 
-/** Each `verify` command and its real result, whatever the harness says of its tests. */
+/** All that was checked outside the harness's reach. */
 export function describeVerification(outcome: Outcome): Paragraph[] {
+  const { verification, proof, onBase, secondOpinion } = outcome;
+  return [
+    ...describeCommands(outcome),
+    onBase && describeBlame(onBase),
+    ...(proof && verification ? describeProof(proof) : []),
+    ...(secondOpinion ? describeOpinion(secondOpinion) : []),
+  ];
+}
+
+/** Each `verify` command and its real result, whatever the harness says of its tests. */
+function describeCommands(outcome: Outcome): Paragraph[] {
   const { verification, verifyCaveat, leftOut = [], repairs, status } = outcome;
   const whyNot = outcome.unverified ?? outcome.verifySkipped;
   if (whyNot) return [`**Not verified.** ${sanitize(whyNot)}`];

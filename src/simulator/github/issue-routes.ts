@@ -3,7 +3,7 @@ import { z } from "zod";
 import type { Permission } from "./auth.ts";
 import { authorizeRepo, requireUnlocked, type Simulation } from "./authorize.ts";
 import { addReaction, orNotFound, paginate, parseBody } from "./http.ts";
-import { body } from "./limits.ts";
+import { body, title } from "./limits.ts";
 import type { Issue } from "./world.ts";
 
 const newText = z.object({ body: body.min(1) });
@@ -28,6 +28,23 @@ export function issueRoutes(simulation: Simulation): Hono {
 
   return new Hono()
     .basePath("/repos/:owner/:repo/issues")
+    .get("/", (c) => {
+      const { repo, json } = authorizeRepo(c, simulation, ["issues", "read"]);
+      return c.json(
+        paginate(
+          c,
+          repo.issues.filter(({ user }) => user?.login === c.req.query("creator")),
+        ).map(json.issue),
+      );
+    })
+    .post("/", async (c) => {
+      const { repo, json } = authorizeRepo(c, simulation, ["issues", "write"]);
+      const issue = json.issue(
+        world.addIssue(repo, { ...(await parseBody(c, z.object({ title, body }))), user: world.bot }),
+      );
+      webhooks.echo(repo, "issues", { action: "opened", issue });
+      return c.json(issue, 201);
+    })
     .get("/:number", (c) => {
       const { json, issue } = threadOf(c, "read");
       return c.json(json.issue(issue));
@@ -59,6 +76,11 @@ export function issueRoutes(simulation: Simulation): Hono {
     })
     .patch("/comments/:id", async (c) => {
       const { json, issue, comment } = commentOf(c, "write");
-      return c.json(json.comment(issue, Object.assign(comment, await parseBody(c, newText))));
+      return c.json(
+        json.comment(
+          issue,
+          Object.assign(comment, await parseBody(c, newText), { updated_at: world.timestamp() }),
+        ),
+      );
     });
 }

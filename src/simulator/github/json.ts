@@ -24,6 +24,7 @@ export function jsonOf(world: World, repo: Repository) {
     html_url: url,
     clone_url: `${url}.git`,
     default_branch: repo.defaultBranch,
+    pushed_at: repo.pushedAt ?? null,
   });
 
   const thread = (issue: Issue) => ({

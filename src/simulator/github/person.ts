@@ -76,7 +76,13 @@ export function person({ world, webhooks }: Simulation, repo: Repository, login:
     /** Commits on the default branch, or on a pull request's. */
     async push(files: Files, issue?: PullIssue): Promise<void> {
       await commit(repo, `refs/heads/${issue?.pull.head ?? repo.defaultBranch}`, files);
+      repo.pushedAt = world.timestamp();
       if (issue) await emit("pull_request", { action: "synchronize", pull_request: await pullJson(issue) });
+      else
+        await emit("push", {
+          ref: `refs/heads/${repo.defaultBranch}`,
+          commits: [{ modified: Object.keys(files) }],
+        }).catch(() => {});
     },
 
     async renameRepository(name: string): Promise<void> {

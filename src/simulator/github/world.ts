@@ -71,7 +71,7 @@ export type CheckRun = {
   output?: { title: string; summary: string; annotations?: unknown[] };
 };
 
-export type CommitStatus = { sha: string; context: string; state: string; description: string };
+type CommitStatus = { sha: string; context: string; state: string; description: string };
 
 /** `branches` and `except` are patterns. With `isClassic` it is a branch protection, which only GraphQL shows. */
 export type Ruleset = {
@@ -95,6 +95,7 @@ export type Repository = {
   defaultBranch: string;
   allowsDrafts: boolean;
   gitDir: string;
+  pushedAt?: string;
   roles: Record<string, Role>;
   issues: Issue[];
   checkRuns: CheckRun[];

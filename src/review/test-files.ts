@@ -1,0 +1,87 @@
+// Tells tests from code, by the conventions of the common test runners. A project with others gets a weaker verdict.
+
+import { pathMatcher } from "../text/path-patterns.ts";
+
+/** Tests, and the fixtures and snapshots that go with them. */
+export const isTestPath = pathMatcher([
+  ..."test tests Tests __tests__ spec specs e2e cypress testdata fixtures __fixtures__ __snapshots__ __mocks__".split(
+    " ",
+  ),
+  ..."*.test.* *.spec.* *.test-d.* *.cy.* *.snap test.* tests.* test-*.* *-test.*".split(" "),
+  ..."test_*.* *_test.* *_tests.* *_spec.* conftest.py *Test.java *Tests.java *Test.kt *Tests.cs *Test.php".split(
+    " ",
+  ),
+]);
+
+/** A line that declares a test, with its name in the first group that matches. */
+const DECLARATIONS = [
+  /^\s*[xf]?(?:test|it|describe|suite)(?:\.\w+){0,3}\s*\(\s*(?:"([^"]+)"|'([^']+)'|`([^`]+)`)/,
+  /^\s*(?:async\s+)?def\s+(test\w*)/,
+  /^func\s+(?:\(\w+ \*?\w+\)\s+)?((?:Test|Fuzz|Example)\w*)\(/,
+];
+/** In Rust and on the JVM, an annotation makes the next function a test. */
+const MARKS_TEST = /^\s*(#\[(\w+::)?(test|rstest)\b|@(Test|ParameterizedTest)\b)/;
+const FUNCTION = /\b(?:fn|void|fun)\s+(\w+)/;
+const SKIPS_NEXT =
+  /^\s*(@(pytest\.mark\.(skip|xfail)|(unittest\.)?(skip|expectedFailure)|Disabled|Ignore)|#\[ignore)/;
+const SKIPS_ITSELF =
+  /^\s*(x(test|it|describe)\b|\w+(\.\w+)?\.(skip|todo|fails|failing)\b)|\bskip\s*:\s*(?!false)\S/;
+const SKIPS_FROM_INSIDE = /^\s*(t\.[sS]kip(f|Now)?|pytest\.skip|self\.skipTest|this\.skip)\(/;
+const SKIPS_FILE = /^(pytestmark\s*=.*\.skip|\/\/go:build ignore)/;
+/** The signs of a test in a file of code. */
+const INLINE_TEST = /^\s*(#\[(\w+::)?test\b|>>> |\/\/[/!] ```|if \(import\.meta\.vitest)/;
+const LONGEST_LINE = 500;
+
+/** The tests that a file declares, each with whether it is marked as skipped. */
+export function testsIn(text: string): Map<string, boolean> {
+  const tests = new Map<string, boolean>();
+  let [current, isMarked, skipsNext, skipsAll] = ["", false, false, false];
+  for (const whole of text.split("\n")) {
+    const line = whole.slice(0, LONGEST_LINE);
+    isMarked ||= MARKS_TEST.test(line);
+    skipsNext ||= SKIPS_NEXT.test(line);
+    skipsAll ||= SKIPS_FILE.test(line) || (skipsNext && /^\s*(\w+ )?class /.test(line));
+    const declared = DECLARATIONS.flatMap((pattern) => pattern.exec(line)?.slice(1) ?? []).find(Boolean);
+    const name = declared ?? (isMarked ? FUNCTION.exec(line)?.[1] : undefined);
+    if (name) {
+      tests.set(name, skipsAll || skipsNext || SKIPS_ITSELF.test(line));
+      [current, isMarked, skipsNext] = [name, false, false];
+    } else if (current && SKIPS_FROM_INSIDE.test(line)) {
+      tests.set(current, true);
+    }
+  }
+  return tests;
+}
+
+/** Whether a change to a file of code may also change tests that are in it, as in Rust or in a doctest. */
+export function changesInlineTests(before: string, after: string): boolean {
+  const fromFirstTest = (text: string) => {
+    const lines = text.split("\n");
+    const first = lines.findIndex((line) => INLINE_TEST.test(line.slice(0, LONGEST_LINE)));
+    return first === -1 ? "" : lines.slice(first).join("\n");
+  };
+  return fromFirstTest(after) !== "" && fromFirstTest(after) !== fromFirstTest(before);
+}
+
+export type ChangedFile = { path: string; before?: string; after?: string };
+
+/** The tests that a change deletes, and those that it marks as skipped. A test that only moves to another file is neither. */
+export function weakenedTests(files: ChangedFile[]): { deleted: string[]; skipped: string[] } {
+  const read = files.map(({ path, before = "", after }) => ({
+    path,
+    isGone: after === undefined,
+    had: testsIn(before),
+    has: testsIn(after ?? ""),
+  }));
+  const arrived = new Set(read.flatMap(({ had, has }) => [...has.keys()].filter((name) => !had.has(name))));
+  return {
+    deleted: read.flatMap(({ path, isGone, had, has }) =>
+      isGone && had.size === 0 && isTestPath(path)
+        ? path
+        : [...had.keys()].filter((name) => !has.has(name) && !arrived.has(name)),
+    ),
+    skipped: read.flatMap(({ had, has }) =>
+      [...has].flatMap(([name, isSkipped]) => (isSkipped && !had.get(name) ? name : [])),
+    ),
+  };
+}

@@ -1,0 +1,140 @@
+// Evidence from outside the harness's reach: what `verify` does on the base, with and without the change's tests.
+
+import { bundleOverlay } from "../git/overlay.ts";
+import { listTree, readFiles } from "../git/trees.ts";
+import { messageOf } from "../host/errors.ts";
+import { type ChangedFile, changesInlineTests, isTestPath, weakenedTests } from "../review/test-files.ts";
+import { type CommandResult, hasFailedVerify, hasPassed, type Outcome, type Proof } from "../run/outcome.ts";
+import { type Change, openChange } from "./change.ts";
+import { type Draft, newBundlePath, type Prepared } from "./job.ts";
+import { verifyBundle } from "./verify.ts";
+
+/** Only so many files of so many bytes are searched for the names of tests. */
+const MAX_FILES = 1000;
+const MAX_FILE_BYTES = 1024 * 1024;
+const MAX_NAMED = 100;
+
+/** Something kept `verify` from showing anything. The message completes "It is not known whether…, because". */
+class Inconclusive extends Error {}
+
+/** Adds a proof to work that has passed `verify`, and to work that has failed, whether the base does too. It never fails a run. */
+export async function prove(attempt: Prepared, draft: Draft): Promise<Draft> {
+  const { job, signal } = attempt;
+  const { bundle, outcome } = draft;
+  const hasFailed = hasFailedVerify(outcome);
+  if (!bundle || !outcome.verification || (!hasFailed && !job.policy.prove)) return draft;
+
+  // If the worker dies from here on, `verify` is not repeated.
+  const unknown = (reason: string) =>
+    hasFailed ? {} : { proof: { verdict: "unknown", reason } satisfies Proof };
+  const withEvidence = (evidence: Pick<Outcome, "proof" | "onBase">): Draft => ({
+    ...draft,
+    outcome: { ...outcome, proof: undefined, ...evidence },
+  });
+  await job.save(withEvidence(unknown("the run was interrupted")));
+  try {
+    await using change = await openChange(job, bundle);
+    return withEvidence(
+      hasFailed ? await blame(attempt, change, outcome) : { proof: await findProof(attempt, change) },
+    );
+  } catch (error) {
+    signal.throwIfAborted();
+    job.emit({ type: "stage", text: `Could not try the base: ${messageOf(error)}` });
+    return withEvidence(unknown("they could not be run there"));
+  }
+}
+
+async function blame(
+  attempt: Prepared,
+  change: Change,
+  { verification = [] }: Outcome,
+): Promise<Pick<Outcome, "onBase">> {
+  const failing = new Set(verification.filter((result) => !hasPassed(result)).map(({ command }) => command));
+  const onBase = await failuresWith([], change, attempt);
+  // Where `setup` fails, no command is tried.
+  const isComparable = onBase.every(
+    ({ command }) => failing.has(command) || attempt.plan.verify.includes(command),
+  );
+  if (!isComparable) return {};
+  return {
+    onBase: {
+      commit: change.base,
+      failing: onBase.map(({ command }) => command).filter((command) => failing.has(command)),
+    },
+  };
+}
+
+async function findProof(attempt: Prepared, change: Change): Promise<Proof> {
+  const files = await readChangedFiles(change);
+  const { deleted, skipped } = weakenedTests(files);
+  const verdict = await verdictOn(files, change, attempt).catch((error): Proof => {
+    if (!(error instanceof Inconclusive)) throw error;
+    return { verdict: "unknown", reason: error.message };
+  });
+  const named = (names: string[]) => (names.length > 0 ? names.slice(0, MAX_NAMED) : undefined);
+  return { ...verdict, deleted: named(deleted), skipped: named(skipped) };
+}
+
+async function verdictOn(files: ChangedFile[], change: Change, attempt: Prepared): Promise<Proof> {
+  const { base, paths } = change;
+  const tests = paths.filter(isTestPath);
+  const deleted = new Set(files.filter(({ after }) => after === undefined).map(({ path }) => path));
+  const hasInlineTests = files.some(
+    ({ path, before = "", after = "" }) => !isTestPath(path) && changesInlineTests(before, after),
+  );
+  const unlessMixed = (proof: Proof): Proof =>
+    hasInlineTests ? { verdict: "unknown", reason: "they are in the same files as the code" } : proof;
+
+  if (tests.every((path) => deleted.has(path))) return unlessMixed({ verdict: "no_tests" });
+  // The base with these tests is the work itself, which has passed.
+  if (tests.length === paths.length) return { verdict: "unproven", base };
+  const [failure] = await failuresWith(tests, change, attempt);
+  if (!failure) return unlessMixed({ verdict: "unproven", base });
+  if ((await failuresWith([], change, attempt)).length > 0)
+    throw new Inconclusive("`verify` fails on the base by itself");
+  return { verdict: "proven", base, failure };
+}
+
+/** The commands that fail on the base, with `paths` laid over it. */
+async function failuresWith(
+  paths: string[],
+  { work, base }: Change,
+  attempt: Prepared,
+): Promise<CommandResult[]> {
+  const { job, deadline } = attempt;
+  const outOfTime = new Inconclusive("the run's time ran out");
+  if (Date.now() >= deadline) throw outOfTime;
+  job.emit({
+    type: "stage",
+    text: `prove: the base, ${paths.length > 0 ? "with the change's tests" : "by itself"}`,
+  });
+  const bundle = newBundlePath(job.dirs);
+  await bundleOverlay(work, base, paths, bundle);
+
+  const { verification } = await verifyBundle(attempt, bundle);
+  if (!verification) throw new Inconclusive("`verify` cannot run on the base");
+  if (verification.some(({ timedOut }) => timedOut)) throw outOfTime;
+  return verification.filter((result) => !hasPassed(result));
+}
+
+/** A file that is too large is given as empty. */
+async function readChangedFiles({ work: { cwd, head }, base, paths }: Change): Promise<ChangedFile[]> {
+  const wanted = paths.filter((path) => !path.includes("\n")).slice(0, MAX_FILES);
+  if (wanted.length === 0) return [];
+  const readAt = async (commit: string) => {
+    const entries = await listTree(
+      cwd,
+      commit,
+      wanted.map((path) => `:(literal)${path}`),
+    );
+    const small = entries.filter(({ mode, size }) => mode.startsWith("100") && size <= MAX_FILE_BYTES);
+    const texts = await readFiles(
+      cwd,
+      commit,
+      small.map(({ path }) => path),
+    );
+    return new Map(entries.map(({ path }) => [path, texts.get(path) ?? ""]));
+  };
+  const [before, after] = await Promise.all([readAt(base), readAt(head)]);
+  return wanted.map((path) => ({ path, before: before.get(path), after: after.get(path) }));
+}
