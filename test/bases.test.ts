@@ -1,7 +1,7 @@
 // Work for a branch other than the default one.
 
 import { expect, test } from "vitest";
-import { branchAtEnd, namesBranch } from "../src/run/base.ts";
+import { branchAskedFor, namesBranch } from "../src/run/base.ts";
 import { commit } from "../src/simulator/github/git-storage.ts";
 import { request } from "./support/runs.ts";
 import { said, startStage, statusOn } from "./support/stage.ts";
@@ -12,13 +12,17 @@ test.each([
   ["@cody fix this on the branch next!", "next"],
   ["@cody fix this on release/1.x and tell me", undefined],
   ["@cody fix the button", undefined],
-])("%j may name the branch %j", (words, branch) => expect(branchAtEnd(words)).toBe(branch));
+  ["@cody fix this\n\n> It does not happen on release-1", undefined],
+  ["@cody backport this to `release/1.x` too, please", "release/1.x"],
+  ["No, leave release-1 alone. Do it on main", "main"],
+])("%j may name the branch %j", (words, branch) => expect(branchAskedFor(words)).toBe(branch));
 
 test.each([
   ["Backport it to `release-1`, please", true],
   ["See origin/release-1.", true],
   ["It broke in release-1.2 and release-10", false],
   ["See old/release-1", false],
+  ["You asked this.\n\n> Tabs? I also looked at release-1\n\nTabs", false],
 ])("%j names release-1: %s", (words, isNamed) => {
   expect(namesBranch(request({ task: { kind: "fix_issue", words } }), { base: null }, "release-1")).toBe(
     isNamed,
@@ -69,6 +73,19 @@ test("work that a harness built on another branch is verified there, and held un
   expect(statusOn(issue).match(/^diff .*/gm)).toEqual(["diff --git a/fix b/fix"]);
   await stage.ask(issue, "@cody release");
   expect(await stage.changeOf(stage.pulls()[1])).toEqual(["release-1", "fix"]);
+});
+
+test("a base that the request chose stays, when another branch is merged in or turned down", async () => {
+  const stage = await startWithRelease({ harness: "git merge -q origin/helper; echo x > fix; finish Done" });
+  await commit(stage.repo, "refs/heads/helper", { helper: "1\n" });
+  await stage.ask(await stage.alice.openIssue({ body: "Merge in helper first." }), "@cody fix this on main");
+  expect(await stage.changeOf(stage.pulls()[0])).toEqual(["main", "fix\nhelper"]);
+
+  await stage.setHarness("git checkout -q origin/release-1; echo x > fix; ask 'Is release-1 right?'");
+  const issue = await stage.assigned();
+  await stage.setHarness("finish Done");
+  await stage.ask(issue, "No, leave release-1 alone. Do it on main");
+  expect(await stage.changeOf(stage.pulls()[1])).toEqual(["main", "fix"]);
 });
 
 test("the patch of work that left its pull request's branch undoes nothing, and a stacked pull request's base is named", async () => {

@@ -76,6 +76,14 @@ test.each([
     "a person who signs",
     `@cody cancel\n\nThanks,\nAlice Liddell\nAcme Ltd\n\nLe lun. 5 janv. 2026, app[bot] ***@***.***> a écrit :\n\n${QUOTE}`,
   ],
+  [
+    "Apple Mail on a Mac",
+    `@cody cancel\n\n> On 5 Jan 2026, at 09:14, app[bot] ***@***.***> wrote:\n${QUOTE}`,
+  ],
+  [
+    "Outlook, with a name and no closing",
+    "@cody cancel\n\nAlice Liddell\nAcme Ltd\n\n________________________________\nFrom: app[bot] ***@***.***>\n\nHi",
+  ],
 ])("a reply from %s is only its author's words", (_, mail) =>
   expect(withoutMailParts(mail)).toBe("@cody cancel"),
 );
@@ -84,7 +92,19 @@ test.each([
   "@cody parse this:\n\n```\nOn Mon, Jan 5, 2026, a <notifications@github.com> wrote:\n> hi\n-- \n```\n\nThanks,\nand add a test",
   "On Monday 5 January Dana wrote:\n\n> It is slow\n\n@cody fix that",
   "@cody the header is wrong:\nFrom: a@example.com\n----------------------\nSent from the cron job",
+  "@cody fix this\n\nThese 3 mails from notifications@github.com are dropped:\n\n- one",
+  "@cody fix this\n\nSELECT 1\n-- \nFROM a",
+  "@cody fix this\n\nSent from my phone, it posts twice.",
 ])("%j is no mail, and stays whole", (text) => expect(withoutMailParts(text)).toBe(text));
+
+test.each([
+  "@cody fix this\n\nThanks!\nAlice\n\nP.S. Do not touch the migrations.",
+  "@cody fix this\n\nThank you.\nTwo more things:\n- rename foo",
+  "@cody replace the sender\nwith `***@***.***` in these 2 files:\n\na.js",
+])("a mail keeps all of %j", (words) => {
+  const mail = `${words}\n\nOn Mon, Jan 5, 2026 at 9:14 AM app[bot] ***@***.***> wrote:\n${QUOTE}`;
+  expect(withoutMailParts(mail)).toBe(words);
+});
 
 test.each([
   ["#1, GH-2, (acme/app#3), Acme/Former#4 and acme#5", [1, 2, 3, 4, 5]],

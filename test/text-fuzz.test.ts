@@ -8,7 +8,7 @@ import { readMentions } from "../src/dispatch/mentions.ts";
 import { logExcerpt } from "../src/github/failed-checks.ts";
 import { readMemoryCommand } from "../src/memory/command-syntax.ts";
 import { commitText, withoutDirectives } from "../src/publish/render/commit.ts";
-import { branchAtEnd } from "../src/run/base.ts";
+import { branchAskedFor } from "../src/run/base.ts";
 import { stripHidden } from "../src/text/hidden.ts";
 import { withoutMailParts } from "../src/text/mail.ts";
 import { fitMarkdown, renderMarkdown } from "../src/text/markdown.ts";
@@ -48,7 +48,7 @@ const READERS = {
   withoutMailParts: (text) => withoutMailParts(`${text}\n***@***.***`),
   referencesIn: (text) => JSON.stringify(referencesIn(text, { site: SITE, names: ["acme/app"] })),
   attachmentsIn: (text) => JSON.stringify(attachmentsIn(`<img> ${text}`, text, SITE)),
-  branchAtEnd: (text) => branchAtEnd(text) ?? "",
+  branchAskedFor: (text) => branchAskedFor(text) ?? "",
   redactRequest: createRequestRedactor(["our-own-secret"]).markdown,
   logExcerpt,
   redact,

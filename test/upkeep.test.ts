@@ -31,7 +31,24 @@ test.each([
     [],
   ],
   ["with a box ticked", OPENED.replace("[ ]", "[x]"), ["It was wrong.\n\n- [x] Docs"], ["It is right."]],
-  ["from a release that kept no ledger", `${RELEASED}\n\nMine.`, ["It was wrong.", "Mine."], []],
+  [
+    "from a release that kept no ledger",
+    `${RELEASED}\n\n---\n\n- ❌ \`make ios\` is broken`,
+    ["It was wrong.", "- ❌ `make ios` is broken"],
+    [],
+  ],
+  [
+    "with a line added to the results",
+    OPENED.replace(/^- ❌.*/m, "$&\n- ✅ `make e2e` by Dana"),
+    ["- ✅ `make e2e` by Dana"],
+    [],
+  ],
+  [
+    "of work that was only a part",
+    pullRequestText(runWith(1, { status: "partial" }), { name: "Cody" }, { head: "aaa" }).body,
+    ["It is right."],
+    ["only part"],
+  ],
 ])("a description %s gets the new result, and keeps what people wrote", (_, body, present, absent) => {
   const updated = followUp(body);
   for (const text of [

@@ -1,6 +1,6 @@
 import type { Familiar } from "../config/config.ts";
 import type { ReactionTarget } from "../github/comments.ts";
-import { branchAtEnd } from "../run/base.ts";
+import { branchAskedFor } from "../run/base.ts";
 import type { Cancellation } from "../run/cancellation.ts";
 import { type Handover, runIdOf } from "../run/request.ts";
 import type { Task } from "../run/task.ts";
@@ -53,10 +53,10 @@ export function intentsOf({ delivery, thread, event }: ThreadTrigger, familiars:
               ...from,
               kind: "run",
               task: { kind: "plan", words: thread.body },
-              base: branchAtEnd(request),
+              base: branchAskedFor(request),
             };
           if (asksForFix || handedTo.includes(familiar))
-            return handOver(familiar, "opened", branchAtEnd(request));
+            return handOver(familiar, "opened", branchAskedFor(request));
           return { ...from, kind: "run", task: { kind: "respond_to_mention", words: thread.body } };
         },
       );
@@ -73,7 +73,7 @@ export function intentsOf({ delivery, thread, event }: ThreadTrigger, familiars:
           ...from,
           kind: "run",
           task: commentTask(address, event.body, thread),
-          base: thread.kind === "issue" ? branchAtEnd(event.body) : undefined,
+          base: thread.kind === "issue" ? branchAskedFor(event.body) : undefined,
         };
       });
     default:

@@ -1,4 +1,4 @@
-import { namesBranch } from "../run/base.ts";
+import { branchAskedFor, namesBranch } from "../run/base.ts";
 import { inboxKeyOf } from "../run/origin.ts";
 import { continuing, type Request } from "../run/request.ts";
 import { type EndedRun, isActive, type Run } from "../run/run.ts";
@@ -10,7 +10,7 @@ import type { Intent } from "./intents.ts";
 
 const QUESTION_LENGTH = 4000;
 
-type Answer = Pick<Extract<Intent, { kind: "run" }>, "source" | "task" | "spot">;
+type Answer = Pick<Extract<Intent, { kind: "run" }>, "source" | "task" | "spot" | "base">;
 
 /** The run that waits for an answer in an inbox, if there is one. Reviews and other runs can come in between. */
 export async function openQuestion(
@@ -36,7 +36,8 @@ function closesQuestion(later: Run, asking: Run): boolean {
 export function answerIn(event: ThreadEvent, { task: asked }: Run): Answer | undefined {
   if (event.kind === "comment") {
     const task = { kind: "respond_to_mention", words: event.body } as const;
-    return { source: `comment ${event.id}`, task, spot: { commentId: event.id } };
+    const base = asked.kind === "address_review_comment" ? undefined : branchAskedFor(event.body);
+    return { source: `comment ${event.id}`, task, spot: { commentId: event.id }, base };
   }
   if (!("comment" in event && "comments" in asked)) return undefined;
 
@@ -65,8 +66,7 @@ export function answering(asking: EndedRun, request: Request): Request {
   const question = `You asked this. If what follows does not answer it, reply to that and ask again.\n\n${cut(asking.outcome.text, QUESTION_LENGTH).replace(/^/gm, "> ")}`;
   const words = [asking.task.words, question].filter(Boolean).join("\n\n");
   const built = asking.candidate?.baseBranch;
-  const isAsked =
-    built !== undefined && [asking, request].some((each) => namesBranch(each, { base: null }, built));
+  const isAsked = built !== undefined && namesBranch(asking, { base: null }, built);
   return {
     ...continuing(asking, request),
     ...(isAsked && { base: request.base ?? built }),

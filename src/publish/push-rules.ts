@@ -63,16 +63,19 @@ async function planFor(
     canMeetMessages: messages !== undefined,
   };
 
+  const binds = async ({ ruleset_id }: BranchRule) =>
+    !(ruleset_id && (await mayBypass(handles.client, ruleset_id)));
   const unmet = new Map<BranchRule, string>();
+  let isLinear = false;
   for (const rule of ofBranch) {
     const objection = await objectionOf(rule, push);
-    if (objection && !(rule.ruleset_id && (await mayBypass(handles.client, rule.ruleset_id))))
-      unmet.set(rule, objection);
+    if (objection && (await binds(rule))) unmet.set(rule, objection);
+    if (rule.type === "required_linear_history") isLinear ||= await binds(rule);
   }
   const reasons = [...new Set(unmet.values())].join("; ");
   return {
     branch,
-    rules: { isSigned, isLinear: has(ofBranch, "required_linear_history"), messages },
+    rules: { isSigned, isLinear, messages },
     advice: adviceOn(ofBranch, ofBase),
     unmet: [...unmet.keys()],
     objection: reasons

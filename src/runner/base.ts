@@ -7,12 +7,19 @@ import { scratchFolder } from "../host/folders.ts";
 import type { Target } from "../run/inputs.ts";
 import type { Candidate } from "../run/run.ts";
 
-type Context = { target: Target; mirror: Mirror; folder: string; isNamed(branch: string): boolean };
+type Context = {
+  target: Target;
+  mirror: Mirror;
+  folder: string;
+  /** Whether the request itself chose the target's base. */
+  isChosen: boolean;
+  isNamed(branch: string): boolean;
+};
 
 /** Only the work of a new pull request can be for another branch than its target's base. */
 export async function findBase(
   bundle: string,
-  { target, mirror, folder, isNamed }: Context,
+  { target, mirror, folder, isChosen, isNamed }: Context,
 ): Promise<Omit<Candidate, "bundle">> {
   const { start, baseBranch } = target;
   const { prerequisites } = await readBundleHeader(bundle);
@@ -22,7 +29,8 @@ export async function findBase(
   await using scratch = await scratchFolder(folder);
   const work = await Quarantine.receive({ bundle, mirror: mirror.path, folder: scratch.path });
   const fork = await work.forkPoint(start);
-  if (fork === start) return { base: start };
+  // A merge that fast-forwards looks just like work on the branch that was merged.
+  if (fork === start || (isChosen && (await work.isAncestor(start, fork)))) return { base: start };
 
   const endingThere = [...mirror.branches].filter(([, tip]) => tip === fork).map(([name]) => name);
   // Most branches have the base's older commits, so having one of those says nothing.

@@ -66,9 +66,12 @@ export function createSaver(
 /** A bundle that cannot be read is saved all the same. The publisher says what is wrong with it. */
 function baseOf(bundle: string, run: ActiveRun, { target, handles, dirs, effective }: RunContext) {
   const isNamed = (branch: string) => namesBranch(run, effective.policy, branch);
-  return findBase(bundle, { target, mirror: handles.mirror, folder: dirs.folder, isNamed }).catch(() => ({
-    base: target.start,
-  }));
+  const isChosen = run.base !== undefined;
+  return findBase(bundle, { target, mirror: handles.mirror, folder: dirs.folder, isChosen, isNamed }).catch(
+    () => ({
+      base: target.start,
+    }),
+  );
 }
 
 export async function storeEnding(

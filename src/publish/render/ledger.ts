@@ -5,15 +5,15 @@ import { createHash } from "node:crypto";
 
 /**
  * - `summary`: the harness's text, as the digest of its first paragraph, their number, and the digest of all.
- * - `results`: the digest of each paragraph about `verify`.
+ * - `results`: the digest of each paragraph about `verify`, and of each line of a list, which a person may add to.
  * - `draftFor`: who is asked for a review once the draft is verified.
  */
 export type Ledger = { summary: string[]; results: string[]; draftFor?: string };
 
 const LEDGER = /^<!-- familiard:wrote summary=([\w,]*) results=([\w,]*)(?: draft-for=([\w-]+))? -->$/;
 
-/** How a release that kept no ledger began the lines about `verify`. */
-const OLD_RESULT =
+/** How the lines about `verify` begin. */
+const RESULT_LINE =
   /^(\*\*(Verified|Verification failed|Unverified:)\*\*|- [✅❌] `|Checked on [\da-f]{40}\.)/;
 
 const digestOf = (text: string) => createHash("sha256").update(text.trim()).digest("hex").slice(0, 6);
@@ -27,7 +27,10 @@ export function ledgerOf(summary: string, results: string, draftFor?: string): L
   const paragraphs = paragraphsOf(summary);
   return {
     summary: [digestOf(paragraphs[0] ?? ""), String(paragraphs.length), digestOf(paragraphs.join("\n\n"))],
-    results: paragraphsOf(results).map(digestOf),
+    results: paragraphsOf(results).flatMap((paragraph) => {
+      const lines = paragraph.includes("\n") ? paragraph.split("\n") : [];
+      return [...lines.filter((line) => RESULT_LINE.test(line)), paragraph].map(digestOf);
+    }),
     draftFor,
   };
 }
@@ -64,13 +67,12 @@ export function replaceSummary(
 /** Puts `text` where our results were, or else at the end. */
 export function replaceResults(paragraphs: string[], ledger: Ledger | undefined, text: string): string[] {
   if (!ledger) {
-    const rule = paragraphs.lastIndexOf("---") + 1 || paragraphs.length;
-    const withoutOld = (paragraph: string) =>
-      paragraph
-        .split("\n")
-        .filter((line) => !OLD_RESULT.test(line))
-        .join("\n");
-    return [...paragraphs.slice(0, rule), text, ...paragraphs.slice(rule).map(withoutOld).filter(Boolean)];
+    // The results were between the rule and the footer.
+    const footer = paragraphs.findLastIndex((paragraph) => paragraph.startsWith("<sub>"));
+    const end = footer === -1 ? paragraphs.length : footer;
+    const start = paragraphs.slice(0, end).lastIndexOf("---") + 1 || end;
+    const others = withoutLines(paragraphs.slice(start, end), (line) => RESULT_LINE.test(line));
+    return paragraphs.toSpliced(start, end - start, text, ...others);
   }
 
   const kept = [...paragraphs];
@@ -83,5 +85,21 @@ export function replaceResults(paragraphs: string[], ledger: Ledger | undefined,
     kept.splice(index, 1);
     position = index;
   }
-  return kept.toSpliced(position, 0, text);
+  // What is left of ours is in paragraphs that a person has added to.
+  const ours = new Set(ledger.results);
+  const isOurs = (line: string) => RESULT_LINE.test(line) && ours.has(digestOf(line));
+  const start = Math.min(kept.slice(0, position).lastIndexOf("---") + 1, position);
+  return [
+    ...kept.slice(0, start),
+    ...withoutLines(kept.slice(start, position), isOurs),
+    text,
+    ...withoutLines(kept.slice(position), isOurs),
+  ];
+}
+
+function withoutLines(paragraphs: string[], isDropped: (line: string) => boolean): string[] {
+  return paragraphs.flatMap((paragraph) => {
+    const lines = paragraph.split("\n").filter((line) => !isDropped(line));
+    return lines.length > 0 ? lines.join("\n") : [];
+  });
 }

@@ -27,13 +27,11 @@ export function pullRequestText(
   const issue = issueNumberOf(run);
   const title = plainLine(outcome.title ?? subject.title, run, issue);
   const credit = `requested by ${actor}${releasedBy ? `, released by ${releasedBy.name}` : ""}`;
-  const summary = summaryOf(outcome.text, issue);
+  const summary = summaryOf(outcome.text, outcome, issue);
   const results = resultsOf(outcome, head);
 
   const paragraphs = [
     issue !== undefined && `Closes #${issue}`,
-    outcome.status === "partial" && PARTIAL_NOTE,
-    outcome.status === "failed" && outcome.cause,
     summary,
     "---",
     results,
@@ -56,7 +54,7 @@ export function followUpBody(
   const { paragraphs, ledger } = readLedger(body);
   const subject = sanitize(cut(plainLine(outcome.title ?? commitSubjectOf(run), run), SUBJECT_LENGTH));
   const entry = `- Later, ${head}: ${subject}${actorKind === "system" ? "" : ` (for ${actor})`}`;
-  const summary = outcome.description && summaryOf(outcome.description, issue);
+  const summary = outcome.description && summaryOf(outcome.description, outcome, issue);
   const summarized = ledger && summary ? replaceSummary(paragraphs, ledger, summary) : undefined;
 
   const write = (kept: string[], results: string) => {
@@ -74,9 +72,14 @@ function plainLine(text: string, { repository }: EndedRun, issue?: number): stri
   return withoutDirectives(sanitizePlain(text.replace(/\s+/g, " "), repository.owner, issue)).trim();
 }
 
-function summaryOf(text: string, issue: number | undefined): string {
+/** A harness's text, after a note if the work is not complete. A later summary replaces both. */
+function summaryOf(text: string, outcome: Outcome, issue: number | undefined): string {
+  const note = outcome.status === "partial" ? PARTIAL_NOTE : outcome.status === "failed" && outcome.cause;
   // A squashed commit can take the text as its message, so even without an issue of its own, code loses its closing keywords.
-  return fitMarkdown(withoutDirectives(text).trim(), SUMMARY_LENGTH, (kept) => sanitize(kept, issue ?? 0));
+  const fitted = fitMarkdown(withoutDirectives(text).trim(), SUMMARY_LENGTH, (kept) =>
+    sanitize(kept, issue ?? 0),
+  );
+  return [note, fitted].filter(Boolean).join("\n\n");
 }
 
 function resultsOf(outcome: Outcome, head: string): string {
