@@ -1,4 +1,6 @@
+import { randomUUID } from "node:crypto";
 import { setMaxListeners } from "node:events";
+import { hostname } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { DestinationStream } from "pino";
@@ -20,7 +22,7 @@ import { findHarness } from "./harness/harness.ts";
 import { AsyncDisposableStack, handOver, releasedBy } from "./host/disposal.ts";
 import { messageOf } from "./host/errors.ts";
 import { sweepScratchFolders } from "./host/folders.ts";
-import { DISK_IS_FULL, isDiskFull } from "./host/full-disk.ts";
+import { DISK_IS_FULL, freeBytesIn, isDiskFull } from "./host/full-disk.ts";
 import { createLog, type Log } from "./host/log.ts";
 import { listen } from "./host/sockets.ts";
 import { poll } from "./host/timers.ts";
@@ -31,6 +33,7 @@ import { createRunWorker } from "./runner/worker.ts";
 import type { Backend } from "./sandbox/backend.ts";
 import { startBackend } from "./sandbox/backends.ts";
 import { openStore } from "./store/store.ts";
+import { HEARTBEAT_MS } from "./store/workers.ts";
 import { createRedactor, createRequestRedactor, createSecretFinder } from "./text/redactor.ts";
 import { createWebServer } from "./web/server.ts";
 import { WEBHOOK_PATH } from "./webhooks/endpoint.ts";
@@ -181,6 +184,7 @@ function startWorker(deps: Deps) {
     queues.work("triggers", createDispatcher(deps)),
     queues.work("publications", createPublisher(deps)),
     queues.work("firings", createFiringHandler(deps)),
+    startHeartbeat(deps),
     ...(timings.scheduleSweepMs > 0
       ? [regularly(timings.scheduleSweepMs, "look for schedules", () => sweepSchedules(deps), log)]
       : []),
@@ -211,6 +215,18 @@ function startWorker(deps: Deps) {
       await Promise.all(stopped);
     },
   };
+}
+
+/** Tells `/metrics` that this worker is alive. */
+function startHeartbeat({ store: { workers }, scratch, log }: Deps): AsyncDisposable {
+  const id = randomUUID();
+  const beat = async () => workers.beat(id, { host: hostname(), freeBytes: await freeBytesIn(scratch) });
+  const beating = regularly(HEARTBEAT_MS, "send a heartbeat", beat, log);
+  return releasedBy({}, async () => {
+    await beating[Symbol.asyncDispose]();
+    // Not awaited, so that a Redis which is down cannot keep a worker from stopping.
+    workers.leave(id).catch(() => {});
+  });
 }
 
 /** Does a chore now, and then every `ms`. */

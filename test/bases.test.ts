@@ -78,7 +78,10 @@ test("work that a harness built on another branch is verified there, and held un
 test("a base that the request chose stays, when another branch is merged in or turned down", async () => {
   const stage = await startWithRelease({ harness: "git merge -q origin/helper; echo x > fix; finish Done" });
   await commit(stage.repo, "refs/heads/helper", { helper: "1\n" });
-  await stage.ask(await stage.alice.openIssue({ body: "Merge in helper first." }), "@cody fix this on main");
+  await stage.ask(
+    await stage.alice.openIssue({ title: "Bug", body: "Merge in helper first." }),
+    "@cody fix this on main",
+  );
   expect(await stage.changeOf(stage.pulls()[0])).toEqual(["main", "fix\nhelper"]);
 
   await stage.setHarness("git checkout -q origin/release-1; echo x > fix; ask 'Is release-1 right?'");

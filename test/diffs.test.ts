@@ -4,7 +4,9 @@ import { expect, test } from "vitest";
 import { DEFAULT_POLICY } from "../src/config/policy.ts";
 import { git } from "../src/git/git.ts";
 import { planReview } from "../src/review/plan.ts";
-import { diffLines } from "../src/web/dashboard/diff-lines.ts";
+import { fitFiles, linesOf, splitDiff } from "../src/text/diff.ts";
+import { withVisible } from "../src/web/dashboard/diff-view.ts";
+import { withColours } from "../src/web/dashboard/log-view.ts";
 import { testFolder, writeFiles } from "./support/folders.ts";
 import { request } from "./support/runs.ts";
 
@@ -43,7 +45,18 @@ async function commitAwkwardChange() {
 
 test("the run's page shows every changed line, and what happened to each file", async () => {
   const { cwd, base, head } = await commitAwkwardChange();
-  const lines = diffLines(await git(["diff", base, head], { cwd, keepsFinalNewline: true }));
+  const files = splitDiff(await git(["diff", base, head], { cwd, keepsFinalNewline: true }));
+  expect(files.map(({ path }) => path)).toEqual([
+    "gone.txt",
+    "image.png",
+    "new näme.txt",
+    "run.sh",
+    '"say \\"hi\\".txt"',
+    "steps.sql",
+    "z.txt",
+  ]);
+  const lines = files.flatMap(linesOf);
+  expect(lines).toContainEqual({ kind: "added", text: "+last", number: 31 });
   const textsOf = (wanted) => lines.filter(({ kind }) => kind === wanted).map(({ text }) => text);
 
   expect(textsOf("added")).toEqual([
@@ -55,14 +68,13 @@ test("the run's page shows every changed line, and what happened to each file", 
     "+ ",
   ]);
   expect(textsOf("removed")).toEqual(["-gone", "-moved 15", "--- a/b test", "-step 30", "-no newline"]);
-  expect(textsOf("context")).toContain("\\ No newline at end of file");
+  expect(textsOf("heading")).toContain("\\ No newline at end of file");
   expect(textsOf("heading")).toEqual(
     expect.arrayContaining([
       "deleted file mode 100755",
       "Binary files /dev/null and b/image.png differ",
       "rename from old name.txt",
       "new mode 100644",
-      'diff --git "a/say \\"hi\\".txt" "b/say \\"hi\\".txt"',
     ]),
   );
   expect(textsOf("heading").join("\n")).not.toMatch(/^(index|---|\+\+\+) /m);
@@ -71,9 +83,34 @@ test("the run's page shows every changed line, and what happened to each file", 
 test("the run's page loses no line after a hunk that redaction has shortened", () => {
   const diff =
     "diff --git a/k b/k\n@@ -1,2 +1,4 @@\n+[redacted]\n a\n@@ -9,0 +12,4 @@\n+1\n+2\n+3\n+4\u202e\n";
-  const added = diffLines(diff).filter(({ kind }) => kind === "added");
-  expect(added.map(({ text }) => text)).toEqual(["+[redacted]", "+1", "+2", "+3", "+4<U+202e>"]);
+  const added = splitDiff(diff)
+    .flatMap(linesOf)
+    .filter(({ kind }) => kind === "added");
+  expect(added.map(({ text }) => text)).toEqual(["+[redacted]", "+1", "+2", "+3", "+4\u202e"]);
 });
+
+test("a file that does not fit is cut at a whole line, with a count of the rest", () => {
+  const file = (path) => ({ path, text: "new file mode 100644\n@@ -0,0 +1,3 @@\n+one\n+two\n+three" });
+  expect(fitFiles([file("a"), file("b"), file("c")], 98)).toEqual([
+    file("a"),
+    { path: "b", text: "new file mode 100644\n@@ -0,0 +1,3 @@\n+one", omittedLines: 2 },
+    { path: "c", text: "new file mode 100644", omittedLines: 4 },
+  ]);
+});
+
+test.each([
+  ["<b>\u202eok\u200b", "&lt;b&gt;<mark>U+202E</mark>ok<mark>U+200B</mark>"],
+  [
+    "a\0\u{e0041}\u2028\u3164",
+    "a<mark>U+0000</mark><mark>U+E0041</mark><mark>U+2028</mark><mark>U+3164</mark>",
+  ],
+  ["\tnäme\r", '\tnäme<mark class="faint">CR</mark>'],
+])("the line %j is shown as %j", (line, shown) => expect(String(withVisible(line))).toBe(shown));
+
+test.each([
+  ["\x1b[1;31m<no>\x1b[0m ok", '<span class="red bold">&lt;no&gt;</span> ok'],
+  ["\x1b[8;30;40mhidden\x1b[2K\x1b[?25l", "hidden"],
+])("the output %j is shown as %j", (output, shown) => expect(String(withColours(output))).toBe(shown));
 
 test("a review places a finding inline only on a line of the diff", async () => {
   const { cwd, base, head } = await commitAwkwardChange();

@@ -191,7 +191,7 @@ test("saved work that rests on memory which is forgotten meanwhile is dropped", 
 });
 
 test.each([
-  ["is cancelled", {}, (run, store) => RUN_ACTIONS.cancel(run, operator(), store)],
+  ["is cancelled", {}, (run, store) => RUN_ACTIONS.cancel(run, operator(), { store })],
   ["cannot read its policy", { [POLICY]: "verify: [" }, async () => {}],
 ])("saved work whose memory is forgotten is not shown by a run that then %s", async (_, files, end) => {
   const slow = sleeper();
@@ -261,7 +261,7 @@ describe("held work", () => {
     const early = operator();
     const { stage, filesOnBranch, run } = await holdOnPull();
     const release = async (principal) => {
-      const result = await RUN_ACTIONS.release(await run(), principal, stage.store());
+      const result = await RUN_ACTIONS.release(await run(), principal, { store: stage.store() });
       await stage.settled();
       return result;
     };
@@ -295,7 +295,7 @@ describe("held work", () => {
     const { stage, filesOnBranch, run } = await holdOnPull({ timings: { leaseMs: 1000 } });
     const store = stage.store();
     vi.spyOn(store.inboxes, "resume").mockRejectedValueOnce(new Error("Killed"));
-    await expect(RUN_ACTIONS.release(await run(), operator(), store)).rejects.toThrow("Killed");
+    await expect(RUN_ACTIONS.release(await run(), operator(), { store })).rejects.toThrow("Killed");
     await stage.settled();
     expect(await filesOnBranch()).toContain("CODEOWNERS");
   });

@@ -57,7 +57,7 @@ const open = (url, { lines = [], ...options } = {}) => {
   return openStore({ url, dataDir: "", log, timings: TIMINGS, ...options });
 };
 
-test("the API shows all that format 1 stored exactly as that release did", async () => {
+test("the API shows all that format 1 stored, with every field that that release gave", async () => {
   const { url, redis } = await oldRedis();
   const stage = await setStage({ config: CONFIG });
   const config = parseConfig(JSON.stringify(stage.file), "familiard.yml");
@@ -69,8 +69,17 @@ test("the API shows all that format 1 stored exactly as that release did", async
     const response = await fetch(`${service.url}/api/v1${path}`, {
       headers: { authorization: `Bearer ${TOKEN}` },
     });
-    expect(await response.json(), path).toEqual(expected);
+    expect(await response.json(), path).toMatchObject(expected);
   }
+  const get = async (path) =>
+    (await fetch(`${service.url}/api/v1/${path}`, { headers: { authorization: `Bearer ${TOKEN}` } })).json();
+  const [day] = OLD.api["/usage"].items;
+  expect((await get(`usage?month=${day.day.slice(0, 7)}`)).familiars).toMatchObject([
+    { familiar: "unknown", tokens: day.tokens },
+  ]);
+  expect((await get("runs?q=alice")).items).toHaveLength(
+    OLD.api["/runs"].items.filter(({ actor }) => actor === "alice").length,
+  );
   expect(OLD.memoryExport.spaces[0].denials).toHaveLength(1);
   expect(await exportMemory(service.store.memories)).toEqual(OLD.memoryExport);
   expect(await redis.get("familiard:format")).toBe("2");

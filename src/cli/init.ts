@@ -17,7 +17,7 @@ const REGISTRATION_PAGE = "register-familiard.html";
 
 export async function init(options: Flags & { yes?: boolean; force?: boolean }): Promise<void> {
   const config = defaultConfigPath();
-  const existing = [".env", config, REGISTRATION_PAGE].filter((path) => existsSync(path));
+  const existing = [".env", config].filter((path) => existsSync(path));
   if (existing.length > 0 && !options.force)
     throw new Error(
       `This would overwrite ${existing.join(" and ")}. Run it in an empty folder, or with --force.`,
@@ -51,12 +51,19 @@ With no browser here, copy ${REGISTRATION_PAGE} to a machine that has one, and o
 That ends on a page that cannot load. Paste its address here.`);
 
   const app = await Promise.race([registration.registered, stopped]);
-  // The old file may hold the only copy of a private key.
-  if (existing.includes(".env")) await rename(".env", ".env.old");
+  // The old files may hold the only copy of a private key, or of a day's work.
+  for (const path of existing) console.log(`Kept the old ${path} as ${await moveAside(path)}.`);
   await writeFile(".env", renderEnvFile(answers, app), { mode: 0o600 });
   await writeFile(config, renderConfigFile(answers));
   console.log(`\nTools that runs will have, besides Node: ${answers.tools.join(", ") || "none found"}`);
   console.log(`\nWrote .env and ${config}. Next:\n\n${nextSteps(answers, app.html_url)}`);
+}
+
+async function moveAside(path: string): Promise<string> {
+  let copy = `${path}.old`;
+  for (let number = 2; existsSync(copy); number += 1) copy = `${path}.old.${number}`;
+  await rename(path, copy);
+  return copy;
 }
 
 async function warnIfHandleIsTaken({ apiUrl, familiar }: Answers): Promise<void> {

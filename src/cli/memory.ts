@@ -40,9 +40,9 @@ export async function list(
 
   print(options, { entries, denied }, () => {
     const rows = [
-      ...entries.map(({ id, state, key, text }) => [
+      ...entries.map(({ id, state, stale, key, text }) => [
         id,
-        state,
+        stale ? `${state}, stale` : state,
         key,
         cut(text.replace(/\s+/g, " "), PREVIEW_LENGTH),
       ]),
@@ -68,11 +68,22 @@ export async function show(idOrKey: string, options: OperatorOptions): Promise<v
   if (entries.length === 0)
     throw new Error(`There is no entry ${idOrKey}.${denial ? ` ${denial.key} is denied.` : ""}`);
 
-  const describe = ({ id, key, state, text, proposed, approved, expiresAt }: (typeof entries)[number]) => {
+  const describe = ({
+    id,
+    key,
+    state,
+    stale,
+    files,
+    text,
+    proposed,
+    approved,
+    expiresAt,
+  }: (typeof entries)[number]) => {
     const facts = [
       ["key", key],
       ["id", id],
-      ["state", state],
+      ["state", stale ? `${state}, stale` : state],
+      ["rests on", files?.join(", ") ?? "-"],
       ["proposed", describeStamp(proposed)],
       ["approved", approved ? describeStamp(approved) : "-"],
       ["expires", expiresAt ?? "never"],
@@ -101,7 +112,15 @@ export async function decide(
   options: OperatorOptions,
 ): Promise<void> {
   await using context = await openOperatorContext(options);
-  printEdit(await moderateMemory(verb, await locate(idOrKey, context), context.stamp, context), options);
+  printEdit(
+    await moderateMemory(
+      verb,
+      await locate(idOrKey, context),
+      { stamp: context.stamp, rank: "operator" },
+      context,
+    ),
+    options,
+  );
 }
 
 export async function exportTo(file: string | undefined, options: OperatorOptions): Promise<void> {

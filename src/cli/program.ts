@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { Command, InvalidArgumentError, Option } from "commander";
 import { messageOf } from "../host/errors.ts";
-import { STATUSES } from "../run/run.ts";
+import { SHOWN_STATES } from "../run/view.ts";
 import { terminalSafe } from "./output.ts";
 
 const { version, description } = JSON.parse(
@@ -90,7 +90,8 @@ const loadRuns = () => import("./runs.ts");
 addJsonCommand(runs, "list", "list them, newest first")
   .option("--repo <owner/name>", "only this repository's")
   .option("--familiar <id>", "only this familiar's")
-  .addOption(new Option("--state <state>", "only those in this state").choices(STATUSES))
+  .addOption(new Option("--state <state>", "only those in this state").choices(SHOWN_STATES))
+  .option("--search <words>", "words of the title, an issue's number, or who asked")
   .option("--limit <count>", "how many", parseCount, 30)
   .action(async (options) => (await loadRuns()).list(options));
 addJsonCommand(runs, "start <task...>", "have the server carry out a task; - reads it from standard input")
@@ -159,6 +160,7 @@ for (const [verb, argument, summary] of [
   ["approve", "<id-or-key>", "let runs read a proposal"],
   ["reject", "<id-or-key>", "erase a proposal"],
   ["forget", "<id-or-key>", "erase a key, or all under a prefix that ends with /, and deny it"],
+  ["confirm", "<id-or-key>", "say that a stale entry is still true"],
   ["allow", "<key>", "lift the denial that forget made"],
 ] as const) {
   addJsonCommand(memory, `${verb} ${argument}`, summary).action(async (target, options) =>
@@ -206,6 +208,9 @@ addCommand(
 ).action(async (owner, options) => (await loadConfig()).detach(owner, options));
 
 addJsonCommand(program, "audit", "list the latest changes, oldest first")
+  .option("--person <login>", "only what they did")
+  .option("--action <action>", "only such actions, as in run.released or memory")
+  .option("--repo <owner/name>", "only this repository's")
   .option("--limit <count>", "how many", parseCount, 100)
   .action(async (options) => (await import("./audit.ts")).audit(options));
 

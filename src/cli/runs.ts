@@ -6,8 +6,9 @@ import { findRepository, notInstalled } from "../github/repositories.ts";
 import { describeUsage } from "../publish/render/facts.ts";
 import { isSettled, type Run } from "../run/run.ts";
 import { fullViewOf, placeOf, summaryOf } from "../run/view.ts";
-import { detailsOf, type RunSearch, searchRuns } from "../store/run-queries.ts";
+import { detailsOf, findRun, type RunSearch, searchRuns } from "../store/run-queries.ts";
 import { cut } from "../text/markdown.ts";
+import { withoutTerminalCodes } from "../text/plain.ts";
 import { type OperatorContext, type OperatorOptions, openOperatorContext } from "./operator-context.ts";
 import { describeOutcome } from "./outcome-text.ts";
 import { print, readWords, table, terminalSafe } from "./output.ts";
@@ -16,10 +17,12 @@ const FOLLOW_MS = 250;
 const TITLE_LENGTH = 50;
 
 export async function list(
-  options: OperatorOptions & Omit<RunSearch, "repository"> & { repo?: string },
+  options: OperatorOptions & Omit<RunSearch, "repository"> & { repo?: string; search?: string },
 ): Promise<void> {
   await using here = await openOperatorContext(options);
-  const runs = (await searchRuns({ ...options, repository: options.repo }, here.store)).items.map(summaryOf);
+  const runs = (
+    await searchRuns({ ...options, repository: options.repo, q: options.search }, here.store)
+  ).items.map(summaryOf);
   const rows = runs.map((run) => [
     run.id,
     run.caveat ? `${run.state}, ${run.caveat}` : run.state,
@@ -64,11 +67,11 @@ export async function logs(id: string, options: OperatorOptions & { follow?: boo
   await using here = await openOperatorContext(options);
   for (let cursor: string | undefined; ; await sleep(FOLLOW_MS)) {
     const run = await find(id, here);
-    for (const line of await here.store.logs.read(id, cursor)) {
+    for (const line of await here.store.logs.read(run.id, cursor)) {
       console.log(
         options.json
           ? JSON.stringify(line)
-          : terminalSafe(`${line.at.slice(11, 19)} ${line.type.padEnd(7)}${line.text}`),
+          : terminalSafe(`${line.at.slice(11, 19)} ${line.type.padEnd(7)}${withoutTerminalCodes(line.text)}`),
       );
       cursor = line.cursor;
     }
@@ -110,10 +113,7 @@ export async function answer(id: string, words: string[], options: OperatorOptio
 
 export async function act(verb: RunAction, id: string, options: OperatorOptions): Promise<void> {
   await using here = await openOperatorContext(options);
-  printResult(
-    await RUN_ACTIONS[verb](await find(id, here), principalFor(here.stamp.by), here.store),
-    options,
-  );
+  printResult(await RUN_ACTIONS[verb](await find(id, here), principalFor(here.stamp.by), here), options);
 }
 
 function printResult({ isDone, ...result }: ActionResult, options: OperatorOptions): void {
@@ -122,7 +122,7 @@ function printResult({ isDone, ...result }: ActionResult, options: OperatorOptio
 }
 
 async function find(id: string, { store }: OperatorContext): Promise<Run> {
-  const run = await store.runs.get(id);
-  if (!run) throw new Error(`There is no run ${id}. familiard runs list shows their ids.`);
+  const run = await findRun(id, store);
+  if (typeof run === "string") throw new Error(`${run} familiard runs list shows their ids.`);
   return run;
 }

@@ -15,7 +15,10 @@ const COMMANDS = [
   ["release", "Publishes a change that is held"],
   ["memory", "Shows what it remembers"],
   ["remember: TEXT", "Teaches it something"],
-  ["approve KEY", "Accepts what it proposed to remember. There are also `reject`, `forget` and `allow`"],
+  [
+    "approve KEY",
+    "Accepts what it proposed to remember. There are also `reject`, `confirm`, `forget` and `allow`",
+  ],
 ];
 
 const STATES: Record<Status, string> = {

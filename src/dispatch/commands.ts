@@ -14,7 +14,7 @@ import { openPlan, taskOfPlan } from "./plans.ts";
 import { openQuestion } from "./questions.ts";
 import { answer, policyOrRefusal, type Requester, refuse } from "./replies.ts";
 import { submit } from "./requests.ts";
-import { cancelRuns, type Principal, RUN_ACTIONS } from "./run-actions.ts";
+import { cancelRuns, type Principal, RUN_ACTIONS, TOO_LATE } from "./run-actions.ts";
 
 type CommandIntent = Extract<Intent, { kind: "command" }>;
 
@@ -59,6 +59,8 @@ async function executeRunCommand(
     access,
     moment,
     source: idOf(intent, thread),
+    // A button's delivery does not describe its thread.
+    seen: intent.source.startsWith("button ") ? undefined : thread,
   };
   const decline = (reason: string) => refuse(intent, requester, reason, deps);
   const reply = async (text: string) =>
@@ -72,7 +74,9 @@ async function executeRunCommand(
           (await openPlan(fromThread(thread), store, familiar.id)),
       );
     const wasAsking = await isAsking();
-    if ((await cancelRuns(fromThread(thread), { familiar: familiar.id }, principal, store)) > 0) return;
+    const result = await cancelRuns(fromThread(thread), { familiar: familiar.id }, principal, store);
+    if (result === "cancelled") return;
+    if (result === "too late") return decline(TOO_LATE);
     if (wasAsking && !(await isAsking()))
       return reply(`${familiar.displayName} no longer waits for an answer.`);
     return decline(
@@ -96,7 +100,7 @@ async function executeRunCommand(
       `say which: ${[run, ...others].map(({ id }) => `\`@${familiar.id} ${verb} ${id}\``).join(" or ")}.`,
     );
 
-  const { isDone, message } = await RUN_ACTIONS[verb](run, principal, store);
+  const { isDone, message } = await RUN_ACTIONS[verb](run, principal, deps);
   if (!isDone) return decline(message.replace(/^./, (first) => first.toLowerCase()));
   // Its status comment may be far up the thread.
   if (verb === "release") return reply(message);

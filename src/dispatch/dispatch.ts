@@ -1,4 +1,5 @@
 import type { Deps } from "../deps.ts";
+import { familiarOfBranch } from "../git/branch-names.ts";
 import { mayBeReadTooEarly } from "../github/lag.ts";
 import { lookUpAccess } from "../github/trust.ts";
 import { KeyedMutex } from "../host/concurrency.ts";
@@ -8,7 +9,7 @@ import { classify, RetryLater } from "../run/errors.ts";
 import { fromThread, threadOf } from "../run/origin.ts";
 import { commentsOf } from "../run/task.ts";
 import { threadKey, threadName } from "../run/thread.ts";
-import type { CheckTrigger, ThreadTrigger, Trigger } from "../run/trigger.ts";
+import type { CheckTrigger, ThreadEvent, ThreadTrigger, Trigger } from "../run/trigger.ts";
 import type { Consumer } from "../store/queues.ts";
 import { scheduleReview, startCheckFix, startReview } from "./automatic.ts";
 import { allowBotsAgain, handOverByBot } from "./bots.ts";
@@ -74,21 +75,31 @@ async function onThread(trigger: ThreadTrigger, deps: Deps): Promise<void> {
   const cancellations = cancellationsOf(trigger, config.familiars);
   for (const cancellation of cancellations) await store.inboxes.cancel(threadKey(thread), cancellation);
 
+  if (event.kind === "closed") await onClosed(trigger, event, deps);
   if (trigger.isBot) {
     await handOverByBot(trigger, deps);
     return cancellations.length > 0 ? store.deliveries.set(delivery, true) : undefined;
   }
-  if (
-    event.kind === "closed" &&
-    thread.author?.isBot &&
-    thread.author.login === (await deps.github.bot()).login
-  )
-    await allowBotsAgain(thread.repo, deps);
 
   const isFamiliar = config.familiars.some(({ login }) => login?.toLowerCase() === actor.toLowerCase());
   if (isFamiliar) return;
   const wasHandled = (await onAddressed(trigger, deps)) || (await onUnaddressed(trigger, deps));
   if (wasHandled || cancellations.length > 0) await store.deliveries.set(delivery, true);
+}
+
+/** Records what became of a familiar's pull request. A merge queue is a bot, and merges too. */
+async function onClosed(
+  { thread, moment, isBot }: ThreadTrigger,
+  { branch = "", isMerged }: Extract<ThreadEvent, { kind: "closed" }>,
+  deps: Deps,
+): Promise<void> {
+  const { author, number, repo: repository } = thread;
+  if (!author?.isBot || author.login !== (await deps.github.bot()).login) return;
+  if (!isBot) await allowBotsAgain(repository, deps);
+  const familiar = familiarOfBranch(branch, deps.config.familiars)?.id;
+  const state = isMerged ? "merged" : "closed";
+  if (familiar)
+    await deps.store.pullRequests.end(number, { state, at: moment.happenedAt, familiar, repository });
 }
 
 /** Handles a trigger that asks something of a familiar. Returns false if it does not. */

@@ -79,6 +79,7 @@ async function purge(
     await store.bundles.removeAll(id);
     await store.logs.remove(id);
     await store.diffs.remove(id);
+    await store.changes.remove(id);
     await store.runs.remove(run);
     // Its job may be waiting for a slot.
     await store.queues.promoteRun(run);

@@ -72,7 +72,7 @@ export async function submit(
 }
 
 /** A run gets the text that the maintainer saw, without secrets, and nothing that was hidden in it. */
-function asShown(thread: Thread, task: Task, redact: RequestRedactor): { thread: Thread; task: Task } {
+export function asShown(thread: Thread, task: Task, redact: RequestRedactor): { thread: Thread; task: Task } {
   const shown = (markdown: string) => redact.markdown(stripHidden(markdown));
   const comments = "comments" in task && {
     comments: task.comments.map((comment) => ({

@@ -1,77 +1,107 @@
 // What can be done to a run, whether from a thread, a button, the dashboard, the API or the command line.
 
+import type { Deps } from "../deps.ts";
 import { type Access, FULL_ACCESS, lowerAccess } from "../run/access.ts";
+import { findCancellation } from "../run/cancellation.ts";
 import { predatesHold, wasReleasedAt } from "../run/lifecycle.ts";
-import { describeOrigin, inboxKeyOf, type Provenance } from "../run/origin.ts";
+import { describeOrigin, inboxKeyOf, type Provenance, threadOf, withThreadText } from "../run/origin.ts";
 import { type Actor, runIdOf } from "../run/request.ts";
-import { isSettled, type Run } from "../run/run.ts";
+import { isActive, isSettled, type Run } from "../run/run.ts";
+import type { Thread } from "../run/thread.ts";
 import { type Moment, momentAt } from "../run/trigger.ts";
 import type { Store } from "../store/store.ts";
+import { asShown } from "./requests.ts";
 
-/** Who acts, and when. `source` identifies this one act, and is the same if it is delivered again. */
-export type Principal = { by: Actor; access: Access; moment: Moment; source: string };
+/** Who acts, and when. */
+export type Principal = {
+  by: Actor;
+  access: Access;
+  moment: Moment;
+  /** Identifies this one act, and is the same if it is delivered again. */
+  source: string;
+  /** For a command in a comment: the thread as its author saw it. */
+  seen?: Thread;
+};
 
 /** `run` is the id of a new run. */
 export type ActionResult = { isDone: boolean; message: string; run?: string };
 
-type Action = (run: Run, principal: Principal, store: Store) => Promise<ActionResult>;
+type ActionDeps = Deps<"store" | "github" | "redactRequest">;
+
+type Action = (run: Run, principal: Principal, deps: ActionDeps) => Promise<ActionResult>;
 
 const done = (message: string): ActionResult => ({ isDone: true, message });
 const refused = (message: string): ActionResult => ({ isDone: false, message });
 
-/** Someone with write access or more, acting now. */
-export function principalFor(by: Actor, userId?: number): Principal {
-  return { by, access: { ...FULL_ACCESS, userId }, moment: momentAt(), source: crypto.randomUUID() };
+/** Someone with write access or more, acting now. A form that is sent twice has the same `nonce`, and is one act. */
+export function principalFor(by: Actor, userId?: number, nonce?: string): Principal {
+  const source = nonce ? `${by.kind} ${by.name} ${nonce}` : crypto.randomUUID();
+  return { by, access: { ...FULL_ACCESS, userId }, moment: momentAt(), source };
 }
 
-/** Cancels one run of an origin, or all of a familiar's. Without write access, only one's own. Returns how many. */
+/** Cancels one run of an origin, or all of a familiar's. Without write access, only one's own. */
 export async function cancelRuns(
   where: Provenance,
   scope: { familiar?: string; run?: string },
   { by, access, moment }: Principal,
   store: Store,
-): Promise<number> {
+): Promise<"cancelled" | "too late" | "none"> {
   const actor = access.trust === "maintainer" ? undefined : by.name;
   const cancellation = { ...scope, moment, actor, reason: `${by.name} cancelled it.` };
-  const cancelled = await store.inboxes.cancel(inboxKeyOf(where), cancellation);
-  if (cancelled > 0)
-    await store.audit.record({
-      by,
-      at: new Date().toISOString(),
-      action: "run.cancelled",
-      thread: describeOrigin(where),
-      installationId: where.repository.installationId,
-      repoId: where.repository.id,
-      run: scope.run,
-      subject: scope.run ?? `the runs of ${scope.familiar}`,
-    });
-  return cancelled;
+  const covered = await store.inboxes.cancel(inboxKeyOf(where), cancellation);
+  const late = (await store.inboxes.allRuns(inboxKeyOf(where))).filter(
+    (run) =>
+      run.state === "publishing" &&
+      run.outcome.status !== "cancelled" &&
+      findCancellation(run, [cancellation]),
+  );
+  if (covered <= late.length) return late.length > 0 ? "too late" : "none";
+  await store.audit.record({
+    by,
+    at: new Date().toISOString(),
+    action: "run.cancelled",
+    thread: describeOrigin(where),
+    installationId: where.repository.installationId,
+    repoId: where.repository.id,
+    run: scope.run,
+    subject: scope.run ?? `the runs of ${scope.familiar}`,
+  });
+  return "cancelled";
 }
 
-const cancel: Action = async (run, principal, store) => {
+export const TOO_LATE = "it is too late to cancel: the work is done, and is being published.";
+
+const cancel: Action = async (run, principal, { store }) => {
   if (isSettled(run)) return refused(`Run ${run.id} has ended already.`);
-  const cancelled = await cancelRuns(run, { run: run.id }, principal, store);
-  return cancelled > 0
-    ? done(`Run ${run.id} is being cancelled.`)
-    : refused(`Run ${run.id} is not yours to cancel.`);
+  const result = isActive(run) ? await cancelRuns(run, { run: run.id }, principal, store) : "too late";
+  if (result === "cancelled") return done(`Run ${run.id} is being cancelled.`);
+  return refused(
+    result === "too late" ? `For run ${run.id}, ${TOO_LATE}` : `Run ${run.id} is not yours to cancel.`,
+  );
 };
 
-/** Starts the same request afresh, as a new run. */
-const retry: Action = async (run, { by, access, moment, source }, store) => {
-  const id = runIdOf(`retry ${source}`);
+/** Starts the same request afresh, as a new run. While that one is under way, a further retry is the same run. */
+const retry: Action = async (run, principal, deps) => {
+  const { store } = deps;
+  const { by, access, moment, source } = principal;
+  await using _lease = await store.lease(`retry:${run.id}`);
+  const others = await store.inboxes.allRuns(inboxKeyOf(run));
+  const id =
+    others.find((other) => other.retries === run.id && !isSettled(other))?.id ?? runIdOf(`retry ${source}`);
   const isRepeat = (await store.runs.get(id)) !== undefined;
   if (!isSettled(run) && !isRepeat) return refused(`Run ${run.id} has not ended yet.`);
 
-  const { familiar, repository, origin, task, base, resumes } = run;
+  const { familiar, repository, base, resumes } = run;
   const requester = { actor: by.name, actorKind: by.kind, access: lowerAccess(run.access, access), moment };
+  const text = await presentText(run, principal, deps);
   const admission = await store.inboxes.submit({
     id,
     familiar,
     repository,
-    origin,
-    task,
     base,
     resumes,
+    retries: run.id,
+    ...text,
     ...requester,
   });
   if (admission === "full") return refused("Too many requests are waiting on that thread.");
@@ -79,8 +109,23 @@ const retry: Action = async (run, { by, access, moment, source }, store) => {
   return { ...done(`It is tried again as run ${id}.`), run: id };
 };
 
+/** A run's origin and task, with its thread's title and description as whoever retries can see them. */
+async function presentText(run: Run, { seen }: Principal, { github, redactRequest }: ActionDeps) {
+  const thread = threadOf(run);
+  if (!thread) return { origin: run.origin, task: run.task };
+  const { octokit, where } = github.client(run.repository);
+  const { title, body } = seen ?? (await octokit.issues.get({ ...where, issue_number: thread.number })).data;
+  const shown = asShown({ ...thread, title, body: body ?? "" }, run.task, redactRequest).thread;
+  // A request that was made by opening the issue has its description for words.
+  const isDescription = run.task.words !== "" && run.task.words === thread.body;
+  return {
+    origin: withThreadText(run, shown),
+    task: isDescription ? { ...run.task, words: shown.body } : run.task,
+  };
+}
+
 /** Sends held work to be published again. If the gate held it, that approves it, and vouches for the text that it read. */
-const release: Action = async (held, { by, access, moment }, store) => {
+const release: Action = async (held, { by, access, moment }, { store }) => {
   const { id, repository } = held;
   if (access.trust !== "maintainer") return refused("Only people with write access can release a change.");
   if (held.state === "held" && !wasReleasedAt(held, moment)) {
@@ -95,12 +140,14 @@ const release: Action = async (held, { by, access, moment }, store) => {
   const isReleased = run?.releasedBy && (!isSettled(run) || wasReleasedAt(run, moment));
   if (!isReleased) return refused(`Run ${id} has no change that can be released.`);
   await store.inboxes.resume(run);
-  return done(`Run ${id} is released. Its status comment will say where the change went.`);
+  return done(
+    `Run ${id} is released.${threadOf(run) ? " Its status comment will say where the change went." : ""}`,
+  );
 };
 
 /** Each action takes several writes, and an operator's is in no queue that would repeat it after a crash. */
 function crashSafe(action: Action): Action {
-  return (run, principal, store) => store.queues.withFollowUp(run, () => action(run, principal, store));
+  return (run, principal, deps) => deps.store.queues.withFollowUp(run, () => action(run, principal, deps));
 }
 
 export const RUN_ACTIONS = {
@@ -117,6 +164,6 @@ export function isRunAction(verb: string): verb is RunAction {
 
 /** The actions that make sense for a run in its present state. */
 export function actionsOn(run: Run): RunAction[] {
-  if (!isSettled(run)) return ["cancel"];
+  if (!isSettled(run)) return isActive(run) ? ["cancel"] : [];
   return run.state === "held" ? ["release", "retry"] : ["retry"];
 }

@@ -5,7 +5,7 @@ import { branchName } from "../config/policy.ts";
 import type { Deps } from "../deps.ts";
 import { hasBranch } from "../github/repositories.ts";
 import { refusalOf } from "../policy/policies.ts";
-import { inboxKeyOf } from "../run/origin.ts";
+import { inboxKeyOf, threadOf } from "../run/origin.ts";
 import { type Request, runIdOf } from "../run/request.ts";
 import { isActive, type Run } from "../run/run.ts";
 import { type Repo, repoName } from "../run/thread.ts";
@@ -83,7 +83,7 @@ export async function startTask(
 
 /** Whether a run with no thread waits for an answer. On a thread, people answer there. */
 export async function awaitsAnswer(run: Run, { store }: Deps<"store">): Promise<boolean> {
-  return run.origin.kind !== "thread" && (await openQuestion(inboxKeyOf(run), store))?.id === run.id;
+  return !threadOf(run) && (await openQuestion(inboxKeyOf(run), store))?.id === run.id;
 }
 
 /** Starts the run that goes on from a question. A question has one such run, however often it is answered. */
@@ -95,8 +95,7 @@ export async function answerQuestion(
 ): Promise<ActionResult> {
   const { store, redactRequest } = deps;
   if (isActive(asking) || !(await awaitsAnswer(asking, deps))) {
-    const why =
-      asking.origin.kind === "thread" ? "is on a thread, so answer it there" : "has no open question";
+    const why = threadOf(asking) ? "is on a thread, so answer it there" : "has no open question";
     return { isDone: false, message: `Run ${asking.id} ${why}.` };
   }
   const { familiar, repository, origin } = asking;

@@ -40,6 +40,20 @@ export async function namesIn(cwd: string, tree: string): Promise<string[]> {
   return (await git(["ls-tree", "-z", "--name-only", tree], { cwd })).split("\0").filter(Boolean);
 }
 
+/** The id of each object that exists, by its name, such as `commit:path`. */
+export async function objectIdsOf(cwd: string, names: string[]): Promise<Map<string, string>> {
+  const unique = [...new Set(names)];
+  if (unique.length === 0) return new Map();
+  const lines = (
+    await git(["cat-file", "--batch-check=%(objectname)"], { cwd, input: `${unique.join("\n")}\n` })
+  ).split("\n");
+  return new Map(
+    unique.flatMap((name, index) =>
+      /^[0-9a-f]+$/.test(lines[index] ?? "") ? [[name, lines[index] ?? ""]] : [],
+    ),
+  );
+}
+
 /** Reads objects by id or as `commit:path`. Symbolic links are followed within the tree, never out of it. */
 export async function lookUpObjects(cwd: string, names: string[]): Promise<(GitObject | undefined)[]> {
   if (names.length === 0) return [];

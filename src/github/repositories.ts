@@ -32,6 +32,12 @@ export async function hasBranch({ octokit, where }: RepoClient, branch: string):
   return (await unlessGone(octokit.repos.getBranch({ ...where, branch })))?.data.name === branch;
 }
 
+export async function defaultBranchTip(github: GitHubApp, repo: Repo): Promise<string> {
+  const { octokit, where } = github.client(repo);
+  const { defaultBranch } = await lookUpRepository(github, repo);
+  return (await octokit.repos.getBranch({ ...where, branch: defaultBranch })).data.commit.sha;
+}
+
 /** Brings the mirror of a repository up to date. With `pullNumber`, that pull request's head is fetched too. */
 export async function syncMirror(
   repository: Repository,

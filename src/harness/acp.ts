@@ -10,6 +10,7 @@ import {
   type LaunchContext,
   mcpEntries,
 } from "./driver.ts";
+import { toolResult } from "./events.ts";
 import { jsonRpcClient } from "./json-rpc.ts";
 
 const VERSION = 1;
@@ -49,6 +50,11 @@ const sessionUpdate = z.object({
       messageId: z.string().nullish(),
     }),
     z.object({ sessionUpdate: z.literal("tool_call"), title: z.string() }),
+    z.object({
+      sessionUpdate: z.literal("tool_call_update"),
+      status: z.enum(["completed", "failed"]),
+      content: z.array(z.object({ content: z.object({ text: z.string().optional() }).optional() })),
+    }),
   ]),
 });
 
@@ -146,6 +152,7 @@ function updateReader(): (params: unknown) => HarnessEvent[] {
     const update = sessionUpdate.safeParse(params).data?.update;
     if (!update) return [];
     if ("title" in update) return [{ type: "tool", name: update.title }];
+    if ("status" in update) return toolResult.parse(update.content.flatMap(({ content }) => content ?? []));
     const isNewMessage = update.messageId !== messageId;
     ({ messageId } = update);
     const part: HarnessEvent = { type: "text", text: update.content.text, isPart: true };

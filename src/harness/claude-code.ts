@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { type Dialogue, type Driver, type Input, type LaunchContext, mcpEntries } from "./driver.ts";
-import { contentBlocks, eventReader, on, tokenUsage } from "./events.ts";
+import { contentBlocks, eventReader, on, tokenUsage, toolResult } from "./events.ts";
 
 /** The first two need the web. The others wait for a person, or for a time after the run. */
 const DISALLOWED_TOOLS =
@@ -72,6 +72,15 @@ function converse(input: Input, prompt: string): Dialogue {
         "assistant",
         { message: z.object({ content: contentBlocks }), parent_tool_use_id: z.string().nullish() },
         ({ message, parent_tool_use_id }) => (parent_tool_use_id ? [] : message.content),
+      ),
+      on(
+        "user",
+        {
+          message: z.object({ content: z.array(z.object({ content: toolResult })) }),
+          parent_tool_use_id: z.string().nullish(),
+        },
+        ({ message, parent_tool_use_id }) =>
+          parent_tool_use_id ? [] : message.content.flatMap(({ content }) => content),
       ),
       // After an API error, its `subtype` is still "success".
       on(

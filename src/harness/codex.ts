@@ -8,6 +8,7 @@ import {
   type LaunchContext,
   mcpEntries,
 } from "./driver.ts";
+import { toolResult } from "./events.ts";
 import { jsonRpcClient } from "./json-rpc.ts";
 
 /** Each of these would load the repository's own configuration, contact OpenAI, or outlive the run. */
@@ -32,6 +33,8 @@ const notification = z.object({
       text: z.string().optional(),
       command: z.string().optional(),
       tool: z.string().nullish(),
+      aggregatedOutput: toolResult,
+      result: z.object({ content: toolResult }).nullish().catch(undefined),
     })
     .optional(),
   tokenUsage: z.object({ last: counts }).optional(),
@@ -151,6 +154,7 @@ function eventsOf(method: string, { item, tokenUsage }: z.output<typeof notifica
     return [{ type: "usage", input: tokenUsage.last.inputTokens, output: tokenUsage.last.outputTokens }];
   if (method === "item/completed" && item?.type === "agentMessage")
     return [{ type: "text", text: item.text ?? "" }];
+  if (method === "item/completed" && item) return item.result?.content ?? item.aggregatedOutput;
   if (method !== "item/started" || !item || !TOOL_ITEMS.includes(item.type)) return [];
   return [{ type: "tool", name: item.command ? "shell" : (item.tool ?? item.type), input: item.command }];
 }

@@ -78,6 +78,8 @@ export type HarnessEvent =
   /** The parts so far were a message of their own. */
   | { type: "message end" }
   | { type: "tool"; name: string; input?: unknown }
+  /** What a tool gave back. */
+  | { type: "result"; text: string }
   | { type: "usage"; input: number; output: number }
   /** The id with which a later turn can resume this conversation. */
   | { type: "conversation"; id: string }

@@ -51,3 +51,14 @@ export const contentBlocks = z
       return name ? [{ type: "tool", name, input: input ?? args }] : [];
     }),
   );
+
+/** What a tool gave back: a text, or content blocks of which only the text is shown. */
+export const toolResult = z
+  .union([z.string(), z.array(z.object({ text: z.string().optional() }))])
+  .transform((content): HarnessEvent[] => [
+    {
+      type: "result",
+      text: typeof content === "string" ? content : content.flatMap(({ text }) => text ?? []).join("\n"),
+    },
+  ])
+  .catch([]);

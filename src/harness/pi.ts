@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { PLACEHOLDER_KEY } from "../gateway/apis.ts";
 import type { Dialogue, Driver, HarnessEvent, Input, LaunchContext } from "./driver.ts";
-import { contentBlocks, eventReader, on } from "./events.ts";
+import { contentBlocks, eventReader, on, toolResult } from "./events.ts";
 
 const message = z.object({
   role: z.literal("assistant"),
@@ -110,6 +110,7 @@ function converse(input: Input, prompt: string, conversation: string): Dialogue 
         hasFinished = line.message.stopReason === "stop";
         return eventsOf(line.message);
       }),
+      on("tool_execution_end", { result: z.object({ content: toolResult }) }, ({ result }) => result.content),
       on("agent_start", {}, () => [...expectStart(false), { type: "conversation", id: conversation }]),
       on("auto_retry_start", {}, () => expectStart(true)),
       // It also says that it will retry when its last answer overflowed the window, and then has nothing to go on with.

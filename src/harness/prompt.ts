@@ -154,7 +154,7 @@ function describeReport({ assignment, brief, inside, ownsDescription }: PromptIn
     REPORT_FIELDS.question,
     ...reports.map((name) => REPORT_FIELDS[name]),
     changesFiles && ownsDescription && REPORT_FIELDS.description,
-    memory?.write_scopes.length && describeProposals(memory),
+    memory?.write_scopes.length && describeProposals(memory, assignment.kind === "address_review_comment"),
   ];
   return [
     `Before your last message, write one JSON object to ${inside.out}/report.json, if any of these applies:`,
@@ -162,15 +162,22 @@ function describeReport({ assignment, brief, inside, ownsDescription }: PromptIn
   ];
 }
 
-function describeProposals({ write_scopes, repo, installation_id }: MemoryPolicy): string {
+function describeProposals(
+  { write_scopes, repo, installation_id }: MemoryPolicy,
+  addressesReview: boolean,
+): string {
   const places = write_scopes.map((scope) =>
     scope === "repo"
       ? `repo/${repo}/ for this repository`
       : `tenant/${installation_id}/ for all of its owner's`,
   );
   return [
-    `- "proposed": [{"key": "repo/${repo}/short-name", "summary": "…"}], to remember something lasting that would help with other tasks, and that the repository does not say.`,
+    `- "proposed": [{"key": "repo/${repo}/short-name", "summary": "…", "files": ["path"]}], to remember something lasting that would help with other tasks, and that the repository does not say.`,
     `A key starts with ${places.join(", or ")}, and goes on in letters, digits, - and /. Use an existing key to correct it.`,
-    `A summary has at most ${MAX_ENTRY_LENGTH} characters, and nothing secret or personal. Most tasks need no proposal.`,
+    `A summary has at most ${MAX_ENTRY_LENGTH} characters, and nothing secret or personal.`,
+    "`files` are the few that it rests on, if any: once one changes, the note is marked stale.",
+    addressesReview
+      ? "If the review shows a lasting rule, such as a convention of this project, propose that rule and not this one change."
+      : "Most tasks need no proposal.",
   ].join(" ");
 }

@@ -29,7 +29,12 @@ const reportShape = z
 
 const lineNumber = z.coerce.number().int().positive().nullish().catch(null);
 const ITEMS = {
-  proposal: z.object({ key: z.string(), summary: z.string(), scope: z.string().nullish() }),
+  proposal: z.object({
+    key: z.string(),
+    summary: z.string(),
+    scope: z.string().nullish(),
+    files: z.array(z.string()).optional().catch(undefined),
+  }),
   memoryRead: z.object({ id: z.string() }),
   reply: z.object({ comment_id: z.coerce.number(), body: z.string().trim().min(1) }),
   finding: z.object({
@@ -98,10 +103,11 @@ export async function readReport(
       findings: parseItems("findings", ITEMS.finding, reported?.findings, file.findings),
     },
     memory: {
-      proposed: proposed.map(({ key, summary, scope }) => ({
+      proposed: proposed.map(({ key, summary, scope, files }) => ({
         key,
         text: summary,
         scope: scope ?? undefined,
+        files,
       })),
       read,
     },

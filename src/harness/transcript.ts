@@ -84,6 +84,8 @@ export class Transcript {
 
     this.#finishMessage();
     if (event.type === "text") this.#emitMessage(event.text);
+    if (event.type === "result" && event.text.trim() !== "")
+      this.#emit({ type: "result", text: event.text.trimEnd() });
     if (event.type === "end") this.#end = event;
     if (event.type === "usage")
       this.#emit({ type: "usage", text: `${event.input} tokens in, ${event.output} out` });

@@ -16,6 +16,11 @@ export async function isDiskFull(folder: string): Promise<boolean> {
   return bavail * bsize < MIN_FREE_MB * 1024 * 1024 || (files > 0 && ffree < MIN_FREE_INODES);
 }
 
+export async function freeBytesIn(folder: string): Promise<number> {
+  const { bavail, bsize } = await statfs(folder);
+  return bavail * bsize;
+}
+
 export class DiskStayedFull extends Error {}
 
 /** Runs `step`. If it fails while the disk is full, waits up to five minutes for space and runs it again. */

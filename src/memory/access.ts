@@ -21,7 +21,7 @@ export async function grantMemory(
   memories: Memories,
   context: MemoryContext,
   policy: Policy,
-  task: string,
+  run: { id: string; text: string },
 ): Promise<GrantedMemory | undefined> {
   const grants = grantsOf(policy, context.runTrust);
   if (!grants) return undefined;
@@ -34,11 +34,14 @@ export async function grantMemory(
   const repoMemory = sets.find(({ namespace }) => namespace.scope === "repo");
   if (repoMemory?.entries.some((entry) => repoMemory.isExpired(entry)))
     await editMemorySet(memories, repoMemory.namespace, policy, () => {});
-  return {
-    grants,
-    denied: sets.flatMap((memory) => memory.denied),
-    memoryFile: sets.length > 0 ? recall(sets, task) : undefined,
-  };
+
+  const memoryFile = sets.length > 0 ? recall(sets, run.text) : undefined;
+  const keys = new Set(memoryFile?.keys);
+  for (const memory of sets) {
+    const ids = memory.entries.flatMap(({ id, key, approved }) => (approved && keys.has(key) ? id : []));
+    await memories.noteGiven(memory.namespace, ids, { at: new Date().toISOString(), run: run.id });
+  }
+  return { grants, denied: sets.flatMap((memory) => memory.denied), memoryFile };
 }
 
 /** Given the `keys` that a run started with, returns the first one that it may no longer read. */

@@ -1,17 +1,22 @@
 // Searching and moderating memory, for the dashboard, the API and the command line.
 
 import type { Deps } from "../deps.ts";
+import { defaultBranchTip } from "../github/repositories.ts";
 import type { Memories } from "../store/memories.ts";
-import { type Entry, type Namespace, namespaceId, type Stamp } from "../store/memory-records.ts";
-import { type EditResult, MODERATION } from "./edits.ts";
+import { type Entry, type LastGiven, type Namespace, namespaceId } from "../store/memory-records.ts";
+import { type Decision, type EditResult, MODERATION } from "./edits.ts";
 import { locateInNamespace, type MemoryLocation, settingsAt } from "./locations.ts";
-import { type MemorySet, NO_SETTINGS } from "./memory-set.ts";
+import { MemorySet, NO_SETTINGS } from "./memory-set.ts";
 import { editMemorySet, readMemorySet } from "./storage.ts";
 
 export type ModerationVerb = keyof typeof MODERATION;
 
-/** An entry as the API lists it. The JSON field `space` is the id of its namespace. */
-export type ListedEntry = ReturnType<typeof withState> & { space: string };
+/** An entry as the API lists it. `space` is the id of its namespace, and `replaces` what approving it would erase. */
+export type ListedEntry = ReturnType<typeof withState> & {
+  space: string;
+  lastGiven?: LastGiven;
+  replaces?: Pick<Entry, "id" | "text">;
+};
 
 type MemorySearch = {
   namespaces: Namespace[];
@@ -23,21 +28,25 @@ type MemorySearch = {
 
 const NAMESPACES_PER_BATCH = 200;
 
+const compare = (a: string, b: string) => Number(a > b) - Number(a < b);
+
 export function isModerationVerb(verb: string): verb is ModerationVerb {
   return Object.hasOwn(MODERATION, verb);
 }
 
-/** Approves, rejects, forgets or allows the entry or key at `location`. */
+/** Approves, rejects, confirms, forgets or allows the entry or key at `location`. */
 export async function moderateMemory(
   verb: ModerationVerb,
   location: MemoryLocation,
-  stamp: Stamp,
+  decision: Decision,
   deps: Deps<"config" | "store" | "github" | "policies">,
 ): Promise<EditResult> {
   // Removing memory must work even while a policy file is broken, so it reads no policy.
   const settings = verb === "forget" || verb === "reject" ? NO_SETTINGS : await settingsAt(location, deps);
+  const tip =
+    verb === "confirm" && location.repo ? await defaultBranchTip(deps.github, location.repo) : undefined;
   return editMemorySet(deps.store.memories, location.namespace, settings, (memory) =>
-    MODERATION[verb](memory, location.target, stamp),
+    MODERATION[verb](memory, location.target, { ...decision, tip }),
   );
 }
 
@@ -50,22 +59,53 @@ export async function searchMemory(
   deps: Deps<"config" | "store" | "github" | "policies">,
 ) {
   const { memories } = deps.store;
-  const { items, next } = await searchStored(memories, search);
-  const sets = new Map<string, MemorySet>();
-  for (const namespace of search.namespaces.filter((namespace) =>
-    items.some((item) => item.space === namespaceId(namespace)),
-  )) {
+  const namespaces = await memories.inUse(search.namespaces);
+  const { items, next } = await searchStored(memories, { ...search, namespaces });
+  const complete = async (namespace: Namespace) => {
+    const own = items.filter(({ space }) => space === namespaceId(namespace));
+    if (own.length === 0) return [];
     // Entries stay visible, and so can be forgotten, while GitHub is down or a policy file is broken.
     const settings = await locateInNamespace(namespace, "", deps.github)
       .then((location) => settingsAt(location, deps))
       .catch(() => NO_SETTINGS);
-    sets.set(namespaceId(namespace), await readMemorySet(memories, namespace, settings));
-  }
-  const applyPolicy = (item: ListedEntry) => {
-    const memory = sets.get(item.space);
-    return { ...item, ...(memory && withState(item, memory)) };
+    const [memory, given] = await Promise.all([
+      readMemorySet(memories, namespace, settings),
+      memories.lastGiven(namespace),
+    ]);
+    return own.map((item) => {
+      const replaced = item.approved ? undefined : memory.find(item.key).find(({ approved }) => approved);
+      const replaces = replaced && { id: replaced.id, text: replaced.text };
+      return { ...item, ...withState(item, memory), lastGiven: given.get(item.id), replaces };
+    });
   };
-  return { items: items.map(applyPolicy), next };
+  const sorted = namespaces.toSorted((a, b) => compare(namespaceId(a), namespaceId(b)));
+  return { items: (await Promise.all(sorted.map(complete))).flat(), next };
+}
+
+/** One page of the denials that `forget` made. The cursor is the last one's namespace and key. */
+export async function searchDenials(
+  { namespaces, words = "", limit, cursor = "" }: MemorySearch,
+  { store }: Deps<"store">,
+) {
+  const inNamespace = async (namespace: Namespace) => {
+    const contents = { namespace, entries: [], denials: await store.memories.denials(namespace) };
+    const { denials } = new MemorySet(contents, NO_SETTINGS);
+    return denials.map((denial) => ({
+      denial,
+      namespace,
+      position: `${namespaceId(namespace)} ${denial.key}`,
+    }));
+  };
+  const found = (await Promise.all(namespaces.map(inNamespace)))
+    .flat()
+    .filter(
+      ({ denial, position }) => position > cursor && denial.key.toLowerCase().includes(words.toLowerCase()),
+    )
+    .sort((a, b) => compare(a.position, b.position));
+  return {
+    items: found.slice(0, limit),
+    next: found.length > limit ? found[limit - 1]?.position : undefined,
+  };
 }
 
 /** Results are ordered by namespace, key and id. The cursor is those three for the last entry of a page. */
@@ -74,10 +114,10 @@ async function searchStored(
   { namespaces, state, words = "", limit, cursor = "" }: MemorySearch,
 ) {
   const cursorOf = ({ space, key, id }: ListedEntry) => `${space} ${key} ${id}`;
-  const compare = (a: string, b: string) => Number(a > b) - Number(a < b);
   const searchWords = words.toLowerCase().split(/\s+/);
   const isMatch = (entry: ListedEntry) =>
-    (state ? entry.state === state : entry.state !== "expired") &&
+    entry.state !== "expired" &&
+    (state === "stale" ? entry.stale === true : (state ?? entry.state) === entry.state) &&
     cursorOf(entry) > cursor &&
     searchWords.every((word) => `${entry.id} ${entry.key} ${entry.text}`.toLowerCase().includes(word));
 
@@ -111,8 +151,9 @@ async function searchStored(
 /** Adds an entry's state and its effective expiry under the set's policy. */
 export function withState(entry: Entry, memory: MemorySet) {
   const approval = entry.approved ? "approved" : "pending";
+  const { basis: _, ...shown } = entry;
   return {
-    ...entry,
+    ...shown,
     expiresAt: new Date(memory.expiryOf(entry)).toJSON(),
     state: memory.isExpired(entry) ? "expired" : memory.denialOf(entry.key) ? "denied" : approval,
   };

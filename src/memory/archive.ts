@@ -5,9 +5,10 @@ import { covers, denialProblem, isSameKey } from "../config/memory-keys.ts";
 import { FileError } from "../config/text-file.ts";
 import { messageOf } from "../host/errors.ts";
 import type { Memories } from "../store/memories.ts";
-import { type Entry, namespaceId, type Stamp } from "../store/memory-records.ts";
+import { type Entry, namespaceId, RANKS, type Stamp } from "../store/memory-records.ts";
 import type { Redact } from "../text/redactor.ts";
 import { deny, ENTRY_ID, entryProblem, MAX_ENTRIES } from "./edits.ts";
+import { entryFile, MAX_FILES } from "./freshness.ts";
 import { MemorySet, NO_SETTINGS } from "./memory-set.ts";
 import { isInNamespace, rootsOf, withCurrentRoot } from "./namespaces.ts";
 import { readMemorySet } from "./storage.ts";
@@ -17,6 +18,7 @@ const MAX_PROBLEMS_SHOWN = 20;
 
 const id = z.int().positive();
 const time = z.iso.datetime({ offset: true }).transform((text) => new Date(text).toISOString());
+const objectId = z.string().regex(/^[0-9a-f]{40}$/);
 const fullName = z.string().regex(/^[\w.-]+\/[\w.-]+$/, "expected OWNER/NAME");
 
 const stamp = z.strictObject({
@@ -46,10 +48,20 @@ const contents = z.strictObject({
         proposed: stamp,
         approved: stamp.optional(),
         expiresAt: time.nullable(),
+        files: z.array(entryFile).max(MAX_FILES).optional(),
+        basis: z
+          .union([
+            z.strictObject({ versions: z.array(z.array(objectId.or(z.literal("")))) }),
+            z.strictObject({ commit: objectId }),
+          ])
+          .optional(),
+        stale: z.literal(true).optional(),
       }),
     )
     .max(MAX_ENTRIES),
-  denials: z.array(z.strictObject({ key: z.string(), stamp, digests: z.array(z.string()) })),
+  denials: z.array(
+    z.strictObject({ key: z.string(), stamp, digests: z.array(z.string()), rank: z.enum(RANKS).optional() }),
+  ),
 });
 
 const archive = z.strictObject({

@@ -1,7 +1,7 @@
 import { afterQuotes } from "../text/markdown.ts";
 import { ENTRY_ID } from "./edits.ts";
 
-const VERBS = ["approve", "reject", "forget", "allow"] as const;
+const VERBS = ["approve", "reject", "confirm", "forget", "allow"] as const;
 
 export type MemoryCommand =
   | { verb: "memory" }
@@ -35,6 +35,9 @@ export function readMemoryCommand(markdown: string): { handle: string; command: 
   // ignored.
   const remarkStart = words.findIndex((word) => !ENTRY_ID.test(word) && !word.includes("/"));
   const targets = words.length <= 1 || remarkStart === -1 ? words : words.slice(0, remarkStart);
-  const isConversation = words.length > 0 && targets.length === 0;
+  // "confirm src/a.ts is unused" is a question.
+  const isEntry = (target: string) => ENTRY_ID.test(target) || /^repo\//i.test(target);
+  const isConversation =
+    verb === "confirm" ? !isEntry(targets[0] ?? "") : words.length > 0 && targets.length === 0;
   return isConversation || targets.length > MAX_TARGETS ? undefined : { handle, command: { verb, targets } };
 }

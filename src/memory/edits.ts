@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { covers, denialProblem, isSameKey, keyProblem } from "../config/memory-keys.ts";
-import type { Denial, Entry, Stamp } from "../store/memory-records.ts";
+import { type Denial, type Entry, RANKS, type Rank, type Stamp } from "../store/memory-records.ts";
 import { inlineCode } from "../text/markdown.ts";
 import type { Redact } from "../text/redactor.ts";
 import { digestOf, textProblem } from "./entry-text.ts";
@@ -17,16 +17,19 @@ export const ENTRY_ID = /^m-[0-9a-f]{10}$/i;
 export type Refusal = { kind: "refused"; reason: string };
 /** The entry that holds a proposed text. `replaced` is the id of the approved entry that it displaced. */
 export type Stored = { kind: "pending" | "approved" | "duplicate"; entry: Entry; replaced?: string };
-type Rejected = { kind: "rejected"; entry: Entry };
+type Decided = { kind: "rejected" | "confirmed"; entry: Entry };
 type Forgotten = { kind: "forgotten"; key: string; erased: number; keptBelow: number };
 type Allowed = { kind: "allowed"; key: string; stillDeniedBy?: string };
-export type EditResult = Refusal | Stored | Rejected | Forgotten | Allowed;
+export type EditResult = Refusal | Stored | Decided | Forgotten | Allowed;
 
 /** With `approval`, the entry is approved at once and does not wait for a maintainer. */
-type Proposal = { key: string; text: string; stamp: Stamp; approval?: Stamp };
+type Proposal = Pick<Entry, "key" | "text" | "files" | "basis"> & { stamp: Stamp; approval?: Stamp };
+
+/** Who decides on an entry. `tip` is the default branch's commit, which `confirm` needs. */
+export type Decision = { stamp: Stamp; rank: Rank; tip?: string };
 
 /** The operations that a person can apply to an id or a key. */
-export const MODERATION = { approve, reject, forget, allow };
+export const MODERATION = { approve, reject, confirm, forget, allow };
 
 export function refuse(reason: string): Refusal {
   return { kind: "refused", reason };
@@ -35,7 +38,7 @@ export function refuse(reason: string): Refusal {
 /** Stores a new entry, unless it is invalid, denied or a duplicate, or the namespace is full. */
 export function propose(
   memory: MemorySet,
-  { key, text, stamp, approval }: Proposal,
+  { key, text, stamp, approval, ...restsOn }: Proposal,
   redact: Redact,
 ): Stored | Refusal {
   const problem = entryProblem(memory, { key, text }, redact);
@@ -47,7 +50,7 @@ export function propose(
   if (deniedDuplicate) return refuse(`That text is stored under a denied key. ${deniedDuplicate}`);
   // A person who enters the text of a pending proposal approves it. A run that repeats the text does not.
   if (duplicate && !duplicate.approved && approval && approval.by.kind !== "system")
-    return approve(memory, duplicate.id, approval);
+    return approve(memory, duplicate.id, { stamp: approval });
   if (duplicate) return { kind: "duplicate", entry: duplicate };
 
   if (memory.entries.length >= MAX_ENTRIES) return refuse(`This memory is full, at ${MAX_ENTRIES} entries.`);
@@ -60,9 +63,10 @@ export function propose(
     text: text.trim(),
     proposed: stamp,
     expiresAt: memory.expiryOfNewEntry(),
+    ...restsOn,
   };
   memory.put(entry, "proposed", stamp);
-  return approval ? approve(memory, entry.id, approval) : { kind: "pending", entry };
+  return approval ? approve(memory, entry.id, { stamp: approval }) : { kind: "pending", entry };
 }
 
 /** Returns why a text cannot be stored under a key, or `undefined` if it can. */
@@ -85,7 +89,7 @@ export function entryProblem(
 }
 
 /** A key has at most one approved entry, so this erases the previous one. */
-function approve(memory: MemorySet, idOrKey: string, stamp: Stamp): Stored | Refusal {
+function approve(memory: MemorySet, idOrKey: string, { stamp }: Pick<Decision, "stamp">): Stored | Refusal {
   const pending = findPending(memory, idOrKey);
   if ("reason" in pending) return pending;
   const denied = deniedReason(memory, pending.key);
@@ -98,7 +102,39 @@ function approve(memory: MemorySet, idOrKey: string, stamp: Stamp): Stored | Ref
   return { kind: "approved", entry, replaced: replaced[0]?.id };
 }
 
-function reject(memory: MemorySet, idOrKey: string, stamp: Stamp): Rejected | Refusal {
+/** Approves a proposal in the words of its approver, and only in place of the entry that they were shown. */
+export function approveAs(
+  memory: MemorySet,
+  id: string,
+  { text, replaces, stamp }: { text: string; replaces?: string; stamp: Stamp },
+  redact: Redact,
+): Stored | Refusal {
+  const pending = findPending(memory, id);
+  if ("reason" in pending) return pending;
+  if (memory.find(pending.key).find(({ approved }) => approved)?.id !== replaces)
+    return refuse(
+      `The text that ${inlineCode(pending.key)} has now is not the one that you were shown. Compare them again.`,
+    );
+  if (digestOf(text) !== digestOf(pending.text)) {
+    const problem = entryProblem(memory, { key: pending.key, text }, redact);
+    if (problem) return refuse(problem);
+    memory.put({ ...pending, text: text.trim() }, "edited", stamp);
+  }
+  return approve(memory, pending.id, { stamp });
+}
+
+/** Says that a stale entry is still true, with its files as they are now. */
+function confirm(memory: MemorySet, idOrKey: string, { stamp, tip }: Decision): Decided | Refusal {
+  const found = memory.find(idOrKey).filter(({ stale }) => stale);
+  const stale = found.find(({ approved }) => approved) ?? found[0];
+  if (!stale) return refuse(`There is no stale entry ${inlineCode(idOrKey)}.`);
+  if (!tip) return refuse("The App can no longer read that repository.");
+  const entry = { ...stale, stale: undefined, basis: { commit: tip } };
+  memory.put(entry, "confirmed", stamp);
+  return { kind: "confirmed", entry };
+}
+
+function reject(memory: MemorySet, idOrKey: string, { stamp }: Decision): Decided | Refusal {
   const entry = findPending(memory, idOrKey);
   if ("reason" in entry) return entry;
   memory.erase([entry], "rejected", stamp);
@@ -109,7 +145,7 @@ function reject(memory: MemorySet, idOrKey: string, stamp: Stamp): Rejected | Re
  * Erases a key, or everything under a prefix that ends with `/`, and denies it from now on. Given an id, it forgets
  * that entry's key.
  */
-function forget(memory: MemorySet, target: string, stamp: Stamp): Forgotten | Refusal {
+function forget(memory: MemorySet, target: string, { stamp, rank }: Decision): Forgotten | Refusal {
   const [found] = memory.find(target);
   const key = found?.key ?? target;
   if (ENTRY_ID.test(target) && !found?.approved && memory.find(key).some(({ approved }) => approved))
@@ -122,7 +158,7 @@ function forget(memory: MemorySet, target: string, stamp: Stamp): Forgotten | Re
   if (!covers(rootsOf(memory.namespace)[0], key))
     return refuse(`The key must start with ${inlineCode(rootsOf(memory.namespace)[0])}.`);
 
-  const erased = deny(memory, { key, stamp, digests: [] }, stamp);
+  const erased = deny(memory, { key, stamp, digests: [], rank }, stamp);
   const keptBelow = memory.entries.filter((entry) => covers(`${key}/`, entry.key)).length;
   return { kind: "forgotten", key, erased, keptBelow };
 }
@@ -137,15 +173,35 @@ export function deny(memory: MemorySet, denial: Denial, stamp: Stamp): number {
     ...(earlier?.digests ?? []),
     ...erased.map(({ text }) => digestOf(text)),
   ];
-  memory.denials = [...memory.denials.filter((other) => other !== earlier), { ...denial, digests }];
+  // Otherwise forgetting a key again would be a way to lift its denial.
+  const highest = earlier && !mayLift(earlier, rankOf(denial)) ? earlier : denial;
+  memory.denials = [...memory.denials.filter((other) => other !== earlier), { ...highest, digests }];
   memory.audit("denied", denial, stamp);
   return erased.length;
 }
 
+export const LIFTERS: Record<Rank, string> = {
+  maintainer: "a maintainer",
+  admin: "an admin of the installation",
+  operator: "the operator",
+};
+
+export function rankOf({ rank, stamp }: Denial): Rank {
+  return rank ?? (stamp.by.kind === "operator" ? "operator" : "maintainer");
+}
+
+export function mayLift(denial: Denial, rank: Rank): boolean {
+  return RANKS.indexOf(rank) >= RANKS.indexOf(rankOf(denial));
+}
+
 /** Removes a denial that `forget` made. The erased text does not come back. */
-function allow(memory: MemorySet, key: string, stamp: Stamp): Allowed | Refusal {
+function allow(memory: MemorySet, key: string, { stamp, rank }: Decision): Allowed | Refusal {
   const denial = memory.denials.find((each) => isSameKey(each.key, key));
   if (!denial) return refuse(deniedReason(memory, key) ?? `${inlineCode(key)} is not denied.`);
+  if (!mayLift(denial, rank))
+    return refuse(
+      `${inlineCode(denial.key)} was denied by ${LIFTERS[rankOf(denial)]}, and only they can allow it again.`,
+    );
   memory.denials = memory.denials.filter((each) => each !== denial);
   memory.audit("allowed", denial, stamp);
   return { kind: "allowed", key: denial.key, stillDeniedBy: memory.denialOf(key)?.key };

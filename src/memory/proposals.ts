@@ -2,7 +2,7 @@ import { keyProblem, scopeOf } from "../config/memory-keys.ts";
 import type { Policy } from "../config/policy.ts";
 import type { Deps } from "../deps.ts";
 import type { MemoryClaims, MemoryReport } from "../run/outcome.ts";
-import { type Stamp, systemStamp } from "../store/memory-records.ts";
+import { type Entry, type Stamp, systemStamp } from "../store/memory-records.ts";
 import { cut, inlineCode } from "../text/markdown.ts";
 import { count } from "../text/plain.ts";
 import { loadDenialCheck, type MemoryContext } from "./access.ts";
@@ -20,6 +20,8 @@ export type ProposingRun = {
   granted: Grants | undefined;
   policy: Policy;
   stamp: Stamp;
+  /** Looks up the files that a proposal names. */
+  basisOf(files: string[]): Promise<Pick<Entry, "files" | "basis">>;
 };
 
 /**
@@ -70,9 +72,9 @@ export async function processMemoryClaims(
 }
 
 async function storeProposal(
-  { key, text, scope: claimed }: MemoryClaims["proposed"][number],
+  { key, text, scope: claimed, files = [] }: MemoryClaims["proposed"][number],
   { writes, needsApproval }: Grants,
-  { context, policy, stamp }: ProposingRun,
+  { context, policy, stamp, basisOf }: ProposingRun,
   { store, redact }: Deps<"store" | "redact">,
 ): Promise<Stored | Refusal> {
   const scope = scopeOf(key);
@@ -81,10 +83,12 @@ async function storeProposal(
     return refuse(`The key is in the scope \`${scope}\`, but the proposal names another.`);
   if (!writes.includes(scope)) return refuse(`This run may not write \`${scope}\` memory.`);
 
+  const named = scope === "repo" ? files.filter((path) => redact(path) === path) : [];
+  const restsOn = named.length > 0 ? await basisOf(named) : {};
   const approval = needsApproval ? undefined : systemStamp();
   const namespace = namespacesByScope(context.namespace, context.familiar)[scope];
   return editMemorySet(store.memories, namespace, policy, (memory) =>
-    propose(memory, { key, text, stamp, approval }, redact),
+    propose(memory, { key, text, stamp, approval, ...restsOn }, redact),
   );
 }
 

@@ -2,7 +2,7 @@
 
 import { splitKey } from "../config/memory-keys.ts";
 import type { Entry } from "../store/memory-records.ts";
-import { codeBlock } from "../text/markdown.ts";
+import { codeBlock, inlineCode } from "../text/markdown.ts";
 import { count } from "../text/plain.ts";
 import type { MemorySet } from "./memory-set.ts";
 
@@ -12,8 +12,8 @@ const MAX_FILE_LENGTH = 32_000;
 const INTRODUCTION = "# Memory\n\nNotes that were approved for this work, the most relevant first.";
 const ENDING_RESERVE = 100;
 
-/** `file` is the text of `memory.md`, `keys` are the entries in it, and `leftOut` counts those that did not fit. */
-export type MemoryFile = { file: string; keys: string[]; leftOut: number };
+/** `file` is the text of `memory.md`, `keys` are the entries in it, `stale` some of those, and `leftOut` counts the rest. */
+export type MemoryFile = { file: string; keys: string[]; stale: string[]; leftOut: number };
 
 /** Fills `memory.md` with the approved entries that best match the text of the task. */
 export function recall(sets: MemorySet[], task: string): MemoryFile {
@@ -24,21 +24,26 @@ export function recall(sets: MemorySet[], task: string): MemoryFile {
 
   const sections: string[] = [];
   const keys: string[] = [];
+  const staleKeys: string[] = [];
   let remaining = MAX_FILE_LENGTH - INTRODUCTION.length - ENDING_RESERVE;
-  for (const { key, text } of ranked) {
+  for (const { key, text, stale, files = [] } of ranked) {
     if (key.length + text.length > remaining) continue;
-    const section = `\n\n## ${key}\n\n${codeBlock(text)}`;
+    const warning = stale
+      ? `**Stale:** this rests on ${files.map(inlineCode).join(", ")}, which changed after it was written. Check it before you rely on it.\n\n`
+      : "";
+    const section = `\n\n## ${key}\n\n${warning}${codeBlock(text)}`;
     if (section.length > remaining) continue;
     remaining -= section.length;
     sections.push(section);
     keys.push(key);
+    if (stale) staleKeys.push(key);
   }
 
   const leftOut = ranked.length - keys.length;
   const omission =
     leftOut > 0 ? `\n\nLeft out for lack of room: ${count(leftOut, "less relevant note")}.` : "";
   const ending = ranked.length === 0 ? "\n\nThere are none yet." : omission;
-  return { file: `${INTRODUCTION}${sections.join("")}${ending}\n`, keys, leftOut };
+  return { file: `${INTRODUCTION}${sections.join("")}${ending}\n`, keys, stale: staleKeys, leftOut };
 }
 
 /**

@@ -9,7 +9,7 @@ import { MEMORY_TOPIC } from "../store/notifications.ts";
 import { inlineCode } from "../text/markdown.ts";
 import { firstRevoked, loadDenialCheck, type MemoryContext } from "./access.ts";
 import type { Grants } from "./grants.ts";
-import { processMemoryClaims } from "./proposals.ts";
+import { type ProposingRun, processMemoryClaims } from "./proposals.ts";
 
 /** The store tells us of a `forget` at once. A denial in a policy file has to be fetched from GitHub. */
 const POLICY_POLL_MS = 60_000;
@@ -61,7 +61,10 @@ export async function watchMemory(run: Run, given: Given, deps: Deps<"store" | "
     signal: revocation.signal,
 
     /** Checks one last time, then decides on what the harness proposed. */
-    async conclude(claims: MemoryClaims): Promise<MemoryReport | undefined> {
+    async conclude(
+      claims: MemoryClaims,
+      basisOf: ProposingRun["basisOf"],
+    ): Promise<MemoryReport | undefined> {
       const hasClaims = claims.proposed.length + claims.read.length > 0;
       if (keys.length === 0 && !hasClaims) return undefined;
 
@@ -73,7 +76,7 @@ export async function watchMemory(run: Run, given: Given, deps: Deps<"store" | "
 
       const by = { kind: "familiar", name: run.familiar } as const;
       const stamp = { by, at: new Date().toISOString(), run: run.id, thread: describeOrigin(run) };
-      return processMemoryClaims(claims, { context, granted: grants, policy, stamp }, deps);
+      return processMemoryClaims(claims, { context, granted: grants, policy, stamp, basisOf }, deps);
     },
 
     [Symbol.dispose]() {

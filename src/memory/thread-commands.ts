@@ -3,9 +3,11 @@
 import { scopeOf } from "../config/memory-keys.ts";
 import type { Policy } from "../config/policy.ts";
 import type { Deps } from "../deps.ts";
+import { defaultBranchTip } from "../github/repositories.ts";
+import { isInstallationAdmin } from "../policy/policy-file.ts";
 import { type Thread, threadName } from "../run/thread.ts";
 import type { Memories } from "../store/memories.ts";
-import type { RepoNamespace, Stamp } from "../store/memory-records.ts";
+import type { Rank, RepoNamespace, Stamp } from "../store/memory-records.ts";
 import { cut } from "../text/markdown.ts";
 import type { MemoryCommand } from "./command-syntax.ts";
 import { type EditResult, ENTRY_ID, MODERATION, propose, refuse } from "./edits.ts";
@@ -35,7 +37,7 @@ const MAX_TARGET_LENGTH = 400;
 /** Executes a command and returns the reply. The reply is stored, so a redelivered command changes nothing twice. */
 export async function executeMemoryCommand(
   request: ThreadCommand,
-  deps: Deps<"store" | "redact">,
+  deps: Deps<"store" | "github" | "redact">,
 ): Promise<string> {
   const { id, command, familiar, policy, namespace } = request;
   const { memories, answers } = deps.store;
@@ -53,7 +55,7 @@ export async function executeMemoryCommand(
 async function applyCommand(
   command: Exclude<MemoryCommand, { verb: "memory" }>,
   request: ThreadCommand,
-  { store: { memories }, redact }: Deps<"store" | "redact">,
+  { store: { memories }, github, redact }: Deps<"store" | "github" | "redact">,
 ): Promise<EditResult[]> {
   const { actor, thread, familiar, policy, namespace } = request;
   const stamp: Stamp = {
@@ -78,15 +80,17 @@ async function applyCommand(
   if (command.targets.every((target) => PRONOUN.test(target))) {
     return [refuse(`Name the key or id to ${command.verb}. \`@${familiar} memory\` lists them.`)];
   }
+  const rank = (await isInstallationAdmin(github, thread.repo, actor)) ? "admin" : "maintainer";
+  const tip = command.verb === "confirm" ? await defaultBranchTip(github, thread.repo) : undefined;
   const results: EditResult[] = [];
   for (const idOrKey of command.targets) {
-    const location = await locateTarget(cut(redact(idOrKey), MAX_TARGET_LENGTH), request, memories);
+    const location = await locateTarget(cut(redact(idOrKey), MAX_TARGET_LENGTH), request, rank, memories);
     const moderate = MODERATION[command.verb];
     results.push(
       "reason" in location
         ? location
         : await editMemorySet(memories, location.namespace, policy, (memory) =>
-            moderate(memory, location.target, stamp),
+            moderate(memory, location.target, { stamp, rank, tip }),
           ),
     );
   }
@@ -100,6 +104,7 @@ async function applyCommand(
 async function locateTarget(
   idOrKey: string,
   { namespace, familiar, thread, policy }: ThreadCommand,
+  rank: Rank,
   memories: Memories,
 ) {
   const shared = namespacesByScope(namespace, familiar).tenant_shared;
@@ -110,6 +115,8 @@ async function locateTarget(
   if (scope === undefined) return { namespace, target: isId ? idOrKey : rootsOf(namespace)[0] + idOrKey };
   if (scope === "repo") return { namespace, target: followRename(namespace, idOrKey) };
   const mayWrite = thread.repo.isPrivate && policy["memory.write_scopes"].includes(scope);
+  if (mayWrite && rank !== "admin")
+    return refuse("Only an admin of the installation can change its shared memory.");
   if (mayWrite) return { namespace: shared, target: idOrKey };
   return refuse(
     `\`${scope}\` memory cannot be changed from this repository. The operator can use \`familiard memory\`.`,

@@ -35,6 +35,7 @@ export function describeEdit(result: EditResult): string {
     approved: `Remembered ${entry}${"replaced" in result && result.replaced ? `, in place of ${result.replaced}` : ""}.`,
     pending: `${entry} is waiting for approval.`,
     duplicate: `That text is already ${result.entry.approved ? "remembered" : "waiting for approval"}, as ${entry}.`,
+    confirmed: `Confirmed ${entry}. It is no longer stale.`,
     rejected: `Rejected ${entry}, and erased its text.`,
   }[result.kind];
 }
@@ -48,8 +49,12 @@ export function listForThread(memory: MemorySet, familiar: string): string {
   const pending = entries
     .filter(({ approved }) => !approved)
     .map((entry) => describeEntry(entry, `Comment \`@${familiar} approve ${entry.id}\`.`));
+  const staleHint = ({ id, files = [] }: Entry) =>
+    ` **Stale:** it rests on ${files.map(inlineCode).join(", ")}, which changed. If it still holds, comment \`@${familiar} confirm ${id}\`.`;
   const approved = entries.flatMap((entry) =>
-    entry.approved ? describeEntry(entry, `Approved by ${entry.approved.by.name}.`) : [],
+    entry.approved
+      ? describeEntry(entry, `Approved by ${entry.approved.by.name}.${entry.stale ? staleHint(entry) : ""}`)
+      : [],
   );
 
   const sections = [

@@ -1,8 +1,9 @@
 import { installationFile, policyBlock } from "../config/policy.ts";
 import { checkSize, decodeText, FileError } from "../config/text-file.ts";
 import { parseYaml } from "../config/yaml-file.ts";
-import type { RepoClient } from "../github/app.ts";
+import type { GitHubApp, RepoClient } from "../github/app.ts";
 import { unlessGone } from "../github/errors.ts";
+import type { Repo } from "../run/thread.ts";
 import type { PolicyFile } from "./layers.ts";
 
 /** The repository in each account that holds the installation's policy file. */
@@ -41,4 +42,16 @@ export async function readPolicyFile(
 
   const schema = isPolicyRepository(where.repo) ? installationFile : policyBlock;
   return { name, content: parseYaml(schema, decodeText(name, Buffer.from(data.content, "base64")), name) };
+}
+
+/** An installation's admin is the owner of its account, or an admin of the repository that holds its policy. */
+export async function isInstallationAdmin(github: GitHubApp, repo: Repo, username: string): Promise<boolean> {
+  if (repo.owner === username) return true;
+  const policyRepo = await github.repositoryNamed(repo.installationId, POLICY_REPOSITORY);
+  if (!policyRepo) return false;
+  const { octokit, where } = github.client(policyRepo);
+  return (
+    (await unlessGone(octokit.repos.getCollaboratorPermissionLevel({ ...where, username })))?.data
+      .permission === "admin"
+  );
 }

@@ -30,6 +30,7 @@ import { inlineCode } from "../text/markdown.ts";
 import { redactData } from "../text/redactor.ts";
 import { finalizeCommits } from "./final-commits.ts";
 import { gate } from "./gate.ts";
+import { diffsOfKept } from "./kept-change.ts";
 import { bylineOf } from "./progress.ts";
 import { deliver, type Moved } from "./push.ts";
 import { planPush } from "./push-rules.ts";
@@ -68,9 +69,23 @@ export async function publishCandidate(
   await removeTemporaryRef(run, examined.repository, deps);
   if (result.kind !== "unpublished" && result.kind !== "held") return result;
   // The reason matters more than the patch.
+  await storeKeptChange(run, examined, result.paths ?? [], deps).catch((err) =>
+    deps.log.warn({ run: run.id, err }, "Could not store a change for the dashboard"),
+  );
   const patch = await examined.patchUpTo?.(PATCH_LIMIT).catch(() => undefined);
   const isReadable = patch?.isWhole && !/^GIT binary patch$/m.test(patch.text);
   return { ...result, patch, excerpt: isReadable ? undefined : result.excerpt };
+}
+
+async function storeKeptChange(
+  { id, candidate }: CandidateRun,
+  { work, from, commit, isClean, patchUpTo }: Examined,
+  paths: string[],
+  { store, redact }: Deps<"store" | "redact">,
+): Promise<void> {
+  if (!patchUpTo) return;
+  const diffs = await diffsOfKept({ cwd: work.cwd, head: commit }, { from, paths, redact });
+  await store.changes.set(id, { bundle: candidate.bundle, commit, isClean, ...diffs });
 }
 
 /** The result for work that is on this machine, and cannot be stored: all that is left of it is its patch. */
@@ -118,14 +133,26 @@ async function examine(
   const inspection = await inspect(span, findSecrets);
 
   // The patch of work that merged a purged commit would show what was purged.
-  const withBinaries = inspection.isExamined && inspection.secrets.length === 0;
+  const isClean = inspection.isExamined && inspection.secrets.length === 0;
   const from = await work.patchBase(target.start);
   const patchUpTo =
     history === "merge removed"
       ? undefined
-      : (limit: number): Promise<Patch> => work.patchFrom(from, limit, { withBinaries });
+      : (limit: number): Promise<Patch> => work.patchFrom(from, limit, { withBinaries: isClean });
   if (patchUpTo) await store.diffs.set(run.id, redactData(await patchUpTo(DIFF_LIMIT), redact));
-  return { repository, mirror, work, span, target, history, inspection, patchUpTo };
+  return {
+    repository,
+    mirror,
+    work,
+    span,
+    target,
+    history,
+    inspection,
+    from,
+    commit: work.head,
+    isClean,
+    patchUpTo,
+  };
 }
 
 async function gateAndPush(
@@ -170,7 +197,7 @@ async function gateAndPush(
   if (decision.kind === "hold") {
     const { reasons, paths } = decision;
     const excerpt = paths.length > 0 ? await work.excerptFrom(target.start, paths, EXCERPT_LIMIT) : undefined;
-    return { kind: "held", needsApproval: true, reason: reasons.join("\n\n"), excerpt };
+    return { kind: "held", needsApproval: true, reason: reasons.join("\n\n"), paths, excerpt };
   }
   if (target.kind === "new_pull_request" && !mirror.branches.has(target.baseBranch))
     return heldForRetry(`It is for the branch ${inlineCode(target.baseBranch)}, which has been deleted.`);

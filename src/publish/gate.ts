@@ -40,6 +40,7 @@ export type Decision =
 const MB = 1024 * 1024;
 const LARGE = { commits: 100, files: 1000, bytes: 10 * MB };
 const NAMED = 20;
+const MAX_PATHS = 200;
 
 /** Decides whether a run's commits may be pushed. */
 export function gate(facts: Facts): Decision {
@@ -55,7 +56,7 @@ export function gate(facts: Facts): Decision {
   return {
     kind: "hold",
     reasons,
-    paths: [...paths.touched, ...paths.submodules, ...paths.escaping].slice(0, NAMED),
+    paths: [...new Set([...paths.touched, ...paths.submodules, ...paths.escaping])].slice(0, MAX_PATHS),
   };
 }
 

@@ -58,6 +58,8 @@ async function publish(taken: RunIn<"publishing">, tries: Tries, deps: Deps): Pr
   if (run?.state !== "publishing" || run.round !== taken.round || !run.result) return;
   const { result } = run;
   if (!isNotPushed(result)) await store.bundles.removeAll(run.id);
+  if (result.kind === "pushed")
+    await store.pullRequests.addFollowUp(run.repository, result.pullRequest.number, run.id);
 
   await reportEnding(run, result, tries, deps).catch((err) => {
     // Otherwise the run would hold up its inbox for good.

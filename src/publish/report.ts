@@ -1,3 +1,4 @@
+import { isSameKey } from "../config/memory-keys.ts";
 import type { Deps } from "../deps.ts";
 import { editReply, reviewReplyWrite } from "../github/comments.ts";
 import { reviewWrite } from "../github/reviews.ts";
@@ -14,7 +15,7 @@ import { bylineOf, type ProgressDeps, setCheck, setStatus } from "./progress.ts"
 import { tendPullRequest } from "./pull-request-upkeep.ts";
 import { checkText, type Ending, type Posted, replyText, statusText } from "./render/ending.ts";
 import { withFileLinks } from "./render/file-links.ts";
-import { describeMemory } from "./render/memory.ts";
+import { describeMemory, type ProposedText } from "./render/memory.ts";
 import { reviewDrafts } from "./render/review.ts";
 
 /** Gives a write's result, or `undefined` if GitHub will never take it. */
@@ -112,9 +113,15 @@ async function postOnPullRequest(
 async function pendingTextsOf(
   { repository, outcome }: EndedRun,
   { store }: Deps<"store">,
-): Promise<Map<string, string>> {
+): Promise<Map<string, ProposedText>> {
   const ids = outcome.memory?.proposals.flatMap(({ pendingId }) => pendingId ?? []) ?? [];
   if (ids.length === 0) return new Map();
   const { entries } = await store.memories.read(repoNamespace(repository));
-  return new Map(entries.filter(({ id }) => ids.includes(id)).map(({ id, text }) => [id, text]));
+  const approvedAs = (key: string) =>
+    entries.find((entry) => entry.approved && isSameKey(entry.key, key))?.text;
+  return new Map(
+    entries
+      .filter(({ id }) => ids.includes(id))
+      .map(({ id, key, text }) => [id, { text, replaces: approvedAs(key) }]),
+  );
 }

@@ -14,7 +14,7 @@ export type RunInputs = {
   /** Missing for a run that can push nothing, and for one that format 1 stored. */
   rules?: PushRules;
   /** The keys in its `memory.md`, and how many entries did not fit. */
-  recalled?: { keys: string[]; leftOut: number };
+  recalled?: { keys: string[]; leftOut: number; stale?: string[] };
 };
 
 /** Where a run starts in git, and where its work should go. */

@@ -249,34 +249,7 @@ function commonPartOf(run: Run): Request & Bookkeeping {
 }
 
 export function requestOf(run: Request): Request {
-  const {
-    id,
-    familiar,
-    repository,
-    origin,
-    task,
-    base,
-    actor,
-    actorKind,
-    access,
-    moment,
-    handover,
-    resumes,
-    joined,
-  } = run;
-  return {
-    id,
-    familiar,
-    repository,
-    origin,
-    task,
-    base,
-    actor,
-    actorKind,
-    access,
-    moment,
-    handover,
-    resumes,
-    joined,
-  };
+  const { id, familiar, repository, origin, task, base, actor, actorKind, access, moment } = run;
+  const links = { handover: run.handover, resumes: run.resumes, retries: run.retries, joined: run.joined };
+  return { id, familiar, repository, origin, task, base, actor, actorKind, access, moment, ...links };
 }

@@ -26,6 +26,23 @@ export function threadOf({ repository, origin }: Provenance): Thread | undefined
   return origin.kind === "thread" ? { ...origin.thread, repo: repository } : undefined;
 }
 
+/** The same origin, with its thread's text as given. */
+export function withThreadText(
+  { origin }: Provenance,
+  { title, body }: Pick<Thread, "title" | "body">,
+): Origin {
+  return origin.kind === "thread" ? { ...origin, thread: { ...origin.thread, title, body } } : origin;
+}
+
+export function scheduleOf({ origin }: Provenance): string | undefined {
+  return origin.kind === "schedule" ? origin.name : undefined;
+}
+
+/** The fields with which the API names a run's origin. */
+export function originFieldsOf(run: Provenance) {
+  return { origin: run.origin.kind, schedule: scheduleOf(run) };
+}
+
 /** Runs with the same key share an inbox, and are carried out one at a time. */
 export function inboxKeyOf({ repository, origin }: Provenance): string {
   if (origin.kind === "thread") return threadKey({ repo: repository, number: origin.thread.number });

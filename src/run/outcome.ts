@@ -104,7 +104,10 @@ export type Usage = Tokens & { requests: number; tokens: number; cost?: number; 
 export type BlockedHost = { host: string; setting: "network.setup" | "network.run"; isPrivate: boolean };
 
 /** What a harness says about memory: what it proposes to remember, and the keys that it read. */
-export type MemoryClaims = { proposed: { key: string; text: string; scope?: string }[]; read: string[] };
+export type MemoryClaims = {
+  proposed: { key: string; text: string; scope?: string; files?: string[] }[];
+  read: string[];
+};
 
 /** What became of a run's claims. It holds no entry's text, so that `forget` has only one place to erase. */
 export type MemoryReport = {
@@ -115,8 +118,8 @@ export type MemoryReport = {
   notes: string[];
 };
 
-/** A line of a run's log: a stage that began, or what the harness said, did or used. */
-export type LogEvent = { type: "stage" | "text" | "tool" | "usage" | "output"; text: string };
+/** A line of a run's log: a stage that began, or what the harness said, did, got back or used. */
+export type LogEvent = { type: "stage" | "text" | "tool" | "result" | "usage" | "output"; text: string };
 
 export function failure(cause: string, detail?: string): Verdict & { status: "failed" } {
   return { status: "failed", text: "", cause, detail };

@@ -1,3 +1,4 @@
+import type { FileDiff } from "../text/diff.ts";
 import type { PullRequest } from "./inputs.ts";
 
 /** What became of a run's candidate. */
@@ -15,11 +16,25 @@ export type Unpublished = { kind: "unpublished"; reason?: string } & Evidence;
  */
 export type Held = { kind: "held"; reason: string; needsApproval: boolean; needsRebase?: boolean } & Evidence;
 
-/** `detail` is an error's text. `excerpt` shows the paths that caused a hold, where the patch cannot. */
-type Evidence = { detail?: string; patch?: Patch; excerpt?: string };
+/** `detail` is an error's text. `paths` caused a hold, and `excerpt` shows them where the patch cannot. */
+type Evidence = { detail?: string; patch?: Patch; paths?: string[]; excerpt?: string };
 
 /** Unless `isWhole`, the patch was too long, and `text` only lists the files. */
 export type Patch = { text: string; isWhole: boolean };
+
+/** Work that was not pushed, as the dashboard shows it. */
+export type KeptChange = {
+  /** The id of its bundle, and its last commit. */
+  bundle: string;
+  commit: string;
+  /** Whether it was searched for secrets, and has none. Only then can its bundle be downloaded. */
+  isClean: boolean;
+  /** The files that caused a hold. One with no text was changed by one commit, and changed back by another. */
+  causes: FileDiff[];
+  others: FileDiff[];
+  /** Whether it has still more files. */
+  isCut: boolean;
+};
 
 /** `signed` has the id of each commit's signed twin. With `hasRef`, the temporary ref may still be on GitHub. */
 export type Signing = { signed: Record<string, string>; hasRef: boolean };

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { type Access, lowerAccess } from "./access.ts";
-import { type Provenance, subjectOf } from "./origin.ts";
+import { type Provenance, subjectOf, withThreadText } from "./origin.ts";
 import type { Task } from "./task.ts";
 import type { Moment } from "./trigger.ts";
 
@@ -22,6 +22,8 @@ export type Request = Provenance & {
   handover?: Handover;
   /** The id of the run that it goes on from: one whose question it answers, or whose plan it revises or carries out. */
   resumes?: string;
+  /** The id of the run whose request it repeats. */
+  retries?: string;
   /** The ids of later requests that were merged into it while it waited. */
   joined?: string[];
 };
@@ -37,11 +39,9 @@ export function runIdOf(source: string): string {
 
 /** A request that goes on from an earlier one. It has no more trust, and its thread's text stays as it was then. */
 export function continuing(earlier: Request, request: Request): Request {
-  const { title, body } = subjectOf(earlier);
-  const { origin } = request;
   return {
     ...request,
-    origin: origin.kind === "thread" ? { ...origin, thread: { ...origin.thread, title, body } } : origin,
+    origin: withThreadText(request, subjectOf(earlier)),
     base: request.base ?? earlier.base,
     access: lowerAccess(earlier.access, request.access),
     resumes: earlier.id,

@@ -45,7 +45,8 @@ export type ThreadEvent =
   | { kind: "opened"; assignees: string[]; labels: string[] }
   | { kind: "assigned" | "unassigned"; login: string }
   | { kind: "labeled" | "unlabeled"; label: string }
-  | { kind: "closed" }
+  /** For a pull request, `branch` is its head. */
+  | { kind: "closed"; branch?: string; isMerged?: boolean }
   | { kind: "new head"; commit: string; mayReview: boolean }
   /** Not from GitHub: familiard queues this itself, for when `review.wait` has passed since a push. */
   | { kind: "review due"; commit: string }

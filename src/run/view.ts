@@ -1,12 +1,20 @@
 // Runs as the API, the command line and the dashboard show them. Programs rely on these shapes.
 
-import { subjectOf } from "./origin.ts";
+import { originFieldsOf, subjectOf } from "./origin.ts";
 import { hasFailedVerify } from "./outcome.ts";
 import { isPushed, type PublishResult } from "./publish-result.ts";
-import { type EndedRun, isActive, type Run, statusOf } from "./run.ts";
+import { type EndedRun, isActive, type Run, STATUSES, statusOf } from "./run.ts";
+import { describeRequest } from "./task.ts";
 import { repoName } from "./thread.ts";
 
 export type Summary = ReturnType<typeof summaryOf>;
+
+const CAVEATS = ["not published", "verify failed", "not verified", "partial"] as const;
+
+/** Every state that a list shows, and so can be filtered by. `done` takes in the runs that have a caveat. */
+export const SHOWN_STATES = [...STATUSES, ...CAVEATS] as const;
+
+export type ShownState = (typeof SHOWN_STATES)[number];
 
 const iso = (ms: number) => new Date(ms).toISOString();
 
@@ -17,11 +25,10 @@ export function summaryOf(run: Run) {
   return {
     id,
     state: statusOf(run),
-    caveat: ended && statusOf(run) === "done" ? caveatOf(ended) : undefined,
+    caveat: caveatOf(run),
     familiar,
     repository: repoName(run.repository),
-    origin: run.origin.kind,
-    schedule: run.origin.kind === "schedule" ? run.origin.name : undefined,
+    ...originFieldsOf(run),
     number,
     title,
     task: task.kind,
@@ -45,6 +52,10 @@ export function fullViewOf(run: Run) {
   const ended = isActive(run) ? undefined : run;
   return {
     ...summaryOf(run),
+    request: describeRequest(run.task),
+    retries: run.retries,
+    resumes: run.resumes,
+    releasedBy: run.releasedBy?.name,
     trust: access.trust,
     harness: inputs?.harness,
     model: inputs?.model,
@@ -58,8 +69,10 @@ export function fullViewOf(run: Run) {
 }
 
 /** Why a run that is done may not be what was asked for. */
-function caveatOf({ outcome, result }: EndedRun) {
-  if (result?.kind === "unpublished") return "not published";
+export function caveatOf(run: Run): (typeof CAVEATS)[number] | undefined {
+  if (run.state !== "finished" || statusOf(run) !== "done") return undefined;
+  const { outcome, result } = run;
+  if (result.kind === "unpublished") return "not published";
   if (hasFailedVerify(outcome)) return "verify failed";
   if (outcome.unverified ?? outcome.verifySkipped) return "not verified";
   return outcome.status === "partial" ? "partial" : undefined;

@@ -6,6 +6,7 @@ import { faultOf } from "../brief/validate.ts";
 import type { Deps } from "../deps.ts";
 import { grantMcpServers } from "../gateway/mcp-servers.ts";
 import { grantMemory } from "../memory/access.ts";
+import { markStale } from "../memory/freshness.ts";
 import { planReview } from "../review/plan.ts";
 import { Cancelled, PermanentError, RetryLater } from "../run/errors.ts";
 import { distinctSources, type RunInputs, type Source } from "../run/inputs.ts";
@@ -69,7 +70,10 @@ export async function chooseInputs(run: RunIn<"queued" | "running">, context: Ru
     rules: context.push?.rules,
     harness: familiar.harness.driver,
     model: familiar.model?.id,
-    recalled: memoryFile || keys.length > 0 ? { keys, leftOut: memoryFile?.leftOut ?? 0 } : undefined,
+    recalled:
+      memoryFile || keys.length > 0
+        ? { keys, leftOut: memoryFile?.leftOut ?? 0, stale: memoryFile?.stale }
+        : undefined,
   };
   const images = await fetchImages(conversation.attached, github.site, context.signal);
   const files = {
@@ -101,7 +105,11 @@ async function chooseMemory(
     hasOutsiderText,
   };
   const memory = { namespace: effective.namespace, familiar: run.familiar, runTrust };
-  return { memory, granted: await grantMemory(store.memories, memory, effective.policy, requestTextOf(run)) };
+  const tip = handles.mirror.branches.get(handles.repository.defaultBranch);
+  if (tip && effective.policy["memory.enabled"])
+    await markStale(store.memories, memory.namespace, { cwd: handles.mirror.path, tip });
+  const request = { id: run.id, text: requestTextOf(run) };
+  return { memory, granted: await grantMemory(store.memories, memory, effective.policy, request) };
 }
 
 function markVouched(sources: Source[], { repository }: Run, { store }: Deps<"store">): Promise<Source[]> {

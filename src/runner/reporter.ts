@@ -5,7 +5,7 @@ import type { Notice } from "../publish/render/notices.ts";
 import type { LogEvent } from "../run/outcome.ts";
 import type { Run } from "../run/run.ts";
 import { cut } from "../text/markdown.ts";
-import { count } from "../text/plain.ts";
+import { count, withoutTerminalCodes } from "../text/plain.ts";
 
 const FLUSH_MS = 250;
 const EVENTS_PER_FLUSH = 200;
@@ -25,7 +25,12 @@ export type Reporter = ReturnType<typeof startReporter>;
 /** Takes a run's events to its log and its status comment. Once it is disposed, nothing more is written. */
 export function startReporter(run: Run, deps: ProgressDeps & Deps<"redact">) {
   const { store, redact } = deps;
-  const shown = (text: string) => cut(redact(text), EVENT_LENGTH);
+  const shown = (text: string) => {
+    const plain = withoutTerminalCodes(text);
+    // A colour code in the middle of a secret would hide it from the redactor, but not from a reader.
+    const redacted = redact(plain);
+    return cut(redacted === plain && plain !== text ? redact(text) : redacted, EVENT_LENGTH);
+  };
   const buffered: LogEvent[] = [];
   let skippedLines = 0;
   let steps: string[] = [];

@@ -1,7 +1,10 @@
 import type { Deps } from "../deps.ts";
 import { withTokens } from "../gateway/mcp-servers.ts";
+import { Quarantine } from "../git/quarantine.ts";
 import { lookUpRepository } from "../github/repositories.ts";
 import { readInstructions } from "../harness/instructions.ts";
+import { scratchFolder } from "../host/folders.ts";
+import { basisOf } from "../memory/freshness.ts";
 import { watchMemory } from "../memory/revocation.ts";
 import { offerPatch } from "../publish/candidate.ts";
 import type { MemoryClaims, Outcome } from "../run/outcome.ts";
@@ -80,11 +83,26 @@ export async function solveRun(run: SolvingRun, context: RunContext, deps: Deps)
     watched.signal.throwIfAborted(),
   );
 
-  const outcome = { ...(await judgeFindings(draft.outcome)), memory: await watched.conclude(draft.claims) };
+  const report = await watched.conclude(draft.claims, (paths) => basisIn(draft, paths, context));
+  const outcome = { ...(await judgeFindings(draft.outcome)), memory: report };
   const [lost] = unstored;
   if (draft.bundle || !lost?.bundle) return { outcome };
   const work = { bundle: lost.bundle, base: context.target.start, mirror: context.handles.mirror.path };
   return { outcome: { ...outcome, text: lost.outcome.text }, result: await offerPatch(run, work, deps) };
+}
+
+/** The files that a proposal rests on, as they were at the run's start and are in its result. */
+async function basisIn({ bundle }: Draft, paths: string[], { target, handles, dirs }: RunContext) {
+  const { mirror, repository } = handles;
+  const atStart = [target.start, mirror.branches.get(repository.defaultBranch) ?? target.start];
+  await using folder = await scratchFolder(dirs.folder);
+  // The publisher says what is wrong with a bundle that cannot be read.
+  const work =
+    bundle &&
+    (await Quarantine.receive({ bundle, mirror: mirror.path, folder: folder.path }).catch(() => undefined));
+  return await (work
+    ? basisOf(paths, [...atStart, work.head], work.cwd)
+    : basisOf(paths, atStart, mirror.path));
 }
 
 function reviewerOf(

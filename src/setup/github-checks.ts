@@ -5,6 +5,7 @@ import type { GitHubApp } from "../github/app.ts";
 import { httpStatusOf, unlessGone } from "../github/errors.ts";
 import { hasPermission, MANIFEST, OPTIONAL } from "../github/manifest.ts";
 import { messageOf } from "../host/errors.ts";
+import { isServed } from "../policy/layers.ts";
 import { readPolicyFile } from "../policy/policy-file.ts";
 import type { Repo } from "../run/thread.ts";
 import { count } from "../text/plain.ts";
@@ -49,9 +50,18 @@ export async function checkGitHub(
     if (all.length === 0)
       throw new Error(`There is none. Install the App: ${app.html_url}/installations/new`);
     const active = all.filter(({ suspended_at }) => !suspended_at);
-    for (const { id } of active)
-      if (repos.length < MAX_REPOSITORIES)
-        repos.push(...(await github.repositoriesOf(id, { isFirstPageOnly: true })));
+    const accounts = active.flatMap(({ account }) => account?.login ?? []);
+    checkAccounts(checks, accounts, config);
+    for (const { id, account, html_url } of active) {
+      if (repos.length >= MAX_REPOSITORIES) break;
+      const found = await github.repositoriesOf(id, { isFirstPageOnly: true });
+      if (found.length === 0)
+        checks.warn(
+          "installations",
+          `The installation on ${account?.login} has no repository. Add one: ${html_url}`,
+        );
+      repos.push(...found);
+    }
     repos.splice(MAX_REPOSITORIES);
     const outdated = active
       .filter(({ permissions }) => !missingPermissions(permissions).every(isOptional))
@@ -72,6 +82,22 @@ export async function checkGitHub(
   await checks.check("familiars.yml", () => checkPolicyFiles(github, repos));
   for (const { id, login } of config?.familiars ?? [])
     if (login) await checks.check(`login of ${id}`, () => checkLogin(github, login, repos));
+}
+
+/** Compares the accounts on which the App is installed with those that the operator lists, if any. */
+function checkAccounts(checks: Checks, accounts: string[], config: Config | undefined): void {
+  if (!config?.installations) return;
+  const installed = accounts.join(", ");
+  if (accounts.length > 0 && !accounts.some((account) => isServed(config, account)))
+    throw new Error(
+      `The App is installed on ${installed}, but installations in familiard.yml has only ${Object.keys(config.installations).join(", ") || "no account"}. So every request is refused. Correct the name there.`,
+    );
+  for (const name of Object.keys(config.installations))
+    if (!accounts.some((account) => account.toLowerCase() === name.toLowerCase()))
+      checks.warn(
+        "installations",
+        `familiard.yml lists ${name}, but the App is installed only on ${installed}. Correct the name, or install it.`,
+      );
 }
 
 async function findApp({ asApp, site }: GitHubApp) {

@@ -11,10 +11,22 @@ export type AuditEvent = Stamp & {
   id?: string;
 };
 
+/** `action` may be a part of one, such as `memory`. */
+type AuditFilter = {
+  person?: string;
+  action?: string;
+  repository?: string;
+  /** The present name of an event's repository, by which it is found too. */
+  nameOf?(event: AuditEvent): string | undefined;
+};
+
+type AuditQuery = AuditFilter & { limit: number; cursor?: string; keep?(event: AuditEvent): boolean };
+
 const KEY = "familiard:audit";
 const RETENTION_DAYS = 400;
 const BATCH = 1000;
-const MOST_SEARCHED = 50 * BATCH;
+/** A search looks at no more events than this for one page. */
+const MOST_SEARCHED = 6 * BATCH;
 
 /** The audit log. Nothing changes it, and only age removes from it. */
 export class Audit {
@@ -29,25 +41,64 @@ export class Audit {
   }
 
   /** Newest first. `next` is the `cursor` of the following page. */
-  async page({ limit, cursor, keep }: { limit: number; cursor?: string; keep?(event: AuditEvent): boolean }) {
-    const items: AuditEvent[] = [];
+  async page(query: AuditQuery): Promise<{ items: AuditEvent[]; next?: string }> {
+    const { items, next } = await this.#read(query, () => false);
+    return { items: items.flat(), next };
+  }
+
+  /** The same, with the events of one act together. The first of each is the act itself. */
+  acts(query: AuditQuery): Promise<{ items: AuditEvent[][]; next?: string }> {
+    return this.#read(query, isSameAct);
+  }
+
+  async #read({ limit, cursor, keep, ...filter }: AuditQuery, belongsTo: typeof isSameAct) {
+    const isWanted = (event: AuditEvent) => matches(event, filter) && (keep?.(event) ?? true);
+    const items: AuditEvent[][] = [];
+    let act: AuditEvent[] = [];
     let next = cursor;
-    for (let searched = 0; searched < MOST_SEARCHED + limit; searched += BATCH) {
-      const batch = await this.#redis.xrevrange(KEY, next ? `(${next}` : "+", "-", "COUNT", BATCH);
+    for (let searched = 0; ; ) {
+      // Most pages need no more than the first, small batch.
+      const size = searched === 0 ? 2 * limit : BATCH;
+      const batch = await this.#redis.xrevrange(KEY, next ? `(${next}` : "+", "-", "COUNT", size);
       for (const [id, [, json = ""]] of batch) {
-        if (items.length === limit) return { items, next };
-        const event = JSON.parse(json);
-        if (keep?.(event) ?? true) items.push(event);
+        const event: AuditEvent = JSON.parse(json);
+        if (!act[0] || !belongsTo(event, act[0])) {
+          if (act.some(isWanted)) items.push(act);
+          if (items.length === limit || searched >= MOST_SEARCHED + limit) return { items, next };
+          act = [];
+        }
+        act.push(event);
         next = id;
+        searched += 1;
       }
-      if (batch.length < BATCH) return { items, next: undefined };
+      if (batch.length < size) return { items: act.some(isWanted) ? [...items, act] : items };
     }
-    return { items, next };
   }
 
   async trim(): Promise<void> {
     await this.#redis.xtrim(KEY, "MINID", Date.now() - RETENTION_DAYS * DAY_SECONDS * 1000);
   }
+}
+
+function matches(event: AuditEvent, { person, action, repository, nameOf }: AuditFilter): boolean {
+  const isSame = (a: string | undefined, b: string) => a?.toLowerCase() === b.toLowerCase();
+  const namesOf = () => [
+    event.thread?.split("#")[0],
+    /^repo\/([^/]+\/[^/]+)/.exec(event.subject)?.[1],
+    nameOf?.(event),
+  ];
+  return (
+    (!person || isSame(event.by.name, person.replace(/^@/, ""))) &&
+    (!action || event.action.includes(action.toLowerCase())) &&
+    (!repository || namesOf().some((name) => isSame(name, repository)))
+  );
+}
+
+/** One change to memory can be several events, such as the entries that `forget` erases and the denial that it adds. */
+function isSameAct(a: AuditEvent, b: AuditEvent): boolean {
+  const keyOf = ({ at, by, installationId, repoId, action }: AuditEvent) =>
+    [at, by.name, installationId, repoId, action.split(".")[0]].join();
+  return a.action.startsWith("memory.") && keyOf(a) === keyOf(b);
 }
 
 export function auditCommand(event: AuditEvent): RedisCommand {

@@ -61,7 +61,7 @@ export class Bundles {
   }
 
   async copyTo(bundle: string, path: string): Promise<void> {
-    await writeFile(path, this.#chunks(bundle));
+    await writeFile(path, this.chunks(bundle));
   }
 
   async remove(bundle: string): Promise<void> {
@@ -82,7 +82,7 @@ export class Bundles {
     if (limit > 0 && figure("used_memory") + needed > limit) throw new NoRoom(needed < limit);
   }
 
-  async *#chunks(bundle: string): AsyncGenerator<Buffer> {
+  async *chunks(bundle: string): AsyncGenerator<Buffer> {
     for (let index = 0; ; index += 1) {
       const chunk = await this.#redis.hgetBuffer(keyOf(bundle), String(index));
       if (chunk === null) return;

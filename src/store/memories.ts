@@ -8,6 +8,7 @@ import {
   type Denial,
   type Entry,
   installationOf,
+  type LastGiven,
   type Namespace,
   namespaceId,
   type RepoNamespace,
@@ -17,6 +18,11 @@ import {
 import { CHANNEL, MEMORY_TOPIC } from "./notifications.ts";
 
 const NAMESPACES = "familiard:memory:spaces";
+
+const COUNT_PAIRS = `
+  local counts = {}
+  for index = 1, #KEYS / 2 do counts[index] = redis.call("EXISTS", KEYS[2 * index - 1], KEYS[2 * index]) end
+  return counts`;
 
 export type Change<T> = { contents: Contents[]; events: AuditEvent[]; result: T };
 
@@ -32,6 +38,24 @@ export class Memories {
 
   namespaces(): Promise<Namespace[]> {
     return this.#values(NAMESPACES);
+  }
+
+  /** Those of some namespaces that have any entry or denial. Most repositories have neither. */
+  async inUse(namespaces: Namespace[]): Promise<Namespace[]> {
+    const keys = namespaces.flatMap((namespace) => [entriesKey(namespace), denialsKey(namespace)]);
+    const counts = [await this.#redis.eval(COUNT_PAIRS, keys.length, keys)].flat();
+    return namespaces.filter((_, index) => counts[index] !== 0);
+  }
+
+  async noteGiven(namespace: Namespace, ids: string[], given: LastGiven): Promise<void> {
+    if (ids.length > 0)
+      await this.#redis.hset(givenKey(namespace), new Map(ids.map((id) => [id, JSON.stringify(given)])));
+  }
+
+  /** By an entry's id. */
+  async lastGiven(namespace: Namespace): Promise<Map<string, LastGiven>> {
+    const stored = await this.#redis.hgetall(givenKey(namespace));
+    return new Map(Object.entries(stored).map(([id, json]) => [id, JSON.parse(json)]));
   }
 
   /** A repository's namespace, which learns the repository's present name and keeps its former ones. */
@@ -81,6 +105,9 @@ export class Memories {
         { before: before[index]?.denials, after: denials },
         ({ key }) => key,
       );
+      const kept = new Set(entries.map(({ id }) => id));
+      for (const { id } of before[index]?.entries ?? [])
+        if (!kept.has(id)) transaction.hdel(givenKey(namespace), id);
     }
     await commit(transaction.publish(CHANNEL, MEMORY_TOPIC), events);
     if (events.some(({ action }) => action === "memory.erased")) await this.#scrubDisk();
@@ -92,7 +119,7 @@ export class Memories {
     await using _leases = await this.#lease([namespace]);
     const transaction = this.#redis
       .multi()
-      .unlink(entriesKey(namespace), denialsKey(namespace))
+      .unlink(entriesKey(namespace), denialsKey(namespace), givenKey(namespace))
       .hdel(NAMESPACES, namespaceId(namespace));
     const installationId = installationOf(namespace);
     const subject = namespace.scope === "repo" ? `repo/${namespace.names[0]}/` : `tenant/${installationId}/`;
@@ -120,6 +147,7 @@ export class Memories {
 }
 
 const entriesKey = (namespace: Namespace) => `familiard:memory:${namespaceId(namespace)}:entries`;
+const givenKey = (namespace: Namespace) => `familiard:memory:${namespaceId(namespace)}:given`;
 const denialsKey = (namespace: Namespace) => `familiard:memory:${namespaceId(namespace)}:denials`;
 
 /** Records are never changed in place, so one that is still the same object need not be written. */

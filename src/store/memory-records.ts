@@ -15,7 +15,7 @@ export type RepoNamespace = Extract<Namespace, { scope: "repo" }>;
 /** Who did something, when, and from where. `thread` is `owner/name#number`. */
 export type Stamp = { by: Actor; at: string; run?: string; thread?: string };
 
-/** A proposal. Its key and text never change; once it is approved, runs can read it. */
+/** A proposal. Once it is approved, runs can read it, and its key and text never change. */
 export type Entry = {
   id: string;
   key: string;
@@ -23,10 +23,29 @@ export type Entry = {
   proposed: Stamp;
   approved?: Stamp;
   expiresAt: string | null;
+  /** The files that it rests on, and how they were when it was known to be true. */
+  files?: string[];
+  basis?: Basis;
+  /** Set once one of those files has changed on the default branch. */
+  stale?: true;
 };
 
-/** A forgotten key or prefix. `digests` are hashes of the erased texts, which no other key may bring back. */
-export type Denial = { key: string; stamp: Stamp; digests: string[] };
+/** For each file in order, the ids of its versions, where "" stands for no such file. Or else a commit that has them all. */
+export type Basis = { versions: string[][] } | { commit: string };
+
+/** From the lowest. An `admin` is one of the installation. */
+export const RANKS = ["maintainer", "admin", "operator"] as const;
+
+export type Rank = (typeof RANKS)[number];
+
+/**
+ * A forgotten key or prefix. `digests` are hashes of the erased texts, which no other key may bring back. `rank` is that
+ * of whoever made it. Format 1 did not record it.
+ */
+export type Denial = { key: string; stamp: Stamp; digests: string[]; rank?: Rank };
+
+/** When a run was last given an entry. */
+export type LastGiven = { at: string; run: string };
 
 export type Contents = { namespace: Namespace; entries: Entry[]; denials: Denial[] };
 

@@ -2,6 +2,7 @@ import { describeOrigin } from "../run/origin.ts";
 import { isPushed } from "../run/publish-result.ts";
 import type { Actor, Request } from "../run/request.ts";
 import { isSettled, type Run, statusOf } from "../run/run.ts";
+import { caveatOf } from "../run/view.ts";
 import { type AuditEvent, auditCommand } from "./audit.ts";
 import type { RedisCommand } from "./documents.ts";
 import { counterCommand } from "./metrics.ts";
@@ -27,11 +28,12 @@ export function auditAndMetricCommands(before: Run | undefined, after: Run): Red
   if (!isSettled(after)) return times;
 
   const { result } = after;
+  const outcome = caveatOf(after) === "not published" ? "unpublished" : statusOf(after);
   const by = { kind: "familiar", name: after.familiar } as const;
   const ending = isPushed(result)
     ? audit(by, "run.pushed", `${result.head} to #${result.pullRequest.number}`)
-    : audit(by, "run.ended", statusOf(after));
-  return [...times, counterCommand(`runs_total{outcome="${statusOf(after)}"}`, 1), ending];
+    : audit(by, "run.ended", outcome);
+  return [...times, counterCommand(`runs_total{outcome="${outcome}"}`, 1), ending];
 }
 
 function eventOn(run: Request, by: Actor, action: string, subject: string): AuditEvent {

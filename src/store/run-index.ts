@@ -1,16 +1,37 @@
 import type { Redis } from "ioredis";
-import { type Run, type Status, statusOf } from "../run/run.ts";
+import { subjectOf } from "../run/origin.ts";
+import { type Run, statusOf } from "../run/run.ts";
+import { caveatOf, type ShownState } from "../run/view.ts";
 import { RETENTION_SECONDS, type RedisCommand } from "./documents.ts";
 
 // A sorted set for each combination of filters, so that a page of runs costs the same however many there are.
+// Another for each word by which a run can be found.
 
 /** Without `repoIds`, every repository's runs match. */
-export type RunFilter = { repoIds?: number[]; familiar?: string; status?: Status };
+export type RunFilter = { repoIds?: number[]; familiar?: string; status?: ShownState; words?: string };
 
 const ANY = "*";
 
+export const MIN_ID_PREFIX = 4;
+const MAX_WORDS = 30;
+const SEARCH_BATCH = 1000;
+/** A search looks at no more runs than this for one page. */
+const MOST_SEARCHED = 10 * SEARCH_BATCH;
+
 const keyOf = (repo: number | string, familiar = ANY, status: string = ANY) =>
   `familiard:runs:${repo}:${familiar}:${status}`;
+
+const wordKey = (word: string) => `familiard:runs-with:${word}`;
+const idKey = (id: string) => `familiard:runs-from:${id.slice(0, MIN_ID_PREFIX)}`;
+
+/** Chinese and Japanese have no spaces, so there each character is a word. */
+function wordsOf(text: string): string[] {
+  const words = text
+    .normalize("NFKC")
+    .toLowerCase()
+    .match(/[\u3040-\u9fff]|(?:(?![\u3040-\u9fff])[\p{L}\p{M}\p{N}]){1,40}/gu);
+  return [...new Set(words)].slice(0, MAX_WORDS);
+}
 
 export const queuedKey = (installationId: number) => `familiard:installation:${installationId}:queued`;
 
@@ -23,17 +44,28 @@ const memberOf = (at: number, id = "") => `${String(at).padStart(14, "0")}-${id}
 function keysOf(run: Run): string[] {
   const { id, installationId } = run.repository;
   const status = statusOf(run);
+  const states = [ANY, status, caveatOf(run) ?? []].flat();
   const filtered = [ANY, id].flatMap((repo) =>
-    [ANY, run.familiar].flatMap((familiar) => [keyOf(repo, familiar), keyOf(repo, familiar, status)]),
+    [ANY, run.familiar].flatMap((familiar) => states.map((state) => keyOf(repo, familiar, state))),
   );
   return status === "queued" ? [...filtered, queuedKey(installationId)] : filtered;
 }
 
+/** A word's members end with the repository's id, so that a search can pass over those of other repositories. */
+function entriesOf(run: Run | undefined): Map<string, string> {
+  if (!run) return new Map();
+  const member = memberOf(run.timeline[0]?.at ?? 0, run.id);
+  const { number, title } = subjectOf(run);
+  const words = wordsOf(`${number || ""} ${run.actor} ${title.slice(0, 1000)}`);
+  return new Map([
+    ...[...keysOf(run), idKey(run.id)].map((key) => [key, member] as const),
+    ...words.map((word) => [wordKey(word), `${member}:${run.repository.id}`] as const),
+  ]);
+}
+
 /** The commands that keep the indexes in step with a run that is created, changed or removed. */
 export function indexCommands(before: Run | undefined, after: Run | undefined): RedisCommand[] {
-  const run = after ?? before;
-  const member = memberOf(run?.timeline[0]?.at ?? 0, run?.id);
-  const [had, has] = [before ? keysOf(before) : [], after ? keysOf(after) : []];
+  const [had, has] = [entriesOf(before), entriesOf(after)];
   const expired = memberOf(Date.now() - RETENTION_SECONDS * 1000);
   const repo = before ? undefined : after?.repository;
   const named = repo && namedKey(`${repo.owner}/${repo.name}`);
@@ -44,10 +76,10 @@ export function indexCommands(before: Run | undefined, after: Run | undefined): 
           ["EXPIRE", named, RETENTION_SECONDS],
         ]
       : []),
-    ...had.filter((key) => !has.includes(key)).map((key) => ["ZREM", key, member]),
-    ...has
-      .filter((key) => !had.includes(key))
-      .flatMap((key) => [
+    ...[...had].filter(([key]) => !has.has(key)).map(([key, member]) => ["ZREM", key, member]),
+    ...[...has]
+      .filter(([key]) => !had.has(key))
+      .flatMap(([key, member]) => [
         ["ZADD", key, 0, member],
         ["ZREMRANGEBYLEX", key, "-", `(${expired}`],
         ["EXPIRE", key, RETENTION_SECONDS],
@@ -55,26 +87,61 @@ export function indexCommands(before: Run | undefined, after: Run | undefined): 
   ];
 }
 
+const idIn = (member: string) => member.slice(member.indexOf("-") + 1);
+
+export async function idsStartingWith(redis: Redis, prefix: string): Promise<string[]> {
+  const members = await redis.zrangebylex(idKey(prefix), "-", "+");
+  return members.map(idIn).filter((id) => id.startsWith(prefix));
+}
+
 /** The ids on one page, newest first. */
-export async function search(
+export async function search(redis: Redis, filter: RunFilter, limit: number, cursor?: string) {
+  const { members, searchedTo } = filter.words
+    ? await withWords(redis, filter, limit + 1, cursor)
+    : { members: await filtered(redis, filter, limit + 1, cursor), searchedTo: undefined };
+  return {
+    ids: members.slice(0, limit).map(idIn),
+    next: members.length > limit ? members[limit - 1] : searchedTo,
+  };
+}
+
+function older(redis: Redis, key: string, count: number, cursor?: string): Promise<string[]> {
+  return redis.zrevrangebylex(key, cursor ? `(${cursor}` : "+", "-", "LIMIT", 0, count);
+}
+
+async function filtered(
   redis: Redis,
   { repoIds, familiar, status }: RunFilter,
-  limit: number,
+  count: number,
   cursor?: string,
 ) {
-  const found = await Promise.all(
-    (repoIds ?? [ANY]).map((repo) =>
-      redis.zrevrangebylex(
-        keyOf(repo, familiar, status),
-        cursor ? `(${cursor}` : "+",
-        "-",
-        "LIMIT",
-        0,
-        limit + 1,
-      ),
-    ),
-  );
-  const members = found.flat().sort().reverse();
-  const ids = members.slice(0, limit).map((member) => member.slice(member.indexOf("-") + 1));
-  return { ids, next: members.length > limit ? members[limit - 1] : undefined };
+  const keys = (repoIds ?? [ANY]).map((repo) => keyOf(repo, familiar, status));
+  const found = await Promise.all(keys.map((key) => older(redis, key, count, cursor)));
+  return found.flat().sort().reverse();
+}
+
+/** Goes through the runs that have the rarest word. `searchedTo` is a cursor, if it gave up before their end. */
+async function withWords(redis: Redis, filter: RunFilter, count: number, cursor?: string) {
+  const keys = wordsOf(filter.words ?? "").map(wordKey);
+  const sizes = await Promise.all(keys.map(async (key) => ({ key, size: await redis.zcard(key) })));
+  const [rarest, ...others] = sizes.sort((a, b) => a.size - b.size).map(({ key }) => key);
+  const repoIds = filter.repoIds && new Set(filter.repoIds.map(String));
+  const among = async (key: string, candidates: string[]) => {
+    const scores = candidates.length > 0 ? await redis.zmscore(key, candidates) : [];
+    return candidates.filter((_, index) => scores[index] !== null);
+  };
+
+  const members: string[] = [];
+  let position = cursor;
+  for (let searched = 0; rarest && searched < MOST_SEARCHED; searched += SEARCH_BATCH) {
+    const batch = await older(redis, rarest, SEARCH_BATCH, position);
+    let matches = batch.filter((member) => repoIds?.has(member.slice(member.indexOf(":") + 1)) ?? true);
+    for (const key of others) matches = await among(key, matches);
+    const runs = matches.map((member) => member.slice(0, member.indexOf(":")));
+    members.push(...(await among(keyOf(ANY, filter.familiar, filter.status), runs)));
+    if (members.length >= count || batch.length < SEARCH_BATCH) return { members };
+    position = batch.at(-1);
+  }
+  // The last run that was looked at may be of a repository that the viewer cannot see, so only its time is given.
+  return { members, searchedTo: rarest && position?.replace(/-.*/, "-z") };
 }

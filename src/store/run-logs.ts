@@ -2,7 +2,7 @@ import type { Redis } from "ioredis";
 import type { LogEvent } from "../run/outcome.ts";
 
 export const LOG_RETENTION_DAYS = 7;
-const LINES_KEPT = 2000;
+export const LINES_KEPT = 2000;
 
 /** `cursor` is what to read on from. */
 export type LogLine = LogEvent & { at: string; cursor: string };

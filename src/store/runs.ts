@@ -15,8 +15,17 @@ import { Documents, type RedisCommand } from "./documents.ts";
 import { convertRun } from "./format-1.ts";
 import { inboxTopic, notifyCommand } from "./notifications.ts";
 import { auditAndMetricCommands } from "./run-audit.ts";
-import { indexCommands, namedKey, queuedKey, type RunFilter, search } from "./run-index.ts";
+import {
+  idsStartingWith,
+  indexCommands,
+  MIN_ID_PREFIX,
+  namedKey,
+  queuedKey,
+  type RunFilter,
+  search,
+} from "./run-index.ts";
 import { slotCommands } from "./slots.ts";
+import { runStartCommands } from "./spending.ts";
 
 /** The stored runs. Each change goes through `transition`, and is stored in one atomic step with all its effects. */
 export class Runs {
@@ -34,6 +43,13 @@ export class Runs {
 
   getAll(ids: string[]): Promise<Run[]> {
     return this.#runs.getAll(ids);
+  }
+
+  /** The run with this id, or else all whose ids start so. */
+  async startingWith(prefix: string): Promise<Run[]> {
+    const exact = await this.get(prefix);
+    if (exact) return [exact];
+    return prefix.length < MIN_ID_PREFIX ? [] : this.getAll(await idsStartingWith(this.#redis, prefix));
   }
 
   /** Newest first. `next` is the `cursor` of the following page. */
@@ -91,6 +107,7 @@ function effectsOf(before: Run | undefined, after: Run): RedisCommand[] {
   return [
     ...indexCommands(before, after),
     ...auditAndMetricCommands(before, after),
+    ...(after.inputs && !before?.inputs ? runStartCommands(after, after.inputs.policy) : []),
     ...(before ? slotCommands(before, after) : []),
     ...(isTakenOver ? [notifyWorker(after)] : []),
   ];

@@ -1,32 +1,85 @@
 import type { Redis } from "ioredis";
+import type { Policy } from "../config/policy.ts";
 import type { Usage } from "../run/outcome.ts";
 import type { Request } from "../run/request.ts";
+import { repoName } from "../run/thread.ts";
 import { DAY_SECONDS, RETENTION_SECONDS, type RedisCommand, transact } from "./documents.ts";
 import { counterCommand } from "./metrics.ts";
 
 export const USAGE_DAYS = 400;
 
 const KINDS = ["input", "output", "cacheRead", "cacheWrite"] as const;
-const TOTALS = ["requests", "tokens", "cost"] as const;
 
-/** What one familiar used in one repository on one day. Format 1 did not record the familiar. */
-export type DayUsage = {
-  day: string;
+/**
+ * - `runs` counts those that got as far as a brief.
+ * - `unpricedTokens` are the part of `tokens` that `cost` does not cover.
+ * - `merged` and `closed` count a familiar's pull requests, when they end. `rounds` is the sum over the merged ones.
+ */
+export const NO_FIGURES = {
+  runs: 0,
+  requests: 0,
+  tokens: 0,
+  unpricedTokens: 0,
+  cost: 0,
+  merged: 0,
+  closed: 0,
+  rounds: 0,
+};
+
+export type Figures = typeof NO_FIGURES;
+
+/** What one familiar did in one repository, on one day or in one month. Format 1 did not record the familiar. */
+export type UsageRow = Figures & {
   installationId: number;
   repoId: number;
   repository: string;
   familiar: string | null;
-} & Record<(typeof TOTALS)[number], number>;
+  /** The `limits.cost_per_month` of its latest run. */
+  limit: number | null;
+};
+
+type Owner = Pick<Request, "familiar" | "repository">;
 
 const runKey = (id: string) => `familiard:usage:run:${id}`;
-const dayKey = (day: string) => `familiard:usage:day:${day}`;
-const monthKey = (installationId: number) =>
-  `familiard:usage:month:${dayOf(Date.now()).slice(0, 7)}:${installationId}`;
+const DAY_KEY = "familiard:usage:day:";
+/** A period is a day, `2026-12-27`, or a month, `2026-12`. Each hash has a field for each owner and figure. */
+const periodKey = (period: string) =>
+  period.length > 7 ? DAY_KEY + period : `familiard:usage:totals:${period}`;
+const costKey = (installationId: number) => `familiard:usage:month:${monthOf(Date.now())}:${installationId}`;
 
 /** By the calendar in UTC. */
 export const dayOf = (ms: number) => new Date(ms).toISOString().slice(0, 10);
+export const monthOf = (ms: number) => dayOf(ms).slice(0, 7);
 
-/** What the gateway has counted. It is recorded request by request, so that it outlives a worker. */
+function fieldOf(owner: Pick<UsageRow, "installationId" | "repoId" | "familiar">, name: string): string {
+  const { installationId, repoId, familiar } = owner;
+  return `${installationId}:${repoId}${familiar === null ? "" : `:${familiar}`} ${name}`;
+}
+
+/** Adds to the figures of the day and the month of `at`. */
+export function usageCommands(
+  { familiar, repository }: Owner,
+  { limit, ...amounts }: Partial<Figures & Pick<UsageRow, "limit">>,
+  at = Date.now(),
+): RedisCommand[] {
+  const owner = { installationId: repository.installationId, repoId: repository.id, familiar };
+  return [dayOf(at), monthOf(at)]
+    .map(periodKey)
+    .flatMap((key) => [
+      ...Object.entries(amounts).flatMap(([name, amount]) =>
+        amount ? [["HINCRBYFLOAT", key, fieldOf(owner, name), amount]] : [],
+      ),
+      ...(limit === undefined ? [] : [["HSET", key, fieldOf(owner, "limit"), limit ?? ""]]),
+      ["HSET", key, fieldOf(owner, "repository"), repoName(repository)],
+      ["EXPIRE", key, USAGE_DAYS * DAY_SECONDS],
+    ]);
+}
+
+export function runStartCommands(run: Owner, policy: Policy): RedisCommand[] {
+  return usageCommands(run, { runs: 1, limit: policy["limits.cost_per_month"] });
+}
+
+/** What runs have used. It is recorded request by request, so that it outlives a worker. */
 export class Spending {
   readonly #redis: Redis;
 
@@ -35,22 +88,21 @@ export class Spending {
   }
 
   /** Records one request's usage, if any is given. Returns the installation's cost so far this month. */
-  async record({ id, familiar, repository: repo }: Request, usage?: Usage): Promise<number> {
-    const [run, day, month] = [runKey(id), dayKey(dayOf(Date.now())), monthKey(repo.installationId)];
+  async record(request: Request, usage?: Usage): Promise<number> {
+    const [run, month] = [runKey(request.id), costKey(request.repository.installationId)];
     if (!usage) return Number(await this.#redis.get(month));
 
-    const owner = `${repo.installationId}:${repo.id}:${familiar}`;
+    const { requests, tokens, cost } = usage;
     const figures = Object.entries({ ...usage, isEstimate: Number(usage.isEstimate) });
     const commands: RedisCommand[] = [
-      ["INCRBYFLOAT", month, usage.cost ?? 0],
+      ["INCRBYFLOAT", month, cost ?? 0],
       ...figures.flatMap(([name, amount]) =>
         amount === undefined ? [] : [["HINCRBYFLOAT", run, name, amount]],
       ),
-      ...TOTALS.map((name) => ["HINCRBYFLOAT", day, `${owner} ${name}`, usage[name] ?? 0]),
-      ["HSET", day, `${owner} repository`, `${repo.owner}/${repo.name}`],
+      ...usageCommands(request, { requests, tokens, cost, unpricedTokens: cost === undefined ? tokens : 0 }),
       ...KINDS.map((kind) => counterCommand(`tokens_total{kind="${kind}"}`, usage[kind])),
       ["EXPIRE", run, RETENTION_SECONDS],
-      ...[day, month].map((key) => ["EXPIRE", key, USAGE_DAYS * DAY_SECONDS]),
+      ["EXPIRE", month, USAGE_DAYS * DAY_SECONDS],
     ];
     return Number((await transact(this.#redis, commands))?.[0]?.[1]);
   }
@@ -70,16 +122,69 @@ export class Spending {
     };
   }
 
-  async onDay(day: string): Promise<DayUsage[]> {
-    const stored = await this.#redis.hgetall(dayKey(day));
-    return Object.entries(stored).flatMap(([field, repository]) => {
-      const [owner = "", name] = field.split(" ");
-      const [installationId = 0, repoId = 0] = owner.split(":").map(Number);
-      const familiar = owner.split(":")[2] ?? null;
-      const [requests = 0, tokens = 0, cost = 0] = TOTALS.map((total) => Number(stored[`${owner} ${total}`]));
-      return name === "repository"
-        ? [{ day, installationId, repoId, repository, familiar, requests, tokens, cost }]
-        : [];
-    });
+  /** The rows of a day, such as `2026-12-27`, or of a month, such as `2026-12`. */
+  async during(period: string): Promise<UsageRow[]> {
+    const rows = new Map<string, UsageRow>();
+    for (const [field, value] of Object.entries(await this.#redis.hgetall(periodKey(period)))) {
+      const [owner = "", name = ""] = field.split(" ");
+      const row = rows.get(owner) ?? emptyRow(owner);
+      rows.set(
+        owner,
+        Object.assign(row, { [name]: name === "repository" ? value : value === "" ? null : Number(value) }),
+      );
+    }
+    return [...rows.values()];
   }
+
+  /** One figure of some rows' owners, summed for each of `days`. Redis adds them up, since they can be many. */
+  async daily(days: string[], figure: keyof Figures, rows: UsageRow[]): Promise<number[]> {
+    const fields = rows.map((row) => fieldOf(row, figure));
+    const sums = await this.#redis.eval(SUM_FIELDS, days.length, ...days.map(periodKey), ...fields);
+    return [sums].flat().map(Number);
+  }
+
+  /** Format 1 kept only days. This sums them up by month, and is safe to repeat. */
+  async addMonthsOfFormat1(): Promise<void> {
+    const months = new Map<string, Map<string, string | number>>();
+    const days = new Set<string>();
+    for await (const keys of this.#redis.scanStream({ match: `${DAY_KEY}*`, count: 1000 }))
+      for (const key of keys) days.add(key.slice(DAY_KEY.length));
+    for (const day of [...days].sort()) {
+      const fields = months.get(day.slice(0, 7)) ?? new Map();
+      months.set(day.slice(0, 7), fields);
+      for (const [field, value] of Object.entries(await this.#redis.hgetall(periodKey(day))))
+        fields.set(field, field.endsWith(" repository") ? value : Number(value) + (fields.get(field) ?? 0));
+    }
+    for (const [month, fields] of months)
+      await this.#redis
+        .multi()
+        .hset(periodKey(month), fields)
+        .expire(periodKey(month), USAGE_DAYS * DAY_SECONDS)
+        .exec();
+  }
+}
+
+const SUM_FIELDS = `
+  local sums = {}
+  for index, key in ipairs(KEYS) do
+    local sum = 0
+    for from = 1, #ARGV, 1000 do
+      for _, value in ipairs(redis.call("HMGET", key, unpack(ARGV, from, math.min(from + 999, #ARGV)))) do
+        sum = sum + (value and tonumber(value) or 0)
+      end
+    end
+    sums[index] = tostring(sum)
+  end
+  return sums`;
+
+function emptyRow(owner: string): UsageRow {
+  const [installationId, repoId, familiar = null] = owner.split(":");
+  return {
+    installationId: Number(installationId),
+    repoId: Number(repoId),
+    repository: "",
+    familiar,
+    limit: null,
+    ...NO_FIGURES,
+  };
 }

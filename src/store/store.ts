@@ -7,7 +7,7 @@ import { messageOf } from "../host/errors.ts";
 import type { Log } from "../host/log.ts";
 import { withDeadline } from "../host/timers.ts";
 import { TransientError } from "../run/errors.ts";
-import type { Patch, Signing } from "../run/publish-result.ts";
+import type { KeptChange, Patch, Signing } from "../run/publish-result.ts";
 import type { Trigger } from "../run/trigger.ts";
 import { Audit } from "./audit.ts";
 import { Bundles } from "./bundles.ts";
@@ -19,6 +19,7 @@ import { Memories } from "./memories.ts";
 import { Metrics } from "./metrics.ts";
 import { checkChannel, Notifications } from "./notifications.ts";
 import { startPrivateRedis } from "./private-redis.ts";
+import { PullRequests } from "./pull-requests.ts";
 import { Queues } from "./queues.ts";
 import { Quotas } from "./quotas.ts";
 import { RunLogs } from "./run-logs.ts";
@@ -28,6 +29,7 @@ import { SESSION_SECONDS, type Session } from "./session.ts";
 import { Slots } from "./slots.ts";
 import { Spending } from "./spending.ts";
 import { checkFormat, upgrade } from "./upgrade.ts";
+import { Workers } from "./workers.ts";
 import { Writes } from "./writes.ts";
 
 /** GitHub waits 10 s for an answer. We would rather tell it at once that the delivery failed. */
@@ -114,7 +116,9 @@ export async function openStore({
     slots: new Slots(redis, queues),
     notifications: resources.use(new Notifications(redis)),
     spending: new Spending(redis),
+    pullRequests: new PullRequests(redis),
     metrics: new Metrics(redis),
+    workers: new Workers(redis),
     memories: new Memories(redis, lease),
     audit: new Audit(redis),
     /** Answers to commands that were carried out, until GitHub has them. */
@@ -122,6 +126,8 @@ export async function openStore({
     bundles: new Bundles(redis),
     logs: new RunLogs(redis),
     diffs: new Documents<Patch>(redis, "diff"),
+    /** By run, for work that was not pushed. */
+    changes: new Documents<KeptChange>(redis, "change"),
     /** The digests of outsiders' texts for which a maintainer has released work, by repository. */
     vouched: new Documents<true>(redis, "vouched"),
     writes: new Writes(redis, lease, timings.githubLagMs),

@@ -5,11 +5,13 @@ import { messageOf } from "../host/errors.ts";
 import type { Log } from "../host/log.ts";
 import { candidateOf, isActive, isSettled, type Run } from "../run/run.ts";
 import { bundleListKey } from "./bundles.ts";
-import { RETENTION_SECONDS } from "./documents.ts";
+import { RETENTION_SECONDS, transact } from "./documents.ts";
 import { bundleIdsOf, convertInbox, convertRun } from "./format-1.ts";
 import type { Inboxes } from "./inboxes.ts";
 import type { TakeLease } from "./lease.ts";
 import { QUEUE_PREFIX } from "./queues.ts";
+import { indexCommands } from "./run-index.ts";
+import { Spending } from "./spending.ts";
 
 const FORMAT_KEY = "familiard:format";
 const FORMAT = "2";
@@ -54,6 +56,7 @@ export async function upgrade(redis: Redis, { inboxes, lease, timings, log }: Op
 
   for await (const records of scan(redis, "run"))
     for (const { json } of records) await completeRun(redis, JSON.parse(json), inboxes);
+  await new Spending(redis).addMonthsOfFormat1();
   await redis.set(FORMAT_KEY, FORMAT);
   log.info(`The store has format ${FORMAT}`);
 }
@@ -117,8 +120,9 @@ async function convertAll<Old>(
   return count;
 }
 
-/** Lists the run's bundles, so that they go with it, and takes up a release that format 1 left half done. */
+/** Makes the run searchable, lists its bundles so that they go with it, and takes up a release that format 1 left half done. */
 async function completeRun(redis: Redis, run: Run, inboxes: Inboxes): Promise<void> {
+  await transact(redis, indexCommands(undefined, run));
   const isPushed = isSettled(run) && "head" in run.result;
   if (run.starts > 0 && !isPushed && (isActive(run) || candidateOf(run))) {
     const key = bundleListKey(run.id);

@@ -11,12 +11,16 @@ import { locate } from "../memory/locations.ts";
 import { describeEdit } from "../memory/wording.ts";
 import { TransientError } from "../run/errors.ts";
 import { fullViewOf, summaryOf } from "../run/view.ts";
-import { detailsOf, lastDays, searchRuns, usageOn } from "../store/run-queries.ts";
-import { USAGE_DAYS } from "../store/spending.ts";
+import { DAY_SECONDS } from "../store/documents.ts";
+import { detailsOf, findRun, searchRuns } from "../store/run-queries.ts";
+import { dayOf, USAGE_DAYS } from "../store/spending.ts";
+import type { Store } from "../store/store.ts";
 import { redactData } from "../text/redactor.ts";
 import { notFound } from "./errors.ts";
+import { knownRepositories } from "./known-repositories.ts";
 import { parseFields, parseQuery, QUERIES } from "./queries.ts";
 import { isSameSecret } from "./sessions.ts";
+import { byRepository, daysOf, summarize, usageDuring } from "./usage.ts";
 
 const OPERATOR = { kind: "operator", name: "the operator" } as const;
 const STATUS_OF_START = { started: 201, repeated: 200, mistake: 400, refused: 409 };
@@ -30,7 +34,10 @@ export function apiRoutes(deps: WebDeps): Hono {
   const page = ({ items, next }: { items: unknown[]; next?: string }) => json({ items, next: next ?? null });
   const result = ({ isDone, message, run }: ActionResult) =>
     isDone ? json({ message, run }) : json({ error: message }, 409);
-  const runOf = async (id: string) => (await store.runs.get(id)) ?? notFound();
+  const runOf = async (id: string) => {
+    const run = await findRun(id, store);
+    return typeof run === "string" ? notFound(run) : run;
+  };
 
   return new Hono()
     .use(async (c, next) => {
@@ -81,7 +88,7 @@ export function apiRoutes(deps: WebDeps): Hono {
     .post("/runs/:id/:verb", async (c) => {
       const { id, verb } = c.req.param();
       const act = isRunAction(verb) ? RUN_ACTIONS[verb] : notFound();
-      return result(await act(await runOf(id), principalFor(OPERATOR), store));
+      return result(await act(await runOf(id), principalFor(OPERATOR), deps));
     })
     .get("/memory", async (c) => {
       const { q, ...query } = parseQuery(c, QUERIES.memory.strict());
@@ -95,20 +102,32 @@ export function apiRoutes(deps: WebDeps): Hono {
       const location = await locate(id, deps).catch((error) =>
         error instanceof TransientError ? Promise.reject(error) : notFound(),
       );
-      const edit = await moderateMemory(verb, location, { by: OPERATOR, at: new Date().toISOString() }, deps);
+      const stamp = { by: OPERATOR, at: new Date().toISOString() };
+      const edit = await moderateMemory(verb, location, { stamp, rank: "operator" }, deps);
       return edit.kind === "refused"
         ? json({ error: edit.reason }, 409)
         : json({ message: describeEdit(edit) });
     })
-    .get("/usage", async (c) => {
-      const { limit, cursor } = parseQuery(c, QUERIES.usage.strict());
-      const days = lastDays(limit, cursor ? Date.parse(cursor) : undefined);
-      const oldest = days.at(-1) ?? "";
-      return page({
-        items: await usageOn(days, store),
-        next: oldest > (lastDays(USAGE_DAYS).at(-1) ?? "") ? oldest : undefined,
-      });
-    })
-    .get("/audit", async (c) => page(await store.audit.page(parseQuery(c, QUERIES.stream.strict()))))
-    .all("*", notFound);
+    .get("/usage", async (c) => json(await usageFor(parseQuery(c, QUERIES.usage.strict()), store)))
+    .get("/audit", async (c) => page(await store.audit.page(parseQuery(c, QUERIES.audit.strict()))))
+    .all("*", () => notFound());
+}
+
+/** One item for each day and repository, newest first. With `month`, that month's days, and its totals. */
+async function usageFor({ month, limit, cursor, ...filter }: z.output<typeof QUERIES.usage>, store: Store) {
+  const daysAgo = (count: number, from = Date.now()) => dayOf(from - count * DAY_SECONDS * 1000);
+  const latest = (index: number) => (cursor ? daysAgo(index + 1, Date.parse(cursor)) : daysAgo(index));
+  const days = month ? daysOf(month).reverse() : Array.from({ length: limit }, (_, index) => latest(index));
+  const known = await knownRepositories(store);
+  const itemsOn = async (day: string) =>
+    byRepository(await usageDuring(day, filter, store, known)).map((item) => ({
+      day,
+      familiar: filter.familiar,
+      ...item,
+    }));
+
+  const items = (await Promise.all(days.map(itemsOn))).flat();
+  if (month) return { items, next: null, ...summarize(await usageDuring(month, filter, store, known)) };
+  const oldest = days.at(-1) ?? "";
+  return { items, next: oldest > daysAgo(USAGE_DAYS - 1) ? oldest : null };
 }

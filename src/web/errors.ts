@@ -7,8 +7,8 @@ import { TransientError } from "../run/errors.ts";
 import { StoreUnavailable } from "../store/store.ts";
 
 /** Answers 404. What a viewer may not see gets the same answer as what does not exist. */
-export function notFound(): never {
-  throw new HTTPException(404, { message: "There is nothing here, or you may not see it." });
+export function notFound(message = "There is nothing here, or you may not see it."): never {
+  throw new HTTPException(404, { message });
 }
 
 /** The status and message with which to answer an error. An unexpected error's details go only to the log. */

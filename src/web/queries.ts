@@ -1,22 +1,29 @@
 import type { Context } from "hono";
 import { HTTPException } from "hono/http-exception";
 import { z } from "zod";
-import { STATUSES } from "../run/run.ts";
+import { SHOWN_STATES } from "../run/view.ts";
 
 const text = z.string().trim().max(1000).optional();
 
 const limit = (defaultLimit: number, maxLimit = 200) =>
   z.coerce.number().int().min(1).max(maxLimit).default(defaultLimit);
 
-/**
- * The query parameters of each list. `stream` is for the run log and the audit log, whose cursors are Redis stream
- * ids.
- */
+/** For the run log and the audit log, whose cursors are Redis stream ids. */
+const stream = z.object({
+  limit: limit(50),
+  cursor: z
+    .string()
+    .regex(/^[1-9]\d{0,14}-\d{1,15}$/)
+    .optional(),
+});
+
+/** The query parameters of each list. */
 export const QUERIES = {
   runs: z.object({
     repository: text,
     familiar: text,
-    state: z.enum(STATUSES).optional(),
+    state: z.enum(SHOWN_STATES).optional(),
+    q: text,
     limit: limit(50),
     cursor: z
       .string()
@@ -24,19 +31,23 @@ export const QUERIES = {
       .optional(),
   }),
   memory: z.object({
-    state: z.enum(["pending", "approved"]).optional(),
+    state: z.enum(["pending", "approved", "stale"]).optional(),
     q: text,
     limit: limit(50),
     cursor: text,
   }),
-  stream: z.object({
-    limit: limit(50),
-    cursor: z
+  stream,
+  audit: stream.extend({ person: text, action: text, repository: text }),
+  usage: z.object({
+    familiar: text,
+    repository: text,
+    month: z
       .string()
-      .regex(/^[1-9]\d{0,14}-\d{1,15}$/)
+      .regex(/^20\d\d-(0[1-9]|1[0-2])$/, "expected a month such as 2026-12")
       .optional(),
+    limit: limit(30, 400),
+    cursor: z.iso.date().optional(),
   }),
-  usage: z.object({ limit: limit(30, 400), cursor: z.iso.date().optional() }),
 };
 
 /** Parses a request's query string, or answers 400. */
@@ -53,7 +64,9 @@ export function withoutEmpty(fields: Record<string, unknown>): Record<string, un
 export function parseFields<T>(fields: unknown, schema: z.ZodType<T>): T {
   const { data, error } = schema.safeParse(fields);
   if (!error) return data;
-  throw new HTTPException(400, {
-    message: error.issues.map(({ path, message }) => [...path, message].join(": ")).join("; "),
-  });
+  throw new HTTPException(400, { message: describeMistakes(error) });
+}
+
+export function describeMistakes({ issues }: z.ZodError): string {
+  return issues.map(({ path, message }) => [...path, message].join(": ")).join("; ");
 }

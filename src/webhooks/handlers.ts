@@ -76,9 +76,11 @@ export function registerHandlers(app: Probot, accept: (trigger: Trigger) => Prom
     acceptThreadEvent(id, issuesPayload.parse(payload), { kind: "closed" }),
   );
 
-  app.on("pull_request.closed", ({ id, payload }) =>
-    acceptThreadEvent(id, pullRequestPayload.parse(payload), { kind: "closed" }),
-  );
+  app.on("pull_request.closed", ({ id, payload }) => {
+    const parsed = pullRequestPayload.parse(payload);
+    const { head, merged } = parsed.pull_request;
+    return acceptThreadEvent(id, parsed, { kind: "closed", branch: head.ref, isMerged: merged === true });
+  });
 
   app.on(
     [

@@ -25,7 +25,7 @@ const issue = thread.extend({
   pull_request: z.object({}).nullish(),
 });
 
-const pullRequest = thread.extend({ head: z.object({ ref: z.string() }) });
+const pullRequest = thread.extend({ head: z.object({ ref: z.string() }), merged: z.boolean().nullish() });
 
 export const installationPayload = z.object({
   installation: z.object({ id: z.int() }),

@@ -10,11 +10,16 @@ const NAMES_SHOWN = 10;
 const FINDINGS_SHOWN = 10;
 
 export function describeProof(proof: Proof): Paragraph[] {
-  const { deleted, skipped } = proof;
   const output = proof.verdict === "proven" && detailBlock(proof.failure.output);
   return [
     describeVerdict(proof),
     output && folded("How they fail without it", output),
+    ...describeWeakened(proof),
+  ];
+}
+
+export function describeWeakened({ deleted, skipped }: Proof): Paragraph[] {
+  return [
     deleted && `It deletes or renames these tests: ${listOf(deleted)}.`,
     skipped && `It marks these tests as skipped: ${listOf(skipped)}.`,
   ];
@@ -45,7 +50,7 @@ export function describeOpinion(opinion: SecondOpinion): Paragraph[] {
   return [headlineOf(opinion), [...findings.slice(0, FINDINGS_SHOWN).map(lineOf), ...more].join("\n")];
 }
 
-function headlineOf({ by, status, findings, sentBack, reason }: SecondOpinion): string {
+export function headlineOf({ by, status, findings, sentBack, reason }: SecondOpinion): string {
   const repair = `${count(sentBack ?? 0, "finding")} got a round of repair`;
   if (status === "reviewed") {
     const found = findings.length === 0 ? "no findings." : `${count(findings.length, "finding")}:`;

@@ -6,10 +6,13 @@ import { count } from "../../text/plain.ts";
 /** The characters that the list of keys may take, and the proposals' texts too. The harness's text gets the rest of a comment. */
 const ROOM = 12_000;
 
+/** `replaces` is the approved text of the same key. */
+export type ProposedText = { text: string; replaces?: string };
+
 /** The status comment's paragraphs on what a run was given, and on what became of its proposals. */
 export function describeMemory(
   { familiar, inputs, outcome }: EndedRun,
-  texts: Map<string, string>,
+  texts: Map<string, ProposedText>,
 ): string[] {
   const { proposals = [], deniedReads = [], notes = [] } = outcome.memory ?? {};
   const flag = `**Flagged:** the harness says that it read denied memory: ${deniedReads.map(inlineCode).join(", ")}.`;
@@ -17,8 +20,9 @@ export function describeMemory(
   let room = ROOM;
   const verdicts = proposals.flatMap(({ verdict, pendingId }) => {
     if (!pendingId) return [verdict];
-    const text = texts.get(pendingId);
-    const block = text === undefined ? undefined : codeBlock(text);
+    const { text, replaces } = texts.get(pendingId) ?? {};
+    const erased = replaces ? `\n\nApproving it erases this:\n\n${codeBlock(replaces)}` : "";
+    const block = text === undefined ? undefined : codeBlock(text) + erased;
     room -= block?.length ?? 0;
     const decide = `Comment \`@${familiar} approve ${pendingId}\` or \`@${familiar} reject ${pendingId}\`.`;
     if (block && room >= 0) return [`${verdict} ${decide}`, block];
@@ -32,15 +36,15 @@ export function describeMemory(
 }
 
 function describeRecalled(
-  { keys, leftOut }: NonNullable<RunInputs["recalled"]> = { keys: [], leftOut: 0 },
+  { keys, leftOut, stale = [] }: NonNullable<RunInputs["recalled"]> = { keys: [], leftOut: 0 },
 ): string[] {
   if (keys.length === 0) return [];
   const listed = firstThatFit(
-    keys.map((key) => `- ${inlineCode(key)}`),
+    keys.map((key) => `- ${inlineCode(key)}${stale.includes(key) ? " (stale)" : ""}`),
     ROOM,
   );
   const unlisted = listed.length < keys.length ? [`- and ${keys.length - listed.length} more`] : [];
   const omission = leftOut > 0 ? `, with ${leftOut} left out for lack of room` : "";
-  const summary = `Given ${count(keys.length, "memory", "memories")}${omission}`;
+  const summary = `Given ${count(keys.length, "memory", "memories")}${stale.length > 0 ? ` (${stale.length} stale)` : ""}${omission}`;
   return [`<details><summary>${summary}</summary>\n\n${[...listed, ...unlisted].join("\n")}\n\n</details>`];
 }

@@ -142,6 +142,12 @@ export function person({ world, webhooks }: Simulation, repo: Repository, login:
       else await emitIssueEvent(issue, "closed");
     },
 
+    /** Only says that it is merged. No branch moves. */
+    async merge(issue: PullIssue): Promise<void> {
+      issue.pull.isMerged = true;
+      await this.close(issue);
+    },
+
     async comment(issue: Issue, body: string): Promise<void> {
       const comment = world.newComment(user, body);
       touch(issue).comments.push(comment);

@@ -20,7 +20,7 @@ const PAGES = [
 
 export function page(c: Context<SignedIn>, title: string, content: Html): Html {
   const { viewer, csrf, notice }: Partial<SignedIn["Variables"]> = c.var;
-  const section = c.req.path.startsWith("/runs") ? "/" : c.req.path;
+  const section = c.req.path.startsWith("/runs") ? "/" : `/${c.req.path.split("/")[1]}`;
   const links = PAGES.map(
     ([href, name]) =>
       html`<a href="${href}" aria-current="${href === section ? "page" : "false"}">${name}</a>`,
@@ -31,7 +31,7 @@ export function page(c: Context<SignedIn>, title: string, content: Html): Html {
   <meta charset="utf-8">
   <meta name="viewport" content="width=device-width, initial-scale=1">
   <title>${title} · familiard</title>
-  ${["base", "lists", "details"].map((name) => html`<link rel="stylesheet" href="/assets/${name}.css">`)}
+  ${["base", "lists", "details", "code"].map((name) => html`<link rel="stylesheet" href="/assets/${name}.css">`)}
   <link rel="icon" href="/assets/icon.svg">
 </head>
 <body>
@@ -53,6 +53,35 @@ export function hiddenInputs(fields: Record<string, string | undefined>): Html[]
   return Object.entries(fields).map(
     ([name, value]) => html`<input type="hidden" name="${name}" value="${value}">`,
   );
+}
+
+export function card(heading: string, content: unknown): Html {
+  return html`<section class="card"><h2>${heading}</h2>${content}</section>`;
+}
+
+/** A filter's list of choices. With `any`, that is the name of choosing none. */
+export function select(
+  name: string,
+  label: string,
+  values: readonly string[],
+  chosen?: string,
+  any = "any",
+): Html {
+  const options = values.map((value) => html`<option ${value === chosen && "selected"}>${value}</option>`);
+  return html`<label>${label}<select name="${name}">${any && html`<option value="">${any}</option>`}${options}</select></label>`;
+}
+
+const MAX_SUGGESTIONS = 500;
+
+/** It suggests the repositories that are `seen` on the page, and the viewer's own. */
+export function repositoryField(
+  { roles = [] }: Viewer,
+  value: string | undefined,
+  seen: string[] = [],
+): Html {
+  const own = roles.slice(0, MAX_SUGGESTIONS).map(({ repo }) => `${repo.owner}/${repo.name}`);
+  return html`<label class="wide">Repository<input name="repository" value="${value}" placeholder="owner/name" list="repositories" autocapitalize="off"></label>
+    <datalist id="repositories">${[...new Set([...seen, ...own])].map((name) => html`<option value="${name}"></option>`)}</datalist>`;
 }
 
 export function emptyState(heading: string, advice: string | Html): Html {

@@ -1,42 +1,64 @@
 import type { Context } from "hono";
 import { html } from "hono/html";
+import type { Policy } from "../../config/policy.ts";
 import type { WebDeps } from "../../deps.ts";
-import { findRepository } from "../../github/repositories.ts";
+import { namespacesByScope } from "../../memory/grants.ts";
+import { policyDenialsIn } from "../../memory/namespaces.ts";
 import type { Provenance } from "../../policy/merge.ts";
 import { UnreadablePolicy } from "../../policy/policies.ts";
 import type { Repo } from "../../run/thread.ts";
-import type { Viewer } from "../viewer.ts";
-import { emptyState, type Html, page, type SignedIn, table } from "./layout.ts";
-import { repositoryField } from "./runs-page.ts";
+import type { RepoNamespace } from "../../store/memory-records.ts";
+import { emptyState, type Html, page, repositoryField, type SignedIn, table } from "./layout.ts";
+import { findWritable, firstWritable, NO_SUCH_REPOSITORY } from "./repositories.ts";
 
 export async function policyPage(c: Context<SignedIn>, deps: WebDeps) {
   const { viewer } = c.var;
-  const [first] = (viewer.roles ?? []).filter(({ repo }) => viewer.mayOn("write", repo));
-  const name = c.req.query("repository")?.trim() || (first && `${first.repo.owner}/${first.repo.name}`);
-  const repo = name ? await findVisibleRepo(name, viewer, deps) : undefined;
+  const name = c.req.query("repository")?.trim() || firstWritable(viewer);
+  const repo = name ? await findWritable(name, viewer, deps) : undefined;
   const placeholder = name
-    ? emptyState("No such repository", "The App is not installed on it, or you have no write access to it.")
+    ? emptyState("No such repository", NO_SUCH_REPOSITORY)
     : emptyState("Name a repository", "You will see each setting in force there, and the file that set it.");
-  const form = html`<form class="filters">${repositoryField(viewer, name, [])}<button>Show</button></form>`;
+  const form = html`<form class="filters">${repositoryField(viewer, name)}<button>Show</button></form>`;
   return page(c, "Policy", html`<h1>Policy</h1>${form}${repo ? await policyTable(repo, deps) : placeholder}`);
 }
 
-async function findVisibleRepo(name: string, viewer: Viewer, { github }: WebDeps): Promise<Repo | undefined> {
-  if (!viewer.roles) return /^[\w.-]+\/[\w.-]+$/.test(name) ? findRepository(github, name) : undefined;
-  const repos = viewer.roles.map(({ repo }) => repo);
-  return repos.find(
-    (repo) =>
-      `${repo.owner}/${repo.name}`.toLowerCase() === name.toLowerCase() && viewer.mayOn("write", repo),
-  );
+/** A list for a whole installation or server can name other repositories and accounts, which are not the viewer's to see. */
+function withoutOthers(
+  policy: Policy,
+  namespace: RepoNamespace,
+  { owner, isPrivate }: Repo,
+  familiars: string[],
+): Policy {
+  const reachable = familiars.flatMap((familiar) => Object.values(namespacesByScope(namespace, familiar)));
+  const isOwnAccount = (name: string) =>
+    !name.includes("/") || name.toLowerCase().startsWith(`${owner.toLowerCase()}/`);
+  return {
+    ...policy,
+    "memory.denied": [
+      ...new Set(reachable.flatMap((each) => policyDenialsIn(each, policy["memory.denied"]))),
+    ],
+    // A public repository's runs get no private one, and the page cannot tell which those are.
+    read_repos: isPrivate
+      ? policy.read_repos.filter(isOwnAccount)
+      : policy.read_repos.length > 0
+        ? ["(only public ones, not listed here)"]
+        : [],
+  };
 }
 
-async function policyTable(repo: Repo, { policies, redact }: WebDeps) {
+async function policyTable(repo: Repo, { config, policies, redact }: WebDeps) {
   try {
-    const { policy, origins } = await policies.of(repo);
+    const { policy: whole, origins, namespace } = await policies.of(repo);
+    const policy = withoutOthers(
+      whole,
+      namespace,
+      repo,
+      config.familiars.map(({ id }) => id),
+    );
     const rows = [...origins].map(([key, origin]) => [
       html`<code>${key}</code>`,
       valueCell(policy[key], redact),
-      provenanceCell(origin, redact),
+      provenanceCell(key === "read_repos" ? { ...origin, overruled: [] } : origin, redact),
     ]);
     return table(["Setting", "Value", "Set by"], rows, "policy");
   } catch (error) {

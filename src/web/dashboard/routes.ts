@@ -13,7 +13,8 @@ import { Viewer } from "../viewer.ts";
 import { auditPage } from "./audit-page.ts";
 import { NOTICE_COOKIE, readCookie, SESSION_COOKIE } from "./cookies.ts";
 import { emptyState, page, type SignedIn } from "./layout.ts";
-import { memoryRoutes } from "./memory-page.ts";
+import { memoryRoutes } from "./memory-routes.ts";
+import { referringPath } from "./paths.ts";
 import { policyPage } from "./policy-page.ts";
 import { runRoutes } from "./run-routes.ts";
 import { runsPage } from "./runs-page.ts";
@@ -24,10 +25,12 @@ const ASSETS = {
   "base.css": "text/css",
   "lists.css": "text/css",
   "details.css": "text/css",
+  "code.css": "text/css",
   "live-log.js": "text/javascript",
   "icon.svg": "image/svg+xml",
 };
-const MAX_FORM_BYTES = 16 * 1024;
+/** A task can be as long as a comment, and a form encodes one character in up to nine bytes. */
+const MAX_FORM_BYTES = 640 * 1024;
 const SELF = ["'self'"];
 const NONE = ["'none'"];
 
@@ -65,30 +68,34 @@ export function dashboardRoutes(deps: WebDeps): Hono<SignedIn> {
   });
   app.route("/sign-in", signInRoutes(deps));
 
-  // Every route below needs a session.
-  app.use((c, next) => requireSession(c, next, deps));
+  // This reads no session, since that can need GitHub.
   app.post("/sign-out", async (c) => {
+    await checkForm(c);
     await closeSession(readCookie(c, SESSION_COOKIE), deps);
     deleteCookie(c, SESSION_COOKIE);
     return c.redirect("/", 303);
   });
+
+  // Every route below needs a session.
+  app.use((c, next) => requireSession(c, next, deps));
   app.get("/", (c) => c.html(runsPage(c, deps)));
   app.route("/runs", runRoutes(deps));
   app.route("/memory", memoryRoutes(deps));
   app.get("/policy", (c) => c.html(policyPage(c, deps)));
   app.get("/usage", (c) => c.html(usagePage(c, deps)));
   app.get("/audit", (c) => c.html(auditPage(c, deps)));
-  app.all("*", notFound);
+  app.all("*", () => notFound());
 
   return app.onError((error, c) => {
     const { status, message } = toHttpError(error, c, log);
+    const back = referringPath(c) ?? "/";
     return c.html(
       page(
         c,
         "Error",
         emptyState(
-          status === 400 ? "That address has a mistake" : message,
-          html`${status === 400 && `${message}. `}<a href="/">Back to the runs</a>`,
+          status === 400 ? "That request has a mistake" : message,
+          html`${status === 400 && `${message}. `}<a href="${back}">${back === "/" ? "Back to the runs" : "Go back"}</a>`,
         ),
       ),
       status,
@@ -103,17 +110,19 @@ async function requireSession(
 ): Promise<Response | undefined> {
   const cookie = readCookie(c, SESSION_COOKIE);
   const isForChange = c.req.method === "POST";
-  const session = await readSession(cookie, deps, {
-    isForChange: isForChange && c.req.path !== "/sign-out",
-  });
+  const session = await readSession(cookie, deps, { isForChange });
   if (!session) return c.html(signInPage(c, deps), c.req.path === "/" ? 200 : 401);
 
-  const csrfToken = derive("form", cookie);
-  if (isForChange && !isSameSecret(String((await c.req.parseBody()).csrf), csrfToken))
-    throw new HTTPException(403, { message: "That form is out of date. Go back, reload it, and try again." });
+  if (isForChange) await checkForm(c);
   c.set("viewer", new Viewer(session));
-  c.set("csrf", csrfToken);
+  c.set("csrf", derive("form", cookie));
   if (getCookie(c, NOTICE_COOKIE)) c.set("notice", deleteCookie(c, NOTICE_COOKIE));
   await next();
   return undefined;
+}
+
+async function checkForm(c: Context): Promise<void> {
+  const cookie = readCookie(c, SESSION_COOKIE);
+  if (cookie && !isSameSecret(String((await c.req.parseBody()).csrf), derive("form", cookie)))
+    throw new HTTPException(403, { message: "That form is out of date. Go back, reload it, and try again." });
 }

@@ -2,64 +2,104 @@ import type { Context } from "hono";
 import { html } from "hono/html";
 import type { WebDeps } from "../../deps.ts";
 import { actionsOn } from "../../dispatch/run-actions.ts";
-import { describeBlocked, describeCost, describeDuration } from "../../publish/render/facts.ts";
-import { describeExit, hasPassed } from "../../run/outcome.ts";
-import { isSettled, type Run } from "../../run/run.ts";
+import { awaitsAnswer } from "../../dispatch/tasks.ts";
+import {
+  describeBlame,
+  describeVerdict,
+  describeWeakened,
+  headlineOf,
+} from "../../publish/render/evidence.ts";
+import { describeBlocked } from "../../publish/render/facts.ts";
+import { inboxKeyOf } from "../../run/origin.ts";
+import { describeExit, type Finding, hasPassed, type Proof } from "../../run/outcome.ts";
+import type { Run } from "../../run/run.ts";
 import { TASKS } from "../../run/task.ts";
-import { LOG_RETENTION_DAYS, type LogLine } from "../../store/run-logs.ts";
+import { placeOf } from "../../run/view.ts";
 import { type Details, detailsOf } from "../../store/run-queries.ts";
-import { withoutTerminalCodes } from "../../text/plain.ts";
-import { diffLines } from "./diff-lines.ts";
+import { cut } from "../../text/markdown.ts";
+import { count } from "../../text/plain.ts";
+import { diffView, keptChangeOf } from "./diff-view.ts";
 import {
   badge,
+  card,
   type Html,
   hiddenInputs,
   markdown,
   page,
   type SignedIn,
-  time,
   withInlineCode,
 } from "./layout.ts";
+import { logView, withColours } from "./log-view.ts";
+import { runFacts } from "./run-facts.ts";
 
 const BUTTONS = { cancel: ["Cancel", "danger"], release: ["Release", "primary"], retry: ["Retry", ""] };
+const HEADING_LENGTH = 160;
 
 /** The log and the brief can contain memory, so only viewers with write access see them. */
-export async function runPage(c: Context<SignedIn>, run: Run, { store, github }: WebDeps) {
+export async function runPage(c: Context<SignedIn>, run: Run, deps: WebDeps) {
+  const { store, github } = deps;
   const { viewer, csrf } = c.var;
   const mayWrite = viewer.mayOn("write", run.repository);
-  const details = await detailsOf(run, store);
-  const { id, title, state, repository, number, pullRequest } = details;
+  const [details, change, siblings, lines, isAsking] = await Promise.all([
+    detailsOf(run, store),
+    keptChangeOf(run, store),
+    store.inboxes.allRuns(inboxKeyOf(run)),
+    mayWrite && store.logs.read(run.id),
+    mayWrite && awaitsAnswer(run, deps),
+  ]);
+  const { id, request, brief } = details;
+  const heading = headingOf(run, details);
+  const fields = hiddenInputs({ csrf, nonce: crypto.randomUUID(), round: String(run.round) });
   const buttons = (mayWrite ? actionsOn(run) : []).map(
     (verb) =>
-      html`<form method="post" action="/runs/${id}/${verb}">${hiddenInputs({ csrf })}<button class="${BUTTONS[verb][1]}">${BUTTONS[verb][0]}</button></form>`,
+      html`<form method="post" action="/runs/${id}/${verb}">${fields}<button class="${BUTTONS[verb][1]}">${BUTTONS[verb][0]}</button></form>`,
   );
+  const answerForm = html`<form method="post" action="/runs/${id}/answer" class="card fields">${fields}
+    <label>Your answer<textarea name="answer" rows="4" required></textarea></label><div><button class="primary">Answer</button></div></form>`;
 
   return page(
     c,
-    title,
+    heading,
     html`<div class="title">
-      <div><h1>${title}</h1>
-        <p>${badge(state, details.caveat)} ${TASKS[details.task].title} on <a href="${github.site.origin}/${repository}/issues/${number}">${repository}#${number}</a>
-        ${pullRequest && html` · <a href="${pullRequest.url}">pull request #${pullRequest.number}</a>`}</p></div>
+      <div><h1>${heading}</h1>${subtitle(details, heading, github.site.origin)}</div>
       <div class="actions">${buttons}</div>
     </div>
     <div class="columns">
       <div>
-        ${result(details)} ${verification(details)} ${diff(details)}
-        ${mayWrite && log(run, state, await store.logs.read(id))}
-        ${mayWrite && details.brief !== undefined && html`<details class="card"><summary>Brief</summary><pre>${JSON.stringify(details.brief, null, 2)}</pre></details>`}
+        ${request !== "" && request !== heading && html`<details class="card" ${request.length < 1000 && "open"}><summary>Request</summary>${markdown(request)}</details>`}
+        ${result(details)} ${isAsking && answerForm} ${verification(details)} ${secondOpinion(details)} ${diffView(details, change)}
+        ${lines && logView(run, lines)}
+        ${mayWrite && brief !== undefined && html`<details class="card"><summary>Brief</summary><pre>${JSON.stringify(brief, null, 2)}</pre></details>`}
       </div>
-      <aside>${facts(details)} ${timeline(details)} ${usage(details)}</aside>
+      <aside>${runFacts(
+        details,
+        siblings.filter(({ repository }) => viewer.mayOn("read", repository)),
+      )}</aside>
     </div>`,
   );
 }
 
-function card(heading: string, content: unknown): Html {
-  return html`<section class="card"><h2>${heading}</h2>${content}</section>`;
+/** The request's first line. One that has no words of its own, or that goes on from another, is named by its task. */
+function headingOf({ task, resumes }: Run, { title, number }: Details): string {
+  const [words = ""] = task.words.trim().split("\n", 1);
+  const isOwn = words !== "" && (!resumes || number === 0);
+  return cut(isOwn ? words : `${TASKS[task.kind].title}: ${title}`, HEADING_LENGTH);
+}
+
+function subtitle(details: Details, heading: string, site: string): Html {
+  const { state, caveat, repository, number, title, pullRequest, pullRequestEnding: ending } = details;
+  const ended = ending && `, ${ending.state} after ${count(ending.rounds, "round")}`;
+  return html`<p>${badge(state, caveat)} <a href="${site}/${repository}${number > 0 && `/issues/${number}`}">${placeOf(details)}</a>
+    ${number > 0 && !heading.includes(title) && cut(title, HEADING_LENGTH)}
+    ${pullRequest && html` · <a href="${pullRequest.url}">pull request #${pullRequest.number}</a>${ended}`}</p>`;
 }
 
 function output(text: string | undefined): Html | undefined {
-  return text?.trim() ? html`<pre>${withoutTerminalCodes(text).trim()}</pre>` : undefined;
+  return text?.trim() ? html`<pre tabindex="0">${withColours(text.trim())}</pre>` : undefined;
+}
+
+function finding({ severity, file, line, title, body }: Finding): Html {
+  return html`<h3>${severity}: ${title} <code>${file}${line && `:${line}`}</code></h3>${markdown(body)}`;
 }
 
 function result({ outcome, landing }: Details): Html | undefined {
@@ -72,15 +112,11 @@ function result({ outcome, landing }: Details): Html | undefined {
     ...(outcome.notes ?? []),
     ...describeBlocked(outcome),
   ];
-  const findings = (outcome.findings ?? []).map(
-    ({ severity, file, line, title, body }) =>
-      html`<h3>${severity}: ${title} <code>${file}${line && `:${line}`}</code></h3>${markdown(body)}`,
-  );
-  return card("Result", [
+  return card(outcome.status === "question" ? "Question" : "Result", [
     warnings.map((warning) => warning && html`<p class="warning">${withInlineCode(warning)}</p>`),
     output(failure?.detail ?? kept?.detail),
     outcome.text && markdown(outcome.text),
-    findings,
+    outcome.findings?.map(finding),
   ]);
 }
 
@@ -91,80 +127,20 @@ function verification({ outcome }: Details): Html | undefined {
       <summary>${badge(hasPassed(each) ? "passed" : "failed")} <code>${each.command}</code> <small>${describeExit(each)}</small></summary>
       ${output(each.output) ?? html`<p class="muted">It printed nothing.</p>`}</details>`,
   );
-  return card(
-    "Verify",
+  return card("Verify", [
     results ??
-      html`<p class="muted">This work is unverified. ${outcome.unverified ?? outcome.verifySkipped}</p>`,
-  );
-}
-
-function diff({ diff }: Details): Html | undefined {
-  if (!diff?.text) return undefined;
-  const lines = diffLines(diff.text).map(({ kind, text }) => html`<span class="${kind}">${text}\n</span>`);
-  return card(
-    diff.isWhole ? "Diff" : "Files that changed",
-    html`<pre class="diff" tabindex="0">${lines}</pre>`,
-  );
-}
-
-function log(run: Run, status: string, lines: LogLine[]): Html {
-  const { id } = run;
-  const isLive = !isSettled(run);
-  if (!isLive && lines.length === 0)
-    return card(
-      "Log",
-      html`<p class="muted">There is none. Logs are kept for ${LOG_RETENTION_DAYS} days.</p>`,
-    );
-  const items = lines.map(
-    ({ type, text, at }) =>
-      html`<li class="${type}"><time>${at.slice(11, 19)}</time><span>${text}</span></li>`,
-  );
-  return card(isLive ? "Live log" : "Log", [
-    html`<ol id="log" role="log" tabindex="0" data-source="/runs/${id}/log" data-cursor="${lines.at(-1)?.cursor}" data-state="${status}">${items}</ol>`,
-    isLive && html`<script type="module" src="/assets/live-log.js"></script>`,
+      html`<p class="muted">This work is unverified. ${withInlineCode(outcome.unverified ?? outcome.verifySkipped ?? "")}</p>`,
+    outcome.onBase && markdown(describeBlame(outcome.onBase)),
+    outcome.proof && proofView(outcome.proof),
   ]);
 }
 
-function list(rows: [string, unknown][]): Html {
-  return html`<dl>${rows.map(([term, value]) => value !== undefined && html`<dt>${term}</dt><dd>${value}</dd>`)}</dl>`;
+function proofView(proof: Proof): Html {
+  return html`${markdown([describeVerdict(proof), ...describeWeakened(proof)].filter(Boolean).join("\n\n"))}
+    ${proof.verdict === "proven" && html`<details><summary>How they fail without it</summary>${output(proof.failure.output)}</details>`}`;
 }
 
-function facts({ id, familiar, actor, trust, harness, model, branch, requestedAt }: Details): Html {
-  const code = (text?: string) => text && html`<code>${text}</code>`;
-  return card(
-    "Run",
-    list([
-      ["Id", code(id)],
-      ["Familiar", familiar],
-      ["Asked by", `${actor} (${trust})`],
-      ["Asked", time(requestedAt)],
-      ["Harness", harness],
-      ["Model", model],
-      ["Branch", code(branch)],
-    ]),
-  );
-}
-
-function timeline({ timeline }: Details): Html {
-  const steps = timeline.map(({ state, at }, index) => {
-    const end = timeline[index + 1]?.at;
-    const ms = end ? Date.parse(end) - Date.parse(at) : 0;
-    return html`<li><span>${state}</span><small>${ms >= 1000 && `${describeDuration(ms)} · `}${at.slice(11, 19)} UTC</small></li>`;
-  });
-  return card("Timeline", html`<ol class="timeline">${steps}</ol>`);
-}
-
-function usage({ usage }: Details): Html | undefined {
-  if (!usage) return undefined;
-  const figure = (count: number) => count.toLocaleString("en");
-  return card(
-    usage.isEstimate ? "Usage, partly estimated" : "Usage",
-    list([
-      ["Requests", figure(usage.requests)],
-      ["Tokens in", figure(usage.input + usage.cacheWrite)],
-      ["From cache", figure(usage.cacheRead)],
-      ["Tokens out", figure(usage.output)],
-      ["Cost", usage.cost === undefined ? undefined : describeCost(usage.cost)],
-    ]),
-  );
+function secondOpinion({ outcome }: Details): Html | undefined {
+  const opinion = outcome?.secondOpinion;
+  return opinion && card("Review", [markdown(headlineOf(opinion)), opinion.findings.map(finding)]);
 }

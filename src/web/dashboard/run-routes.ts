@@ -1,29 +1,55 @@
+import { Readable } from "node:stream";
 import { type Context, Hono } from "hono";
 import { streamSSE } from "hono/streaming";
+import { z } from "zod";
 import type { WebDeps } from "../../deps.ts";
 import { isRunAction, principalFor, RUN_ACTIONS } from "../../dispatch/run-actions.ts";
+import { answerQuestion, taskWords } from "../../dispatch/tasks.ts";
 import type { RepoRole } from "../../github/people.ts";
 import { isSettled, statusOf } from "../../run/run.ts";
+import { findRun } from "../../store/run-queries.ts";
 import { notFound } from "../errors.ts";
-import { parseQuery, QUERIES } from "../queries.ts";
+import { parseFields, parseQuery, QUERIES } from "../queries.ts";
 import { readSession } from "../sessions.ts";
 import { Viewer } from "../viewer.ts";
 import { readCookie, redirectWithNotice, SESSION_COOKIE } from "./cookies.ts";
+import { keptChangeOf } from "./diff-view.ts";
 import type { SignedIn } from "./layout.ts";
+import { logItem } from "./log-view.ts";
 import { runPage } from "./run-page.ts";
+import { taskRoutes } from "./task-page.ts";
 
 const POLL_MS = 500;
 
 export function runRoutes(deps: WebDeps): Hono<SignedIn> {
   const { store } = deps;
   const runOf = async (c: Context<SignedIn>, level: RepoRole["level"]) => {
-    const run = await store.runs.get(c.req.param("id") ?? "");
-    return run && c.var.viewer.mayOn(level, run.repository) ? run : notFound();
+    const run = await findRun(c.req.param("id") ?? "", store, ({ repository }) =>
+      c.var.viewer.mayOn(level, repository),
+    );
+    return typeof run === "string" ? notFound() : run;
   };
+  const asFile = (name: string) => ({
+    "content-type": "application/octet-stream",
+    "content-disposition": `attachment; filename="${name}"`,
+  });
 
   return new Hono<SignedIn>()
     .get("/", (c) => c.redirect("/"))
+    .route("/new", taskRoutes(deps))
     .get("/:id", async (c) => c.html(runPage(c, await runOf(c, "read"), deps)))
+    .get("/:id/change.patch", async (c) => {
+      const { id } = await runOf(c, "read");
+      const diff = await store.diffs.get(id);
+      return diff?.isWhole ? c.body(diff.text, 200, asFile(`${id}.patch`)) : notFound();
+    })
+    .get("/:id/change.bundle", async (c) => {
+      const run = await runOf(c, "read");
+      const change = await keptChangeOf(run, store);
+      if (!change?.isClean) return notFound();
+      const content = Readable.toWeb(Readable.from(store.bundles.chunks(change.bundle)));
+      return new Response(content, { headers: asFile(`${run.id}.bundle`) });
+    })
     .get("/:id/log", async (c) => {
       const { id } = await runOf(c, "write");
       let { cursor } = parseQuery(c, QUERIES.stream);
@@ -37,7 +63,10 @@ export function runRoutes(deps: WebDeps): Hono<SignedIn> {
           ]);
           if (!session || !run || !new Viewer(session).mayOn("write", run.repository)) return;
           for (const line of await store.logs.read(id, cursor)) {
-            await stream.writeSSE({ event: "line", data: JSON.stringify(line) });
+            await stream.writeSSE({
+              event: "line",
+              data: JSON.stringify({ ...line, html: String(logItem(line)) }),
+            });
             cursor = line.cursor;
           }
           await stream.writeSSE({ event: "state", data: statusOf(run) });
@@ -46,11 +75,35 @@ export function runRoutes(deps: WebDeps): Hono<SignedIn> {
         }
       });
     })
-    .post("/:id/:verb", async (c) => {
-      const { id, verb } = c.req.param();
+    .post("/:id/answer", async (c) => {
       const { actor, userId } = c.var.viewer;
+      const asking = await runOf(c, "write");
+      const { answer } = parseFields(await c.req.parseBody(), z.object({ answer: taskWords }));
+      const { message, run = asking.id } = await answerQuestion(
+        asking,
+        answer,
+        principalFor(actor, userId),
+        deps,
+      );
+      return redirectWithNotice(c, `/runs/${run}`, message, deps);
+    })
+    .post("/:id/:verb", async (c) => {
+      const verb = c.req.param("verb");
+      const { actor, userId } = c.var.viewer;
+      const { nonce, round } = await c.req.parseBody<Record<string, string>>();
+      // Made before the run is read, so that a hold which comes after that is not released.
+      const principal = principalFor(actor, userId, nonce && `${c.req.path} ${nonce}`);
+      const shown = await runOf(c, "write");
       const act = isRunAction(verb) ? RUN_ACTIONS[verb] : notFound();
-      const { message, run = id } = await act(await runOf(c, "write"), principalFor(actor, userId), store);
+      // Within one round, a held run has one commit and one reason.
+      if (verb === "release" && shown.state === "held" && round !== String(shown.round))
+        return redirectWithNotice(
+          c,
+          `/runs/${shown.id}`,
+          "Nothing was released: the change is no longer the one that you saw. Read it again.",
+          deps,
+        );
+      const { message, run = shown.id } = await act(shown, principal, deps);
       return redirectWithNotice(c, `/runs/${run}`, message, deps);
     });
 }

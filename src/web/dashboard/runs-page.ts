@@ -1,31 +1,44 @@
 import type { Context } from "hono";
 import { html } from "hono/html";
 import type { WebDeps } from "../../deps.ts";
-import { describeDuration } from "../../publish/render/facts.ts";
-import { STATUSES } from "../../run/run.ts";
+import { describeCost, describeDuration } from "../../publish/render/facts.ts";
 import { TASKS } from "../../run/task.ts";
-import { type Summary, summaryOf } from "../../run/view.ts";
-import { searchRuns } from "../../store/run-queries.ts";
+import { placeOf, SHOWN_STATES, type Summary, summaryOf } from "../../run/view.ts";
+import { findRun, searchRuns } from "../../store/run-queries.ts";
+import { cut } from "../../text/markdown.ts";
 import { parseQuery, QUERIES } from "../queries.ts";
-import type { Viewer } from "../viewer.ts";
-import { badge, emptyState, type Html, nextPageLink, page, type SignedIn, table, time } from "./layout.ts";
+import {
+  badge,
+  emptyState,
+  nextPageLink,
+  page,
+  repositoryField,
+  type SignedIn,
+  select,
+  table,
+  time,
+} from "./layout.ts";
 
-const MAX_SUGGESTIONS = 500;
+const TITLE_LENGTH = 200;
 
 export async function runsPage(c: Context<SignedIn>, { config, store }: WebDeps) {
   const { viewer } = c.var;
   const query = parseQuery(c, QUERIES.runs);
+  const { q, repository, familiar, state } = query;
   const { items, next } = await searchRuns(
     query,
     store,
     viewer.roles?.map(({ repo }) => repo.id),
   );
-  const runs = items.filter(({ repository }) => viewer.mayOn("read", repository)).map(summaryOf);
+  // A search for the start of an id finds that run.
+  const named = q && items.length === 0 ? await findRun(q, store) : "";
+  const found = typeof named === "string" ? items : [named];
+  const runs = found.filter((run) => viewer.mayOn("read", run.repository)).map(summaryOf);
   const familiars = config.familiars.map(({ id }) => id);
 
   const placeholder =
-    query.repository || query.familiar || query.state
-      ? emptyState("No run matches", html`<a href="/">Clear the filters</a>`)
+    q || repository || familiar || state
+      ? emptyState(next ? "No recent run matches" : "No run matches", html`<a href="/">Clear the filters</a>`)
       : emptyState(
           "No runs yet",
           html`Comment <code>@${familiars[0]} fix this</code> on an issue, and its run will be here.`,
@@ -33,53 +46,33 @@ export async function runsPage(c: Context<SignedIn>, { config, store }: WebDeps)
   return page(
     c,
     "Runs",
-    html`<h1>Runs</h1>
-    <form class="filters">
+    html`<div class="title"><h1>Runs</h1>${viewer.hasAnyWriteAccess && html`<a class="button" href="/runs/new">New task</a>`}</div>
+    <form class="filters" role="search">
+      <label class="wide">Search<input type="search" name="q" value="${q}" placeholder="issue number, title or person"></label>
       ${repositoryField(
         viewer,
-        query.repository,
-        runs.map(({ repository }) => repository),
+        repository,
+        runs.map((run) => run.repository),
       )}
-      ${select("familiar", "Familiar", familiars, query.familiar)} ${select("state", "State", STATUSES, query.state)}
+      ${select("familiar", "Familiar", familiars, familiar)} ${select("state", "State", SHOWN_STATES, state)}
       <button>Filter</button>
     </form>
-    ${runs.length > 0 ? table(["Run", "State", "Familiar", "Asked", "Took", "Tokens"], runs.map(rowOf), "runs") : placeholder} ${nextPageLink(c, next)}`,
+    ${runs.length > 0 ? table(["Run", "State", "Familiar", "Asked", "Took", "Cost"], runs.map(rowOf), "runs") : placeholder} ${nextPageLink(c, next)}`,
   );
 }
 
-export function repositoryField({ roles = [] }: Viewer, value: string | undefined, seen: string[]): Html {
-  const names = [
-    ...new Set([...seen, ...roles.slice(0, MAX_SUGGESTIONS).map(({ repo }) => `${repo.owner}/${repo.name}`)]),
-  ];
-  return html`<label class="wide">Repository<input name="repository" value="${value}" placeholder="owner/name" list="repositories" autocapitalize="off"></label>
-    <datalist id="repositories">${names.map((name) => html`<option value="${name}"></option>`)}</datalist>`;
-}
-
-function select(name: string, label: string, values: readonly string[], chosen: string | undefined): Html {
-  const options = values.map((value) => html`<option ${value === chosen && "selected"}>${value}</option>`);
-  return html`<label>${label}<select name="${name}"><option value="">any</option>${options}</select></label>`;
-}
-
-function rowOf({
-  id,
-  title,
-  repository,
-  number,
-  task,
-  actor,
-  state,
-  caveat,
-  familiar,
-  requestedAt,
-  durationMs,
-  usage,
-}: Summary) {
+function rowOf(run: Summary) {
+  const { id, title, task, actor, durationMs, usage } = run;
   return [
-    html`<a href="/runs/${id}">${title}</a><small>${repository}#${number} · ${TASKS[task].title} · for ${actor}</small>`,
-    badge(state, caveat),
-    familiar,
-    time(requestedAt),
+    html`<a href="/runs/${id}">${cut(title, TITLE_LENGTH)}</a><small>${placeOf(run)} · ${TASKS[task].title} · for ${actor}</small>`,
+    badge(run.state, run.caveat),
+    run.familiar,
+    time(run.requestedAt),
     durationMs === undefined ? "" : describeDuration(durationMs),
-    usage?.tokens.toLocaleString("en"),
+    usage?.cost === undefined
+      ? usage?.tokens
+        ? `${usage.tokens.toLocaleString("en")} tokens`
+        : ""
+      : describeCost(usage.cost),
   ];
 }

@@ -10,21 +10,26 @@ import { notFound } from "../errors.ts";
 import { isSameSecret, openSession } from "../sessions.ts";
 import { readCookie, SESSION_COOKIE, writeCookie } from "./cookies.ts";
 import { type Html, hiddenInputs, page, type SignedIn } from "./layout.ts";
+import { currentPath, localPath } from "./paths.ts";
 
 export const CALLBACK_PATH = "/sign-in/callback";
 
 const STATE_COOKIE = "familiard_state";
 const STATE_SECONDS = 10 * 60;
 
-/** Where to go after signing in. Only a local path is accepted, to prevent an open redirect. */
-const safeRedirectPath = (next: unknown) =>
-  typeof next === "string" && /^\/(?!sign-)\w[\w/]*$/.test(next) ? next : "/";
+const safeRedirectPath = (next: unknown) => localPath(next) ?? "/";
 
-export function signInPage(c: Context<SignedIn>, { env }: WebDeps, problem?: string): Html {
-  const next = safeRedirectPath(c.req.path);
+type Attempt = { problem?: string; next?: unknown };
+
+export function signInPage(
+  c: Context<SignedIn>,
+  { env }: WebDeps,
+  { problem, next: wanted = currentPath(c) }: Attempt = {},
+): Html {
+  const next = safeRedirectPath(wanted);
   const withGitHub =
     env.GITHUB_CLIENT_ID &&
-    html`<a class="button primary" href="/sign-in/github?next=${next}">Sign in with GitHub</a>`;
+    html`<a class="button primary" href="/sign-in/github?next=${encodeURIComponent(next)}">Sign in with GitHub</a>`;
   const withToken =
     env.FAMILIARD_ADMIN_TOKEN &&
     html`<form method="post" action="/sign-in">${hiddenInputs({ next })}
@@ -52,7 +57,7 @@ export function signInRoutes(deps: WebDeps): Hono<SignedIn> {
     .post("/", async (c) => {
       const { token, next } = await c.req.parseBody();
       if (isSameSecret(String(token).trim(), env.FAMILIARD_ADMIN_TOKEN)) return signIn(c, next);
-      return c.html(signInPage(c, deps, "That is not the admin token."), 401);
+      return c.html(signInPage(c, deps, { problem: "That is not the admin token.", next }), 401);
     })
     .get("/github", (c) => {
       const next = safeRedirectPath(c.req.query("next"));
@@ -80,7 +85,10 @@ export function signInRoutes(deps: WebDeps): Hono<SignedIn> {
         );
       if (!client_id || !code || !isSameSecret(given, state || undefined))
         return c.html(
-          signInPage(c, deps, "The sign-in was not finished, or was begun in another browser. Try again."),
+          signInPage(c, deps, {
+            problem: "The sign-in was not finished, or was begun in another browser. Try again.",
+            next,
+          }),
           400,
         );
       try {
@@ -90,7 +98,7 @@ export function signInRoutes(deps: WebDeps): Hono<SignedIn> {
           await redeemCode(env.GITHUB_API_URL, { client_id, client_secret, code }),
         );
       } catch (error) {
-        return c.html(signInPage(c, deps, redact(messageOf(error))), 502);
+        return c.html(signInPage(c, deps, { problem: redact(messageOf(error)), next }), 502);
       }
     });
 }

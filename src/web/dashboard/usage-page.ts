@@ -1,78 +1,158 @@
 import type { Context } from "hono";
 import { html } from "hono/html";
+import { z } from "zod";
 import type { WebDeps } from "../../deps.ts";
 import { describeCost } from "../../publish/render/facts.ts";
-import { lastDays, usageOn } from "../../store/run-queries.ts";
-import type { DayUsage } from "../../store/spending.ts";
-import { emptyState, type Html, page, type SignedIn, table } from "./layout.ts";
+import { monthOf } from "../../store/spending.ts";
+import { count } from "../../text/plain.ts";
+import { knownRepositories } from "../known-repositories.ts";
+import { parseQuery, QUERIES } from "../queries.ts";
+import { daysOf, summarize, type Totals, UNKNOWN_FAMILIAR, usageDuring } from "../usage.ts";
+import {
+  emptyState,
+  type Html,
+  nextPageLink,
+  page,
+  repositoryField,
+  type SignedIn,
+  select,
+  table,
+} from "./layout.ts";
 
-const DAYS = 30;
-const MAX_REPOSITORIES = 50;
+const MONTHS = 13;
+const PAGE_SIZE = 50;
+const COLUMNS = ["Runs", "Tokens", "Cost", "Merged", "Cost per merge"];
 
-const formatCount = (count: number) => count.toLocaleString("en");
+/** Here the cursor counts the repositories on earlier pages. */
+const query = QUERIES.usage.extend({ cursor: z.coerce.number().int().min(0).default(0) });
 
-export async function usagePage(c: Context<SignedIn>, { store }: WebDeps) {
-  const days = lastDays(DAYS).reverse();
-  const rows = (await usageOn(days, store)).filter((row) => c.var.viewer.may("read", row));
-  const heading = html`<h1>Usage <small>last ${DAYS} days, in UTC</small></h1>`;
+const figure = (number: number) => number.toLocaleString("en");
+const percent = (share: number) => `${Math.round(share * 100)}%`;
+
+export async function usagePage(c: Context<SignedIn>, { config, store }: WebDeps) {
+  const { viewer } = c.var;
+  const { month = monthOf(Date.now()), cursor, familiar, repository } = parseQuery(c, query);
+  const known = await knownRepositories(store);
+  const all = await usageDuring(month, { familiar, repository }, store, known);
+  const rows = all.filter((row) => viewer.may("read", row) || viewer.may("read", known.presentOwnerOf(row)));
+  const { totals, accounts, familiars, repositories } = summarize(rows);
+  const shown = repositories.slice(cursor, cursor + PAGE_SIZE);
+
+  const names = new Set([...config.familiars.map(({ id }) => id), ...familiars.map((each) => each.familiar)]);
+  const top = html`<h1>Usage <small>${month}, in UTC</small></h1>
+    <form class="filters">${select("month", "Month", [...new Set([...lastMonths(), month])], month, "")}
+      ${repositoryField(
+        viewer,
+        repository,
+        shown.map((each) => each.repository),
+      )}
+      ${select("familiar", "Familiar", [...names], familiar)}<button>Show</button></form>`;
   if (rows.length === 0)
     return page(
       c,
       "Usage",
-      html`${heading}${emptyState("Nothing was used", "Requests to a model are counted here as they are made.")}`,
+      html`${top}${emptyState("Nothing was used", "Runs, and their requests to a model, are counted here as they are made.")}`,
     );
 
-  const { requests, tokens, cost } = totalOf(rows);
-  const totals = [
-    ["Tokens", formatCount(tokens)],
-    ["Requests", formatCount(requests)],
-    ["Cost", cost > 0 ? describeCost(cost) : "no prices set"],
-  ];
-  const byDay = totalsBy("day", rows);
-  const byRepository = [...totalsBy("repository", rows)]
-    .sort(([, a], [, b]) => b.tokens - a.tokens)
-    .slice(0, MAX_REPOSITORIES);
+  const days = daysOf(month);
+  const measure = totals.cost > 0 ? "cost" : "tokens";
+  const linkTo = (field: string, name: string) =>
+    html`<a href="?${new URLSearchParams({ month, familiar: familiar ?? "", repository: repository ?? "", [field]: name }).toString()}">${name}</a>`;
+  const totalsTable = (heading: string, groups: [unknown, Totals][]) =>
+    table(
+      [heading, ...COLUMNS],
+      groups.map(([name, each]) => [name, ...cellsOf(each)]),
+      "figures",
+    );
+  const beforeUpgrade = html`<small>from before the upgrade</small>`;
   return page(
     c,
     "Usage",
-    html`${heading}
-    <dl class="totals">${totals.map(([name, value]) => html`<div class="card"><dt>${name}</dt><dd>${value}</dd></div>`)}</dl>
-    ${chart(days.map((day) => ({ day, tokens: byDay.get(day)?.tokens ?? 0 })))}
-    ${table(
-      ["Repository", "Tokens", "Requests", "Cost"],
-      byRepository.map(([name, total]) => [
-        name,
-        formatCount(total.tokens),
-        formatCount(total.requests),
-        total.cost > 0 ? describeCost(total.cost) : "",
+    html`${top}${headline(totals)}
+    ${totals.unpricedTokens > 0 && html`<p class="warning">Cost leaves out ${count(totals.unpricedTokens, "token")} of models that have no price. The operator can give those under <code>prices</code>.</p>`}
+    ${chart(days, await store.spending.daily(days, measure, rows), measure)}
+    ${
+      accounts.length > 1 &&
+      totalsTable(
+        "Account",
+        accounts.slice(0, PAGE_SIZE).map((each) => [each.account, each]),
+      )
+    }
+    ${totalsTable(
+      "Familiar",
+      familiars.map((each) => [
+        [linkTo("familiar", each.familiar), each.familiar === UNKNOWN_FAMILIAR && beforeUpgrade],
+        each,
       ]),
-    )}`,
+    )}
+    ${totalsTable(
+      "Repository",
+      shown.map((each) => [
+        [linkTo("repository", each.repository), !known.nameOf(each) && html`<small>removed</small>`],
+        each,
+      ]),
+    )}
+    ${nextPageLink(c, cursor + PAGE_SIZE < repositories.length ? String(cursor + PAGE_SIZE) : undefined)}`,
   );
 }
 
-function totalOf(rows: Pick<DayUsage, "requests" | "tokens" | "cost">[]) {
-  const sum = (name: "requests" | "tokens" | "cost") => rows.reduce((total, row) => total + row[name], 0);
-  return { requests: sum("requests"), tokens: sum("tokens"), cost: sum("cost") };
+function lastMonths(): string[] {
+  const now = new Date();
+  return Array.from({ length: MONTHS }, (_, index) =>
+    monthOf(Date.UTC(now.getUTCFullYear(), now.getUTCMonth() - index)),
+  );
 }
 
-function totalsBy(field: "day" | "repository", rows: DayUsage[]) {
-  const totals = new Map<string, ReturnType<typeof totalOf>>();
-  for (const row of rows) totals.set(row[field], totalOf([row, totals.get(row[field]) ?? totalOf([])]));
-  return totals;
+/** The cells under `COLUMNS`. */
+function cellsOf(totals: Totals): Html[] {
+  const {
+    runs,
+    tokens,
+    unpricedTokens,
+    cost,
+    limit,
+    merged,
+    closed,
+    mergeRate,
+    costPerMerged,
+    roundsPerMerged,
+  } = totals;
+  const withNote = (value: string, note: unknown) => html`${value}${note && html`<small>${note}</small>`}`;
+  const money = (amount: number) =>
+    unpricedTokens === 0 ? describeCost(amount) : amount > 0 ? `over ${describeCost(amount)}` : "unpriced";
+  return [
+    html`${figure(runs)}`,
+    html`${figure(tokens)}`,
+    withNote(money(cost), limit !== null && `${percent(cost / limit)} of the $${figure(limit)} limit`),
+    withNote(
+      mergeRate === null ? "–" : percent(mergeRate),
+      mergeRate !== null && `${figure(merged)} of ${figure(merged + closed)}`,
+    ),
+    withNote(
+      costPerMerged === null ? "–" : money(costPerMerged),
+      roundsPerMerged !== null && `${roundsPerMerged.toFixed(1)} rounds each`,
+    ),
+  ];
 }
 
-function chart(days: { day: string; tokens: number }[]): Html {
-  const peak = Math.max(...days.map(({ tokens }) => tokens), 1);
-  const bars = days.map(({ day, tokens }, index) => {
-    const height = Math.max((tokens / peak) * 100, 0.6);
-    return html`<rect class="${tokens > 0 ? "" : "idle"}" x="${index + 0.12}" y="${100 - height}" width="0.76" height="${height}"><title>${day}: ${formatCount(tokens)} tokens</title></rect>`;
+function headline(totals: Totals): Html {
+  const cards = cellsOf(totals).map(
+    (cell, index) => html`<div class="card"><dt>${COLUMNS[index]}</dt><dd>${cell}</dd></div>`,
+  );
+  return html`<dl class="totals">${cards}</dl>`;
+}
+
+function chart(days: string[], amounts: number[], measure: "cost" | "tokens"): Html {
+  const [title, describe] = measure === "cost" ? ["Cost a day", describeCost] : ["Tokens a day", figure];
+  const peak = Math.max(...amounts);
+  const labels = amounts.map((amount, index) => `${days[index]}: ${describe(amount)}`);
+  const bars = amounts.map((amount, index) => {
+    const height = Math.max((amount / (peak || 1)) * 100, 0.6);
+    return html`<rect class="${amount > 0 ? "" : "idle"}" x="${index + 0.12}" y="${100 - height}" width="0.76" height="${height}"><title>${labels[index]}</title></rect>`;
   });
-  const screenReaderText = days
-    .filter(({ tokens }) => tokens > 0)
-    .map(({ day, tokens }) => `${day}: ${formatCount(tokens)}`);
   return html`<figure class="card">
-    <figcaption><h2>Tokens a day</h2><small>at most ${formatCount(peak)}</small></figcaption>
-    <svg role="img" aria-label="Tokens a day. ${screenReaderText.join("; ")}" viewBox="0 0 ${days.length} 100" preserveAspectRatio="none">${bars}</svg>
-    <div class="axis"><small>${days[0]?.day}</small><small>today</small></div>
+    <figcaption><h2>${title}</h2><small>at most ${describe(peak)}</small></figcaption>
+    <svg role="img" aria-label="${title}. ${labels.filter((_, index) => amounts[index]).join("; ")}" viewBox="0 0 ${days.length} 100" preserveAspectRatio="none">${bars}</svg>
+    <div class="axis"><small>${days[0]}</small><small>${days.at(-1)}</small></div>
   </figure>`;
 }

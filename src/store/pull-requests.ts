@@ -1,0 +1,52 @@
+import type { Redis } from "ioredis";
+import type { Repo } from "../run/thread.ts";
+import { DAY_SECONDS, Documents, type RedisCommand } from "./documents.ts";
+import { USAGE_DAYS, usageCommands } from "./spending.ts";
+
+/** `rounds` counts the run that opened the pull request, and each later one that pushed to it. */
+type Ending = { state: "merged" | "closed"; at: number; rounds: number; familiar: string; repository: Repo };
+
+type History = { followUps: string[]; ending?: Ending };
+
+const keyOf = ({ id }: Repo, number: number) => `${id}:${number}`;
+
+/** What became of familiars' pull requests. Each method is safe to repeat. */
+export class PullRequests {
+  readonly #histories: Documents<History>;
+
+  constructor(redis: Redis) {
+    this.#histories = new Documents<History>(redis, "pull-request", {
+      seconds: USAGE_DAYS * DAY_SECONDS,
+      // One that is closed, reopened and merged counts once.
+      effectsOf: (before, { ending }) =>
+        before?.ending === ending ? [] : [...countCommands(before?.ending, -1), ...countCommands(ending, 1)],
+    });
+  }
+
+  async addFollowUp(repository: Repo, number: number, run: string): Promise<void> {
+    await this.#histories.update(keyOf(repository, number), (history = { followUps: [] }) =>
+      history.followUps.includes(run) ? undefined : { ...history, followUps: [...history.followUps, run] },
+    );
+  }
+
+  async end(number: number, ending: Omit<Ending, "rounds">): Promise<void> {
+    await this.#histories.update(keyOf(ending.repository, number), (history = { followUps: [] }) => {
+      const known = history.ending;
+      const isNews =
+        !known || (known.state === "closed" && (ending.state === "merged" || ending.at > known.at));
+      return isNews ? { ...history, ending: { ...ending, rounds: 1 + history.followUps.length } } : undefined;
+    });
+  }
+
+  async endingOf(repository: Repo, number: number): Promise<Pick<Ending, "state" | "rounds"> | undefined> {
+    const ending = (await this.#histories.get(keyOf(repository, number)))?.ending;
+    return ending && { state: ending.state, rounds: ending.rounds };
+  }
+}
+
+function countCommands(ending: Ending | undefined, sign: 1 | -1): RedisCommand[] {
+  if (!ending) return [];
+  const amounts =
+    ending.state === "merged" ? { merged: sign, rounds: sign * ending.rounds } : { closed: sign };
+  return usageCommands(ending, amounts, ending.at);
+}

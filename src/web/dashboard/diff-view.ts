@@ -1,0 +1,89 @@
+// Shows a run's change, file by file. Whatever is not shown has a marker, and a way to get it.
+
+import { html, raw } from "hono/html";
+import { isNotPushed, type KeptChange } from "../../run/publish-result.ts";
+import { isSettled, type Run } from "../../run/run.ts";
+import type { Details } from "../../store/run-queries.ts";
+import type { Store } from "../../store/store.ts";
+import { type FileDiff, fitFiles, linesOf, splitDiff } from "../../text/diff.ts";
+import { count } from "../../text/plain.ts";
+import { badge, card, type Html } from "./layout.ts";
+
+const ROOM = 500_000;
+
+/** Characters that take no room, or that reorder or break the text around them. */
+const INVISIBLE = /(?![\t\n])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]/gu;
+
+/** The stored view of a run's unpushed work, if it is of the commits that the run has now. */
+export async function keptChangeOf(run: Run, store: Store): Promise<KeptChange | undefined> {
+  const change = isSettled(run) && isNotPushed(run.result) ? await store.changes.get(run.id) : undefined;
+  return isSettled(run) && change?.bundle === run.candidate?.bundle ? change : undefined;
+}
+
+export function diffView(
+  { id, diff, pullRequest }: Details,
+  change: KeptChange | undefined,
+): Html | undefined {
+  if (!change && !diff?.text) return undefined;
+  const sources = [
+    pullRequest && html`<a href="${pullRequest.url}/files">See it on GitHub</a>`,
+    diff?.isWhole && html`<a href="/runs/${id}/change.patch" download>Download the patch</a>`,
+    change?.isClean && html`<a href="/runs/${id}/change.bundle" download>Download the commits</a>`,
+  ].filter(Boolean);
+  const rest = sources.at(-1) ?? "It cannot be downloaded, since it may hold a secret";
+  const links = html`<p class="links">${change && html`<span>Commit <code>${change.commit.slice(0, 12)}</code></span>`}${sources}</p>`;
+  const howToRead =
+    change?.isClean &&
+    html`<p class="muted">To read the commits, run <code>git fetch ${id}.bundle HEAD</code> in an up-to-date clone, and look at <code>FETCH_HEAD</code>.</p>`;
+
+  if (!change && !diff?.isWhole)
+    return card("Change", [
+      links,
+      omission("It is too large to show, so these are only its files"),
+      html`<pre>${withVisible(diff?.text ?? "")}</pre>`,
+    ]);
+  const { causes = [], others = fitFiles(splitDiff(diff?.text ?? ""), ROOM), isCut } = change ?? {};
+  return card("Change", [
+    links,
+    causes.map((file) => fileView(file, rest, true)),
+    others.map((file) => fileView(file, rest, false)),
+    isCut && omission("It has more files, which are not shown", rest),
+    howToRead,
+  ]);
+}
+
+function fileView(file: FileDiff, rest: unknown, isCause: boolean): Html {
+  const { path, text, omittedLines } = file;
+  const lines = linesOf(file);
+  const total = (wanted: string) => lines.filter(({ kind }) => kind === wanted).length;
+  const isBinary = lines.some(
+    (line) => line.kind === "heading" && /^(Binary files |GIT binary patch)/.test(line.text),
+  );
+  const shown = isBinary ? lines.filter((line) => /^(new|deleted|old|rename) /.test(line.text)) : lines;
+  const rows = shown.map(
+    ({ kind, text, number }) =>
+      html`<div class="${kind}" data-number="${number}"><span>${withVisible(text)}</span></div>`,
+  );
+  const marker =
+    (isBinary && "It is a binary file, which is not shown") ||
+    (omittedLines &&
+      `${count(omittedLines, "more line")} of this file's diff ${omittedLines === 1 ? "is" : "are"} not shown`) ||
+    (text === "" && "One commit changes it, and a later one changes it back");
+  return html`<details class="file" open>
+    <summary><code>${withVisible(path)}</code> ${isCause && badge("held", "caused the hold")}
+      ${!marker && html`<small><span class="done">+${total("added")}</span> <span class="failed">−${total("removed")}</span></small>`}</summary>
+    <div class="diff">${rows}</div>${marker && omission(marker, rest)}</details>`;
+}
+
+function omission(what: string, rest?: unknown): Html {
+  return html`<p class="warning omission">${what}.${rest && html` ${rest}.`}</p>`;
+}
+
+/** Escapes text, and shows each invisible character as its code point. */
+export function withVisible(text: string): Html {
+  const markOf = (character: string) => {
+    const code = character.codePointAt(0)?.toString(16).toUpperCase().padStart(4, "0");
+    return character === "\r" ? '<mark class="faint">CR</mark>' : `<mark>U+${code}</mark>`;
+  };
+  return raw(String(html`${text}`).replace(INVISIBLE, markOf));
+}

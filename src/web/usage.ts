@@ -1,0 +1,101 @@
+// Sums up usage, for the dashboard and the API.
+
+import { type Figures, NO_FIGURES, type UsageRow } from "../store/spending.ts";
+import type { Store } from "../store/store.ts";
+import { type KnownRepositories, knownRepositories } from "./known-repositories.ts";
+
+/** The name under which usage that has no familiar is listed. */
+export const UNKNOWN_FAMILIAR = "unknown";
+
+export type UsageFilter = { familiar?: string; repository?: string };
+
+export type Totals = ReturnType<typeof totalsOf>;
+
+const FIGURES = Object.keys(NO_FIGURES).filter((name): name is keyof Figures => name in NO_FIGURES);
+
+/** The rows of a day or a month that match a filter. A repository that was renamed has its present name. */
+export async function usageDuring(
+  period: string,
+  filter: UsageFilter,
+  store: Store,
+  known?: KnownRepositories,
+): Promise<UsageRow[]> {
+  const [rows, repositories] = await Promise.all([
+    store.spending.during(period),
+    known ?? knownRepositories(store),
+  ]);
+  const wanted = filter.repository?.toLowerCase();
+  return rows
+    .map((row) => ({ ...row, repository: repositories.nameOf(row) ?? row.repository }))
+    .filter(({ familiar }) => !filter.familiar || (familiar ?? UNKNOWN_FAMILIAR) === filter.familiar)
+    .filter(({ repository }) => !wanted || repository.toLowerCase() === wanted);
+}
+
+export function totalsOf(rows: UsageRow[]) {
+  const sums = { ...NO_FIGURES };
+  for (const row of rows) for (const name of FIGURES) sums[name] += row[name];
+  const { merged, closed, rounds, cost } = sums;
+  // The limit is one installation's. Its repositories can only lower it.
+  const limits = rows.filter(({ runs }) => runs > 0).map(({ limit }) => limit ?? Number.POSITIVE_INFINITY);
+  const limit = limits.reduce((highest, each) => Math.max(highest, each), 0);
+  const hasLimit =
+    limit > 0 &&
+    Number.isFinite(limit) &&
+    rows.every((row) => row.installationId === rows[0]?.installationId);
+  return {
+    ...sums,
+    limit: hasLimit ? limit : null,
+    mergeRate: merged + closed > 0 ? merged / (merged + closed) : null,
+    costPerMerged: merged > 0 ? cost / merged : null,
+    roundsPerMerged: merged > 0 ? rounds / merged : null,
+  };
+}
+
+/** Totals for each group of rows, the dearest first. */
+function totalsBy<Label extends object>(
+  rows: UsageRow[],
+  keyOf: (row: UsageRow) => unknown,
+  labelOf: (row: UsageRow) => Label,
+) {
+  const groups = new Map<unknown, { label: Label; members: UsageRow[] }>();
+  for (const row of rows) {
+    const group = groups.get(keyOf(row)) ?? { label: labelOf(row), members: [] };
+    group.members.push(row);
+    groups.set(keyOf(row), group);
+  }
+  return [...groups.values()]
+    .map(({ label, members }) => ({ ...label, ...totalsOf(members) }))
+    .sort((a, b) => b.cost - a.cost || b.tokens - a.tokens);
+}
+
+export function byRepository(rows: UsageRow[]) {
+  return totalsBy(
+    rows,
+    ({ installationId, repoId }) => `${installationId}:${repoId}`,
+    ({ installationId, repoId, repository }) => ({ installationId, repoId, repository }),
+  );
+}
+
+export function summarize(rows: UsageRow[]) {
+  return {
+    totals: totalsOf(rows),
+    accounts: totalsBy(
+      rows,
+      ({ installationId }) => installationId,
+      ({ installationId, repository }) => ({ installationId, account: repository.replace(/\/.*/, "") }),
+    ),
+    familiars: totalsBy(
+      rows,
+      ({ familiar }) => familiar,
+      ({ familiar }) => ({ familiar: familiar ?? UNKNOWN_FAMILIAR }),
+    ),
+    repositories: byRepository(rows),
+  };
+}
+
+/** The days of a month such as `2026-12`, oldest first. */
+export function daysOf(month: string): string[] {
+  const [year = 0, number = 0] = month.split("-").map(Number);
+  const length = new Date(Date.UTC(year, number, 0)).getUTCDate();
+  return Array.from({ length }, (_, index) => `${month}-${String(index + 1).padStart(2, "0")}`);
+}

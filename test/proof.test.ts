@@ -1,0 +1,137 @@
+// What familiard itself finds out about a change: whether its tests fail without it, and what another familiar thinks.
+
+import { expect, test } from "vitest";
+import { changesInlineTests, isTestPath, testsIn, weakenedTests } from "../src/review/test-files.ts";
+import { startStage, statusOn } from "./support/stage.ts";
+
+test.each([
+  ["src/a.test.ts", true],
+  ["pkg/a_test.go", true],
+  ["tests/data/a.json", true],
+  ["src/test/java/ATest.java", true],
+  ["src/contest.py", false],
+  ["src/latest/a.js", false],
+])("%s is a test's file: %s", (path, isTest) => expect(isTestPath(path)).toBe(isTest));
+
+test.each([
+  ['it("a", f)\nit.skip(`b`, f)\ntest("c", { skip: true }, f)', { a: false, b: true, c: true }],
+  ["@pytest.mark.skip\ndef test_a():\n  pass\nasync def test_b():", { test_a: true, test_b: false }],
+  ["func TestA(t *testing.T) {\n\tt.Skip()\n}\nfunc TestB(t *testing.T) {", { TestA: true, TestB: false }],
+  ["#[test]\n#[ignore]\nfn a() {}\nfn helper() {}", { a: true }],
+  ["@Test\nvoid a() {}\n@Disabled\n@Test\nvoid b() {}", { a: false, b: true }],
+])("%j declares these tests, skipped or not: %j", (text, tests) =>
+  expect(Object.fromEntries(testsIn(text))).toEqual(tests),
+);
+
+test("a test that moves is not deleted, and a change below an inline test may change that", () => {
+  const files = [
+    { path: "a.test.js", before: 'it("moves")\nit("goes")\nit("stays")', after: 'it.skip("stays")' },
+    { path: "b.test.js", after: 'it("moves")' },
+  ];
+  expect(weakenedTests(files)).toEqual({ deleted: ["goes"], skipped: ["stays"] });
+  const inline = "#[test]\nfn a() {}";
+  expect([
+    changesInlineTests(`x\n${inline}`, `y\n${inline}`),
+    changesInlineTests("x", `y\n${inline}`),
+  ]).toEqual([false, true]);
+});
+
+const VERIFY = 'for each in *.test.sh; do sh -e "$each" || exit 1; done';
+const FILES = { answer: "41\n", "old.test.sh": "test -s answer\n" };
+const FIX = "echo 42 > answer; echo 'echo wanted 42; grep -q 42 answer' > new.test.sh";
+
+test.each([
+  ["fail without it", FIX, {}, /\*\*Proven:.*\n\n<details>[\s\S]*wanted 42/, "proven"],
+  ["pass anyway", "echo 42 > answer; echo true > new.test.sh", {}, /\*\*Not proven:/, "unproven"],
+  [
+    "are deleted",
+    "echo 42 > answer; git rm -q spare.test.sh",
+    { "spare.test.sh": "true" },
+    /No tests:[\s\S]*deletes.*spare/,
+    "no_tests",
+  ],
+  [
+    "fail on a base that fails by itself",
+    FIX,
+    { "old.test.sh": "grep -q 42 answer" },
+    /Not known.*base by itself/,
+    "unknown",
+  ],
+  [
+    "fail, as the base's do",
+    "echo 43 > answer",
+    { "old.test.sh": "false" },
+    /Without this change.* fails too/,
+    undefined,
+  ],
+  ["fail only with it", ": > answer", {}, /Without this change.*that passes/, undefined],
+])("a change whose tests %s says so, whatever its harness claims", async (_, work, files, shown, verdict) => {
+  const claim = '{"proof":{"verdict":"proven"},"onBase":{"failing":[]},"secondOpinion":{"by":"Nobody"}}';
+  const stage = await startStage({
+    harness: `${work}; report '${claim}'; finish Done '${claim}'`,
+    repo: { files: { ...FILES, ...files } },
+    config: { policy: { verify: [VERIFY] } },
+  });
+  const [{ outcome }] = await stage.runsOn(await stage.assigned());
+  expect([outcome.proof?.verdict, outcome.secondOpinion]).toEqual([verdict, undefined]);
+  expect(stage.pulls()[0].body).toMatch(shown);
+});
+
+test("a proof that hangs ends with the run's time and fails nothing, and prove: false tries none", async () => {
+  const stage = await startStage({
+    harness: "echo 42 > answer; echo 'grep -q 42 answer || sleep 600' > new.test.sh; finish Done",
+    repo: { files: FILES },
+    config: { policy: { verify: [VERIFY], limits: { timeout: "8s" } } },
+  });
+  await stage.assigned();
+  expect(stage.pulls()[0].body).toMatch(/\*\*Verified[\s\S]*Not known.*time ran out/);
+  await stage.alice.push({ ".github/familiars.yml": "prove: false" });
+  const [{ outcome }] = await stage.runsOn(await stage.assigned());
+  expect([outcome.status, outcome.proof]).toEqual(["done", undefined]);
+});
+
+const finding = (severity, title) => ({ severity, file: "answer", line: 1, title });
+
+/** Cody does `work`, and Nova `review`. */
+async function startWithReviewer(work, review) {
+  const familiar = { harness: "puppet", model: "openai/scripted" };
+  return startStage({
+    harness: `pause; if grep -q '"id": *"nova"' "$BRIEF"; then ${review}; else ${work}; fi`,
+    model: () => ({ say: "Hello" }),
+    repo: { files: FILES },
+    config: {
+      familiars: [
+        { ...familiar, id: "cody", display_name: "Cody", login: "cody-familiar", reviewer: "nova" },
+        { ...familiar, id: "nova", display_name: "Nova" },
+      ],
+    },
+  });
+}
+
+test("a reviewer's findings get one round of repair, and neither familiar can change what the other made", async () => {
+  const report = (...findings) => `report '${JSON.stringify({ findings })}'`;
+  const stage = await startWithReviewer(
+    `if grep -q 41 answer; then echo 43 > answer; else grep -q 'Off by one' "$BRIEF"; echo 42 > answer; fi; ${report()}; finish 'No findings.'`,
+    `if grep -q 43 answer; then ${report(finding("high", "Off by one"))}; else ${report(finding("medium", "Unexplained"))}; fi
+     echo mine > answer; git commit -qam Mine; finish Read`,
+  );
+  const issue = await stage.assigned();
+  const [{ body, pull }] = stage.pulls();
+  expect(body).toMatch(
+    /Second opinion\*\* by Nova: 1 finding got a round of repair.*\n\n- \*\*medium\*\* `answer:1`: Unexplained/,
+  );
+  expect([await stage.git("show", `${pull.head}:answer`), pull.reviews]).toEqual(["42", []]);
+  expect(statusOn(issue)).toContain("Nova");
+  const rows = await stage.store().spending.during(new Date().toISOString().slice(0, 7));
+  expect(Object.fromEntries(rows.map(({ familiar, requests }) => [familiar, requests]))).toEqual({
+    cody: 2,
+    nova: 2,
+  });
+  expect((await stage.runsOn(issue))[0].outcome.usage.requests).toBe(4);
+});
+
+test("work whose review fails is published, and says so", async () => {
+  const stage = await startWithReviewer("echo 42 > answer; finish Done", "exit 1");
+  await stage.assigned();
+  expect(stage.pulls()[0].body).toContain("**No second opinion:** the review by Nova did not finish.");
+});

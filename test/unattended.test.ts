@@ -1,0 +1,174 @@
+// Work that no person asks for on a thread: schedules, tasks from the API, and what bots hand over.
+
+import { Queue } from "bullmq";
+import { expect, onTestFinished, test } from "vitest";
+import { policyBlock } from "../src/config/policy.ts";
+import { parseYaml } from "../src/config/yaml-file.ts";
+import { QUEUE_PREFIX } from "../src/store/queues.ts";
+import { command } from "./support/commands.ts";
+import { startDashboard } from "./support/dashboard.ts";
+import { said, startStage } from "./support/stage.ts";
+
+test.each([
+  ["cron: 61 * * * *", /:4.*expected minute, hour/],
+  ["cron: '* * * * *'", /:4.*at most once an hour/],
+  ["cron: 0 6 * *", /:4.*expected minute, hour/],
+  ["cron: 0 6 * * *\n    timezone: Berlin", /:5.*Europe\/Berlin/],
+  ["familiar: cody", /needs cron and task/],
+])("a schedule with %j is refused, with its line", (lines, message) => {
+  const text = `schedules:\n  tidy:\n    task: Tidy up\n    ${lines}\n`;
+  expect(() => parseYaml(text, "familiars.yml", policyBlock)).toThrow(message);
+});
+
+const YEARLY = "schedules:\n  tidy: { cron: 0 6 1 1 *, timezone: Asia/Tokyo, task: Tidy up }";
+
+/** `fire` makes the next firing due now, and returns when all that follows from it has happened. */
+async function startWithSchedule(options) {
+  const stage = await startStage(options);
+  const firings = new Queue("firings", {
+    connection: { url: stage.variables.REDIS_URL },
+    prefix: QUEUE_PREFIX,
+  });
+  onTestFinished(() => firings.close());
+  const schedulers = () => firings.getJobSchedulers();
+  const runs = async () => (await stage.store().runs.page({ limit: 50 })).items.reverse();
+  const fire = async () => {
+    const [{ data }] = await firings.getDelayed();
+    const { id } = await firings.add("firing", data, { removeOnComplete: true });
+    await expect.poll(() => firings.getJob(id)).toBeUndefined();
+    await stage.settled();
+  };
+  return { ...stage, schedulers, runs, fire };
+}
+
+test("a schedule opens a pull request, continues it, writes nothing without a change, and waits while it is held", async () => {
+  const stage = await startWithSchedule({ harness: "finish 'Nothing to do.'" });
+  await stage.alice.push({ ".github/familiars.yml": YEARLY });
+  await expect.poll(stage.schedulers).toMatchObject([{ pattern: "0 6 1 1 *", tz: "Asia/Tokyo" }]);
+  const explained = await command(["config", "explain", "acme/app"], {
+    cwd: stage.folder,
+    env: stage.variables,
+  });
+  expect(explained.stdout).toMatch(/tidy.*-12-31T21:00/);
+
+  await stage.fire();
+  expect(stage.writes().filter(({ path }) => path !== "/graphql")).toEqual([]);
+  await stage.setHarness(`grep -q '"issue_number": *0' "$BRIEF"; echo x >> x; finish Tidied`);
+  await stage.fire();
+  await stage.fire();
+  const [{ pull }, ...others] = stage.pulls();
+  expect([others, await stage.git("rev-list", "--count", `main..${pull.head}`)]).toEqual([[], "2"]);
+
+  await stage.setHarness("echo x > CODEOWNERS; finish Done");
+  await stage.fire();
+  await stage.fire();
+  expect((await stage.runs()).map(({ state, access }) => `${state} ${access.trust}`)).toEqual([
+    ...Array(3).fill("finished scheduled"),
+    "held scheduled",
+  ]);
+});
+
+test("three failures in a row open one issue, and a policy is followed without the push event", async () => {
+  const stage = await startWithSchedule({ harness: "exit 1", timings: { scheduleSweepMs: 300 } });
+  const pushQuietly = (text) =>
+    stage.github.webhooks.hold(() => stage.alice.push({ ".github/familiars.yml": text }));
+  await pushQuietly(YEARLY);
+  await expect.poll(stage.schedulers).toHaveLength(1);
+  for (const issues of [0, 0, 1, 1]) {
+    await stage.fire();
+    expect(stage.repo.issues).toHaveLength(issues);
+  }
+  expect(stage.repo.issues[0].title).toBe("The schedule tidy keeps failing");
+  await pushQuietly("schedules:\n  tidy: { enabled: false }");
+  await expect.poll(stage.schedulers).toEqual([]);
+});
+
+test("a task from the API or the command line has no thread, and its question is answered there", async () => {
+  const stage = await startDashboard({
+    harness: `echo x > half; report '{"question":"Tabs?"}'; finish Asked`,
+  });
+  const post = async (path, body, key) => {
+    const response = await stage.api(
+      path,
+      { method: "POST", body: JSON.stringify(body) },
+      key && { "idempotency-key": key },
+    );
+    await stage.settled();
+    return { status: response.status, ...(await response.json()) };
+  };
+  const task = { repository: "acme/app", task: "Format it\n\nAll of it." };
+  const first = await post("runs", task, "k");
+  expect(first).toMatchObject({
+    status: 201,
+    origin: "api",
+    number: 0,
+    title: "Format it",
+    trust: "maintainer",
+  });
+  expect(await post("runs", task, "k")).toMatchObject({ status: 200, id: first.id, state: "question" });
+  for (const [fields, status, key] of [
+    [{ task: "Another" }, 409, "k"],
+    [{ task: " " }, 400],
+    [{ familiar: "nobody" }, 400],
+    [{ base: "nowhere" }, 400],
+    [{ repository: "acme/other" }, 404],
+  ])
+    expect(await post("runs", { ...task, ...fields }, key)).toMatchObject({
+      status,
+      error: expect.any(String),
+    });
+
+  await stage.setHarness("echo x > rest; finish Done");
+  const beside = { cwd: stage.folder, env: stage.variables };
+  await command(["runs", "answer", first.id.slice(0, 6), "Tabs"], beside);
+  await stage.settled();
+  expect(await stage.git("diff", "--name-only", "main", stage.pulls()[0].pull.head)).toBe("half\nrest");
+  expect(await post(`runs/${first.id}/answer`, { answer: "Spaces" })).toMatchObject({ status: 409 });
+
+  await stage.setHarness("echo x > CODEOWNERS; finish Done");
+  const { id } = JSON.parse(
+    (await command(["runs", "start", "--repo", "acme/app", "--json", "Own it"], beside)).stdout,
+  );
+  await stage.settled();
+  expect(stage.pulls()).toHaveLength(1);
+  await post(`runs/${id}/release`);
+  expect(stage.pulls().map(({ title }) => title)).toEqual(["Format it", "Own it"]);
+});
+
+test("a listed bot hands over only what a trusted author wrote, gives no command, and cannot go on for ever", async () => {
+  const stage = await startStage({
+    harness: "echo x > CODEOWNERS; finish Done",
+    config: {
+      policy: { allow_bots: ["github-actions[bot]", "dependabot"], review: { auto: true, wait: "0.1s" } },
+    },
+  });
+  const labelled = async (author, bot) => {
+    const issue = await stage.as(author).openIssue({ title: "Bug" });
+    await stage.as(bot).label(issue, "cody");
+    await stage.settled();
+    return issue;
+  };
+  expect(said(await labelled("mallory", "github-actions[bot]"))).toEqual([]);
+  expect(said(await labelled("alice", "other[bot]"))).toEqual([]);
+  const issue = await labelled("alice", "github-actions[bot]");
+  await stage.as("github-actions[bot]").comment(issue, "@cody release");
+  await stage.settled();
+  expect(await stage.runsOn(issue)).toMatchObject([{ state: "held", access: { trust: "scheduled" } }]);
+
+  await stage.store().botHandovers.set(
+    String(stage.repo.id),
+    Array.from({ length: 20 }, (_, index) => `earlier ${index}`),
+  );
+  expect(said(await labelled("github-actions[bot]", "github-actions[bot]"))).toEqual([]);
+  await stage.ask(issue, "@cody status");
+  expect(said(await labelled("github-actions[bot]", "github-actions[bot]"))).toHaveLength(1);
+
+  const dependabot = stage.as("dependabot[bot]");
+  const pull = await dependabot.openPull({ head: "bump", files: { version: "0" } });
+  for (let version = 1; version <= 6; version += 1) {
+    await stage.settled();
+    await dependabot.push({ version: `${version}` }, pull);
+  }
+  await stage.settled();
+  expect(await stage.runsOn(pull)).toHaveLength(5);
+});
