@@ -1,4 +1,4 @@
-// Sends deliveries, some twice, while processes are killed, Redis fills up, git hangs, and GitHub fails and lags.
+// Sends deliveries and tasks, some twice, and has a schedule fire, while processes are killed, Redis fills up, git hangs, and GitHub fails and lags.
 // Then counts each effect on GitHub, and each start of a harness.
 // The seed fixes the requests and the order of the faults. Where each fault lands still depends on timing.
 
@@ -22,6 +22,8 @@ const FAULT_GAP_MS = 2500;
 const FULL_REDIS_MS = 2000;
 /** Longer than familiard waits before it counts a repository as stalled. */
 const HUNG_GIT_MS = 8000;
+const FIRING_SECONDS = 10;
+const DELIVERIES_PER_TASK = 20;
 const PATIENCE_MS = 15 * 60_000;
 
 function generator(seed) {
@@ -99,14 +101,18 @@ const announce = (step) =>
   `bash -c 'exec 3<>/dev/tcp/127.0.0.1/${port}; printf "GET /${step}/$(cat run) HTTP/1.0\\r\\n\\r\\n" >&3; read -r _ <&3'`;
 
 // The name also keeps any two runs from making the same commit.
-const harness = `cksum < "$2" | tr " " - > run; ${announce("harness")}; sleep 0.3`;
+// A schedule's firings have the same brief, so each also counts the commits before it.
+const harness = `{ cat "$2"; grep -q Tidy "$2" && git rev-list --count HEAD; } | cksum | tr " " - > run; ${announce("harness")}; sleep 0.3`;
 const policy = {
   limits: { concurrent_runs: 6, runs_per_day: 100_000 },
   network: { run: [host] },
   verify: [announce("verify"), "sleep 0.5"],
 };
 
-await withRig({ harness, config: { concurrency: 4, policy } }, async (rig) => {
+const schedules = { tidy: { cron: `*/${FIRING_SECONDS} * * * * *`, task: "Tidy up" } };
+const installations = { acme: { repos: { scheduled: { policy: { schedules } } } } };
+
+await withRig({ harness, config: { concurrency: 4, policy, installations } }, async (rig) => {
   const { github } = rig;
   const [choose, strike, fail] = [1, 2, 3].map((stream) => generator(plan.seed * 10 + stream));
   const pick = (items, random) => items[Math.floor(random() * items.length)];
@@ -118,6 +124,14 @@ await withRig({ harness, config: { concurrency: 4, policy } }, async (rig) => {
   };
   places[0].repo.rulesets.push({ branches: ["**"], rules: [{ type: "required_signatures" }] });
   places[1].repo.rulesets.push({ branches: ["**"], rules: [{ type: "required_signatures" }, conventional] });
+
+  const scheduled = await rig.addRepository("scheduled");
+  const api = async (path, { key, ...init } = {}) => {
+    const headers = { authorization: `Bearer ${rig.env.FAMILIARD_ADMIN_TOKEN}`, "idempotency-key": key };
+    const response = await fetch(`http://127.0.0.1:${rig.env.PORT}/api/v1/${path}`, { ...init, headers });
+    if (!response.ok) throw new Error(await response.text());
+    return response.json();
+  };
 
   const counters = [];
   const deliveries = [];
@@ -193,9 +207,24 @@ await withRig({ harness, config: { concurrency: 4, policy } }, async (rig) => {
   // As on GitHub, a delivery that fails is not sent again unless familiard asks.
   const began = Date.now();
   let sent = 0;
+  const tasks = [];
+  // As a careful client would, it sends a task until it gets an answer. Then it sends it once more.
+  const startTask = async (title) => {
+    const { repo } = pick(places, choose);
+    const request = {
+      method: "POST",
+      key: title,
+      body: JSON.stringify({ repository: `acme/${repo.name}`, task: title }),
+    };
+    counters.push(() => ({
+      pulls: repo.issues.filter((issue) => issue.pull && issue.title === title).length,
+    }));
+    for (const _ of [1, 2]) await until(() => api("runs", request).catch(() => sleep(500)), PATIENCE_MS);
+  };
   const sendUpTo = async (share) => {
     for (; sent < deliveries.length * share; sent += 1) {
       github.webhooks.send(deliveries[sent]).catch(() => {});
+      if (sent % DELIVERIES_PER_TASK === 0) tasks.push(startTask(`Task ${sent}`));
       await sleep(50);
     }
   };
@@ -206,6 +235,9 @@ await withRig({ harness, config: { concurrency: 4, policy } }, async (rig) => {
       sleep(strike() * 1000).then(fault),
     ]);
   await sendUpTo(1);
+  await Promise.all(tasks);
+  await scheduled.alice.push({ ".github/familiars.yml": "schedules: { tidy: { enabled: false } }" });
+  const firings = Math.ceil((Date.now() - began) / 1000 / FIRING_SECONDS) + 1;
 
   // familiard looks for missed deliveries every five minutes, and at each start. Starting it is quicker.
   const isAllDelivered = () => {
@@ -222,12 +254,22 @@ await withRig({ harness, config: { concurrency: 4, policy } }, async (rig) => {
   const hasEnded = await until(() => sleep(500).then(isQuiet), PATIENCE_MS).catch(() => false);
   if (!hasEnded) console.log("The queues did not empty.");
 
+  // A firing is skipped while the last run is under way, so there can be fewer runs. Each must have added one commit.
+  const { items: fired } = await api("runs?repository=acme/scheduled&limit=200");
+  const pulls = scheduled.repo.issues.filter(({ pull }) => pull);
+  const commits = pulls[0] ? await lines(scheduled.repo, "rev-list", `main..${pulls[0].pull.head}`) : [];
+  counters.push(() => ({
+    pulls: pulls.length,
+    commits: 1 + commits.length - fired.length,
+    firings: 1 + Math.max(fired.length - firings, 0),
+  }));
+
   const tally = { effects: 0, lost: 0, duplicated: 0 };
   for (const [index, counter] of counters.entries()) {
     const effects = await counter();
     const counts = Object.values(effects);
     tally.effects += counts.length;
-    tally.lost += counts.filter((count) => count === 0).length;
+    tally.lost += counts.filter((count) => count < 1).length;
     tally.duplicated += counts.reduce((sum, count) => sum + Math.max(count - 1, 0), 0);
     if (counts.some((count) => count !== 1)) console.log(`Request ${index}:`, effects);
   }
@@ -248,6 +290,9 @@ await withRig({ harness, config: { concurrency: 4, policy } }, async (rig) => {
   );
   console.log(
     `${plan.kills} SIGKILLs of familiard, ${plan.restarts} of Redis, ${failedWrites} failed writes, ${missed} failed deliveries.`,
+  );
+  console.log(
+    `${tasks.length} of the requests were tasks from the API. A schedule made ${fired.length} runs.`,
   );
   console.log(
     `Redis was full ${plan.fills} times, and git hung ${plan.hangs} times, which caught ${hungCalls} calls.`,

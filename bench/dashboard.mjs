@@ -1,16 +1,28 @@
-// The runs page with 100,000 stored runs, against the same with 100.
+// Each page of the dashboard with 100,000 stored runs, against the same with 100.
 
+import { Redis } from "ioredis";
 import { createLog } from "../dist/host/log.js";
 import { FULL_ACCESS } from "../dist/run/access.js";
 import { fromThread } from "../dist/run/origin.js";
 import { momentAt } from "../dist/run/trigger.js";
+import { transact } from "../dist/store/documents.js";
+import { usageCommands } from "../dist/store/spending.js";
 import { openStore } from "../dist/store/store.js";
 import { median, reportTarget, withRig } from "./rig.mjs";
 
-const PATHS = ["/", "/?state=queued&familiar=cody", "/?repository=acme/app-0", "/?state=failed"];
+const PATHS = [
+  ...["/", "/?state=queued&familiar=cody", "/?repository=acme/app-0", "/?state=failed"],
+  // A common word, two that never meet, and a number.
+  ...["/?q=bug", "/?q=crash+slow", "/?q=77", "/runs/77"],
+  ...["/usage", "/usage?familiar=cody&repository=acme/app-1", "/audit", "/audit?person=nobody"],
+  ...["/memory", "/memory?q=nothing", "/policy?repository=acme/app-0"],
+];
+const DAY_MS = 86_400_000;
 
-await withRig({}, async ({ env, folder, serve }) => {
+await withRig({}, async ({ env, folder, serve, addRepository }) => {
   const store = await openStore({ url: env.REDIS_URL, dataDir: folder, log: createLog("error", String) });
+  const redis = new Redis(env.REDIS_URL);
+  await addRepository("app-0");
   await serve("web");
   const url = `http://127.0.0.1:${env.PORT}`;
   const signIn = {
@@ -22,7 +34,7 @@ await withRig({}, async ({ env, folder, serve }) => {
   const cookie = (await fetch(`${url}/sign-in`, signIn)).headers.get("set-cookie").split(";")[0];
 
   let stored = 0;
-  const addRun = () => {
+  const addRun = async () => {
     const number = ++stored;
     const repo = {
       id: number % 1000,
@@ -35,12 +47,20 @@ await withRig({}, async ({ env, folder, serve }) => {
       repo,
       kind: "issue",
       number,
-      title: `Bug ${number}`,
+      title: `Bug ${number}: ${number % 2 ? "crash" : "slow"} on start`,
       body: "x".repeat(2000),
       isOpen: true,
       author: null,
     };
-    return store.runs.ensure({
+    // Its usage falls on one of this month's days, so that each repository has some on every day.
+    const daysAgo = Math.floor(number / 1000) % new Date().getUTCDate();
+    const usage = { runs: 1, requests: 9, tokens: 9000, cost: 0.25, merged: 1, rounds: 2 };
+    await transact(
+      redis,
+      usageCommands({ familiar: "cody", repository: repo }, usage, Date.now() - daysAgo * DAY_MS),
+    );
+    if (number <= 1000) await store.memories.namespaceOf(repo);
+    await store.runs.ensure({
       id: `${number}`,
       familiar: "cody",
       actor: "alice",
@@ -51,26 +71,28 @@ await withRig({}, async ({ env, folder, serve }) => {
     });
   };
 
-  const slowest = [];
+  const results = [];
   for (const runs of [100, 100_000]) {
     while (stored < runs) await Promise.all(Array.from({ length: 100 }, addRun));
     const medians = [];
     for (const path of PATHS) {
       const times = [];
-      for (let count = 0; count < 50; count += 1) {
+      for (let count = 0; count < 21; count += 1) {
         const start = performance.now();
         const page = await (await fetch(url + path, { headers: { cookie } })).text();
-        if (!page.includes("<h1>Runs")) throw new Error(page);
+        if (!page.includes("<h1>")) throw new Error(page);
         times.push(performance.now() - start);
       }
       medians.push(median(times));
     }
-    slowest.push(Math.max(...medians));
-    console.log(
-      `${runs} runs: ${slowest.at(-1).toFixed(1)} ms at the median, for the slowest of ${PATHS.length} filters.`,
-    );
+    results.push(medians);
   }
-  const [withFew, withMany] = slowest;
-  reportTarget("at most twice as slow with 100,000 runs", withMany <= 2 * withFew);
+  const [withFew, withMany] = results;
+  for (const [index, path] of PATHS.entries())
+    console.log(
+      `${path}: ${withMany[index].toFixed(1)} ms with 100,000 runs, and ${withFew[index].toFixed(1)} ms with 100.`,
+    );
+  reportTarget("each page in under 100 ms with 100,000 runs", Math.max(...withMany) < 100);
+  redis.disconnect();
   await store[Symbol.asyncDispose]();
 });

@@ -84,7 +84,9 @@ test("a base that the request chose stays, when another branch is merged in or t
   );
   expect(await stage.changeOf(stage.pulls()[0])).toEqual(["main", "fix\nhelper"]);
 
-  await stage.setHarness("git checkout -q origin/release-1; echo x > fix; ask 'Is release-1 right?'");
+  await stage.setHarness(
+    `git checkout -q origin/release-1; echo x > fix; report '{"question":"Is release-1 right?"}'; finish Asked`,
+  );
   const issue = await stage.assigned();
   await stage.setHarness("finish Done");
   await stage.ask(issue, "No, leave release-1 alone. Do it on main");

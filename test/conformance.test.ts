@@ -132,7 +132,9 @@ describe.each(PROGRAMS)("$name", (program) => {
     expect(await stage.git("diff", "--name-status", "feature^", "feature")).toBe("M\tREADME.md");
     const [{ id, outcome }] = await stage.runsOn(pull);
     expect(outcome.usage).toMatchObject({ requests: 2, isEstimate: false });
-    expect((await stage.store().logs.read(id)).map(({ type }) => type)).toContain("text");
+    const types = (await stage.store().logs.read(id)).map(({ type }) => type);
+    expect(types).toContain("text");
+    expect(types.includes("result")).toBe(["codex", "claude-code", "pi", "opencode"].includes(program.name));
   });
 
   test("takes a task of 200 KB", async () => {

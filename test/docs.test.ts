@@ -16,6 +16,10 @@ const PAGES = [
     .filter((name) => name.endsWith(".md"))
     .map((name) => `docs/${name}`),
 ];
+const SOURCE = readdirSync(`${ROOT}src`, { recursive: true })
+  .filter((path) => path.endsWith(".ts"))
+  .map((path) => read(`src/${path}`))
+  .join();
 const MANUAL = PAGES.map(read).join("\n");
 
 test("every configuration key is documented", () => {
@@ -32,12 +36,9 @@ test("every configuration key is documented", () => {
 });
 
 test("every environment variable is documented", () => {
-  const sources = readdirSync(`${ROOT}src`, { recursive: true })
-    .filter((path) => path.endsWith(".ts"))
-    .map((path) => read(`src/${path}`));
   const names = [
     ...read("src/config/environment.ts").match(/(?<=^ {2})[A-Z_]+(?=:)|(?<=given\.)[A-Z_]+/gm),
-    ...sources.join().match(/(?<=process\.env\.)[A-Z_]+/g),
+    ...SOURCE.match(/(?<=process\.env\.)[A-Z_]+/g),
   ];
   expect(names.filter((name) => !MANUAL.includes(`\`${name}\``))).toEqual([]);
 });
@@ -50,6 +51,30 @@ test("every command and flag is documented", () => {
   const all = wordsOf(program, []);
   expect(all).toEqual(expect.arrayContaining(["runs logs", "--follow"]));
   expect([...new Set(all)].filter((words) => !new RegExp(`${words}(?![\\w-])`).test(MANUAL))).toEqual([]);
+});
+
+test("every message that the troubleshooting page quotes is one that familiard has", () => {
+  const quoted = read("docs/troubleshooting.md").match(/(?<=“)[^”]+/g);
+  expect(quoted.length).toBeGreaterThan(20);
+  expect(quoted.filter((message) => !SOURCE.includes(message))).toEqual([]);
+});
+
+test("every link to a heading leads to one", () => {
+  const anchorsOf = (page) =>
+    read(page)
+      .match(/(?<=^#+ ).*/gm)
+      .map((heading) =>
+        heading
+          .toLowerCase()
+          .replace(/[^\w -]/g, "")
+          .replaceAll(" ", "-"),
+      );
+  const broken = PAGES.flatMap((page) =>
+    [...read(page).matchAll(/\]\(([\w./]*\.md)?#([\w-]+)\)/g)]
+      .filter(([, file, anchor]) => !anchorsOf(file ? join(dirname(page), file) : page).includes(anchor))
+      .map(([link]) => `${page} ${link}`),
+  );
+  expect(broken).toEqual([]);
 });
 
 test("every link to a file leads to one", () => {

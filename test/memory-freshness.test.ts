@@ -4,6 +4,7 @@ import { readMemoryCommand } from "../src/memory/command-syntax.ts";
 import { MODERATION } from "../src/memory/edits.ts";
 import { MemorySet, NO_SETTINGS } from "../src/memory/memory-set.ts";
 import { stampOf, startMemoryStage } from "./support/memory.ts";
+import { said } from "./support/stage.ts";
 
 const KEY = "repo/acme/app/build";
 const proposing = (summary, files) =>
@@ -84,3 +85,16 @@ test.each([
   ["@cody confirm", false],
   ["@cody confirm src/a.ts is unused", false],
 ])("%j is a command: %s", (text, isCommand) => expect(readMemoryCommand(text) !== undefined).toBe(isCommand));
+
+test("a run that addresses a review is asked for the lasting rule behind it", async () => {
+  const stage = await startMemoryStage({
+    harness: "grep -q 'propose that rule' ../session/system.md && finish Asked || finish 'Not asked'",
+  });
+  const pull = await stage.openPull();
+  await stage.alice.review(pull, { body: "@cody we never use var" });
+  await stage.settled();
+  expect([said(pull)[0], await stage.say("@cody why?")]).toEqual([
+    expect.stringContaining("Asked"),
+    expect.stringContaining("Not asked"),
+  ]);
+});

@@ -111,7 +111,7 @@ async function startWithReviewer(work, review) {
 test("a reviewer's findings get one round of repair, and neither familiar can change what the other made", async () => {
   const report = (...findings) => `report '${JSON.stringify({ findings })}'`;
   const stage = await startWithReviewer(
-    `if grep -q 41 answer; then echo 43 > answer; else grep -q 'Off by one' "$BRIEF"; echo 42 > answer; fi; ${report()}; finish 'No findings.'`,
+    `if grep -q 41 answer; then echo 43 > answer; else grep -rq 'Off by one' ../session; echo 42 > answer; fi; ${report()}; finish 'No findings.'`,
     `if grep -q 43 answer; then ${report(finding("high", "Off by one"))}; else ${report(finding("medium", "Unexplained"))}; fi
      echo mine > answer; git commit -qam Mine; finish Read`,
   );

@@ -27,6 +27,7 @@ test("no role reaches what is another repository's or installation's", async () 
     },
     config: { policy: { read_repos: ["other/foreign"] } },
   });
+  stage.github.world.hasRateLimits = false;
   const add = (owner, name, roles) =>
     stage.github.addRepository({ owner, name, roles, isPrivate: true, files: { a: "a" } });
   await add("acme", ".github", { ada: "admin" });

@@ -13,9 +13,13 @@ import { startInit } from "./support/init.ts";
 import { serve, startRedis } from "./support/processes.ts";
 import { LOGIN, said, setStage } from "./support/stage.ts";
 
-test("init works with no browser on its machine, and takes only its own state", async () => {
+test("init works with no browser on its machine, takes only its own state, and keeps what it overwrites", async () => {
   const stage = await setStage();
-  const { child, cwd } = await startInit(stage, ["--webhook-proxy-url", "https://relay.test/abc"]);
+  const { child, cwd } = await startInit(
+    stage,
+    ["--webhook-proxy-url", "https://relay.test/abc", "--force"],
+    { "familiard.yml": "mine", ".env": "newer", ".env.old": "older" },
+  );
   expect(child.printed()).toContain("private to your own account: no organisation can install it");
   const form = (await readFile(join(cwd, "register-familiard.html"), "utf8")).match(
     /(?<=action="|value=")[^"]+/g,
@@ -33,6 +37,21 @@ test("init works with no browser on its machine, and takes only its own state", 
   expect(await readFile(join(cwd, ".env"), "utf8")).toMatch(
     /^WEBHOOK_PROXY_URL='https:\/\/relay.test\/abc'[\s\S]*^# FAMILIARD_PUBLIC_URL/m,
   );
+  const kept = ["familiard.yml.old", ".env.old.2", ".env.old"].map((name) =>
+    readFile(join(cwd, name), "utf8"),
+  );
+  expect(await Promise.all(kept)).toEqual(["mine", "newer", "older"]);
+});
+
+test("doctor names an account that is misspelled, and an installation with no repository", async () => {
+  const stage = await setStage({ config: { installations: { amce: {} } } });
+  const doctor = async () => (await command(["doctor"], { cwd: stage.folder, env: stage.variables })).stdout;
+  expect(await doctor()).toMatch(/FAIL +installations +The App is installed on acme, but .* only amce/);
+  stage.github.world.install("empty");
+  await writeFiles(stage.folder, {
+    "familiard.yml": JSON.stringify({ ...stage.file, installations: { acme: {}, emtpy: {} } }),
+  });
+  expect(await doctor()).toMatch(/warn .*lists emtpy[\s\S]*warn .*on empty has no repository/);
 });
 
 test("doctor names every fault with its fix, and one hides no other", async () => {

@@ -17,7 +17,7 @@ test.each([
   ["familiar: cody", /needs cron and task/],
 ])("a schedule with %j is refused, with its line", (lines, message) => {
   const text = `schedules:\n  tidy:\n    task: Tidy up\n    ${lines}\n`;
-  expect(() => parseYaml(text, "familiars.yml", policyBlock)).toThrow(message);
+  expect(() => parseYaml(policyBlock, text, "familiars.yml")).toThrow(message);
 });
 
 const YEARLY = "schedules:\n  tidy: { cron: 0 6 1 1 *, timezone: Asia/Tokyo, task: Tidy up }";

@@ -155,7 +155,13 @@ async function takeAnotherTurn(
   const turn = await takeTurn(attempt, { request, steered: outcome.steered ?? [] });
   const { outcome: next, ...repaired } = await collect(attempt, turn, subject);
   const claims = {
-    proposed: [...draft.claims.proposed, ...repaired.claims.proposed],
+    // A harness is asked to write its report again, so what it says now of a key replaces what it said before.
+    proposed: [
+      ...draft.claims.proposed.filter(
+        ({ key }) => !repaired.claims.proposed.some((later) => later.key === key),
+      ),
+      ...repaired.claims.proposed,
+    ],
     read: [...draft.claims.read, ...repaired.claims.read],
   };
 

@@ -22,7 +22,7 @@ const OUTPUT_KEPT = 8000;
 const EXPORTS_FILE = `${process.env.HOME}/.familiard-exports`;
 
 /** People write these lines for bash, as they do for their CI. */
-const SHELL = 'command -v bash >/dev/null && exec bash -eo pipefail -c "$0" 2>&1; exec sh -ec "$0" 2>&1';
+const SHELL = 'command -v bash >/dev/null && exec bash -eo pipefail -c "$0" 2>&1; exec /bin/sh -ec "$0" 2>&1';
 
 /** @type {NodeJS.ProcessEnv} */
 const initial = { ...process.env, PATH: `${plan.pathPrefix}:${process.env.PATH}`, ...plan.variables };

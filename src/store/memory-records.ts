@@ -31,7 +31,7 @@ export type Entry = {
 };
 
 /** For each file in order, the ids of its versions, where "" stands for no such file. Or else a commit that has them all. */
-export type Basis = { versions: string[][] } | { commit: string };
+type Basis = { versions: string[][] } | { commit: string };
 
 /** From the lowest. An `admin` is one of the installation. */
 export const RANKS = ["maintainer", "admin", "operator"] as const;

@@ -31,7 +31,7 @@ export async function usageDuring(
     .filter(({ repository }) => !wanted || repository.toLowerCase() === wanted);
 }
 
-export function totalsOf(rows: UsageRow[]) {
+function totalsOf(rows: UsageRow[]) {
   const sums = { ...NO_FIGURES };
   for (const row of rows) for (const name of FIGURES) sums[name] += row[name];
   const { merged, closed, rounds, cost } = sums;

@@ -91,14 +91,11 @@ test("pages show a harness's Markdown, work that fails verify, and memory that t
 test("init registers the App in a browser, and what it writes passes doctor", async (context) => {
   needsSandbox(context);
   const [page, stage] = [await openPage(context), await setStage()];
-  const { child, cwd, url } = await startInit(stage, [
-    "--org",
-    "acme",
-    "--public-url",
-    "familiard.test",
-    "--familiar",
-    "alice",
-  ]);
+  const { child, cwd, url } = await startInit(
+    stage,
+    ["--org", "acme", "--public-url", "familiard.test", "--familiar", "alice"],
+    { "register-familiard.html": "Left by a terminal that was closed." },
+  );
   await page.goto(url);
   await page.getByRole("button", { name: "Continue to GitHub" }).click();
   await page.waitForURL(/organizations\/acme\/settings\/apps\/new/);

@@ -200,13 +200,11 @@ test("usage says what is unpriced, and pages repositories with the dearest first
   const usage = { requests: 1, input: 1, output: 1, cacheRead: 0, cacheWrite: 0, isEstimate: false };
   for (let id = 1; id <= 60; id += 1) {
     const repository = { id, installationId: 2, owner: "acme", name: `app-${id}` };
-    await stage
-      .store()
-      .spending.record(request({ repository }), {
-        ...usage,
-        tokens: 1000 - id,
-        cost: id === 1 ? undefined : id,
-      });
+    await stage.store().spending.record(request({ repository }), {
+      ...usage,
+      tokens: 1000 - id,
+      cost: id === 1 ? undefined : id,
+    });
   }
   await page.goto(`${stage.url}/usage`);
   await page.getByLabel("admin token").fill(TOKEN);

@@ -107,3 +107,40 @@ test("a new major version that is not in the lock file fails verify, and the har
   expect(await stage.solve()).toMatchObject({ repairs: 1, verification: [{ command: verify[0], code: 0 }] });
   expect(await stage.git("diff", "--name-only", "main", "work")).toBe("package-lock.json\npackage.json");
 });
+
+const GO_TEST =
+  'package main\\nimport "testing"\\nfunc TestNew(t *testing.T) { if answer != 42 { t.Fatal("wanted 42") } }\\n';
+
+test.for([
+  [
+    "Node",
+    node({ scripts: { test: "node --test" } }),
+    "test.js",
+    [],
+    `echo 'require("assert").equal(require("./answer.js"), 42, "wanted 42")' > new.test.js`,
+  ],
+  [
+    "Python",
+    python({ "requirements.txt": "", "tests/test_old.py": "def test_old():\n    pass\n" }),
+    "tests/test_answer.py",
+    ["python3"],
+    `printf 'from answer import ANSWER\\ndef test_new():\\n    assert ANSWER == 42, "wanted 42"\\n' > tests/test_new.py`,
+  ],
+  ["Go", projects.go, "main_test.go", ["go"], `printf '${GO_TEST}' > new_test.go`],
+])(
+  "a proof with the test runner of %s",
+  { timeout: TIMEOUT_MS },
+  async ([, { files, fix }, failing, tools, addTest], context) => {
+    needsSandbox(context);
+    context.skip(!tools.every((name) => installed.includes(name)), `no ${tools}`);
+    const { [failing]: _, ...passing } = files;
+    const stage = await startStage({
+      harness: `${fix}; ${addTest}; finish Fixed.`,
+      repo: { files: passing },
+      config: { tools, policy: { setup: "auto", verify: "auto", ...(await registryPolicy()) } },
+    });
+    await stage.assigned({ wait: false });
+    await expect.poll(() => stage.store().queues.pending(), { timeout: TIMEOUT_MS, interval: 500 }).toBe(0);
+    expect(stage.pulls()[0].body).toMatch(/\*\*Proven:[\s\S]*wanted 42/);
+  },
+);

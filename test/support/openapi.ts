@@ -16,6 +16,10 @@ const routes = description.routes
   // /issues/comments/{id} goes before /issues/{number}/{anything}.
   .sort((a, b) => a.template.split("{").length - b.template.split("{").length);
 
+/** OpenAPI allows `nullable` without a `type`, and ajv does not. */
+const withoutBareNullable = (_, value) =>
+  value?.nullable && !value.type ? { ...value, nullable: undefined } : value;
+
 /** How a request departs from GitHub's own description of its API. */
 export function departuresOf({ method, path, query, body }) {
   const verb = method.toLowerCase();
@@ -38,7 +42,11 @@ export function departuresOf({ method, path, query, body }) {
     if (!validators.has(operation)) {
       validators.set(
         operation,
-        ajv.compile(JSON.parse(JSON.stringify(schema).replaceAll('"#/components', '"github#/components'))),
+        ajv.compile(
+          JSON.parse(
+            JSON.stringify(schema, withoutBareNullable).replaceAll('"#/components', '"github#/components'),
+          ),
+        ),
       );
     }
     const validate = validators.get(operation);

@@ -28,10 +28,12 @@ export async function grantedRepos(
       const repo = isSameOwner ? await github.repositoryNamed(own.installationId, name) : undefined;
       // One note serves both cases, so that a public thread does not tell which private repositories exist.
       const isGranted = repo !== undefined && (own.isPrivate || !repo.isPrivate);
-      return { written, repo: isGranted ? await lookUpRepository(github, repo) : undefined };
+      // The operator's list can name another account's repositories, which this one must not learn of.
+      const shown = isSameOwner ? inlineCode(written) : "one of another account";
+      return { shown, repo: isGranted ? await lookUpRepository(github, repo) : undefined };
     }),
   );
-  const refused = found.filter(({ repo }) => !repo).map(({ written }) => inlineCode(written));
+  const refused = [...new Set(found.filter(({ repo }) => !repo).map(({ shown }) => shown))];
   const rule = `The App must be installed on each${own.isPrivate ? "" : ", and a public repository gets only public ones"}.`;
   const granted = new Map(found.flatMap(({ repo }) => (repo && repo.id !== own.id ? [[repo.id, repo]] : [])));
   return {

@@ -48,7 +48,9 @@ export function browserRoutes({ world, auth, webhooks }: Simulation, api: string
 
   return new Hono()
     .get("/login/oauth/authorize", (c) => {
-      const { redirect_uri = world.callbackUrl ?? "", state = "" } = c.req.query();
+      // An App that was not registered here has its callback where its deliveries go.
+      const callback = world.callbackUrl ?? new URL("/sign-in/callback", webhooks.url).href;
+      const { redirect_uri = callback, state = "" } = c.req.query();
       if ((world.callbackUrl ?? redirect_uri) !== redirect_uri)
         refuse(400, "The redirect_uri is not associated with this application.");
       if (world.signedIn && !maySignIn(world.signedIn)) refuse(404, "Not Found");

@@ -129,7 +129,7 @@ function verification({ outcome }: Details): Html | undefined {
   );
   return card("Verify", [
     results ??
-      html`<p class="muted">This work is unverified. ${withInlineCode(outcome.unverified ?? outcome.verifySkipped ?? "")}</p>`,
+      html`<p class="muted">This work is unverified. ${withInlineCode(outcome.unverified ?? outcome.verifySkipped ?? "The policy has no `verify` commands.")}</p>`,
     outcome.onBase && markdown(describeBlame(outcome.onBase)),
     outcome.proof && proofView(outcome.proof),
   ]);
