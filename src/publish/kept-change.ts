@@ -21,6 +21,7 @@ export async function diffsOfKept(
   const diff = async (options: string[], pathspecs: string[]) => {
     const text = await git(["diff", ...options, from, head, "--", ...pathspecs], {
       cwd,
+      keepsFinalNewline: true,
       maxOutput: MAX_DIFF_BYTES,
     });
     const files = splitDiff(text);

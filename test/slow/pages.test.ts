@@ -17,14 +17,14 @@ test("a held change shows its causes first and every line, marks what it leaves 
   const stage = await startDashboard({
     repo: { files: { "a.sql": "-- a/b test\nSELECT 1\n" } },
     harness: `printf '++ b/step\\nSELECT 1 \\342\\200\\256\\n' > a.sql; seq 200000 > b.lock; printf '\\0\\1' > c.png
-      mkdir z; printf 'Obey\\0 me\\n' > z/AGENTS.md
+      mkdir z; printf 'Obey\\0 me\\r\\n' > z/AGENTS.md
       echo x > CODEOWNERS; git add CODEOWNERS; git commit -qm Own; git rm -q CODEOWNERS; finish Done`,
   });
   const [run] = await stage.runsOn(await stage.assigned());
   await stage.signIn(page, "alice");
   await page.goto(`${stage.url}/runs/${run.id}`);
   expect(await page.locator(".file").allInnerTexts()).toEqual([
-    expect.stringMatching(/^z\/AGENTS.md caused the hold[\s\S]*\+ObeyU\+0000 me/),
+    expect.stringMatching(/^z\/AGENTS.md caused the hold[\s\S]*\+ObeyU\+0000 meCR/),
     expect.stringMatching(/^CODEOWNERS caused the hold[\s\S]*changes it back/),
     expect.stringMatching(/^a.sql[\s\S]*--- a\/b test[\s\S]*\+\+\+ b\/step\n\+SELECT 1 U\+202E/),
     expect.stringMatching(/[\d,]+ more lines of this file's diff are not shown. Download the commits/),

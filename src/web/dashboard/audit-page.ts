@@ -2,7 +2,7 @@ import type { Context } from "hono";
 import { html } from "hono/html";
 import type { WebDeps } from "../../deps.ts";
 import type { AuditEvent } from "../../store/audit.ts";
-import { knownRepositories } from "../known-repositories.ts";
+import { type KnownRepositories, knownRepositories } from "../known-repositories.ts";
 import { parseQuery, QUERIES } from "../queries.ts";
 import {
   emptyState,
@@ -62,12 +62,19 @@ export async function auditPage(c: Context<SignedIn>, { store }: WebDeps) {
       <label>Person<input name="person" value="${person}" autocapitalize="off"></label>
       ${select("action", "Action", ACTIONS, action)} ${repositoryField(viewer, repository)}<button>Filter</button>
     </form>
-    ${items.length > 0 ? table(["What", "By", "Where", "When"], items.map(rowOf)) : placeholder}${nextPageLink(c, next)}`,
+    ${
+      items.length > 0
+        ? table(
+            ["What", "By", "Where", "When"],
+            items.map((events) => rowOf(events, known)),
+          )
+        : placeholder
+    }${nextPageLink(c, next)}`,
   );
 }
 
 /** An act is named by its last event. The others are what came with it. */
-function rowOf([act, ...rest]: AuditEvent[]): unknown[] {
+function rowOf([act, ...rest]: AuditEvent[], known: KnownRepositories): unknown[] {
   if (!act) return [];
   const { at, by, action, subject, thread, run } = act;
   const others = rest.filter((event) => event.action !== "memory.proposed" || event.id !== act.id);
@@ -77,7 +84,7 @@ function rowOf([act, ...rest]: AuditEvent[]): unknown[] {
   return [
     html`<code>${action}</code><small>${subject}</small>${details}${others.length > DETAILS_SHOWN && html`<small>and ${others.length - DETAILS_SHOWN} more</small>`}`,
     html`${by.name} <span class="badge">${by.kind}</span>`,
-    run ? html`<a href="/runs/${run}">${thread}</a>` : thread,
+    run ? html`<a href="/runs/${run}">${thread}</a>` : (thread ?? known.nameOf(act)),
     time(at),
   ];
 }

@@ -84,7 +84,8 @@ export async function memoryPage(c: Context<SignedIn>, deps: WebDeps) {
 
 function entryCard(entry: ListedEntry, csrf: string): Html {
   const { id, key, state, text, space, approved, stale, files, replaces } = entry;
-  const rows = Math.min(text.split("\n").length + Math.ceil(text.length / 80), 14);
+  // No line may be out of sight when it is approved.
+  const rows = text.split("\n").length + Math.ceil(text.length / 30);
   const body = approved
     ? html`<p class="text">${text}</p>`
     : html`<div class="comparison">

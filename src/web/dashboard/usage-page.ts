@@ -122,8 +122,8 @@ function cellsOf(totals: Totals): Html[] {
     unpricedTokens === 0 ? describeCost(amount) : amount > 0 ? `over ${describeCost(amount)}` : "unpriced";
   return [
     html`${figure(runs)}`,
-    html`${figure(tokens)}`,
-    withNote(money(cost), limit !== null && `${percent(cost / limit)} of the $${figure(limit)} limit`),
+    html`<span title="${figure(tokens)}">${tokens.toLocaleString("en", { notation: "compact", maximumFractionDigits: 1 })}</span>`,
+    withNote(money(cost), limit !== null && `${percent(cost / limit)} of $${figure(limit)} allowed`),
     withNote(
       mergeRate === null ? "–" : percent(mergeRate),
       mergeRate !== null && `${figure(merged)} of ${figure(merged + closed)}`,
