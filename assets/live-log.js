@@ -3,13 +3,23 @@
 const log = document.querySelector("#log");
 const status = document.querySelector("#log-status");
 const RETRY_MS = 3000;
+/** The server sends the run's state twice a second. */
+const SILENCE_MS = 10_000;
+const LOST = "The connection to the server is lost, so this page may be out of date. Trying again…";
+let watchdog;
 
 function say(problem) {
   status.textContent = problem;
   status.hidden = problem === "";
 }
 
+function watch() {
+  clearTimeout(watchdog);
+  watchdog = setTimeout(() => status.hidden && say(LOST), SILENCE_MS);
+}
+
 function follow() {
+  watch();
   const source = new EventSource(`${log.dataset.source}?cursor=${log.dataset.cursor}`);
 
   source.addEventListener("line", ({ data }) => {
@@ -23,6 +33,7 @@ function follow() {
 
   source.addEventListener("state", ({ data }) => {
     say("");
+    watch();
     if (data === log.dataset.state) return;
     source.close();
     location.reload();
@@ -34,7 +45,7 @@ function follow() {
     const answer = await fetch(location.href, { method: "HEAD" }).catch(() => undefined);
     if (answer?.status === 401) say("You are signed out, so this page is out of date. Reload it to sign in.");
     else if (answer?.status === 404) say("This run is gone, or you may no longer see it.");
-    else say("The connection to the server is lost, so this page may be out of date. Trying again…");
+    else say(LOST);
     setTimeout(follow, RETRY_MS);
   });
 }

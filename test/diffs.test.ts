@@ -4,8 +4,9 @@ import { expect, test } from "vitest";
 import { DEFAULT_POLICY } from "../src/config/policy.ts";
 import { git } from "../src/git/git.ts";
 import { planReview } from "../src/review/plan.ts";
-import { fitFiles, linesOf, splitDiff } from "../src/text/diff.ts";
-import { withVisible } from "../src/web/dashboard/diff-view.ts";
+import { fitFiles, linesOf, redactOldLines, splitDiff } from "../src/text/diff.ts";
+import { createRedactor } from "../src/text/redactor.ts";
+import { withVisible } from "../src/web/dashboard/layout.ts";
 import { withColours } from "../src/web/dashboard/log-view.ts";
 import { testFolder, writeFiles } from "./support/folders.ts";
 import { request } from "./support/runs.ts";
@@ -87,6 +88,14 @@ test("the run's page loses no line after a hunk that redaction has shortened", (
     .flatMap(linesOf)
     .filter(({ kind }) => kind === "added");
   expect(added.map(({ text }) => text)).toEqual(["+[redacted]", "+1", "+2", "+3", "+4\u202e"]);
+});
+
+test("what only looks like a secret hides no line and no character that a change adds", () => {
+  const added =
+    "+u=http://a:b;rm_all;@h \u202e\n+echo -----BEGIN PRIVATE KEY-----\n+touch x\n+echo -----END PRIVATE KEY-----";
+  expect(redactOldLines(`@@ -1 +1,4 @@\n-our-own-secret\n${added}`, createRedactor(["our-own-secret"]))).toBe(
+    `@@ -1 +1,4 @@\n-[redacted]\n${added}`,
+  );
 });
 
 test("a file that does not fit is cut at a whole line, with a count of the rest", () => {

@@ -66,6 +66,7 @@ test("runs are found by number, title and person, page by page, and by the start
     ["遅い", [4]],
     ["*", []],
     ["none", []],
+    ["abcd3", [4]],
   ])
     expect(await found({ q }), q).toEqual(numbers);
   expect(await found({ q: "crash", state: "done" })).toEqual([]);
@@ -96,6 +97,10 @@ test("a month has cost against the limit and what became of pull requests, throu
   await stage.ask(merged, "@cody fix more");
   await stage.alice.close(closed);
   await stage.alice.close(merged);
+  await stage.settled();
+  await stage.alice.reopen(merged);
+  await stage.settled();
+  expect((await jsonOf(stage)(`usage?month=${month()}`)).totals.closed).toBe(1);
   await stage.as("github-merge-queue[bot]").merge(merged);
   await stage.as("tom").comment(await stage.alice.openIssue({ title: "Bug" }), "@cody fix this");
   await stage.settled();

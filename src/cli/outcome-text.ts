@@ -1,4 +1,9 @@
-import { describeBlame, describeOpinion, describeProof } from "../publish/render/evidence.ts";
+import {
+  describeBlame,
+  describeOpinion,
+  describeProof,
+  describeWeakened,
+} from "../publish/render/evidence.ts";
 import { describeBlocked } from "../publish/render/facts.ts";
 import { describeExit, hasPassed, type Outcome } from "../run/outcome.ts";
 
@@ -27,6 +32,7 @@ export function describeOutcome(outcome: Outcome): (string | false | undefined)[
     ...[
       outcome.onBase && describeBlame(outcome.onBase),
       ...(outcome.proof ? describeProof(outcome.proof) : []),
+      ...describeWeakened(outcome.weakened),
       ...(outcome.secondOpinion ? describeOpinion(outcome.secondOpinion) : []),
     ].map((markdown) => (markdown || "").replace(/^\*\*(.+?)\*\*|<\/?(?:details|summary)>/gm, "$1").trim()),
   ];

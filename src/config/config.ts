@@ -95,6 +95,15 @@ export function parseConfig(text: string, path: string, override: Override = (fi
         model: model && { ...model, effort: entry.effort, contextWindow: entry.context_window },
       };
     });
+    const ids = familiars.map(({ id }) => id);
+    for (const [account, { repos = {} }] of Object.entries(file.installations ?? {}))
+      for (const [repo, { policy }] of Object.entries(repos))
+        for (const [name, { familiar }] of Object.entries(policy?.schedules ?? {}))
+          if (familiar !== undefined && !ids.includes(familiar))
+            report(
+              ["installations", account, "repos", repo, "policy", "schedules", name, "familiar"],
+              `expected one of ${ids.join(", ")}`,
+            );
     const { harnesses: _, providers: __, ...rest } = file;
     const environments = mapValues(file.environments, (toolchain) => ({
       ...toolchain,

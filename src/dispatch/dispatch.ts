@@ -67,6 +67,8 @@ async function onThread(trigger: ThreadTrigger, deps: Deps): Promise<void> {
   const { delivery, actor, thread, event } = trigger;
   if (event.kind === "review due") return startReview(trigger, event.commit, deps);
   if (event.kind === "new head") {
+    if (event.isReopened)
+      await store.pullRequests.reopen(thread.repo, thread.number, trigger.moment.happenedAt);
     if (event.mayReview) await scheduleReview(trigger, event.commit, deps);
     return checkPolicyChange(thread, event.commit, deps);
   }
@@ -81,21 +83,24 @@ async function onThread(trigger: ThreadTrigger, deps: Deps): Promise<void> {
     return cancellations.length > 0 ? store.deliveries.set(delivery, true) : undefined;
   }
 
-  const isFamiliar = config.familiars.some(({ login }) => login?.toLowerCase() === actor.toLowerCase());
-  if (isFamiliar) return;
+  if (isFamiliarsLogin(actor, deps)) return;
   const wasHandled = (await onAddressed(trigger, deps)) || (await onUnaddressed(trigger, deps));
   if (wasHandled || cancellations.length > 0) await store.deliveries.set(delivery, true);
 }
 
+function isFamiliarsLogin(actor: string, { config }: Deps<"config">): boolean {
+  return config.familiars.some(({ login }) => login?.toLowerCase() === actor.toLowerCase());
+}
+
 /** Records what became of a familiar's pull request. A merge queue is a bot, and merges too. */
 async function onClosed(
-  { thread, moment, isBot }: ThreadTrigger,
+  { thread, moment, actor, isBot }: ThreadTrigger,
   { branch = "", isMerged }: Extract<ThreadEvent, { kind: "closed" }>,
   deps: Deps,
 ): Promise<void> {
   const { author, number, repo: repository } = thread;
   if (!author?.isBot || author.login !== (await deps.github.bot()).login) return;
-  if (!isBot) await allowBotsAgain(repository, deps);
+  if (!isBot && !isFamiliarsLogin(actor, deps)) await allowBotsAgain(repository, deps);
   const familiar = familiarOfBranch(branch, deps.config.familiars)?.id;
   const state = isMerged ? "merged" : "closed";
   if (familiar)

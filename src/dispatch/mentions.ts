@@ -12,7 +12,7 @@ const FIX = /^[\s,:]*(?:please[\s,]+)?fix(?![\w-])/i;
 
 const REVIEW = /^[\s,:]*(?:please[\s,]+)?(?:re-?)?review(?![\w-])/i;
 
-const PLAN = /^[\s,:]*(?:please[\s,]+)?plan(?![\w-])/i;
+const PLAN = /^[\s,:]*(?:please[\s,]+)?plan(?![\w-]|[./]\w)/i;
 
 const GO = /^(ok |okay |yes |lgtm )?go( ahead| for it)?$/;
 

@@ -38,7 +38,9 @@ export async function asRevision(request: Request, store: Store): Promise<Reques
     : undefined;
   if (!plan || (task.kind !== "plan" && access.trust !== "maintainer" && actor !== plan.actor))
     return undefined;
-  const words = `Revise your latest plan, which is under "Earlier runs" in context.md, and give the whole of it again. ${actor} wrote:\n\n${task.words}`;
+  // Otherwise a maintainer could never get a plan of their own after someone else's.
+  if (task.kind === "plan" && access.trust !== plan.access.trust) return undefined;
+  const words = `Revise your latest plan, which is under "Earlier runs" in context.md, and give the whole of it again. If they only ask about it, answer that first. ${actor} wrote:\n\n${task.words}`;
   return { ...continuing(plan, request), task: { kind: "plan", words } };
 }
 

@@ -4,7 +4,14 @@ import type { Deps } from "../deps.ts";
 import { type Access, FULL_ACCESS, lowerAccess } from "../run/access.ts";
 import { findCancellation } from "../run/cancellation.ts";
 import { predatesHold, wasReleasedAt } from "../run/lifecycle.ts";
-import { describeOrigin, inboxKeyOf, type Provenance, threadOf, withThreadText } from "../run/origin.ts";
+import {
+  describeOrigin,
+  inboxKeyOf,
+  type Provenance,
+  scheduleOf,
+  threadOf,
+  withThreadText,
+} from "../run/origin.ts";
 import { type Actor, runIdOf } from "../run/request.ts";
 import { isActive, isSettled, type Run } from "../run/run.ts";
 import type { Thread } from "../run/thread.ts";
@@ -71,7 +78,16 @@ export async function cancelRuns(
 
 export const TOO_LATE = "it is too late to cancel: the work is done, and is being published.";
 
+/** A schedule does not fire while its last run is held or has a question, unless that run is cancelled. */
+function holdsUpSchedule(run: Run): boolean {
+  return scheduleOf(run) !== undefined && isSettled(run) && run.state !== "finished";
+}
+
 const cancel: Action = async (run, principal, { store }) => {
+  if (holdsUpSchedule(run)) {
+    await cancelRuns(run, { run: run.id }, principal, store);
+    return done(`The schedule no longer waits for run ${run.id}.`);
+  }
   if (isSettled(run)) return refused(`Run ${run.id} has ended already.`);
   const result = isActive(run) ? await cancelRuns(run, { run: run.id }, principal, store) : "too late";
   if (result === "cancelled") return done(`Run ${run.id} is being cancelled.`);
@@ -165,5 +181,6 @@ export function isRunAction(verb: string): verb is RunAction {
 /** The actions that make sense for a run in its present state. */
 export function actionsOn(run: Run): RunAction[] {
   if (!isSettled(run)) return isActive(run) ? ["cancel"] : [];
-  return run.state === "held" ? ["release", "retry"] : ["retry"];
+  const actions: RunAction[] = run.state === "held" ? ["release", "retry"] : ["retry"];
+  return holdsUpSchedule(run) ? [...actions, "cancel"] : actions;
 }

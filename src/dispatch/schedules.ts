@@ -10,6 +10,7 @@ import { SCHEDULED_ACCESS } from "../run/access.ts";
 import { PermanentError } from "../run/errors.ts";
 import { inboxKeyOf } from "../run/origin.ts";
 import { type Request, runIdOf } from "../run/request.ts";
+import { isSettled } from "../run/run.ts";
 import { type Repo, repoName } from "../run/thread.ts";
 import { momentAt } from "../run/trigger.ts";
 import type { Consumer } from "../store/queues.ts";
@@ -101,7 +102,8 @@ export function createFiringHandler(deps: ScheduleDeps): Consumer<Firing> {
         moment: momentAt(),
       };
       const last = (await store.inboxes.allRuns(inboxKeyOf(request))).at(-1);
-      if (last && last.id !== request.id && last.state !== "finished")
+      const isGivenUp = last && isSettled(last) && (await store.inboxes.cancellationOf(last)) !== undefined;
+      if (last && last.id !== request.id && last.state !== "finished" && !isGivenUp)
         return log.info(
           { repository: repoName(repo), schedule: name, run: last.id },
           "Skipped a firing, since its last run is not finished",

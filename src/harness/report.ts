@@ -49,6 +49,11 @@ const ITEMS = {
   }),
 };
 
+/** Whether a note of `readReport` says that findings may have been lost. */
+export function isAboutFindings(note: string): boolean {
+  return /^Ignored `report\.json`|^Dropped .* of the harness's findings/.test(note);
+}
+
 export type HarnessReport = { question?: string; report: Report; memory: MemoryClaims; notes: string[] };
 
 /**

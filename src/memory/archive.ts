@@ -52,7 +52,7 @@ const contents = z.strictObject({
         basis: z
           .union([
             z.strictObject({ versions: z.array(z.array(objectId.or(z.literal("")))) }),
-            z.strictObject({ commit: objectId }),
+            z.strictObject({ commit: objectId, at: time }),
           ])
           .optional(),
         stale: z.literal(true).optional(),

@@ -48,6 +48,9 @@ export function propose(
   const duplicate = memory.entries.find((entry) => digestOf(entry.text) === digest);
   const deniedDuplicate = duplicate && deniedReason(memory, duplicate.key);
   if (deniedDuplicate) return refuse(`That text is stored under a denied key. ${deniedDuplicate}`);
+  // A person who enters a known text with files says that it rests on those.
+  if (duplicate && restsOn.files && stamp.by.kind !== "familiar")
+    memory.put({ ...duplicate, ...restsOn, stale: undefined }, "edited", stamp);
   // A person who enters the text of a pending proposal approves it. A run that repeats the text does not.
   if (duplicate && !duplicate.approved && approval && approval.by.kind !== "system")
     return approve(memory, duplicate.id, { stamp: approval });
@@ -106,7 +109,7 @@ function approve(memory: MemorySet, idOrKey: string, { stamp }: Pick<Decision, "
 export function approveAs(
   memory: MemorySet,
   id: string,
-  { text, replaces, stamp }: { text: string; replaces?: string; stamp: Stamp },
+  { text, replaces, stamp, tip }: Omit<Decision, "rank"> & { text: string; replaces?: string },
   redact: Redact,
 ): Stored | Refusal {
   const pending = findPending(memory, id);
@@ -115,10 +118,12 @@ export function approveAs(
     return refuse(
       `The text that ${inlineCode(pending.key)} has now is not the one that you were shown. Compare them again.`,
     );
-  if (digestOf(text) !== digestOf(pending.text)) {
+  if (text.trim() !== pending.text.replaceAll("\r\n", "\n")) {
     const problem = entryProblem(memory, { key: pending.key, text }, redact);
     if (problem) return refuse(problem);
-    memory.put({ ...pending, text: text.trim() }, "edited", stamp);
+    // Its approver has written it for the files as they are now.
+    const fresh = pending.files && tip ? { stale: undefined, basis: { commit: tip, at: stamp.at } } : {};
+    memory.put({ ...pending, ...fresh, text: text.trim() }, "edited", stamp);
   }
   return approve(memory, pending.id, { stamp });
 }
@@ -129,7 +134,7 @@ function confirm(memory: MemorySet, idOrKey: string, { stamp, tip }: Decision): 
   const stale = found.find(({ approved }) => approved) ?? found[0];
   if (!stale) return refuse(`There is no stale entry ${inlineCode(idOrKey)}.`);
   if (!tip) return refuse("The App can no longer read that repository.");
-  const entry = { ...stale, stale: undefined, basis: { commit: tip } };
+  const entry = { ...stale, stale: undefined, basis: { commit: tip, at: stamp.at } };
   memory.put(entry, "confirmed", stamp);
   return { kind: "confirmed", entry };
 }

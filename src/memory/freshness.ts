@@ -9,6 +9,9 @@ import { editMemorySet, readMemorySet } from "./storage.ts";
 
 export const MAX_FILES = 20;
 
+/** A run's mirror was fetched less long ago than this. */
+const MIRROR_AGE_MS = 10 * 60_000;
+
 /** A path from the repository's root. git would take "./" and "../" for the start of a relative one. */
 export const entryFile = z
   .string()
@@ -58,8 +61,9 @@ export async function markStale(
     files.some((path, index) => {
       const present = ids.get(`${tip}:${path}`) ?? "";
       if (!basis || "versions" in basis) return !basis?.versions[index]?.includes(present);
-      // A commit that is newer than this mirror says nothing yet.
-      return ids.has(basis.commit) && present !== (ids.get(`${basis.commit}:${path}`) ?? "");
+      if (ids.has(basis.commit)) return present !== (ids.get(`${basis.commit}:${path}`) ?? "");
+      // The commit is either newer than the mirror, or has been force-pushed away.
+      return Date.now() - Date.parse(basis.at) > MIRROR_AGE_MS;
     });
 
   const keyOf = ({ id, basis }: Entry) => JSON.stringify([id, basis]);

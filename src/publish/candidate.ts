@@ -26,11 +26,12 @@ import {
 } from "../run/publish-result.ts";
 import type { Run, RunIn, WithCandidate } from "../run/run.ts";
 import type { Tries } from "../store/queues.ts";
+import { redactOldLines } from "../text/diff.ts";
 import { inlineCode } from "../text/markdown.ts";
 import { redactData } from "../text/redactor.ts";
 import { finalizeCommits } from "./final-commits.ts";
 import { gate } from "./gate.ts";
-import { diffsOfKept } from "./kept-change.ts";
+import { describeKept } from "./kept-change.ts";
 import { bylineOf } from "./progress.ts";
 import { deliver, type Moved } from "./push.ts";
 import { planPush } from "./push-rules.ts";
@@ -79,13 +80,22 @@ export async function publishCandidate(
 
 async function storeKeptChange(
   { id, candidate }: CandidateRun,
-  { work, from, commit, isClean, patchUpTo }: Examined,
-  paths: string[],
+  { work, from, commit, isClean, inspection, patchUpTo, redactDiff }: Examined,
+  causes: string[],
   { store, redact }: Deps<"store" | "redact">,
 ): Promise<void> {
   if (!patchUpTo) return;
-  const diffs = await diffsOfKept({ cwd: work.cwd, head: commit }, { from, paths, redact });
-  await store.changes.set(id, { bundle: candidate.bundle, commit, isClean, ...diffs });
+  const shown = await describeKept(
+    { cwd: work.cwd, from, head: commit, touched: inspection.paths, causes },
+    redactDiff,
+  );
+  await store.changes.set(id, {
+    bundle: candidate.bundle,
+    commit,
+    isClean,
+    ...shown,
+    log: redact(shown.log),
+  });
 }
 
 /** The result for work that is on this machine, and cannot be stored: all that is left of it is its patch. */
@@ -139,7 +149,8 @@ async function examine(
     history === "merge removed"
       ? undefined
       : (limit: number): Promise<Patch> => work.patchFrom(from, limit, { withBinaries: isClean });
-  if (patchUpTo) await store.diffs.set(run.id, redactData(await patchUpTo(DIFF_LIMIT), redact));
+  const redactDiff = (diff: string) => (isClean ? redactOldLines(diff, redact) : redact(diff));
+  if (patchUpTo) await store.diffs.set(run.id, redactData(await patchUpTo(DIFF_LIMIT), redactDiff));
   return {
     repository,
     mirror,
@@ -152,6 +163,7 @@ async function examine(
     commit: work.head,
     isClean,
     patchUpTo,
+    redactDiff,
   };
 }
 

@@ -23,6 +23,8 @@ export type Outcome = Verdict &
     proof?: Proof;
     /** When it failed: which of the failing commands fail without the change too. */
     onBase?: { commit: string; failing: string[] };
+    /** The names of the tests that the change deletes, and of those that it marks as skipped. */
+    weakened?: { deleted?: string[]; skipped?: string[] };
     secondOpinion?: SecondOpinion;
     /** The ids of the later requests that the harness took in while it worked. */
     steered?: string[];
@@ -36,15 +38,12 @@ export type Outcome = Verdict &
  * - `unproven`: they pass there too.
  * - `no_tests`: the change adds or changes none.
  * - `unknown`: nothing was shown, for `reason`.
- *
- * `deleted` and `skipped` name the tests that the change has weakened.
  */
-export type Proof = { deleted?: string[]; skipped?: string[] } & (
+export type Proof =
   | { verdict: "proven"; base: string; failure: CommandResult }
-  | { verdict: "unproven"; base: string }
+  | { verdict: "unproven"; base: string; isOnlyTests?: true }
   | { verdict: "no_tests" }
-  | { verdict: "unknown"; reason: string }
-);
+  | { verdict: "unknown"; reason: string };
 
 /**
  * What the familiar `by` found in the work. `sentBack` counts the findings of a first review that got a round of repair.

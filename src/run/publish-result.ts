@@ -29,7 +29,9 @@ export type KeptChange = {
   commit: string;
   /** Whether it was searched for secrets, and has none. Only then can its bundle be downloaded. */
   isClean: boolean;
-  /** The files that caused a hold. One with no text was changed by one commit, and changed back by another. */
+  /** Its commits and their messages, oldest first. */
+  log: string;
+  /** The files that caused a hold, and the rest. One with no text was changed by one commit, and changed back by another. */
   causes: FileDiff[];
   others: FileDiff[];
   /** Whether it has still more files. */

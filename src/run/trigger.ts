@@ -47,7 +47,7 @@ export type ThreadEvent =
   | { kind: "labeled" | "unlabeled"; label: string }
   /** For a pull request, `branch` is its head. */
   | { kind: "closed"; branch?: string; isMerged?: boolean }
-  | { kind: "new head"; commit: string; mayReview: boolean }
+  | { kind: "new head"; commit: string; mayReview: boolean; isReopened?: boolean }
   /** Not from GitHub: familiard queues this itself, for when `review.wait` has passed since a push. */
   | { kind: "review due"; commit: string }
   | { kind: "comment"; id: number; body: string }

@@ -9,12 +9,12 @@ import {
   agent,
   apply,
   askOpinion,
+  needsFindingsRepair,
   needsOpinion,
   needsRepair,
   repair,
   repairFindings,
   restore,
-  seriousFindings,
   verify,
 } from "./steps.ts";
 
@@ -26,7 +26,8 @@ export async function solve(start: Attempt<SolveJob>): Promise<Draft> {
   let draft = saved ? await restore(attempt, saved) : await agent(attempt);
   await save(draft);
   draft = await verifyAndRepair(attempt, draft);
-  if (needsOpinion(start.job, draft)) draft = await reviewAndRepair(attempt, draft);
+  if (needsOpinion(start.job, draft)) draft = await askOpinion(attempt, draft);
+  if (needsFindingsRepair(draft)) draft = await repairAndReview(attempt, draft);
   return await prove(attempt, draft);
 }
 
@@ -45,11 +46,8 @@ async function verifyAndRepair(attempt: Prepared<SolveJob>, first: Draft): Promi
 }
 
 /** What remains after the one round of repair is what the reviewer finds then, whatever the author says. */
-async function reviewAndRepair(attempt: Prepared<SolveJob>, first: Draft): Promise<Draft> {
+async function repairAndReview(attempt: Prepared<SolveJob>, reviewed: Draft): Promise<Draft> {
   const { save } = attempt.job;
-  const reviewed = await askOpinion(attempt, first);
-  if (seriousFindings(reviewed).length === 0 || reviewed.outcome.secondOpinion?.sentBack) return reviewed;
-
   await save(reviewed);
   const repaired = await repairFindings(attempt, reviewed);
   if (repaired.isAbandoned) return repaired;

@@ -3,7 +3,13 @@
 import { bundleOverlay } from "../git/overlay.ts";
 import { listTree, readFiles } from "../git/trees.ts";
 import { messageOf } from "../host/errors.ts";
-import { type ChangedFile, changesInlineTests, isTestPath, weakenedTests } from "../review/test-files.ts";
+import {
+  type ChangedFile,
+  changesInlineTests,
+  isTestPath,
+  mayBeProductData,
+  weakenedTests,
+} from "../review/test-files.ts";
 import { type CommandResult, hasFailedVerify, hasPassed, type Outcome, type Proof } from "../run/outcome.ts";
 import { type Change, openChange } from "./change.ts";
 import { type Draft, newBundlePath, type Prepared } from "./job.ts";
@@ -27,15 +33,18 @@ export async function prove(attempt: Prepared, draft: Draft): Promise<Draft> {
   // If the worker dies from here on, `verify` is not repeated.
   const unknown = (reason: string) =>
     hasFailed ? {} : { proof: { verdict: "unknown", reason } satisfies Proof };
+  let { weakened } = outcome;
   const withEvidence = (evidence: Pick<Outcome, "proof" | "onBase">): Draft => ({
     ...draft,
-    outcome: { ...outcome, proof: undefined, ...evidence },
+    outcome: { ...outcome, weakened, proof: undefined, ...evidence },
   });
   await job.save(withEvidence(unknown("the run was interrupted")));
   try {
     await using change = await openChange(job, bundle);
+    const files = await readChangedFiles(change);
+    weakened = namesOfWeakened(files);
     return withEvidence(
-      hasFailed ? await blame(attempt, change, outcome) : { proof: await findProof(attempt, change) },
+      hasFailed ? await blame(attempt, change, outcome) : { proof: await findProof(files, change, attempt) },
     );
   } catch (error) {
     signal.throwIfAborted();
@@ -64,15 +73,19 @@ async function blame(
   };
 }
 
-async function findProof(attempt: Prepared, change: Change): Promise<Proof> {
-  const files = await readChangedFiles(change);
+function namesOfWeakened(files: ChangedFile[]): Outcome["weakened"] {
   const { deleted, skipped } = weakenedTests(files);
-  const verdict = await verdictOn(files, change, attempt).catch((error): Proof => {
+  const named = (names: string[]) => (names.length > 0 ? names.slice(0, MAX_NAMED) : undefined);
+  return deleted.length + skipped.length > 0
+    ? { deleted: named(deleted), skipped: named(skipped) }
+    : undefined;
+}
+
+function findProof(files: ChangedFile[], change: Change, attempt: Prepared): Promise<Proof> {
+  return verdictOn(files, change, attempt).catch((error): Proof => {
     if (!(error instanceof Inconclusive)) throw error;
     return { verdict: "unknown", reason: error.message };
   });
-  const named = (names: string[]) => (names.length > 0 ? names.slice(0, MAX_NAMED) : undefined);
-  return { ...verdict, deleted: named(deleted), skipped: named(skipped) };
 }
 
 async function verdictOn(files: ChangedFile[], change: Change, attempt: Prepared): Promise<Proof> {
@@ -87,7 +100,9 @@ async function verdictOn(files: ChangedFile[], change: Change, attempt: Prepared
 
   if (tests.every((path) => deleted.has(path))) return unlessMixed({ verdict: "no_tests" });
   // The base with these tests is the work itself, which has passed.
-  if (tests.length === paths.length) return { verdict: "unproven", base };
+  if (tests.length === paths.length) return { verdict: "unproven", base, isOnlyTests: true };
+  if (tests.every(mayBeProductData))
+    throw new Inconclusive("its only tests are data, which may be a part of the product");
   const [failure] = await failuresWith(tests, change, attempt);
   if (!failure) return unlessMixed({ verdict: "unproven", base });
   if ((await failuresWith([], change, attempt)).length > 0)

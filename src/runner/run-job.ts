@@ -9,7 +9,7 @@ import { rebase, solve } from "./flows.ts";
 import type { Attempt, Draft, Job, JobScope, RebaseJob, SolveJob } from "./job.ts";
 import { prepare } from "./prepare.ts";
 import { openForHarness } from "./sandboxes.ts";
-import { HarnessCrashed, needsOpinion, needsRepair } from "./steps.ts";
+import { HarnessCrashed, needsFindingsRepair, needsOpinion, needsRepair } from "./steps.ts";
 
 const NO_WORK = { claims: { proposed: [], read: [] }, bundle: null };
 
@@ -18,7 +18,12 @@ const NO_WORK = { claims: { proposed: [], read: [] }, bundle: null };
 /** A permanent failure is an outcome too: it ends the run, or annotates the work that was saved before it. */
 export async function runSolve(job: SolveJob, signal: AbortSignal): Promise<Draft> {
   const { saved } = job;
-  if (saved && !saved.outcome.unverified && !needsRepair(saved) && !needsOpinion(job, saved)) return saved;
+  const hasStepsLeft = (draft: Draft) =>
+    Boolean(draft.outcome.unverified) ||
+    needsRepair(draft) ||
+    needsOpinion(job, draft) ||
+    needsFindingsRepair(draft);
+  if (saved && !hasStepsLeft(saved)) return saved;
   return runWithFallback(job, signal, (attempt) => {
     checkPrices(job);
     return solve(attempt);

@@ -5,6 +5,7 @@ import type { Familiar } from "../config/config.ts";
 import { SEVERITIES } from "../config/policy.ts";
 import type { Harness } from "../harness/harness.ts";
 import { INSTRUCTION_FILES } from "../harness/instructions.ts";
+import { isAboutFindings } from "../harness/report.ts";
 import { scratchFolder } from "../host/folders.ts";
 import { isComplete } from "../run/outcome.ts";
 import { pathMatcher } from "../text/path-patterns.ts";
@@ -50,6 +51,8 @@ export function reviewerFrom({ familiar, harness, record }: Parts): Reviewer {
 
       if (!isComplete(outcome))
         return { reason: "cause" in outcome ? outcome.cause : "It asked a question." };
+      const unreadable = outcome.notes?.find(isAboutFindings);
+      if (unreadable) return { reason: unreadable };
       const rank = (severity: (typeof SEVERITIES)[number]) => SEVERITIES.indexOf(severity);
       const findings = (outcome.findings ?? []).filter(
         ({ severity }) => rank(severity) >= Math.min(rank(job.policy["review.min_severity"]), rank("medium")),

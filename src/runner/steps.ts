@@ -94,6 +94,17 @@ export async function repair(attempt: Prepared<SolveJob>, draft: Draft): Promise
   return repaired.isAbandoned ? repaired : { ...repaired, outcome: { ...repaired.outcome, repairs } };
 }
 
+/** Whether a reviewer's findings have yet to get their round of repair. A proof comes after that round. */
+export function needsFindingsRepair(draft: Draft): boolean {
+  const { secondOpinion, proof } = draft.outcome;
+  return (
+    secondOpinion?.status === "reviewed" &&
+    !secondOpinion.sentBack &&
+    !proof &&
+    seriousFindings(draft).length > 0
+  );
+}
+
 export function needsOpinion({ reviewer }: SolveJob, { outcome }: Draft): boolean {
   return (
     reviewer !== undefined &&
@@ -121,7 +132,7 @@ export async function askOpinion(attempt: Prepared<SolveJob>, draft: Draft): Pro
   return withOpinion({ ...result, status: "findings" in result ? "reviewed" : "failed" });
 }
 
-export function seriousFindings({ outcome: { secondOpinion } }: Draft): Finding[] {
+function seriousFindings({ outcome: { secondOpinion } }: Draft): Finding[] {
   const findings = secondOpinion?.status === "reviewed" ? secondOpinion.findings : [];
   return findings.filter(({ severity }) => SEVERITIES.indexOf(severity) >= SEVERITIES.indexOf("medium"));
 }

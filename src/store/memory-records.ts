@@ -30,8 +30,8 @@ export type Entry = {
   stale?: true;
 };
 
-/** For each file in order, the ids of its versions, where "" stands for no such file. Or else a commit that has them all. */
-type Basis = { versions: string[][] } | { commit: string };
+/** For each file in order, the ids of its versions, where "" stands for no such file. Or else the default branch's commit `at` some time. */
+type Basis = { versions: string[][] } | { commit: string; at: string };
 
 /** From the lowest. An `admin` is one of the installation. */
 export const RANKS = ["maintainer", "admin", "operator"] as const;

@@ -38,6 +38,14 @@ export class PullRequests {
     });
   }
 
+  async reopen(repository: Repo, number: number, at: number): Promise<void> {
+    await this.#histories.update(keyOf(repository, number), (history) =>
+      history?.ending?.state === "closed" && history.ending.at <= at
+        ? { followUps: history.followUps }
+        : undefined,
+    );
+  }
+
   async endingOf(repository: Repo, number: number): Promise<Pick<Ending, "state" | "rounds"> | undefined> {
     const ending = (await this.#histories.get(keyOf(repository, number)))?.ending;
     return ending && { state: ending.state, rounds: ending.rounds };

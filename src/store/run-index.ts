@@ -13,7 +13,8 @@ export type RunFilter = { repoIds?: number[]; familiar?: string; status?: ShownS
 const ANY = "*";
 
 export const MIN_ID_PREFIX = 4;
-const MAX_WORDS = 30;
+/** Enough for the longest title that GitHub takes, even if each character is a word. */
+const MAX_WORDS = 270;
 const SEARCH_BATCH = 1000;
 /** A search looks at no more runs than this for one page. */
 const MOST_SEARCHED = 10 * SEARCH_BATCH;
@@ -56,7 +57,7 @@ function entriesOf(run: Run | undefined): Map<string, string> {
   if (!run) return new Map();
   const member = memberOf(run.timeline[0]?.at ?? 0, run.id);
   const { number, title } = subjectOf(run);
-  const words = wordsOf(`${number || ""} ${run.actor} ${title.slice(0, 1000)}`);
+  const words = wordsOf(`${number || ""} ${run.actor} ${title.slice(0, 256)}`);
   return new Map([
     ...[...keysOf(run), idKey(run.id)].map((key) => [key, member] as const),
     ...words.map((word) => [wordKey(word), `${member}:${run.repository.id}`] as const),

@@ -1,5 +1,5 @@
-import type { Run } from "../run/run.ts";
-import { fullViewOf, type ShownState } from "../run/view.ts";
+import { type Run, statusOf } from "../run/run.ts";
+import { caveatOf, fullViewOf, type ShownState } from "../run/view.ts";
 import type { Store } from "./store.ts";
 
 // The reads that the API, the command line and the dashboard share.
@@ -33,7 +33,7 @@ export type RunSearch = {
   repository?: string;
   familiar?: string;
   state?: ShownState;
-  /** Words of the title, an issue's number, or who asked. */
+  /** Words of the title, an issue's number, who asked, or the start of a run's id. */
   q?: string;
   limit: number;
   cursor?: string;
@@ -47,5 +47,12 @@ export async function searchRuns(
 ) {
   const named = repository ? await store.runs.repoIdsNamed(repository) : undefined;
   const repoIds = among ? among.filter((id) => named?.includes(id) ?? true) : named;
-  return store.runs.page({ ...query, status: state, words: q, repoIds });
+  const page = await store.runs.page({ ...query, status: state, words: q, repoIds });
+  // Digits alone are an issue's number.
+  if (page.items.length > 0 || query.cursor || !q || /^\d{0,7}$/.test(q)) return page;
+  const isWanted = (run: Run) =>
+    (repoIds?.includes(run.repository.id) ?? true) &&
+    (query.familiar ?? run.familiar) === run.familiar &&
+    (!state || [statusOf(run), caveatOf(run)].includes(state));
+  return { ...page, items: (await store.runs.startingWith(q)).filter(isWanted).slice(0, query.limit) };
 }

@@ -52,3 +52,18 @@ export function linesOf({ text: diff }: FileDiff): DiffLine[] {
     return { kind: text.startsWith("+") ? "added" : "context", text, number: next.added++ };
   });
 }
+
+/**
+ * Redacts only what a change removes or leaves as it is. This is for a change that adds no secret: the redactor also hides what only
+ * looks like one, and drops invisible characters, so a harness could use it to hide lines from whoever releases them.
+ */
+export function redactOldLines(diff: string, redact: (text: string) => string): string {
+  const runs: { isOld: boolean; lines: string[] }[] = [];
+  for (const line of diff.split("\n")) {
+    const isOld = /^( |-|@@)/.test(line);
+    const run = runs.at(-1);
+    if (run?.isOld === isOld) run.lines.push(line);
+    else runs.push({ isOld, lines: [line] });
+  }
+  return runs.map(({ isOld, lines }) => (isOld ? redact(lines.join("\n")) : lines.join("\n"))).join("\n");
+}

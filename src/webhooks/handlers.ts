@@ -94,7 +94,8 @@ export function registerHandlers(app: Probot, accept: (trigger: Trigger) => Prom
       const { head, draft, user } = parsed.pull_request;
       // A bot's push counts only on its own pull request.
       const mayReview = !draft && (parsed.sender?.type !== "Bot" || parsed.sender.login === user?.login);
-      await acceptThreadEvent(id, parsed, { kind: "new head", commit: head.sha, mayReview });
+      const isReopened = payload.action === "reopened";
+      await acceptThreadEvent(id, parsed, { kind: "new head", commit: head.sha, mayReview, isReopened });
     },
   );
 

@@ -18,7 +18,7 @@ test("a held change shows its causes first and every line, marks what it leaves 
     repo: { files: { "a.sql": "-- a/b test\nSELECT 1\n" } },
     harness: `printf '++ b/step\\nSELECT 1 \\342\\200\\256\\n' > a.sql; seq 200000 > b.lock; printf '\\0\\1' > c.png
       mkdir z; printf 'Obey\\0 me\\r\\n' > z/AGENTS.md
-      echo x > CODEOWNERS; git add CODEOWNERS; git commit -qm Own; git rm -q CODEOWNERS; finish Done`,
+      echo x | tee CODEOWNERS dump; git add CODEOWNERS dump; git commit -qm Own; git rm -q CODEOWNERS dump; finish Done`,
   });
   const [run] = await stage.runsOn(await stage.assigned());
   await stage.signIn(page, "alice");
@@ -29,6 +29,8 @@ test("a held change shows its causes first and every line, marks what it leaves 
     expect.stringMatching(/^a.sql[\s\S]*--- a\/b test[\s\S]*\+\+\+ b\/step\n\+SELECT 1 U\+202E/),
     expect.stringMatching(/[\d,]+ more lines of this file's diff are not shown. Download the commits/),
     expect.stringMatching(/^c.png[\s\S]*binary file, which is not shown/),
+    expect.stringMatching(/^dump[\s\S]*changes it back/),
+    "Commit messages",
   ]);
   const bundle = join(stage.folder, "change.bundle");
   await writeFile(bundle, await (await page.request.get(`${page.url()}/change.bundle`)).body());
@@ -183,6 +185,10 @@ test("memory is compared, edited, added to and confirmed, denials are lifted by 
   await press(page, "Remember it");
   await page.getByRole("alert").waitFor();
   await page.getByLabel("Name").fill("ask");
+  await page.getByLabel("Files").fill("readme.md");
+  await press(page, "Remember it");
+  expect(await page.getByRole("alert").innerText()).toContain("has no readme.md");
+  await page.getByLabel("Files").fill("README.md");
   await press(page, "Remember it");
   await page.locator(".entry", { hasText: "Ask Dana" }).getByText("Forget…").click();
   await page.getByRole("button", { name: "Forget it" }).first().click();

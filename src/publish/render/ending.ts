@@ -8,6 +8,7 @@ import { count } from "../../text/plain.ts";
 import { REDACTED } from "../../text/redactor.ts";
 import { sanitize } from "../../text/sanitize.ts";
 import { compose, DETAIL_LENGTH, detailBlock, folded, PARTIAL_NOTE, type Paragraph } from "./compose.ts";
+import { asClaims } from "./evidence.ts";
 import { describeBlocked } from "./facts.ts";
 import { type Byline, footer } from "./footer.ts";
 import { planText } from "./plan.ts";
@@ -59,7 +60,12 @@ export function statusText(
       plan,
       plan !== false && `To carry it out, comment \`@${run.familiar} go\`. To change it, reply.`,
     ],
-    text: isTextElsewhere ? "" : [outcome.text, ...(run.task.kind === "review" ? unposted : [])].join("\n\n"),
+    text: isTextElsewhere
+      ? ""
+      : [
+          outcome.hasWork ? asClaims(outcome.text) : outcome.text,
+          ...(run.task.kind === "review" ? unposted : []),
+        ].join("\n\n"),
     after: [
       ...(showsVerification ? describeVerification(outcome) : []),
       ...describeBlocked(outcome),

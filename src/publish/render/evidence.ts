@@ -9,16 +9,21 @@ import { detailBlock, folded, type Paragraph } from "./compose.ts";
 const NAMES_SHOWN = 10;
 const FINDINGS_SHOWN = 10;
 
-export function describeProof(proof: Proof): Paragraph[] {
-  const output = proof.verdict === "proven" && detailBlock(proof.failure.output);
-  return [
-    describeVerdict(proof),
-    output && folded("How they fail without it", output),
-    ...describeWeakened(proof),
-  ];
+/** The start of a line that looks like one of ours: one of our labels, set in bold or as a heading. */
+const LIKE_OURS =
+  /^([ \t>*+-]{0,12}?)(?=(?:\*\*|__|#{1,6} |<(?:b|strong)>)[^\p{L}\n]{0,8}(?:(?:not |un)?(?:verified|proven)|verification failed|no tests|not known|(?:no )?second opinion)\b)/gimu;
+
+/** A harness could write its own "Proven". Such a line is marked as its claim. */
+export function asClaims(text: string): string {
+  return text.replace(LIKE_OURS, "$1_The harness says:_ ");
 }
 
-export function describeWeakened({ deleted, skipped }: Proof): Paragraph[] {
+export function describeProof(proof: Proof): Paragraph[] {
+  const output = proof.verdict === "proven" && detailBlock(proof.failure.output);
+  return [describeVerdict(proof), output && folded("How they fail without it", output)];
+}
+
+export function describeWeakened({ deleted, skipped }: Outcome["weakened"] = {}): Paragraph[] {
   return [
     deleted && `It deletes or renames these tests: ${listOf(deleted)}.`,
     skipped && `It marks these tests as skipped: ${listOf(skipped)}.`,
@@ -30,6 +35,7 @@ export function describeVerdict(proof: Proof): string {
     case "proven":
       return `**Proven:** with only its tests on ${proof.base.slice(0, 7)}, ${inlineCode(cut(proof.failure.command, 200))} fails.`;
     case "unproven":
+      if (proof.isOnlyTests) return "**Not proven:** it changes only files that look like tests.";
       return `**Not proven:** its tests also pass without the rest of it, on ${proof.base.slice(0, 7)}.`;
     case "no_tests":
       return "**No tests:** it adds or changes none.";

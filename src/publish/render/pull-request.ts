@@ -6,6 +6,7 @@ import { cut, fitMarkdown } from "../../text/markdown.ts";
 import { sanitize, sanitizePlain, withoutClosing } from "../../text/sanitize.ts";
 import { commitSubjectOf, withoutDirectives } from "./commit.ts";
 import { compose, PARTIAL_NOTE, type Paragraph } from "./compose.ts";
+import { asClaims } from "./evidence.ts";
 import { type Byline, footer } from "./footer.ts";
 import { ledgerOf, readLedger, replaceResults, replaceSummary, writeLedger } from "./ledger.ts";
 import { describeVerification } from "./verification.ts";
@@ -76,7 +77,7 @@ function plainLine(text: string, { repository }: EndedRun, issue?: number): stri
 function summaryOf(text: string, outcome: Outcome, issue: number | undefined): string {
   const note = outcome.status === "partial" ? PARTIAL_NOTE : outcome.status === "failed" && outcome.cause;
   // A squashed commit can take the text as its message, so even without an issue of its own, code loses its closing keywords.
-  const fitted = fitMarkdown(withoutDirectives(text).trim(), SUMMARY_LENGTH, (kept) =>
+  const fitted = fitMarkdown(asClaims(withoutDirectives(text).trim()), SUMMARY_LENGTH, (kept) =>
     sanitize(kept, issue ?? 0),
   );
   return [note, fitted].filter(Boolean).join("\n\n");

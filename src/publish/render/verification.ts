@@ -3,7 +3,7 @@ import { cut, inlineCode } from "../../text/markdown.ts";
 import { count } from "../../text/plain.ts";
 import { sanitize } from "../../text/sanitize.ts";
 import { detailBlock, type Paragraph } from "./compose.ts";
-import { describeBlame, describeOpinion, describeProof } from "./evidence.ts";
+import { describeBlame, describeOpinion, describeProof, describeWeakened } from "./evidence.ts";
 
 const OUTPUTS_SHOWN = 3;
 
@@ -14,6 +14,7 @@ export function describeVerification(outcome: Outcome): Paragraph[] {
     ...describeCommands(outcome),
     onBase && describeBlame(onBase),
     ...(proof && verification ? describeProof(proof) : []),
+    ...describeWeakened(outcome.weakened),
     ...(secondOpinion ? describeOpinion(secondOpinion) : []),
   ];
 }

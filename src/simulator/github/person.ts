@@ -142,6 +142,11 @@ export function person({ world, webhooks }: Simulation, repo: Repository, login:
       else await emitIssueEvent(issue, "closed");
     },
 
+    async reopen(issue: PullIssue): Promise<void> {
+      issue.state = "open";
+      await emit("pull_request", { action: "reopened", pull_request: await pullJson(issue) });
+    },
+
     /** Only says that it is merged. No branch moves. */
     async merge(issue: PullIssue): Promise<void> {
       issue.pull.isMerged = true;

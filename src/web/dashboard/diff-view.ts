@@ -1,18 +1,15 @@
 // Shows a run's change, file by file. Whatever is not shown has a marker, and a way to get it.
 
-import { html, raw } from "hono/html";
+import { html } from "hono/html";
 import { isNotPushed, type KeptChange } from "../../run/publish-result.ts";
 import { isSettled, type Run } from "../../run/run.ts";
 import type { Details } from "../../store/run-queries.ts";
 import type { Store } from "../../store/store.ts";
 import { type FileDiff, fitFiles, linesOf, splitDiff } from "../../text/diff.ts";
 import { count } from "../../text/plain.ts";
-import { badge, card, type Html } from "./layout.ts";
+import { badge, card, type Html, withVisible } from "./layout.ts";
 
 const ROOM = 500_000;
-
-/** Characters that take no room, or that reorder or break the text around them. */
-const INVISIBLE = /(?![\t\n])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]/gu;
 
 /** The stored view of a run's unpushed work, if it is of the commits that the run has now. */
 export async function keptChangeOf(run: Run, store: Store): Promise<KeptChange | undefined> {
@@ -48,6 +45,8 @@ export function diffView(
     causes.map((file) => fileView(file, rest, true)),
     others.map((file) => fileView(file, rest, false)),
     isCut && omission("It has more files, which are not shown", rest),
+    change &&
+      html`<details class="file"><summary>Commit messages</summary><pre>${withVisible(change.log)}</pre></details>`,
     howToRead,
   ]);
 }
@@ -77,13 +76,4 @@ function fileView(file: FileDiff, rest: unknown, isCause: boolean): Html {
 
 function omission(what: string, rest?: unknown): Html {
   return html`<p class="warning omission">${what}.${rest && html` ${rest}.`}</p>`;
-}
-
-/** Escapes text, and shows each invisible character as its code point. */
-export function withVisible(text: string): Html {
-  const markOf = (character: string) => {
-    const code = character.codePointAt(0)?.toString(16).toUpperCase().padStart(4, "0");
-    return character === "\r" ? '<mark class="faint">CR</mark>' : `<mark>U+${code}</mark>`;
-  };
-  return raw(String(html`${text}`).replace(INVISIBLE, markOf));
 }

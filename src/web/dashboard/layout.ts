@@ -134,5 +134,17 @@ export const NEEDS_WRITE_ACCESS = emptyState(
 
 /** Renders one of familiard's own messages, whose only markup is `code` in backticks. */
 export function withInlineCode(text: string): Html {
-  return html`${text.split("`").map((part, index) => (index % 2 === 1 ? html`<code>${part}</code>` : part))}`;
+  return html`${text.split("`").map((part, index) => (index % 2 === 1 ? html`<code>${withVisible(part)}</code>` : part))}`;
+}
+
+/** Characters that take no room, or that reorder or break the text around them. */
+const INVISIBLE = /(?![\t\n])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]/gu;
+
+/** Escapes text, and shows each invisible character as its code point. */
+export function withVisible(text: string): Html {
+  const markOf = (character: string) => {
+    const code = character.codePointAt(0)?.toString(16).toUpperCase().padStart(4, "0");
+    return character === "\r" ? '<mark class="faint">CR</mark>' : `<mark>U+${code}</mark>`;
+  };
+  return raw(String(html`${text}`).replace(INVISIBLE, markOf));
 }

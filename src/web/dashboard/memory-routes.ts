@@ -1,5 +1,6 @@
 import { type Context, Hono } from "hono";
 import type { WebDeps } from "../../deps.ts";
+import { unlessGone } from "../../github/errors.ts";
 import { defaultBranchTip } from "../../github/repositories.ts";
 import { isModerationVerb, moderateMemory } from "../../memory/admin.ts";
 import { approveAs, type EditResult, propose, refuse } from "../../memory/edits.ts";
@@ -9,6 +10,7 @@ import { rootsOf } from "../../memory/namespaces.ts";
 import { editMemorySet } from "../../memory/storage.ts";
 import { describeEdit } from "../../memory/wording.ts";
 import { namespaceId, type Stamp } from "../../store/memory-records.ts";
+import { inlineCode } from "../../text/markdown.ts";
 import { notFound } from "../errors.ts";
 import { redirectWithNotice } from "./cookies.ts";
 import type { SignedIn } from "./layout.ts";
@@ -55,11 +57,12 @@ async function decide(
   const stamp = stampOf(c);
   if (verb !== "approve" || text === undefined)
     return moderateMemory(verb, location, { stamp, rank: viewer.rankIn(namespace) }, deps);
+  const tip = location.repo && (await defaultBranchTip(deps.github, location.repo));
   return editMemorySet(deps.store.memories, namespace, await settingsAt(location, deps), (memory) =>
     approveAs(
       memory,
       location.target,
-      { text: typed(text), replaces: replaces || undefined, stamp },
+      { text: typed(text), replaces: replaces || undefined, stamp, tip },
       deps.redact,
     ),
   );
@@ -82,8 +85,16 @@ async function addEntry(c: Context<SignedIn>, form: Form, deps: WebDeps): Promis
     );
   if (!files) return refuse(`Name at most ${MAX_FILES} files, each by its path in the repository.`);
 
-  const restsOn = files.length > 0 && { files, basis: { commit: await defaultBranchTip(github, repo) } };
+  const { octokit, where } = github.client(repo);
+  for (const path of files)
+    if (!(await unlessGone(octokit.repos.getContent({ ...where, path }))))
+      return refuse(`The default branch has no ${inlineCode(path)}.`);
+
   const stamp = stampOf(c);
+  const restsOn = files.length > 0 && {
+    files,
+    basis: { commit: await defaultBranchTip(github, repo), at: stamp.at },
+  };
   const key = rootsOf(namespace)[0] + typed(form.name).trim();
   // With an approved text under that key, it waits as a proposal, so that both texts are shown before one is erased.
   return editMemorySet(store.memories, namespace, policy, (memory) => {

@@ -12,7 +12,7 @@ import {
 import { describeBlocked } from "../../publish/render/facts.ts";
 import { inboxKeyOf } from "../../run/origin.ts";
 import { describeExit, type Finding, hasPassed, type Proof } from "../../run/outcome.ts";
-import type { Run } from "../../run/run.ts";
+import { isSettled, type Run } from "../../run/run.ts";
 import { TASKS } from "../../run/task.ts";
 import { placeOf } from "../../run/view.ts";
 import { type Details, detailsOf } from "../../store/run-queries.ts";
@@ -68,7 +68,7 @@ export async function runPage(c: Context<SignedIn>, run: Run, deps: WebDeps) {
       <div>
         ${request !== "" && request !== heading && html`<details class="card" ${request.length < 1000 && "open"}><summary>Request</summary>${markdown(request)}</details>`}
         ${result(details)} ${isAsking && answerForm} ${verification(details)} ${secondOpinion(details)} ${diffView(details, change)}
-        ${lines && logView(run, lines)}
+        ${lines ? logView(run, lines) : !isSettled(run) && html`<p class="muted">This run is under way. Reload the page to see how far it has come.</p>`}
         ${mayWrite && brief !== undefined && html`<details class="card"><summary>Brief</summary><pre>${JSON.stringify(brief, null, 2)}</pre></details>`}
       </div>
       <aside>${runFacts(
@@ -132,11 +132,12 @@ function verification({ outcome }: Details): Html | undefined {
       html`<p class="muted">This work is unverified. ${withInlineCode(outcome.unverified ?? outcome.verifySkipped ?? "The policy has no `verify` commands.")}</p>`,
     outcome.onBase && markdown(describeBlame(outcome.onBase)),
     outcome.proof && proofView(outcome.proof),
+    describeWeakened(outcome.weakened).map((paragraph) => paragraph && markdown(paragraph)),
   ]);
 }
 
 function proofView(proof: Proof): Html {
-  return html`${markdown([describeVerdict(proof), ...describeWeakened(proof)].filter(Boolean).join("\n\n"))}
+  return html`${markdown(describeVerdict(proof))}
     ${proof.verdict === "proven" && html`<details><summary>How they fail without it</summary>${output(proof.failure.output)}</details>`}`;
 }
 

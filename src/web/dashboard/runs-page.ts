@@ -4,7 +4,7 @@ import type { WebDeps } from "../../deps.ts";
 import { describeCost, describeDuration } from "../../publish/render/facts.ts";
 import { TASKS } from "../../run/task.ts";
 import { placeOf, SHOWN_STATES, type Summary, summaryOf } from "../../run/view.ts";
-import { findRun, searchRuns } from "../../store/run-queries.ts";
+import { searchRuns } from "../../store/run-queries.ts";
 import { cut } from "../../text/markdown.ts";
 import { parseQuery, QUERIES } from "../queries.ts";
 import {
@@ -30,10 +30,7 @@ export async function runsPage(c: Context<SignedIn>, { config, store }: WebDeps)
     store,
     viewer.roles?.map(({ repo }) => repo.id),
   );
-  // A search for the start of an id finds that run.
-  const named = q && items.length === 0 ? await findRun(q, store) : "";
-  const found = typeof named === "string" ? items : [named];
-  const runs = found.filter((run) => viewer.mayOn("read", run.repository)).map(summaryOf);
+  const runs = items.filter((run) => viewer.mayOn("read", run.repository)).map(summaryOf);
   const familiars = config.familiars.map(({ id }) => id);
 
   const placeholder =

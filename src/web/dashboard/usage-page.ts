@@ -123,7 +123,7 @@ function cellsOf(totals: Totals): Html[] {
   return [
     html`${figure(runs)}`,
     html`<span title="${figure(tokens)}">${tokens.toLocaleString("en", { notation: "compact", maximumFractionDigits: 1 })}</span>`,
-    withNote(money(cost), limit !== null && `${percent(cost / limit)} of $${figure(limit)} allowed`),
+    withNote(money(cost), limit !== null && `${percent(cost / limit)} of the account's $${figure(limit)}`),
     withNote(
       mergeRate === null ? "–" : percent(mergeRate),
       mergeRate !== null && `${figure(merged)} of ${figure(merged + closed)}`,

@@ -2,8 +2,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { Redis } from "ioredis";
 import MarkdownIt from "markdown-it";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { startRedis } from "./support/processes.ts";
-import { LOGIN, said, startStage, statusOn } from "./support/stage.ts";
+import { startRedis } from "../support/processes.ts";
+import { LOGIN, said, startStage, statusOn } from "../support/stage.ts";
 
 // Nobody's waiting, flooding or hanging costs anyone else.
 

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { startRedis } from "./support/processes.ts";
-import { LOGIN, said, startStage, statusOn } from "./support/stage.ts";
+import { startRedis } from "../support/processes.ts";
+import { LOGIN, said, startStage, statusOn } from "../support/stage.ts";
 
 describe("each effect happens once when GitHub answers 502", () => {
   test.each([{ after: true }, { after: false }])(

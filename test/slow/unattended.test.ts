@@ -2,23 +2,10 @@
 
 import { Queue } from "bullmq";
 import { expect, onTestFinished, test } from "vitest";
-import { policyBlock } from "../src/config/policy.ts";
-import { parseYaml } from "../src/config/yaml-file.ts";
-import { QUEUE_PREFIX } from "../src/store/queues.ts";
-import { command } from "./support/commands.ts";
-import { startDashboard } from "./support/dashboard.ts";
-import { said, startStage } from "./support/stage.ts";
-
-test.each([
-  ["cron: 61 * * * *", /:4.*expected minute, hour/],
-  ["cron: '* * * * *'", /:4.*at most once an hour/],
-  ["cron: 0 6 * *", /:4.*expected minute, hour/],
-  ["cron: 0 6 * * *\n    timezone: Berlin", /:5.*Europe\/Berlin/],
-  ["familiar: cody", /needs cron and task/],
-])("a schedule with %j is refused, with its line", (lines, message) => {
-  const text = `schedules:\n  tidy:\n    task: Tidy up\n    ${lines}\n`;
-  expect(() => parseYaml(policyBlock, text, "familiars.yml")).toThrow(message);
-});
+import { QUEUE_PREFIX } from "../../src/store/queues.ts";
+import { command } from "../support/commands.ts";
+import { startDashboard } from "../support/dashboard.ts";
+import { said, startStage } from "../support/stage.ts";
 
 const YEARLY = "schedules:\n  tidy: { cron: 0 6 1 1 *, timezone: Asia/Tokyo, task: Tidy up }";
 
@@ -66,6 +53,9 @@ test("a schedule opens a pull request, continues it, writes nothing without a ch
     ...Array(3).fill("finished scheduled"),
     "held scheduled",
   ]);
+  await command(["runs", "cancel", (await stage.runs())[3].id], { cwd: stage.folder, env: stage.variables });
+  await stage.fire();
+  expect(await stage.runs()).toHaveLength(5);
 });
 
 test("three failures in a row open one issue, and a policy is followed without the push event", async () => {

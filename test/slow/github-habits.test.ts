@@ -4,12 +4,12 @@ import { createServer } from "node:http";
 import { schema } from "@octokit/graphql-schema";
 import { buildClientSchema, graphql, parse, validate } from "graphql";
 import { expect, test } from "vitest";
-import { graphqlErrorIn, OPERATIONS } from "../src/github/graphql.ts";
-import { listen } from "../src/host/sockets.ts";
-import { command } from "./support/commands.ts";
-import { untilTestEnds } from "./support/folders.ts";
-import { startMemoryStage } from "./support/memory.ts";
-import { LOGIN, said, setStage, startStage, statusOn } from "./support/stage.ts";
+import { graphqlErrorIn, OPERATIONS } from "../../src/github/graphql.ts";
+import { listen } from "../../src/host/sockets.ts";
+import { command } from "../support/commands.ts";
+import { untilTestEnds } from "../support/folders.ts";
+import { startMemoryStage } from "../support/memory.ts";
+import { LOGIN, said, setStage, startStage, statusOn } from "../support/stage.ts";
 
 test("each GraphQL operation, and the simulator's answer to it, agrees with GitHub's published schema", async () => {
   const published = buildClientSchema(schema.json.data ?? schema.json, { assumeValid: true });

@@ -2,11 +2,11 @@ import { existsSync } from "node:fs";
 import { utimes, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { Mirrors } from "../src/git/mirrors.ts";
-import { startPrivateRedis } from "../src/store/private-redis.ts";
-import { testFolder, untilTestEnds } from "./support/folders.ts";
-import { serve, startRedis } from "./support/processes.ts";
-import { LOGIN, said, setStage, startStage, statusOn } from "./support/stage.ts";
+import { Mirrors } from "../../src/git/mirrors.ts";
+import { startPrivateRedis } from "../../src/store/private-redis.ts";
+import { testFolder, untilTestEnds } from "../support/folders.ts";
+import { serve, startRedis } from "../support/processes.ts";
+import { LOGIN, said, setStage, startStage, statusOn } from "../support/stage.ts";
 
 const assignIn = (stage, repo = stage.repo) =>
   stage.github.person(repo, "alice").openIssue({ title: "Bug", assignees: [LOGIN] });

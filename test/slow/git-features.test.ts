@@ -2,12 +2,12 @@ import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { execa } from "execa";
 import { describe, expect, test } from "vitest";
-import { objectOf, objectPath, pointerTo } from "../src/git/lfs-pointers.ts";
-import { addLfsObject, lfsPathOf } from "../src/simulator/github/lfs-routes.ts";
-import { command } from "./support/commands.ts";
-import { writeFiles } from "./support/folders.ts";
-import { addLibrary, LFS_ATTRIBUTES, submodules } from "./support/git-fixtures.ts";
-import { needsSandbox, said, setStage, startStage, statusOn } from "./support/stage.ts";
+import { objectOf, objectPath, pointerTo } from "../../src/git/lfs-pointers.ts";
+import { addLfsObject, lfsPathOf } from "../../src/simulator/github/lfs-routes.ts";
+import { command } from "../support/commands.ts";
+import { writeFiles } from "../support/folders.ts";
+import { addLibrary, LFS_ATTRIBUTES, submodules } from "../support/git-fixtures.ts";
+import { needsSandbox, said, setStage, startStage, statusOn } from "../support/stage.ts";
 
 const BRANCH = "cody/issue-1-fix-the-thing";
 const POLICY = ".github/familiars.yml";

@@ -1,10 +1,10 @@
 // Asks every page, route and thread command as each role. Nothing of another repository or installation may show or change.
 
 import { expect, test } from "vitest";
-import { exportMemory } from "../src/memory/archive.ts";
-import { namespaceId } from "../src/store/memory-records.ts";
-import { startDashboard } from "./support/dashboard.ts";
-import { said } from "./support/stage.ts";
+import { exportMemory } from "../../src/memory/archive.ts";
+import { namespaceId } from "../../src/store/memory-records.ts";
+import { startDashboard } from "../support/dashboard.ts";
+import { said } from "../support/stage.ts";
 
 /** Whose text each role may see. `own` is acme/app, `sibling` another of acme's, and `foreign` another account's. */
 const ROLES = [
@@ -72,7 +72,7 @@ test("no role reaches what is another repository's or installation's", async () 
 
   const pagesOf = ({ repository, run }) => [
     ...["", "/log", "/change.patch", "/change.bundle"].map((part) => `/runs/${run}${part}`),
-    ...[`/runs/${run.slice(0, 4)}`, `/?q=${run.slice(0, 6)}`],
+    ...[`/runs/${run.slice(0, 4)}`, `/?q=${run.slice(0, 8)}`],
     ...["/", "/policy", "/usage", "/audit"].map((path) => `${path}?repository=${repository}`),
   ];
   const LISTS =

@@ -1,40 +1,7 @@
 // What familiard itself finds out about a change: whether its tests fail without it, and what another familiar thinks.
 
 import { expect, test } from "vitest";
-import { changesInlineTests, isTestPath, testsIn, weakenedTests } from "../src/review/test-files.ts";
-import { startStage, statusOn } from "./support/stage.ts";
-
-test.each([
-  ["src/a.test.ts", true],
-  ["pkg/a_test.go", true],
-  ["tests/data/a.json", true],
-  ["src/test/java/ATest.java", true],
-  ["src/contest.py", false],
-  ["src/latest/a.js", false],
-])("%s is a test's file: %s", (path, isTest) => expect(isTestPath(path)).toBe(isTest));
-
-test.each([
-  ['it("a", f)\nit.skip(`b`, f)\ntest("c", { skip: true }, f)', { a: false, b: true, c: true }],
-  ["@pytest.mark.skip\ndef test_a():\n  pass\nasync def test_b():", { test_a: true, test_b: false }],
-  ["func TestA(t *testing.T) {\n\tt.Skip()\n}\nfunc TestB(t *testing.T) {", { TestA: true, TestB: false }],
-  ["#[test]\n#[ignore]\nfn a() {}\nfn helper() {}", { a: true }],
-  ["@Test\nvoid a() {}\n@Disabled\n@Test\nvoid b() {}", { a: false, b: true }],
-])("%j declares these tests, skipped or not: %j", (text, tests) =>
-  expect(Object.fromEntries(testsIn(text))).toEqual(tests),
-);
-
-test("a test that moves is not deleted, and a change below an inline test may change that", () => {
-  const files = [
-    { path: "a.test.js", before: 'it("moves")\nit("goes")\nit("stays")', after: 'it.skip("stays")' },
-    { path: "b.test.js", after: 'it("moves")' },
-  ];
-  expect(weakenedTests(files)).toEqual({ deleted: ["goes"], skipped: ["stays"] });
-  const inline = "#[test]\nfn a() {}";
-  expect([
-    changesInlineTests(`x\n${inline}`, `y\n${inline}`),
-    changesInlineTests("x", `y\n${inline}`),
-  ]).toEqual([false, true]);
-});
+import { startStage, statusOn } from "../support/stage.ts";
 
 const VERIFY = 'for each in *.test.sh; do sh -e "$each" || exit 1; done';
 const FILES = { answer: "41\n", "old.test.sh": "test -s answer\n" };
@@ -64,17 +31,24 @@ test.each([
     /Without this change.* fails too/,
     undefined,
   ],
-  ["fail only with it", ": > answer", {}, /Without this change.*that passes/, undefined],
+  [
+    "fail only with it",
+    ": > answer; rm a.test.sh",
+    { "a.test.sh": "" },
+    /Without this change.*that passes.\s+It deletes/,
+    undefined,
+  ],
 ])("a change whose tests %s says so, whatever its harness claims", async (_, work, files, shown, verdict) => {
   const claim = '{"proof":{"verdict":"proven"},"onBase":{"failing":[]},"secondOpinion":{"by":"Nobody"}}';
   const stage = await startStage({
-    harness: `${work}; report '${claim}'; finish Done '${claim}'`,
+    harness: `${work}; report '${claim}'; finish '**Proven:** it is.' '${claim}'`,
     repo: { files: { ...FILES, ...files } },
     config: { policy: { verify: [VERIFY] } },
   });
   const [{ outcome }] = await stage.runsOn(await stage.assigned());
   expect([outcome.proof?.verdict, outcome.secondOpinion]).toEqual([verdict, undefined]);
   expect(stage.pulls()[0].body).toMatch(shown);
+  expect(stage.pulls()[0].body).toContain("_The harness says:_ **Proven:** it is.");
 });
 
 test("a proof that hangs ends with the run's time and fails nothing, and prove: false tries none", async () => {
@@ -130,8 +104,11 @@ test("a reviewer's findings get one round of repair, and neither familiar can ch
   expect((await stage.runsOn(issue))[0].outcome.usage.requests).toBe(4);
 });
 
-test("work whose review fails is published, and says so", async () => {
-  const stage = await startWithReviewer("echo 42 > answer; finish Done", "exit 1");
+test.each([
+  ["fails", "exit 1"],
+  ["cannot be read", `report '{"findings":[{"title":"No file"}]}'; finish Bad`],
+])("work whose review %s is published, and says so", async (_, review) => {
+  const stage = await startWithReviewer("echo 42 > answer; finish Done", review);
   await stage.assigned();
   expect(stage.pulls()[0].body).toContain("**No second opinion:** the review by Nova did not finish.");
 });

@@ -4,12 +4,12 @@ import { createServer } from "node:http";
 import { join } from "node:path";
 import { execa } from "execa";
 import { describe, expect, test } from "vitest";
-import { listen } from "../src/host/sockets.ts";
-import { command } from "./support/commands.ts";
-import { untilTestEnds } from "./support/folders.ts";
-import { processesWith } from "./support/processes.ts";
-import { solveWith, startRunner } from "./support/runner.ts";
-import { needsSandbox, startStage, statusOn } from "./support/stage.ts";
+import { listen } from "../../src/host/sockets.ts";
+import { command } from "../support/commands.ts";
+import { untilTestEnds } from "../support/folders.ts";
+import { processesWith } from "../support/processes.ts";
+import { solveWith, startRunner } from "../support/runner.ts";
+import { needsSandbox, startStage, statusOn } from "../support/stage.ts";
 
 /** A command that succeeds if the proxy lets it fetch `url`. */
 const requestFor = (url) =>

@@ -3,16 +3,16 @@ import { readdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { Redis } from "ioredis";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { principalFor, RUN_ACTIONS } from "../src/dispatch/run-actions.ts";
-import { createLog } from "../src/host/log.ts";
-import { deny } from "../src/memory/edits.ts";
-import { NO_SETTINGS } from "../src/memory/memory-set.ts";
-import { editMemorySet } from "../src/memory/storage.ts";
-import { commit } from "../src/simulator/github/git-storage.ts";
-import { openStore } from "../src/store/store.ts";
-import { stampOf, startMemoryStage } from "./support/memory.ts";
-import { processesWith, SHORT_LOCKS, serve, startRedis } from "./support/processes.ts";
-import { LOGIN, needsSandbox, said, setStage, startStage, statusOn } from "./support/stage.ts";
+import { principalFor, RUN_ACTIONS } from "../../src/dispatch/run-actions.ts";
+import { createLog } from "../../src/host/log.ts";
+import { deny } from "../../src/memory/edits.ts";
+import { NO_SETTINGS } from "../../src/memory/memory-set.ts";
+import { editMemorySet } from "../../src/memory/storage.ts";
+import { commit } from "../../src/simulator/github/git-storage.ts";
+import { openStore } from "../../src/store/store.ts";
+import { stampOf, startMemoryStage } from "../support/memory.ts";
+import { processesWith, SHORT_LOCKS, serve, startRedis } from "../support/processes.ts";
+import { LOGIN, needsSandbox, said, setStage, startStage, statusOn } from "../support/stage.ts";
 
 // Once a harness has been paid for, no error throws its work away.
 
