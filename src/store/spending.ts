@@ -15,18 +15,10 @@ const KINDS = ["input", "output", "cacheRead", "cacheWrite"] as const;
  * - `unpricedTokens` are the part of `tokens` that `cost` does not cover.
  * - `merged` and `closed` count a familiar's pull requests, when they end. `rounds` is the sum over the merged ones.
  */
-export const NO_FIGURES = {
-  runs: 0,
-  requests: 0,
-  tokens: 0,
-  unpricedTokens: 0,
-  cost: 0,
-  merged: 0,
-  closed: 0,
-  rounds: 0,
-};
-
-export type Figures = typeof NO_FIGURES;
+export type Figures = Record<
+  "runs" | "requests" | "tokens" | "unpricedTokens" | "cost" | "merged" | "closed" | "rounds",
+  number
+>;
 
 /** What one familiar did in one repository, on one day or in one month. Format 1 did not record the familiar. */
 export type UsageRow = Figures & {
@@ -124,16 +116,16 @@ export class Spending {
 
   /** The rows of a day, such as `2026-12-27`, or of a month, such as `2026-12`. */
   async during(period: string): Promise<UsageRow[]> {
-    const rows = new Map<string, UsageRow>();
-    for (const [field, value] of Object.entries(await this.#redis.hgetall(periodKey(period)))) {
-      const [owner = "", name = ""] = field.split(" ");
-      const row = rows.get(owner) ?? emptyRow(owner);
-      rows.set(
-        owner,
-        Object.assign(row, { [name]: name === "repository" ? value : value === "" ? null : Number(value) }),
-      );
+    const owners = new Map<string, Record<string, string>>();
+    const stored = await this.#redis.hgetall(periodKey(period));
+    for (const field of Object.keys(stored)) {
+      const space = field.indexOf(" ");
+      const owner = field.slice(0, space);
+      const fields = owners.get(owner) ?? {};
+      fields[field.slice(space + 1)] = stored[field] ?? "";
+      owners.set(owner, fields);
     }
-    return [...rows.values()];
+    return Array.from(owners, ([owner, fields]) => toRow(owner, fields));
   }
 
   /** One figure of some rows' owners, summed for each of `days`. Redis adds them up, since they can be many. */
@@ -177,14 +169,22 @@ const SUM_FIELDS = `
   end
   return sums`;
 
-function emptyRow(owner: string): UsageRow {
+function toRow(owner: string, fields: Record<string, string>): UsageRow {
   const [installationId, repoId, familiar = null] = owner.split(":");
+  const figure = (name: keyof Figures) => Number(fields[name] ?? 0);
   return {
     installationId: Number(installationId),
     repoId: Number(repoId),
-    repository: "",
+    repository: fields.repository ?? "",
     familiar,
-    limit: null,
-    ...NO_FIGURES,
+    limit: fields.limit ? Number(fields.limit) : null,
+    runs: figure("runs"),
+    requests: figure("requests"),
+    tokens: figure("tokens"),
+    unpricedTokens: figure("unpricedTokens"),
+    cost: figure("cost"),
+    merged: figure("merged"),
+    closed: figure("closed"),
+    rounds: figure("rounds"),
   };
 }

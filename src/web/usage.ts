@@ -1,6 +1,6 @@
 // Sums up usage, for the dashboard and the API.
 
-import { type Figures, NO_FIGURES, type UsageRow } from "../store/spending.ts";
+import type { Figures, UsageRow } from "../store/spending.ts";
 import type { Store } from "../store/store.ts";
 import { type KnownRepositories, knownRepositories } from "./known-repositories.ts";
 
@@ -10,8 +10,6 @@ export const UNKNOWN_FAMILIAR = "unknown";
 export type UsageFilter = { familiar?: string; repository?: string };
 
 export type Totals = ReturnType<typeof totalsOf>;
-
-const FIGURES = Object.keys(NO_FIGURES).filter((name): name is keyof Figures => name in NO_FIGURES);
 
 /** The rows of a day or a month that match a filter. A repository that was renamed has its present name. */
 export async function usageDuring(
@@ -26,15 +24,14 @@ export async function usageDuring(
   ]);
   const wanted = filter.repository?.toLowerCase();
   return rows
-    .map((row) => ({ ...row, repository: repositories.nameOf(row) ?? row.repository }))
+    .map((row) => Object.assign(row, { repository: repositories.nameOf(row) ?? row.repository }))
     .filter(({ familiar }) => !filter.familiar || (familiar ?? UNKNOWN_FAMILIAR) === filter.familiar)
     .filter(({ repository }) => !wanted || repository.toLowerCase() === wanted);
 }
 
 function totalsOf(rows: UsageRow[]) {
-  const sums = { ...NO_FIGURES };
-  for (const row of rows) for (const name of FIGURES) sums[name] += row[name];
-  const { merged, closed, rounds, cost } = sums;
+  const sum = (name: keyof Figures) => rows.reduce((total, row) => total + row[name], 0);
+  const [cost, merged, closed, rounds] = [sum("cost"), sum("merged"), sum("closed"), sum("rounds")];
   // The limit is one installation's. Its repositories can only lower it.
   const limits = rows.filter(({ runs }) => runs > 0).map(({ limit }) => limit ?? Number.POSITIVE_INFINITY);
   const limit = limits.reduce((highest, each) => Math.max(highest, each), 0);
@@ -43,7 +40,14 @@ function totalsOf(rows: UsageRow[]) {
     Number.isFinite(limit) &&
     rows.every((row) => row.installationId === rows[0]?.installationId);
   return {
-    ...sums,
+    runs: sum("runs"),
+    requests: sum("requests"),
+    tokens: sum("tokens"),
+    unpricedTokens: sum("unpricedTokens"),
+    cost,
+    merged,
+    closed,
+    rounds,
     limit: hasLimit ? limit : null,
     mergeRate: merged + closed > 0 ? merged / (merged + closed) : null,
     costPerMerged: merged > 0 ? cost / merged : null,
@@ -64,7 +68,7 @@ function totalsBy<Label extends object>(
     groups.set(keyOf(row), group);
   }
   return [...groups.values()]
-    .map(({ label, members }) => ({ ...label, ...totalsOf(members) }))
+    .map(({ label, members }) => Object.assign(label, totalsOf(members)))
     .sort((a, b) => b.cost - a.cost || b.tokens - a.tokens);
 }
 

@@ -35,7 +35,11 @@ export async function usagePage(c: Context<SignedIn>, { config, store }: WebDeps
   const known = await knownRepositories(store);
   const all = await usageDuring(month, { familiar, repository }, store, known);
   const rows = all.filter((row) => viewer.may("read", row) || viewer.may("read", known.presentOwnerOf(row)));
-  const { totals, accounts, familiars, repositories } = summarize(rows);
+  const days = daysOf(month);
+  const measure = rows.some(({ cost }) => cost > 0) ? "cost" : "tokens";
+  // Redis adds up the days while we add up the rest.
+  const [amounts, summary] = await Promise.all([store.spending.daily(days, measure, rows), summarize(rows)]);
+  const { totals, accounts, familiars, repositories } = summary;
   const shown = repositories.slice(cursor, cursor + PAGE_SIZE);
 
   const names = new Set([...config.familiars.map(({ id }) => id), ...familiars.map((each) => each.familiar)]);
@@ -54,8 +58,6 @@ export async function usagePage(c: Context<SignedIn>, { config, store }: WebDeps
       html`${top}${emptyState("Nothing was used", "Runs, and their requests to a model, are counted here as they are made.")}`,
     );
 
-  const days = daysOf(month);
-  const measure = totals.cost > 0 ? "cost" : "tokens";
   const linkTo = (field: string, name: string) =>
     html`<a href="?${new URLSearchParams({ month, familiar: familiar ?? "", repository: repository ?? "", [field]: name }).toString()}">${name}</a>`;
   const totalsTable = (heading: string, groups: [unknown, Totals][]) =>
@@ -70,7 +72,7 @@ export async function usagePage(c: Context<SignedIn>, { config, store }: WebDeps
     "Usage",
     html`${top}${headline(totals)}
     ${totals.unpricedTokens > 0 && html`<p class="warning">Cost leaves out ${count(totals.unpricedTokens, "token")} of models that have no price. The operator can give those under <code>prices</code>.</p>`}
-    ${chart(days, await store.spending.daily(days, measure, rows), measure)}
+    ${chart(days, amounts, measure)}
     ${
       accounts.length > 1 &&
       totalsTable(
