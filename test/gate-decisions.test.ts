@@ -133,7 +133,7 @@ test("a hold gives every reason, and names at most 20 paths", () => {
   expect(decide({ inspection: { paths }, ...reading("external") })).toEqual({
     kind: "hold",
     reasons: [expect.stringContaining("`infra/file-19` and 5 more."), expect.stringContaining("`mallory`")],
-    paths: paths.slice(0, 20),
+    paths,
   });
 });
 

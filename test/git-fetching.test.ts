@@ -108,7 +108,9 @@ test.each([
   });
 
   expect(sources.readable.map(({ fullName }) => fullName)).toEqual(expected);
-  expect(sources.notes.join()).toMatch(expected.length > 0 ? /`unselected`, `other\/open`/ : /withheld/);
+  expect(sources.notes.join()).toMatch(
+    expected.length > 0 ? /`unselected`, one of another account/ : /withheld/,
+  );
   expect(sources.key === (await sourcesFor()).key).toBe(expected.length === 0);
 });
 

@@ -86,7 +86,8 @@ test("no sequence of commands and proposals makes a denied key readable, or cros
         const order = {
           id: String(++count),
           command,
-          actor: "alice",
+          // The owner of an account is an admin of its installation.
+          actor: repo.owner,
           thread: { repo, number: 1 },
           policy,
           ...seat,
@@ -96,7 +97,8 @@ test("no sequence of commands and proposals makes a denied key readable, or cros
         if (command.verb === "allow") forgotten[who].delete(key.toLowerCase());
       }
 
-      const { keys, file } = (await grantMemory(store.memories, seat, policy, "")).memoryFile;
+      const { keys, file } = (await grantMemory(store.memories, seat, policy, { id: "r1", text: "" }))
+        .memoryFile;
       expect(file).not.toContain(other.owner);
       for (const given of keys.map((each) => each.toLowerCase())) {
         expect(given).not.toMatch(/\/vault\/|\.\./);

@@ -170,13 +170,20 @@ test("with memory off, nothing can be added, but forget works", async () => {
   expect(await stage.entries()).toEqual([]);
 });
 
-test("a shared proposal's text is not shown on the thread", async () => {
+test("a shared proposal's text is not shown on the thread, and only an admin of the installation approves it", async () => {
   const stage = await startMemoryStage({
     repo: { isPrivate: true },
     memory: { write_scopes: ["repo", "tenant_shared"] },
   });
   const status = await stage.run(proposing([[`tenant/${stage.tenant.installationId}/a`, "MARK-shared"]]));
   expect(status).not.toContain("MARK-shared");
+  expect(await stage.say(`@cody approve ${idsIn(status)[0]}`)).toContain("Only an admin");
+  await stage.github.addRepository({
+    owner: "acme",
+    name: ".github",
+    roles: { alice: "admin" },
+    files: { a: "a" },
+  });
   expect(await stage.say(`@cody approve ${idsIn(status)[0]}`)).toContain("Remembered");
   expect(await stage.found()).toEqual(["shared"]);
 });

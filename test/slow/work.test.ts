@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
-import { commit } from "../src/simulator/github/git-storage.ts";
-import { writeFiles } from "./support/folders.ts";
-import { startStage, statusOn } from "./support/stage.ts";
+import { commit } from "../../src/simulator/github/git-storage.ts";
+import { writeFiles } from "../support/folders.ts";
+import { startStage, statusOn } from "../support/stage.ts";
 
 const BRANCH = "cody/issue-1-fix-the-thing";
 const COMMIT = "echo fixed > fix.txt; git add -A; git commit -qm Mine";

@@ -1,8 +1,8 @@
 import { randomInt } from "node:crypto";
 import { expect, test } from "vitest";
-import { processesWith } from "./support/processes.ts";
-import { solveWith } from "./support/runner.ts";
-import { said, startStage, statusOn } from "./support/stage.ts";
+import { processesWith } from "../support/processes.ts";
+import { solveWith } from "../support/runner.ts";
+import { said, startStage, statusOn } from "../support/stage.ts";
 
 const withPolicy = (policy, options) => startStage({ ...options, config: { policy } });
 

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { commit } from "../src/simulator/github/git-storage.ts";
-import { said, startStage, statusOn } from "./support/stage.ts";
+import { commit } from "../../src/simulator/github/git-storage.ts";
+import { said, startStage, statusOn } from "../support/stage.ts";
 
 const TOKEN = `ghp_${"A1".repeat(18)}`;
 const COMMIT = "git add -A; git commit -qm Step";

@@ -2,11 +2,11 @@ import { chmod, copyFile, cp, mkdir, readFile, symlink, writeFile } from "node:f
 import { join } from "node:path";
 import { Redis } from "ioredis";
 import { describe, expect, test } from "vitest";
-import { command } from "./support/commands.ts";
-import { expectEveryScene } from "./support/demo.ts";
-import { testFolder } from "./support/folders.ts";
-import { familiard, pathWithout, ROOT, serve, start, startRedis } from "./support/processes.ts";
-import { LOGIN, needsSandbox, said, setStage, startStage } from "./support/stage.ts";
+import { command } from "../support/commands.ts";
+import { expectEveryScene } from "../support/demo.ts";
+import { testFolder } from "../support/folders.ts";
+import { familiard, pathWithout, ROOT, serve, start, startRedis } from "../support/processes.ts";
+import { LOGIN, needsSandbox, said, setStage, startStage } from "../support/stage.ts";
 
 async function refusal(stage, { env } = {}) {
   const { exitCode, stderr } = await command(["serve"], {

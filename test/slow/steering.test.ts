@@ -2,10 +2,10 @@
 
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { using } from "./support/harnesses.ts";
-import { ROOT, SHORT_LOCKS, serve, startRedis } from "./support/processes.ts";
-import { solveWith } from "./support/runner.ts";
-import { LOGIN, said, setStage, startStage, statusOn } from "./support/stage.ts";
+import { using } from "../support/harnesses.ts";
+import { ROOT, SHORT_LOCKS, serve, startRedis } from "../support/processes.ts";
+import { solveWith } from "../support/runner.ts";
+import { LOGIN, said, setStage, startStage, statusOn } from "../support/stage.ts";
 
 const STAND_INS = `${ROOT}test/support/stand-ins`;
 const PROGRAM = {

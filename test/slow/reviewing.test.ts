@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { said, startStage, statusOn } from "./support/stage.ts";
+import { said, startStage, statusOn } from "../support/stage.ts";
 
 const LINES = Array.from({ length: 40 }, (_, index) => `line ${index + 1}\n`).join("");
 const finding = (fields) => ({
