@@ -1,5 +1,4 @@
-import type { Source } from "../run/inputs.ts";
-import { distinctSources } from "../run/inputs.ts";
+import { distinctSources, type Source } from "../run/inputs.ts";
 import type { Request } from "../run/request.ts";
 import { describeRequest } from "../run/task.ts";
 import type { Thread } from "../run/thread.ts";
@@ -105,7 +104,10 @@ export function writeContext({ actor, access, task }: Request, gathered: Gathere
   };
 }
 
-/** Those of the request and the description come first. An image is given only with its text, and so is a source as that is. */
+/**
+ * The attachments of the texts in the context, with those of the request and the description first. An image is given
+ * only with its text, so that text's source covers it too.
+ */
 function attachedTo({ description, attachments }: Gathered, kept: Piece[], request: string): Attached[] {
   const all = [
     ...(description

@@ -161,7 +161,7 @@ async function readLinked(
   return posts.filter((post) => post !== undefined);
 }
 
-/** They are those of the description as it was when the run was asked for. Only their addresses are today's. */
+/** The attachments of the description as it was at the time of the request. Only their signed addresses are fetched anew. */
 async function attachmentsOfDescription({ body, number }: Thread, client: RepoClient, site: URL) {
   const unsigned = attachmentsIn(body, "", site);
   if (!unsigned.some(({ source }) => source)) return unsigned;

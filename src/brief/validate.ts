@@ -19,7 +19,7 @@ export function parseBrief(brief: unknown, file: string, redact: Redact): Brief 
   return brief;
 }
 
-/** Why a brief must not reach a harness, if there is a reason: the schema, then what it only describes. */
+/** Why a brief must not reach a harness, if there is a reason. After the schema come the rules that the contract states only in prose. */
 export function faultOf(brief: unknown, redact: Redact): string | undefined {
   if (!matchesSchema(brief)) return describeViolations(matchesSchema.errors);
 

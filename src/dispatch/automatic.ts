@@ -1,3 +1,5 @@
+// Runs that nobody asks for. Where the policy does not want one, or cannot be read, nothing is said.
+
 import { millisecondsOf } from "../config/policy.ts";
 import type { Deps } from "../deps.ts";
 import { familiarOfBranch } from "../git/branch-names.ts";
@@ -9,8 +11,6 @@ import type { CheckTrigger, ThreadTrigger } from "../run/trigger.ts";
 import { accessOfAuthor, hasHadAllReviews } from "./bots.ts";
 import { policyOrRefusal } from "./replies.ts";
 import { submit } from "./requests.ts";
-
-// Runs that nobody asks for. Where the policy does not want one, or cannot be read, nothing is said.
 
 type Failure = Extract<CheckTrigger["event"], { kind: "check failed" }>;
 
@@ -51,7 +51,7 @@ export async function startReview(
   await submit(intent, { actor, actorKind: "system", access, moment, thread }, deps);
 }
 
-/** A try at a check that fails on a familiar's own pull request. Those that fail during it share that try. */
+/** Starts a run to fix a failing check on a familiar's own pull request. Checks that fail during that run start no other. */
 export async function startCheckFix(
   { repo, moment, delivery }: CheckTrigger,
   failure: Failure,

@@ -111,7 +111,7 @@ async function onClosed(
 async function onAddressed(trigger: ThreadTrigger, deps: Deps): Promise<boolean> {
   const { familiars } = deps.config;
   if (!mayConcernFamiliar(trigger, familiars)) return false;
-  // Before any of their text is parsed.
+  // Access is checked before any text is parsed, so that a stranger's comment costs little.
   const requester = await authorize(trigger, deps);
   if (!requester) return true;
 
@@ -178,7 +178,7 @@ async function authorize(
   deps: Deps,
 ): Promise<Authorized | undefined> {
   const access = await lookUpAccess(deps.github.client(thread.repo), thread.repo, actor);
-  // A maintainer's run meets the policy when it starts, and their `cancel` must work without one.
+  // A maintainer's run is checked against the policy when it starts, and their `cancel` must work even if that is unreadable.
   if (access?.trust === "maintainer") return { actor, moment, thread, access, refusalFor: () => undefined };
 
   if (access) {

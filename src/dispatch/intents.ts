@@ -8,9 +8,14 @@ import { type Thread, threadKey } from "../run/thread.ts";
 import type { ThreadTrigger } from "../run/trigger.ts";
 import { type Address, type Command, mayMention, readMentions } from "./mentions.ts";
 
-/** What a person wants of a familiar. `source` names the comment, review or delivery that says so. */
-export type Intent = { familiar: Familiar; source: string; spot?: ReactionTarget } & (
-  | { kind: "command"; command: Command /** The review thread to answer in. */; rootId?: number }
+/** What a person wants of a familiar. `source` names the comment, review or delivery that says so, and `spot` gets the 👀. */
+export type Intent = {
+  familiar: Familiar;
+  source: string;
+  spot?: ReactionTarget;
+} & /** `rootId` names the review thread to answer in. */
+(
+  | { kind: "command"; command: Command; rootId?: number }
   /** `base` is a word that may be the name of a branch. */
   | { kind: "run"; task: Task; base?: string; handover?: Handover }
 );

@@ -5,7 +5,7 @@ import { afterQuotes, prose } from "../text/markdown.ts";
 /** A person or a team. Not part of an address, a path or a longer name. */
 const MENTION = /(?<![\w/])@([a-z\d][\w-]*(?:\/[\w-]+)?)(?![\w-]|[./]\w)/gi;
 
-/** What can come before an order. "Why did @cody fix it?" is none. */
+/** What can come before a mention that asks for something, unlike "Why did @cody fix it?". `prose` turns code and links into "literal". */
 const OPENING = /(^|[\n.!?:;,)–—-]|\b(hey|hi|please|ok|so|and|now|then|you|literal)|@[\w-]+) *$/i;
 
 const FIX = /^[\s,:]*(?:please[\s,]+)?fix(?![\w-])/i;

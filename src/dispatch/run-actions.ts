@@ -109,7 +109,7 @@ const retry: Action = async (run, principal, deps) => {
 
   const { familiar, repository, base, resumes } = run;
   const requester = { actor: by.name, actorKind: by.kind, access: lowerAccess(run.access, access), moment };
-  const text = await presentText(run, principal, deps);
+  const text = await withCurrentText(run, principal, deps);
   const admission = await store.inboxes.submit({
     id,
     familiar,
@@ -126,13 +126,13 @@ const retry: Action = async (run, principal, deps) => {
 };
 
 /** A run's origin and task, with its thread's title and description as whoever retries can see them. */
-async function presentText(run: Run, { seen }: Principal, { github, redactRequest }: ActionDeps) {
+async function withCurrentText(run: Run, { seen }: Principal, { github, redactRequest }: ActionDeps) {
   const thread = threadOf(run);
   if (!thread) return { origin: run.origin, task: run.task };
   const { octokit, where } = github.client(run.repository);
   const { title, body } = seen ?? (await octokit.issues.get({ ...where, issue_number: thread.number })).data;
   const shown = asShown({ ...thread, title, body: body ?? "" }, run.task, redactRequest).thread;
-  // A request that was made by opening the issue has its description for words.
+  // A request that was made by opening the issue has the issue's description as its words.
   const isDescription = run.task.words !== "" && run.task.words === thread.body;
   return {
     origin: withThreadText(run, shown),

@@ -59,10 +59,11 @@ export async function syncInstallation(installationId: number, deps: ScheduleDep
   // Busy repositories must not keep the others from ever being read.
   const next = outdated.map((repo) => ({ repo, turn: Math.random() })).sort((a, b) => a.turn - b.turn);
   for (const { repo } of next.slice(0, MAX_READ_IN_A_SWEEP)) {
-    // GitHub gives the time in seconds, and its reads lag, so what is read just after a push may lack that or the next.
-    const isSettled =
+    // GitHub gives the time in seconds, and its reads lag, so a policy that is read just after a push may be stale.
+    // It then gets no stamp, and a later sweep reads it again.
+    const isUpToDate =
       Date.now() - Date.parse(repo.pushedAt) > 1000 + deps.timings.githubLagMs || repo.pushedAt === "";
-    await syncSchedules(repo, deps, isSettled ? stampOf(repo) : undefined);
+    await syncSchedules(repo, deps, isUpToDate ? stampOf(repo) : undefined);
   }
 }
 

@@ -6,7 +6,7 @@ type From = { path: string } | { remote: Remote | Guest };
 /** A tree that names `.git` or `..` could not be checked out. Padded modes are a harmless oddity of old tools. */
 const CHECK_OBJECTS = ["-c", "fetch.fsckObjects=true", "-c", "fetch.fsck.zeroPaddedFilemode=ignore"];
 
-/** A server that wants credentials makes git ask for a name, which it may not. */
+/** A server that wants credentials makes git prompt for a username, which fails because prompts are off. */
 const NEEDS_CREDENTIALS = /could not read Username|Authentication failed/;
 const NO_SUCH_COMMIT = /not our ref|couldn't find remote ref|no such remote ref/;
 const ONLY_GIVES_REFS = /unadvertised object|does not support shallow/;

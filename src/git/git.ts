@@ -13,11 +13,11 @@ export type Guest = { url: string; proxy: string };
 /** git failed in one of the host's own repositories. The cause may be a damaged mirror. */
 export class GitError extends Error {}
 
-/** A fetch or push failed in a way that may pass. */
+/** A fetch or push failed in a way that may be temporary. */
 export class RemoteError extends TransientError {}
 
 type Options = {
-  /** A bare repository of the host's own. Never a workspace. */
+  /** One of the host's bare repositories, or the user's checkout for `familiard run`. Never a sandbox's workspace. */
   cwd: string;
   remote?: Remote | Guest;
   input?: Readable | string;

@@ -17,7 +17,7 @@ export type Symlink = { path: string; target: string };
 export type Inspection = {
   /** False when the work is too large to inspect. The lists are then empty. */
   isExamined: boolean;
-  /** Whether the files at the head differ from those at the start. Work that is too large is taken to. */
+  /** Whether the files at the head differ from those at the start. True for work that is too large to inspect. */
   changesFiles: boolean;
   commits: number;
   bytes: number;

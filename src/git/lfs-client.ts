@@ -124,8 +124,8 @@ export class LfsClient {
 
 /** From 501 on, the batch API's other codes mean that LFS is off or that a quota is used up. */
 function errorFor(status: number): Error {
-  const mayPass = [408, 429, 500, 502, 503, 504].includes(status);
-  return new (mayPass ? TransientError : PermanentError)(`the LFS server answered ${status}`);
+  const isTransient = [408, 429, 500, 502, 503, 504].includes(status);
+  return new (isTransient ? TransientError : PermanentError)(`the LFS server answered ${status}`);
 }
 
 async function discard(response: Promise<Response>): Promise<void> {

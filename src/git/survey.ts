@@ -16,7 +16,7 @@ type Survey = Features & { submodules: Submodule[]; lfsFiles: LfsFile[] };
 
 const ALWAYS_CONVERTS = /\s(text|crlf(=input)?|ident)(\s|$)/;
 
-/** One start of git for a commit without `.gitattributes`, and two for one with. */
+/** A cheap first look: it runs git once, or twice if the commit has a `.gitattributes`. */
 export async function featuresOf(cwd: string, commit: string, signal?: AbortSignal): Promise<Features> {
   const wanted = [".gitmodules", ".gitattributes", "*/.gitattributes"];
   const listing = await git(["diff-tree", "-r", "-z", EMPTY_TREE, commit, "--", ...wanted], { cwd, signal });

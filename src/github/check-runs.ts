@@ -1,6 +1,5 @@
 import type { RepoClient } from "./app.ts";
-import type { Write } from "./writes.ts";
-import { LIMITS } from "./writes.ts";
+import { LIMITS, type Write } from "./writes.ts";
 
 type CheckConclusion = "success" | "neutral" | "failure" | "cancelled";
 

@@ -1,6 +1,5 @@
 import type { RepoClient } from "./app.ts";
-import type { Write } from "./writes.ts";
-import { findMarked, toWritten, withMarker } from "./writes.ts";
+import { findMarked, toWritten, type Write, withMarker } from "./writes.ts";
 
 export type Message = { marker: string; number: number; body: string };
 

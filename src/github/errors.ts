@@ -27,7 +27,7 @@ export async function unlessGone<T>(request: Promise<T>): Promise<T | undefined>
   }
 }
 
-/** The request's result, or `undefined` if GitHub refuses it for good. That is for a feature which an account may lack. */
+/** The request's result, or `undefined` if GitHub refuses it for good. Use it for a feature that an account may lack. */
 export async function unlessRefused<T>(request: Promise<T>): Promise<T | undefined> {
   try {
     return await request;

@@ -4,8 +4,7 @@ import type { Repo, Thread } from "../run/thread.ts";
 import type { RepoClient } from "./app.ts";
 import { httpStatusOf } from "./errors.ts";
 import { toAuthor } from "./trust.ts";
-import type { Write } from "./writes.ts";
-import { findMarked, withMarker } from "./writes.ts";
+import { findMarked, type Write, withMarker } from "./writes.ts";
 
 type NewPullRequest = {
   marker: string;

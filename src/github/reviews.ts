@@ -4,8 +4,7 @@ import type { ReviewSummary } from "../run/trigger.ts";
 import { withoutMailParts } from "../text/mail.ts";
 import type { RepoClient } from "./app.ts";
 import { httpStatusOf } from "./errors.ts";
-import type { Write } from "./writes.ts";
-import { findMarked, toWritten, withMarker } from "./writes.ts";
+import { findMarked, toWritten, type Write, withMarker } from "./writes.ts";
 
 export type Review = { summary?: ReviewSummary; comments: InlineComment[] };
 

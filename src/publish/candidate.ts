@@ -37,8 +37,9 @@ import { deliver, type Moved } from "./push.ts";
 import { planPush } from "./push-rules.ts";
 import { removeTemporaryRef } from "./signing.ts";
 
-/** The first leaves room in a comment for the harness's text. The second is for the dashboard. */
+/** Leaves room in a comment for the harness's text. */
 const PATCH_LIMIT = 40_000;
+/** For the dashboard. */
 const DIFF_LIMIT = 1_000_000;
 const EXCERPT_LIMIT = 15_000;
 
@@ -181,7 +182,7 @@ async function gateAndPush(
     );
 
   const [{ policy, refusal }, descendsFromStart, alsoProtected] = await Promise.all([
-    presentPolicy(run, repository, deps),
+    currentPolicy(run, repository, deps),
     work.isAncestor(target.start, work.head),
     readByHarnesses(examined, deps),
   ]);
@@ -215,7 +216,7 @@ async function gateAndPush(
     return heldForRetry(`It is for the branch ${inlineCode(target.baseBranch)}, which has been deleted.`);
   if (history === "start removed") return rebaseOrHold(run);
 
-  const rules = await presentRules(run, policy, examined, deps);
+  const rules = await currentRules(run, policy, examined, deps);
   const published = [target.start, ...mirror.branches.values()];
   const lfs = await planLfsConversion(span);
   const unmet = await finalizeCommits(run, work, { target, policy, rules, published, lfs }, deps);
@@ -229,8 +230,8 @@ async function gateAndPush(
   return result.kind === "moved" ? rebaseOrHold(run) : result;
 }
 
-/** A release may follow a change of the branch's rules, and work on another base has that one's. */
-async function presentRules(
+/** The branch rules are read again after a release or a rebase, and when the harness built on another base. */
+async function currentRules(
   run: CandidateRun,
   policy: Policy,
   { repository, mirror, target }: Examined,
@@ -243,7 +244,7 @@ async function presentRules(
 }
 
 /** Work that was released or restarted may have waited for days, so the policy is read again before it is pushed. */
-async function presentPolicy(
+async function currentPolicy(
   run: CandidateRun,
   repository: Repository,
   deps: Deps,

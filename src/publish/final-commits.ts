@@ -1,4 +1,4 @@
-// Turns the commits that passed the gate into those that are pushed: ours by name, in our words, and within the branch's rules.
+// Turns the commits that passed the gate into those that are pushed: with our identity, sanitized messages, and within the branch's rules.
 
 import type { Policy } from "../config/policy.ts";
 import type { Deps } from "../deps.ts";

@@ -105,7 +105,7 @@ async function push(passed: Passed, deps: PushDeps): Promise<Unpublished | Held 
   return result.kind === "moved" ? result : undefined;
 }
 
-/** GitHub takes a new branch that lacks the base's latest change to a workflow for a change of that workflow. */
+/** If a new branch lacks the base's latest change to a workflow, GitHub rejects it as changing that workflow. A rebase fixes that. */
 function afterRejection(detail: string, { target, mirror, hasWorkflows }: Passed): Held | Moved {
   const isBehindBase =
     target.kind === "new_pull_request" && mirror.branches.get(target.baseBranch) !== target.start;

@@ -109,8 +109,8 @@ async function createSigned(
   const { data } = await octokit.git.createCommit({ ...where, tree, parents, message });
   const { verified, reason } = data.verification;
   if (verified) return data.sha;
-  const mayPass = reason === "gpgverify_error" || reason === "gpgverify_unavailable";
-  throw new (mayPass ? TransientError : PermanentError)(`Its verification of a commit says: ${reason}`);
+  const isTransient = reason === "gpgverify_error" || reason === "gpgverify_unavailable";
+  throw new (isTransient ? TransientError : PermanentError)(`Its verification of a commit says: ${reason}`);
 }
 
 /** What is pushed must be what passed the gate, whatever the API answered. */

@@ -64,7 +64,7 @@ export async function planReview(run: Run, { target, handles, policy, scratch }:
       const findings = severe.filter(
         (finding, index) =>
           !before.some((old) => repeats(finding, old)) &&
-          !severe.slice(0, index).some((other) => isTwin(finding, other)),
+          !severe.slice(0, index).some((other) => isDuplicate(finding, other)),
       );
       const notes = [
         ...(ignored.length > 0 ? [`Left out ${count(ignored.length, "generated or ignored file")}.`] : []),
@@ -82,7 +82,7 @@ export async function planReview(run: Run, { target, handles, policy, scratch }:
 
 const wordsOf = ({ title }: Finding) => new Set(title.toLowerCase().match(/[\p{L}\d]{3,}/gu) ?? [title]);
 
-function isTwin(a: Finding, b: Finding): boolean {
+function isDuplicate(a: Finding, b: Finding): boolean {
   return a.file === b.file && a.line === b.line && a.title === b.title;
 }
 

@@ -21,7 +21,7 @@ export function branchAskedFor(words: string): string | undefined {
   return (BACKPORT.exec(end) ?? AT_END.exec(end))?.[1];
 }
 
-/** What is quoted is somebody else's words. A harness's question is, in the task that goes on from it. */
+/** Quoted lines are not the requester's words. For example, a resumed task quotes the harness's question. */
 function withoutQuotes(text: string): string {
   return text.replace(/^ {0,3}>.*/gm, "");
 }

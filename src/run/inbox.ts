@@ -79,9 +79,9 @@ export function admit(inbox: Inbox, request: Request, cancellations: Cancellatio
   const [active, ...waiting] = inbox.requests;
   const joined = [...inbox.joined, id].slice(-JOINED_KEPT);
   // A review that is under way has missed the latest push. A fix that is under way will start the checks anew.
-  const possibleTwins = request.task.kind === "review" ? waiting : inbox.requests;
+  const possibleDuplicates = request.task.kind === "review" ? waiting : inbox.requests;
   if (
-    possibleTwins.some(
+    possibleDuplicates.some(
       (other) => isSameAutomaticTask(other, request) && !findCancellation(other, cancellations),
     )
   )
@@ -135,10 +135,10 @@ export function dequeue(
   const others = inbox.requests.filter((request) => request.id !== id || (request.round ?? 0) > round);
   const { listener: _, steering = [], ...rest } = inbox;
   const wasActive = inbox.requests[0]?.id === id;
-  const unheard = wasActive ? steering.filter((request) => !steered.includes(request.id)) : [];
+  const unhandled = wasActive ? steering.filter((request) => !steered.includes(request.id)) : [];
   return {
     ...(wasActive ? rest : inbox),
-    requests: [...unheard, ...others],
+    requests: [...unhandled, ...others],
     handovers: inbox.handovers.map((entry) => (entry.run === id ? { ...entry, failedAt } : entry)),
     history: [...inbox.history.filter((other) => other !== id), id].slice(-HISTORY_KEPT),
   };
@@ -172,6 +172,7 @@ function maySteer(inbox: Inbox, active: Request, arrived: Request, cancellations
   );
 }
 
+/** Whether a request may share a run with another. */
 function isPlain(request: InboxEntry, cancellations: Cancellation[]): boolean {
   return (
     !["review", "fix_checks", "plan"].includes(request.task.kind) &&

@@ -53,7 +53,7 @@ export type PublisherEvent =
   /** The thread has been told how the run ended. */
   | { type: "reported" };
 
-/** The run as its worker or publisher took it. Their events count only while it is still so. */
+/** A run's counters when a worker or publisher took it. Their events are ignored once either counter has changed. */
 export type Fence = Pick<Run, "starts" | "round">;
 
 export type LifecycleEvent = OpenEvent | ((WorkerEvent | PublisherEvent) & { fence: Fence });

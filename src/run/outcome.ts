@@ -150,7 +150,7 @@ export function withNotes(outcome: Outcome, ...notes: string[]): Outcome {
   return { ...outcome, notes: [...new Set([...(outcome.notes ?? []), ...notes])] };
 }
 
-/** The outcome of a run that something has stopped for good. If it had `saved` one, that is only annotated. */
+/** The outcome of a run that something has stopped for good. An outcome that was `saved` earlier is kept, and notes the failure. */
 export function afterFailure(saved: Outcome | undefined, { cause, detail }: Failure): Outcome {
   if (!saved) return { ...failure(cause, detail), hasWork: false };
   const why = [cause, detail && inlineCode(cut(detail.replace(/\s+/g, " ").trim(), DETAIL_QUOTED))]

@@ -18,7 +18,7 @@ export type Request = Provenance & {
   actorKind?: Actor["kind"];
   access: Access;
   moment: Moment;
-  /** Set when the issue itself was handed over, which GitHub can report in several ways at once. */
+  /** Set when the issue itself was given to a familiar. GitHub can report that as opened, assigned and labeled at once. */
   handover?: Handover;
   /** The id of the run that it goes on from: one whose question it answers, or whose plan it revises or carries out. */
   resumes?: string;

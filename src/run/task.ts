@@ -21,7 +21,7 @@ type TaskType = {
   title: string;
   /** The contract has only three kinds of task, so the others take the place of one of those. */
   briefKind: BriefTask["kind"];
-  /** What stands before the requester's words, for a task that needs none. */
+  /** A fixed instruction that goes before the requester's words, for a task that may come without any. */
   order?: string;
   /** The prompt's sentences before and after the task's text. */
   opening(number: number): string;

@@ -11,7 +11,7 @@ export type Summary = ReturnType<typeof summaryOf>;
 
 const CAVEATS = ["not published", "verify failed", "not verified", "partial"] as const;
 
-/** Every state that a list shows, and so can be filtered by. `done` takes in the runs that have a caveat. */
+/** Every state that a list shows, and so can be filtered by. `done` includes the runs that have a caveat. */
 export const SHOWN_STATES = [...STATUSES, ...CAVEATS] as const;
 
 export type ShownState = (typeof SHOWN_STATES)[number];

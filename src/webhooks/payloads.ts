@@ -1,7 +1,7 @@
-import { z } from "zod";
-
 // The parts of GitHub's payloads that familiard reads. GitHub sends null for a deleted account, and for an empty
 // body.
+
+import { z } from "zod";
 
 const user = z.object({ login: z.string(), type: z.string().optional() });
 const label = z.object({ name: z.string() });

@@ -57,7 +57,7 @@ export function commitText(
   return `${kept}${endsWithTrailers ? "\n" : "\n\n"}${trailers.join("\n")}`;
 }
 
-/** The same for a pull request's title and body, which a squashed commit can take as its message. */
+/** Disarms credits and CI skips in a pull request's title or body, which a squashed commit can take as its message. */
 export function withoutDirectives(text: string): string {
   const lines = text
     .split("\n")

@@ -1,7 +1,7 @@
+// What familiard itself measured of a run, in words.
+
 import type { Outcome, Usage } from "../../run/outcome.ts";
 import { inlineCode } from "../../text/markdown.ts";
-
-// What familiard itself measured of a run, in words.
 
 export function describeUsage(usage: Usage | undefined): string | undefined {
   if (!usage?.requests) return undefined;

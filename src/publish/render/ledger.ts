@@ -67,7 +67,7 @@ export function replaceSummary(
 /** Puts `text` where our results were, or else at the end. */
 export function replaceResults(paragraphs: string[], ledger: Ledger | undefined, text: string): string[] {
   if (!ledger) {
-    // The results were between the rule and the footer.
+    // Without a ledger, the results are taken to be between the `---` and the footer.
     const footer = paragraphs.findLastIndex((paragraph) => paragraph.startsWith("<sub>"));
     const end = footer === -1 ? paragraphs.length : footer;
     const start = paragraphs.slice(0, end).lastIndexOf("---") + 1 || end;

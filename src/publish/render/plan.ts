@@ -3,7 +3,7 @@ import { fitMarkdown } from "../../text/markdown.ts";
 import { sanitize } from "../../text/sanitize.ts";
 import { withFileLinks } from "./file-links.ts";
 
-/** Within what a later run's context takes of an earlier one. */
+/** Short enough for a later run's context to quote the plan whole. */
 const PLAN_LENGTH = 18_000;
 
 /** A plan as its status comment shows it. */
