@@ -8,13 +8,11 @@ import { type Thread, threadKey } from "../run/thread.ts";
 import type { ThreadTrigger } from "../run/trigger.ts";
 import { type Address, type Command, mayMention, readMentions } from "./mentions.ts";
 
-/** What a person wants of a familiar. `source` names the comment, review or delivery that says so, and `spot` gets the 👀. */
-export type Intent = {
-  familiar: Familiar;
-  source: string;
-  spot?: ReactionTarget;
-} & /** `rootId` names the review thread to answer in. */
-(
+/**
+ * What a person wants of a familiar. `source` names the comment, review or delivery that says so, and `spot` gets the 👀.
+ * A command's `rootId` names the review thread to answer in.
+ */
+export type Intent = { familiar: Familiar; source: string; spot?: ReactionTarget } & (
   | { kind: "command"; command: Command; rootId?: number }
   /** `base` is a word that may be the name of a branch. */
   | { kind: "run"; task: Task; base?: string; handover?: Handover }
