@@ -1,4 +1,4 @@
-// What `setup: auto` and `verify: auto` stand for, by the files at the top of the default branch.
+// What `setup: auto` and `verify: auto` stand for, by the files at the top of the mainline.
 
 import { z } from "zod";
 import { parseJson } from "../text/json.ts";

@@ -7,7 +7,7 @@ import { detect, FILES_READ, type Project } from "./detect.ts";
 export type EnvironmentPlan = {
   setup: string[];
   verify: string[];
-  /** The policy's `setup_inputs`. */
+  /** Patterns for paths that `setup` depends on: the policy's `setup_inputs`, to which a run adds its submodules. */
   inputs: string[];
   /** Whether we know all that `setup` depends on. If so, its result can be reused while those paths are unchanged. */
   hasKnownInputs: boolean;

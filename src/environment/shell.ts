@@ -80,13 +80,13 @@ export async function runLines(sandbox: Sandbox, surroundings: Surroundings, opt
   const env = withJavaOptions(step.env, surroundings);
   const exit = await sandbox.run({ ...step, env, command, stdout: onLine });
   if (serviceFailure) throw serviceFailure;
-  // The supervisor was killed, at the time limit or by the line that it was running. No line counts as passed unseen.
+  // The supervisor was killed, at the time limit or by the line that it was running. A line with no reported exit has failed.
   output.add(exit.output);
   while (nextLine() !== undefined) finish({ code: exit.code || 1, timedOut: exit.timedOut });
   return { results, exports };
 }
 
-/** Runs a program, such as a harness, with the repository's variables and its services. Those of `step.env` win. */
+/** Runs a program, such as a harness, with the repository's variables and its services. Those of `given.env` win. */
 export async function runSurrounded(
   sandbox: Sandbox,
   surroundings: Surroundings,

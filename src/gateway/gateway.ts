@@ -8,7 +8,7 @@ import { createGuard, endpointOf, nameOf } from "./destinations.ts";
 import { createEgress } from "./egress.ts";
 import { MCP_PATH, McpProxy, type OnToolCall } from "./mcp-proxy.ts";
 import type { McpServer } from "./mcp-servers.ts";
-import { ModelProxy, type Patience, sendError, type Upstream } from "./model-proxy.ts";
+import { ModelProxy, sendError, type Upstream, type WaitOptions } from "./model-proxy.ts";
 import { PackageHosts } from "./package-hosts.ts";
 import { PackageProxy } from "./package-proxy.ts";
 import type { Registry } from "./registries.ts";
@@ -21,14 +21,15 @@ export type Stage = "setup" | "harness" | "verify";
 
 /** `authority` gives the certificate that the stage's commands must trust, if the gateway ends TLS for any host. */
 export type StageServer = {
-  server: Server /** Tells it the address at which the sandbox reaches it. */;
-  knowOwnAddress(url: string): void;
+  server: Server;
+  /** Tells the server the address at which the sandbox reaches it. */
+  setOwnAddress(url: string): void;
   loopbackHosts: string[];
   authority?: () => Promise<string>;
 };
 
 type GatewayOptions = Pick<BudgetOptions, "spent" | "record"> &
-  Patience & {
+  WaitOptions & {
     model?: Upstream;
     policy: Policy;
     operatorHosts: string[];
@@ -37,7 +38,7 @@ type GatewayOptions = Pick<BudgetOptions, "spent" | "record"> &
     onToolCall?: OnToolCall;
   };
 
-/** With `onBlocked`, a refused host is told to that, and not listed in `blockedHosts`. `onReached` gets `HOST:PORT`. */
+/** With `onBlocked`, a refused host is passed to it, and not listed in `blockedHosts`. `onReached` gets `HOST:PORT`. */
 type Listeners = { onBlocked?(host: string): void; onReached?(host: string): void };
 
 /** A run's only way out of its sandbox. It proxies to the run's model, MCP servers and package hosts, and the hosts that the policy allows. */
@@ -68,7 +69,7 @@ export class Gateway {
     return [...registries, ...this.#reachedBySetup.map((name) => name.replace(/:443$/, ""))];
   }
 
-  /** With `network.packages`, later stages can read from these. They must be of the default branch's `setup`. */
+  /** With `network.packages`, later stages can download from these hosts. Pass only those that the mainline's `setup` reached. */
   keepReadable(reachedBySetup: string[]): void {
     if (this.#options.policy["network.packages"]) this.#reachedBySetup = reachedBySetup;
   }
@@ -128,7 +129,7 @@ export class Gateway {
 
     return {
       server,
-      knowOwnAddress(url) {
+      setOwnAddress(url) {
         ownHost = new URL(url).host;
       },
       loopbackHosts: [...new Set([...policy[setting], ...hosts.names])].filter((host) =>

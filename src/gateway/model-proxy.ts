@@ -28,7 +28,7 @@ import { errorIn, ResponseReader } from "./response-reader.ts";
 /** A model, its provider and the real API key. The key and the provider's address never enter the sandbox. */
 export type Upstream = Model & ModelFacts & { key?: string };
 
-export type Patience = {
+export type WaitOptions = {
   /** The end of the run's time. No outage is waited out beyond it. */
   deadline: number;
   timings: Pick<Timings, "modelRetryMs" | "modelIdleMs">;
@@ -45,7 +45,7 @@ const FORWARDED_RESPONSE_HEADERS =
 const DEFAULT_OUTPUT_TOKENS = 4096;
 const TRUNCATED = "The answer stopped halfway.";
 
-/** `isOutage` is for an error that is the provider's own, and may pass. */
+/** `isOutage` is for an error that is the provider's own, and may be temporary. */
 type ModelFailure = { message: string; isOutage?: boolean };
 
 type Exchange = {
@@ -68,15 +68,15 @@ export class ModelProxy {
   onAnswered?: (request: string) => void;
   readonly #upstream: Upstream;
   readonly #budget: Budget;
-  readonly #patience: Patience;
+  readonly #waitOptions: WaitOptions;
   readonly #agent?: Agent;
   readonly #bodies = new RequestBodies();
   readonly #charges = new Charges();
 
-  constructor(upstream: Upstream, budget: Budget, patience: Patience) {
+  constructor(upstream: Upstream, budget: Budget, waitOptions: WaitOptions) {
     this.#upstream = upstream;
     this.#budget = budget;
-    this.#patience = patience;
+    this.#waitOptions = waitOptions;
     this.#agent = proxyAgentFor(upstream.provider.base_url);
   }
 
@@ -130,14 +130,14 @@ export class ModelProxy {
         message: `HTTP ${result.status}: ${errorIn(result.body) ?? result.body}`,
         isOutage: isOutage(result) || result.status >= 500,
       };
-      const waitMs = waitAfter(result, tries, this.#patience.timings.modelRetryMs);
-      if (!isOutage(result) || Date.now() + waitMs > this.#patience.deadline) {
+      const waitMs = waitAfter(result, tries, this.#waitOptions.timings.modelRetryMs);
+      if (!isOutage(result) || Date.now() + waitMs > this.#waitOptions.deadline) {
         response.writeHead(result.status, pick(result.headers, FORWARDED_RESPONSE_HEADERS)).end(result.body);
         return failure;
       }
       // If the run's time ends during the wait, this is why.
       if (!route.isFree) this.lastFailure = failure;
-      if (tries === 1) this.#patience.onOutage?.(result.status);
+      if (tries === 1) this.#waitOptions.onOutage?.(result.status);
       await sleep(waitMs, undefined, { signal });
     }
   }
@@ -159,7 +159,7 @@ export class ModelProxy {
       isAccepted = (upstreamResponse.statusCode ?? 502) < 300;
       if (!isAccepted) {
         const refusal = await this.#readRefusal(upstreamResponse);
-        // A request that is itself at fault counts, or a harness could send such without end.
+        // A request that is itself at fault counts, or a harness could repeat it without end.
         if (refusal.status < 500 && !isOutage(refusal)) refusalCharge = NO_USAGE;
         return refusal;
       }
@@ -181,8 +181,8 @@ export class ModelProxy {
     const silentMs = Date.now() - heardAt;
     this.isBetweenSteps = isComplete && hasToolCall;
     if (isComplete) this.lastStall = undefined;
-    // A harness has less patience than the gateway.
-    else if (signal.aborted && silentMs > this.#patience.timings.modelIdleMs / 5)
+    // A harness gives up on a silent provider sooner than the gateway does.
+    else if (signal.aborted && silentMs > this.#waitOptions.timings.modelIdleMs / 5)
       this.lastStall = `It sent nothing for ${Math.round(silentMs / 1000)} s.`;
   }
 
@@ -202,7 +202,7 @@ export class ModelProxy {
     // After the response has started, a broken connection is reported on the response stream.
     outgoing.on("error", () => {});
     let incoming: IncomingMessage | undefined;
-    const { modelIdleMs } = this.#patience.timings;
+    const { modelIdleMs } = this.#waitOptions.timings;
     outgoing.setTimeout(modelIdleMs, () =>
       (incoming ?? outgoing).destroy(new Stalled(`It sent nothing for ${modelIdleMs / 1000} s.`)),
     );

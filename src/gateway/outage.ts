@@ -2,7 +2,7 @@
 
 import type { IncomingHttpHeaders } from "node:http";
 
-const PASSING_STATUSES = [429, 503, 529];
+const TRANSIENT_STATUSES = [429, 503, 529];
 const LONGEST_BACKOFF_MS = 30_000;
 
 /** An account that is out of money gets 429 too. */
@@ -12,7 +12,7 @@ export type Refusal = { status: number; headers: IncomingHttpHeaders; body: stri
 
 export function isOutage({ status, headers, body }: Refusal): boolean {
   return (
-    PASSING_STATUSES.includes(status) && headers["x-should-retry"] !== "false" && !OUT_OF_MONEY.test(body)
+    TRANSIENT_STATUSES.includes(status) && headers["x-should-retry"] !== "false" && !OUT_OF_MONEY.test(body)
   );
 }
 

@@ -1,5 +1,5 @@
-// Lets packages in, and nothing be published. It ends a sandbox's connection to a package host, reads each request, and
-// makes one of its own for those that only download.
+// Lets a sandbox download packages, but not publish any. It terminates the connection to a package host, reads each
+// request, and forwards only those that download.
 
 import { once } from "node:events";
 import { createServer, type IncomingHttpHeaders, type IncomingMessage, type ServerResponse } from "node:http";

@@ -1,4 +1,4 @@
-// What a model costs and how much it can read: from a price list that ships with familiard, under the operator's `prices`.
+// What a model costs and how much it can read: from a price list that ships with familiard. The operator's `prices` override it.
 
 import type { Model } from "../config/config.ts";
 import type { Prices } from "../config/schema.ts";

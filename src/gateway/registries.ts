@@ -54,7 +54,7 @@ export function withToken(
 
 /** The registry that `url` lies under. Of several, the one with the longest path. */
 export function registryOf(url: URL, registries: Registry[]): Registry | undefined {
-  if (mayLeadUp(url.pathname)) return undefined;
+  if (mayTraverseUp(url.pathname)) return undefined;
   const folderOf = ({ pathname }: URL) => pathname.replace(/\/*$/, "/");
   return registries
     .filter((each) => each.url.origin === url.origin && folderOf(url).startsWith(folderOf(each.url)))
@@ -65,7 +65,7 @@ export function registryOf(url: URL, registries: Registry[]): Registry | undefin
  * `URL` has resolved plain `..` segments. A server that decodes first can find more, as in `..%2f`. Escaped slashes
  * cannot simply be refused, since npm asks for `@scope%2fname`.
  */
-function mayLeadUp(path: string): boolean {
+function mayTraverseUp(path: string): boolean {
   let decoded = path;
   for (let round = 0; round < DECODING_ROUNDS; round += 1)
     decoded = decoded.replace(ESCAPE, (_, hex) => String.fromCharCode(Number.parseInt(hex, 16)));

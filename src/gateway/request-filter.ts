@@ -1,8 +1,8 @@
-import { isRecord } from "../text/json.ts";
-import type { Route } from "./apis.ts";
-
 // On request, a provider will fetch URLs, call servers and read stored files. Each of those is a way out of the
 // sandbox, so this filter removes or rejects them.
+
+import { isRecord } from "../text/json.ts";
+import type { Route } from "./apis.ts";
 
 /** A request that the gateway will not forward. The message is sent to the harness. */
 export class RejectedRequest extends Error {}

@@ -1,9 +1,9 @@
+// Reads errors and token usage from a response of the Messages, Chat Completions or Responses API, streamed or not.
+
 import { createParser } from "eventsource-parser";
 import { z } from "zod";
 import { parseJson } from "../text/json.ts";
 import type { Charge } from "./prices.ts";
-
-// Reads errors and token usage from a response of the Messages, Chat Completions or Responses API, streamed or not.
 
 const withMessage = z.object({ message: z.string() }).transform(({ message }) => message);
 
@@ -80,8 +80,8 @@ const ABOUT_RESPONSE = /^\{"type": ?"response\.(created|in_progress|failed)"/;
 const GENERATED_TEXT =
   /(?<="(?:text|content|delta|thinking|reasoning\w*|arguments|partial_json)": ?")[^"\\]*(?:\\.[^"\\]*)*/g;
 const TOOL_CALL = /"type": ?"(tool_use|function_call|custom_tool_call)"|"tool_calls": ?\[\s*\{/;
-/** The kinds of error that pass by themselves, as the providers name them within a stream. */
-const PASSING_ERROR =
+/** The kinds of error that are temporary, as the providers name them within a stream. */
+const TRANSIENT_ERROR =
   /"(type|code)": ?("\w*(overloaded|rate_limit|server_error|api_error|slow_down)\w*"|429|5\d\d)/;
 
 export function errorIn(json: string): string | undefined {
@@ -127,7 +127,7 @@ export class ResponseReader {
     return this.#error !== undefined && this.#generatedLength === 0;
   }
 
-  /** Whether that error was a rate limit or an overload. */
+  /** Whether the provider's error was a rate limit, an overload or a fault of its server. */
   get isOutage(): boolean {
     return this.#isOutage;
   }
@@ -145,7 +145,7 @@ export class ResponseReader {
   #read(json: string): void {
     const error = errorIn(json);
     this.#error ??= error;
-    this.#isOutage ||= error !== undefined && PASSING_ERROR.test(json);
+    this.#isOutage ||= error !== undefined && TRANSIENT_ERROR.test(json);
     this.hasToolCall ||= TOOL_CALL.test(json);
     this.#isComplete ||= LAST_EVENT.test(json);
     // Events about the whole response repeat the request's tools and instructions, which are not output.

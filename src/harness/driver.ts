@@ -91,11 +91,11 @@ export type Input = {
   send(message: object): void;
   /** Ends the input. The harness exits once it has dealt with all of it. */
   close(): void;
-  /** The same, for a harness whose work is over. If it does not exit soon, it is stopped. */
+  /** Ends the input of a harness whose work is over. If it does not exit soon, it is stopped. */
   finish(): void;
 };
 
-/** Our side of such an exchange. */
+/** familiard's side of the exchange with a harness that is spoken to while it runs. */
 export type Dialogue = {
   /** Translates one line of JSON output into events, and may answer it. */
   read(json: unknown): HarnessEvent[];

@@ -4,7 +4,7 @@ import { findFiles, LINK_MODE, lookUpObjects } from "../git/trees.ts";
 /** A bare repository, the commit that a run starts on, and that of the default branch. */
 type Commits = { source: string; start: string; trusted: string };
 
-/** Harnesses and their models take these as orders, in any folder. */
+/** Harnesses and their models take these as instructions, in any folder. */
 export const INSTRUCTION_FILES = ["AGENTS.md", "AGENTS.override.md", "CLAUDE.md", "CLAUDE.local.md"];
 
 /** Those that harnesses would load from the default branch. A `.local` or `.override` file is one person's own. */

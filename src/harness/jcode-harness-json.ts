@@ -1,9 +1,9 @@
+// The schemas of what each jcode-harness command prints with `--json`. Unknown fields are allowed.
+
 import { z } from "zod";
 import { ConfigError } from "../run/errors.ts";
 import { parseJson } from "../text/json.ts";
 import type { QueryHarness } from "./driver.ts";
-
-// The schemas of what each jcode-harness command prints with `--json`. Unknown fields are allowed.
 
 const text = z.string();
 const texts = z.array(text);

@@ -39,14 +39,14 @@ export const pi: Driver = {
 
   async start({ prompt, system, resume, inside, model, write }) {
     const provider = model.vendor && model.vendor in DEFAULT_MODELS ? model.vendor : "gateway";
-    const likeness = DEFAULT_MODELS[provider];
+    const fallbackModel = DEFAULT_MODELS[provider];
     const withinWindow = (tokens: number) =>
       Math.min(tokens, Math.floor((model.contextWindow ?? Number.POSITIVE_INFINITY) / 4));
     const limits = model.contextWindow && { contextWindow: model.contextWindow };
     const described =
-      likeness === undefined
+      fallbackModel === undefined
         ? unknownModel(model, withinWindow(RESERVED_TOKENS))
-        : { modelOverrides: { [model.name]: { ...limits }, [likeness]: { ...limits } } };
+        : { modelOverrides: { [model.name]: { ...limits }, [fallbackModel]: { ...limits } } };
     const baseUrl = model.api === "anthropic" ? model.url : `${model.url}/v1`;
     await write("models.json", { providers: { [provider]: { baseUrl, ...described } } });
     await write("settings.json", {

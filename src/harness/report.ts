@@ -1,3 +1,6 @@
+// Reads a harness's report leniently, because a mistake in it must not cost the run its work. An `approval` field on
+// a proposal is ignored: a harness cannot approve its own.
+
 import { constants } from "node:fs";
 import { open } from "node:fs/promises";
 import { join } from "node:path";
@@ -7,9 +10,6 @@ import { hasCode, messageOf } from "../host/errors.ts";
 import type { MemoryClaims, Report } from "../run/outcome.ts";
 import { count } from "../text/plain.ts";
 import type { HarnessResult, ReadOut } from "./driver.ts";
-
-// Reads a harness's report leniently, because a mistake in it must not cost the run its work. An `approval` field on
-// a proposal is ignored: a harness cannot approve its own.
 
 const MAX_ITEMS = 200;
 

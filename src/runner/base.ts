@@ -13,10 +13,11 @@ type Context = {
   folder: string;
   /** Whether the request itself chose the target's base. */
   isChosen: boolean;
+  /** Of several branches that fit, one for which this is true is preferred. */
   isNamed(branch: string): boolean;
 };
 
-/** Only the work of a new pull request can be for another branch than its target's base. */
+/** The commit that a bundle builds on, and its branch if that is not the target's base. Only a new pull request can change base. */
 export async function findBase(
   bundle: string,
   { target, mirror, folder, isChosen, isNamed }: Context,
@@ -35,9 +36,9 @@ export async function findBase(
   const endingThere = [...mirror.branches].filter(([, tip]) => tip === fork).map(([name]) => name);
   // Most branches have the base's older commits, so having one of those says nothing.
   const isOlder = await work.isAncestor(fork, start);
-  const having = isOlder ? [] : await branchesWith(fork, mirror);
-  if (having.includes(baseBranch)) return { base: start };
-  const branches = [...endingThere, ...having];
+  const containing = isOlder ? [] : await branchesWith(fork, mirror);
+  if (containing.includes(baseBranch)) return { base: start };
+  const branches = [...endingThere, ...containing];
   const other = branches.find(isNamed) ?? branches[0];
   return other === undefined ? { base: start } : { base: fork, baseBranch: other };
 }

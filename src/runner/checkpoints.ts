@@ -1,4 +1,4 @@
-// How a worker stores what its steps produce. None of it is given up because Redis is full for a while.
+// How a worker stores what its steps produce. When Redis is full, it waits for room.
 
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Deps } from "../deps.ts";

@@ -1,14 +1,15 @@
+// Runs the lines of `setup` and `verify` in a sandbox, each with its stage's network.
+
 import { runLines } from "../environment/shell.ts";
 import { RunFailed } from "../run/errors.ts";
-import { type CommandResult, describeExit, type Finding, hasPassed, type Outcome } from "../run/outcome.ts";
+import { type CommandResult, describeExit, hasPassed } from "../run/outcome.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
-import { codeBlock, cut, inlineCode } from "../text/markdown.ts";
+import { cut, inlineCode } from "../text/markdown.ts";
 import type { JobScope } from "./job.ts";
 import { surroundingsOf } from "./sandboxes.ts";
 import { gitEnvironment } from "./workspace.ts";
 
 const EXCERPT_LENGTH = 900;
-const FINDING_LENGTH = 4000;
 const MAX_REFUSED_HOSTS = 10;
 const MAX_REACHED_HOSTS = 100;
 
@@ -24,7 +25,8 @@ export class SetupFailed extends RunFailed {
 
 /**
  * Runs `setup` up to its first failure. For `verify` it has only the network that the harness had, since it may run
- * what the harness wrote. `refusedHosts` are then those that the failing line was refused. `hosts` are those that it reached.
+ * what the harness wrote. `refusedHosts` are then the hosts that the failing line was refused.
+ * `hosts` are those that any line reached.
  */
 export async function runSetupLines(
   { job, gateway, deadline, signal }: JobScope,
@@ -83,47 +85,6 @@ export async function runVerifyLines(
 
 export function describeCommand(result: CommandResult): string {
   return `${inlineCode(cut(result.command, 200))}, ${describeExit(result)}`;
-}
-
-/** `setup.md`, for a harness that starts although `setup` has failed. */
-export function setupReport(result: CommandResult): string {
-  const opening =
-    "`setup` fails on this commit, so dependencies may be missing. If the cause is in the repository, fix it.";
-  return [opening, `${describeCommand(result)}:`, codeBlock(result.output)].join("\n\n");
-}
-
-/** `verify.md`, for a round of repair. */
-export function repairRequest({ verification = [], leftOut = [], text }: Outcome): string {
-  const failures = verification
-    .filter((result) => !hasPassed(result))
-    .map(
-      (result) => `${inlineCode(result.command)}, ${describeExit(result)}:\n\n${codeBlock(result.output)}`,
-    );
-  return [
-    "You have worked on this already, and that work is committed in the checkout. But these checks fail on a fresh checkout of it. Find the cause and fix it, without weakening the checks.",
-    ...failures,
-    ...(leftOut.length > 0
-      ? [
-          `Your changes to these files are not in the commit, so the checks did not see them: ${leftOut.map(inlineCode).join(", ")}.`,
-        ]
-      : []),
-    remindOfLastMessage(text),
-  ].join("\n\n");
-}
-
-/** `verify.md`, for the round of repair after a second opinion. */
-export function findingsRequest(findings: Finding[], lastMessage: string): string {
-  return [
-    "You have worked on this already, and that work is committed in the checkout. A reviewer found these faults in it. Fix those that are real, and leave the others.",
-    ...findings.map(({ severity, file, line, title, body }) =>
-      codeBlock(cut(`${severity}: ${file}${line ? `:${line}` : ""}: ${title}\n\n${body}`, FINDING_LENGTH)),
-    ),
-    remindOfLastMessage(lastMessage),
-  ].join("\n\n");
-}
-
-function remindOfLastMessage(text: string): string {
-  return `Your last message replaces the earlier one, so it must cover the whole change. That was:\n\n${codeBlock(text)}`;
 }
 
 /** A status comment has room for only a little of a failure's output. */

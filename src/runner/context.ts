@@ -23,7 +23,7 @@ export type RunContext = {
   /** Missing for a run that can push nothing. */
   push?: PushPlan;
   dirs: RunDirs;
-  /** They are fetched while the run's inputs are chosen. */
+  /** Submodules, LFS objects and `read_repos`, which are fetched while the run's inputs are chosen. */
   supplies: Promise<Supplies>;
   reporter: Reporter;
   signal: AbortSignal;
@@ -68,10 +68,12 @@ export async function buildJob(
   };
 }
 
+/** The facts that decide whether a run gets registries, remote MCP servers and `read_repos`. */
 export function readerOf({ access }: Request, { handles, target }: Pick<RunContext, "handles" | "target">) {
   return { repository: handles.repository, trust: access.trust, isFork: target.isFork ?? false };
 }
 
+/** The mirror, and the commits that a checkout is made from. `Checkout` explains each. */
 export function commitsOf({
   handles,
   target,

@@ -1,4 +1,4 @@
-// What happens in a run's sandbox, from top to bottom. `prepare.ts` and `steps.ts` have the steps.
+// What happens in a run's sandbox, from top to bottom. `prepare.ts`, `steps.ts` and `prove.ts` have the steps.
 
 import { hasFailedVerify, withNotes } from "../run/outcome.ts";
 import { TASKS } from "../run/task.ts";
@@ -45,7 +45,7 @@ async function verifyAndRepair(attempt: Prepared<SolveJob>, first: Draft): Promi
   return draft;
 }
 
-/** What remains after the one round of repair is what the reviewer finds then, whatever the author says. */
+/** One round of repair for the reviewer's findings. A second review, and not the author's word, decides which of them remain. */
 async function repairAndReview(attempt: Prepared<SolveJob>, reviewed: Draft): Promise<Draft> {
   const { save } = attempt.job;
   await save(reviewed);

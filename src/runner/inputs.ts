@@ -15,7 +15,7 @@ import type { Run, RunIn } from "../run/run.ts";
 import { type RunContext, readerOf } from "./context.ts";
 
 /**
- * Chooses all that a harness is given: the conversation, memory and the brief. Saved work also rests on what an earlier
+ * Chooses everything that a harness is given: the conversation, memory and the brief. Saved work also rests on what an earlier
  * start was given, so those sources and memory keys still count.
  */
 export async function chooseInputs(run: RunIn<"queued" | "running">, context: RunContext, deps: Deps) {

@@ -10,7 +10,7 @@ const WARNING =
   "This run is close to one of its limits, and will soon be stopped. Start nothing new. Leave the checkout in a working state, and write your last message now, with what is done and what is not.";
 
 /**
- * Passes those to `steer`, until disposal. `earlier` are the ids of the messages that the work so far has dealt with.
+ * Passes messages and the warning to `steer`, until disposal. `earlier` are the ids of the messages that the work so far has dealt with.
  * A message counts as `heard` once the model has answered a request that held it, whatever the harness says.
  */
 export async function startInterjections(

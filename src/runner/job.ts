@@ -55,7 +55,7 @@ export type SolveJob = Job & {
   assignment: Assignment;
   /** The files of `/session` that the steps do not write themselves, by name. */
   files: Record<string, string>;
-  /** The same for the images that people attached. */
+  /** The images that people attached, by their path in `/session`. */
   images?: Record<string, Buffer>;
   /** The policy's and the default branch's standing instructions. */
   instructions: string;
@@ -125,7 +125,7 @@ export type Prepared<Kind extends Job = Job> = Attempt<Kind> & {
   setupFailure?: CommandResult;
 };
 
-/** Unless it `isPristine`, `setup` ran again on top of the default branch's snapshot, for this run alone. */
+/** With `isPristine`, this is the mainline's snapshot. Otherwise it was made for this run alone, by `setup` on its own start. */
 export type Baseline = { snapshot: Snapshot; isPristine: boolean };
 
 export type RunDirs = ReturnType<typeof dirsIn>;

@@ -20,7 +20,7 @@ export function steeringFor(run: Run, deps: StoreDeps): Steering {
     async listen(onMessage) {
       await using resources = new AsyncDisposableStack();
       let isListening = true;
-      // Only the wait is at stake if this fails: a message that no harness hears becomes the next request.
+      // If this fails, messages are only delayed: a message that no harness hears becomes the next request.
       await inboxes.setListening(run, true).catch(() => {});
       resources.defer(async () => {
         isListening = false;

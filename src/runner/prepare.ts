@@ -128,7 +128,7 @@ async function findOrBuild(
   );
 }
 
-/** Nobody wrote these commands, so their failure should not keep a harness from working. */
+/** `auto` only guessed these commands, so their failure should not keep a harness from working. */
 function withoutGuessedSetup<Kind extends Job>(
   prepared: Prepared<Kind>,
   result: CommandResult,
@@ -157,7 +157,7 @@ async function setUpOwnCommit<Kind extends Job>(
     await workspace.checkOut();
     ({ exports, hosts, failed } = await runSetup());
   }
-  // A harness can repair what a pull request broke, but not what fails on the default branch too.
+  // A harness can repair what a pull request broke, but not what fails on the mainline too.
   const isMainline = job.checkout.start === job.checkout.mainline;
   const isFaultOfChange = baseline !== undefined && !isMainline;
   if (failed && (failed.timedOut || !(isFaultOfChange || plan.isAutoSetup))) throw new SetupFailed(failed);

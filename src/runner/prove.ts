@@ -15,7 +15,7 @@ import { type Change, openChange } from "./change.ts";
 import { type Draft, newBundlePath, type Prepared } from "./job.ts";
 import { verifyBundle } from "./verify.ts";
 
-/** Only so many files of so many bytes are searched for the names of tests. */
+/** Limits on the changed files that are searched for the names of tests. */
 const MAX_FILES = 1000;
 const MAX_FILE_BYTES = 1024 * 1024;
 const MAX_NAMED = 100;
@@ -23,7 +23,7 @@ const MAX_NAMED = 100;
 /** Something kept `verify` from showing anything. The message completes "It is not known whether…, because". */
 class Inconclusive extends Error {}
 
-/** Adds a proof to work that has passed `verify`, and to work that has failed, whether the base does too. It never fails a run. */
+/** Adds a proof to work that has passed `verify`. For work that has failed it, finds out whether the base fails too. It never fails a run. */
 export async function prove(attempt: Prepared, draft: Draft): Promise<Draft> {
   const { job, signal } = attempt;
   const { bundle, outcome } = draft;
@@ -44,7 +44,9 @@ export async function prove(attempt: Prepared, draft: Draft): Promise<Draft> {
     const files = await readChangedFiles(change);
     weakened = namesOfWeakened(files);
     return withEvidence(
-      hasFailed ? await blame(attempt, change, outcome) : { proof: await findProof(files, change, attempt) },
+      hasFailed
+        ? await compareWithBase(attempt, change, outcome)
+        : { proof: await findProof(files, change, attempt) },
     );
   } catch (error) {
     signal.throwIfAborted();
@@ -53,7 +55,8 @@ export async function prove(attempt: Prepared, draft: Draft): Promise<Draft> {
   }
 }
 
-async function blame(
+/** Finds which of the work's failing commands also fail on the base. */
+async function compareWithBase(
   attempt: Prepared,
   change: Change,
   { verification = [] }: Outcome,

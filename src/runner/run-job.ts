@@ -13,7 +13,7 @@ import { HarnessCrashed, needsFindingsRepair, needsOpinion, needsRepair } from "
 
 const NO_WORK = { claims: { proposed: [], read: [] }, bundle: null };
 
-// In each of these, when `signal` aborts, everything is stopped and its reason is thrown.
+// In `runSolve`, `runSetup` and `runRebase`, when `signal` aborts, everything is stopped and its reason is thrown.
 
 /** A permanent failure is an outcome too: it ends the run, or annotates the work that was saved before it. */
 export async function runSolve(job: SolveJob, signal: AbortSignal): Promise<Draft> {
@@ -71,7 +71,7 @@ async function runWithFallback<Kind extends Job>(
   }
 }
 
-/** Starts the job's gateway and its clock. `measure` adds what they have counted, and earlier starts had, to a draft. */
+/** Starts the job's gateway and its clock. `measure` puts usage, blocked hosts and duration on a draft, earlier starts included. */
 function startMeter(job: Job) {
   const startedAt = Date.now();
   const deadline = job.deadline ?? startedAt + millisecondsOf(job.policy["limits.timeout"]);

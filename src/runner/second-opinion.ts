@@ -29,8 +29,10 @@ export function reviewerFrom({ familiar, harness, record }: Parts): Reviewer {
         base: change.base,
         files: change.paths,
       });
-      // The author could have written its reviewer's orders.
-      const orders = change.paths.filter(pathMatcher([...INSTRUCTION_FILES, ...harness.adapter.hidden]));
+      // Hidden from the reviewer, since the author could have written instructions for it there.
+      const changedInstructions = change.paths.filter(
+        pathMatcher([...INSTRUCTION_FILES, ...harness.adapter.hidden]),
+      );
       await gateway.budget.drained();
 
       const reviewing: SolveJob = {
@@ -38,7 +40,7 @@ export function reviewerFrom({ familiar, harness, record }: Parts): Reviewer {
         ...{ dirs, brief, assignment, record, deadline },
         harness: {
           ...harness,
-          adapter: { ...harness.adapter, hidden: [...harness.adapter.hidden, ...orders] },
+          adapter: { ...harness.adapter, hidden: [...harness.adapter.hidden, ...changedInstructions] },
         },
         files: { "context.md": job.files["context.md"] ?? "" },
         inspects: bundle,

@@ -15,7 +15,6 @@ import {
 import { TASKS } from "../run/task.ts";
 import { cut } from "../text/markdown.ts";
 import { sanitizePlain } from "../text/sanitize.ts";
-import { findingsRequest, repairRequest } from "./commands.ts";
 import {
   type Attempt,
   type Draft,
@@ -24,6 +23,7 @@ import {
   type RebaseJob,
   type SolveJob,
 } from "./job.ts";
+import { findingsRequest, repairRequest } from "./repair-requests.ts";
 import { type Turn, takeTurn } from "./turn.ts";
 import { verifyBundle } from "./verify.ts";
 
@@ -82,6 +82,7 @@ export function needsRepair({ outcome }: Draft): boolean {
   return hasFailedVerify(outcome) && !hasTimedOut && (outcome.repairs ?? 0) < MAX_REPAIRS;
 }
 
+/** `isAbandoned` means that the round gave no usable work, so the draft has the commits that it had before. */
 type Repaired = Draft & { isAbandoned?: boolean };
 
 /** Shows the harness what failed. */
@@ -243,7 +244,7 @@ function awaitingVerify(outcome: Outcome, { plan }: Prepared): Outcome {
   const { verification: _, verifyCaveat: __, leftOut: ___, onBase: ____, ...rest } = outcome;
   const isDue = plan.verify.length > 0 && isVerifiable(outcome);
   const verifySkipped = isVerifiable(outcome) ? plan.verifySkipped : undefined;
-  // Without work, the reason is a note. With it, it is said once, as the result of `verify`.
+  // The reason for skipping `verify` may be among the notes already. It is shown only once, in place of the result.
   const notes = rest.notes?.filter((note) => note !== verifySkipped);
   return { ...rest, notes, verifySkipped, unverified: isDue ? AWAITS_VERIFY : undefined };
 }

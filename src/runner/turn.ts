@@ -11,9 +11,9 @@ import type { Verdict } from "../run/outcome.ts";
 import type { ProcessOptions } from "../sandbox/process.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
 import { cut, inlineCode } from "../text/markdown.ts";
-import { setupReport } from "./commands.ts";
 import { runHarness } from "./harness-process.ts";
 import type { Prepared, SolveJob } from "./job.ts";
+import { setupReport } from "./repair-requests.ts";
 import { gitEnvironment } from "./workspace.ts";
 
 export type Turn = Omit<HarnessReport, "question"> & {
@@ -22,12 +22,12 @@ export type Turn = Omit<HarnessReport, "question"> & {
   steered: string[];
 };
 
-/** `request` says which checks the work has failed. `steered` are the messages that it has dealt with. */
+/** `request` says what to fix. `steered` has the ids of the steering messages that the work so far has dealt with. */
 export type Repair = { request: string; steered: string[] };
 
 const ANSWER_KEPT = 4 * 1024 * 1024;
 
-/** A harness's own idea of a model's window is right, unless it does not know the model and guesses at least this. */
+/** For a model that it does not know, a harness assumes a context window of at least this. So it is told of a smaller one. */
 const SMALLEST_GUESSED_WINDOW = 200_000;
 
 /** Starts the harness once, and reads what it says. A repair goes on with the harness's conversation, if it can. */
@@ -139,7 +139,7 @@ function modelSettingsOf({ model }: Harness, url: string): LaunchContext["model"
   return { name, api: provider.api, url, vendor, effort, contextWindow: contextWindow ?? smallWindow };
 }
 
-/** The files of `/session`, besides skills. */
+/** The files of `/session`, except `system.md`, skills and images. */
 export function sessionFiles(
   {
     brief,
@@ -173,10 +173,14 @@ async function writeSession(sandbox: Sandbox, files: Record<string, string>, ski
     for (const [path, file] of files) await sandbox.write("session", `skills/${name}/${path}`, file);
 }
 
-type Library = { harness: ResolvedHarness; skillsFolder: string; checkout?: SkillSources["repository"] };
+type SkillLocations = {
+  harness: ResolvedHarness;
+  skillsFolder: string;
+  checkout?: SkillSources["repository"];
+};
 
 export function skillSourcesOf(
-  { harness, skillsFolder, checkout }: Library,
+  { harness, skillsFolder, checkout }: SkillLocations,
   ask: QueryHarness,
 ): SkillSources {
   const declared = harness.skills.map((name) => ({ name, description: "" }));

@@ -50,7 +50,7 @@ async function afterRefusal(
 ): Promise<Verification> {
   const { job, baseline, setupFailure } = prepared;
   const mayNeedNewPackages = changedInput !== undefined && isManifest(changedInput);
-  // Many programs call home, and go on when they cannot.
+  // The refused host may be harmless: many programs send telemetry, and go on when they cannot.
   if (baseline && !mayNeedNewPackages && (await passesWithoutTheWork(baseline, prepared)))
     return { verification: [failed] };
 
@@ -139,7 +139,7 @@ async function unlessDiskIsFull(result: Verification, { job }: Prepared): Promis
   return result;
 }
 
-/** The host looks for itself, since this decides whether `setup` runs. */
+/** The paths that the work changes from the snapshot. This decides whether `setup` runs, so the sandbox's git is not asked. */
 async function changedSince({ snapshot }: Baseline, bundle: string, { job }: Prepared): Promise<string[]> {
   await using folder = await scratchFolder(job.dirs.folder);
   try {

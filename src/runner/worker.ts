@@ -51,7 +51,7 @@ export function createRunWorker(deps: Deps, shutdown: AbortSignal): Consumer<Run
       } finally {
         await store.slots.wake(installationId);
       }
-      // Also when it had ended before: that worker may have died right here.
+      // Even if the run had already ended: the worker that ended it may have died before this line.
       if (stored) await store.inboxes.advance(inboxKeyOf(stored));
     },
 
@@ -121,6 +121,7 @@ async function work(run: ActiveRun, { cleanup, shutdown, tries }: Options, deps:
   log.info({ run: run.id, status: outcome?.status, cause }, "Finished a run");
 }
 
+/** Looks for a failure's real cause, such as GitHub lagging behind its own delivery. */
 async function explain(error: unknown, run: ActiveRun, deps: Deps): Promise<unknown> {
   const { githubLagMs, backoffMs } = deps.timings;
   if (mayBeReadTooEarly(error, run.moment, githubLagMs)) return new RetryLater(4 * backoffMs);

@@ -80,7 +80,7 @@ export class Workspace {
       : new GitError(`The repository could not be checked out: ${output}`);
   }
 
-  /** The same, in a snapshot's copy. `made` are the paths that its `setup` made. */
+  /** Like `checkOut`, in a snapshot's copy. `made` are the paths that its `setup` made. */
   async moveToStart(made: string[], bundle?: string): Promise<void> {
     const { code, output } = await this.#goToStart("MOVE", made, bundle);
     if (code !== 0) throw new Error(`git cannot use its checkout: ${output}`);
@@ -242,7 +242,7 @@ export class Workspace {
     ]);
   }
 
-  /** Once `setup` or a harness has run, a failure may be their doing, and another try would meet it again. */
+  /** Runs a script that must succeed. A failure ends the run unless the disk is full: `setup` or a harness may have caused it, and would again. */
   async #must(cause: string, script: string, options: Options = {}): Promise<string> {
     const { code, output } = await this.#run(script, options);
     if (code === 0) return output;
@@ -264,7 +264,7 @@ export class Workspace {
           SOURCE: inside.source,
           ORIGIN: inside.origin,
           START: start,
-          TRUSTED: mainline,
+          MAINLINE: mainline,
           BRANCH: branch,
         },
         CONVERTS: extrasOf(this.#checkout).some(({ converts }) => converts) ? "1" : "",

@@ -50,7 +50,7 @@ export type GatewayAddress = { url: string; loopbackHosts: string[]; trust?: Cli
 export type Backend = {
   /** The host user that runs the commands, if it differs from familiard's own. */
   user?: { uid: number; gid: number };
-  /** Differs between backends whose files one cannot use in the other. */
+  /** Part of a snapshot's key. Two backends differ in it if files made in one cannot be used in the other. */
   identity: string;
   /** Whether the folders have the same paths in every sandbox. If not, what `setup` installed cannot be moved. */
   hasFixedPaths: boolean;
@@ -70,17 +70,11 @@ export type BindMount = { from: string; to: string; isWritable?: boolean };
 const FOLDER_NAMES = Object.keys(FOLDERS).filter((name): name is keyof Folders => name in FOLDERS);
 
 function mapFolders(pathOf: (name: keyof Folders) => string): Folders {
-  const [workspace, home, origin, source] = [
-    pathOf("workspace"),
-    pathOf("home"),
-    pathOf("origin"),
-    pathOf("source"),
-  ];
   return {
-    workspace,
-    home,
-    origin,
-    source,
+    workspace: pathOf("workspace"),
+    home: pathOf("home"),
+    origin: pathOf("origin"),
+    source: pathOf("source"),
     tools: pathOf("tools"),
     session: pathOf("session"),
     state: pathOf("state"),

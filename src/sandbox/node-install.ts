@@ -37,7 +37,7 @@ esac
 `;
 
 /**
- * The files for a sandbox's `tools` folder: the relay, and launchers for `node`, `npm`, `npx` and `corepack`. The
+ * The files for a sandbox's `tools` folder: the relay, the supervisor, and launchers for `node`, `npm`, `npx` and `corepack`. The
  * argument `node` is the command that starts Node inside the sandbox, and the packages' paths are those inside it too.
  */
 export function nodeTools(

@@ -80,7 +80,7 @@ export async function openSandbox({ backend, root, source, toolchain }: SandboxO
     inside,
     write,
     /** Starts a gateway's server where a command in this sandbox can reach it. */
-    async expose({ server, loopbackHosts, authority, knowOwnAddress }: StageServer) {
+    async expose({ server, loopbackHosts, authority, setOwnAddress }: StageServer) {
       const files = trustFiles(await authority?.());
       await Promise.all(
         Object.entries(files ?? {}).map(([name, bytes]) =>
@@ -89,7 +89,7 @@ export async function openSandbox({ backend, root, source, toolchain }: SandboxO
       );
       const trust = files && { folder: inside.tools, isRequired: authority !== undefined };
       const exposed = await backend.expose(server, host);
-      knowOwnAddress(exposed.url);
+      setOwnAddress(exposed.url);
       return Object.assign(exposed, { loopbackHosts, trust });
     },
 

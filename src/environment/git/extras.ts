@@ -19,7 +19,7 @@ import { cut, inlineCode } from "../../text/markdown.ts";
 import type { Source, Sources } from "./sources.ts";
 
 export type Extras = {
-  /** Whether its attributes convert some files whatever they hold. */
+  /** Whether its `.gitattributes` force a conversion of some files, as `text` and `ident` do. */
   converts: boolean;
   /** Whether it, or one of its submodules, uses LFS. */
   hasLfs: boolean;

@@ -21,7 +21,7 @@ const AS_IS = String.raw`
   }
 `;
 
-/** Before a commit is checked out. What a snapshot's copy has of these is for another commit, or another sandbox. */
+/** Before a commit is checked out. A snapshot's copy has the attributes and alternates of another commit and sandbox. */
 export const BEFORE_CHECKOUT = `
   : >${AS_IS_RULES}
   read -r previous <.git/HEAD
@@ -84,7 +84,7 @@ export function submoduleHook(tools: string): string {
   `;
 }
 
-/** After it. The default branch's blobs count too, since a harness may merge that. */
+/** After a commit is checked out. The mainline's blobs count too, since a harness may merge that. */
 export const AFTER_CHECKOUT = `
   # Git writes only the files whose blobs differ, though new attributes can change any.
   case $previous in
@@ -95,9 +95,9 @@ export const AFTER_CHECKOUT = `
   if [ -n "$CONVERTS" ]; then
     ${AS_IS}
     unconverted >.git/as-is
-    [ "$START" = "$TRUSTED" ] || (
+    [ "$START" = "$MAINLINE" ] || (
       export GIT_INDEX_FILE=.git/trusted.index
-      git read-tree "$TRUSTED" && unconverted && rm "$GIT_INDEX_FILE"
+      git read-tree "$MAINLINE" && unconverted && rm "$GIT_INDEX_FILE"
     ) >>.git/as-is
     if [ -s .git/as-is ]; then
       keep_as_is .git/as-is
@@ -126,7 +126,7 @@ export const BEFORE_ADDING = String.raw`
   [ ! -s .git/filled ] || submodules=$(while IFS= read -r path; do [ ! -e "./$path/.git" ] || printf '%s\n' "$path"; done <.git/filled)
 `;
 
-/** After that. A file that was kept as it is, and that the harness has edited, is stored as git would store it. */
+/** After the harness's files are added. A file that was kept as it is, and that the harness has edited, is stored as git would store it. */
 export const AFTER_ADDING = `
   if [ -s ${AS_IS_RULES} ]; then
     git ls-files --stage -- ':(attr:familiard-as-is)' >.git/as-is

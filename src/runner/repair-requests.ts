@@ -1,0 +1,48 @@
+// What a harness is told when it has something to fix: a failed `setup`, a failed `verify`, or a reviewer's findings.
+
+import { type CommandResult, describeExit, type Finding, hasPassed, type Outcome } from "../run/outcome.ts";
+import { codeBlock, cut, inlineCode } from "../text/markdown.ts";
+import { describeCommand } from "./commands.ts";
+
+const FINDING_LENGTH = 4000;
+
+/** `setup.md`, for a harness that starts although `setup` has failed. */
+export function setupReport(result: CommandResult): string {
+  const opening =
+    "`setup` fails on this commit, so dependencies may be missing. If the cause is in the repository, fix it.";
+  return [opening, `${describeCommand(result)}:`, codeBlock(result.output)].join("\n\n");
+}
+
+/** `verify.md`, for a round of repair. */
+export function repairRequest({ verification = [], leftOut = [], text }: Outcome): string {
+  const failures = verification
+    .filter((result) => !hasPassed(result))
+    .map(
+      (result) => `${inlineCode(result.command)}, ${describeExit(result)}:\n\n${codeBlock(result.output)}`,
+    );
+  return [
+    "You have worked on this already, and that work is committed in the checkout. But these checks fail on a fresh checkout of it. Find the cause and fix it, without weakening the checks.",
+    ...failures,
+    ...(leftOut.length > 0
+      ? [
+          `Your changes to these files are not in the commit, so the checks did not see them: ${leftOut.map(inlineCode).join(", ")}.`,
+        ]
+      : []),
+    remindOfLastMessage(text),
+  ].join("\n\n");
+}
+
+/** `verify.md`, for the round of repair after a second opinion. */
+export function findingsRequest(findings: Finding[], lastMessage: string): string {
+  return [
+    "You have worked on this already, and that work is committed in the checkout. A reviewer found these faults in it. Fix those that are real, and leave the others.",
+    ...findings.map(({ severity, file, line, title, body }) =>
+      codeBlock(cut(`${severity}: ${file}${line ? `:${line}` : ""}: ${title}\n\n${body}`, FINDING_LENGTH)),
+    ),
+    remindOfLastMessage(lastMessage),
+  ].join("\n\n");
+}
+
+function remindOfLastMessage(text: string): string {
+  return `Your last message replaces the earlier one, so it must cover the whole change. That was:\n\n${codeBlock(text)}`;
+}
