@@ -101,7 +101,7 @@ async function startWeb(deps: WebDeps, isDraining: () => boolean) {
   const { url } = resources.use(listening);
   if (env.WEBHOOK_PROXY_URL)
     resources.use(await startWebhookProxy(env.WEBHOOK_PROXY_URL, url + WEBHOOK_PATH, log));
-  // Here, because this is the role that must be up to take them.
+  // The web role recovers missed deliveries, since it must be up to receive them.
   resources.use(
     env.WEBHOOK_PROXY_URL
       ? regularly(

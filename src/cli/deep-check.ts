@@ -22,7 +22,7 @@ const FILES = {
 };
 const TASK = "`node test.js` fails. Fix sum.js, and change nothing else.";
 
-/** The operator's policy is for their repositories. The check must not rest on `test.js`, which a harness could change. */
+/** Used in place of the operator's policy. `verify` has its own copy of the test, since a harness could change `test.js`. */
 const POLICY = {
   ...DEFAULT_POLICY,
   verify: [`node -e '${FILES["test.js"].trim()}'`],

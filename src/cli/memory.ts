@@ -152,6 +152,7 @@ export async function importFrom(file: string, options: OperatorOptions): Promis
  */
 async function memorySetsUnder(prefix: string | undefined, context: OperatorContext): Promise<MemorySet[]> {
   const { memories } = context.store;
+  // The "-" stands for a further segment, so that `repo/acme/` is not taken for one namespace's root.
   if (!prefix || !covers(splitKey(`${prefix}-`).root, prefix))
     return Promise.all(
       (await memories.namespaces()).map((namespace) => readMemorySet(memories, namespace, NO_SETTINGS)),

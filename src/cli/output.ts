@@ -1,4 +1,5 @@
 import { text } from "node:stream/consumers";
+
 /** Prints `data` as JSON with `--json`, and otherwise the text from `describe`. */
 export function print({ json }: { json?: boolean }, data: unknown, describe: () => string): void {
   console.log(json ? JSON.stringify(data, null, 2) : terminalSafe(describe()));

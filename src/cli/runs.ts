@@ -19,9 +19,9 @@ const TITLE_LENGTH = 50;
 export async function list(
   options: OperatorOptions & Omit<RunSearch, "repository"> & { repo?: string; search?: string },
 ): Promise<void> {
-  await using here = await openOperatorContext(options);
+  await using context = await openOperatorContext(options);
   const runs = (
-    await searchRuns({ ...options, repository: options.repo, q: options.search }, here.store)
+    await searchRuns({ ...options, repository: options.repo, q: options.search }, context.store)
   ).items.map(summaryOf);
   const rows = runs.map((run) => [
     run.id,
@@ -39,8 +39,8 @@ export async function list(
 }
 
 export async function show(id: string, options: OperatorOptions): Promise<void> {
-  await using here = await openOperatorContext(options);
-  const run = await detailsOf(await find(id, here), here.store);
+  await using context = await openOperatorContext(options);
+  const run = await detailsOf(await find(id, context), context.store);
   const facts = [
     ["id", run.id],
     ["state", run.state],
@@ -64,10 +64,10 @@ export async function show(id: string, options: OperatorOptions): Promise<void> 
 
 /** With `json`, each line is a JSON document. */
 export async function logs(id: string, options: OperatorOptions & { follow?: boolean }): Promise<void> {
-  await using here = await openOperatorContext(options);
+  await using context = await openOperatorContext(options);
   for (let cursor: string | undefined; ; await sleep(FOLLOW_MS)) {
-    const run = await find(id, here);
-    for (const line of await here.store.logs.read(run.id, cursor)) {
+    const run = await find(id, context);
+    for (const line of await context.store.logs.read(run.id, cursor)) {
       console.log(
         options.json
           ? JSON.stringify(line)
@@ -91,10 +91,10 @@ export async function start(
     task: await readWords(words),
   });
   if (error) throw new Error(z.prettifyError(error));
-  await using here = await openOperatorContext(options);
-  const found = await findRepository(here.github, repository);
+  await using context = await openOperatorContext(options);
+  const found = await findRepository(context.github, repository);
   if (!found) throw notInstalled(repository);
-  const started = await startTask(asked, found, principalFor(here.stamp.by), here);
+  const started = await startTask(asked, found, principalFor(context.stamp.by), context);
   if (!("run" in started)) throw new Error(started.message);
   const { id } = started.run;
   print(
@@ -107,13 +107,19 @@ export async function start(
 export async function answer(id: string, words: string[], options: OperatorOptions): Promise<void> {
   const { data: text, error } = taskWords.safeParse(await readWords(words));
   if (error) throw new Error(`The answer ${error.issues[0]?.message}.`);
-  await using here = await openOperatorContext(options);
-  printResult(await answerQuestion(await find(id, here), text, principalFor(here.stamp.by), here), options);
+  await using context = await openOperatorContext(options);
+  printResult(
+    await answerQuestion(await find(id, context), text, principalFor(context.stamp.by), context),
+    options,
+  );
 }
 
 export async function act(verb: RunAction, id: string, options: OperatorOptions): Promise<void> {
-  await using here = await openOperatorContext(options);
-  printResult(await RUN_ACTIONS[verb](await find(id, here), principalFor(here.stamp.by), here), options);
+  await using context = await openOperatorContext(options);
+  printResult(
+    await RUN_ACTIONS[verb](await find(id, context), principalFor(context.stamp.by), context),
+    options,
+  );
 }
 
 function printResult({ isDone, ...result }: ActionResult, options: OperatorOptions): void {

@@ -60,6 +60,7 @@ export async function show(name: string, options: LocalOptions): Promise<void> {
 
 export async function doctor(options: LocalOptions): Promise<void> {
   await using sources = await openContext(options);
+  // The first two listers are the skills folder and the repository. The third has the built-in skills.
   const present = (
     await Promise.all(
       skillListers(sources)

@@ -93,12 +93,12 @@ export async function terminalJob(
     skillsFolder: config.skills,
     emit: ({ type, text }) =>
       console.error(terminalSafe(`${type.padEnd(7)}${redact(text).replaceAll("\n", "\n       ")}`)),
-    // There is no later start that could go on from it. The draft's files last as long as the command.
+    // A terminal run is never resumed, so it stores no checkpoint. The draft's files last as long as the command.
     save: async () => {},
   };
 }
 
-/** GitHub knows nothing of it, so it has no ids. */
+/** A local repository is unknown to GitHub, so its ids are 0. */
 function repoOf({ root }: LocalRepository): Repo {
   return {
     id: 0,
@@ -141,7 +141,7 @@ function fromBrief(given: Brief, { model }: Familiar, workspace: string) {
   return { brief, assignment: importAssignment(brief) };
 }
 
-/** From the working tree, so that a file can be tried before it is committed. */
+/** Reads the repository's policy from the working tree, so that a file can be tried before it is committed. */
 async function workingTreeLayer({ root }: LocalRepository): Promise<Layer[]> {
   for (const name of POLICY_PATHS) {
     const text = await readTextFile(join(root, name));

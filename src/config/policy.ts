@@ -2,8 +2,7 @@
 
 import { z } from "zod";
 import { parseHostPattern } from "./host-patterns.ts";
-import type { Scope } from "./memory-keys.ts";
-import { denialProblem, SCOPES } from "./memory-keys.ts";
+import { denialProblem, SCOPES, type Scope } from "./memory-keys.ts";
 import { type ScheduleEntry, schedulesSchema } from "./schedules.ts";
 import { repositoryVariables } from "./variables.ts";
 

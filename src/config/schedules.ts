@@ -32,7 +32,7 @@ function cronProblem(cron: string, mayBeFrequent: boolean): string | undefined {
   }
 }
 
-/** Only the operator's schedules `mayBeFrequent`. */
+/** With `mayBeFrequent`, which is only for the operator's file, a schedule can fire more than once an hour. */
 export function schedulesSchema({ mayBeFrequent }: { mayBeFrequent: boolean }) {
   const cron = z
     .string(CRON_HINT)

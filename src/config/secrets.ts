@@ -52,7 +52,7 @@ export function exposedSecrets(config: Config): { name: string; value: string; w
     .filter(({ name, value }) => SECRET_NAME.test(name) && value.length >= MIN_LENGTH);
 }
 
-/** What no text and no commit may show, of all that a configuration leads to. */
+/** The values to redact because of `familiard.yml`: the tokens that it names, and the secrets in its variables. */
 export function configuredSecrets(config: Config, tokens: Variables): string[] {
   return [...Object.values(tokens), ...exposedSecrets(config).map(({ value }) => value)];
 }

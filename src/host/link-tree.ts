@@ -28,7 +28,7 @@ export async function sizeOfTree(folder: string): Promise<number> {
   return sizes.reduce((sum, size) => sum + size, 0);
 }
 
-/** Whatever the umask, since the sandbox may be another user. */
+/** Creates a folder that all users can read, whatever the umask, since the sandbox may run as another user. */
 export async function makeReadableFolder(path: string): Promise<void> {
   const first = await mkdir(path, { recursive: true });
   for (let made = path; first && made.length >= first.length; made = dirname(made)) await chmod(made, 0o755);

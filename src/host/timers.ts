@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 
-/** Repeats `attempt`, after growing pauses, while `isTooEarly` says so. That is given the time at which the try began. */
+/** Repeats `attempt`, with back-off, while `isTooEarly` is true of its result and of the time at which it began. */
 export async function repeatWhile<T>(
   attempt: () => Promise<T>,
   isTooEarly: (result: T, startedAt: number) => boolean,

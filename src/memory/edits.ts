@@ -105,7 +105,7 @@ function approve(memory: MemorySet, idOrKey: string, { stamp }: Pick<Decision, "
   return { kind: "approved", entry, replaced: replaced[0]?.id };
 }
 
-/** Approves a proposal in the words of its approver, and only in place of the entry that they were shown. */
+/** Approves a proposal with the approver's edits. Refuses if the entry that it replaces is not the one they were shown. */
 export function approveAs(
   memory: MemorySet,
   id: string,

@@ -9,10 +9,10 @@ import { editMemorySet, readMemorySet } from "./storage.ts";
 
 export const MAX_FILES = 20;
 
-/** A run's mirror was fetched less long ago than this. */
+/** A run's mirror was fetched within this time. */
 const MIRROR_AGE_MS = 10 * 60_000;
 
-/** A path from the repository's root. git would take "./" and "../" for the start of a relative one. */
+/** A path from the repository's root. It has no "." or "..", which git would resolve from its working folder. */
 export const entryFile = z
   .string()
   .trim()

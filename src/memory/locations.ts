@@ -56,7 +56,7 @@ export function toPrefix(idOrKey: string): string {
 /** The memory settings for a location: its repository's policy, its installation's, or the operator's top-level one. */
 export async function settingsAt(
   { namespace, repo }: MemoryLocation,
-  { config, policies, github }: Deps<"config" | "store" | "github" | "policies">,
+  { config, policies, github }: Deps<"config" | "github" | "policies">,
 ): Promise<MemorySettings> {
   if (repo) return (await policies.of(repo)).policy;
   if (namespace.scope === "repo") return NO_SETTINGS;
@@ -82,10 +82,7 @@ export async function locateInNamespace(
   return { namespace, target, repo: isSameRepository ? repo : undefined };
 }
 
-async function locateId(
-  id: string,
-  { store, github }: Deps<"config" | "store" | "github" | "policies">,
-): Promise<MemoryLocation> {
+async function locateId(id: string, { store, github }: Deps<"store" | "github">): Promise<MemoryLocation> {
   for (const namespace of await store.memories.namespaces()) {
     if ((await readMemorySet(store.memories, namespace, NO_SETTINGS)).find(id).length === 0) continue;
     return locateInNamespace(namespace, id, github);
@@ -99,7 +96,7 @@ async function locateId(
  */
 async function locateRepository(
   name: string,
-  { store, github }: Deps<"config" | "store" | "github" | "policies">,
+  { store, github }: Deps<"store" | "github">,
 ): Promise<Pick<MemoryLocation, "namespace" | "repo">> {
   const repo = await findRepository(github, name);
   if (repo) return { repo, namespace: await store.memories.namespaceOf(repo) };

@@ -17,7 +17,7 @@ const POLICY_POLL_MS = 60_000;
 type Given = {
   context: MemoryContext;
   grants: Grants | undefined;
-  /** Of the entries that the run has read. */
+  /** The keys of the entries in the run's `memory.md`. */
   keys: string[];
   policy: Policy;
   readPolicy(): Promise<Policy>;
@@ -27,7 +27,7 @@ export function revocationOf(key: string): MemoryRevoked {
   return new MemoryRevoked(`${inlineCode(key)} was taken out of its memory, so the run starts afresh.`);
 }
 
-/** Of the keys that a run was given, the first that has been forgotten since. This works without the present policy. */
+/** Of the keys that a run was given, the first that has been forgotten since. It needs no fresh read of the policy. */
 export async function firstForgotten(run: Run, { store }: Deps<"store">): Promise<string | undefined> {
   const { inputs, familiar, repository } = run;
   if (!inputs?.recalled?.keys.length) return undefined;

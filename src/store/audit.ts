@@ -28,7 +28,7 @@ const BATCH = 1000;
 /** A search looks at no more events than this for one page. */
 const MOST_SEARCHED = 6 * BATCH;
 
-/** The audit log. Nothing changes it, and only age removes from it. */
+/** The audit log. It is append-only, and events are removed only when they expire. */
 export class Audit {
   readonly #redis: Redis;
 
@@ -46,7 +46,7 @@ export class Audit {
     return { items: items.flat(), next };
   }
 
-  /** The same, with the events of one act together. The first of each is the act itself. */
+  /** Like `page`, but groups the events of one act, such as a `forget`. The first of each group names the act. */
   acts(query: AuditQuery): Promise<{ items: AuditEvent[][]; next?: string }> {
     return this.#read(query, isSameAct);
   }

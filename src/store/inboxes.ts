@@ -56,7 +56,7 @@ export class Inboxes {
     return (await this.#runs.getAll((await this.get(key)).history)).filter(isSettled);
   }
 
-  /** Those that have ended, and then those that are under way or wait. */
+  /** The inbox's runs that have ended, and then those that are under way or waiting. */
   async allRuns(key: string): Promise<Run[]> {
     const { history, requests } = await this.get(key);
     return this.#runs.getAll([...new Set([...history, ...requests.map(({ id }) => id)])]);
@@ -139,7 +139,7 @@ export class Inboxes {
     }
   }
 
-  /** An entry's run, up to date with its cancellation. One that no worker has needs none to end. */
+  /** An entry's run, with any cancellation applied. A cancelled run that has no worker is ended here. */
   async #runFor({ round: _, ...request }: InboxEntry): Promise<Run | undefined> {
     await this.#runs.ensure(request);
     const reason = await this.cancellationOf(request);

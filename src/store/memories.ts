@@ -129,12 +129,12 @@ export class Memories {
     await this.#scrubDisk();
   }
 
-  /** Redis keeps what was deleted in its log until that is rewritten. A hosted one may refuse to be asked. */
+  /** Redis keeps deleted data in its append-only file until that is rewritten. A hosted one may refuse the command. */
   async #scrubDisk(): Promise<void> {
     await this.#redis.bgrewriteaof().catch(() => {});
   }
 
-  /** In one order for everyone, so that two writers cannot wait for each other. */
+  /** Takes the leases in sorted order, so that two writers cannot deadlock. */
   async #lease(namespaces: Namespace[]): Promise<AsyncDisposable> {
     await using leases = new AsyncDisposableStack();
     for (const id of namespaces.map(namespaceId).sort()) leases.use(await this.#takeLease(`memory:${id}`));

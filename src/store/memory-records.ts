@@ -30,10 +30,13 @@ export type Entry = {
   stale?: true;
 };
 
-/** For each file in order, the ids of its versions, where "" stands for no such file. Or else the default branch's commit `at` some time. */
+/**
+ * How an entry's files were when it was known to be true. `versions` has each file's git object ids, in the order of
+ * `files`, with "" for a missing file. `commit` is the default branch's tip at the time `at`.
+ */
 type Basis = { versions: string[][] } | { commit: string; at: string };
 
-/** From the lowest. An `admin` is one of the installation. */
+/** From lowest to highest. `admin` means an admin of the installation. */
 export const RANKS = ["maintainer", "admin", "operator"] as const;
 
 export type Rank = (typeof RANKS)[number];

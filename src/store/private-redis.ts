@@ -44,14 +44,15 @@ export async function startPrivateRedis(
   await using resources = new AsyncDisposableStack();
   await mkdir(folder, { recursive: true, mode: 0o700 });
   const { path } = resources.use(await socketPath(folder, SOCKET));
-  if (isVisitor && (await answers(path))) return handOver(resources, { path });
-  // The server of a familiard that was just killed needs a moment to notice.
-  if (!(await becomes(3000, async () => !(await answers(path))))) {
+  if (isVisitor && (await isListening(path))) return handOver(resources, { path });
+  // The Redis of a familiard that was just killed needs a moment to stop.
+  if (!(await waitUntil(3000, async () => !(await isListening(path))))) {
     throw inUse(folder);
   }
 
   // Two that start in the same instant both get this far. The kernel's lock lets one through.
   const flock = await which("flock", { nothrow: true });
+  // The `echo` tells us that the lock is held.
   const command = [...(flock ? [flock, ...LOCK] : []), "/bin/sh", "-c", 'echo; exec "$@"', "sh", program];
   let server = launch(command, folder);
   let isStopping = false;
@@ -63,11 +64,11 @@ export async function startPrivateRedis(
 
   await Promise.race([server, once(server.stdout, "data")]);
   if (server.exitCode === LOCK_TAKEN) {
-    if (isVisitor && (await answers(path))) return handOver(resources, { path });
+    if (isVisitor && (await isListening(path))) return handOver(resources, { path });
     throw inUse(folder);
   }
-  await becomes(30_000, async () => server.exitCode !== null || (await answers(path)));
-  if (!(await answers(path))) {
+  await waitUntil(30_000, async () => server.exitCode !== null || (await isListening(path)));
+  if (!(await isListening(path))) {
     server.stdin.end();
     throw new Error(`${program} did not start in ${folder}:\n${(await server).all}`);
   }
@@ -104,7 +105,7 @@ function launch(command: string[], folder: string) {
   });
 }
 
-async function answers(path: string): Promise<boolean> {
+async function isListening(path: string): Promise<boolean> {
   const socket = connect(path);
   try {
     await once(socket, "connect");
@@ -116,7 +117,7 @@ async function answers(path: string): Promise<boolean> {
   }
 }
 
-async function becomes(withinMs: number, condition: () => Promise<boolean>): Promise<boolean> {
+async function waitUntil(withinMs: number, condition: () => Promise<boolean>): Promise<boolean> {
   const deadline = Date.now() + withinMs;
   while (!(await condition())) {
     if (Date.now() > deadline) return false;

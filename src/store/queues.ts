@@ -39,7 +39,7 @@ export type Consumer<Data> = {
   onDelayed?(data: Data, reason: RetryLater): Promise<void>;
 };
 
-/** With the back-off, a trigger is tried for two days, and a run for the 30 for which it is kept. */
+/** With the back-off, a trigger is tried for two days, and a run for the 30 days for which it is kept. */
 const ATTEMPTS = { triggers: 600, runs: 9000, publications: 9000, firings: 600 };
 const LONGEST_BACKOFF_MS = 5 * 60_000;
 /** A batch's triggers are handled at once, and GitHub allows only so many requests at a time. */
@@ -172,7 +172,7 @@ export class Queues implements AsyncDisposable {
     const worker = new Worker(name, (job, token) => this.#process(job, token, consumer), {
       connection: this.#redis,
       prefix: QUEUE_PREFIX,
-      // An upgrade tells the workers of format 1 by their having no name.
+      // An upgrade recognises the workers of format 1, which have no name.
       name: "worker",
       concurrency: consumer.concurrency,
       lockDuration: jobLockMs,
@@ -202,7 +202,7 @@ export class Queues implements AsyncDisposable {
     { handle, onDelayed }: Consumer<Data>,
   ): Promise<void> {
     const { data } = job;
-    // BullMQ stores a job's progress, which is free to hold the count of unexpected errors.
+    // BullMQ's `progress` field is otherwise unused, so it holds the count of unexpected errors.
     const tries = { failures: job.attemptsMade, unexpectedErrors: Number(job.progress) };
     const attempt = (item: Data) => this.#unlessPaused(item, () => handle(item, tries, job.id ?? ""));
     if (Array.isArray(data)) return this.#processBatch(data, attempt);

@@ -2,7 +2,7 @@ import type { Redis } from "ioredis";
 import { subjectOf } from "../run/origin.ts";
 import { type Run, statusOf } from "../run/run.ts";
 import { caveatOf, type ShownState } from "../run/view.ts";
-import { RETENTION_SECONDS, type RedisCommand } from "./documents.ts";
+import { installationKey, RETENTION_SECONDS, type RedisCommand } from "./documents.ts";
 
 // A sorted set for each combination of filters, so that a page of runs costs the same however many there are.
 // Another for each word by which a run can be found.
@@ -34,7 +34,7 @@ function wordsOf(text: string): string[] {
   return [...new Set(words)].slice(0, MAX_WORDS);
 }
 
-export const queuedKey = (installationId: number) => `familiard:installation:${installationId}:queued`;
+export const queuedKey = (installationId: number) => installationKey(installationId, "queued");
 
 /** The ids of the repositories that had runs under a name. */
 export const namedKey = (name: string) => `familiard:repositories-named:${name.toLowerCase()}`;

@@ -45,7 +45,7 @@ export class Runs {
     return this.#runs.getAll(ids);
   }
 
-  /** The run with this id, or else all whose ids start so. */
+  /** The run with this id, or else all whose ids start with it. */
   async startingWith(prefix: string): Promise<Run[]> {
     const exact = await this.get(prefix);
     if (exact) return [exact];

@@ -8,7 +8,7 @@ import { Documents } from "./documents.ts";
 /** The job of one firing. */
 export type Firing = { installationId: number; repo: Repo; schedule: Schedule };
 
-/** `stamp` stands for all that the repository's policy was read from, so that it is read again only after a change. */
+/** `stamp` is a hash of what the repository's policy was read from, so that it is read again only after a change. */
 type Synced = { names: string[]; stamp?: string };
 
 const keyOf = ({ installationId, id }: Repo) => `${installationId}-${id}`;
@@ -35,7 +35,7 @@ export class Schedules {
     const before = (await this.#synced.get(keyOf(repo)))?.names ?? [];
     const names = schedules?.map(({ name }) => name) ?? before;
     for (const name of before.filter((each) => !names.includes(each))) await this.remove(repo, name);
-    // First, so that none can be added and then forgotten.
+    // The names are stored first, so that a crash cannot leave a scheduler that nothing would remove.
     if (names.length > 0) await this.#synced.set(keyOf(repo), { names });
     for (const schedule of schedules ?? []) await this.#add(repo, schedule);
     await this.#synced.set(keyOf(repo), { names, stamp: stamp === undefined ? undefined : digestOf(stamp) });

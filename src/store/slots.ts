@@ -11,7 +11,7 @@ import type { Queues } from "./queues.ts";
 /** A repository's limit is trusted for this long, so that its waiting runs need not each read the policy. */
 const LIMIT_FRESH_MS = 60_000;
 
-/** A waiting run looks for itself after this long, in case the process that should have woken it died. */
+/** A waiting run tries again by itself after this long, in case the process that should have woken it died. */
 const LONGEST_WAIT_MS = 60 * 60_000;
 
 /** A set of run ids. */
@@ -21,7 +21,7 @@ const lineKey = (installationId: number) => installationKey(installationId, "slo
 /** A hash from a repository's id to `LIMIT:TIME_SEEN`. */
 const limitsKey = (installationId: number) => installationKey(installationId, "slot-limits");
 
-const placeOf = ({ repository, id, round }: Run) => `${repository.id}:${id}:${round}`;
+const lineEntryOf = ({ repository, id, round }: Run) => `${repository.id}:${id}:${round}`;
 
 const TAKE = `
   local holders, line, limits = KEYS[1], KEYS[2], KEYS[3]
@@ -64,7 +64,7 @@ export class Slots {
   async take(run: Run, limit?: number): Promise<void> {
     const { id: repoId, installationId } = run.repository;
     const keys = [holdersKey(installationId), lineKey(installationId), limitsKey(installationId)];
-    const args = [run.id, placeOf(run), repoId, Date.now(), limit ?? ""];
+    const args = [run.id, lineEntryOf(run), repoId, Date.now(), limit ?? ""];
     if (!(await this.#redis.eval(TAKE, keys.length, ...keys, ...args))) throw new NoSlot();
   }
 
@@ -73,7 +73,7 @@ export class Slots {
     await transact(this.#redis, leaveCommands(run));
   }
 
-  /** Makes the jobs of those waiting runs due for which there is room now. Safe to repeat. */
+  /** Wakes the jobs of as many waiting runs as there is room for now. Safe to repeat. */
   async wake(installationId: number): Promise<void> {
     const line = await this.#redis.zrange(lineKey(installationId), "0", "-1");
     if (line.length === 0) return;
@@ -115,6 +115,6 @@ function leaveCommands(run: Run): RedisCommand[] {
   const { installationId } = run.repository;
   return [
     ["SREM", holdersKey(installationId), run.id],
-    ["ZREM", lineKey(installationId), placeOf(run)],
+    ["ZREM", lineKey(installationId), lineEntryOf(run)],
   ];
 }

@@ -82,11 +82,11 @@ export async function openStore({
     );
   }
   reportOutages(redis, log);
-  // Before any upgrade, after which the older version could not be used instead.
+  // Checked before any upgrade, while the operator can still go back to the older version.
   await checkChannel(redis);
   const isOutdated = await checkFormat(redis);
 
-  /** For a caller that must answer someone, and so cannot wait. */
+  /** Throws `StoreUnavailable` rather than waiting out an outage. For a caller that must answer an HTTP request. */
   const promptly = async (command: () => Promise<unknown>) => {
     if (redis.status !== "ready") throw new StoreUnavailable("not connected");
     await withDeadline(ANSWER_DEADLINE_MS, command()).catch((error) => {
@@ -133,17 +133,17 @@ export async function openStore({
     writes: new Writes(redis, lease, timings.githubLagMs),
     /** By run: how far the signing of its commits has come. */
     signings: new Documents<Signing>(redis, "signing"),
-    /** By `installation:repository`, since when a repository has been out of its installation. Under `swept`, when that was last looked into. */
+    /** By `installation:repository`: since when it has been out of its installation. `swept` is the time of the last check. */
     absences: new Documents<number>(redis, "absence"),
     lease,
-    /** How often each failed delivery was asked for again, and under `swept`, when that was last looked into. */
+    /** How often each failed delivery was asked for again. `swept` is the time of the last check. */
     redeliveries: new Documents<number>(redis, "redelivery"),
     sessions: new Documents<Session>(redis, "session", { seconds: SESSION_SECONDS }),
     /** The deliveries that have been acted on. */
     deliveries: new Documents<true>(redis, "delivery"),
     accept: (trigger: Trigger) => promptly(() => queues.accept(trigger)),
     reachable: () => promptly(() => redis.ping()),
-    /** The value of a setting of Redis itself, unless it will not say. */
+    /** One of Redis's own settings, or `undefined` if it refuses `CONFIG GET`. */
     setting: (name: string) =>
       redis.config("GET", name).then(
         (pair) => (Array.isArray(pair) ? String(pair[1]) : undefined),

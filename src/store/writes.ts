@@ -4,7 +4,7 @@ import type { Write, Written } from "../github/writes.ts";
 import { Documents } from "./documents.ts";
 import type { TakeLease } from "./lease.ts";
 
-/** A number is the time of an attempt whose fate is unknown. Format 1 stored the word instead. */
+/** A number is the time of an attempt whose fate is unknown. Format 1 stored "attempted" instead. */
 type Recorded = Written | number | "attempted";
 
 /** The record of our writes to GitHub, which makes each happen once. */

@@ -58,12 +58,12 @@ export function linesOf({ text: diff }: FileDiff): DiffLine[] {
  * looks like one, and drops invisible characters, so a harness could use it to hide lines from whoever releases them.
  */
 export function redactOldLines(diff: string, redact: (text: string) => string): string {
-  const runs: { isOld: boolean; lines: string[] }[] = [];
+  const groups: { isOld: boolean; lines: string[] }[] = [];
   for (const line of diff.split("\n")) {
     const isOld = /^( |-|@@)/.test(line);
-    const run = runs.at(-1);
-    if (run?.isOld === isOld) run.lines.push(line);
-    else runs.push({ isOld, lines: [line] });
+    const group = groups.at(-1);
+    if (group?.isOld === isOld) group.lines.push(line);
+    else groups.push({ isOld, lines: [line] });
   }
-  return runs.map(({ isOld, lines }) => (isOld ? redact(lines.join("\n")) : lines.join("\n"))).join("\n");
+  return groups.map(({ isOld, lines }) => (isOld ? redact(lines.join("\n")) : lines.join("\n"))).join("\n");
 }

@@ -26,7 +26,7 @@ export function withoutMailParts(text: string): string {
   const hasDevice = kept.length > 1 && DEVICE_SIGNATURE.test(kept.at(-1)?.trim() ?? "");
   if (!isMail && !hasDevice) return text;
 
-  // A command must be all that is said, and a base must come last. So one line loses the name under it.
+  // A one-line reply also loses the name under it: a command must be the whole comment, and a base branch must come last.
   const [first = "", ...rest] = hasDevice ? kept.slice(0, -1) : kept;
   const isSigned = rest.every((line) => line.length < 60 && isPartOfSignature(line.trim()));
   return isSigned ? first : [first, ...rest].join("\n").trim();

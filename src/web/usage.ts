@@ -32,7 +32,7 @@ export async function usageDuring(
 function totalsOf(rows: UsageRow[]) {
   const sum = (name: keyof Figures) => rows.reduce((total, row) => total + row[name], 0);
   const [cost, merged, closed, rounds] = [sum("cost"), sum("merged"), sum("closed"), sum("rounds")];
-  // The limit is one installation's. Its repositories can only lower it.
+  // The monthly limit is an installation's. A repository can only lower it, so the highest is the installation's own.
   const limits = rows.filter(({ runs }) => runs > 0).map(({ limit }) => limit ?? Number.POSITIVE_INFINITY);
   const limit = limits.reduce((highest, each) => Math.max(highest, each), 0);
   const hasLimit =
@@ -55,7 +55,7 @@ function totalsOf(rows: UsageRow[]) {
   };
 }
 
-/** Totals for each group of rows, the dearest first. */
+/** Totals for each group of rows, the most expensive first. */
 function totalsBy<Label extends object>(
   rows: UsageRow[],
   keyOf: (row: UsageRow) => unknown,

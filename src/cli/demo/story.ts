@@ -59,7 +59,7 @@ const PROPOSAL = JSON.stringify({ proposed: [{ key: MEMORY_KEY, summary: LESSON 
  */
 const SCENES: { cue: string; commands: string[]; conclude(printed: string): string }[] = [
   {
-    // What a reviewer is told, by the example runtime and by any other harness.
+    // A reviewer's prompt has "another contributor", with or without a capital letter.
     cue: "nother contributor",
     commands: [`echo '${JSON.stringify({ findings: [FINDING] })}' > ../out/report.json`],
     conclude: () => "The change is right, and tested.",

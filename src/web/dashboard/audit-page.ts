@@ -73,7 +73,7 @@ export async function auditPage(c: Context<SignedIn>, { store }: WebDeps) {
   );
 }
 
-/** An act is named by its last event. The others are what came with it. */
+/** One row for the events of one act, newest first. The newest names the act, and the others are its details. */
 function rowOf([act, ...rest]: AuditEvent[], known: KnownRepositories): unknown[] {
   if (!act) return [];
   const { at, by, action, subject, thread, run } = act;

@@ -9,7 +9,7 @@ import { type FileDiff, fitFiles, linesOf, splitDiff } from "../../text/diff.ts"
 import { count } from "../../text/plain.ts";
 import { badge, card, type Html, withVisible } from "./layout.ts";
 
-const ROOM = 500_000;
+const MAX_DIFF_LENGTH = 500_000;
 
 /** The stored view of a run's unpushed work, if it is of the commits that the run has now. */
 export async function keptChangeOf(run: Run, store: Store): Promise<KeptChange | undefined> {
@@ -39,7 +39,11 @@ export function diffView(
       omission("It is too large to show, so these are only its files"),
       html`<pre>${withVisible(diff?.text ?? "")}</pre>`,
     ]);
-  const { causes = [], others = fitFiles(splitDiff(diff?.text ?? ""), ROOM), isCut } = change ?? {};
+  const {
+    causes = [],
+    others = fitFiles(splitDiff(diff?.text ?? ""), MAX_DIFF_LENGTH),
+    isCut,
+  } = change ?? {};
   return card("Change", [
     links,
     causes.map((file) => fileView(file, rest, true)),

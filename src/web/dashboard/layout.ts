@@ -59,7 +59,7 @@ export function card(heading: string, content: unknown): Html {
   return html`<section class="card"><h2>${heading}</h2>${content}</section>`;
 }
 
-/** A filter's list of choices. With `any`, that is the name of choosing none. */
+/** A drop-down list. `any` labels the option that filters nothing, and "" leaves that option out. */
 export function select(
   name: string,
   label: string,
@@ -73,7 +73,7 @@ export function select(
 
 const MAX_SUGGESTIONS = 500;
 
-/** It suggests the repositories that are `seen` on the page, and the viewer's own. */
+/** A text field that suggests the repositories that are `seen` on the page, and the viewer's own. */
 export function repositoryField(
   { roles = [] }: Viewer,
   value: string | undefined,

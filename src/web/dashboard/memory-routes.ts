@@ -25,7 +25,7 @@ const stampOf = ({ var: { viewer } }: Context<SignedIn>): Stamp => ({
   at: new Date().toISOString(),
 });
 /** A browser sends a text's line ends as CRLF. */
-const typed = (text: unknown = "") => String(text).replaceAll("\r\n", "\n");
+const fieldText = (text: unknown = "") => String(text).replaceAll("\r\n", "\n");
 
 export function memoryRoutes(deps: WebDeps): Hono<SignedIn> {
   return new Hono<SignedIn>()
@@ -62,7 +62,7 @@ async function decide(
     approveAs(
       memory,
       location.target,
-      { text: typed(text), replaces: replaces || undefined, stamp, tip },
+      { text: fieldText(text), replaces: replaces || undefined, stamp, tip },
       deps.redact,
     ),
   );
@@ -70,7 +70,7 @@ async function decide(
 
 async function addEntry(c: Context<SignedIn>, form: Form, deps: WebDeps): Promise<EditResult> {
   const { github, policies, store, redact } = deps;
-  const repo = await findWritable(typed(form.repository).trim(), c.var.viewer, deps);
+  const repo = await findWritable(fieldText(form.repository).trim(), c.var.viewer, deps);
   if (!repo) return refuse(NO_SUCH_REPOSITORY);
   const { policy, namespace } = await policies.of(repo);
   if (!policy["memory.enabled"] || !policy["memory.write_scopes"].includes("repo"))
@@ -79,7 +79,7 @@ async function addEntry(c: Context<SignedIn>, form: Form, deps: WebDeps): Promis
     .array()
     .max(MAX_FILES)
     .safeParse(
-      typed(form.files)
+      fieldText(form.files)
         .split(",")
         .filter((path) => path.trim()),
     );
@@ -95,10 +95,10 @@ async function addEntry(c: Context<SignedIn>, form: Form, deps: WebDeps): Promis
     files,
     basis: { commit: await defaultBranchTip(github, repo), at: stamp.at },
   };
-  const key = rootsOf(namespace)[0] + typed(form.name).trim();
+  const key = rootsOf(namespace)[0] + fieldText(form.name).trim();
   // With an approved text under that key, it waits as a proposal, so that both texts are shown before one is erased.
   return editMemorySet(store.memories, namespace, policy, (memory) => {
     const approval = memory.find(key).some(({ approved }) => approved) ? undefined : stamp;
-    return propose(memory, { key, text: typed(form.text), stamp, approval, ...restsOn }, redact);
+    return propose(memory, { key, text: fieldText(form.text), stamp, approval, ...restsOn }, redact);
   });
 }

@@ -8,7 +8,7 @@ export function localPath(path: unknown): string | undefined {
     : undefined;
 }
 
-/** The page on which a link or a button was pressed. Our pages send their address only to our own. */
+/** The page on which a link or a button was pressed. Our pages send `Referer` only to the same origin. */
 export function referringPath(c: Context): string | undefined {
   return pathOf(c.req.header("referer") ?? "");
 }

@@ -22,7 +22,7 @@ export async function policyPage(c: Context<SignedIn>, deps: WebDeps) {
   return page(c, "Policy", html`<h1>Policy</h1>${form}${repo ? await policyTable(repo, deps) : placeholder}`);
 }
 
-/** A list for a whole installation or server can name other repositories and accounts, which are not the viewer's to see. */
+/** Removes the names of other repositories and accounts, which an inherited list can hold and the viewer may not see. */
 function withoutOthers(
   policy: Policy,
   namespace: RepoNamespace,

@@ -79,7 +79,7 @@ export async function runPage(c: Context<SignedIn>, run: Run, deps: WebDeps) {
   );
 }
 
-/** The request's first line. One that has no words of its own, or that goes on from another, is named by its task. */
+/** The request's first line. A run that has no words, or that resumes another on a thread, is named by its task and title. */
 function headingOf({ task, resumes }: Run, { title, number }: Details): string {
   const [words = ""] = task.words.trim().split("\n", 1);
   const isOwn = words !== "" && (!resumes || number === 0);

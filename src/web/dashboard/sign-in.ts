@@ -78,7 +78,7 @@ export function signInRoutes(deps: WebDeps): Hono<SignedIn> {
       const { code, state: given = "" } = c.req.query();
       const [, attempt, next] = given.split(" ");
       deleteCookie(c, STATE_COOKIE);
-      // It was begun under another name for this server, whose cookie is not sent here. So it is begun anew, once.
+      // A sign-in that began under another host name for this server has no state cookie here. Restart it, once.
       if (!state && code && attempt === "first")
         return c.redirect(
           `/sign-in/github?${new URLSearchParams({ next: safeRedirectPath(next), again: "1" })}`,

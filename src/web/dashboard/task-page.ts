@@ -26,7 +26,7 @@ export function taskRoutes(deps: WebDeps): Hono<SignedIn> {
       const { viewer } = c.var;
       const { repository, familiar, base, task, nonce } = await c.req.parseBody<Record<string, string>>();
       const form = { repository, familiar, base, task };
-      // What was typed is not lost.
+      // The form is shown again with what was typed.
       const refuse = (problem: string) => c.html(taskPage(c, form, deps, problem), 400);
 
       const { data: asked, error } = newTask.safeParse({
