@@ -9,6 +9,7 @@ import { httpStatusOf, unlessRefused } from "./errors.ts";
 export const FAILING_CONCLUSIONS = ["failure", "timed_out"];
 export const FAILING_STATES = ["failure", "error"];
 
+const UNREADABLE_LOG = "The job's log cannot be read.";
 const MAX_LOG_LENGTH = 12_000;
 const LOG_TIMEOUT_MS = 60_000;
 
@@ -63,10 +64,10 @@ export async function fetchLogTail(github: GitHubApp, repo: Repo, job_id: number
       job_id,
       request: { redirect: "manual" },
     });
-    const url = new URL(headers.location ?? "");
-    if (!isSecureUrl(url)) throw new Error("It is not served over https.");
-    const { ok, body } = await proxiedFetch(url.href, { signal: AbortSignal.timeout(LOG_TIMEOUT_MS) });
-    if (!ok || !body) throw new Error("It is gone.");
+    const { location = "" } = headers;
+    if (!URL.canParse(location) || !isSecureUrl(new URL(location))) return UNREADABLE_LOG;
+    const { ok, body } = await proxiedFetch(location, { signal: AbortSignal.timeout(LOG_TIMEOUT_MS) });
+    if (!ok || !body) return UNREADABLE_LOG;
 
     let tail = "";
     for await (const text of body.pipeThrough(new TextDecoderStream()))
@@ -76,7 +77,7 @@ export async function fetchLogTail(github: GitHubApp, repo: Repo, job_id: number
     if (classify(error) !== "fail") throw error;
     return httpStatusOf(error) === 422
       ? "The App needs the permission `actions: read` to read this job's log."
-      : "The job's log cannot be read.";
+      : UNREADABLE_LOG;
   }
 }
 
