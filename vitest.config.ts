@@ -1,5 +1,6 @@
 import { availableParallelism } from "node:os";
 import { defineConfig } from "vitest/config";
+import { BaseSequencer } from "vitest/node";
 
 /** Names what this machine could not run, which a count alone would hide. */
 const listSkipped = {
@@ -11,6 +12,16 @@ const listSkipped = {
     }
   },
 };
+
+/** Without timings from an earlier run, Vitest starts with the largest files. These are small, and would end last by minutes. */
+class LongestFirst extends BaseSequencer {
+  async sort(files) {
+    const isLong = ({ moduleId, project }) =>
+      project.name === "slow" && /(toolchains|conformance)\.test/.test(moduleId);
+    const sorted = await super.sort(files);
+    return [...sorted.filter(isLong), ...sorted.filter((file) => !isLong(file))];
+  }
+}
 
 /** These run in both suites: on bubblewrap and stand-ins in the fast one, on Podman and real harnesses in the slow one. */
 const IN_BOTH = ["sandbox", "containment", "packages", "conformance", "harness-skills"].map(
@@ -53,6 +64,7 @@ export default defineConfig({
       }),
     ],
     globalSetup: ["test/support/probe-sandbox.ts", "test/support/describe-api.ts"],
+    sequence: { sequencer: LongestFirst },
     reporters: [listSkipped, "default"],
     // Tests spend much of their time waiting for other processes.
     maxWorkers: Math.min(availableParallelism() + 1, 8),

@@ -28,6 +28,8 @@ test("a run on a pull request gets the conversation, open threads, linked issues
   await stage.alice.finishJob(pull, {
     log: `${"2026-01-01T00:00:00.0Z noise\n".repeat(50_000)}2026-01-01T00:00:00.0Z \x1b[31mMARK-log\n`,
   });
+  await stage.alice.finishJob(pull, { name: "expired" });
+  stage.repo.checkRuns.at(-1).log = undefined;
   await stage.ask(pull, `@cody fix it like #${other.number}`);
 
   const context = await contextNow();
@@ -41,6 +43,7 @@ test("a run on a pull request gets the conversation, open threads, linked issues
   ]);
   expect(context).toMatch(/## Earlier runs[\s\S]*What I did first/);
   expect(context).toContain("noise\nMARK-log");
+  expect(context).toContain("The job's log cannot be read.");
 });
 
 test("2 MB of a bot's comments leave the context within its budget, which keeps the trusted and the newest", async () => {
