@@ -41,7 +41,10 @@ async function fill(store, id) {
 
 async function timeOn(store, space, task) {
   const start = performance.now();
-  await grantMemory(store.memories, { namespace: space, familiar: "cody", runTrust: standing }, policy, { id: "run", text: task });
+  await grantMemory(store.memories, { namespace: space, familiar: "cody", runTrust: standing }, policy, {
+    id: "run",
+    text: task,
+  });
   return performance.now() - start;
 }
 
