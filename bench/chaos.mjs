@@ -175,7 +175,9 @@ await withRig({ harness, config: { concurrency: 4, policy, installations } }, as
   };
   const fillRedis = async () => {
     const redis = new Redis(rig.env.REDIS_URL);
-    await redis.config("SET", "maxmemory", 1);
+    // Under a limit that no bundle could ever fit in, familiard would rightly give the work up, and offer its patch.
+    const used = Number(/used_memory:(\d+)/.exec(await redis.info("memory"))[1]);
+    await redis.config("SET", "maxmemory", Math.floor(0.8 * used));
     await sleep(FULL_REDIS_MS);
     await redis.config("SET", "maxmemory", 0);
     redis.disconnect();
