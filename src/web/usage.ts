@@ -2,7 +2,7 @@
 
 import type { Figures, UsageRow } from "../store/spending.ts";
 import type { Store } from "../store/store.ts";
-import { type KnownRepositories, knownRepositories } from "./known-repositories.ts";
+import type { KnownRepositories } from "./known-repositories.ts";
 
 /** The name under which usage that has no familiar is listed. */
 export const UNKNOWN_FAMILIAR = "unknown";
@@ -16,15 +16,12 @@ export async function usageDuring(
   period: string,
   filter: UsageFilter,
   store: Store,
-  known?: KnownRepositories,
+  known: KnownRepositories,
 ): Promise<UsageRow[]> {
-  const [rows, repositories] = await Promise.all([
-    store.spending.during(period),
-    known ?? knownRepositories(store),
-  ]);
+  const rows = await store.spending.during(period);
   const wanted = filter.repository?.toLowerCase();
   return rows
-    .map((row) => Object.assign(row, { repository: repositories.nameOf(row) ?? row.repository }))
+    .map((row) => Object.assign(row, { repository: known.nameOf(row) ?? row.repository }))
     .filter(({ familiar }) => !filter.familiar || (familiar ?? UNKNOWN_FAMILIAR) === filter.familiar)
     .filter(({ repository }) => !wanted || repository.toLowerCase() === wanted);
 }
