@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { mkdir, readdir, rm, statfs, writeFile } from "node:fs/promises";
+import { mkdir, readdir, rm, stat, statfs, truncate, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { execa } from "execa";
 import { expect, onTestFinished, test } from "vitest";
@@ -8,10 +8,12 @@ import { SANDBOX_PATHS } from "../src/sandbox/backend.ts";
 import { testFolder } from "./support/folders.ts";
 import { needsSandbox, said, setStage, startStage, statusOn } from "./support/stage.ts";
 
+const DISK_BYTES = 48 * 1024 * 1024;
+
 async function mountDisk(context) {
   const path = join(await testFolder(), "disk");
   await mkdir(path);
-  const { failed } = await execa("mount", ["-t", "tmpfs", "-o", "size=48m", "tmpfs", path], {
+  const { failed } = await execa("mount", ["-t", "tmpfs", "-o", `size=${DISK_BYTES}`, "tmpfs", path], {
     reject: false,
   });
   context.skip(failed, "only root can mount a small disk");
@@ -20,8 +22,9 @@ async function mountDisk(context) {
   return {
     path,
     async fill(left = 0) {
-      const { bavail, bsize } = await statfs(path);
-      await writeFile(filler, Buffer.alloc(bavail * bsize - left));
+      // The room that is free can change between a look and a write, so write until there is none.
+      await expect(writeFile(filler, Buffer.alloc(DISK_BYTES + 1))).rejects.toMatchObject({ code: "ENOSPC" });
+      await truncate(filler, (await stat(filler)).size - left);
     },
     free: () => rm(filler),
   };
@@ -45,6 +48,8 @@ test("a run waits for room before it starts, and when its work is collected, ver
   const { stage, disk } = await startOnSmallDisk(context, {
     harness: "echo work > a; finish Done; pause",
     config: {
+      // Copies of a snapshot are made in the background, and one that fails would make room again.
+      cache: { disk_mb: 0 },
       policy: { verify: [`until [ -e ${SANDBOX_PATHS.source}/go ]; do sleep 0.1; done; echo x > ~/x`] },
     },
   });
