@@ -109,6 +109,8 @@ test("a result that reports reading a denied key is flagged, and its proposals a
   const read = [{ id: "repo/acme/app/People/bob", scope: "repo" }];
   expect(await stage.run(proposing([[KEY, "a"]], { read }))).toMatch(/Flagged[\s\S]*Dropped 1 proposal/);
   expect(await stage.entries()).toEqual([]);
+  const { items } = await stage.store().audit.page({ action: "memory.flagged", limit: 10 });
+  expect(items).toMatchObject([{ repoId: stage.repo.id }]);
 });
 
 test("a malformed report costs a run its proposals, and not its work", async () => {

@@ -34,6 +34,15 @@ test("a plan publishes no code, is revised by a reply, and is carried out as it 
   expect(await stage.git("diff", "--name-only", "main", stage.pulls()[0].pull.head)).toBe("map");
 });
 
+test("a plan that is cancelled cannot be carried out, and the audit log says who dropped it", async () => {
+  const stage = await startStage({ harness: "finish 'The plan.'" });
+  const issue = await stage.alice.openIssue({ title: "Slow" });
+  for (const text of ["@cody plan", "@cody cancel", "@cody go"]) await stage.ask(issue, text);
+  expect(said(issue).at(-1)).toContain("has no plan here");
+  const { items } = await stage.store().audit.page({ action: "run.cancelled", limit: 10 });
+  expect(items).toMatchObject([{ by: { name: "alice" } }]);
+});
+
 test("a plan cannot launder an outsider's text, nor a collaborator's trust", async () => {
   const stage = await startStage({
     harness: "echo x > x; finish 'The plan.'",

@@ -14,7 +14,7 @@ import { openPlan, taskOfPlan } from "./plans.ts";
 import { openQuestion } from "./questions.ts";
 import { answer, policyOrRefusal, type Requester, refuse } from "./replies.ts";
 import { submit } from "./requests.ts";
-import { cancelRuns, type Principal, RUN_ACTIONS, TOO_LATE } from "./run-actions.ts";
+import { auditCancellation, cancelRuns, type Principal, RUN_ACTIONS, TOO_LATE } from "./run-actions.ts";
 
 type CommandIntent = Extract<Intent, { kind: "command" }>;
 
@@ -77,8 +77,10 @@ async function executeRunCommand(
     const result = await cancelRuns(fromThread(thread), { familiar: familiar.id }, principal, store);
     if (result === "cancelled") return;
     if (result === "too late") return decline(TOO_LATE);
-    if (wasAsking && !(await isAsking()))
+    if (wasAsking && !(await isAsking())) {
+      await auditCancellation(fromThread(thread), { familiar: familiar.id }, principal.by, store);
       return reply(`${familiar.displayName} no longer waits for an answer.`);
+    }
     return decline(
       `${familiar.displayName} has nothing ${access.trust === "maintainer" ? "" : "of yours "}to cancel here.`,
     );

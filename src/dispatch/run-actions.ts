@@ -46,10 +46,12 @@ export function principalFor(by: Actor, userId?: number, nonce?: string): Princi
   return { by, access: { ...FULL_ACCESS, userId }, moment: momentAt(), source };
 }
 
+type CancelScope = { familiar?: string; run?: string };
+
 /** Cancels one run of an origin, or all of a familiar's. Without write access, only one's own. */
 export async function cancelRuns(
   where: Provenance,
-  scope: { familiar?: string; run?: string },
+  scope: CancelScope,
   { by, access, moment }: Principal,
   store: Store,
 ): Promise<"cancelled" | "too late" | "none"> {
@@ -63,7 +65,18 @@ export async function cancelRuns(
       findCancellation(run, [cancellation]),
   );
   if (covered <= late.length) return late.length > 0 ? "too late" : "none";
-  await store.audit.record({
+  await auditCancellation(where, scope, by, store);
+  return "cancelled";
+}
+
+/** `cancelRuns` does this for runs that are under way. Its caller does it for an ended run that something was waiting on. */
+export function auditCancellation(
+  where: Provenance,
+  scope: CancelScope,
+  by: Actor,
+  store: Store,
+): Promise<void> {
+  return store.audit.record({
     by,
     at: new Date().toISOString(),
     action: "run.cancelled",
@@ -73,7 +86,6 @@ export async function cancelRuns(
     run: scope.run,
     subject: scope.run ?? `the runs of ${scope.familiar}`,
   });
-  return "cancelled";
 }
 
 export const TOO_LATE = "it is too late to cancel: the work is done, and is being published.";
@@ -85,7 +97,10 @@ function holdsUpSchedule(run: Run): boolean {
 
 const cancel: Action = async (run, principal, { store }) => {
   if (holdsUpSchedule(run)) {
-    await cancelRuns(run, { run: run.id }, principal, store);
+    if ((await store.inboxes.cancellationOf(run)) === undefined) {
+      await cancelRuns(run, { run: run.id }, principal, store);
+      await auditCancellation(run, { run: run.id }, principal.by, store);
+    }
     return done(`The schedule no longer waits for run ${run.id}.`);
   }
   if (isSettled(run)) return refused(`Run ${run.id} has ended already.`);

@@ -44,6 +44,7 @@ export async function processMemoryClaims(
       ...stamp,
       action: "memory.flagged",
       installationId: context.namespace.installationId,
+      repoId: context.namespace.repoId,
       subject,
     });
   }

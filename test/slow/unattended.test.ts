@@ -53,7 +53,12 @@ test("a schedule opens a pull request, continues it, writes nothing without a ch
     ...Array(3).fill("finished scheduled"),
     "held scheduled",
   ]);
-  await command(["runs", "cancel", (await stage.runs())[3].id], { cwd: stage.folder, env: stage.variables });
+  const { id } = (await stage.runs())[3];
+  const cancel = () => command(["runs", "cancel", id], { cwd: stage.folder, env: stage.variables });
+  await cancel();
+  await cancel();
+  const audited = await stage.store().audit.page({ action: "run.cancelled", limit: 10 });
+  expect(audited.items).toMatchObject([{ subject: id }]);
   await stage.fire();
   expect(await stage.runs()).toHaveLength(5);
 });
