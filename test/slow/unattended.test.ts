@@ -1,12 +1,15 @@
 // Work that no person asks for on a thread: schedules, tasks from the API, and what bots hand over.
 
+import { join } from "node:path";
 import { Queue } from "bullmq";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { QUEUE_PREFIX } from "../../src/store/queues.ts";
 import { command } from "../support/commands.ts";
 import { startDashboard } from "../support/dashboard.ts";
+import { serve } from "../support/processes.ts";
 import { said, startStage } from "../support/stage.ts";
 
+const YEAR_MS = 365 * 24 * 3600_000;
 const YEARLY = "schedules:\n  tidy: { cron: 0 6 1 1 *, timezone: Asia/Tokyo, task: Tidy up }";
 
 /** `fire` makes the next firing due now, and returns when all that follows from it has happened. */
@@ -25,7 +28,7 @@ async function startWithSchedule(options) {
     await expect.poll(() => firings.getJob(id)).toBeUndefined();
     await stage.settled();
   };
-  return { ...stage, schedulers, runs, fire };
+  return { ...stage, firings, schedulers, runs, fire };
 }
 
 test("a schedule opens a pull request, continues it, writes nothing without a change, and waits while it is held", async () => {
@@ -61,6 +64,34 @@ test("a schedule opens a pull request, continues it, writes nothing without a ch
   expect(audited.items).toMatchObject([{ subject: id }]);
   await stage.fire();
   expect(await stage.runs()).toHaveLength(5);
+});
+
+test("after three years of downtime, a yearly schedule fires once on two workers", async () => {
+  const stage = await startWithSchedule({ harness: "finish 'Nothing to do.'" });
+  await stage.alice.push({ ".github/familiars.yml": YEARLY });
+  await expect.poll(stage.schedulers).toHaveLength(1);
+  const second = await serve(stage, {
+    args: ["--role", "worker"],
+    env: { FAMILIARD_DATA_DIR: join(stage.folder, "second") },
+  });
+
+  // While the queue is paused, its scheduler is put back to where it stood three years ago.
+  await stage.firings.pause();
+  const [{ key, pattern, tz, next, template }] = await stage.schedulers();
+  await stage.firings.removeJobScheduler(key);
+  {
+    using _clock = vi.spyOn(Date, "now").mockReturnValue(next - 3.5 * YEAR_MS);
+    await stage.firings.upsertJobScheduler(key, { pattern, tz }, { name: "firing", data: template.data });
+  }
+  expect((await stage.schedulers())[0].next).toBeLessThan(next - 2.9 * YEAR_MS);
+  await stage.firings.resume();
+
+  await expect.poll(stage.schedulers).toMatchObject([{ next }]);
+  await expect.poll(stage.runs).toMatchObject([{ state: "finished" }]);
+  await stage.settled();
+  expect(await stage.runs()).toHaveLength(1);
+  // A second firing would be skipped while the first one's run is unfinished, and so would not show as a run.
+  expect(stage.log.join() + second.child.printed()).not.toContain("Skipped a firing");
 });
 
 test("three failures in a row open one issue, and a policy is followed without the push event", async () => {
