@@ -66,4 +66,6 @@ test("a plan cannot launder an outsider's text, nor a collaborator's trust", asy
     expect.stringContaining("only when someone with write access"),
     [],
   ]);
+  const { sources } = (await stage.runsOn(asked)).at(-1);
+  expect(sources).toContainEqual({ what: "The request", author: "tom", trust: "collaborator" });
 });

@@ -57,7 +57,7 @@ export const TERMINAL_CONTEXT =
 /** Quotes as many pieces as fit. The description and the request are always whole. */
 export function writeContext({ actor, access, task }: Request, gathered: Gathered): Context {
   const { thread, description: author, pieces, unseen, unread, inherited } = gathered;
-  const requester: Source = { what: "The request", author: actor, trust: access.trust };
+  const requester: Source = { what: "The request", author: access.limitedBy ?? actor, trust: access.trust };
   const kept = withinBudget(pieces);
   const dropped = pieces.length - kept.size + unread;
   const omissions = [

@@ -49,7 +49,7 @@ export async function handOverByBot(trigger: ThreadTrigger, deps: Deps): Promise
   const ofAuthor = await accessOfAuthor(thread, effective, deps);
   if (!ofAuthor) return refuse("the issue's author may not start a run");
 
-  const access = lowerAccess(ofAuthor, SCHEDULED_ACCESS);
+  const access = lowerAccess({ actor: thread.author?.login ?? actor, access: ofAuthor }, SCHEDULED_ACCESS);
   for (const intent of await (await readTrigger(trigger, deps)).complete()) {
     if (intent.kind !== "run" || !intent.handover) continue;
     const id = idOf(intent, thread);

@@ -123,7 +123,7 @@ const retry: Action = async (run, principal, deps) => {
   if (!isSettled(run) && !isRepeat) return refused(`Run ${run.id} has not ended yet.`);
 
   const { familiar, repository, base, resumes } = run;
-  const requester = { actor: by.name, actorKind: by.kind, access: lowerAccess(run.access, access), moment };
+  const requester = { actor: by.name, actorKind: by.kind, access: lowerAccess(run, access), moment };
   const text = await withCurrentText(run, principal, deps);
   const admission = await store.inboxes.submit({
     id,

@@ -43,7 +43,7 @@ export function continuing(earlier: Request, request: Request): Request {
     ...request,
     origin: withThreadText(request, subjectOf(earlier)),
     base: request.base ?? earlier.base,
-    access: lowerAccess(earlier.access, request.access),
+    access: lowerAccess(earlier, request.access),
     resumes: earlier.id,
   };
 }
