@@ -63,6 +63,11 @@ export class Gateway {
     return [...this.#blocked.values()];
   }
 
+  noteBlocked(blocked: BlockedHost): void {
+    if (this.#blocked.size < MAX_BLOCKED_HOSTS)
+      this.#blocked.set(`${blocked.setting} ${blocked.host}`, blocked);
+  }
+
   /** The hosts that a harness can download from, for its prompt. */
   get packageHosts(): string[] {
     const registries = (this.#options.registries ?? []).map(({ url }) => url.href);
@@ -146,8 +151,7 @@ export class Gateway {
       onBlocked: (blocked) => {
         const host = cut(blocked.host, 100);
         if (onBlocked) onBlocked(host);
-        else if (this.#blocked.size < MAX_BLOCKED_HOSTS)
-          this.#blocked.set(`${setting} ${host}`, { ...blocked, host });
+        else this.noteBlocked({ ...blocked, host });
       },
     });
   }

@@ -45,8 +45,13 @@ const FORWARDED_RESPONSE_HEADERS =
 const DEFAULT_OUTPUT_TOKENS = 4096;
 const TRUNCATED = "The answer stopped halfway.";
 
-/** `isOutage` is for an error that is the provider's own, and may be temporary. */
-type ModelFailure = { message: string; isOutage?: boolean };
+type ModelFailure = {
+  message: string;
+  /** The error is the provider's own, and may be temporary. */
+  isOutage?: boolean;
+  /** The request never reached the provider. */
+  isRejectedByGateway?: boolean;
+};
 
 type Exchange = {
   request: IncomingMessage;
@@ -104,7 +109,7 @@ export class ModelProxy {
       if (abandoned.signal.aborted) return;
       recordFailure(
         isRejectedByGateway
-          ? { message: error.message }
+          ? { message: error.message, isRejectedByGateway }
           : { message: `The provider cannot be reached: ${messageOf(error)}`, isOutage: true },
       );
       if (isRejectedByGateway) sendError(response, 400, error.message);

@@ -89,8 +89,11 @@ async function resultOf(
   if (!modelFailure && lastStall && result.status === "failed")
     return { ...result, ...failure("The model's provider was unavailable.", lastStall), isAtLimit: true };
   if (!modelFailure) return result;
+  const cause = modelFailure.isRejectedByGateway
+    ? "familiard refused the harness's last request to the model."
+    : "The model's provider gave an error.";
   return {
-    ...failure("The model's provider gave an error.", modelFailure.message),
+    ...failure(cause, modelFailure.message),
     // What was done until an outage can be released, as after a limit.
     isAtLimit: modelFailure.isOutage,
     mayRetry: result.mayRetry,

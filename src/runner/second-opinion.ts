@@ -50,6 +50,7 @@ export function reviewerFrom({ familiar, harness, record }: Parts): Reviewer {
       };
       const { outcome } = await runSolve(reviewing, signal);
       if (outcome.usage) gateway.budget.continueFrom(outcome.usage);
+      for (const blocked of outcome.blockedHosts ?? []) gateway.noteBlocked(blocked);
 
       if (!isComplete(outcome))
         return { reason: "cause" in outcome ? outcome.cause : "It asked a question." };

@@ -1,7 +1,7 @@
 // What familiard itself finds out about a change: whether its tests fail without it, and what another familiar thinks.
 
 import { expect, test } from "vitest";
-import { startStage, statusOn } from "../support/stage.ts";
+import { needsSandbox, startStage, statusOn } from "../support/stage.ts";
 
 const VERIFY = 'for each in *.test.sh; do sh -e "$each" || exit 1; done';
 const FILES = { answer: "41\n", "old.test.sh": "test -s answer\n" };
@@ -111,4 +111,11 @@ test.each([
   const stage = await startWithReviewer("echo 42 > answer; finish Done", review);
   await stage.assigned();
   expect(stage.pulls()[0].body).toContain("**No second opinion:** the review by Nova did not finish.");
+});
+
+test("a host that the reviewer was refused is named in the status comment", async (context) => {
+  needsSandbox(context);
+  const review = "git ls-remote https://wiki.example/notes.git || true; finish Read";
+  const stage = await startWithReviewer("echo 42 > answer; finish Done", review);
+  expect(statusOn(await stage.assigned())).toContain("Blocked: `wiki.example");
 });
