@@ -1,7 +1,8 @@
 import { describe, expect, test } from "vitest";
 import { readMentions } from "../src/dispatch/mentions.ts";
 import { stripHidden } from "../src/text/hidden.ts";
-import { afterQuotes, fitMarkdown, prose, renderMarkdown, TOO_COMPLEX } from "../src/text/markdown.ts";
+import { fitMarkdown, renderMarkdown } from "../src/text/markdown.ts";
+import { afterQuotes, prose, TOO_COMPLEX } from "../src/text/prose.ts";
 import { sanitize } from "../src/text/sanitize.ts";
 import { ORDINARY_SHAPES } from "./support/markdown-shapes.mjs";
 

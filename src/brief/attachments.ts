@@ -1,6 +1,6 @@
 // Finds the images and files that people attached to their texts, and where on GitHub's own hosts each can be fetched.
 
-import { bareAddresses, readLinks } from "../text/markdown.ts";
+import { bareAddresses, readLinks } from "../text/prose.ts";
 
 /** `address` is as the text has it. Without `source`, it is on another host, and is not fetched. */
 export type Attachment = { address: string; source?: string };

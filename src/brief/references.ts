@@ -1,6 +1,6 @@
 // Finds the issues and pull requests of its own repository that a text refers to, in each form that GitHub links.
 
-import { bareAddresses, readLinks } from "../text/markdown.ts";
+import { bareAddresses, readLinks } from "../text/prose.ts";
 
 /** With `commentId`, the link leads to one comment there. */
 export type Reference = { number: number; commentId?: number };

@@ -10,7 +10,7 @@ import { describeCost, describeDuration } from "../publish/render/facts.ts";
 import { hasFailedVerify, isComplete, type Outcome } from "../run/outcome.ts";
 import { runSolve } from "../runner/run-job.ts";
 import type { Checks } from "../setup/checks.ts";
-import { count } from "../text/plain.ts";
+import { count, formatNumber } from "../text/plain.ts";
 import { openLocalContext } from "./local-context.ts";
 import { describeOutcome } from "./outcome-text.ts";
 import { waitForStopSignal } from "./signals.ts";
@@ -92,7 +92,7 @@ function measuresOf({ durationMs = 0, usage }: Outcome): string {
   return [
     describeDuration(durationMs),
     count(requests, "request"),
-    `${read.toLocaleString("en")} tokens in and ${output.toLocaleString("en")} out`,
+    `${formatNumber(read)} tokens in and ${formatNumber(output)} out`,
     `${Math.round((100 * cacheRead) / (read || 1))}% from the cache`,
     cost === undefined ? "unpriced" : describeCost(cost),
   ].join(", ");

@@ -1,6 +1,6 @@
 import { type Familiar, handlesOf } from "../config/config.ts";
 import { type MemoryCommand, readMemoryCommand } from "../memory/command-syntax.ts";
-import { afterQuotes, prose } from "../text/markdown.ts";
+import { afterQuotes, prose } from "../text/prose.ts";
 
 /** A person or a team. Not part of an address, a path or a longer name. */
 const MENTION = /(?<![\w/])@([a-z\d][\w-]*(?:\/[\w-]+)?)(?![\w-]|[./]\w)/gi;

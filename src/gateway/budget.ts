@@ -1,6 +1,7 @@
 import { EventEmitter, once } from "node:events";
 import type { Policy } from "../config/policy.ts";
 import type { Usage } from "../run/outcome.ts";
+import { formatNumber } from "../text/plain.ts";
 import type { Charge, ModelFacts } from "./prices.ts";
 
 /** A run was stopped by one of its limits. */
@@ -126,7 +127,7 @@ export class Budget {
     for (const [key, used, unit] of totals) {
       const limit = this.#options.policy[key];
       if (limit !== null && used >= limit)
-        return `The run was stopped at its limit of ${limit.toLocaleString("en")} ${unit}. It is \`${key}\` in the policy.`;
+        return `The run was stopped at its limit of ${formatNumber(limit)} ${unit}. It is \`${key}\` in the policy.`;
     }
     return undefined;
   }

@@ -4,6 +4,7 @@ import type { Brief, MemoryPolicy } from "../run/brief.ts";
 import { type Assignment, TASKS } from "../run/task.ts";
 import type { Folders } from "../sandbox/backend.ts";
 import { codeBlock, cut, inlineCode } from "../text/markdown.ts";
+import { formatNumber } from "../text/plain.ts";
 import type { Skill } from "./skills.ts";
 
 /** Some harnesses take their prompt as one argument, which Linux limits to 128 KiB. */
@@ -131,7 +132,7 @@ function describeSituation({
     services.length > 0 && `These services are already running on localhost: ${list(services)}.`,
     hidden.length > 0 &&
       `These paths are hidden from the checkout, so that they are not loaded as your configuration: ${list(hidden.map(inlineCode))}. They are not deleted. To edit such a file, first restore it with \`git show HEAD:PATH > PATH\`, or your text replaces all of it. A maintainer must approve that change.`,
-    `The run is stopped after ${policy["limits.timeout"]}, ${policy["limits.requests"]} requests to the model${cost === null ? "" : `, $${cost}`} or ${policy["limits.tokens"].toLocaleString("en")} tokens, whichever comes first. Leave enough for your last message.`,
+    `The run is stopped after ${policy["limits.timeout"]}, ${policy["limits.requests"]} requests to the model${cost === null ? "" : `, $${cost}`} or ${formatNumber(policy["limits.tokens"])} tokens, whichever comes first. Leave enough for your last message.`,
   ];
 }
 

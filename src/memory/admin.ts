@@ -59,8 +59,7 @@ export async function searchMemory(
   deps: Deps<"config" | "store" | "github" | "policies">,
 ) {
   const { memories } = deps.store;
-  const namespaces = await memories.inUse(search.namespaces);
-  const { items, next } = await searchStored(memories, { ...search, namespaces });
+  const { items, next } = await searchStored(memories, search);
   const complete = async (namespace: Namespace) => {
     const own = items.filter(({ space }) => space === namespaceId(namespace));
     if (own.length === 0) return [];
@@ -78,7 +77,7 @@ export async function searchMemory(
       return { ...item, ...withState(item, memory), lastGiven: given.get(item.id), replaces };
     });
   };
-  const sorted = namespaces.toSorted((a, b) => compare(namespaceId(a), namespaceId(b)));
+  const sorted = search.namespaces.toSorted((a, b) => compare(namespaceId(a), namespaceId(b)));
   return { items: (await Promise.all(sorted.map(complete))).flat(), next };
 }
 

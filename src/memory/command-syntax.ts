@@ -1,4 +1,4 @@
-import { afterQuotes } from "../text/markdown.ts";
+import { afterQuotes } from "../text/prose.ts";
 import { ENTRY_ID } from "./edits.ts";
 
 const VERBS = ["approve", "reject", "confirm", "forget", "allow"] as const;

@@ -1,7 +1,7 @@
 import type { Token } from "markdown-it";
 import { createHtmlToMarkdown } from "./html-to-markdown.ts";
-import { FILTERED_TAG, TOO_COMPLEX } from "./markdown.ts";
 import { createParser, unlessTooComplex } from "./parser.ts";
+import { FILTERED_TAG, TOO_COMPLEX } from "./prose.ts";
 
 // A model reads Markdown's source, and a maintainer reads what GitHub renders. Text that is only in the source, such as
 // an HTML comment, could give the model instructions that no maintainer has seen.

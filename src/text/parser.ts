@@ -266,3 +266,11 @@ export function createHtmlParser(handler: Pick<Handler, "onopentag" | "oncloseta
     },
   });
 }
+
+const blockParser = createParser({ html: true, skipDeepBlocks: true });
+blockParser.core.ruler.disable("inline");
+
+/** Finds quotes and fences, and does not parse what is within a paragraph. It is `undefined` for a text that is too complex. */
+export function parseBlocks(text: string) {
+  return unlessTooComplex(() => blockParser.parse(text, {}));
+}

@@ -2,9 +2,14 @@ import { stripVTControlCharacters } from "node:util";
 
 // Text that is not Markdown: titles, messages, a program's output and shell commands.
 
+/** A number with commas between its thousands, whatever the server's locale. */
+export function formatNumber(number: number): string {
+  return number.toLocaleString("en");
+}
+
 /** A number with its noun, such as "1 file" or "1,200 files". */
 export function count(number: number, one: string, many = `${one}s`): string {
-  return `${number.toLocaleString("en")} ${number === 1 ? one : many}`;
+  return `${formatNumber(number)} ${number === 1 ? one : many}`;
 }
 
 /** Quotes each word, so that a POSIX shell expands nothing in it. */

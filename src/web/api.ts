@@ -93,7 +93,10 @@ export function apiRoutes(deps: WebDeps): Hono {
     .get("/memory", async (c) => {
       const { q, ...query } = parseQuery(c, QUERIES.memory.strict());
       return page(
-        await searchMemory({ ...query, words: q, namespaces: await store.memories.namespaces() }, deps),
+        await searchMemory(
+          { ...query, words: q, namespaces: await store.memories.inUse(await store.memories.namespaces()) },
+          deps,
+        ),
       );
     })
     .post("/memory/:id/:verb", async (c) => {

@@ -2,10 +2,11 @@
 
 import type { Outcome, Usage } from "../../run/outcome.ts";
 import { inlineCode } from "../../text/markdown.ts";
+import { formatNumber } from "../../text/plain.ts";
 
 export function describeUsage(usage: Usage | undefined): string | undefined {
   if (!usage?.requests) return undefined;
-  const tokens = `${usage.isEstimate ? "about " : ""}${usage.tokens.toLocaleString("en")} tokens`;
+  const tokens = `${usage.isEstimate ? "about " : ""}${formatNumber(usage.tokens)} tokens`;
   return usage.cost === undefined ? `${tokens}, unpriced` : `${tokens}, costing ${describeCost(usage.cost)}`;
 }
 

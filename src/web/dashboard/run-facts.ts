@@ -4,6 +4,7 @@ import { html } from "hono/html";
 import { describeCost, describeDuration } from "../../publish/render/facts.ts";
 import type { Run } from "../../run/run.ts";
 import type { Details } from "../../store/run-queries.ts";
+import { formatNumber } from "../../text/plain.ts";
 import { card, type Html, time } from "./layout.ts";
 
 type Row = [string, unknown];
@@ -59,14 +60,13 @@ function timeline({ timeline }: Details): Html {
 
 function usage({ usage }: Details): Html | undefined {
   if (!usage) return undefined;
-  const figure = (count: number) => count.toLocaleString("en");
   return card(
     usage.isEstimate ? "Usage, partly estimated" : "Usage",
     list([
-      ["Requests", figure(usage.requests)],
-      ["Tokens in", figure(usage.input + usage.cacheWrite)],
-      ["From cache", figure(usage.cacheRead)],
-      ["Tokens out", figure(usage.output)],
+      ["Requests", formatNumber(usage.requests)],
+      ["Tokens in", formatNumber(usage.input + usage.cacheWrite)],
+      ["From cache", formatNumber(usage.cacheRead)],
+      ["Tokens out", formatNumber(usage.output)],
       ["Cost", usage.cost === undefined ? "unpriced" : describeCost(usage.cost)],
     ]),
   );

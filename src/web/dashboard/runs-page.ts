@@ -6,6 +6,7 @@ import { TASKS } from "../../run/task.ts";
 import { placeOf, SHOWN_STATES, type Summary, summaryOf } from "../../run/view.ts";
 import { searchRuns } from "../../store/run-queries.ts";
 import { cut } from "../../text/markdown.ts";
+import { formatNumber } from "../../text/plain.ts";
 import { parseQuery, QUERIES } from "../queries.ts";
 import {
   badge,
@@ -68,7 +69,7 @@ function rowOf(run: Summary) {
     durationMs === undefined ? "" : describeDuration(durationMs),
     usage?.cost === undefined
       ? usage?.tokens
-        ? `${usage.tokens.toLocaleString("en")} tokens`
+        ? `${formatNumber(usage.tokens)} tokens`
         : ""
       : describeCost(usage.cost),
   ];

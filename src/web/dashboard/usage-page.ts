@@ -4,7 +4,7 @@ import { z } from "zod";
 import type { WebDeps } from "../../deps.ts";
 import { describeCost } from "../../publish/render/facts.ts";
 import { monthOf } from "../../store/spending.ts";
-import { count } from "../../text/plain.ts";
+import { count, formatNumber } from "../../text/plain.ts";
 import { knownRepositories } from "../known-repositories.ts";
 import { parseQuery, QUERIES } from "../queries.ts";
 import { daysOf, summarize, type Totals, UNKNOWN_FAMILIAR, usageDuring } from "../usage.ts";
@@ -26,7 +26,6 @@ const COLUMNS = ["Runs", "Tokens", "Cost", "Merged", "Cost per merge"];
 /** Here the cursor counts the repositories on earlier pages. */
 const query = QUERIES.usage.extend({ cursor: z.coerce.number().int().min(0).default(0) });
 
-const figure = (number: number) => number.toLocaleString("en");
 const percent = (share: number) => `${Math.round(share * 100)}%`;
 
 export async function usagePage(c: Context<SignedIn>, { config, store }: WebDeps) {
@@ -123,12 +122,15 @@ function cellsOf(totals: Totals): Html[] {
   const money = (amount: number) =>
     unpricedTokens === 0 ? describeCost(amount) : amount > 0 ? `over ${describeCost(amount)}` : "unpriced";
   return [
-    html`${figure(runs)}`,
-    html`<span title="${figure(tokens)}">${tokens.toLocaleString("en", { notation: "compact", maximumFractionDigits: 1 })}</span>`,
-    withNote(money(cost), limit !== null && `${percent(cost / limit)} of the account's $${figure(limit)}`),
+    html`${formatNumber(runs)}`,
+    html`<span title="${formatNumber(tokens)}">${tokens.toLocaleString("en", { notation: "compact", maximumFractionDigits: 1 })}</span>`,
+    withNote(
+      money(cost),
+      limit !== null && `${percent(cost / limit)} of the account's $${formatNumber(limit)}`,
+    ),
     withNote(
       mergeRate === null ? "–" : percent(mergeRate),
-      mergeRate !== null && `${figure(merged)} of ${figure(merged + closed)}`,
+      mergeRate !== null && `${formatNumber(merged)} of ${formatNumber(merged + closed)}`,
     ),
     withNote(
       costPerMerged === null ? "–" : money(costPerMerged),
@@ -145,7 +147,8 @@ function headline(totals: Totals): Html {
 }
 
 function chart(days: string[], amounts: number[], measure: "cost" | "tokens"): Html {
-  const [title, describe] = measure === "cost" ? ["Cost a day", describeCost] : ["Tokens a day", figure];
+  const [title, describe] =
+    measure === "cost" ? ["Cost a day", describeCost] : ["Tokens a day", formatNumber];
   const peak = Math.max(...amounts);
   const labels = amounts.map((amount, index) => `${days[index]}: ${describe(amount)}`);
   const bars = amounts.map((amount, index) => {
