@@ -129,3 +129,14 @@ test.each(["openai", "anthropic"])("the example runtime does a task over the %s 
   expect(await stage.git("diff", "--name-only", "main", "work")).toBe("README.md");
   expect(await stage.git("show", "work:README.md")).toBe("# app\nNow with docs.");
 });
+
+test("a request that the gateway refuses is not blamed on the provider", async () => {
+  const body = JSON.stringify({
+    messages: [{ role: "user", content: [{ type: "file", file_id: "file-1" }] }],
+  });
+  const harness = `node -e 'fetch(process.env.OPENAI_BASE_URL + "/chat/completions", { method: "POST", body: process.argv[1] })' '${body}'; finish Done`;
+  expect(await solveWith({ harness })).toMatchObject({
+    status: "failed",
+    cause: "familiard refused the harness's last request to the model.",
+  });
+});

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { commit } from "../../src/simulator/github/git-storage.ts";
+import { startDashboard } from "../support/dashboard.ts";
 import { said, startStage, statusOn } from "../support/stage.ts";
 
 const TOKEN = `ghp_${"A1".repeat(18)}`;
@@ -101,7 +102,7 @@ test("work whose trust may not publish is not released by a maintainer either", 
 });
 
 test("cost is shown, and the month's limit holds from run to run", async () => {
-  const stage = await startStage({
+  const stage = await startDashboard({
     harness: "pause; finish Done",
     model: () => ({ say: "Dear" }),
     prices: { scripted: { input: 100_000, output: 100_000 } },
@@ -109,6 +110,8 @@ test("cost is shown, and the month's limit holds from run to run", async () => {
   });
   expect(statusOn(await stage.assigned())).toMatch(/costing \$\d\.\d\d/);
   expect(statusOn(await stage.assigned())).toContain("`limits.cost_per_month`");
+  const { text } = await (await stage.sessionOf("alice")).get("/usage");
+  expect(text).toContain("has reached its limit for this month");
 });
 
 test("no form of a secret reaches GitHub or the dashboard, whatever file holds it and however the run ends", async () => {

@@ -65,11 +65,13 @@ export async function usagePage(c: Context<SignedIn>, { config, store }: WebDeps
       groups.map(([name, each]) => [name, ...cellsOf(each)]),
       "figures",
     );
+  const isAtLimit = month === monthOf(Date.now()) && totals.limit !== null && totals.cost >= totals.limit;
   const beforeUpgrade = html`<small>from before the upgrade</small>`;
   return page(
     c,
     "Usage",
     html`${top}${headline(totals)}
+    ${isAtLimit && html`<p class="warning">The account has reached its limit for this month, so no run can use a model until the next. It is <code>limits.cost_per_month</code> in the policy.</p>`}
     ${totals.unpricedTokens > 0 && html`<p class="warning">Cost leaves out ${count(totals.unpricedTokens, "token")} of models that have no price. The operator can give those under <code>prices</code>.</p>`}
     ${chart(days, amounts, measure)}
     ${
