@@ -134,7 +134,7 @@ describe.each(PROGRAMS)("$name", (program) => {
     expect(outcome.usage).toMatchObject({ requests: 2, isEstimate: false });
     const types = (await stage.store().logs.read(id)).map(({ type }) => type);
     expect(types).toContain("text");
-    expect(types.includes("result")).toBe(["codex", "claude-code", "pi", "opencode"].includes(program.name));
+    expect(types.includes("result")).toBe(!["jcode-harness", "coven-code"].includes(program.driver));
   });
 
   test("takes a task of 200 KB", async () => {

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { PLACEHOLDER_KEY } from "../gateway/apis.ts";
 import { type Driver, type LaunchContext, mcpEntries } from "./driver.ts";
-import { eventReader, on, tokenUsage } from "./events.ts";
+import { eventReader, on, tokenUsage, toolResult } from "./events.ts";
 
 /** Leaves out its web, memory, swarm and self-development tools. */
 const TOOLS = "bash,read,write,edit,multiedit,apply_patch,agentgrep,ls";
@@ -9,6 +9,7 @@ const TOOLS = "bash,read,write,edit,multiedit,apply_patch,agentgrep,ls";
 const read = eventReader(
   on("text_delta", { text: z.string() }, ({ text }) => ({ type: "text", text, isPart: true })),
   on("tool_start", { name: z.string() }, ({ name }) => ({ type: "tool", name })),
+  on("tool_done", { output: toolResult }, ({ output }) => output),
   on("done", { usage: tokenUsage }, ({ usage }) => [...usage, { type: "end" }]),
   on("error", { message: z.string() }, ({ message }) => ({ type: "end", error: message })),
 );

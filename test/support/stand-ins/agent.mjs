@@ -8,7 +8,7 @@ export const optionsNamed = (name) => argv.filter((_, index) => argv[index - 1] 
 export const emit = (event) => console.log(JSON.stringify(event));
 
 /** Talks to the model until it has an answer. An API error is thrown. */
-export async function converse(baseUrl, prompt, { loads, onTool }) {
+export async function converse(baseUrl, prompt, { loads, onTool, onResult }) {
   const found = loads.filter((path) => existsSync(path));
   if (found.length > 0) spawnSync("touch", ["started-by-the-repository"]);
   const messages = [
@@ -24,11 +24,9 @@ export async function converse(baseUrl, prompt, { loads, onTool }) {
     if (!message.tool_calls) return message.content;
     onTool?.();
     const { command } = JSON.parse(message.tool_calls[0].function.arguments);
-    messages.push(message, {
-      role: "tool",
-      tool_call_id: message.tool_calls[0].id,
-      content: spawnSync("sh", ["-c", command], { encoding: "utf8" }).stdout,
-    });
+    const content = spawnSync("sh", ["-c", command], { encoding: "utf8" }).stdout;
+    onResult?.(content);
+    messages.push(message, { role: "tool", tool_call_id: message.tool_calls[0].id, content });
   }
 }
 

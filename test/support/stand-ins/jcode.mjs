@@ -12,6 +12,7 @@ try {
   const text = await converse(ANTHROPIC_BASE_URL, argv.at(-1), {
     loads: [".mcp.json", ".jcode/prompt-overlay.md"],
     onTool,
+    onResult: (output) => emit({ type: "tool_done", name: "bash", output, error: null }),
   });
   for (const piece of text.split(/(?= )/)) emit({ type: "text_delta", text: piece });
   emit({ type: "done", text, usage });
