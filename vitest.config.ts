@@ -17,7 +17,7 @@ const listSkipped = {
 class LongestFirst extends BaseSequencer {
   async sort(files) {
     const isLong = ({ moduleId, project }) =>
-      project.name === "slow" && /(toolchains|conformance)\.test/.test(moduleId);
+      project.name.startsWith("slow") && /(toolchains|conformance)\.test/.test(moduleId);
     const sorted = await super.sort(files);
     return [...sorted.filter(isLong), ...sorted.filter((file) => !isLong(file))];
   }
@@ -34,6 +34,9 @@ const IN_BOTH = ["sandbox", "containment", "packages", "conformance", "harness-s
  */
 const COMPUTING = ["test/text*.test.ts", "test/{guard-properties,policy-rules}.test.ts"];
 
+/** These install packages, so they need this machine's private CA, if it has one. It slows down every start of Node. */
+const DOWNLOADING = ["test/slow/{toolchains,private-registry}.test.ts"];
+
 const suite = (name, options) => ({
   // Node 20 has no `using`.
   oxc: { target: "node20" },
@@ -45,6 +48,7 @@ const suite = (name, options) => ({
     isolate: false,
     // The optimizing compiler costs more here than it saves, and its memory is copied for each process that a test starts.
     execArgv: ["--no-opt"],
+    env: { NODE_EXTRA_CA_CERTS: "" },
     testTimeout: 90_000,
     hookTimeout: 60_000,
     expect: { poll: { timeout: 60_000, interval: 50 } },
@@ -55,13 +59,14 @@ const suite = (name, options) => ({
 export default defineConfig({
   test: {
     projects: [
-      // A private CA of this machine's would slow down every start of Node, and these tests reach only loopback.
-      suite("fast", { include: ["test/*.test.ts"], exclude: COMPUTING, env: { NODE_EXTRA_CA_CERTS: "" } }),
+      suite("fast", { include: ["test/*.test.ts"], exclude: COMPUTING }),
       suite("fast", { name: "fast-computing", include: COMPUTING, execArgv: [] }),
       suite("slow", {
         include: ["test/slow/*.test.ts", ...IN_BOTH],
+        exclude: DOWNLOADING,
         globalSetup: "test/support/containers.ts",
       }),
+      suite("slow", { name: "slow-downloading", include: DOWNLOADING, env: {} }),
     ],
     globalSetup: ["test/support/probe-sandbox.ts", "test/support/describe-api.ts"],
     sequence: { sequencer: LongestFirst },

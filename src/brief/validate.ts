@@ -5,26 +5,27 @@ import { isSecureUrl } from "../host/sockets.ts";
 import { type Brief, TRIGGER_OF_TASK } from "../run/brief.ts";
 import type { Redact } from "../text/redactor.ts";
 
+// Ajv compiles a schema at its first use, so a process that checks no brief does not pay for that.
 const ajv = addFormats.default(new Ajv2020({ discriminator: true }));
 const contract = readContract("session-brief");
 // So that a task's mistakes are those of its own kind, and not of all three.
 Object.assign(contract.properties.task, { type: "object", discriminator: { propertyName: "kind" } });
-const matchesSchema = ajv.compile<Brief>(contract);
-const isUri = ajv.compile({ type: "string", format: "uri" });
+const URI = { type: "string", format: "uri" };
 
 /** A brief that someone else wrote, or an error that says what is wrong with it. */
 export function parseBrief(brief: unknown, file: string, redact: Redact): Brief {
   const fault = faultOf(brief, redact);
-  if (fault || !matchesSchema(brief)) throw new Error(`${file} is not a valid brief: ${fault}.`);
+  if (fault || !ajv.validate<Brief>(contract, brief))
+    throw new Error(`${file} is not a valid brief: ${fault}.`);
   return brief;
 }
 
 /** Why a brief must not reach a harness, if there is a reason. After the schema come the rules that the contract states only in prose. */
 export function faultOf(brief: unknown, redact: Redact): string | undefined {
-  if (!matchesSchema(brief)) return describeViolations(matchesSchema.errors);
+  if (!ajv.validate<Brief>(contract, brief)) return describeViolations(ajv.errors);
 
   const cloneUrl = URL.parse(brief.repo.clone_url);
-  if (!isUri(brief.repo.clone_url) || !cloneUrl) return "the clone URL is not a URI";
+  if (!ajv.validate(URI, brief.repo.clone_url) || !cloneUrl) return "the clone URL is not a URI";
   if (!isSecureUrl(cloneUrl)) return "the clone URL does not use https";
   if (cloneUrl.search || cloneUrl.hash)
     return "the clone URL has a query or fragment, which could hold a credential";

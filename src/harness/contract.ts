@@ -18,7 +18,8 @@ type ContractResult = {
 const EXIT_CODES = { done: 0, gaveUp: 1, tryAgain: 2, question: 3 };
 
 // Runtimes add their own fields. The schema forbids them, so they are removed before validation.
-const isResult = new Ajv2020({ removeAdditional: true }).compile<ContractResult>(readContract("result"));
+const ajv = new Ajv2020({ removeAdditional: true });
+const resultSchema = readContract("result");
 
 /**
  * The driver for any runtime that implements contract version 2. What it loads is unknown, so the configuration of
@@ -59,9 +60,9 @@ async function readResult(
     if (json === undefined) return { problem: "wrote no result file" };
     // Memory proposals are validated one by one later, so that a bad one does not invalidate the whole result.
     const { memory_used: memoryUsed, ...result } = JSON.parse(json) ?? {};
-    return isResult(result)
+    return ajv.validate<ContractResult>(resultSchema, result)
       ? { result, memoryUsed }
-      : { problem: `its result file is invalid: ${describeViolations(isResult.errors)}` };
+      : { problem: `its result file is invalid: ${describeViolations(ajv.errors)}` };
   } catch (error) {
     return { problem: `its result file is invalid: ${messageOf(error)}` };
   }

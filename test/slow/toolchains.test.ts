@@ -22,23 +22,41 @@ const installed = await installedTools([]);
 async function expectVerified(
   context,
   { files, fix },
-  { tools = [], file, config, before = "", harness = "" },
+  { tools = [], file, config, before = "", harness = "", newTest },
 ) {
   needsSandbox(context);
   const missing = tools.filter((name) => !installed.includes(name));
   context.skip(missing.length > 0, `no ${missing.join(", ")}`);
+  const addTest = newTest ? `echo '${newTest.text}' > ${newTest.path}` : "";
   const stage = await startStage({
-    harness: `${before}\n${fix}\n${harness}\nfinish Fixed.`,
+    harness: [before, fix, addTest, harness, "finish Fixed."].join("\n"),
     repo: { files: { ...files, ...(file && { ".github/familiars.yml": file }) } },
     config: { tools, policy: { setup: "auto", verify: "auto", ...(await registryPolicy()) }, ...config },
   });
   const issue = await stage.assigned({ wait: false });
   await expect.poll(() => stage.store().queues.pending(), { timeout: TIMEOUT_MS, interval: 500 }).toBe(0);
 
-  expect(stage.pulls()[0]?.body ?? statusOn(issue)).toContain("**Verified**");
+  const body = stage.pulls()[0]?.body ?? statusOn(issue);
+  expect(body).toContain("**Verified**");
+  if (newTest) expect(body).toMatch(/\*\*Proven:[\s\S]*wanted 42/);
   const changed = await stage.git("diff", "--name-only", `main...${stage.pulls()[0].pull.head}`);
-  expect(changed).toBe(fix.split(" ").at(-1));
+  expect(changed.split("\n")).toEqual([fix.split(" ").at(-1), newTest?.path ?? []].flat());
 }
+
+/** For a proof, the base must pass by itself. So its test at `path` is replaced by one that does. */
+const withPassingTest = ({ files, fix }, path, text) => ({ fix, files: { ...files, [path]: text } });
+
+const goTest = (name, body) => `package main\nimport "testing"\nfunc Test${name}(t *testing.T) { ${body} }\n`;
+
+/** Tests that a harness adds, and that fail without its fix. */
+const NEW_TESTS = {
+  node: { path: "new.test.js", text: 'require("assert").equal(require("./answer.js"), 42, "wanted 42")' },
+  python: {
+    path: "tests/test_new.py",
+    text: 'from answer import ANSWER\ndef test_new():\n    assert ANSWER == 42, "wanted 42"',
+  },
+  go: { path: "new_test.go", text: goTest("New", 'if answer != 42 { t.Fatal("wanted 42") }') },
+};
 
 const PNPM_LOCK = "lockfileVersion: '9.0'\nimporters:\n  .: {}\n";
 const UV_LOCK = `version = 1\nrequires-python = ">=3.9"\n\n[[package]]\nname = "app"\nversion = "1.0"\nsource = { virtual = "." }\n`;
@@ -52,13 +70,33 @@ const NOTHING_TO_COMPILE = {
 };
 
 test.for([
-  ["npm", node({ dependencies: { ms: "2.1.3" } }), {}],
+  [
+    "npm, with a proof",
+    withPassingTest(
+      node({ dependencies: { ms: "2.1.3" }, scripts: { test: "node --test" } }),
+      "test.js",
+      'require("ms")',
+    ),
+    { newTest: NEW_TESTS.node },
+  ],
   ["pnpm, from npm install -g", pnpm({}), {}],
   ["yarn, from corepack", node({ packageManager: "yarn@1.22.22" }, { "yarn.lock": "" }), {}],
-  ["pip", python({ "requirements.txt": "" }), { tools: ["python3"] }],
+  [
+    "pip, with a proof",
+    withPassingTest(
+      python({ "requirements.txt": "" }),
+      "tests/test_answer.py",
+      "def test_old():\n    pass\n",
+    ),
+    { tools: ["python3"], newTest: NEW_TESTS.python },
+  ],
   ["uv, on the system's Python", uv, {}],
   ["poetry", python({ "pyproject.toml": "[tool.poetry]\npackage-mode = false\n" }), { tools: ["python3"] }],
-  ["Go", projects.go, { tools: ["go"], before: NOTHING_TO_COMPILE.go, harness: "go install . && app" }],
+  [
+    "Go, with a proof",
+    withPassingTest(projects.go, "main_test.go", goTest("Old", "")),
+    { tools: ["go"], before: NOTHING_TO_COMPILE.go, harness: "go install . && app", newTest: NEW_TESTS.go },
+  ],
   [
     "Cargo",
     projects.rust,
@@ -107,40 +145,3 @@ test("a new major version that is not in the lock file fails verify, and the har
   expect(await stage.solve()).toMatchObject({ repairs: 1, verification: [{ command: verify[0], code: 0 }] });
   expect(await stage.git("diff", "--name-only", "main", "work")).toBe("package-lock.json\npackage.json");
 });
-
-const GO_TEST =
-  'package main\\nimport "testing"\\nfunc TestNew(t *testing.T) { if answer != 42 { t.Fatal("wanted 42") } }\\n';
-
-test.for([
-  [
-    "Node",
-    node({ scripts: { test: "node --test" } }),
-    "test.js",
-    [],
-    `echo 'require("assert").equal(require("./answer.js"), 42, "wanted 42")' > new.test.js`,
-  ],
-  [
-    "Python",
-    python({ "requirements.txt": "", "tests/test_old.py": "def test_old():\n    pass\n" }),
-    "tests/test_answer.py",
-    ["python3"],
-    `printf 'from answer import ANSWER\\ndef test_new():\\n    assert ANSWER == 42, "wanted 42"\\n' > tests/test_new.py`,
-  ],
-  ["Go", projects.go, "main_test.go", ["go"], `printf '${GO_TEST}' > new_test.go`],
-])(
-  "a proof with the test runner of %s",
-  { timeout: TIMEOUT_MS },
-  async ([, { files, fix }, failing, tools, addTest], context) => {
-    needsSandbox(context);
-    context.skip(!tools.every((name) => installed.includes(name)), `no ${tools}`);
-    const { [failing]: _, ...passing } = files;
-    const stage = await startStage({
-      harness: `${fix}; ${addTest}; finish Fixed.`,
-      repo: { files: passing },
-      config: { tools, policy: { setup: "auto", verify: "auto", ...(await registryPolicy()) } },
-    });
-    await stage.assigned({ wait: false });
-    await expect.poll(() => stage.store().queues.pending(), { timeout: TIMEOUT_MS, interval: 500 }).toBe(0);
-    expect(stage.pulls()[0].body).toMatch(/\*\*Proven:[\s\S]*wanted 42/);
-  },
-);
