@@ -48,8 +48,6 @@ test("a run waits for room before it starts, and when its work is collected, ver
   const { stage, disk } = await startOnSmallDisk(context, {
     harness: "echo work > a; finish Done; pause",
     config: {
-      // Copies of a snapshot are made in the background, and one that fails would make room again.
-      cache: { disk_mb: 0 },
       policy: { verify: [`until [ -e ${SANDBOX_PATHS.source}/go ]; do sleep 0.1; done; echo x > ~/x`] },
     },
   });

@@ -255,7 +255,6 @@ describe("a snapshot", () => {
     const stage = await startWith(INSTALL, {
       ...FILES,
       harness: SHOW,
-      timings: { snapshotDelayMs: 600_000 },
     });
     const cache = async (...args) =>
       (await command(["cache", ...args], { cwd: stage.folder, env: stage.variables })).stdout;

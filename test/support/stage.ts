@@ -158,6 +158,8 @@ export async function startStage(options = {}) {
     backoffMs: 20,
     githubLagMs: 0,
     scheduleSweepMs: 0,
+    // Otherwise the speed of the machine would decide whether a test meets the background work on snapshots.
+    snapshotDelayMs: 3_600_000,
     ...options.timings,
   };
   const log = [];
