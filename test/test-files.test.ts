@@ -27,15 +27,30 @@ test.each([
   expect(Object.fromEntries(testsIn(text))).toEqual(tests),
 );
 
-test("a test that moves is not deleted, and a change below an inline test may change that", () => {
+test("a test that moves is not deleted", () => {
   const files = [
     { path: "a.test.js", before: 'it("moves")\nit("goes")\nit("stays")', after: 'it.skip("stays")' },
     { path: "b.test.js", after: 'it("moves")' },
   ];
   expect(weakenedTests(files)).toEqual({ deleted: ["goes"], skipped: ["stays"] });
-  const inline = "#[test]\nfn a() {}";
-  expect([
-    changesInlineTests(`x\n${inline}`, `y\n${inline}`),
-    changesInlineTests("x", `y\n${inline}`),
-  ]).toEqual([false, true]);
+});
+
+const RUST_TEST = "#[test]\nfn a() { assert!(X) }";
+const RUST_EXAMPLE = "/// ```\n/// assert!(X);\n/// ```\nfn f() { Y }";
+const DOCTEST = 'def f():\n    """\n    >>> f()\n    X\n    """\n    return Y';
+
+test.each([
+  ["code above a Rust test", `Y\n${RUST_TEST}`, "Y", false],
+  ["a Rust test", RUST_TEST, "X", true],
+  ["code below a Rust example", RUST_EXAMPLE, "Y", false],
+  ["a Rust example", RUST_EXAMPLE, "X", true],
+  ["code below a doctest", DOCTEST, "Y", false],
+  ["what a doctest expects", DOCTEST, "X", true],
+  ["a README's words below a doctest", ">>> f()\r\nX\r\n\r\nY\r\n", "Y", false],
+])("whether an edit of %s changes an inline test", (_, before, word, isChanged) =>
+  expect(changesInlineTests(before, before.replace(word, "Z"))).toBe(isChanged),
+);
+
+test("a file's first inline test is a change to its tests", () => {
+  expect(changesInlineTests("x", `x\n${RUST_TEST}`)).toBe(true);
 });

@@ -36,8 +36,12 @@ const SKIPS_ITSELF =
   /^\s*(x(test|it|describe)\b|\w+(\.\w+)?\.(skip|skipIf|todo|fails|failing)\b)|["'`],\s*\{[^}]*\bskip\s*:\s*(?!false)\S/;
 const SKIPS_FROM_INSIDE = /^\s*(t\.[sS]kip(f|Now)?|pytest\.skip|self\.skipTest|this\.skip)\(/;
 const SKIPS_FILE = /^(pytestmark\s*=.*\.skip|\/\/go:build ignore)/;
-/** The signs of a test in a file of code. */
-const INLINE_TEST = /^\s*(#\[(\w+::)?test\b|>>> |\/\/[/!] ```|if \(import\.meta\.vitest)/;
+/** The tests in a file of code. One that has no `end` is taken to last to the end of its file, where such tests usually are. */
+const INLINE_TESTS: { start: RegExp; end?: RegExp }[] = [
+  { start: /^\s*>>> /, end: /^\s*("""|''')?$/ },
+  { start: /^\s*\/\/[/!] ```/, end: /^\s*\/\/[/!] ```/ },
+  { start: /^\s*(#\[(\w+::)?test\b|if \(import\.meta\.vitest)/ },
+];
 const CLASS = /^(\w+ )?class /;
 const PROSE = /\.(md|mdx|rst|txt)$/;
 const LONGEST_LINE = 500;
@@ -83,12 +87,20 @@ export function testsIn(text: string): Map<string, boolean> {
 
 /** Whether a change to a file of code may also change tests that are in it, as in Rust or in a doctest. */
 export function changesInlineTests(before: string, after: string): boolean {
-  const fromFirstTest = (text: string) => {
-    const lines = text.split("\n");
-    const first = lines.findIndex((line) => INLINE_TEST.test(line.slice(0, LONGEST_LINE)));
-    return first === -1 ? "" : lines.slice(first).join("\n");
-  };
-  return fromFirstTest(after) !== "" && fromFirstTest(after) !== fromFirstTest(before);
+  const tests = inlineTestsIn(after);
+  return tests !== "" && tests !== inlineTestsIn(before);
+}
+
+function inlineTestsIn(text: string): string {
+  const lines: string[] = [];
+  let open: (typeof INLINE_TESTS)[number] | undefined;
+  for (const whole of text.split("\n")) {
+    const line = whole.slice(0, LONGEST_LINE).trimEnd();
+    if (!open) open = INLINE_TESTS.find(({ start }) => start.test(line));
+    else if (open.end?.test(line)) open = undefined;
+    if (open) lines.push(whole);
+  }
+  return lines.join("\n").trimEnd();
 }
 
 export type ChangedFile = { path: string; before?: string; after?: string };
