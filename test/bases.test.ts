@@ -14,6 +14,13 @@ test.each([
   ["@cody fix the button", undefined],
   ["@cody fix this\n\n> It does not happen on release-1", undefined],
   ["@cody backport this to `release/1.x` too, please", "release/1.x"],
+  [`@cody backport this to release/1.x. ${"It matters. ".repeat(40)}`, "release/1.x"],
+  ["Thanks! @cody, could you please backport it to the release/1.x branch?", "release/1.x"],
+  ["@cody fix this. Do not backport it to release/1.x.", undefined],
+  ["@cody fix this, and we will backport it to release/1.x later", undefined],
+  ["@cody fix this, but not on release/1.x", undefined],
+  ["@cody fix this. Don't do it on release/1.x.", undefined],
+  ["@cody fix the crash when the name is not set on release/1.x", "release/1.x"],
   ["No, leave release-1 alone. Do it on main", "main"],
 ])("%j may name the branch %j", (words, branch) => expect(branchAskedFor(words)).toBe(branch));
 

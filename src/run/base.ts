@@ -12,13 +12,18 @@ export function namesBranch(request: Request, { base }: Pick<Policy, "base">, br
 }
 
 const AT_END = /\bon\s+(?:(?:the\s+)?branch\s+)?`?([^\s`]+?)`?[.!]?$/i;
+/** "Not on release/1.x", or "Don't do it on release/1.x". */
+const REFUSAL_AT_END =
+  /\b(?:(?:not|never) on|(?:do not|don['’]t) (?:\w{1,20} ){1,3}on) (?:(?:the )?branch )?\S{1,255}$/i;
+/** Only an order counts, which starts a sentence. "Do not backport it" and "we will backport it" are none. */
 const BACKPORT =
-  /\bbackport\b[^\n]{0,60}?\b(?:on|in)?to +(?:(?:the +)?branch +)?`?([^\s`,]+?)`?[.!,]?(?:\s|$)/i;
+  /(?:^|[.!?] |@[\w-]{1,39}[,:]? ) {0,3}(?:(?:please|also|(?:can|could|would) you),? ){0,3}backport\b[^\n]{0,60}?\b(?:on|in)?to (?:(?:the )?branch |the )?`?([^\s`,]{1,255}?)`?[.!?,]?(?:\s|$)/im;
 
 /** The name in "fix this on release/1.x" or "backport this to release/1.x". It counts only if there is such a branch. */
 export function branchAskedFor(words: string): string | undefined {
-  const end = withoutQuotes(words).trimEnd().slice(-300);
-  return (BACKPORT.exec(end) ?? AT_END.exec(end))?.[1];
+  const own = withoutQuotes(words).trimEnd();
+  const end = own.slice(-300);
+  return BACKPORT.exec(own)?.[1] ?? (REFUSAL_AT_END.test(end) ? undefined : AT_END.exec(end)?.[1]);
 }
 
 /** Quoted lines are not the requester's words. For example, a resumed task quotes the harness's question. */
