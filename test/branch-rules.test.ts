@@ -71,12 +71,15 @@ describe("a rule", () => {
     [regex("^[A-Z]+-\\d+:"), "APP-12: Crash on start"],
     [regex("\\(#\\d+\\)"), "Crash on start (#7)"],
     [regex("^:\\w+: "), ":bug: Crash on start"],
+    [regex("^(feat|fix)\\(\\w+\\): .+"), "fix(general): Crash on start"],
+    [regex("^(feat|fix)\\((api|ui)\\): [a-z]"), "fix(api): crash on start"],
+    [regex("^\\w+\\(\\w+/\\w+\\): "), "fix(web/app): Crash on start"],
     [regex("^OPS-\\d"), undefined],
   ])("for messages that is %j is met by %j", async (pattern, subject) => {
     const affixes = subjectAffixes([pattern], {
       request: "See APP-12",
       issue: 7,
-      subjects: [":bug: Oops", "OPS-1: Theirs"],
+      subjects: [":bug: Oops", "OPS-1: Theirs", "feat(web/app): Ours"],
     });
     expect(
       affixes.flatMap((affix) => withAffix("Crash on start", affix)).find(await compilePatterns([pattern])),

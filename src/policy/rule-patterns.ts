@@ -8,7 +8,10 @@ const COMMON_TYPES = ["fix", "chore"];
 const TICKET_KEY = /\b[A-Z][A-Z\d]{1,9}-\d{1,7}\b/g;
 /** Such as `docs:`, `[core]` or `:bug:`. A prefix with a digit may be another task's ticket. */
 const SUBJECT_PREFIX = /^(?:[a-z]{1,20}:|\[[a-z]{1,20}\]|:[a-z_]{1,30}:|\p{Extended_Pictographic})(?= )/iu;
+/** The `api` of `fix(api): …`. */
+const SCOPE = /^[a-z]{1,20}\(([a-z_/-]{1,30})\)!?: /i;
 const MAX_OF_A_KIND = 5;
+const MAX_SCOPES = 30;
 
 export type Matcher = (text: string) => boolean;
 
@@ -40,14 +43,13 @@ export function otherBranchNames(
   request: string,
 ): string[] {
   const required = patterns.filter(({ negate }) => !negate);
-  const wordsInPatterns = required.flatMap(({ pattern }) => pattern.match(/(?<!\\)\b[a-z]{2,20}\b/g) ?? []);
   const inUse = branches.flatMap((name) => /^([\w-]+)\//.exec(name)?.[1] ?? []);
   const isCommon = (folder: string) => COMMON_FOLDERS.includes(folder);
   const folders = [
     ...COMMON_FOLDERS.filter((folder) => inUse.includes(folder)),
     ...COMMON_FOLDERS,
     // A folder such as `release` may start a deployment, so it is used only if a pattern asks for it and allows no common one.
-    ...wordsInPatterns.filter((word) => !isCommon(word)),
+    ...wordsIn(required).filter((word) => !isCommon(word)),
   ].filter((folder) => !branches.includes(folder));
 
   const starts = [
@@ -76,6 +78,8 @@ export function subjectAffixes(
   const required = patterns.filter(({ negate }) => !negate);
   const references = [...ticketsIn(request), ...(issue ? [`#${issue}`] : [])];
   const inHistory = new Set(subjects.flatMap((subject) => SUBJECT_PREFIX.exec(subject) ?? []));
+  const scopesInHistory = subjects.flatMap((subject) => SCOPE.exec(subject)?.[1] ?? []);
+  const scopes = new Set(["general", ...scopesInHistory.slice(0, MAX_OF_A_KIND), ...wordsIn(required)]);
   const before = [
     "",
     ...literalsOf(required, "starts_with").map((start) => `${start.trimEnd()} `),
@@ -88,6 +92,7 @@ export function subjectAffixes(
       `fix: ${key} `,
     ]),
     ...[...inHistory].slice(0, MAX_OF_A_KIND).map((prefix) => `${prefix} `),
+    ...[...scopes].slice(0, MAX_SCOPES).map((scope) => `fix(${scope}): `),
   ];
   const after = [
     "",
@@ -114,6 +119,10 @@ function literalsOf(patterns: RulePattern[], ...operators: string[]): string[] {
     .filter(({ operator }) => operators.includes(operator))
     .map(({ pattern }) => pattern)
     .slice(0, MAX_OF_A_KIND);
+}
+
+function wordsIn(patterns: RulePattern[]): string[] {
+  return patterns.flatMap(({ pattern }) => pattern.match(/(?<!\\)\b[a-z]{2,20}\b/g) ?? []);
 }
 
 function ticketsIn(text: string): string[] {
