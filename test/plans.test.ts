@@ -37,8 +37,14 @@ test("a plan publishes no code, is revised by a reply, and is carried out as it 
 test("a plan that is cancelled cannot be carried out, and the audit log says who dropped it", async () => {
   const stage = await startStage({ harness: "finish 'The plan.'" });
   const issue = await stage.alice.openIssue({ title: "Slow" });
-  for (const text of ["@cody plan", "@cody cancel", "@cody go"]) await stage.ask(issue, text);
-  expect(said(issue).at(-1)).toContain("has no plan here");
+  await stage.ask(issue, "@cody plan");
+  const [{ id }] = await stage.runsOn(issue);
+  await stage.ask(issue, `@cody cancel ${id}`);
+  await stage.ask(issue, "@cody go");
+  expect(said(issue).slice(1)).toEqual([
+    expect.stringContaining("has dropped its plan"),
+    expect.stringContaining("has no plan here"),
+  ]);
   const { items } = await stage.store().audit.page({ action: "run.cancelled", limit: 10 });
   expect(items).toMatchObject([{ by: { name: "alice" } }]);
 });

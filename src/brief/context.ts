@@ -89,7 +89,7 @@ export function writeContext({ actor, access, task }: Request, gathered: Gathere
       : []),
     ...sections,
     ...(describeRequest(task)
-      ? ["## What you are asked", quote({ ...requester, text: describeRequest(task) })]
+      ? ["## What you are asked", quote({ ...requester, author: actor, text: describeRequest(task) })]
       : []),
   ].join("\n\n");
 

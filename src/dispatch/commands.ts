@@ -67,19 +67,21 @@ async function executeRunCommand(
     access.trust === "external" ? undefined : answer(intent, requester, () => text, deps);
 
   if (verb === "help") return reply(describeCommands(familiar));
-  if (verb === "cancel" && !named) {
-    const isAsking = async () =>
-      Boolean(
-        (await openQuestion(threadKey(thread), store, familiar.id)) ??
-          (await openPlan(fromThread(thread), store, familiar.id)),
-      );
-    const wasAsking = await isAsking();
-    const result = await cancelRuns(fromThread(thread), { familiar: familiar.id }, principal, store);
+  // A question or a plan has ended as a run, but can still be cancelled.
+  const findOpen = async () =>
+    (await openQuestion(threadKey(thread), store, familiar.id)) ??
+    (await openPlan(fromThread(thread), store, familiar.id));
+  const open = verb === "cancel" ? await findOpen() : undefined;
+  if (verb === "cancel" && (!named || open?.id.startsWith(named))) {
+    const scope = named ? { run: open?.id } : { familiar: familiar.id };
+    const result = await cancelRuns(fromThread(thread), scope, principal, store);
     if (result === "cancelled") return;
     if (result === "too late") return decline(TOO_LATE);
-    if (wasAsking && !(await isAsking())) {
-      await auditCancellation(fromThread(thread), { familiar: familiar.id }, principal.by, store);
-      return reply(`${familiar.displayName} no longer waits for an answer.`);
+    if (open && open.id !== (await findOpen())?.id) {
+      await auditCancellation(fromThread(thread), scope, principal.by, store);
+      const what =
+        open.state === "awaiting_answer" ? "no longer waits for an answer" : "has dropped its plan";
+      return reply(`${familiar.displayName} ${what}.`);
     }
     return decline(
       `${familiar.displayName} has nothing ${access.trust === "maintainer" ? "" : "of yours "}to cancel here.`,

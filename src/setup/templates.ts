@@ -32,6 +32,7 @@ export function renderConfigFile({ familiar, harness, model, installed, tools, p
   return `# docs/configuration.md has every key. Check a change with: familiard config check
 familiars:
   - id: ${id} # answers to @${familiar}
+    display_name: ${JSON.stringify(familiar.replace(/^./, (first) => first.toUpperCase()))}
     labels: [${id}] # this label hands an issue over
     # login: an-account # so that issues can be assigned to it
     harness: ${harness}
