@@ -20,7 +20,7 @@ import { notFound } from "./errors.ts";
 import { knownRepositories } from "./known-repositories.ts";
 import { parseFields, parseQuery, QUERIES } from "./queries.ts";
 import { isSameSecret } from "./sessions.ts";
-import { byRepository, daysOf, summarize, usageDuring } from "./usage.ts";
+import { byRepository, daysOf, matching, summarize, usageDuring } from "./usage.ts";
 
 const OPERATOR = { kind: "operator", name: "the operator" } as const;
 const STATUS_OF_START = { started: 201, repeated: 200, mistake: 400, refused: 409 };
@@ -122,15 +122,16 @@ async function usageFor({ month, limit, cursor, ...filter }: z.output<typeof QUE
   const latest = (index: number) => (cursor ? daysAgo(index + 1, Date.parse(cursor)) : daysAgo(index));
   const days = month ? daysOf(month).reverse() : Array.from({ length: limit }, (_, index) => latest(index));
   const known = await knownRepositories(store);
+  const rowsOf = async (period: string) => matching(await usageDuring(period, store, known), filter);
   const itemsOn = async (day: string) =>
-    byRepository(await usageDuring(day, filter, store, known)).map((item) => ({
+    byRepository(await rowsOf(day)).map((item) => ({
       day,
       familiar: filter.familiar,
       ...item,
     }));
 
   const items = (await Promise.all(days.map(itemsOn))).flat();
-  if (month) return { items, next: null, ...summarize(await usageDuring(month, filter, store, known)) };
+  if (month) return { items, next: null, ...summarize(await rowsOf(month)) };
   const oldest = days.at(-1) ?? "";
   return { items, next: oldest > daysAgo(USAGE_DAYS - 1) ? oldest : null };
 }

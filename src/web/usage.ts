@@ -11,19 +11,34 @@ export type UsageFilter = { familiar?: string; repository?: string };
 
 export type Totals = ReturnType<typeof totalsOf>;
 
-/** The rows of a day or a month that match a filter. A repository that was renamed has its present name. */
+/** The rows of a day or a month. A repository that was renamed has its present name. */
 export async function usageDuring(
   period: string,
-  filter: UsageFilter,
   store: Store,
   known: KnownRepositories,
 ): Promise<UsageRow[]> {
   const rows = await store.spending.during(period);
+  return rows.map((row) => Object.assign(row, { repository: known.nameOf(row) ?? row.repository }));
+}
+
+export function matching(rows: UsageRow[], filter: UsageFilter): UsageRow[] {
   const wanted = filter.repository?.toLowerCase();
   return rows
-    .map((row) => Object.assign(row, { repository: known.nameOf(row) ?? row.repository }))
     .filter(({ familiar }) => !filter.familiar || (familiar ?? UNKNOWN_FAMILIAR) === filter.familiar)
     .filter(({ repository }) => !wanted || repository.toLowerCase() === wanted);
+}
+
+/** Those of `repositories` whose limit has been reached. Each has its own, against which all of its installation's cost counts. */
+export function atLimit<T extends { installationId: number; limit: number | null }>(
+  repositories: T[],
+  month: UsageRow[],
+): T[] {
+  const costs = new Map<number, number>();
+  for (const { installationId, cost } of month)
+    costs.set(installationId, (costs.get(installationId) ?? 0) + cost);
+  return repositories.filter(
+    ({ installationId, limit }) => limit !== null && (costs.get(installationId) ?? 0) >= limit,
+  );
 }
 
 function totalsOf(rows: UsageRow[]) {

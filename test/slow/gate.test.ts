@@ -101,17 +101,33 @@ test("work whose trust may not publish is not released by a maintainer either", 
   expect(await stage.branches()).toEqual(["main"]);
 });
 
-test("cost is shown, and the month's limit holds from run to run", async () => {
+test("cost is shown, and the month's limit holds from run to run, and the usage page says where", async () => {
   const stage = await startDashboard({
     harness: "pause; finish Done",
     model: () => ({ say: "Dear" }),
     prices: { scripted: { input: 100_000, output: 100_000 } },
-    config: { policy: { limits: { cost_per_month: 0.5 } } },
+    config: { policy: { limits: { cost_per_month: 1000 } } },
   });
   expect(statusOn(await stage.assigned())).toMatch(/costing \$\d\.\d\d/);
-  expect(statusOn(await stage.assigned())).toContain("`limits.cost_per_month`");
-  const { text } = await (await stage.sessionOf("alice")).get("/usage");
-  expect(text).toContain("has reached its limit for this month");
+
+  // What others have spent counts against a repository's limit. Its own lower limit stops no other.
+  const files = { ".github/familiars.yml": "limits: { cost_per_month: 0.5 }" };
+  const lib = await stage.github.addRepository({
+    owner: "acme",
+    name: "lib",
+    roles: { alice: "write" },
+    files,
+  });
+  const issue = await stage.github.person(lib, "alice").openIssue({ title: "Bug", labels: ["cody"] });
+  await stage.settled();
+  expect(statusOn(issue)).toContain("`limits.cost_per_month`");
+  const { get } = await stage.sessionOf("alice");
+  const warningOn = async (query) => /latest runs in (.*?)\. /.exec((await get(`/usage?${query}`)).text)?.[1];
+  expect(await Promise.all(["", "repository=acme/lib", "repository=acme/app"].map(warningOn))).toEqual([
+    "acme/lib",
+    "acme/lib",
+    undefined,
+  ]);
 });
 
 test("no form of a secret reaches GitHub or the dashboard, whatever file holds it and however the run ends", async () => {

@@ -7,7 +7,15 @@ import { monthOf } from "../../store/spending.ts";
 import { count, formatNumber } from "../../text/plain.ts";
 import { knownRepositories } from "../known-repositories.ts";
 import { parseQuery, QUERIES } from "../queries.ts";
-import { daysOf, summarize, type Totals, UNKNOWN_FAMILIAR, usageDuring } from "../usage.ts";
+import {
+  atLimit,
+  daysOf,
+  matching,
+  summarize,
+  type Totals,
+  UNKNOWN_FAMILIAR,
+  usageDuring,
+} from "../usage.ts";
 import {
   emptyState,
   type Html,
@@ -21,6 +29,7 @@ import {
 
 const MONTHS = 13;
 const PAGE_SIZE = 50;
+const MAX_NAMED = 10;
 const COLUMNS = ["Runs", "Tokens", "Cost", "Merged", "Cost per merge"];
 
 /** Here the cursor counts the repositories on earlier pages. */
@@ -32,8 +41,10 @@ export async function usagePage(c: Context<SignedIn>, { config, store }: WebDeps
   const { viewer } = c.var;
   const { month = monthOf(Date.now()), cursor, familiar, repository } = parseQuery(c, query);
   const known = await knownRepositories(store);
-  const all = await usageDuring(month, { familiar, repository }, store, known);
-  const rows = all.filter((row) => viewer.may("read", row) || viewer.may("read", known.presentOwnerOf(row)));
+  const all = await usageDuring(month, store, known);
+  const rows = matching(all, { familiar, repository }).filter(
+    (row) => viewer.may("read", row) || viewer.may("read", known.presentOwnerOf(row)),
+  );
   const days = daysOf(month);
   const measure = rows.some(({ cost }) => cost > 0) ? "cost" : "tokens";
   // Redis adds up the days while we add up the rest.
@@ -65,13 +76,13 @@ export async function usagePage(c: Context<SignedIn>, { config, store }: WebDeps
       groups.map(([name, each]) => [name, ...cellsOf(each)]),
       "figures",
     );
-  const isAtLimit = month === monthOf(Date.now()) && totals.limit !== null && totals.cost >= totals.limit;
+  const stopped = month === monthOf(Date.now()) ? atLimit(repositories, all) : [];
   const beforeUpgrade = html`<small>from before the upgrade</small>`;
   return page(
     c,
     "Usage",
     html`${top}${headline(totals)}
-    ${isAtLimit && html`<p class="warning">The account has reached its limit for this month, so no run can use a model until the next. It is <code>limits.cost_per_month</code> in the policy.</p>`}
+    ${stopped.length > 0 && limitWarning(stopped.map((each) => each.repository))}
     ${totals.unpricedTokens > 0 && html`<p class="warning">Cost leaves out ${count(totals.unpricedTokens, "token")} of models that have no price. The operator can give those under <code>prices</code>.</p>`}
     ${chart(days, amounts, measure)}
     ${
@@ -97,6 +108,13 @@ export async function usagePage(c: Context<SignedIn>, { config, store }: WebDeps
     )}
     ${nextPageLink(c, cursor + PAGE_SIZE < repositories.length ? String(cursor + PAGE_SIZE) : undefined)}`,
   );
+}
+
+function limitWarning(repositories: string[]): Html {
+  const rest = repositories.length - MAX_NAMED;
+  const names =
+    repositories.slice(0, MAX_NAMED).join(", ") + (rest > 0 ? ` and ${formatNumber(rest)} more` : "");
+  return html`<p class="warning">The account's cost has reached the <code>limits.cost_per_month</code> of the latest runs in ${names}. Unless that is raised, no run there can use a model until next month.</p>`;
 }
 
 function lastMonths(): string[] {
@@ -126,10 +144,7 @@ function cellsOf(totals: Totals): Html[] {
   return [
     html`${formatNumber(runs)}`,
     html`<span title="${formatNumber(tokens)}">${tokens.toLocaleString("en", { notation: "compact", maximumFractionDigits: 1 })}</span>`,
-    withNote(
-      money(cost),
-      limit !== null && `${percent(cost / limit)} of the account's $${formatNumber(limit)}`,
-    ),
+    withNote(money(cost), limit !== null && `${percent(cost / limit)} of the $${formatNumber(limit)} limit`),
     withNote(
       mergeRate === null ? "–" : percent(mergeRate),
       mergeRate !== null && `${formatNumber(merged)} of ${formatNumber(merged + closed)}`,
