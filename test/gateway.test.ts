@@ -158,6 +158,14 @@ describe("an outage", () => {
       "an account is out of money",
       refusing(429, {}, '{"error":{"code":"insufficient_quota","message":"Pay"}}'),
     ],
+    [
+      "a request is larger than the account's rate limit",
+      refusing(
+        429,
+        {},
+        '{"error":{"code":"rate_limit_exceeded","message":"Request too large for gpt-5.5 on tokens per min (TPM)"}}',
+      ),
+    ],
     ["the provider says not to retry", refusing(429, { "x-should-retry": "false" })],
     ["the wait would outlast the run", refusing(429, { "retry-after": "3600" })],
   ])("is not waited out when %s", async (_, answer) => {

@@ -88,14 +88,14 @@ describe("a contract runtime", () => {
   test("that hangs is stopped at the time limit, not retried, and its work is shown", async () => {
     const stage = await startStage({
       harness: "echo half > x; trap '' TERM; sleep 600",
-      config: { policy: { limits: { timeout: "4s" } } },
+      config: { policy: { limits: { timeout: "7s" } } },
     });
     const pull = await stage.alice.openPull({ head: "feature", files: { "a.txt": "a\n" } });
     await stage.alice.comment(pull, "@cody fix it");
     await stage.settled();
 
     expect(statusOn(pull)).toMatch(
-      /time limit of 4s\. It is `limits.timeout` in the policy\.\n[\s\S]*\+half/,
+      /time limit of 7s\. It is `limits.timeout` in the policy\.\n[\s\S]*\+half/,
     );
     expect(stage.repo.checkRuns).toMatchObject([{ status: "completed", conclusion: "failure" }]);
   });

@@ -27,10 +27,12 @@ test.each([
   expect(Object.fromEntries(testsIn(text))).toEqual(tests),
 );
 
-test("a test that moves is not deleted", () => {
+test("a test that moves is neither deleted nor newly skipped", () => {
   const files = [
     { path: "a.test.js", before: 'it("moves")\nit("goes")\nit("stays")', after: 'it.skip("stays")' },
     { path: "b.test.js", after: 'it("moves")' },
+    { path: "c.test.js", before: 'it.skip("flaky")' },
+    { path: "c.test.ts", after: 'it.skip("flaky")' },
   ];
   expect(weakenedTests(files)).toEqual({ deleted: ["goes"], skipped: ["stays"] });
 });

@@ -179,8 +179,9 @@ test.for([
   ],
   [
     { "uv.lock": "", "pyproject.toml": '[dependency-groups]\ntests = ["pytest"]' },
-    { setup: [expect.any(String), "uv sync --locked --group tests"] },
+    { setup: [expect.any(String), "uv sync --locked --group tests", "uv pip install pytest"] },
   ],
+  [{ "package.json": '{ "scripts": { "test": "vitest" } }', "bun.lockb": "" }, { verify: ["bun run test"] }],
 ])("auto, for %j", ([files, expected]) => {
   expect(detect({ has: (name) => name in files, read: (name) => files[name] ?? "" })).toMatchObject(expected);
 });

@@ -48,12 +48,12 @@ function hasTestScript(project: Project): boolean {
   return typeof test === "string" && !test.includes("no test specified");
 }
 
-function node(name: string, lockFile: string, install: (project: Project) => string[]): Ecosystem {
+function node(name: string, lockFiles: string[], install: (project: Project) => string[]): Ecosystem {
   return {
     name,
     isUsedBy(project) {
       const { packageManager } = packageOf(project);
-      const isChosen = packageManager ? packageManager.startsWith(`${name}@`) : project.has(lockFile);
+      const isChosen = packageManager ? packageManager.startsWith(`${name}@`) : lockFiles.some(project.has);
       return project.has("package.json") && (name === "npm" || isChosen);
     },
     recipe(project) {
@@ -62,7 +62,8 @@ function node(name: string, lockFile: string, install: (project: Project) => str
       return {
         programs: ["npm"],
         setup: install(project),
-        verify: hasTestScript(project) ? [`${name} test`] : [],
+        // `bun test` is Bun's own test runner, and not the script.
+        verify: hasTestScript(project) ? [name === "bun" ? "bun run test" : `${name} test`] : [],
         dependsOnSources:
           INSTALL_SCRIPTS.some(builds) ||
           ["binding.gyp", "pnpm-workspace.yaml"].some(project.has) ||
@@ -87,8 +88,6 @@ const LOCAL_REQUIREMENTS =
 
 const isPythonPackage = ({ has, read }: Project) =>
   has("setup.py") || /^\[(project|build-system)\]/m.test(read("pyproject.toml"));
-
-const namesPytest = ({ read }: Project) => /^\s*pytest\s*=|["']pytest\b/m.test(read("pyproject.toml"));
 
 /** The extras or dependency groups, in one table of `pyproject.toml`, that by convention hold what tests need. */
 function testSets({ read }: Project, table: string): string[] {
@@ -159,10 +158,11 @@ const ECOSYSTEMS: Ecosystem[] = [
       ["build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"].some(has),
     recipe: ({ has }) => {
       const gradle = has("gradlew") ? "sh gradlew --no-daemon" : "gradle --no-daemon";
+      // Gradle would skip tests whose declared inputs are as in the snapshot, though they may read other files.
       return {
         programs: [has("gradlew") ? "java" : "gradle"],
         setup: [`${gradle} testClasses`, `${gradle} test || true`],
-        verify: [`${gradle} --offline test`],
+        verify: [`${gradle} --offline --rerun-tasks test`],
       };
     },
   },
@@ -174,7 +174,7 @@ const ECOSYSTEMS: Ecosystem[] = [
       const setup = [
         "command -v uv || python3 -m pip install uv",
         withOptions(sync, "--extra", testExtras(project)),
-        ...(namesPytest(project) ? [] : ["uv pip install pytest"]),
+        "uv pip install pytest",
       ];
       return python(project, setup, "uv run --no-sync python -m pytest");
     },
@@ -186,7 +186,7 @@ const ECOSYSTEMS: Ecosystem[] = [
       const setup = [
         "command -v poetry || python3 -m pip install poetry",
         withOptions("poetry install", "--extras", testExtras(project)),
-        ...(namesPytest(project) ? [] : ["poetry run pip install pytest"]),
+        "poetry run pip install pytest",
       ];
       return python(project, setup, "poetry run python -m pytest");
     },
@@ -210,18 +210,22 @@ const ECOSYSTEMS: Ecosystem[] = [
     },
   },
   // pnpm 10 is the last that runs on Node 20.
-  node("pnpm", "pnpm-lock.yaml", (project) => [
+  node("pnpm", ["pnpm-lock.yaml"], (project) => [
     getManager(project, "pnpm", "pnpm@10"),
     `pnpm install ${project.has("pnpm-lock.yaml") ? "--frozen-lockfile" : "--no-lockfile"}`,
   ]),
-  node("yarn", "yarn.lock", (project) => {
+  node("yarn", ["yarn.lock"], (project) => {
     const isModern = project.has(".yarnrc.yml") || /^yarn@(?!1\.)/.test(packageOf(project).packageManager);
     return [
       getManager(project, "yarn", "yarn"),
       `yarn install ${isModern ? "--immutable" : "--frozen-lockfile"}`,
     ];
   }),
-  node("npm", "package-lock.json", ({ has }) => [
+  node("bun", ["bun.lock", "bun.lockb"], () => [
+    "command -v bun || npm install -g bun",
+    "bun install --frozen-lockfile",
+  ]),
+  node("npm", ["package-lock.json"], ({ has }) => [
     has("package-lock.json") || has("npm-shrinkwrap.json") ? "npm ci" : "npm install --no-package-lock",
   ]),
 ];

@@ -4,10 +4,10 @@ import { posix } from "node:path";
 import picomatch from "picomatch";
 import type { EnvironmentPlan } from "./plan.ts";
 
-/** Manifests, lock files, and the settings of package managers, in any folder. */
+/** Manifests, lock files, and the settings of package managers, in any folder. Prisma's install generates code from its schema. */
 const MANIFESTS = `
   package.json package-lock.json npm-shrinkwrap.json pnpm-lock.yaml pnpm-workspace.yaml yarn.lock bun.lock bun.lockb
-  .npmrc .yarnrc .yarnrc.yml .pnpmfile.cjs .nvmrc .node-version patches/**
+  .npmrc .yarnrc .yarnrc.yml .pnpmfile.cjs .nvmrc .node-version patches/** *.prisma
   pyproject.toml setup.py setup.cfg uv.lock uv.toml poetry.lock poetry.toml Pipfile Pipfile.lock .python-version
   *requirements*.txt requirements/*.txt constraints*.txt
   go.mod go.sum go.work go.work.sum Cargo.toml Cargo.lock rust-toolchain rust-toolchain.toml .cargo/config.toml

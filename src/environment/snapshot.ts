@@ -32,9 +32,8 @@ const FOLDERS = ["workspace", "home"] as const;
  */
 const CACHES =
   `.cache .npm .yarn/berry/cache .bun/install/cache .local/share/pnpm/store .local/share/uv/python
-  .cargo/registry .cargo/git .rustup go/pkg .m2/repository .m2/wrapper .gradle/caches .gradle/wrapper .nuget/packages`.split(
-    /\s+/,
-  );
+  .cargo/registry .cargo/git .rustup .local/pkg/mod .local/pkg/sumdb go/pkg
+  .m2/repository .m2/wrapper .gradle/caches .gradle/wrapper .nuget/packages`.split(/\s+/);
 const INSTALLED_IN_CACHES = ".cache/pypoetry/virtualenvs";
 
 export type WorkFolders = Record<(typeof FOLDERS)[number], string>;

@@ -5,14 +5,16 @@ import type { IncomingHttpHeaders } from "node:http";
 const TRANSIENT_STATUSES = [429, 503, 529];
 const LONGEST_BACKOFF_MS = 30_000;
 
-/** An account that is out of money gets 429 too. */
-const OUT_OF_MONEY = /insufficient_quota|billing_hard_limit|spend_limit/;
+/** These get 429 too: an account that is out of money, and a request with more tokens than the account may use in a minute. */
+const WAITING_WILL_NOT_HELP = /insufficient_quota|billing_hard_limit|spend_limit|Request too large for/;
 
 export type Refusal = { status: number; headers: IncomingHttpHeaders; body: string };
 
 export function isOutage({ status, headers, body }: Refusal): boolean {
   return (
-    TRANSIENT_STATUSES.includes(status) && headers["x-should-retry"] !== "false" && !OUT_OF_MONEY.test(body)
+    TRANSIENT_STATUSES.includes(status) &&
+    headers["x-should-retry"] !== "false" &&
+    !WAITING_WILL_NOT_HELP.test(body)
   );
 }
 

@@ -116,6 +116,9 @@ export function weakenedTests(files: ChangedFile[]): { deleted: string[]; skippe
       has: testsIn(after ?? ""),
     }));
   const arrived = new Set(read.flatMap(({ had, has }) => [...has.keys()].filter((name) => !had.has(name))));
+  const leftAsSkipped = new Set(
+    read.flatMap(({ had, has }) => [...had.keys()].filter((name) => had.get(name) && !has.has(name))),
+  );
   return {
     deleted: read.flatMap(({ path, isGone, had, has }) =>
       isGone && had.size === 0 && isTestPath(path)
@@ -123,7 +126,9 @@ export function weakenedTests(files: ChangedFile[]): { deleted: string[]; skippe
         : [...had.keys()].filter((name) => !has.has(name) && !arrived.has(name)),
     ),
     skipped: read.flatMap(({ had, has }) =>
-      [...has].flatMap(([name, isSkipped]) => (isSkipped && !had.get(name) ? name : [])),
+      [...has].flatMap(([name, isSkipped]) =>
+        isSkipped && !(had.get(name) ?? leftAsSkipped.has(name)) ? name : [],
+      ),
     ),
   };
 }

@@ -48,7 +48,8 @@ export async function prepare<Kind extends Job>(
     prepared.baseline = { snapshot: started, isPristine: true };
     const isUpToDate =
       plan.setup.length === 0 ||
-      (dirs.backend.hasFixedPaths && !(await haveInputsChanged(job, plan, started, checkout.start)));
+      (dirs.backend.hasFixedPaths &&
+        !(await haveInputsChanged(job, plan, started.info.commit, checkout.start)));
     if (isUpToDate) return handOver(pins, { ...prepared, exports, notes: [...prepared.notes, ...notes] });
   }
   return handOver(pins, await setUpOwnCommit(prepared, willVerify && plan.verify.length > 0, pins));
@@ -158,8 +159,13 @@ async function setUpOwnCommit<Kind extends Job>(
     ({ exports, hosts, failed } = await runSetup());
   }
   // A harness can repair what a pull request broke, but not what fails on the mainline too.
-  const isMainline = job.checkout.start === job.checkout.mainline;
-  const isFaultOfChange = baseline !== undefined && !isMainline;
+  const { start, mainline } = job.checkout;
+  const isMainline = start === mainline;
+  // The snapshot may be older than a commit that broke the mainline.
+  const isAsOnMainline =
+    isMainline ||
+    (plan.isAutoSetup && plan.hasKnownInputs && !(await haveInputsChanged(job, plan, mainline, start)));
+  const isFaultOfChange = baseline !== undefined && !isAsOnMainline;
   if (failed && (failed.timedOut || !(isFaultOfChange || plan.isAutoSetup))) throw new SetupFailed(failed);
 
   // A pull request's `setup` could name any host, to which the harness could then send what it has read.
@@ -168,7 +174,7 @@ async function setUpOwnCommit<Kind extends Job>(
 
   const setAside = await workspace.setAsideSetup();
   const ready = { ...prepared, exports, notes: [...prepared.notes, ...setAside.notes] };
-  if (failed && isMainline) return withoutGuessedSetup(ready, failed);
+  if (failed && !isFaultOfChange) return withoutGuessedSetup(ready, failed);
   if (failed)
     return {
       ...ready,
@@ -180,7 +186,7 @@ async function setUpOwnCommit<Kind extends Job>(
     };
   if (!willVerify) return ready;
 
-  const record = { commit: job.checkout.start, exports, ...setAside, hosts: trustedHosts };
+  const record = { commit: start, exports, ...setAside, hosts: trustedHosts };
   const { snapshot } = pins.use(
     await privateCache(job).add({ ...snapshotIdOf(job, plan), key: "own" }, sandbox.host, "copy", record),
   );

@@ -1,5 +1,6 @@
 // Evidence from outside the harness's reach: what `verify` does on the base, with and without the change's tests.
 
+import { isManifest } from "../environment/setup-inputs.ts";
 import { bundleOverlay } from "../git/overlay.ts";
 import { listTree, readFiles } from "../git/trees.ts";
 import { messageOf } from "../host/errors.ts";
@@ -108,6 +109,9 @@ async function verdictOn(files: ChangedFile[], change: Change, attempt: Prepared
     throw new Inconclusive("its only tests are data, which may be a part of the product");
   const [failure] = await failuresWith(tests, change, attempt);
   if (!failure) return unlessMixed({ verdict: "unproven", base });
+  // Such a manifest is laid over the base without its lock file, which is not among the tests.
+  if (!attempt.plan.verify.includes(failure.command) && tests.some(isManifest))
+    throw new Inconclusive("`setup` fails with only its tests, which have a manifest of their own");
   if ((await failuresWith([], change, attempt)).length > 0)
     throw new Inconclusive("`verify` fails on the base by itself");
   return { verdict: "proven", base, failure };

@@ -77,16 +77,16 @@ export async function buildSnapshot(
   return await cache.add(snapshotIdOf(job, plan), sandbox.host, "move", record);
 }
 
-/** Whether `setup` depends on a path that differs between a snapshot and a commit of the mirror. */
+/** Whether `setup` depends on a path that differs between two commits of the mirror. */
 export async function haveInputsChanged(
   { checkout }: Job,
   plan: EnvironmentPlan,
-  { info }: Snapshot,
-  commit: string,
+  from: string,
+  to: string,
 ): Promise<boolean> {
-  if (plan.setup.length === 0 || info.commit === commit) return false;
-  // The snapshot's commit may be gone from a mirror that was fetched anew.
-  const changed = await changedPaths(checkout.source, info.commit, commit).catch(() => undefined);
+  if (plan.setup.length === 0 || from === to) return false;
+  // A snapshot's commit may be gone from a mirror that was fetched anew.
+  const changed = await changedPaths(checkout.source, from, to).catch(() => undefined);
   return changed?.some(setupInputTest(plan)) ?? true;
 }
 
@@ -131,7 +131,7 @@ async function isStale(job: Job, plan: EnvironmentPlan, snapshot: Snapshot): Pro
   const { mainline } = job.checkout;
   const { commit, createdAt } = snapshot.info;
   const maxAge = commit === mainline ? REFRESH_ALWAYS_MS : REFRESH_MOVED_MS;
-  return Date.now() - createdAt > maxAge || haveInputsChanged(job, plan, snapshot, mainline);
+  return Date.now() - createdAt > maxAge || haveInputsChanged(job, plan, commit, mainline);
 }
 
 /** Git can run programs that a checkout names, so even this happens in a sandbox. */

@@ -309,7 +309,7 @@ describe("a snapshot", () => {
 });
 
 test("auto finds the commands, says what it chose, and names the fix when it cannot", async () => {
-  const manifest = (scripts) => JSON.stringify({ name: "app", scripts });
+  const manifest = (scripts, dependencies) => JSON.stringify({ name: "app", scripts, dependencies });
   const stage = await startWith(() => ({ setup: "auto", verify: "auto" }));
   await stage.assigned();
   expect(stage.body()).toMatch(/Not verified\.\*\* `auto` knows no manifest/);
@@ -320,7 +320,11 @@ test("auto finds the commands, says what it chose, and names the fix when it can
   );
   expect(stage.body()).toContain("✅ `npm test`");
 
-  await stage.alice.push({ "package.json": manifest({ test: "true", install: "exit 4" }) });
+  await stage.alice.push({ "package.json": manifest({ test: "true" }, { a: "no version!" }) });
   expect(statusOn(await stage.assigned()).match(/fails without any change/g)).toHaveLength(1);
   expect(stage.body()).toMatch(/Not verified\.\*\* .*`setup`/);
+
+  const pull = await stage.openPull();
+  await stage.ask(pull, "@cody fix this");
+  expect(statusOn(pull)).toContain("fails without any change");
 });

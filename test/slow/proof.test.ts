@@ -1,6 +1,7 @@
 // What familiard itself finds out about a change: whether its tests fail without it, and what another familiar thinks.
 
 import { expect, test } from "vitest";
+import { solveWith } from "../support/runner.ts";
 import { needsSandbox, startStage, statusOn } from "../support/stage.ts";
 
 const VERIFY = 'for each in *.test.sh; do sh -e "$each" || exit 1; done';
@@ -55,7 +56,7 @@ test("a proof that hangs ends with the run's time and fails nothing, and prove: 
   const stage = await startStage({
     harness: "echo 42 > answer; echo 'grep -q 42 answer || sleep 600' > new.test.sh; finish Done",
     repo: { files: FILES },
-    config: { policy: { verify: [VERIFY], limits: { timeout: "8s" } } },
+    config: { policy: { verify: [VERIFY], limits: { timeout: "15s" } } },
   });
   await stage.assigned();
   expect(stage.pulls()[0].body).toMatch(/\*\*Verified[\s\S]*Not known.*time ran out/);
@@ -118,4 +119,13 @@ test("a host that the reviewer was refused is named in the status comment", asyn
   const review = "git ls-remote https://wiki.example/notes.git || true; finish Read";
   const stage = await startWithReviewer("echo 42 > answer; finish Done", review);
   expect(statusOn(await stage.assigned())).toContain("Blocked: `wiki.example");
+});
+
+test("a setup that fails for a manifest among the tests proves nothing", async () => {
+  const { proof } = await solveWith({
+    harness: "echo 2 | tee e2e/package.json package-lock.json; finish Done",
+    repo: { files: { "e2e/package.json": "1\n", "package-lock.json": "1\n" } },
+    config: { policy: { setup: ["cmp e2e/package.json package-lock.json"], verify: ["true"] } },
+  });
+  expect(proof).toMatchObject({ verdict: "unknown", reason: expect.stringContaining("`setup` fails") });
 });

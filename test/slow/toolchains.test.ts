@@ -41,6 +41,7 @@ async function expectVerified(
   if (newTest) expect(body).toMatch(/\*\*Proven:[\s\S]*wanted 42/);
   const changed = await stage.git("diff", "--name-only", `main...${stage.pulls()[0].pull.head}`);
   expect(changed.split("\n")).toEqual([fix.split(" ").at(-1), newTest?.path ?? []].flat());
+  return body;
 }
 
 /** For a proof, the base must pass by itself. So its test at `path` is replaced by one that does. */
@@ -90,6 +91,7 @@ test.for([
     ),
     { tools: ["python3"], newTest: NEW_TESTS.python },
   ],
+  ["bun, from npm install -g", node({ packageManager: "bun@1.3.0" }), {}],
   ["uv, on the system's Python", uv, {}],
   ["poetry", python({ "pyproject.toml": "[tool.poetry]\npackage-mode = false\n" }), { tools: ["python3"] }],
   [
@@ -119,9 +121,10 @@ test.for([
   ["Rust", projects.rust, ["cargo"]],
   ["Java", projects.maven, ["mvn"]],
   ["Postgres", projects.postgres, ["postgres"]],
-])("the manual's recipe: %s", { timeout: TIMEOUT_MS }, ([heading, project, tools], context) =>
-  expectVerified(context, project, { tools, file: recipe(heading) }),
-);
+])("the manual's recipe: %s", { timeout: TIMEOUT_MS }, async ([heading, project, tools], context) => {
+  const body = await expectVerified(context, project, { tools, file: recipe(heading) });
+  expect(body).not.toContain("`setup` was not repeated");
+});
 
 test("pip installs through pyenv's read-only shims", { timeout: TIMEOUT_MS }, async (context) => {
   const { failed, stdout: root } = await execa("pyenv", ["root"], { reject: false });

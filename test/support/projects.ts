@@ -29,7 +29,10 @@ export const python = (files) =>
 export const PYPROJECT = '[project]\nname = "app"\nversion = "1.0"\nrequires-python = ">=3.9"\n';
 
 export const go = fixing("main.go", {
-  "go.mod": "module app\n\ngo 1.19\n",
+  "go.mod": "module app\n\ngo 1.19\n\nrequire github.com/spf13/pflag v1.0.9\n",
+  "go.sum": `github.com/spf13/pflag v1.0.9 h1:9exaQaMOCwffKiiiYk6/BndUBv+iRViNW+4lEMi0PvY=
+github.com/spf13/pflag v1.0.9/go.mod h1:McXfInJRrz4CZXVZOBLb0bTZqETkiAhM9Iw0y3An2Bg=
+`,
   "main.go": "package main\n\nconst answer = 41\n\nfunc main() { println(answer) }\n",
   "main_test.go":
     'package main\n\nimport "testing"\n\nfunc TestAnswer(t *testing.T) {\n\tif answer != 42 {\n\t\tt.Fail()\n\t}\n}\n',
