@@ -11,9 +11,13 @@ test("a question keeps the work so far, and a maintainer's plain answer goes on 
   await stage.ask(issue, "@dana any view?");
   expect(said(issue)).toHaveLength(1);
 
+  issue.body = "It is broken in the parser.";
   await stage.ask(issue, "Spaces");
   await stage.ask(issue, "Thanks");
+  await stage.ask(issue, "Thanks @cody!");
+  expect(await stage.runsOn(issue)).toHaveLength(2);
   const [{ pull }] = stage.pulls();
+  expect(await stage.git("show", `${pull.head}:whole`)).toContain("in the parser");
   expect(await stage.git("ls-tree", "--name-only", pull.head)).toBe("README.md\nhalf\nwhole");
   expect(JSON.parse(await stage.git("show", `${pull.head}:whole`)).task.issue_body).toMatch(
     /It is broken[\s\S]*> Tabs or spaces[\s\S]*Spaces$/,

@@ -112,6 +112,25 @@ describe("on a thread,", () => {
     expect(intentsOf(triggerOf(comment(body)), familiars)).toMatchObject([{ task: { words } }]);
   });
 
+  test.each([
+    ["Looks good, thanks @cody!", true],
+    ["@cody +1, nice work", true],
+    ["@cody", false],
+    ["@cody ship it", false],
+    ["@cody looks good to you?", false],
+    ["Thanks @cody, 1", false],
+  ])("%j is only thanks: %s", (body, isThanks) => {
+    expect(intentsOf(triggerOf(comment(body)), familiars)).toMatchObject([{ isThanks }]);
+  });
+
+  test.each([opened({ labels: ["cody"] }), { kind: "labeled", label: "cody" }])(
+    "the base that an issue asks for is in the delivery %j",
+    (event) => {
+      const body = "It crashes on main\r\n@cody fix this on release/1.x\r\n";
+      expect(intentsOf(triggerOf(event, { body }), familiars)).toMatchObject([{ base: "release/1.x" }]);
+    },
+  );
+
   test("a request has the same id in every delivery, and no other request has it", () => {
     const idIn = (trigger) => idOf(intentsOf(trigger, familiars)[0], trigger.thread);
     const first = triggerOf(comment("@cody why?"));
@@ -168,6 +187,7 @@ describe("a review of a familiar's own pull request", () => {
       ["cody address_review_comment"],
     ],
     ["that only says LGTM", { body: "LGTM 👍", inline: ["Nice, thanks"] }, []],
+    ["that thanks the familiar by name", { body: "LGTM, thanks @cody!", approves: true }, []],
     ["that asks a person", { inline: ["@dana what do you think?"] }, []],
     [
       "that asks another familiar",

@@ -29,6 +29,7 @@ test("a plan publishes no code, is revised by a reply, and is carried out as it 
   expect([said(issue).at(-1), stage.pulls()]).toEqual([expect.stringContaining("has been edited"), []]);
 
   shown.body = body;
+  await stage.ask(issue, "Looks good, thanks @cody");
   await stage.setHarness(`grep -q 'Use a map' "$BRIEF"; echo x > map; finish Done`);
   await stage.ask(issue, "@cody go");
   expect(await stage.git("diff", "--name-only", "main", stage.pulls()[0].pull.head)).toBe("map");

@@ -100,6 +100,9 @@ test.each([
 test.each([
   "@cody fix this\n\nThanks!\nAlice\n\nP.S. Do not touch the migrations.",
   "@cody fix this\n\nThank you.\nTwo more things:\n- rename foo",
+  "Hi Cody,\n\nOption B.\n\nThanks,\nAlice",
+  "@cody add support for:\n\nPostgres\nMySQL",
+  "@cody update the versions in\nREADME.md",
   "@cody replace the sender\nwith `***@***.***` in these 2 files:\n\na.js",
 ])("a mail keeps all of %j", (words) => {
   const mail = `${words}\n\nOn Mon, Jan 5, 2026 at 9:14 AM app[bot] ***@***.***> wrote:\n${QUOTE}`;

@@ -86,6 +86,19 @@ test("with until_verified, a draft is marked ready and its requester asked, once
   ]);
 });
 
+test("a draft that a bot asked for is marked ready too, and nobody is asked for a review", async () => {
+  const policy = { draft: "until_verified", verify: ["test -e done"], allow_bots: ["github-actions"] };
+  const stage = await startStage({ config: { policy } });
+  await stage.as("github-actions[bot]").label(await stage.alice.openIssue({ title: "Bug" }), "cody");
+  await stage.settled();
+  const [issue] = stage.pulls();
+  expect(issue.pull.draft).toBe(true);
+
+  await stage.setHarness("echo x > done; finish Done");
+  await stage.ask(issue, "@cody fix the rest");
+  expect([issue.pull.draft, issue.pull.reviewers]).toEqual([false, undefined]);
+});
+
 test("a second review leaves out the base's changes, generated files and ignored ones, whatever the pull request says", async () => {
   const files = {
     ".gitattributes": "*.pb.go linguist-generated\nown.pb.go -linguist-generated\n",

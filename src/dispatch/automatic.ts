@@ -7,6 +7,7 @@ import { failedChecks } from "../github/failed-checks.ts";
 import { ownOpenPullRequest, readPullRequest } from "../github/pull-requests.ts";
 import { markerOf } from "../github/writes.ts";
 import { FULL_ACCESS, SCHEDULED_ACCESS } from "../run/access.ts";
+import { threadKey } from "../run/thread.ts";
 import type { CheckTrigger, ThreadTrigger } from "../run/trigger.ts";
 import { accessOfAuthor, hasHadAllReviews } from "./bots.ts";
 import { policyOrRefusal } from "./replies.ts";
@@ -35,7 +36,9 @@ export async function startReview(
   const client = deps.github.client(repo);
   const [familiar] = deps.config.familiars;
   const { thread, head, isDraft } = await readPullRequest(client, repo, number);
-  if (!familiar || !thread.author || !thread.isOpen || isDraft || head !== commit) return;
+  if (!familiar || !thread.author || !thread.isOpen || isDraft) return;
+  // A person's later push gets a review of its own, but a bot's does not.
+  if (head !== commit && head !== (await deps.store.botPushes.get(threadKey(thread)))) return;
 
   const actor = thread.author.login;
   const effective = await policyOrRefusal(repo, deps);
@@ -45,7 +48,7 @@ export async function startReview(
   const intent = {
     kind: "run",
     familiar,
-    source: `review of ${commit}`,
+    source: `review of ${head}`,
     task: { kind: "review", words: "" },
   } as const;
   await submit(intent, { actor, actorKind: "system", access, moment, thread }, deps);

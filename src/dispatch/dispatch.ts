@@ -70,6 +70,7 @@ async function onThread(trigger: ThreadTrigger, deps: Deps): Promise<void> {
     if (event.isReopened)
       await store.pullRequests.reopen(thread.repo, thread.number, trigger.moment.happenedAt);
     if (event.mayReview) await scheduleReview(trigger, event.commit, deps);
+    else if (trigger.isBot) await store.botPushes.set(threadKey(thread), event.commit);
     return checkPolicyChange(thread, event.commit, deps);
   }
   if (await store.deliveries.get(delivery)) return;

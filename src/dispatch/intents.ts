@@ -14,8 +14,8 @@ import { type Address, type Command, mayMention, readMentions } from "./mentions
  */
 export type Intent = { familiar: Familiar; source: string; spot?: ReactionTarget } & (
   | { kind: "command"; command: Command; rootId?: number }
-  /** `base` is a word that may be the name of a branch. */
-  | { kind: "run"; task: Task; base?: string; handover?: Handover }
+  /** `base` is a word that may be the name of a branch. With `isThanks`, it starts a run only as the answer to a question. */
+  | { kind: "run"; task: Task; base?: string; handover?: Handover; isThanks?: boolean }
 );
 
 /** The same whenever that comment, review or delivery is seen again. */
@@ -25,12 +25,15 @@ export function idOf({ familiar, source }: Intent, thread: Thread): string {
 
 /** What a trigger asks for, unless it is a review. */
 export function intentsOf({ delivery, thread, event }: ThreadTrigger, familiars: Familiar[]): Intent[] {
-  const handOver = (familiar: Familiar, handover: Handover, base?: string): Intent => ({
+  const baseInDescription = (familiar: Familiar) =>
+    branchAskedFor(thread.body.split("\n").find((line) => mayMention(line, [familiar])) ?? "");
+  // An issue that is opened with a label makes two deliveries, and the one that comes first starts the run.
+  const handOver = (familiar: Familiar, handover: Handover): Intent => ({
     kind: "run",
     familiar,
     source: `delivery ${delivery}`,
     task: { kind: "fix_issue", words: "" },
-    base,
+    base: baseInDescription(familiar),
     handover,
   });
 
@@ -50,16 +53,14 @@ export function intentsOf({ delivery, thread, event }: ThreadTrigger, familiars:
         ({ familiar, command, asksForFix, asksForPlan }) => {
           const from = { familiar, source: "opened" };
           if (command) return { ...from, kind: "command", command };
-          const request = thread.body.split("\n").find((line) => mayMention(line, [familiar])) ?? "";
           if (asksForPlan)
             return {
               ...from,
               kind: "run",
               task: { kind: "plan", words: thread.body },
-              base: branchAskedFor(request),
+              base: baseInDescription(familiar),
             };
-          if (asksForFix || handedTo.includes(familiar))
-            return handOver(familiar, "opened", branchAskedFor(request));
+          if (asksForFix || handedTo.includes(familiar)) return handOver(familiar, "opened");
           return { ...from, kind: "run", task: { kind: "respond_to_mention", words: thread.body } };
         },
       );
@@ -77,6 +78,7 @@ export function intentsOf({ delivery, thread, event }: ThreadTrigger, familiars:
           kind: "run",
           task: commentTask(address, event.body, thread),
           base: thread.kind === "issue" ? branchAskedFor(event.body) : undefined,
+          isThanks: address.isThanks,
         };
       });
     default:

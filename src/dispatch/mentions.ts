@@ -19,11 +19,11 @@ const GO = /^(ok |okay |yes |lgtm )?go( ahead| for it)?$/;
 const RUN_VERBS = ["cancel", "retry", "release", "status", "help"] as const;
 const RUN_COMMAND = /^(\w+)(?: (?:run )?([\da-f]{6,16}|literal))?$/;
 
-const PLEASANTRIES = new Set(
-  "lgtm looks good great nice fine perfect to me thanks thank you thx ty ship it ok okay approved cool work job 1".split(
-    " ",
-  ),
-);
+const THANKS = new Set("lgtm good great nice perfect thanks thank thx ty".split(" "));
+const PLEASANTRIES = new Set([
+  ...THANKS,
+  ..."looks fine to me you ship it ok okay approved cool work job".split(" "),
+]);
 
 /** What a text says to one familiar. */
 export type Address = {
@@ -33,6 +33,8 @@ export type Address = {
   asksForReview: boolean;
   asksForPlan: boolean;
   hasDetails: boolean;
+  /** It only thanks or praises the familiar. */
+  isThanks: boolean;
 };
 
 /** `run` is the start of a run's id. */
@@ -65,6 +67,10 @@ export function readMentions(text: string, familiars: Familiar[]) {
     (word) => word !== "please",
   );
   const whole = words.join(" ");
+  // A bare "1" may choose an option.
+  const isPleasantry = words.every(
+    (word) => PLEASANTRIES.has(word) || (word === "1" && spoken.includes("+1")),
+  );
 
   const withArguments = mentions.some(({ familiar }) => familiar) ? readMemoryCommand(text) : undefined;
 
@@ -87,6 +93,7 @@ export function readMentions(text: string, familiars: Familiar[]) {
         asksForReview: asks(REVIEW),
         asksForPlan: asks(PLAN),
         hasDetails: !/^fix( this| it)?( issue)?$/.test(whole),
+        isThanks: isPleasantry && words.some((word) => THANKS.has(word)) && !spoken.includes("?"),
       },
     ];
   });
@@ -97,7 +104,7 @@ export function readMentions(text: string, familiars: Familiar[]) {
     /** Each other word after an "@", in lower case. It may be a person, or something like `@Override`. */
     otherHandles: [...new Set(mentions.flatMap(({ familiar, handle }) => (familiar ? [] : handle)))],
     /** Nothing but "LGTM", thanks or an emoji. */
-    isPleasantry: words.every((word) => PLEASANTRIES.has(word)),
+    isPleasantry,
   };
 }
 

@@ -2,7 +2,7 @@ import type { Deps } from "../deps.ts";
 import { addEyesReaction } from "../github/comments.ts";
 import { hasBranch } from "../github/repositories.ts";
 import { INBOX_LIMIT, MAX_CHECK_FIXES } from "../run/inbox.ts";
-import { fromThread } from "../run/origin.ts";
+import { fromThread, subjectOf, withThreadText } from "../run/origin.ts";
 import { continuing, type Request } from "../run/request.ts";
 import type { Task } from "../run/task.ts";
 import { type Thread, threadKey, threadName } from "../run/thread.ts";
@@ -14,7 +14,7 @@ import { asRevision } from "./plans.ts";
 import { asAnswer } from "./questions.ts";
 import { answer, type Requester, refuse } from "./replies.ts";
 
-/** Puts a request in its thread's inbox. It goes on from `earlier`, or else from any open question or plan. */
+/** Puts a request in its thread's inbox. It carries out the plan `earlier`, or else goes on from any open question or plan. */
 export async function submit(
   intent: Extract<Intent, { kind: "run" }>,
   requester: Requester,
@@ -39,11 +39,12 @@ export async function submit(
     base: isBranch ? intent.base : undefined,
     ...fromThread(shown.thread),
   };
-  const admission = await store.inboxes.submit(
-    earlier
-      ? continuing(earlier, asked)
-      : ((await asAnswer(asked, store)) ?? (await asRevision(asked, store)) ?? asked),
-  );
+  // A plan is carried out on the thread's text that it was made for.
+  const continued = earlier
+    ? { ...continuing(earlier, asked), origin: withThreadText(asked, subjectOf(earlier)) }
+    : await asAnswer(asked, store);
+  if (intent.isThanks && !continued) return;
+  const admission = await store.inboxes.submit(continued ?? (await asRevision(asked, store)) ?? asked);
 
   const name = familiar.displayName;
   if (admission === "full")

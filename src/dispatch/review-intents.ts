@@ -24,7 +24,9 @@ export function reviewIntents(
   const read = (body: string, fallback: Familiar[]) => {
     const mentions = readMentions(body, familiars);
     const { addresses, isPleasantry } = mentions;
-    const asked = addresses.filter(({ command }) => !command).map(({ familiar }) => familiar);
+    const asked = addresses
+      .filter(({ command, isThanks }) => !command && !isThanks)
+      .map(({ familiar }) => familiar);
     const commands = addresses.flatMap(({ familiar, command }) =>
       command ? [{ kind: "command" as const, familiar, command }] : [],
     );

@@ -9,7 +9,7 @@ import { graphql } from "../github/graphql.ts";
 import type { Pushed } from "../run/publish-result.ts";
 import type { EndedRun } from "../run/run.ts";
 import { isVerified } from "./readiness.ts";
-import { readLedger } from "./render/ledger.ts";
+import { NOBODY, readLedger } from "./render/ledger.ts";
 import { followUpBody } from "./render/pull-request.ts";
 
 export async function tendPullRequest(run: EndedRun, result: Pushed, deps: Deps<"github">): Promise<void> {
@@ -42,7 +42,8 @@ async function followUp(
     const { octokit } = github.clientWith(run.repository, () => token);
     await unlessRefused(graphql(octokit, "markReady", { id: data.node_id }, z.unknown()));
   }
-  if (reviewer) await unlessRefused(requestReview(client, pullRequest.number, reviewer));
+  if (reviewer && reviewer !== NOBODY)
+    await unlessRefused(requestReview(client, pullRequest.number, reviewer));
 
   // GitHub has no conditional edit, so it is read again as late as possible.
   const latest = reviewer ? ((await client.octokit.pulls.get(pull)).data.body ?? "") : old;

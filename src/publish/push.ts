@@ -22,6 +22,7 @@ import { uploadLfsObjects } from "./lfs-upload.ts";
 import { bylineOf } from "./progress.ts";
 import { opensAsDraft } from "./readiness.ts";
 import { withFileLinks } from "./render/file-links.ts";
+import { NOBODY } from "./render/ledger.ts";
 import { pullRequestText } from "./render/pull-request.ts";
 import { signCommits, signedHeadOf } from "./signing.ts";
 
@@ -119,7 +120,8 @@ async function openPullRequest(
 ): Promise<PublishResult> {
   const marker = `${run.id}:pull-request`;
   const draft = opensAsDraft(run.outcome, policy);
-  const draftFor = draft && policy.draft === "until_verified" ? run.actor : undefined;
+  const requester = run.access.userId ? run.actor : NOBODY;
+  const draftFor = draft && policy.draft === "until_verified" ? requester : undefined;
   const text = pullRequestText(withFileLinks(run, work.head), bylineOf(run, deps), {
     head: work.head,
     draftFor,

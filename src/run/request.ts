@@ -37,11 +37,12 @@ export function runIdOf(source: string): string {
   return createHash("sha256").update(source).digest("hex").slice(0, 16);
 }
 
-/** A request that goes on from an earlier one. It has no more trust, and its thread's text stays as it was then. */
+/** A request that goes on from an earlier one. It has no more trust, and only a maintainer's brings later edits of its thread's text. */
 export function continuing(earlier: Request, request: Request): Request {
   return {
     ...request,
-    origin: withThreadText(request, subjectOf(earlier)),
+    origin:
+      request.access.trust === "maintainer" ? request.origin : withThreadText(request, subjectOf(earlier)),
     base: request.base ?? earlier.base,
     access: lowerAccess(earlier, request.access),
     resumes: earlier.id,

@@ -113,6 +113,8 @@ export async function openStore({
     failures: new Documents<string[]>(redis, "failures", { seconds: 400 * DAY_SECONDS }),
     /** By repository: the issues that bots have handed over since a person last dealt with a familiar there. */
     botHandovers: new Documents<string[]>(redis, "bot-handovers", { seconds: 400 * DAY_SECONDS }),
+    /** By pull request: the commit that a bot, such as a formatter, has last pushed to it. */
+    botPushes: new Documents<string>(redis, "bot-push", { seconds: DAY_SECONDS }),
     slots: new Slots(redis, queues),
     notifications: resources.use(new Notifications(redis)),
     spending: new Spending(redis),

@@ -28,7 +28,9 @@ export function withoutMailParts(text: string): string {
 
   // A one-line reply also loses the name under it: a command must be the whole comment, and a base branch must come last.
   const [first = "", ...rest] = hasDevice ? kept.slice(0, -1) : kept;
-  const isSigned = rest.every((line) => line.length < 60 && isPartOfSignature(line.trim()));
+  // After a greeting, a colon or a wrapped line, capitalised words are the message.
+  const isWholeRequest = first.includes("@") && !/[,:]\s*$/.test(first) && !rest[0]?.trim();
+  const isSigned = isWholeRequest && rest.every((line) => line.length < 60 && isPartOfSignature(line.trim()));
   return isSigned ? first : [first, ...rest].join("\n").trim();
 }
 

@@ -126,6 +126,23 @@ describe("automatic review", () => {
     expect((await stage.runsOn(pull))[0].target.start).toBe(await stage.git("rev-parse", "feature"));
   });
 
+  test("reviews what a formatter has pushed on top of a person's commit", async () => {
+    const stage = await startStage({ harness: "finish Fine", config });
+    const [pull, ...deliveries] = await stage.github.webhooks.hold(async () => {
+      const opened = await stage.openPull();
+      await stage.as("pre-commit-ci[bot]").push({ "a.txt": "A\n" }, opened);
+      return opened;
+    });
+    // The bot's comes first, so that it is known however soon the review falls due.
+    for (const delivery of deliveries.reverse()) {
+      await stage.github.webhooks.send(delivery);
+      await stage.settled();
+    }
+    expect(await stage.runsOn(pull)).toMatchObject([
+      { target: { start: await stage.git("rev-parse", "feature") } },
+    ]);
+  });
+
   test("reviews once more for all the pushes that come during a review", async () => {
     const stage = await startStage({ harness: "pause; finish Fine", config });
     const pull = await stage.openPull();

@@ -6,9 +6,12 @@ import { createHash } from "node:crypto";
 /**
  * - `summary`: the harness's text, as the digest of its first paragraph, their number, and the digest of all.
  * - `results`: the digest of each paragraph about `verify`, and of each line of a list, which a person may add to.
- * - `draftFor`: who is asked for a review once the draft is verified.
+ * - `draftFor`: who is asked for a review once the draft is verified, or `NOBODY` if no person asked for it.
  */
 export type Ledger = { summary: string[]; results: string[]; draftFor?: string };
+
+/** No login is a lone hyphen. */
+export const NOBODY = "-";
 
 const LEDGER = /^<!-- familiard:wrote summary=([\w,]*) results=([\w,]*)(?: draft-for=([\w-]+))? -->$/;
 
