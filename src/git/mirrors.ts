@@ -41,6 +41,10 @@ export class Mirrors {
     this.#pushLock = new RepositoryLock(gitPatienceMs);
   }
 
+  has(repoId: number): boolean {
+    return existsSync(this.#pathOf(repoId));
+  }
+
   /** Brings a mirror up to date. Fetches into one mirror take turns, since git would fail one of them. */
   sync(sync: Sync): Promise<Mirror> {
     return this.#mirrorLock.run(sync.repoId, () =>

@@ -2,9 +2,9 @@
 
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
-import { git, tryGit } from "./git.ts";
+import { tryGit } from "./git.ts";
 import { type LfsFile, lfsFilesAmong } from "./lfs-pointers.ts";
-import { EMPTY_TREE, listTree, readObjects, SUBMODULE_MODE } from "./trees.ts";
+import { findFiles, listTree, readObjects, SUBMODULE_MODE } from "./trees.ts";
 
 /** `address` is the repository's own text. It is missing if `.gitmodules` has none, or cannot be read. */
 export type Submodule = { path: string; commit: string; address?: string };
@@ -16,14 +16,10 @@ type Survey = Features & { submodules: Submodule[]; lfsFiles: LfsFile[] };
 
 const ALWAYS_CONVERTS = /\s(text|crlf(=input)?|ident)(\s|$)/;
 
-/** A cheap first look: it runs git once, or twice if the commit has a `.gitattributes`. */
-export async function featuresOf(cwd: string, commit: string, signal?: AbortSignal): Promise<Features> {
-  const wanted = [".gitmodules", ".gitattributes", "*/.gitattributes"];
-  const listing = await git(["diff-tree", "-r", "-z", EMPTY_TREE, commit, "--", ...wanted], { cwd, signal });
-  const files = Array.from(listing.matchAll(/:0+ 100\d+ 0+ (\w+) A\0([^\0]+)\0/g), ([, id = "", path]) => ({
-    id,
-    path,
-  }));
+/** A cheap first look: it reads no file unless the commit has a `.gitattributes`. */
+export async function featuresOf(cwd: string, commit: string): Promise<Features> {
+  const found = await findFiles(cwd, commit, [".gitmodules", "**/.gitattributes"]);
+  const files = found.filter(({ mode }) => mode.startsWith("100"));
   const attributes = files.filter(({ path }) => path !== ".gitmodules").map(({ id }) => id);
   const lines = (await readObjects(cwd, attributes)).flatMap((text) => String(text).split("\n"));
   return {
@@ -42,7 +38,8 @@ export async function survey(
   scratch: string,
   signal: AbortSignal,
 ): Promise<Survey> {
-  const features = await featuresOf(cwd, commit, signal);
+  signal.throwIfAborted();
+  const features = await featuresOf(cwd, commit);
   const { hasSubmodules, hasLfs } = features;
   if (!hasSubmodules && !hasLfs) return { ...features, submodules: [], lfsFiles: [] };
 

@@ -1,12 +1,13 @@
 // Reads files from a commit, without a checkout.
 
+import { LruMap } from "toad-cache";
 import { git, gitBytes } from "./git.ts";
 
 export type TreeEntry = { mode: string; id: string; size: number; path: string };
 
 type GitObject = { id: string; kind: string; bytes: Buffer };
 
-export const EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904";
+const EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904";
 export const LINK_MODE = "120000";
 export const SUBMODULE_MODE = "160000";
 
@@ -21,19 +22,38 @@ export async function listTree(cwd: string, commit: string, paths: string[] = []
   );
 }
 
-/** The files of a commit that match any of some patterns, which `ls-tree` does not take. */
+type FoundFiles = readonly Omit<TreeEntry, "size">[];
+
+/** Each run searches the same few commits in the same ways, and a commit never changes. Large results are not kept. */
+const searches = new LruMap<FoundFiles>(200);
+const MAX_FILES_KEPT = 100;
+
+/** The files that match any of some patterns, which `ls-tree` does not take. `commit` must be an id, and not a ref. */
 export async function findFiles(
   cwd: string,
   commit: string,
   globs: string[],
   magic: "glob" | "glob,icase" = "glob",
-): Promise<Omit<TreeEntry, "size">[]> {
-  const pathspecs = globs.map((glob) => `:(${magic})${glob}`);
-  const listing = await git(["diff-tree", "-r", "-z", EMPTY_TREE, commit, "--", ...pathspecs], { cwd });
-  return Array.from(
-    listing.matchAll(/:\d+ (\d+) \w+ (\w+) A\0([^\0]+)\0/g),
+): Promise<FoundFiles> {
+  const args = [
+    "diff-tree",
+    "-r",
+    "-z",
+    EMPTY_TREE,
+    commit,
+    "--",
+    ...globs.map((glob) => `:(${magic})${glob}`),
+  ];
+  const key = JSON.stringify([cwd, args]);
+  const known = searches.get(key);
+  if (known) return known;
+
+  const files = Array.from(
+    (await git(args, { cwd })).matchAll(/:\d+ (\d+) \w+ (\w+) A\0([^\0]+)\0/g),
     ([, mode = "", id = "", path = ""]) => ({ mode, id, path }),
   );
+  if (files.length <= MAX_FILES_KEPT) searches.set(key, files);
+  return files;
 }
 
 export async function namesIn(cwd: string, tree: string): Promise<string[]> {

@@ -53,3 +53,11 @@ export async function forEachLimited<T>(
   };
   await Promise.all(Array.from({ length: limit }, work));
 }
+
+/** Starts a task whose result may never be asked for. Disposal aborts it, and so does `signal`. */
+export function startAhead<T>(task: (signal: AbortSignal) => Promise<T>, signal: AbortSignal) {
+  const stop = new AbortController();
+  const result = task(AbortSignal.any([signal, stop.signal]));
+  result.catch(() => {});
+  return { result, [Symbol.dispose]: () => stop.abort() };
+}

@@ -1,6 +1,7 @@
 import type { Familiar } from "../config/config.ts";
 import type { Deps } from "../deps.ts";
 import { lookUpRepository, syncMirror } from "../github/repositories.ts";
+import { startAhead } from "../host/concurrency.ts";
 import { AsyncDisposableStack } from "../host/disposal.ts";
 import { scratchFolder } from "../host/folders.ts";
 import { type EffectivePolicy, refusalOf } from "../policy/policies.ts";
@@ -34,6 +35,10 @@ export async function execute(run: ActiveRun, { cleanup, signal }: Options, deps
     throw new ConfigError(`${run.familiar} is no longer in the operator's configuration.`);
 
   const repository = await lookUpRepository(github, run.repository);
+  const sync = (signal: AbortSignal) =>
+    syncMirror(repository, pullNumberOf(run), { github, mirrors, signal });
+  // A first fetch waits for the policy, so that a repository where familiard is switched off is never copied.
+  using early = mirrors.has(repository.id) ? startAhead(sync, signal) : undefined;
   const effective = await policies.of(repository);
   await checkPolicy(run, effective, familiar.displayName, deps);
 
@@ -46,11 +51,7 @@ export async function execute(run: ActiveRun, { cleanup, signal }: Options, deps
   );
 
   const client = github.client(repository);
-  const fetching = syncMirror(repository, pullNumberOf(run), { github, mirrors, signal }).then((mirror) => ({
-    client,
-    repository,
-    mirror,
-  }));
+  const fetching = (early?.result ?? sync(signal)).then((mirror) => ({ client, repository, mirror }));
   const { policy } = effective;
   const [current, signature] = await Promise.all([
     findTarget(run, { policy, familiars: config.familiars, client }, fetching),

@@ -41,7 +41,7 @@ const GO_TO_START = `
   [ -z "\${BUNDLE:-}" ] || git fetch --quiet "$BUNDLE" HEAD
   [ "$previous" = "$START" ] || git -c checkout.workers=0 checkout --quiet --force --detach "$START"
   git update-ref "refs/heads/$BRANCH" "$START"
-  git symbolic-ref HEAD "refs/heads/$BRANCH"
+  printf 'ref: refs/heads/%s\\n' "$BRANCH" >.git/HEAD
   ${AFTER_CHECKOUT}
   wait $!
 `;
