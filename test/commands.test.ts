@@ -25,20 +25,23 @@ test("a question keeps the work so far, and a maintainer's plain answer goes on 
   expect(said(issue)).toHaveLength(2);
 });
 
-test("a question stays open across a review, and is answered in the review thread where it was asked", async () => {
-  const stage = await startStage({ harness: ASKS });
-  const pull = await stage.openPull();
-  const [rootId] = await stage.alice.review(pull, { comments: [{ body: "@cody indent this" }] });
-  await stage.settled();
-  await stage.setHarness("finish Fine").then(() => stage.ask(pull, "@cody review"));
+test.each(["Spaces", "@cody looks good"])(
+  "a question stays open across a review, and %j answers it in its review thread",
+  async (answer) => {
+    const stage = await startStage({ harness: ASKS });
+    const pull = await stage.openPull();
+    const [rootId] = await stage.alice.review(pull, { comments: [{ body: "@cody indent this" }] });
+    await stage.settled();
+    await stage.setHarness("finish Fine").then(() => stage.ask(pull, "@cody review"));
 
-  await stage.setHarness(ASKS);
-  await stage.alice.review(pull, { comments: [{ body: "Elsewhere" }] });
-  await stage.alice.review(pull, { comments: [{ body: "Spaces", inReplyTo: rootId }] });
-  await stage.settled();
-  expect(await stage.runsOn(pull)).toHaveLength(3);
-  expect(await stage.git("show", "feature:whole")).toMatch(/Tabs or spaces[\s\S]*Spaces/);
-});
+    await stage.setHarness(ASKS);
+    await stage.alice.review(pull, { comments: [{ body: "Elsewhere" }] });
+    await stage.alice.review(pull, { comments: [{ body: answer, inReplyTo: rootId }] });
+    await stage.settled();
+    expect(await stage.runsOn(pull)).toHaveLength(3);
+    expect(await stage.git("show", "feature:whole")).toMatch(new RegExp(`Tabs or spaces[^]*${answer}`));
+  },
+);
 
 test("cancel drops an open question, and says so", async () => {
   const stage = await startStage({ harness: ASKS });

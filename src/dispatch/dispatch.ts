@@ -145,8 +145,9 @@ async function onUnaddressed(trigger: ThreadTrigger, deps: Deps): Promise<boolea
   const words = commentsOf(answer.task)[0]?.body ?? answer.task.words;
   const people = await peopleIn([words], thread, config.familiars, github.client(thread.repo));
   const mentions = readMentions(words, config.familiars);
-  // "OK" can answer a question, but asks for no change to a plan.
-  if (!namesAnyone(mentions, people) && (question || !mentions.isPleasantry))
+  // "OK" and "@cody looks good" can answer a question, but ask for no change to a plan.
+  const isThanks = mentions.addresses.some((each) => each.familiar === familiar && each.isThanks);
+  if ((isThanks || !namesAnyone(mentions, people)) && (question || !mentions.isPleasantry))
     await submit({ kind: "run", familiar, ...answer }, { ...trigger, access }, deps);
   return true;
 }
