@@ -42,6 +42,14 @@ test.each([
 
 test.each([
   ['verify: [grep "a,b" x]\n', "1: YAML ends this command at the ,"],
+  ["verify: [flake8 --ignore=E501,W503]\n", "1: YAML starts a new item at the comma"],
+  ["setup: [make, pip install a>=1,<2]\n", "1: YAML starts a new item at the comma"],
+  ["instructions: Fix issue #12 first\n", "1: YAML ends this text at the #"],
+  ["instructions: #12 comes first\n", "1: YAML ends this text at the #"],
+  ["instructions: Fix issue\n  #12 first\n", "1: YAML ends this text at the #"],
+  ["env:\n  A: b\n  COLOUR: #fff\n", "3: YAML ends this text at the #"],
+  ["schedules:\n  weekly:\n    task: Go on with #7\n", "3: YAML ends this text at the #"],
+  ['services:\n  db:\n    run: db --name "a #b"\n', "3: YAML ends this command at the #"],
   ["protected_paths:\n  - !docs/a.md\n", "2: YAML reads !docs/a.md as a tag"],
   ["instructions: !important Use tabs.\n", "1: YAML reads !important as a tag"],
   ["# Paused\renabled: false\r", "1: this line ends with CR alone; save the file with LF or CRLF"],
@@ -56,6 +64,14 @@ test.each([
 
 test.each([
   ["# Paused\r\nenabled: false\r\n", { enabled: false }],
+  [
+    'verify: ["flake8 --ignore=E501,W503", npm test,]\n',
+    { verify: ["flake8 --ignore=E501,W503", "npm test"] },
+  ],
+  ["verify: [make,pytest]\n", { verify: ["make", "pytest"] }],
+  ["verify:\n  - flake8 --ignore=E501,W503 #style\n", { verify: ["flake8 --ignore=E501,W503"] }],
+  ["instructions: Use C#. # for now\n#draft: false\n", { instructions: "Use C#." }],
+  ['instructions: "Fix #12 first" #urgent\n', { instructions: "Fix #12 first" }],
   ["# Nothing yet\n", {}],
   ["instructions: |\n  # One\u2028Two\n", { instructions: "# One\u2028Two\n" }],
   ["setup: &steps [make]\nverify: *steps\n", { setup: ["make"], verify: ["make"] }],

@@ -1,12 +1,22 @@
 // Valid YAML that does not mean what its author typed. The parser accepts all of this in silence.
 
-import { CST, type Document, isScalar, isSeq, Lexer, type Node, type Scalar, visit } from "yaml";
+import { CST, type Document, isMap, isScalar, isSeq, Lexer, type Node, type Scalar, visit } from "yaml";
 
 /** `offset` counts characters from the start of the file. */
 export type YamlMistake = { offset: number; message: string };
 
 const QUOTE_IT = "put the whole value in quotes";
-const SHELL_COMMAND_KEYS = ["setup", "verify"];
+/** Each of these keys has a shell command, or a list of them. */
+const SHELL_COMMAND_KEYS = ["setup", "verify", "run", "ready"];
+
+/** Each of these has a list whose items often contain a comma, as in `--ignore=E501,W503`. */
+const COMMAND_LIST_KEYS = ["setup", "verify", "command", "engine"];
+
+/** Each of these has free text, or a map of it, in which a `#` is likely to be meant. */
+const TEXT_KEYS = ["instructions", "task", "display_name", "env"];
+
+/** `#12` or `#fff` on the value's line, or `#12` at the start of an indented line after it. A comment has a space. */
+const TEXT_AFTER_HASH = /^[ \t]*(#[^\s#]|\r?\n[ \t]+#\d)/;
 
 /** An editor may show these as the end of a line, but a YAML comment runs on past them. */
 const OTHER_LINE_END = /[\v\f\u0085\u2028\u2029]/;
@@ -31,7 +41,7 @@ export function findMisreadValues(document: Document, text: string): YamlMistake
   return [
     ...findMisreadTags(document, text),
     ...findMisreadAnchors(document, text),
-    ...findMisreadCommands(document, text),
+    ...findCutValues(document, text),
   ];
 }
 
@@ -77,18 +87,35 @@ function findMisreadAnchors(document: Document, text: string): YamlMistake[] {
   return mistakes;
 }
 
-function findMisreadCommands(document: Document, text: string): YamlMistake[] {
+/** Finds the values that YAML ends, or joins to others, where their author would not. */
+function findCutValues(document: Document, text: string): YamlMistake[] {
   const mistakes: YamlMistake[] = [];
   visit(document, {
     Pair(_, { key, value }) {
-      if (!isScalar(key) || !SHELL_COMMAND_KEYS.includes(String(key.value)) || !isSeq(value)) return;
-      for (const item of value.items.filter((each) => isScalar(each))) {
-        const message = describeMisreadCommand(item, text);
-        if (message) mistakes.push({ offset: startOf(item), message });
+      const name = String(isScalar(key) && key.value);
+      const members = isMap(value) ? value.items.map((pair) => pair.value) : [value];
+      for (const scalar of (isSeq(value) ? value.items : members).filter((each) => isScalar(each))) {
+        const message =
+          (SHELL_COMMAND_KEYS.includes(name) && describeMisreadCommand(scalar, text)) ||
+          (COMMAND_LIST_KEYS.includes(name) && isSeq(value) && describeSplitItem(scalar, text)) ||
+          (TEXT_KEYS.includes(name) && describeCutText(scalar, text));
+        if (message) mistakes.push({ offset: startOf(scalar), message });
       }
     },
   });
   return mistakes;
+}
+
+/** `[make,pytest]` is plainly two items. With a space or an option before it, such a comma may well be part of one. */
+function describeSplitItem({ type, source = "", range }: Scalar, text: string): string | undefined {
+  if (type !== "PLAIN" || !range || !/^-|[\s=]/.test(source) || !/^,[^\s\]]/.test(text.slice(range[1])))
+    return undefined;
+  return "YAML starts a new item at the comma; put the whole item in quotes, or a space after the comma";
+}
+
+function describeCutText({ type, range }: Scalar, text: string): string | undefined {
+  if (type !== "PLAIN" || !range || !TEXT_AFTER_HASH.test(text.slice(range[1]))) return undefined;
+  return `YAML ends this text at the #; ${QUOTE_IT}, or a space after the # of a comment`;
 }
 
 function describeMisreadCommand({ type, value, range }: Scalar, text: string): string | undefined {
