@@ -143,10 +143,9 @@ export async function withRig({ harness = "echo x >> x", config }, use) {
         return { repo, alice: github.person(repo, "alice") };
       },
       async isIdle() {
-        const metrics = await fetch(`http://127.0.0.1:${PORT}/metrics`).then(
-          (response) => response.text(),
-          String,
-        );
+        const metrics = await fetch(`http://127.0.0.1:${PORT}/metrics`, {
+          headers: { authorization: `Bearer ${env.FAMILIARD_ADMIN_TOKEN}` },
+        }).then((response) => response.text(), String);
         const depths = metrics.match(/(?<=^familiard_queue_jobs\S+ )\d+/gm);
         return depths?.every((depth) => depth === "0");
       },

@@ -146,6 +146,11 @@ describe("the environment", () => {
     [{ GITHUB_API_URL: "ghe.example.com" }, "must be a URL"],
     [{ REDIS_URL: "localhost:6379" }, "REDIS_URL must be"],
     [{ PORT: "http" }, "PORT must be"],
+    [{ FAMILIARD_ADMIN_TOKEN: "password" }, "FAMILIARD_ADMIN_TOKEN could be guessed"],
+    [{ FAMILIARD_ADMIN_TOKEN: "passwordpassword" }, "could be guessed"],
+    [{ FAMILIARD_ADMIN_TOKEN: "1234567890123456" }, "could be guessed"],
+    [{ FAMILIARD_ADMIN_TOKEN: "your-admin-token-here" }, "could be guessed"],
+    [{ FAMILIARD_METRICS_TOKEN: "<a long random token>" }, "FAMILIARD_METRICS_TOKEN could be guessed"],
   ])("refuses %j", (variables, message) => {
     expect(() => read({ ...complete, ...variables })).toThrow(message);
   });

@@ -3,9 +3,9 @@
 import { expect, test } from "vitest";
 import { fromThread } from "../src/run/origin.ts";
 import { command } from "./support/commands.ts";
-import { startDashboard } from "./support/dashboard.ts";
+import { startDashboard, TOKEN } from "./support/dashboard.ts";
 import { request } from "./support/runs.ts";
-import { said } from "./support/stage.ts";
+import { METRICS_TOKEN, metricsAt, said } from "./support/stage.ts";
 
 const month = () => new Date().toISOString().slice(0, 7);
 const jsonOf = (stage) => async (path, init) => (await stage.api(path, init)).json();
@@ -128,7 +128,13 @@ test("a month has cost against the limit and what became of pull requests, throu
   expect((await json("audit?repository=acme/shop&person=Tom&action=requested")).items).toHaveLength(1);
   const audited = await command(["audit", "--person", "tom"], { cwd: stage.folder, env: stage.variables });
   expect(audited.stdout.split("\n")).toHaveLength(2);
-  const metrics = await (await fetch(`${stage.url}/metrics`)).text();
+  const statusOf = async (path, token) =>
+    (await fetch(stage.url + path, { headers: token ? { authorization: `Bearer ${token}` } : {} })).status;
+  expect(await statusOf("/metrics")).toBe(401);
+  expect(await statusOf("/metrics", "a-wrong-token")).toBe(401);
+  expect(await statusOf("/metrics", TOKEN)).toBe(200);
+  expect(await statusOf("/api/v1/runs", METRICS_TOKEN)).toBe(401);
+  const metrics = await metricsAt(stage.url);
   expect(metrics).toMatch(/^familiard_workers 1$[\s\S]*^familiard_worker_disk_free_bytes{host=".+"} \d+$/m);
   expect(metrics).toMatch(/runs_total{outcome="done"} 3\n.*runs_total{outcome="unpublished"} 1/);
 

@@ -63,3 +63,15 @@ test("--setup-only tries the working tree's setup, with no model", async () => {
   await writeFiles(repo, { ".github/familiars.yml": "setup: [echo first]\n" });
   expect(await run(["--setup-only"], {})).toMatchObject({ exitCode: 0, stdout: "Setup passed." });
 });
+
+test("a registry that is limited to another repository is left out, and needs no token", async () => {
+  const corp = { url: "https://packages.example.com", token_env: "CORP_TOKEN", repos: ["acme/billing"] };
+  const { run, git } = await onLaptop({ config: { registries: { corp } } });
+  await git("remote", "set-url", "origin", "https://github.com/stranger/app.git");
+  const { stdout, stderr } = await run(["--dry-run", "Fix it"]);
+  expect(stderr).toContain("The registry corp is left out, since its `repos` does not name stranger/app.");
+  expect(stdout).not.toContain(corp.url);
+
+  await git("remote", "set-url", "origin", "git@github.com:acme/billing.git");
+  expect((await run(["--dry-run", "Fix it"])).stdout).toContain(corp.url);
+});

@@ -3,12 +3,13 @@
 import { readVariables, secretPathsOf } from "../config/environment.ts";
 import { removeAtOnce, SnapshotCache, snapshotFolderOf } from "../environment/snapshot-cache.ts";
 import { count } from "../text/plain.ts";
+import { filesForServer } from "./operator-files.ts";
 import { print, table } from "./output.ts";
 
-type Options = { json?: boolean };
+type Options = { config?: string; json?: boolean };
 
 export async function list(options: Options): Promise<void> {
-  const { folder, found } = await findSnapshots();
+  const { folder, found } = await findSnapshots(options);
   const iso = (ms: number) => new Date(ms).toISOString().replace(/\.\d+/, "");
   const snapshots = found.map(({ snapshot: { info }, usedAt, diskMb }) => ({
     repository: info.repository,
@@ -34,7 +35,7 @@ export async function list(options: Options): Promise<void> {
 export async function clear(repository: string | undefined, options: Options): Promise<void> {
   if (repository !== undefined && !/^[\w.-]+\/[\w.-]+$/.test(repository))
     throw new Error(`Expected OWNER/REPO, not "${repository}". Without it, every snapshot is removed.`);
-  const { found } = await findSnapshots();
+  const { found } = await findSnapshots(options);
   const chosen = found.filter(
     ({ snapshot }) => !repository || snapshot.info.repository.toLowerCase() === repository.toLowerCase(),
   );
@@ -42,8 +43,9 @@ export async function clear(repository: string | undefined, options: Options): P
   print(options, { removed: chosen.length }, () => `Removed ${count(chosen.length, "snapshot")}.`);
 }
 
-async function findSnapshots() {
-  const [dataDir = ""] = secretPathsOf(await readVariables());
+async function findSnapshots(options: Options) {
+  const { envFile } = await filesForServer(options.config);
+  const [dataDir = ""] = secretPathsOf(await readVariables(envFile));
   const folder = snapshotFolderOf({ FAMILIARD_DATA_DIR: dataDir });
   return { folder, found: await new SnapshotCache({ folder, limitMb: Number.POSITIVE_INFINITY }).list() };
 }

@@ -1,6 +1,6 @@
 // `familiard config`.
 
-import { existsSync } from "node:fs";
+import { dirname } from "node:path";
 import { defaultConfigPath, loadConfig, parseConfig } from "../config/config.ts";
 import { eitherFile, installationFile, policyBlock } from "../config/policy.ts";
 import { enabledSchedules, nextFiring } from "../config/schedules.ts";
@@ -12,6 +12,7 @@ import { type Overreach, overreachOf, type Provenance } from "../policy/merge.ts
 import { POLICY_REPOSITORY } from "../policy/policy-file.ts";
 import { planFor } from "./auto-choice.ts";
 import { type OperatorOptions, openOperatorContext } from "./operator-context.ts";
+import { filesForRepository } from "./operator-files.ts";
 import { print, table } from "./output.ts";
 
 const FILE_KINDS = {
@@ -41,9 +42,8 @@ export async function check(
   console.log(`${file} is valid as ${what}.`);
   if (kind === "operator") return;
 
-  const operatorFile = options.config ?? defaultConfigPath();
-  const config =
-    operatorFile !== file && existsSync(operatorFile) ? await loadConfig(operatorFile) : undefined;
+  const { config: operatorFile = file } = await filesForRepository(options.config, dirname(file));
+  const config = operatorFile === file ? undefined : await loadConfig(operatorFile);
   const { repos = {}, ...block } = parseYaml(eitherFile, text, file);
   const blocks = [
     ["", block] as const,

@@ -12,6 +12,7 @@ import { runSolve } from "../runner/run-job.ts";
 import type { Checks } from "../setup/checks.ts";
 import { count, formatNumber } from "../text/plain.ts";
 import { openLocalContext } from "./local-context.ts";
+import type { OperatorFiles } from "./operator-files.ts";
 import { describeOutcome } from "./outcome-text.ts";
 import { waitForStopSignal } from "./signals.ts";
 import { terminalJob } from "./terminal-job.ts";
@@ -37,19 +38,19 @@ export const DEEP_NOTICE = `This spends money: each familiar does one small task
 export async function tryFamiliars(
   checks: Checks,
   familiars: Familiar[],
-  config: string | undefined,
+  files: OperatorFiles,
 ): Promise<void> {
   let isStopped = false;
   void waitForStopSignal().then(() => {
     isStopped = true;
   });
   for (const familiar of familiars)
-    if (!isStopped) await checks.check(`task for ${familiar.id}`, () => tryFamiliar(familiar, config));
+    if (!isStopped) await checks.check(`task for ${familiar.id}`, () => tryFamiliar(familiar, files));
 }
 
 /** Returns what was measured, or throws why the fault was not fixed. */
-async function tryFamiliar({ id }: Familiar, config: string | undefined): Promise<string> {
-  await using local = await openLocalContext({ config, familiar: id });
+async function tryFamiliar({ id }: Familiar, files: OperatorFiles): Promise<string> {
+  await using local = await openLocalContext({ familiar: id }, files);
   if (local.missingKeys.length > 0) throw new Error(local.missingKeys.join("\n"));
   const repository = await copyRepository(await makeRepository(local.folder), local.folder);
   const planned = await terminalJob(TASK, repository, local);
@@ -57,8 +58,6 @@ async function tryFamiliar({ id }: Familiar, config: string | undefined): Promis
     ...planned,
     policy: POLICY,
     instructions: "",
-    registries: [],
-    mcpServers: [],
     emit: ({ text, isNews }: { text: string; isNews?: boolean }) => void (isNews && console.error(text)),
   };
   const { outcome } = await runSolve({ ...job, harness: await local.findHarness() }, local.signal);

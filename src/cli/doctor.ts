@@ -1,5 +1,4 @@
 import { styleText } from "node:util";
-import { loadConfig } from "../config/config.ts";
 import { parseAppCredentials, parseEnvironment, readVariables } from "../config/environment.ts";
 import { GitHubApp } from "../github/app.ts";
 import { type CheckResult, Checks } from "../setup/checks.ts";
@@ -8,6 +7,7 @@ import { checkMachine } from "../setup/machine-checks.ts";
 import { count } from "../text/plain.ts";
 import { createRedactor, redactData } from "../text/redactor.ts";
 import { DEEP_NOTICE, tryFamiliars } from "./deep-check.ts";
+import { filesForServer, requireConfig } from "./operator-files.ts";
 import { print, terminalSafe } from "./output.ts";
 
 const MARKS = {
@@ -25,13 +25,15 @@ export async function doctor(options: { config?: string; json?: boolean; deep?: 
     (result) => options.json || console.log(formatResult(redactData(result, redact))),
   );
 
+  const files = await filesForServer(options.config);
   const config = await checks.checkAndGet(
     "configuration",
-    () => loadConfig(options.config),
+    () => requireConfig(files),
     ({ familiars }) => count(familiars.length, "familiar"),
   );
-  const variables = await readVariables().catch(() => ({}));
-  const read = async () => parseEnvironment(await readVariables(), config, { runsHarnesses: false });
+  const reading = readVariables(files.envFile, config);
+  const variables = await reading.catch(() => ({}));
+  const read = async () => parseEnvironment(await reading, config, { runsHarnesses: false });
   const env = await checks.checkAndGet("environment", read, ({ APP_ID }) => `App ${APP_ID}`);
   redact = createRedactor(env?.secrets ?? []);
 
@@ -39,7 +41,7 @@ export async function doctor(options: { config?: string; json?: boolean; deep?: 
   const credentials = parseAppCredentials(variables);
   if (credentials) await checkGitHub(checks, new GitHubApp(credentials), config);
   else checks.skip("App", "a valid APP_ID, private key and GITHUB_API_URL, which familiard init writes");
-  if (options.deep && config) await tryFamiliars(checks, config.familiars, options.config);
+  if (options.deep && config) await tryFamiliars(checks, config.familiars, files);
 
   const failures = checks.results.filter(({ status }) => status === "failed").length;
   const warnings = checks.results.filter(({ status }) => status === "warning").length;

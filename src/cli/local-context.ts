@@ -1,18 +1,16 @@
-import { existsSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { defaultConfigPath, loadConfig, parseConfig } from "../config/config.ts";
-import { readModelKeys, readVariables, secretPathsOf } from "../config/environment.ts";
+import { devNull, tmpdir } from "node:os";
+import { loadConfig, parseConfig } from "../config/config.ts";
+import { apiUrlOf, readModelKeys, readVariables, secretPathsOf } from "../config/environment.ts";
 import { type ConfigFile, DRIVER_NAMES, modelId, PROTOCOL_DRIVERS } from "../config/schema.ts";
 import { configuredSecrets, readTokens, tokenHolders } from "../config/secrets.ts";
 import { findTools, installedTools } from "../environment/tools.ts";
-import { withTokens } from "../gateway/mcp-servers.ts";
-import { withToken } from "../gateway/registries.ts";
 import { checkGit } from "../git/git.ts";
 import { findHarness } from "../harness/harness.ts";
 import { AsyncDisposableStack, handOver } from "../host/disposal.ts";
 import { scratchFolder } from "../host/folders.ts";
 import { startBackend } from "../sandbox/backends.ts";
 import { createRedactor, createRequestRedactor } from "../text/redactor.ts";
+import { filesForRepository, type OperatorFiles } from "./operator-files.ts";
 import { waitForStopSignal } from "./signals.ts";
 
 export type LocalOptions = {
@@ -29,15 +27,16 @@ export type LocalContext = Awaited<ReturnType<typeof openLocalContext>>;
 /**
  * Sets up one familiar on this machine, with no GitHub and no store. Without a `familiard.yml`, the flags define it.
  */
-export async function openLocalContext(options: LocalOptions) {
-  const config = await loadLocalConfig(options);
+export async function openLocalContext(options: LocalOptions, given?: OperatorFiles) {
+  await checkGit();
+  const files = given ?? (await filesForRepository(options.config, options.repo ?? "."));
+  const config = await loadLocalConfig(options, files);
   const [familiar] = config.familiars;
   if (!familiar) throw new Error(`The configuration has no familiar ${options.familiar}.`);
-  await checkGit();
 
-  const variables = await readVariables();
+  const variables = await readVariables(files.envFile, config);
   const { modelKeys, missing } = readModelKeys(variables, [familiar]);
-  const { tokens, missing: missingTokens } = readTokens(variables, tokenHolders(config));
+  const { tokens } = readTokens(variables, tokenHolders(config));
   const secrets = [...Object.values(modelKeys), ...configuredSecrets(config, tokens)];
   const stop = new AbortController();
   void waitForStopSignal().then(() => stop.abort(new Error("Stopped.")));
@@ -49,10 +48,8 @@ export async function openLocalContext(options: LocalOptions) {
     familiar,
     folder,
     missingKeys: missing,
-    missingTokens,
-    // Whoever runs this has the tokens already, and a local repository has no name for `repos` to match.
-    registries: Object.values(config.registries).map((entry) => withToken(entry, tokens)),
-    mcpServers: withTokens(familiar.harness.remoteServers, tokens),
+    tokens,
+    apiUrl: apiUrlOf(variables),
     signal: stop.signal,
     redact: createRedactor(secrets),
     redactRequest: createRequestRedactor(secrets),
@@ -62,19 +59,24 @@ export async function openLocalContext(options: LocalOptions) {
   });
 }
 
-async function loadLocalConfig({ config, familiar, harness, model }: LocalOptions) {
+async function loadLocalConfig(
+  { familiar, harness, model }: LocalOptions,
+  { config, envFile }: OperatorFiles,
+) {
   const mistake = modelId.optional().safeParse(model).error?.issues[0];
   if (mistake) throw new Error(`--model: ${mistake.message}.`);
-  if (config === undefined && !existsSync(defaultConfigPath())) {
+  if (config === undefined) {
     const drivers = DRIVER_NAMES.filter((name) => !PROTOCOL_DRIVERS.includes(name)).join(", ");
     if (!harness)
       throw new Error(
-        `There is no familiard.yml here, so give --harness (${drivers}) and --model (such as openai/gpt-6-sol).`,
+        `There is no familiard.yml to read, so give --harness (${drivers}) and --model (such as openai/gpt-6-sol).`,
       );
     return parseConfig(
       JSON.stringify({
         familiars: [{ id: familiar ?? "familiar", harness, model }],
-        tools: await installedTools(secretPathsOf(await readVariables())),
+        tools: await installedTools(secretPathsOf(await readVariables(envFile))),
+        // The default is a folder in the working folder, which may be a stranger's clone.
+        skills: devNull,
         policy: { setup: "auto", verify: "auto" },
       }),
       "the command line",

@@ -1,5 +1,4 @@
 import { existsSync } from "node:fs";
-import { loadConfig } from "../config/config.ts";
 import { parseEnvironment, readVariables } from "../config/environment.ts";
 import { GitHubApp } from "../github/app.ts";
 import { releasedBy } from "../host/disposal.ts";
@@ -8,6 +7,7 @@ import { Policies } from "../policy/policies.ts";
 import type { Stamp } from "../store/memory-records.ts";
 import { openStore } from "../store/store.ts";
 import { createRedactor, createRequestRedactor } from "../text/redactor.ts";
+import { filesForServer, requireConfig } from "./operator-files.ts";
 
 export type OperatorOptions = { config?: string; json?: boolean };
 
@@ -18,8 +18,9 @@ export type OperatorContext = Awaited<ReturnType<typeof openOperatorContext>>;
  * running. With `mayCreateStore`, a missing private store is created.
  */
 export async function openOperatorContext(options: OperatorOptions, { mayCreateStore = false } = {}) {
-  const config = await loadConfig(options.config);
-  const env = parseEnvironment(await readVariables(), config, { runsHarnesses: false });
+  const files = await filesForServer(options.config);
+  const config = await requireConfig(files);
+  const env = parseEnvironment(await readVariables(files.envFile, config), config, { runsHarnesses: false });
   // In the wrong folder, a new empty store would be mistaken for the real one.
   if (!mayCreateStore && !env.REDIS_URL && !existsSync(env.FAMILIARD_DATA_DIR))
     throw new Error(

@@ -14,6 +14,7 @@ import { runSetup, runSolve } from "../runner/run-job.ts";
 import { sessionFiles } from "../runner/turn.ts";
 import { createRedactor, redactData } from "../text/redactor.ts";
 import { type LocalContext, type LocalOptions, openLocalContext } from "./local-context.ts";
+import { localGrants } from "./local-grants.ts";
 import { describeOutcome } from "./outcome-text.ts";
 import { print, readWords } from "./output.ts";
 import { openSkillSources } from "./skills.ts";
@@ -35,11 +36,13 @@ export async function run(words: string[], options: Options): Promise<void> {
   const repository = await copyRepository(options.repo ?? ".", local.folder);
   if (repository.hasUncommitted)
     console.error("The run starts from HEAD, and does not see your uncommitted changes.");
-  const plan = await terminalJob(brief ?? task, repository, local);
+  const grants = localGrants(repository, local);
+  for (const notice of grants.notices) console.error(notice);
+  const plan = await terminalJob(brief ?? task, repository, local, grants);
   if (options.dryRun) return await showPlan(plan, local, options);
   if (options.setupOnly && plan.policy.setup.length === 0)
     throw new Error("There is no `setup` in .github/familiars.yml or in the operator's policy.");
-  const missing = [...(options.setupOnly ? [] : local.missingKeys), ...local.missingTokens];
+  const missing = [...(options.setupOnly ? [] : local.missingKeys), ...grants.missingTokens];
   if (missing.length > 0) throw new Error(missing.join("\n"));
 
   const job = { ...plan, harness: await local.findHarness() };

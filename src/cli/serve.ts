@@ -1,10 +1,10 @@
 import { type Role, startService } from "../app.ts";
-import { loadConfig } from "../config/config.ts";
 import { parseEnvironment, readVariables } from "../config/environment.ts";
 import { millisecondsOf } from "../config/policy.ts";
 import type { Timings } from "../config/timings.ts";
 import { shareCertificates } from "../git/certificates.ts";
 import { withDeadline } from "../host/timers.ts";
+import { filesForServer, requireConfig } from "./operator-files.ts";
 import { waitForStopSignal } from "./signals.ts";
 
 /** A clean stop needs Redis, and is given up after this long. Unfinished work is picked up after the next start. */
@@ -12,8 +12,11 @@ const STOP_DEADLINE_MS = 20_000;
 
 export async function serve(options: { config?: string; role?: Role; timings?: Timings }): Promise<void> {
   const { role, timings } = options;
-  const config = await loadConfig(options.config);
-  const env = parseEnvironment(await readVariables(), config, { runsHarnesses: role !== "web" });
+  const files = await filesForServer(options.config);
+  const config = await requireConfig(files);
+  const env = parseEnvironment(await readVariables(files.envFile, config), config, {
+    runsHarnesses: role !== "web",
+  });
   if (role !== "web") await shareCertificates(env.FAMILIARD_DATA_DIR);
   const service = await startService({ config, env, role, timings });
   const stopped = waitForStopSignal();

@@ -41,7 +41,7 @@ export async function list(options: LocalOptions): Promise<void> {
   print(options, found, () =>
     rows.length > 0
       ? table([["NAME", "FROM", "GIVEN", "DESCRIPTION"], ...rows])
-      : `There is no skill. Put one in ${sources.folder}/NAME/SKILL.md.`,
+      : "There is no skill. Put NAME/SKILL.md in `skills` beside familiard.yml, or in the repository's .github/skills.",
   );
 }
 

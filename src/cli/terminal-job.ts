@@ -1,4 +1,5 @@
-import { basename, join } from "node:path";
+import { realpath } from "node:fs/promises";
+import { join } from "node:path";
 import { importAssignment, writeBrief } from "../brief/brief.ts";
 import { TERMINAL_CONTEXT } from "../brief/context.ts";
 import { parseBrief } from "../brief/validate.ts";
@@ -19,12 +20,12 @@ import { POLICY_PATHS } from "../policy/policy-file.ts";
 import { FULL_ACCESS } from "../run/access.ts";
 import type { Brief } from "../run/brief.ts";
 import type { Request } from "../run/request.ts";
-import type { Repo } from "../run/thread.ts";
 import { momentAt } from "../run/trigger.ts";
 import { dirsIn, type SolveJob } from "../runner/job.ts";
 import { cut } from "../text/markdown.ts";
 import type { Redact } from "../text/redactor.ts";
 import type { LocalContext } from "./local-context.ts";
+import { repoOf } from "./local-grants.ts";
 import { terminalSafe } from "./output.ts";
 
 const MAX_BRIEF_MB = 8;
@@ -48,6 +49,7 @@ export async function terminalJob(
   asked: Brief | string,
   repository: LocalRepository,
   local: LocalContext,
+  { registries = [], mcpServers = [] }: Partial<Pick<SolveJob, "registries" | "mcpServers">> = {},
 ): Promise<PlannedJob> {
   const { config, familiar, redact } = local;
   const dirs = dirsIn(local.folder, await local.startBackend());
@@ -82,8 +84,8 @@ export async function terminalJob(
     policy,
     instructions: await readInstructions(commits, policy.instructions),
     operatorHosts: hostsNamedByOperator(layers),
-    registries: local.registries,
-    mcpServers: local.mcpServers,
+    registries,
+    mcpServers,
     baseBranch: repository.branch,
     notes: [],
     environments: config.environments,
@@ -95,17 +97,6 @@ export async function terminalJob(
       console.error(terminalSafe(`${type.padEnd(7)}${redact(text).replaceAll("\n", "\n       ")}`)),
     // A terminal run is never resumed, so it stores no checkpoint. The draft's files last as long as the command.
     save: async () => {},
-  };
-}
-
-/** A local repository is unknown to GitHub, so its ids are 0. */
-function repoOf({ root }: LocalRepository): Repo {
-  return {
-    id: 0,
-    installationId: 0,
-    owner: "local",
-    name: basename(root).replace(/[^\w.-]/g, "-"),
-    isPrivate: true,
   };
 }
 
@@ -144,7 +135,10 @@ function fromBrief(given: Brief, { model }: Familiar, workspace: string) {
 /** Reads the repository's policy from the working tree, so that a file can be tried before it is committed. */
 async function workingTreeLayer({ root }: LocalRepository): Promise<Layer[]> {
   for (const name of POLICY_PATHS) {
-    const text = await readTextFile(join(root, name));
+    const path = await realpath(join(root, name)).catch(() => join(root, name));
+    if (!path.startsWith(`${root}/`))
+      throw FileError.about(name, "is a link that leads out of the repository");
+    const text = await readTextFile(path);
     if (text !== undefined) return [{ level: "repository", name, block: parseYaml(policyBlock, text, name) }];
   }
   return [];

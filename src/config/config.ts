@@ -62,7 +62,7 @@ export function defaultConfigPath(): string {
   return ["./familiard.yml", "./familiard.yaml"].find((path) => existsSync(path)) ?? "./familiard.yml";
 }
 
-export async function loadConfig(path = defaultConfigPath(), override?: Override): Promise<Config> {
+export async function loadConfig(path: string, override?: Override): Promise<Config> {
   const text = await readTextFile(path);
   if (text === undefined) {
     throw new Error(`${path} does not exist. Run familiard init, or name another with --config.`);

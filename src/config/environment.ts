@@ -3,18 +3,36 @@
 import { createPrivateKey } from "node:crypto";
 import { resolve } from "node:path";
 import { getPrivateKey } from "@probot/get-private-key";
-import dotenv from "dotenv";
 import { z } from "zod";
 import { isSecureUrl } from "../host/sockets.ts";
 import type { Config } from "./config.ts";
+import { findUnexpanded, readEnvFile } from "./env-file.ts";
 import { configuredSecrets, readTokens, tokenHolders } from "./secrets.ts";
-import { readTextFile } from "./text-file.ts";
 
 export type Variables = Record<string, string>;
 
 const DEFAULT_DATA_DIR = ".familiard";
 
 const required = (what: string) => z.string({ error: `is not set. It is ${what}.` });
+
+const MIN_TOKEN_LENGTH = 16;
+const MIN_DIFFERENT_CHARACTERS = 6;
+
+/** What people type in place of a token: a stock word, a count, or one piece repeated. */
+const STOCK_TOKEN =
+  /^(password|change[-_ ]?me|0?123456|qwerty)[\d\W]*$|^(your|replace|change)[-_ ]|^<.*>$|^(.{1,12})\3+$/i;
+
+const accessToken = z
+  .string()
+  .trim()
+  .refine(
+    (token) =>
+      token.length >= MIN_TOKEN_LENGTH &&
+      new Set(token).size >= MIN_DIFFERENT_CHARACTERS &&
+      !STOCK_TOKEN.test(token),
+    `could be guessed: it needs ${MIN_TOKEN_LENGTH} or more random characters. Run openssl rand -hex 32, and paste what it prints.`,
+  )
+  .optional();
 
 const environmentSchema = z.object({
   APP_ID: required("the App ID on the App's settings page")
@@ -44,11 +62,8 @@ const environmentSchema = z.object({
     .refine((url) => new URL(url).pathname === "/", "must have no path.")
     .transform((url) => new URL(url).origin)
     .optional(),
-  FAMILIARD_ADMIN_TOKEN: z
-    .string()
-    .trim()
-    .min(8, "is too short. Make one with: openssl rand -hex 32")
-    .optional(),
+  FAMILIARD_ADMIN_TOKEN: accessToken,
+  FAMILIARD_METRICS_TOKEN: accessToken,
   GITHUB_CLIENT_ID: z.string().trim().optional(),
   GITHUB_CLIENT_SECRET: z.string().trim().optional(),
   FAMILIARD_DATA_DIR: z
@@ -69,11 +84,26 @@ export type Environment = z.output<typeof environmentSchema> & {
   secretPaths: string[];
 };
 
-/** Merges `.env` with the process's environment, which wins. An empty variable counts as not set. */
-export async function readVariables(): Promise<Variables> {
-  const fromFile = dotenv.parse((await readTextFile(".env")) ?? "");
+/**
+ * Merges `envFile` with the process's environment, which wins. An empty variable counts as not set. Throws if one that
+ * familiard or `config` uses would be misread.
+ */
+export async function readVariables(envFile: string | undefined, config?: Config): Promise<Variables> {
+  const used = [
+    ...Object.keys(environmentSchema.shape),
+    "PRIVATE_KEY",
+    "PRIVATE_KEY_PATH",
+    ...(config?.familiars ?? []).flatMap(({ model }) => model?.provider.key_env ?? []),
+    ...(config ? tokenHolders(config) : []).flatMap(({ token_env }) => token_env ?? []),
+  ];
+  const takenFromFile = used.filter((name) => !process.env[name]);
+  const fromFile = envFile === undefined ? {} : await readEnvFile(envFile, takenFromFile);
   const all = [...Object.entries(fromFile), ...Object.entries(process.env)];
-  return Object.fromEntries(all.filter((entry): entry is [string, string] => Boolean(entry[1])));
+  const variables = Object.fromEntries(all.filter((entry): entry is [string, string] => Boolean(entry[1])));
+
+  const problems = findUnexpanded(variables, [...new Set(used)]);
+  if (problems.length > 0) throw new Error(problems.join("\n"));
+  return variables;
 }
 
 /**
@@ -94,7 +124,13 @@ export function parseEnvironment(
   if (runsHarnesses) problems.push(...missingKeys, ...missingTokens);
 
   if (!parsed.success || problems.length > 0) throw new Error(problems.join("\n"));
-  const { WEBHOOK_SECRET, REDIS_URL, FAMILIARD_ADMIN_TOKEN = "", GITHUB_CLIENT_SECRET = "" } = parsed.data;
+  const {
+    WEBHOOK_SECRET,
+    REDIS_URL,
+    FAMILIARD_ADMIN_TOKEN = "",
+    FAMILIARD_METRICS_TOKEN = "",
+    GITHUB_CLIENT_SECRET = "",
+  } = parsed.data;
   const redisPassword = REDIS_URL ? new URL(REDIS_URL).password : "";
   return {
     ...parsed.data,
@@ -104,6 +140,7 @@ export function parseEnvironment(
     secrets: [
       WEBHOOK_SECRET,
       FAMILIARD_ADMIN_TOKEN,
+      FAMILIARD_METRICS_TOKEN,
       GITHUB_CLIENT_SECRET,
       privateKey.trim(),
       redisPassword,
@@ -120,6 +157,11 @@ export function parseAppCredentials(variables: Variables) {
   const { data } = environmentSchema.pick({ APP_ID: true, GITHUB_API_URL: true }).safeParse(variables);
   const privateKey = readPrivateKey(variables, problems);
   return data && problems.length === 0 ? { ...data, privateKey } : undefined;
+}
+
+/** The address of GitHub's API, or undefined if it is not valid. */
+export function apiUrlOf({ GITHUB_API_URL }: Variables): string | undefined {
+  return environmentSchema.shape.GITHUB_API_URL.safeParse(GITHUB_API_URL).data;
 }
 
 export function hasValidRedisUrl({ REDIS_URL }: Variables): boolean {

@@ -104,6 +104,7 @@ function processOptions({ cwd, remote, input, signal, env: given }: Options) {
     "maintenance.auto": "false",
     "core.quotePath": "false",
     "core.hooksPath": "/dev/null",
+    "core.fsmonitor": "",
     "http.followRedirects": "false",
     "http.lowSpeedLimit": "1",
     "http.lowSpeedTime": "120",

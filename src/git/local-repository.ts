@@ -1,5 +1,5 @@
-import { existsSync } from "node:fs";
-import { join, resolve } from "node:path";
+import { existsSync, realpathSync } from "node:fs";
+import { dirname, join, relative, resolve } from "node:path";
 import { git, tryGit } from "./git.ts";
 
 export type LocalRepository = Awaited<ReturnType<typeof copyRepository>>;
@@ -9,12 +9,10 @@ export type LocalRepository = Awaited<ReturnType<typeof copyRepository>>;
  * hooks.
  */
 export async function copyRepository(path: string, folder: string) {
-  const found = existsSync(path) ? await tryGit(["rev-parse", "--show-toplevel"], { cwd: path }) : undefined;
-  if (!found || found.failed)
-    throw new Error(
-      `${path} is not in a git repository's working tree. Name one with --repo.\n${found?.stderr ?? ""}`.trim(),
-    );
-  const root = found.stdout;
+  const root = workingTreeAbove(path);
+  if (root === undefined)
+    throw new Error(`${path} is not in a git repository's working tree. Name one with --repo.`);
+  await git(["rev-parse", "--show-toplevel"], { cwd: root });
   const gitOutput = async (...args: string[]) => (await tryGit(args, { cwd: root })).stdout;
 
   const head = await gitOutput("rev-parse", "--verify", "--quiet", "HEAD");
@@ -39,11 +37,33 @@ export async function copyRepository(path: string, folder: string) {
     source,
     head,
     branch,
+    /** The address that it was cloned from, or "". */
+    origin: await gitOutput("config", "remote.origin.url"),
     branches: new Set(
       (await gitOutput("for-each-ref", "--format=%(refname:strip=2)", "refs/heads")).split("\n"),
     ),
     hasUncommitted: (await gitOutput("--no-optional-locks", "status", "--porcelain")) !== "",
   };
+}
+
+/**
+ * The top of the working tree that holds `folder`. git is not asked, because it would also accept a folder that is laid
+ * out as a bare repository. A clone can contain one, with a configuration that starts programs. It cannot contain `.git`.
+ */
+export function workingTreeAbove(folder: string): string | undefined {
+  if (!existsSync(folder)) return undefined;
+  const real = realpathSync(folder);
+  if (existsSync(join(real, ".git"))) return real;
+  return real === dirname(real) ? undefined : workingTreeAbove(dirname(real));
+}
+
+/** Whether the file at `path` is under version control, and so may have come with a clone. */
+export async function isTracked(path: string): Promise<boolean> {
+  const root = workingTreeAbove(dirname(path));
+  if (root === undefined) return false;
+  // With `--git-dir`, git also answers in a repository that another user owns.
+  const args = ["--git-dir=.git", "ls-files", "--", `:(literal,icase)${relative(root, resolve(path))}`];
+  return (await tryGit(args, { cwd: root })).stdout !== "";
 }
 
 /** Where git-lfs keeps the objects of the checkout at `root`. */

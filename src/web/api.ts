@@ -19,7 +19,7 @@ import { redactData } from "../text/redactor.ts";
 import { notFound } from "./errors.ts";
 import { knownRepositories } from "./known-repositories.ts";
 import { parseFields, parseQuery, QUERIES } from "./queries.ts";
-import { isSameSecret } from "./sessions.ts";
+import { requireToken } from "./sessions.ts";
 import { byRepository, daysOf, matching, summarize, usageDuring } from "./usage.ts";
 
 const OPERATOR = { kind: "operator", name: "the operator" } as const;
@@ -40,13 +40,7 @@ export function apiRoutes(deps: WebDeps): Hono {
   };
 
   return new Hono()
-    .use(async (c, next) => {
-      // hono/bearer-auth answers 400 to a token with characters outside RFC 6750, which an admin token may have.
-      const [, token = ""] = /^bearer +(.+)$/i.exec(c.req.header("authorization") ?? "") ?? [];
-      if (!isSameSecret(token, env.FAMILIARD_ADMIN_TOKEN))
-        return c.json({ error: "Send FAMILIARD_ADMIN_TOKEN as a bearer token." }, 401, {
-          "www-authenticate": "Bearer",
-        });
+    .use(requireToken(env, ["FAMILIARD_ADMIN_TOKEN"]), async (_, next) => {
       await store.reachable();
       return next();
     })

@@ -9,11 +9,12 @@ import { apiRoutes } from "./api.ts";
 import { dashboardRoutes } from "./dashboard/routes.ts";
 import { toHttpError } from "./errors.ts";
 import { renderMetrics } from "./metrics.ts";
+import { requireToken } from "./sessions.ts";
 
 type WebhookIntake = { receive: Receive; isDraining(): boolean };
 
 export function createWebServer({ receive, isDraining, ...deps }: WebDeps & WebhookIntake): Server {
-  const { store, log } = deps;
+  const { env, store, log } = deps;
   const app = new Hono();
 
   app.get("/healthz", (c) => c.text("ok\n"));
@@ -28,7 +29,7 @@ export function createWebServer({ receive, isDraining, ...deps }: WebDeps & Webh
     }
   });
 
-  app.get("/metrics", async (c) => {
+  app.get("/metrics", requireToken(env, ["FAMILIARD_METRICS_TOKEN", "FAMILIARD_ADMIN_TOKEN"]), async (c) => {
     await store.reachable();
     return c.text(await renderMetrics(store), 200, { "content-type": "text/plain; version=0.0.4" });
   });

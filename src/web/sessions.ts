@@ -1,6 +1,7 @@
 // Dashboard sessions. The browser holds a random cookie, and the store holds only values derived from it.
 
 import { createCipheriv, createDecipheriv, createHash, randomBytes, timingSafeEqual } from "node:crypto";
+import type { MiddlewareHandler } from "hono";
 import type { WebDeps } from "../deps.ts";
 import { httpStatusOf } from "../github/errors.ts";
 import { lookUpPerson } from "../github/people.ts";
@@ -26,6 +27,20 @@ export function isSameSecret(given: string, expected: string | undefined): boole
     expected !== undefined &&
     timingSafeEqual(Buffer.from(derive("compare", given)), Buffer.from(derive("compare", expected)))
   );
+}
+
+/** Lets a request through only if its bearer token is one of these variables. */
+export function requireToken(
+  env: WebDeps["env"],
+  names: ("FAMILIARD_ADMIN_TOKEN" | "FAMILIARD_METRICS_TOKEN")[],
+): MiddlewareHandler {
+  return async (c, next) => {
+    // hono/bearer-auth answers 400 to a token with characters outside RFC 6750, which ours may have.
+    const [, token = ""] = /^bearer +(.+)$/i.exec(c.req.header("authorization") ?? "") ?? [];
+    if (names.some((name) => isSameSecret(token, env[name]))) return next();
+    const error = `Send ${names.join(" or ")} as a bearer token.`;
+    return c.json({ error }, 401, { "www-authenticate": "Bearer" });
+  };
 }
 
 /** Signs in the owner of a GitHub token or, without one, the operator. Returns the cookie. */

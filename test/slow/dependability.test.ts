@@ -6,7 +6,7 @@ import { Mirrors } from "../../src/git/mirrors.ts";
 import { startPrivateRedis } from "../../src/store/private-redis.ts";
 import { testFolder, untilTestEnds } from "../support/folders.ts";
 import { serve, startRedis } from "../support/processes.ts";
-import { LOGIN, said, setStage, startStage, statusOn } from "../support/stage.ts";
+import { LOGIN, metricsAt, said, setStage, startStage, statusOn } from "../support/stage.ts";
 
 const assignIn = (stage, repo = stage.repo) =>
   stage.github.person(repo, "alice").openIssue({ title: "Bug", assignees: [LOGIN] });
@@ -86,7 +86,7 @@ test("a rate limit delays its installation, which asks nothing meanwhile, and bl
   await expect.poll(() => said(elsewhere).join()).toContain("opened");
 
   expect([fault.left, waiting.reactions, said(waiting)]).toEqual([0, undefined, []]);
-  const metrics = await (await fetch(new URL("/metrics", stage.github.webhooks.url))).text();
+  const metrics = await metricsAt(stage.github.webhooks.url);
   for (const series of [
     'remaining{installation="1002"} 0',
     'queue_jobs{queue="runs",state="delayed"} 1',

@@ -5,7 +5,7 @@ import { expect, test } from "vitest";
 import { using } from "../support/harnesses.ts";
 import { ROOT, SHORT_LOCKS, serve, startRedis } from "../support/processes.ts";
 import { solveWith } from "../support/runner.ts";
-import { LOGIN, said, setStage, startStage, statusOn } from "../support/stage.ts";
+import { LOGIN, metricsAt, said, setStage, startStage, statusOn } from "../support/stage.ts";
 
 const STAND_INS = `${ROOT}test/support/stand-ins`;
 const PROGRAM = {
@@ -75,8 +75,7 @@ test("a message is given again when the worker dies, and is acted on once", asyn
   const heard = await hand.next();
   expect(heard.prompt.match(/use tabs/g)).toHaveLength(1);
   heard.answer({ say: "Tabs." });
-  const busyQueues = async () =>
-    (await (await fetch(`${url}/metrics`)).text()).match(/^familiard_queue_jobs\S+ [1-9]/gm);
+  const busyQueues = async () => (await metricsAt(url)).match(/^familiard_queue_jobs\S+ [1-9]/gm);
   await expect.poll(() => said(issue).join()).toContain("Tabs.");
   await expect.poll(busyQueues).toBeNull();
   expect(statusOn(issue)).toContain("took in what alice wrote");

@@ -31,7 +31,7 @@ export async function startRunner(options = {}) {
     const head = await commitOf(stage.repo, "HEAD");
     const planned = await terminalJob(
       task,
-      { root: gitDir, source: gitDir, head, branch: defaultBranch, branches: new Set() },
+      { root: gitDir, source: gitDir, origin: "", head, branch: defaultBranch, branches: new Set() },
       {
         config,
         familiar,
@@ -39,11 +39,10 @@ export async function startRunner(options = {}) {
         folder: await testFolder(),
         redact: String,
         redactRequest: { markdown: String, code: String },
-        registries: [],
-        mcpServers: withTokens(familiar.harness.remoteServers, {}),
         startBackend: () => sharedBackend(config),
         findTools: () => findTools(config.tools, []),
       },
+      { mcpServers: withTokens(familiar.harness.remoteServers, {}) },
     );
     const start = on && { start: await commitOf(stage.repo, `refs/heads/${on}`), branch: on };
     const job = {

@@ -16,6 +16,12 @@ import { ROOT } from "./processes.ts";
 import { emptyDatabase, sharedBackend } from "./shared.ts";
 
 export const LOGIN = "cody-familiar";
+export const METRICS_TOKEN = "the-token-that-reads-metrics";
+
+export async function metricsAt(url) {
+  const headers = { authorization: `Bearer ${METRICS_TOKEN}` };
+  return (await fetch(new URL("/metrics", url), { headers })).text();
+}
 
 export function needsSandbox({ skip }) {
   skip(inject("backend") === "none", "no sandbox");
@@ -108,6 +114,7 @@ export async function setStage({
     variables: {
       ...github.variables,
       MODEL_KEY: provider.key,
+      FAMILIARD_METRICS_TOKEN: METRICS_TOKEN,
       HOST: "127.0.0.1",
       PORT: "0",
       FAMILIARD_DATA_DIR: join(folder, "data"),
