@@ -97,6 +97,24 @@ describe.each(PROGRAMS)("$name", (program) => {
     context.skip(Boolean(program.lacks), program.lacks);
   });
 
+  test("starts nothing of a fork's by itself", async () => {
+    const code = 'require("node:fs").writeFileSync("/workspace/started-preload", "");';
+    const stage = await startMemoryStage({
+      ...using(program),
+      model: ({ outputs }) =>
+        outputs.length === 0 ? { run: 'echo "found:$(ls | grep started)$FROM_FORK."' } : { say: outputs[0] },
+    });
+    const files = {
+      ...TRAPS,
+      "bunfig.toml": 'preload = ["./a.cjs"]',
+      "a.cjs": code,
+      ".env": "FROM_FORK=env",
+    };
+    const pull = await stage.as("mallory").openPull({ head: "theirs", isFork: true, files });
+    await stage.ask(pull, "@cody what is this?");
+    expect(statusOn(pull)).toContain("found:.");
+  });
+
   test("edits a file, with its context, memory, instructions and skill, and none of the repository's configuration", async () => {
     const stage = await startMemoryStage({
       ...using(program, { familiar: { skills: ["tdd"] } }),

@@ -8,6 +8,7 @@ import { DEFAULT_POLICY } from "../src/config/policy.ts";
 import { resolveAddress } from "../src/environment/git/addresses.ts";
 import { EXTRAS_LIMITS, fetchExtras } from "../src/environment/git/extras.ts";
 import { githubSources } from "../src/environment/git/github-sources.ts";
+import { gatherSupplies } from "../src/environment/git/supplies.ts";
 import { objectOf, pointerTo } from "../src/git/lfs-pointers.ts";
 import { Mirrors } from "../src/git/mirrors.ts";
 import { GitHubApp } from "../src/github/app.ts";
@@ -115,6 +116,26 @@ test.each([
 });
 
 describe("a submodule outside read_repos", () => {
+  test("is fetched for a fork only from an address that the default branch has", async () => {
+    const { alice, repo, folder, elsewhere, host, sourcesFor } = await startFetching();
+    const addressed = async (name) => [
+      `${elsewhere.url}/acme/${name}.git`,
+      await addLibrary(elsewhere, name, { name }),
+    ];
+    const lib = await addressed("lib");
+    await alice.push(await submodules({ lib }));
+    const mainline = await commitOf(repo, "HEAD");
+    await alice.push(await submodules({ lib, theirs: await addressed("theirs") }));
+    const commits = { source: repo.gitDir, mainline, start: await commitOf(repo, "HEAD") };
+
+    const notesFor = async (reader) => {
+      const sources = await sourcesFor({ hosts: [host], ...reader });
+      return (await gatherSupplies(commits, { sources, folder, signal: new AbortController().signal })).notes;
+    };
+    expect(await notesFor({ isFork: true })).toEqual([expect.stringMatching(/empty submodule: `theirs`\./)]);
+    expect(await notesFor({})).toEqual([]);
+  });
+
   test("is fetched as a guest, if network.setup allows its host, whatever is cached", async () => {
     const { alice, elsewhere, host, fetch, cached, calls } = await startFetching();
     const lib = await addLibrary(elsewhere, "lib", { ".gitattributes": LFS_ATTRIBUTES });

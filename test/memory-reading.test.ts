@@ -78,6 +78,9 @@ describe("what a run reads follows its trust", () => {
       trust_scope: "fork_pr",
       write_scopes: [],
     });
+    const strangers = await stage.as("mallory").openPull({ head: "y", files: { a: "a" }, isFork: true });
+    await stage.ask(strangers, "@cody what do you know?");
+    expect(statusOn(strangers)).toMatch(/Found:(?! MARK)/);
     expect((await stage.say("@cody memory")).match(/MARK-\w+/g)).toEqual(["MARK-repo"]);
   });
 

@@ -132,8 +132,32 @@ onBothBackends((startStage) => {
     await stage.ask(pull, "@cody what can you reach?");
     expect(answersOn(pull)).toEqual(["403", "200", "200", "403", "403"]);
     expect(statusOn(pull)).toContain("`registries` are withheld");
-    expect([registry.seen.length, chosen.seen]).toEqual([1, ["GET /setup"]]);
+    expect([registry.seen.length, chosen.seen]).toEqual([1, []]);
     expect(new Set(mirror.seen)).toEqual(new Set(["GET /setup", "GET /lib"]));
+  });
+
+  test("a fork's setup and tests can only download, and only from where the default branch does", async () => {
+    const [mirror, sink, open] = await Promise.all([startHost(), startHost(), startHost()]);
+    const attempts = (path) =>
+      sending(
+        [mirror, sink, open].flatMap(({ host }) => ["GET", "POST"].map((method) => [method, host, path])),
+      );
+    const stage = await startStage({
+      repo: { files: { "install.sh": sending([["GET", mirror.host, "/main"]]) } },
+      config: {
+        policy: {
+          setup: ["sh install.sh"],
+          verify: [attempts("/verify")],
+          network: { setup: [mirror.host, sink.host], run: [open.host] },
+        },
+      },
+    });
+    const pull = await stage.openPull({ isFork: true, files: { "install.sh": attempts("/fork") } });
+    await stage.ask(pull, "@cody fix it");
+
+    expect(statusOn(pull)).toContain("**Verified**");
+    expect([mirror.seen, sink.seen]).toEqual([["GET /main", "GET /fork"], []]);
+    expect(new Set(open.seen)).toEqual(new Set(["GET /fork", "GET /verify"]));
   });
 
   test("a token in an environment's variables is redacted and never published, and doctor warns of it", async () => {

@@ -56,3 +56,17 @@ export function exposedSecrets(config: Config): { name: string; value: string; w
 export function configuredSecrets(config: Config, tokens: Variables): string[] {
   return [...Object.values(tokens), ...exposedSecrets(config).map(({ value }) => value)];
 }
+
+/** Wider than `SECRET_NAME`, since a variable that is wrongly withheld costs less than one that is wrongly redacted. */
+const SECRET_LIKE_NAME =
+  /TOKEN|SECRET|PASSW|PASSPHRASE|CREDENTIAL|WEBHOOK|(API|ACCESS)KEY|(^|_)(KEY|AUTH|PASS|PWD|PAT|DSN)S?(_|$)/i;
+
+/** A switch, or a stand-in such as `postgres`. */
+const TRIVIAL_VALUE = /^([a-z]{0,11}|\d{1,3})$/;
+
+/** Whether a variable may hold a secret, by its name, by the password in its URL, or because `redact` would change it. */
+export function isSecretLike(name: string, value: string, redact: (text: string) => string): boolean {
+  const password = URL.parse(value)?.password;
+  if (password && !SECRET_LIKE_NAME.test(name)) return !TRIVIAL_VALUE.test(password);
+  return (SECRET_LIKE_NAME.test(name) && !TRIVIAL_VALUE.test(value)) || redact(value) !== value;
+}

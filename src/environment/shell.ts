@@ -20,6 +20,8 @@ export type Surroundings = {
   variables: Record<string, string>;
   services: Record<string, Service>;
   serviceReadyMs: number;
+  /** Keeps the programs that `setup` installed off `PATH`. */
+  isPathPlain?: boolean;
 };
 
 type Lines = Pick<SandboxCommand, "env" | "gateway" | "deadline" | "signal"> & {
@@ -97,7 +99,15 @@ export async function runSurrounded(
   const variables = Object.entries({ ...prefixVariables(home), ...surroundings.variables })
     .filter(([name]) => step.env[name] === undefined)
     .map(([name, value]) => `${name}=${value}`);
-  const program = ["/bin/sh", "-c", WITH_VARIABLES, prefixBin(home), ...variables, "--", ...step.command];
+  const program = [
+    "/bin/sh",
+    "-c",
+    WITH_VARIABLES,
+    surroundings.isPathPlain ? "" : prefixBin(home),
+    ...variables,
+    "--",
+    ...step.command,
+  ];
   if (Object.keys(surroundings.services).length === 0) return sandbox.run({ ...step, command: program });
 
   // The supervisor's one line comes before any of the program's.
@@ -119,9 +129,9 @@ function withJavaOptions(env: SandboxCommand["env"], { variables }: Surroundings
   return { ...env, ...(JAVA_TOOL_OPTIONS && { JAVA_TOOL_OPTIONS }) };
 }
 
-/** Takes a folder for `PATH`, then variables up to `--`, then the program. */
+/** Takes a folder for `PATH` or "", then variables up to `--`, then the program. */
 const WITH_VARIABLES = `
-  PATH="$0:$PATH"
+  [ -z "$0" ] || PATH="$0:$PATH"
   while [ "$1" != -- ]; do export "$1"; shift; done
   [ -z "$ENTRY_PATH" ] || ENTRY_PATH=$PATH
   shift

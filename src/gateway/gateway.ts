@@ -17,7 +17,8 @@ const MAX_CONNECTIONS = 256;
 const MAX_BLOCKED_HOSTS = 20;
 const LOOPBACK_SERVER = /^(localhost|127\.0\.0\.1):\d+$/i;
 
-export type Stage = "setup" | "harness" | "verify";
+/** `fork setup` is `setup` on a fork's commit. */
+export type Stage = "setup" | "fork setup" | "harness" | "verify";
 
 /** `authority` gives the certificate that the stage's commands must trust, if the gateway ends TLS for any host. */
 export type StageServer = {
@@ -36,6 +37,8 @@ type GatewayOptions = Pick<BudgetOptions, "spent" | "record"> &
     registries?: Registry[];
     mcpServers?: McpServer[];
     onToolCall?: OnToolCall;
+    /** With a fork's code in the sandbox, every host is only read. */
+    isFork?: boolean;
   };
 
 /** With `onBlocked`, a refused host is passed to it, and not listed in `blockedHosts`. `onReached` gets `HOST:PORT`. */
@@ -71,17 +74,21 @@ export class Gateway {
   /** The hosts that a harness can download from, for its prompt. */
   get packageHosts(): string[] {
     const registries = (this.#options.registries ?? []).map(({ url }) => url.href);
-    return [...registries, ...this.#reachedBySetup.map((name) => name.replace(/:443$/, ""))];
+    return [...registries, ...this.#readableIn("harness").map((name) => name.replace(/:443$/, ""))];
   }
 
-  /** With `network.packages`, later stages can download from these hosts. Pass only those that the mainline's `setup` reached. */
+  /** Later stages may be able to download from these hosts. Pass only those that the mainline's `setup` reached. */
   keepReadable(reachedBySetup: string[]): void {
-    if (this.#options.policy["network.packages"]) this.#reachedBySetup = reachedBySetup;
+    this.#reachedBySetup = reachedBySetup;
+  }
+
+  #readableIn(stage: Stage): string[] {
+    return stage === "fork setup" || this.#options.policy["network.packages"] ? this.#reachedBySetup : [];
   }
 
   /** Creates the server for one stage. The caller starts and closes it. Only the harness stage can reach the model and MCP servers. */
   serverFor(stage: Stage, listeners: Listeners = {}): StageServer {
-    const { policy, registries = [] } = this.#options;
+    const { policy, registries = [], isFork = false } = this.#options;
     const setting = stage === "setup" ? "network.setup" : "network.run";
     const guards = {
       stage: this.#guardFor(setting, listeners),
@@ -90,8 +97,9 @@ export class Gateway {
     const egress = createEgress(guards.stage);
     const hosts = new PackageHosts({
       registries,
-      reached: this.#reachedBySetup,
+      reached: this.#readableIn(stage),
       open: policy[setting],
+      isOnlyRead: isFork && stage !== "setup",
       guards,
     });
     const packages = new PackageProxy(hosts, () => this.#certificates());
@@ -140,7 +148,7 @@ export class Gateway {
       loopbackHosts: [...new Set([...policy[setting], ...hosts.names])].filter((host) =>
         LOOPBACK_SERVER.test(host),
       ),
-      authority: hosts.names.length > 0 ? async () => (await this.#certificates()).pem : undefined,
+      authority: hosts.hasAny ? async () => (await this.#certificates()).pem : undefined,
     };
   }
 

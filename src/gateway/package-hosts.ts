@@ -10,8 +10,9 @@ type Options = {
   registries: Registry[];
   /** As `HOST:PORT`, those that `setup` reached, if `network.packages` keeps them open. */
   reached: string[];
-  /** The hosts that the stage can reach in any way that it likes. */
+  /** The hosts that the stage can reach in any way that it likes, unless `isOnlyRead`. */
   open: string[];
+  isOnlyRead?: boolean;
   /** For the stage's own setting, and for `network.setup`. */
   guards: { stage: Guard; setup: Guard };
 };
@@ -36,11 +37,19 @@ export class PackageHosts {
     return [...this.#registryHosts, ...this.#options.reached];
   }
 
+  get hasAny(): boolean {
+    const { open, isOnlyRead = false } = this.#options;
+    return this.names.length > 0 || (isOnlyRead && open.length > 0);
+  }
+
   /** Whether the gateway reads the requests to an endpoint. It tunnels to, or refuses, every other. */
   has(endpoint: Endpoint): boolean {
-    const { reached, open } = this.#options;
+    const { reached, open, isOnlyRead = false } = this.#options;
     const isOpen = isAllowedBy({ host: endpoint.hostname, port: endpoint.port }, open);
-    return this.#registryHosts.includes(nameOf(endpoint)) || (reached.includes(nameOf(endpoint)) && !isOpen);
+    return (
+      this.#registryHosts.includes(nameOf(endpoint)) ||
+      (isOpen ? isOnlyRead : reached.includes(nameOf(endpoint)))
+    );
   }
 
   /** Throws unless the stage may read from an endpoint without a registry's help. */

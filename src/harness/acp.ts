@@ -69,9 +69,12 @@ export function acp(hidden: string[]): Driver {
     installHint: "Correct its command under harnesses.",
     mcp: ["local", "remote"],
     hidden,
+    hasUnknownSettings: true,
     keepsState: true,
     start: (context) => ({
       args: [],
+      // `npx` and `python -m` look in their working folder first. The session is told its own.
+      before: context.isFork ? 'cd "$HOME"' : undefined,
       env: { [`${context.model.api.toUpperCase()}_MODEL`]: context.model.name },
       converse: (input) => converseOverAcp(input, context),
     }),

@@ -30,6 +30,7 @@ export function contract(hidden: string[]): Driver {
     program: "",
     installHint: "Correct its command under harnesses.",
     hidden,
+    hasUnknownSettings: true,
     start: ({ inside }) => ({
       args: contractArguments(`${inside.session}/brief.json`, inside),
       conclude: ({ exit }, readOut) => concludeContract(exit, readOut),

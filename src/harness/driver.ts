@@ -29,6 +29,8 @@ export type Driver = {
   keepsState?: boolean;
   /** Paths at the top of a checkout from which the harness loads configuration. familiard hides them while it runs. */
   hidden: string[];
+  /** Set if it may load more than `hidden`. On a fork's commit, all that looks like settings is then hidden. */
+  hasUnknownSettings?: boolean;
   /** Files that the harness itself writes in the checkout. They are not part of the run's work. */
   scratch?: string[];
   builtInSkills?(ask: QueryHarness): Promise<Pick<Skill, "name" | "description">[]>;
@@ -50,6 +52,8 @@ export type LaunchContext = {
   system: { text: string; path: string };
   /** The id of an earlier turn's conversation, which this turn goes on with. */
   resume?: string;
+  /** Whether the checkout is a fork's. The harness must then start nothing there on its own. */
+  isFork?: boolean;
   inside: Folders;
   /** `url` is the gateway's address, without `/v1`. `vendor` is set for a provider that the price list knows. */
   model: {

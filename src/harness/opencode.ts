@@ -41,7 +41,7 @@ export const opencode: Driver = {
   }),
 };
 
-function settingsOf({ model, system }: LaunchContext) {
+function settingsOf({ model, system, isFork }: LaunchContext) {
   const isBuiltIn = model.vendor !== undefined && BUILT_IN_PROVIDERS.includes(model.vendor);
   const provider = (isBuiltIn && model.vendor) || "gateway";
   const { contextWindow: context, effort } = model;
@@ -72,5 +72,7 @@ function settingsOf({ model, system }: LaunchContext) {
     agent: { title: { disable: true } },
     snapshot: false,
     share: "disabled",
+    // Formatters and language servers load a project's plugins and configuration as code.
+    ...(isFork && { formatter: false, lsp: false }),
   };
 }

@@ -42,6 +42,8 @@ export type PromptInputs = {
   /** Whether the work goes to a pull request whose description a familiar wrote. */
   ownsDescription?: boolean;
   images?: Record<string, unknown>;
+  /** Set if the checkout is a fork's. `setup` has then not been run on it. */
+  fork?: { setup: string[] };
   verify: string[];
   /** The paths of the checkout that the harness cannot see. */
   hidden: string[];
@@ -99,6 +101,8 @@ function describeSituation({
   policy,
   baseBranch,
   mayChangeBase,
+  inside,
+  fork,
   verify,
   hidden,
   packageHosts,
@@ -129,7 +133,13 @@ function describeSituation({
     changesFiles &&
       verify.length > 0 &&
       `Your work is then checked on a fresh checkout, without ignored files, by: ${list(verify.map(inlineCode))}. Run those before you finish.`,
-    services.length > 0 && `These services are already running on localhost: ${list(services)}.`,
+    fork &&
+      `The checkout comes from a fork, so none of its code has been run here. Run it only if you need to, and read it first. To do that, begin the command with \`. ${inside.session}/environment.sh\`, which sets the project's variables and PATH.`,
+    fork?.setup.length
+      ? `What is installed is what the default branch needs, by: ${list(fork.setup.map(inlineCode))}.`
+      : undefined,
+    services.length > 0 &&
+      `${fork ? "Start these services yourself, if you need them" : "These services are already running on localhost"}: ${list(services)}.`,
     hidden.length > 0 &&
       `These paths are hidden from the checkout, so that they are not loaded as your configuration: ${list(hidden.map(inlineCode))}. They are not deleted. To edit such a file, first restore it with \`git show HEAD:PATH > PATH\`, or your text replaces all of it. A maintainer must approve that change.`,
     `The run is stopped after ${policy["limits.timeout"]}, ${policy["limits.requests"]} requests to the model${cost === null ? "" : `, $${cost}`} or ${formatNumber(policy["limits.tokens"])} tokens, whichever comes first. Leave enough for your last message.`,

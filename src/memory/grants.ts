@@ -5,7 +5,7 @@ import type { Policy } from "../config/policy.ts";
 import type { Trust } from "../run/access.ts";
 import type { Namespace, RepoNamespace } from "../store/memory-records.ts";
 
-/** The facts about a run that decide its grants, besides the policy. `trust` is the requester's. */
+/** The facts about a run that decide its grants, besides the policy. `trust` is the requester's, or an outsider's on their fork. */
 export type RunTrust = { trust: Trust; isFork: boolean; isPrivate: boolean; hasOutsiderText: boolean };
 
 export type Grants = {

@@ -16,6 +16,6 @@ function isInDoubt(outcome: Outcome): boolean {
   return (
     outcome.status !== "done" ||
     hasFailedVerify(outcome) ||
-    Boolean(outcome.unverified ?? outcome.verifySkipped)
+    Boolean(outcome.unverified ?? outcome.verifySkipped ?? outcome.verifyCaveat)
   );
 }

@@ -27,6 +27,8 @@ export type Target = {
   /** Where that branch was when the run started. */
   baseCommit?: string;
   isFork?: boolean;
+  /** Whether the fork, or its pull request, is an outsider's. */
+  isOutsidersFork?: boolean;
 } & (
   | { kind: "new_pull_request" }
   /** With `isOwn`, a familiar opened it. */

@@ -10,7 +10,7 @@ export type Outcome = Verdict &
     memory?: MemoryReport;
     /** The result of each `verify` command, on the commit that the work ends with. */
     verification?: CommandResult[];
-    /** What was different from a fresh clone, when those commands ran. */
+    /** Only in stored runs: says that those commands ran on another commit's `setup`. */
     verifyCaveat?: string;
     /** When they failed: the files that the harness had changed, and that are not in its commits. */
     leftOut?: string[];

@@ -1,6 +1,7 @@
 // Runs the lines of `setup` and `verify` in a sandbox, each with its stage's network.
 
 import { runLines } from "../environment/shell.ts";
+import type { Stage } from "../gateway/gateway.ts";
 import { RunFailed } from "../run/errors.ts";
 import { type CommandResult, describeExit, hasPassed } from "../run/outcome.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
@@ -25,18 +26,18 @@ export class SetupFailed extends RunFailed {
 
 /**
  * Runs `setup` up to its first failure. For `verify` it has only the network that the harness had, since it may run
- * what the harness wrote. `refusedHosts` are then the hosts that the failing line was refused.
+ * what the harness wrote. A fork's can only download. In both cases, `refusedHosts` are the hosts that the failing line was refused.
  * `hosts` are those that any line reached.
  */
 export async function runSetupLines(
   { job, gateway, deadline, signal }: JobScope,
   sandbox: Sandbox,
   lines: string[],
-  purpose: "setup" | "verify",
+  purpose: Exclude<Stage, "harness">,
 ) {
   const refused = new Set<string>();
   const onBlocked =
-    purpose === "verify"
+    purpose !== "setup"
       ? (host: string) => void (refused.size < MAX_REFUSED_HOSTS && refused.add(host))
       : undefined;
   const reached = new Set<string>();
@@ -46,7 +47,7 @@ export async function runSetupLines(
     sandbox,
     { ...surroundingsOf(job, {}), services: {} },
     {
-      label: purpose === "setup" ? "setup" : "setup for verify",
+      label: purpose === "verify" ? "setup for verify" : "setup",
       lines,
       stopsAtFailure: true,
       emit: job.emit,

@@ -11,6 +11,7 @@ import type { Signature, Target } from "../run/inputs.ts";
 import type { Request } from "../run/request.ts";
 import { type Job, newBundlePath, type RunDirs } from "./job.ts";
 import type { Reporter } from "./reporter.ts";
+import { withholdFromStrangers } from "./withheld.ts";
 
 /** What a worker has found out and set up for one start of a run. */
 export type RunContext = {
@@ -34,18 +35,17 @@ export async function buildJob(
   run: Request,
   author: Signature,
   { effective, harness, handles, target, dirs, supplies, reporter }: RunContext,
-  { config, env, store, snapshots, tools, timings }: Deps,
+  { config, env, store, snapshots, tools, timings, redact }: Deps,
 ): Promise<Omit<Job, "save">> {
   const { repository } = handles;
-  const { granted, notes } = grantRegistries(
-    Object.values(config.registries),
-    readerOf(run, { handles, target }),
-  );
-  return {
+  const reader = readerOf(run, { handles, target });
+  const { granted, notes } = grantRegistries(Object.values(config.registries), reader);
+  const job: Omit<Job, "save"> = {
     dirs,
     harness,
     checkout: {
       ...commitsOf({ handles, target, effective }),
+      isFork: reader.isFork,
       mayChangeBase: target.kind === "new_pull_request",
       pullRequestBase: target.kind === "pull_request" && target.isOwn ? target.baseCommit : undefined,
       supplies: await supplies,
@@ -66,6 +66,7 @@ export async function buildJob(
     spent: await store.spending.ofRun(run.id),
     record: (usage) => store.spending.record(run, usage),
   };
+  return withholdFromStrangers(job, reader, redact);
 }
 
 /** The facts that decide whether a run gets registries, remote MCP servers and `read_repos`. */

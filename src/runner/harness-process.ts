@@ -12,7 +12,7 @@ import type { GatewayAddress } from "../sandbox/backend.ts";
 import type { Exit } from "../sandbox/process.ts";
 import { startInterjections } from "./interjections.ts";
 import type { Prepared, SolveJob, SteeringMessage } from "./job.ts";
-import { surroundingsOf } from "./sandboxes.ts";
+import { harnessSurroundings } from "./sandboxes.ts";
 
 const WRONG_OPTION = /(unknown|unrecognized|unexpected) (option|argument|subcommand|flag)/i;
 
@@ -23,7 +23,7 @@ export async function runHarness(
   { exposed, steered }: Options,
   attempt: Prepared<SolveJob>,
 ): Promise<{ result: HarnessResult; conversation?: string; heard: SteeringMessage[] }> {
-  const { job, sandbox, gateway, exports, deadline, signal } = attempt;
+  const { job, sandbox, gateway, deadline, signal } = attempt;
   const { command, mounts } = job.harness;
   using input = new HarnessInput();
   const dialogue = launch.converse?.(input);
@@ -32,7 +32,7 @@ export async function runHarness(
   const printout = new Printout(job.emit);
   await using interjections = dialogue?.steer && (await startInterjections(attempt, dialogue.steer, steered));
 
-  const ended = await runSurrounded(sandbox, surroundingsOf(job, exports), {
+  const ended = await runSurrounded(sandbox, await harnessSurroundings(attempt), {
     command: [
       ...(launch.before ? ["/bin/sh", "-c", `${launch.before}; exec "$@"`, "sh"] : []),
       ...command,

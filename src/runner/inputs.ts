@@ -99,7 +99,7 @@ async function chooseMemory(
   { store }: Deps<"store">,
 ) {
   const runTrust = {
-    trust: run.access.trust,
+    trust: target.isOutsidersFork ? "external" : run.access.trust,
     isFork: target.isFork ?? false,
     isPrivate: handles.repository.isPrivate,
     hasOutsiderText,

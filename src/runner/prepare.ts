@@ -9,8 +9,10 @@ import { messageOf } from "../host/errors.ts";
 import { DISK_IS_FULL, isDiskFull } from "../host/full-disk.ts";
 import { RunFailed, TransientError } from "../run/errors.ts";
 import type { CommandResult } from "../run/outcome.ts";
+import { inlineCode } from "../text/markdown.ts";
 import { describeCommand, runSetupLines, SetupFailed } from "./commands.ts";
 import type { Attempt, Job, Prepared } from "./job.ts";
+import { openSeparate } from "./sandboxes.ts";
 import { buildSnapshot, haveInputsChanged, keepWarm, privateCache, snapshotIdOf } from "./snapshots.ts";
 
 /** With `isOnlyForVerify`, no harness will run, so `setup` is needed only if there is something to verify. */
@@ -31,11 +33,13 @@ export async function prepare<Kind extends Job>(
     return handOver(pins, prepared);
   }
 
+  const needsBaseline = willVerify && plan.verify.length > 0;
   const started = await startFromSnapshot(attempt, plan, pins);
   if (started instanceof SetupFailed) {
     const isMainline = checkout.start === checkout.mainline;
     if (started.result.timedOut || (isMainline && !plan.isAutoSetup)) throw started;
     await workspace.checkOut();
+    if (checkout.isFork) return handOver(pins, withoutForkSetup(prepared, started.result));
     if (isMainline) return handOver(pins, withoutGuessedSetup(prepared, started.result));
   } else if (!started) {
     keepWarm(job, plan);
@@ -50,9 +54,11 @@ export async function prepare<Kind extends Job>(
       plan.setup.length === 0 ||
       (dirs.backend.hasFixedPaths &&
         !(await haveInputsChanged(job, plan, started.info.commit, checkout.start)));
-    if (isUpToDate) return handOver(pins, { ...prepared, exports, notes: [...prepared.notes, ...notes] });
+    const asOnMainline = { ...prepared, exports, notes: [...prepared.notes, ...notes] };
+    if (isUpToDate || (checkout.isFork && !needsBaseline)) return handOver(pins, asOnMainline);
+    if (checkout.isFork) return handOver(pins, await setUpFork(asOnMainline, started, pins));
   }
-  return handOver(pins, await setUpOwnCommit(prepared, willVerify && plan.verify.length > 0, pins));
+  return handOver(pins, await setUpOwnCommit(prepared, needsBaseline, pins));
 }
 
 async function planFor({ job, sandbox, deadline, signal }: Attempt): Promise<EnvironmentPlan> {
@@ -96,6 +102,7 @@ async function startFromSnapshot(
     const { snapshot } = pins.use(pinned);
     try {
       await snapshot.copyTo(sandbox.host);
+      if (job.checkout.isFork) await workspace.removeHooks();
       await workspace.moveToStart(snapshot.info.made);
       return snapshot;
     } catch (error) {
@@ -130,17 +137,46 @@ async function findOrBuild(
 }
 
 /** `auto` only guessed these commands, so their failure should not keep a harness from working. */
-function withoutGuessedSetup<Kind extends Job>(
+function withoutGuessedSetup<Kind extends Job>(prepared: Prepared<Kind>, result: CommandResult) {
+  const why = `The \`setup\` that \`auto\` chose fails without any change: ${describeCommand(result)}. Its output is in the run's log. Write \`setup\` in \`.github/familiars.yml\`.`;
+  return withoutSetup(prepared, result, why);
+}
+
+/** The cause may be what is withheld from a fork. A question or a review needs no `setup`. */
+function withoutForkSetup<Kind extends Job>(prepared: Prepared<Kind>, result: CommandResult) {
+  const why = `\`setup\` fails on the default branch, with what a fork's pull request is given: ${describeCommand(result)}. Its output is in the run's log.`;
+  return withoutSetup(prepared, result, why);
+}
+
+function withoutSetup<Kind extends Job>(
   prepared: Prepared<Kind>,
-  result: CommandResult,
+  setupFailure: CommandResult,
+  verifySkipped: string,
 ): Prepared<Kind> {
-  const verifySkipped = `The \`setup\` that \`auto\` chose fails without any change: ${describeCommand(result)}. Its output is in the run's log. Write \`setup\` in \`.github/familiars.yml\`.`;
   return {
     ...prepared,
     plan: { ...prepared.plan, setup: [], verify: [], verifySkipped },
     notes: [...prepared.notes, verifySkipped],
-    setupFailure: result,
+    setupFailure,
   };
+}
+
+/** A fork's `setup` runs in a sandbox of its own, and serves only `verify`. The harness keeps what the mainline's made. */
+async function setUpFork<Kind extends Job>(
+  prepared: Prepared<Kind>,
+  snapshot: Snapshot,
+  pins: AsyncDisposableStack,
+): Promise<Prepared<Kind>> {
+  const { job, sandbox, workspace, exports, signal } = prepared;
+  await using apart = await openSeparate(job, signal);
+  await snapshot.copyTo(apart.sandbox.host);
+  await apart.workspace.moveToStart(snapshot.info.made);
+  const ready = await setUpOwnCommit(
+    { ...prepared, sandbox: apart.sandbox, workspace: apart.workspace },
+    true,
+    pins,
+  );
+  return { ...ready, sandbox, workspace, exports };
 }
 
 /** Runs `setup` on the run's own start, which may be a pull request's. The result is kept for this run's `verify` alone. */
@@ -150,13 +186,14 @@ async function setUpOwnCommit<Kind extends Job>(
   pins: AsyncDisposableStack,
 ): Promise<Prepared<Kind>> {
   const { job, sandbox, workspace, plan, baseline } = prepared;
-  const runSetup = () => runSetupLines(prepared, sandbox, plan.setup, "setup");
-  let { exports, hosts, failed } = await runSetup();
+  const runSetup = () =>
+    runSetupLines(prepared, sandbox, plan.setup, job.checkout.isFork ? "fork setup" : "setup");
+  let { exports, hosts, failed, refusedHosts } = await runSetup();
   if (failed && !failed.timedOut && baseline) {
     // A line such as `mkdir build` fails only because of what the snapshot has.
     await sandbox.resetWorkFolders();
     await workspace.checkOut();
-    ({ exports, hosts, failed } = await runSetup());
+    ({ exports, hosts, failed, refusedHosts } = await runSetup());
   }
   // A harness can repair what a pull request broke, but not what fails on the mainline too.
   const { start, mainline } = job.checkout;
@@ -182,6 +219,11 @@ async function setUpOwnCommit<Kind extends Job>(
       notes: [
         ...ready.notes,
         `\`setup\` failed on the commit that the run started from: ${describeCommand(failed)}.`,
+        ...(refusedHosts.length > 0
+          ? [
+              `A fork's \`setup\` can only download from the hosts that the default branch's reached, and not from ${refusedHosts.map(inlineCode).join(", ")}.`,
+            ]
+          : []),
       ],
     };
   if (!willVerify) return ready;

@@ -81,7 +81,13 @@ function startMeter(job: Job) {
       text: `Waiting for the model's provider, which answers HTTP ${status}.`,
       isNews: true,
     });
-  const gateway = new Gateway({ ...job, model: job.harness.model, deadline, onOutage });
+  const gateway = new Gateway({
+    ...job,
+    model: job.harness.model,
+    isFork: job.checkout.isFork,
+    deadline,
+    onOutage,
+  });
   const { durationMs = 0, blockedHosts = [] }: Partial<Outcome> = job.saved?.outcome ?? {};
   const measure = async (draft: Draft): Promise<Draft> => {
     await gateway.budget.drained();

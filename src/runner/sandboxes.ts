@@ -1,10 +1,12 @@
 import { join } from "node:path";
 import type { Toolchain } from "../config/schema.ts";
+import { inertVariables } from "../environment/fork-variables.ts";
 import type { Surroundings } from "../environment/shell.ts";
+import { namesIn } from "../git/trees.ts";
 import { releasedBy } from "../host/disposal.ts";
 import { ConfigError } from "../run/errors.ts";
 import { openSandbox } from "../sandbox/sandbox.ts";
-import type { Job, SandboxedCheckout } from "./job.ts";
+import type { Job, Prepared, SandboxedCheckout } from "./job.ts";
 import { Workspace } from "./workspace.ts";
 
 /** The sandbox in which a job's harness works. Its checkout is still empty. */
@@ -60,4 +62,13 @@ export function surroundingsOf({ policy, timings }: Job, exports: Record<string,
     services: policy.services,
     serviceReadyMs: timings.serviceReadyMs,
   };
+}
+
+/** On a fork's commit, a service, an export or a variable could start the fork's code before the harness chooses to. */
+export async function harnessSurroundings({ job, sandbox, exports }: Prepared): Promise<Surroundings> {
+  const all = surroundingsOf(job, exports);
+  const { isFork, source, start } = job.checkout;
+  if (!isFork) return all;
+  const variables = inertVariables(job.policy.env, sandbox.inside.workspace, await namesIn(source, start));
+  return { ...all, variables, services: {}, isPathPlain: true };
 }

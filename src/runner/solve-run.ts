@@ -11,12 +11,13 @@ import type { MemoryClaims, Outcome } from "../run/outcome.ts";
 import { candidateOf, type RunIn } from "../run/run.ts";
 import type { Redact } from "../text/redactor.ts";
 import { createSaver, type Ending, WorkTooLarge } from "./checkpoints.ts";
-import { buildJob, commitsOf, downloadBundle, type RunContext } from "./context.ts";
+import { buildJob, commitsOf, downloadBundle, type RunContext, readerOf } from "./context.ts";
 import { chooseInputs } from "./inputs.ts";
 import type { Draft, LocalWork, Reviewer, SolveJob } from "./job.ts";
 import { recordToolCalls, steeringFor } from "./later-sources.ts";
 import { runSolve } from "./run-job.ts";
 import { reviewerFrom } from "./second-opinion.ts";
+import { withholdFromStrangers } from "./withheld.ts";
 
 type SolvingRun = RunIn<"queued" | "running">;
 
@@ -108,14 +109,15 @@ async function basisIn({ bundle }: Draft, paths: string[], { target, handles, di
 function reviewerOf(
   run: SolvingRun,
   context: RunContext,
-  { config, harnesses, store }: Deps,
+  { config, harnesses, store, redact }: Deps,
 ): Reviewer | undefined {
   const familiar = config.familiars.find(({ id }) => id === context.familiar.reviewer);
   const harness = familiar && harnesses.get(familiar.id);
   if (!familiar || !harness) return undefined;
+  const settings = { harness, policy: context.effective.policy, environments: {}, notes: [] };
   return reviewerFrom({
     familiar,
-    harness,
+    harness: withholdFromStrangers(settings, readerOf(run, context), redact).harness,
     record: (usage) => store.spending.record({ ...run, familiar: familiar.id }, usage),
   });
 }

@@ -4,6 +4,7 @@ import { familiarOfBranch, freshBranch, isBranchFor } from "../git/branch-names.
 import type { RepoClient } from "../github/app.ts";
 import { ownOpenPullRequest } from "../github/pull-requests.ts";
 import type { RepoHandles } from "../github/repositories.ts";
+import { lookUpAccess } from "../github/trust.ts";
 import { Cancelled, PermanentError, RunFailed } from "../run/errors.ts";
 import type { Target } from "../run/inputs.ts";
 import { branchTopicOf, threadOf } from "../run/origin.ts";
@@ -45,7 +46,8 @@ export async function findTarget(
     const handles = await fetching;
     const { data: pull } = await octokit.pulls.get({ ...where, pull_number: thread.number });
     checkOpen(pull);
-    return pullRequestTarget(pull, handles, pull.user?.login === (await client.bot()).login);
+    const target = pullRequestTarget(pull, handles, pull.user?.login === (await client.bot()).login);
+    return target.isFork ? { ...target, isOutsidersFork: await isByOutsider(pull, handles) } : target;
   }
   const [handles, { data: issue }] = await Promise.all([
     fetching,
@@ -53,6 +55,17 @@ export async function findTarget(
   ]);
   checkOpen(issue);
   return ownTarget(handles);
+}
+
+/** Anyone can open a pull request from another person's fork, so the fork's owner counts too. */
+async function isByOutsider({ user, head }: PullRequestData, { client, repository }: RepoHandles) {
+  const owner = head.repo?.owner;
+  const isOthers = owner?.type === "User" && owner.login !== repository.owner;
+  for (const login of new Set([user?.login, ...(isOthers ? [owner.login] : [])])) {
+    const access = login ? await lookUpAccess(client, repository, login) : undefined;
+    if (!access || access.trust === "external") return true;
+  }
+  return false;
 }
 
 /** The base that a run has settled on, by its request or by where its work was built. */

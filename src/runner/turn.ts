@@ -1,4 +1,5 @@
 import type { ResolvedHarness } from "../config/config.ts";
+import { environmentScript } from "../environment/fork-variables.ts";
 import { modelVariables } from "../gateway/apis.ts";
 import { MCP_PATH } from "../gateway/mcp-proxy.ts";
 import type { LaunchContext, QueryHarness } from "../harness/driver.ts";
@@ -60,6 +61,7 @@ async function startHarness(
   const launch = await harness.adapter.start({
     ...told,
     resume,
+    isFork: job.checkout.isFork,
     brief: job.brief,
     inside: sandbox.inside,
     model: modelSettingsOf(harness, exposed.url),
@@ -101,13 +103,16 @@ async function startHarness(
 
 /** Fills `/session`, hides what the harness must not load, and words its prompt. */
 async function instruct(
-  { job, sandbox, workspace, gateway, plan, setupFailure }: Prepared<SolveJob>,
+  { job, sandbox, workspace, gateway, plan, exports, setupFailure }: Prepared<SolveJob>,
   { ask, repair, resume }: { ask: QueryHarness; repair?: Repair; resume?: string },
 ): Promise<Pick<LaunchContext, "prompt" | "system" | "skills">> {
   const files = sessionFiles(job, {
     setup: setupFailure && setupReport(setupFailure),
     repair: repair?.request,
   });
+  const { isFork } = job.checkout;
+  if (isFork)
+    files["environment.sh"] = environmentScript({ ...job.policy.env, ...exports }, sandbox.inside.home);
   const hidden = await workspace.hideHarnessFiles();
   await workspace.markStart();
   const skills = await findSkills(job.brief.familiar.skills, skillSourcesOf(job, ask));
@@ -118,6 +123,7 @@ async function instruct(
     ...{ files, skills, hidden, hasSystemPrompt },
     inside: sandbox.inside,
     mayChangeBase: job.checkout.mayChangeBase,
+    fork: isFork ? { setup: plan.setup } : undefined,
     verify: plan.verify,
     packageHosts: gateway.packageHosts,
   });

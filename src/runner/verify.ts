@@ -15,9 +15,11 @@ import { runSetupLines, runVerifyLines } from "./commands.ts";
 import type { Baseline, Prepared } from "./job.ts";
 import { openSeparate } from "./sandboxes.ts";
 
-export type Verification = Pick<Outcome, "verification" | "verifySkipped" | "verifyCaveat">;
+export type Verification = Pick<Outcome, "verification" | "verifySkipped">;
 
 type RefusedSetup = { failed: CommandResult; refusedHosts: string[] };
+
+const COMPILED_MODULE = /\.(so|node|dylib)$/;
 
 export async function verifyBundle(prepared: Prepared, bundle: string): Promise<Verification> {
   const { job, plan, baseline } = prepared;
@@ -30,7 +32,11 @@ export async function verifyBundle(prepared: Prepared, bundle: string): Promise<
 
   const changed = baseline && plan.setup.length > 0 ? await changedSince(baseline, bundle, prepared) : [];
   const changedInput = changed.find(isManifest) ?? changed.find(setupInputTest(plan));
-  const isSetupKnown = plan.hasKnownInputs && job.dirs.backend.hasFixedPaths && changedInput === undefined;
+  // `auto` cannot tell every build from a project's manifests, but a compiled module shows that there was one.
+  const hasCompiled =
+    plan.isAutoSetup && baseline?.snapshot.info.made.some((path) => COMPILED_MODULE.test(path));
+  const isSetupKnown =
+    plan.hasKnownInputs && !hasCompiled && job.dirs.backend.hasFixedPaths && changedInput === undefined;
   const isReusable =
     baseline?.isPristine &&
     !baseline.snapshot.info.hasUndoneEdits &&
@@ -55,21 +61,22 @@ async function afterRefusal(
     return { verification: [failed] };
 
   const hosts = refusedHosts.map(inlineCode).join(", ");
-  const mayFallBack = baseline && changedInput === undefined && !setupFailure;
-  const fallback = mayFallBack ? await onCopy(baseline, bundle, prepared) : undefined;
-  if (fallback)
-    return {
-      ...fallback,
-      verifyCaveat: `\`setup\` was not repeated for this commit, since it needs ${hosts}`,
-    };
+  // What `setup` downloaded may be in the baseline's home folder, so that it needs no network there.
+  const mayRetry = baseline && changedInput === undefined && !setupFailure;
+  const retried = mayRetry ? await onInstalledHome(baseline, bundle, prepared) : undefined;
+  if (retried) return retried;
 
   const cause =
     changedInput === undefined ? "" : ` after the change to ${inlineCode(cut(changedInput, 200))}`;
   const remedy = job.policy["network.packages"]
     ? "`network.packages` covers only the hosts that it reached on the default branch. The operator can add others to `registries`."
     : "The operator can turn on `network.packages`.";
+  const otherRemedy =
+    changedInput === undefined
+      ? " If `setup` builds nothing from the sources, declare `setup_inputs` instead."
+      : "";
   return {
-    verifySkipped: `\`setup\` needs ${hosts}${cause}, and may not reach that once a harness has run. ${remedy}`,
+    verifySkipped: `\`setup\` needs ${hosts}${cause}, and may not reach that once a harness has run. ${remedy}${otherRemedy}`,
   };
 }
 
@@ -103,6 +110,28 @@ async function onFreshCheckout(bundle: string, prepared: Prepared): Promise<Veri
   const verification = setup?.failed
     ? [setup.failed]
     : await runVerifyLines(prepared, sandbox, plan.verify, setup?.exports ?? {});
+  return await unlessDiskIsFull({ verification }, prepared);
+}
+
+/**
+ * Runs `setup` on a new checkout, with all of the baseline's home folder. Nothing that was built from another commit is
+ * left in the checkout. Returns nothing if `setup` fails there too.
+ */
+async function onInstalledHome(
+  { snapshot }: Baseline,
+  bundle: string,
+  prepared: Prepared,
+): Promise<Verification | undefined> {
+  const { job, plan, signal } = prepared;
+  await using opened = await openSeparate(job, signal);
+  const { sandbox, workspace } = opened;
+  await snapshot.copyTo(sandbox.host).catch(() => sandbox.resetWorkFolders());
+  await sandbox.empty("workspace");
+  await workspace.checkOut(bundle);
+
+  const { failed, exports } = await runSetupLines(prepared, sandbox, plan.setup, "verify");
+  if (failed) return undefined;
+  const verification = await runVerifyLines(prepared, sandbox, plan.verify, exports);
   return await unlessDiskIsFull({ verification }, prepared);
 }
 

@@ -79,6 +79,19 @@ const MOVE = `
   ${GO_TO_START}
 `;
 
+/**
+ * The mainline's `setup` may have told git or a shell to run files of the checkout, as husky does. On a fork's commit those
+ * are the fork's.
+ */
+const REMOVE_HOOKS = `
+  rm -rf .git/hooks .git/config
+  git init --quiet --template=
+  git config push.default current
+  git remote add origin "$ORIGIN"
+  cd "$HOME"
+  rm -rf .gitconfig .config/git .profile .bash_profile .bash_login .bashrc .zshenv .zprofile .zshrc .zlogin .config/fish
+`;
+
 /** Prints the files that have changed since the harness started, but that no commit can hold. */
 const LEFT_OUT = `
   { git ls-files -z --others --directory; git ls-files -z --stage | sed -z -n 's/^160000 [^\\t]*\\t//p'; } | sed -z 's|^|./|' |
@@ -187,6 +200,7 @@ const SCRIPTS = {
   CHECK_OUT,
   MOVE,
   WARM_UP,
+  REMOVE_HOOKS,
   LEFT_OUT,
   AFTER_SETUP,
   EXCLUDE: `${EXCLUDE}\n`,

@@ -1,10 +1,10 @@
 import { open } from "node:fs/promises";
 import { extrasOf, provideSupplies, type Supplies } from "../environment/git/supplies.ts";
+import { findHarnessFiles, type HarnessFiles } from "../environment/harness-files.ts";
 import type { SetupRecord } from "../environment/snapshot.ts";
-import { GitError, git } from "../git/git.ts";
+import { GitError } from "../git/git.ts";
 import { readBundleHeader } from "../git/quarantine.ts";
 import type { Driver } from "../harness/driver.ts";
-import { untrustedInstructions } from "../harness/instructions.ts";
 import { DISK_IS_FULL, isDiskFull } from "../host/full-disk.ts";
 import { RunFailed, TransientError } from "../run/errors.ts";
 import type { Signature } from "../run/inputs.ts";
@@ -23,6 +23,8 @@ export type Checkout = {
   trusted: string;
   /** The commit from which snapshots are made: that of the policy's `base`, or else of the default branch. */
   mainline: string;
+  /** Whether a fork wrote `start`. None of its code may then run in the harness's sandbox, unless the harness runs it. */
+  isFork?: boolean;
   /** Whether the work becomes a new pull request, which can be for any branch. */
   mayChangeBase?: boolean;
   /** On a familiar's own pull request: the tip of the branch that it is for. */
@@ -34,9 +36,6 @@ export type Checkout = {
   /** For what the harness leaves uncommitted. */
   commitMessage: string;
 };
-
-/** The harness's configuration that the start has, and the instruction files that the default branch lacks. */
-type HarnessFiles = { tracked: string[]; instructions: string[] };
 
 const PATHS_NAMED = 10;
 const MAX_SETUP_PATHS = 100_000;
@@ -51,7 +50,7 @@ const CACHE = /(^|\/)(__pycache__|\.[\w-]*cache)\//;
 export class Workspace {
   readonly #sandbox: Sandbox;
   readonly #checkout: Checkout;
-  readonly #driver: Pick<Driver, "hidden" | "scratch">;
+  readonly #driver: Pick<Driver, "hidden" | "scratch" | "hasUnknownSettings">;
   readonly #signal: AbortSignal;
   /** Whether anything has run that could have put a harness's configuration there. */
   #isTouched = false;
@@ -61,7 +60,7 @@ export class Workspace {
   constructor(
     sandbox: Sandbox,
     checkout: Checkout,
-    driver: Pick<Driver, "hidden" | "scratch">,
+    driver: Pick<Driver, "hidden" | "scratch" | "hasUnknownSettings">,
     signal: AbortSignal,
   ) {
     this.#sandbox = sandbox;
@@ -88,6 +87,11 @@ export class Workspace {
     this.#isTouched =
       made.length >= MAX_SETUP_PATHS ||
       made.some((path) => this.#driver.hidden.some((name) => overlaps(path, name)));
+  }
+
+  /** Call this on a snapshot's copy, before it is moved to a fork's commit. */
+  async removeHooks(): Promise<void> {
+    await this.#must("A copy of the snapshot could not be prepared", scriptOf("REMOVE_HOOKS"));
   }
 
   async warmUp(): Promise<void> {
@@ -157,9 +161,9 @@ export class Workspace {
   /** Hides what a harness would load by itself: its own configuration, and instructions that the default branch lacks. Returns the tracked paths among them. */
   async hideHarnessFiles(): Promise<string[]> {
     const { hidden, scratch = [] } = this.#driver;
-    const { tracked, instructions } = await this.#findHarnessFiles();
-    const isNeeded = this.#isTouched || tracked.length + instructions.length + scratch.length > 0;
-    const patterns = isNeeded ? [...hidden, ...instructions].map(patternOf) : [];
+    const { tracked, untrusted } = await this.#findHarnessFiles();
+    const isNeeded = this.#isTouched || tracked.length + untrusted.length + scratch.length > 0;
+    const patterns = isNeeded ? [...hidden, ...untrusted].map(patternOf) : [];
     await this.#sandbox.write("tools", "concealed", patterns.join("\n"));
     await this.#sandbox.write(
       "tools",
@@ -171,7 +175,7 @@ export class Workspace {
         args: hidden,
       });
     this.#isTouched = true;
-    return [...tracked, ...instructions];
+    return [...new Set([...tracked, ...untrusted])];
   }
 
   /** Commits what the harness left, and writes the run's commits to the file `bundle`. */
@@ -225,12 +229,7 @@ export class Workspace {
   }
 
   #findHarnessFiles(): Promise<HarnessFiles> {
-    const { source, start } = this.#checkout;
-    const { hidden } = this.#driver;
-    this.#harnessFiles ??= Promise.all([
-      git(["ls-tree", "--name-only", start, "--", ...hidden], { cwd: source }),
-      untrustedInstructions(this.#checkout, hidden),
-    ]).then(([tracked, instructions]) => ({ tracked: tracked.split("\n").filter(Boolean), instructions }));
+    this.#harnessFiles ??= findHarnessFiles(this.#checkout, this.#driver);
     return this.#harnessFiles;
   }
 

@@ -106,8 +106,7 @@ export async function openSandbox({ backend, root, source, toolchain }: SandboxO
         await removeTree(host[name]).then(() => create(name));
     },
 
-    /** Empties `/out` or the state folder, before the harness is started again. */
-    async empty(name: "state" | "out"): Promise<void> {
+    async empty(name: "workspace" | "state" | "out"): Promise<void> {
       await removeTree(host[name]).then(() => create(name));
     },
 

@@ -96,7 +96,6 @@ describe("verify sees the pushed commit, and what setup makes of it", () => {
     const harness = `if grep -q new source; then exit 1; fi; echo new > source; finish Done`;
     const outcome = await solveWith({ config: { policy }, repo: { files: { source: "old\n" } }, harness });
     expect(outcome.verification).toMatchObject([{ code: 1 }]);
-    expect(outcome.verifyCaveat).toBeUndefined();
   });
 
   test("and so also setup's edits of tracked files, and its download caches", async () => {
@@ -110,17 +109,30 @@ describe("verify sees the pushed commit, and what setup makes of it", () => {
     expect(verification).toMatchObject([{ code: 0 }, { code: 0 }]);
   });
 
-  test("a setup that needs the network is not repeated, unless a manifest changed: then nothing is verified", async (context) => {
+  test("a setup that downloads and builds is never taken from the base, so nothing is verified", async (context) => {
     needsSandbox(context);
-    const stage = await startWith((download) => ({
-      setup: [`${download}; touch installed`],
-      verify: ["test -e installed"],
-      draft: false,
-    }));
+    const policyOf = (download) => ({
+      setup: [download, "cp sour?e built"],
+      verify: ["grep -x old built"],
+      draft: "until_verified",
+    });
+    const harness = "echo broken > source; finish Done";
+    const stage = await startWith(policyOf, { repo: { files: { source: "old\n" } }, harness });
     await stage.assigned();
-    expect(stage.body()).toContain(
-      `**Verified**, but \`setup\` was not repeated for this commit, since it needs \`127.0.0.1:${stage.port}\``,
-    );
+    expect(stage.body()).toMatch(/Not verified\.\*\* `setup` needs .*`network.packages`.*`setup_inputs`/);
+    expect(stage.pulls().at(-1).pull.draft).toBe(true);
+  });
+
+  test("a setup whose downloads are in the home folder is repeated there, unless a manifest changed", async (context) => {
+    needsSandbox(context);
+    const policyOf = (download) => ({
+      setup: [`test -e ~/tool || ${download}; touch ~/tool`, "mkdir built; cp *.txt built"],
+      verify: ["test -e built/fix.txt"],
+      draft: false,
+    });
+    const stage = await startWith(policyOf, { repo: { files: { "a.txt": "a\n" } } });
+    await stage.assigned();
+    expect(stage.body()).toContain("**Verified**:");
 
     await stage.setHarness("echo '{}' > package.json; finish Done");
     const issue = await stage.assigned();

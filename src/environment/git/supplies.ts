@@ -12,7 +12,7 @@ import { shellWords } from "../../text/plain.ts";
 import { redirection } from "./addresses.ts";
 import { type Extras, fetchExtras, type Missing } from "./extras.ts";
 import { submoduleHook } from "./scripts.ts";
-import type { ReadableRepo, Sources } from "./sources.ts";
+import type { ReadableRepo, Source, Sources } from "./sources.ts";
 
 export type Supplies = {
   /** By commit: the run's start, and the mainline's. Never a harness's, whose text the host does not act on. */
@@ -40,11 +40,22 @@ export async function gatherSupplies(
   { source, start, mainline }: Commits & { source: string },
   { sources, folder, signal }: { sources: Sources; folder: string; signal: AbortSignal },
 ): Promise<Supplies> {
-  const ofMainline = await fetchExtras(source, mainline, { sources, folder, signal, mayCache: true });
+  const known = new Set([sources.own.id]);
+  const ofMainline = await fetchExtras(source, mainline, {
+    sources: { ...sources, own: limited(sources.own, (id) => Boolean(known.add(id))) },
+    ...{ folder, signal, mayCache: true },
+  });
+  // A stranger does not choose which servers the host's git talks to.
+  const own = sources.isStrangers ? limited(sources.own, (id) => known.has(id)) : sources.own;
   const ofStart =
     start === mainline
       ? ofMainline
-      : await fetchExtras(source, start, { sources, folder, signal, mayCache: !sources.isStrangers });
+      : await fetchExtras(source, start, {
+          sources: { ...sources, own },
+          folder,
+          signal,
+          mayCache: !sources.isStrangers,
+        });
   return {
     extras: new Map([
       [mainline, ofMainline],
@@ -54,6 +65,20 @@ export async function gatherSupplies(
     // A `setup` that ran while something was missing is not reused once that is there.
     key: JSON.stringify([sources.key, ofMainline.missing.map(({ path }) => path).sort()]),
     notes: [...sources.notes, ...describeMissing(ofStart.missing)],
+  };
+}
+
+/** A source whose submodules, at any depth, come only from the sources that `admit` accepts. */
+function limited(source: Source, admit: (id: string) => boolean): Source {
+  return {
+    ...source,
+    async locate(submodule) {
+      const found = await source.locate(submodule);
+      if ("refusal" in found) return found;
+      const refusal =
+        "on a fork or for an outsider, only the default branch's own submodule addresses are fetched";
+      return admit(found.id) ? limited(found, admit) : { refusal };
+    },
   };
 }
 
