@@ -23,6 +23,7 @@ function decide({ outcome, target, policy, inspection, ...facts }) {
       newLinks: [],
       submodules: [],
       secrets: [],
+      conflicts: [],
       ...inspection,
     },
     trust: "maintainer",
@@ -38,6 +39,7 @@ function decide({ outcome, target, policy, inspection, ...facts }) {
 const files = (count) => Array.from({ length: count }, (_, index) => `file-${index}`);
 const linking = (path, target) => ({ inspection: { paths: [path], newLinks: [{ path, target }] } });
 const reading = (trust, more) => ({ sources: [{ what: "a comment", author: "mallory", trust, ...more }] });
+const adding = (path, looksMadeUp) => ({ inspection: { secrets: [{ path, looksMadeUp }] } });
 const held = (words) => ({ kind: "hold", reasons: [expect.stringContaining(words)] });
 
 test.each([
@@ -46,6 +48,8 @@ test.each([
     { outcome: { unverified: "The disk is full." } },
     "not verified. The disk",
   ],
+  ["a test's dummy", adding("test/pay.js", true), "made-up secret, in `test/pay.js`"],
+  ["a README's dummy", adding("README.md", true), "made-up secret, in `README.md`"],
   ["a submodule's pointer", { inspection: { paths: ["lib"], submodules: ["lib"] } }, "points to: `lib`"],
 ])("%s is held until it is released", (_, facts, words) => {
   expect(decide(facts)).toMatchObject(held(words));
@@ -84,8 +88,9 @@ test.each(["failed", "cancelled", "question"])(
 );
 
 test.each([
-  ["a secret", { inspection: { secrets: ["leak"] } }, "a secret, in `leak`"],
-  ["unresolved conflicts", { outcome: { withheld: "Conflicts are left." } }, "Conflicts are left."],
+  ["a secret", adding("test/leak.js", false), "a secret, in `test/leak.js`"],
+  ["a made-up secret in the product's code", adding("src/keys.js", true), "a secret, in `src/keys.js`"],
+  ["work that cannot be put on top", { outcome: { withheld: "It conflicts." } }, "It conflicts."],
   ["a collaborator's request", { trust: "collaborator" }, "someone with write access"],
   ["an outsider's request", { trust: "external" }, "someone with write access"],
   [
@@ -139,8 +144,8 @@ test("a hold gives every reason, and names at most 20 paths", () => {
 
 describe("from what git shows, a change is held that", () => {
   const COMMIT = "git add -A; git commit -qm Step";
-  const BASE =
-    "echo '* @alice' > CODEOWNERS; mkdir docs; echo Be kind. > docs/ai.md; ln -s docs/ai.md CLAUDE.md";
+  const conflict = (path) => `printf '<<<<<<< ours\\na\\n=======\\nb\\n>>>>>>> theirs\\n' >> ${path}`;
+  const BASE = `echo '* @alice' > CODEOWNERS; mkdir docs; echo Be kind. > docs/ai.md; ln -s docs/ai.md CLAUDE.md; ${conflict("fixture")}`;
 
   async function inspectionOf(script) {
     const cwd = await testFolder();
@@ -175,9 +180,27 @@ describe("from what git shows, a change is held that", () => {
       "mkdir .claude; echo {} > .claude/settings.json",
       "protected paths: `.claude/settings.json`",
     ],
+    ["leaves conflict markers", conflict("docs/ai.txt"), "conflicts unresolved in `docs/ai.txt`"],
+    ["leaves one, in a file with CRLF", "printf 'a\\r\\n>>>>>>> main\\r\\n' > 'a b'", "unresolved in `a b`"],
+    ["adds one to a file that had some", conflict("fixture"), "unresolved in `fixture`"],
+    [
+      "adds a test's dummy",
+      `echo whsec_${"test".repeat(8)} > pay.test.js`,
+      "made-up secret, in `pay.test.js`",
+    ],
     ["links out of the repository", "ln -s /etc/passwd link", "lead out of the repository: `link`"],
     ["adds a large file", "head -c 11000000 /dev/zero > large", "It is large: 1 commit, 1 file and 11 MB"],
   ])("%s", async (_, script, words) => {
     expect(decide({ inspection: await inspectionOf(script) })).toMatchObject(held(words));
+  });
+
+  test.each([
+    ["edits a file that has markers", "echo more >> fixture"],
+    ["renames it", "git mv fixture other"],
+    ["takes one of its markers out", "sed -i 1d fixture"],
+    ["underlines a heading", "printf 'Heading\\n=======\\n' > a.md"],
+    ["resolves its own conflict in a later commit", `${conflict("a")}; ${COMMIT}; echo b > a`],
+  ])("but not one that %s", async (_, script) => {
+    expect(decide({ inspection: await inspectionOf(script) })).toEqual({ kind: "push" });
   });
 });

@@ -57,8 +57,8 @@ describe("on a branch that conflicts with its base,", () => {
     return pull;
   }
 
-  test("a merge that still has conflict markers is not pushed", async () => {
-    const stage = await startStage({ harness: "git merge origin/main || true; finish Merged" });
+  test("a merge that still has conflict markers is not pushed, though the harness added them", async () => {
+    const stage = await startStage({ harness: "git merge origin/main || git add -A; finish Merged" });
     const pull = await diverge(stage);
     await stage.ask(pull, "@cody fix it");
     expect(statusOn(pull)).toContain("left conflicts unresolved in `a.txt`");

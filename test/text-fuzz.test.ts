@@ -52,7 +52,7 @@ const READERS = {
   redactRequest: createRequestRedactor(["our-own-secret"]).markdown,
   logExcerpt,
   redact,
-  findSecrets: (text) => findSecrets(Buffer.from(text)).join(),
+  findSecrets: (text) => JSON.stringify(findSecrets(Buffer.from(text))),
 };
 
 const TEXTS = [

@@ -98,7 +98,9 @@ describe("the redactor", () => {
 
   test("does not hold a commit for a placeholder", () => {
     const example = `ghp_${"x".repeat(36)} sk-ant-your-api-key-goes-here-xx ${pem.replace(/\n[^-]+/, "\nyour key here\n")}`;
-    expect(createSecretFinder([])(Buffer.from(`${example} ${pem}`))).toContain(pem);
+    expect(createSecretFinder([])(Buffer.from(`${example} ${pem}`))).toEqual([
+      { text: pem, looksMadeUp: false },
+    ]);
     expect(createSecretFinder([])(Buffer.from(example))).toEqual([]);
   });
 });

@@ -1,11 +1,13 @@
 import { storeLfsFilesLocally } from "../environment/git/local-work.ts";
 import { planEnvironment, readProject } from "../environment/plan.ts";
+import { pathsWithConflictMarkers } from "../git/conflict-markers.ts";
 import { copyRepository, type LocalRepository } from "../git/local-repository.ts";
 import { Quarantine } from "../git/quarantine.ts";
 import { namesIn } from "../git/trees.ts";
 import { DRIVERS } from "../harness/drivers.ts";
 import { writePrompt } from "../harness/prompt.ts";
 import { findSkills } from "../harness/skills.ts";
+import { describeConflicts } from "../publish/gate.ts";
 import { describeUsage } from "../publish/render/facts.ts";
 import { failureOf } from "../run/errors.ts";
 import { afterFailure, hasFailedVerify } from "../run/outcome.ts";
@@ -47,10 +49,10 @@ export async function run(words: string[], options: Options): Promise<void> {
 
   const job = { ...plan, harness: await local.findHarness() };
   const draft = await (options.setupOnly ? runSetup : solveOnce)(job, local.signal);
-  const outcome = redactData(draft.outcome, local.redact);
-  const branch = draft.bundle
-    ? await leaveBranch(draft.bundle, job.checkout.branch, repository, local)
-    : null;
+  const left = draft.bundle && (await leaveBranch(draft.bundle, job.checkout.branch, repository, local));
+  const branch = left ? job.checkout.branch : null;
+  const withheld = left && left.conflicts.length > 0 ? describeConflicts(left.conflicts) : undefined;
+  const outcome = redactData({ ...draft.outcome, withheld }, local.redact);
 
   print(options, { ...outcome, branch }, () => {
     const work = branch
@@ -64,7 +66,8 @@ export async function run(words: string[], options: Options): Promise<void> {
       .filter(Boolean)
       .join("\n\n");
   });
-  process.exitCode = hasFailedVerify(outcome) || outcome.unverified ? EXIT.failed : EXIT[outcome.status];
+  process.exitCode =
+    hasFailedVerify(outcome) || outcome.unverified || withheld ? EXIT.failed : EXIT[outcome.status];
 }
 
 /** A terminal has no queue that would try again, so after any error the work that was saved is the result. */
@@ -104,9 +107,11 @@ async function leaveBranch(
   branch: string,
   repository: LocalRepository,
   { folder }: LocalContext,
-): Promise<string> {
+): Promise<{ conflicts: string[] }> {
   const work = await Quarantine.receive({ bundle, mirror: repository.source, folder });
   await storeLfsFilesLocally(work, repository);
   await work.copyToBranch(repository.root, branch);
-  return branch;
+  return {
+    conflicts: await pathsWithConflictMarkers({ cwd: work.cwd, start: repository.head, head: work.head }),
+  };
 }

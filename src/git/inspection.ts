@@ -1,8 +1,9 @@
 // Collects the facts about a run's commits on which the gate decides.
 
 import type { FindSecrets } from "../text/redactor.ts";
+import { pathsWithConflictMarkers } from "./conflict-markers.ts";
 import { git, tryGit } from "./git.ts";
-import { pathsWithSecrets } from "./secret-scan.ts";
+import { findNewSecrets } from "./secret-scan.ts";
 import { LINK_MODE, listTree, readObjects, SUBMODULE_MODE } from "./trees.ts";
 
 /** The commits that are reachable from `head`, but not from `start` or `base`. */
@@ -11,7 +12,7 @@ export type CommitRange = { cwd: string; start: string; head: string; base?: str
 export type Symlink = { path: string; target: string };
 
 /**
- * `paths` are all that any commit changed, and `secrets` are those with a new secret. `links` are the symbolic links
+ * `paths` are all that any commit changed. `links` are the symbolic links
  * at the head, and `newLinks` are those that any commit added or changed.
  */
 export type Inspection = {
@@ -26,7 +27,10 @@ export type Inspection = {
   newLinks: Symlink[];
   /** Those of `paths` that are or were a submodule's pointer. */
   submodules: string[];
-  secrets: string[];
+  /** Where a commit adds a secret. */
+  secrets: { path: string; looksMadeUp: boolean }[];
+  /** The files at the head that have new conflict markers. */
+  conflicts: string[];
 };
 
 type NewObject = { id: string; type: string; size: number; path: string };
@@ -49,17 +53,19 @@ export async function inspect(range: CommitRange, findSecrets: FindSecrets): Pro
       newLinks: [],
       submodules: [],
       secrets: [],
+      conflicts: [],
     };
 
   const byRun = await changedPaths(range.cwd, range.start, range.head);
-  const [byCommit, overall, secrets, tree] = await Promise.all([
+  const [byCommit, overall, secrets, conflicts, tree] = await Promise.all([
     changesByCommit(range),
     netChangedPaths(range, byRun),
-    pathsWithSecrets(
+    findNewSecrets(
       objects.filter(({ type }) => type !== "commit"),
       range,
       findSecrets,
     ),
+    pathsWithConflictMarkers(range),
     listTree(range.cwd, range.head),
   ]);
   const paths = [...new Set([...byCommit.map(({ path }) => path), ...overall])];
@@ -76,7 +82,8 @@ export async function inspect(range: CommitRange, findSecrets: FindSecrets): Pro
     commits,
     bytes,
     paths,
-    secrets,
+    secrets: secrets.map(({ path, looksMadeUp }) => ({ path, looksMadeUp })),
+    conflicts,
     links: await linksAmong(tree, range.cwd),
     newLinks: await linksAmong(byCommit, range.cwd),
   };

@@ -1,4 +1,4 @@
-import type { FindSecrets } from "../text/redactor.ts";
+import type { FindSecrets, Secret } from "../text/redactor.ts";
 import { gitStream, tryGit } from "./git.ts";
 
 /** A blob or a tree. Trees are scanned too, since a file's name can hold a secret. */
@@ -13,26 +13,30 @@ const OVERLAP_BYTES = 40_000;
 /** With more secrets than this, all count as new: checking each against the history would take too long. */
 const MAX_SECRETS_CHECKED = 50;
 
-/** The paths of the `files` that contain a secret which the repository did not already have. */
-export async function pathsWithSecrets(
+/** A secret, and a file that contains it. */
+type Find = Secret & { path: string };
+
+/** The secrets in `files` that the repository did not already have. */
+export async function findNewSecrets(
   files: GitFile[],
   published: Published,
   findSecrets: FindSecrets,
-): Promise<string[]> {
-  const found = await scan(files, published.cwd, findSecrets);
-  const paths = new Set<string>();
-  for (const [secret, path] of found)
-    if (
-      found.size > MAX_SECRETS_CHECKED ||
-      !(await isAlreadyPublished({ secret, path }, published, findSecrets))
-    )
-      paths.add(path);
-  return [...paths];
+): Promise<Find[]> {
+  const finds = await scan(files, published.cwd, findSecrets);
+  const isTooMany = new Set(finds.map(({ text }) => text)).size > MAX_SECRETS_CHECKED;
+  // The search has stopped listing them, so a real one may be hidden behind many dummies.
+  if (isTooMany) return finds.map((find) => ({ ...find, looksMadeUp: false }));
+
+  const isOld = new Map<string, boolean>();
+  for (const find of finds)
+    if (!isOld.has(find.text)) isOld.set(find.text, await isAlreadyPublished(find, published, findSecrets));
+  return finds.filter(({ text }) => !isOld.get(text));
 }
 
-/** Maps each secret to the path of a file that contains it. Files are streamed, never loaded whole. */
-async function scan(files: GitFile[], cwd: string, findSecrets: FindSecrets): Promise<Map<string, string>> {
-  const found = new Map<string, string>();
+/** Files are streamed, never loaded whole. */
+async function scan(files: GitFile[], cwd: string, findSecrets: FindSecrets): Promise<Find[]> {
+  const finds = new Map<string, Find>();
+  const texts = new Set<string>();
   // git prints each object's size on a line, then its contents, then a newline.
   const printedLength = (file?: GitFile) => (file ? `${file.size}\n\n`.length + file.size : Infinity);
   let index = 0;
@@ -44,8 +48,11 @@ async function scan(files: GitFile[], cwd: string, findSecrets: FindSecrets): Pr
     while (chunk.length > 0) {
       const piece = chunk.subarray(0, unread);
       window = Buffer.concat([window.subarray(-OVERLAP_BYTES), piece]);
-      for (const secret of findSecrets(window))
-        if (found.size <= MAX_SECRETS_CHECKED) found.set(secret, files[index]?.path || ".");
+      const path = files[index]?.path || ".";
+      for (const secret of texts.size > MAX_SECRETS_CHECKED ? [] : findSecrets(window)) {
+        texts.add(secret.text);
+        finds.set(`${path}\0${secret.text}`, { ...secret, path });
+      }
 
       chunk = chunk.subarray(piece.length);
       unread -= piece.length;
@@ -55,12 +62,12 @@ async function scan(files: GitFile[], cwd: string, findSecrets: FindSecrets): Pr
       window = Buffer.alloc(0);
     }
   }
-  return found;
+  return [...finds.values()];
 }
 
 /** A secret that the repository already has, such as a test key, is not a leak. */
 async function isAlreadyPublished(
-  { secret, path }: { secret: string; path: string },
+  { text: secret, path }: Find,
   { cwd, start, base = start }: Published,
   findSecrets: FindSecrets,
 ): Promise<boolean> {
@@ -72,5 +79,8 @@ async function isAlreadyPublished(
   // git grep does not read UTF-16, so the file's earlier version is scanned too.
   const { stdout } = await tryGit(["cat-file", "--batch-check"], { cwd, input: `${start}:${path}\n` });
   const [, id, size] = /^(\w+) blob (\d+)$/.exec(stdout) ?? [];
-  return id !== undefined && (await scan([{ id, size: Number(size), path }], cwd, findSecrets)).has(secret);
+  return (
+    id !== undefined &&
+    (await scan([{ id, size: Number(size), path }], cwd, findSecrets)).some(({ text }) => text === secret)
+  );
 }

@@ -30,7 +30,7 @@ import { redactOldLines } from "../text/diff.ts";
 import { inlineCode } from "../text/markdown.ts";
 import { redactData } from "../text/redactor.ts";
 import { finalizeCommits } from "./final-commits.ts";
-import { gate } from "./gate.ts";
+import { gate, pathsWithRealSecrets } from "./gate.ts";
 import { describeKept } from "./kept-change.ts";
 import { bylineOf } from "./progress.ts";
 import { deliver, type Moved } from "./push.ts";
@@ -144,7 +144,7 @@ async function examine(
   const inspection = await inspect(span, findSecrets);
 
   // The patch of work that merged a purged commit would show what was purged.
-  const isClean = inspection.isExamined && inspection.secrets.length === 0;
+  const isClean = inspection.isExamined && pathsWithRealSecrets(inspection).length === 0;
   const from = await work.patchBase(target.start);
   const patchUpTo =
     history === "merge removed"

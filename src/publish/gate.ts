@@ -1,5 +1,6 @@
 import type { Policy } from "../config/policy.ts";
 import { INSPECTION_LIMITS, type Inspection } from "../git/inspection.ts";
+import { isTestPath } from "../review/test-files.ts";
 import { mayPublishCode, type Trust } from "../run/access.ts";
 import type { Source, Target } from "../run/inputs.ts";
 import { isPublishable, type Outcome } from "../run/outcome.ts";
@@ -41,6 +42,7 @@ const MB = 1024 * 1024;
 const LARGE = { commits: 100, files: 1000, bytes: 10 * MB };
 const NAMED = 20;
 const MAX_PATHS = 200;
+const DOCUMENTATION = /(^|\/)(docs?|examples?)\/|\.(mdx?|rst|adoc|example|sample)$/i;
 
 /** Decides whether a run's commits may be pushed. */
 export function gate(facts: Facts): Decision {
@@ -56,7 +58,7 @@ export function gate(facts: Facts): Decision {
   return {
     kind: "hold",
     reasons,
-    paths: [...new Set([...paths.touched, ...paths.submodules, ...paths.escaping])].slice(0, MAX_PATHS),
+    paths: [...new Set(Object.values(paths).flat())].slice(0, MAX_PATHS),
   };
 }
 
@@ -69,8 +71,9 @@ function obstacleOf({
   descendsFromStart,
   inspection,
 }: Facts): string | undefined {
-  if (inspection.secrets.length > 0)
-    return `It adds what looks like a secret, in ${list(inspection.secrets)}. Such a change is never published.`;
+  const secrets = pathsWithRealSecrets(inspection);
+  if (secrets.length > 0)
+    return `It adds what looks like a secret, in ${list(secrets)}. Such a change is never published.`;
   if (outcome.withheld) return outcome.withheld;
   if (!mayPublishCode(trust)) return "Code is published only when someone with write access asks for it.";
   if (target.kind === "patch") return target.reason;
@@ -83,11 +86,22 @@ function obstacleOf({
   return undefined;
 }
 
-type PathsOfConcern = { touched: string[]; submodules: string[]; escaping: string[] };
+/** A dummy is a made-up credential in a test or a page of documentation. Anywhere else it is more likely to be in use. */
+export function pathsWithRealSecrets({ secrets }: Inspection): string[] {
+  const isDummy = ({ path, looksMadeUp }: (typeof secrets)[number]) =>
+    looksMadeUp && (isTestPath(path) || DOCUMENTATION.test(path));
+  return secrets.filter((secret) => !isDummy(secret)).map(({ path }) => path);
+}
+
+export function describeConflicts(paths: string[]): string {
+  return `The harness left conflicts unresolved in ${list(paths)}: there are new conflict markers.`;
+}
+
+type PathsOfConcern = Record<"touched" | "submodules" | "escaping" | "dummies" | "conflicts", string[]>;
 
 function pathsOfConcern({
   policy,
-  inspection: { paths, links, newLinks, submodules },
+  inspection: { paths, links, newLinks, submodules, secrets, conflicts },
 }: Facts): PathsOfConcern {
   const isProtected = protectedBy(policy.protected_paths, links);
   const leadingIn = newLinks.filter((link) => isProtected(resolve(link)));
@@ -95,13 +109,15 @@ function pathsOfConcern({
     touched: [...paths.filter(isProtected), ...leadingIn.map(({ path }) => path)],
     submodules,
     escaping: newLinks.filter(leadsOut).map(({ path }) => path),
+    dummies: secrets.map(({ path }) => path),
+    conflicts,
   };
 }
 
 /** The reasons for a maintainer to look at the work before it is pushed. */
 function concernsOf(
   { outcome, policy, sources, inspection, target, isBaseUnasked = false }: Facts,
-  { touched, submodules, escaping }: PathsOfConcern,
+  { touched, submodules, escaping, dummies, conflicts }: PathsOfConcern,
 ): string[] {
   const { commits, bytes, paths } = inspection;
   const isLarge = commits > LARGE.commits || paths.length > LARGE.files || bytes > LARGE.bytes;
@@ -110,6 +126,9 @@ function concernsOf(
   );
 
   return [
+    conflicts.length > 0 && describeConflicts(conflicts),
+    dummies.length > 0 &&
+      `It adds what looks like a made-up secret, in ${list(dummies)}. Check that it is not a real one.`,
     outcome.status === "failed" && "The run was stopped before it had finished.",
     outcome.unverified !== undefined && `It is not verified. ${sanitize(outcome.unverified)}`,
     isBaseUnasked &&

@@ -150,10 +150,6 @@ const COLLECT = `
   }
   if ! is_new HEAD && [ ! -e .git/MERGE_HEAD ] && ! edits_other_branch; then git checkout --quiet --detach "refs/heads/$BRANCH" 2>/dev/null || true; fi
 
-  git diff --name-only --diff-filter=U | while read -r path; do
-    if grep -qs '^<<<<<<< ' "./$path"; then echo "conflict: $path" >&2; fi
-  done
-
   # Only a repository within ours is listed as a folder. It would become a submodule that leads nowhere.
   nested=$(git ls-files --others --exclude-standard | grep '/$' || true)
   [ -z "$nested" ] || printf '%s\\n' "$nested" | sed 's/^/nested: /' >&2

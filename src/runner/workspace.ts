@@ -194,13 +194,10 @@ export class Workspace {
     if (size > MAX_BUNDLE_MB * 1024 * 1024)
       throw new Error(`It is larger than the limit of ${MAX_BUNDLE_MB} MB.`);
 
-    const [conflicts, nested, unreadable] = ["conflict", "nested", "unreadable"].map((kind) =>
-      reportedPaths(kind, output),
-    );
+    const [nested, unreadable] = ["nested", "unreadable"].map((kind) => reportedPaths(kind, output));
     if (unreadable && (await isDiskFull(bundle))) throw new Error(DISK_IS_FULL);
     return {
       hasWork: size > 0,
-      withheld: conflicts ? `The harness left conflicts unresolved in ${conflicts}.` : undefined,
       notes: [
         ...(nested ? [`Left out, as a git repository of its own: ${nested}.`] : []),
         ...(unreadable ? ["Some of the files that the harness left could not be added to git."] : []),

@@ -1,3 +1,4 @@
+import { findCredentials, isPlaceholder, looksMadeUp } from "./credentials.ts";
 import { withoutTerminalCodes } from "./plain.ts";
 import { findCode } from "./sanitize.ts";
 
@@ -8,32 +9,6 @@ export const REDACTED = "[redacted]";
 
 /** Below this length a configured secret is likely an ordinary word, such as a local model's `none`. */
 const MIN_SECRET_LENGTH = 8;
-
-/** Matches a short prefix only at the start of a word, so "task-" is no "sk-". A word also starts after `\n` or `%20`. */
-function atWordStart(prefix: string, rest: RegExp): RegExp {
-  return new RegExp(
-    String.raw`${prefix}(?<=(?:^|[^A-Za-z\d]|\\[nrt]|%[\dA-Fa-f]{2})${prefix})${rest.source}`,
-    "g",
-  );
-}
-
-const CREDENTIAL_PATTERNS = [
-  // Newer installation tokens are long, and hold dots and dashes.
-  /ghs_\d+_[\w.-]{19,}[\w-]/g,
-  /gh[pousr]_[A-Za-z0-9]{20}\w*(?:[.-]+\w+)*/g,
-  /github_pat_\w{22,}/g,
-  /glpat-[\w-]{20,}/g,
-  /pypi-AgE[\w-]{50,}/g,
-  atWordStart("sk-", /(?:(?:ant|proj|svcacct|admin|or)-[\w-]{20,}|[A-Za-z0-9]{32,})/),
-  atWordStart("[sr]k_live_", /[A-Za-z0-9]{24,}/),
-  atWordStart("A[KS]IA", /[A-Z0-9]{16}\b/),
-  atWordStart("xox", /[abeprs]-\d[\w-]{10,}/),
-  atWordStart("npm_", /[A-Za-z0-9]{36}/),
-  atWordStart("AIza", /[\w-]{35}/),
-  // A private key, also when it is quoted, escaped into JSON, or cut off before its last line.
-  /-----BEGIN [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----(?:[\w\s+/=\\>:,]|-(?!-)){0,16000}?-----END [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----/g,
-  /-----BEGIN [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----(?:(?:\s|\\[rn]){1,8}[A-Za-z0-9+/=]{20,})+/g,
-];
 
 /**
  * The password in "https://user:password@host", unless it is a variable or a port. It is redacted from text, but is too
@@ -46,33 +21,39 @@ const PASSWORD_IN_URL =
 const INVISIBLE = /[\p{Default_Ignorable_Code_Point}\0]/gu;
 
 /** Finds the secrets in a file's bytes, whether its text is UTF-8, UTF-16 or UTF-32. */
-export type FindSecrets = (bytes: Buffer) => string[];
+export type FindSecrets = (bytes: Buffer) => Secret[];
+
+/** One of the deployment's own secrets never `looksMadeUp`. */
+export type Secret = { text: string; looksMadeUp: boolean };
 
 /** For what people ask of a harness, whose code must arrive as it was written. `code` takes a text that is all code. */
 export type RequestRedactor = { markdown: Redact; code: Redact };
 
 /** Removes this deployment's own secrets, and anything shaped like a well-known credential. */
 export function createRedactor(secrets: string[]): Redact {
-  const patterns = [...searchableSecrets(secrets), ...CREDENTIAL_PATTERNS, PASSWORD_IN_URL];
-  return alsoWhenSplit((text) =>
-    patterns.reduce<string>((rest, pattern) => rest.replaceAll(pattern, REDACTED), text),
-  );
+  const withoutSecrets = secretRemover(secrets, () => false);
+  return alsoWhenSplit((text) => withoutSecrets(text).replaceAll(PASSWORD_IN_URL, REDACTED));
 }
 
 /** In code, it removes only what the gate would take for a secret. A test database's password and a made-up key stay. */
 export function createRequestRedactor(secrets: string[]): RequestRedactor {
-  const code = alsoWhenSplit((text) =>
-    CREDENTIAL_PATTERNS.reduce(
-      (rest, pattern) => rest.replaceAll(pattern, (found) => (isPlaceholder(found) ? found : REDACTED)),
-      searchableSecrets(secrets).reduce((rest, secret) => rest.replaceAll(secret, REDACTED), text),
-    ),
-  );
+  const code = alsoWhenSplit(secretRemover(secrets, isPlaceholder));
   const markdown = (text: string) => {
     const rest = code(text);
     const isInCode = findCode(rest, PASSWORD_IN_URL);
     return rest.replaceAll(PASSWORD_IN_URL, (password, index) => (isInCode(index) ? password : REDACTED));
   };
   return { markdown, code };
+}
+
+function secretRemover(secrets: string[], mayStay: (credential: string) => boolean): Redact {
+  const own = searchableSecrets(secrets);
+  return (given) => {
+    const text = own.reduce((rest, secret) => rest.replaceAll(secret, REDACTED), given);
+    const spans = findCredentials(text).filter((span) => !mayStay(text.slice(...span)));
+    const before = spans.map(([start], index) => text.slice(spans[index - 1]?.[1], start));
+    return [...before, text.slice(spans.at(-1)?.[1])].join(REDACTED);
+  };
 }
 
 function alsoWhenSplit(replace: Redact): Redact {
@@ -103,12 +84,12 @@ export function createSecretFinder(secrets: string[]): FindSecrets {
     // Without its NULs, a token in a binary file can look like the end of the word before it.
     const views = joined.length === bytes.length ? [joined] : [joined, bytes.toString("latin1")];
     const ownSecrets = known.filter(({ forms }) => forms.some((form) => joined.includes(form)));
-    const credentials = views.flatMap((view) =>
-      CREDENTIAL_PATTERNS.flatMap((pattern) => view.match(pattern) ?? []),
-    );
+    const credentials = views.flatMap((view) => findCredentials(view).map((span) => view.slice(...span)));
     return [
-      ...ownSecrets.map(({ secret }) => secret),
-      ...credentials.filter((found) => !isPlaceholder(found)),
+      ...ownSecrets.map(({ secret }) => ({ text: secret, looksMadeUp: false })),
+      ...credentials
+        .filter((text) => !isPlaceholder(text))
+        .map((text) => ({ text, looksMadeUp: looksMadeUp(text) })),
     ];
   };
 }
@@ -118,13 +99,6 @@ function withoutNuls(bytes: Buffer): string {
   return bytes.includes(0)
     ? Buffer.from(bytes.filter((byte) => byte !== 0)).toString("latin1")
     : bytes.toString("latin1");
-}
-
-/** Whether a match is a made-up credential, as in documentation or `.env.example`. */
-function isPlaceholder(found: string): boolean {
-  return found.startsWith("-----")
-    ? !/[A-Za-z0-9+/]{40}/.test(found)
-    : /EXAMPLE$|([x0])\1{9}|[_-]your[_-]/i.test(found);
 }
 
 /** The secrets that are long enough to search for. The longest comes first, since one can contain another. */
