@@ -110,7 +110,7 @@ test.each([
 
   expect(sources.readable.map(({ fullName }) => fullName)).toEqual(expected);
   expect(sources.notes.join()).toMatch(
-    expected.length > 0 ? /`unselected`, one of another account/ : /withheld/,
+    expected.length > 0 ? /^Left out of `read_repos`: \d of 4\. [^`]*$/ : /withheld/,
   );
   expect(sources.key === (await sourcesFor()).key).toBe(expected.length === 0);
 });

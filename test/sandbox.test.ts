@@ -109,6 +109,15 @@ onBothBackends((startStage, { startRunner, backend, image }) => {
     expect((await stage.solve()).told).toContain("outgrew its 32 MB of disk");
   });
 
+  test("the memory limit is for all of a run's processes together, also those that leave their parent", async () => {
+    const hold = `node -e 'b = Buffer.alloc(180e6, 1); fs.writeFileSync("/tmp/has-" + process.pid, ""); setTimeout(() => {}, 3000)'`;
+    const harness = `for i in 1 2 3 4 5 6; do (setsid ${hold} &); done; sleep 3
+      finish "$(for f in /tmp/has-*; do test -e /proc/\${f#*-} && echo; done | wc -l) ran at once"`;
+    const { told } = await (await startRunner({ harness, limits: { memory_mb: 512 } })).solve();
+    // A container's engine kills one process at a time.
+    expect(told).toMatch(backend === "container" ? /^[0-2] ran|was killed/ : "outgrew its 512 MB of memory");
+  });
+
   test("a repository picks its toolchain from those that the operator offers", async () => {
     const tools = await writeFiles(await testFolder(), {
       "bin/compiler": '#!/bin/sh\necho "built by $FLAVOUR"\n',

@@ -9,6 +9,7 @@ import { parseYaml } from "../config/yaml-file.ts";
 import { findRepository, notInstalled } from "../github/repositories.ts";
 import { globalLayer } from "../policy/layers.ts";
 import { type Overreach, overreachOf, type Provenance } from "../policy/merge.ts";
+import { MistakeInPrivatePolicy } from "../policy/policies.ts";
 import { POLICY_REPOSITORY } from "../policy/policy-file.ts";
 import { planFor } from "./auto-choice.ts";
 import { type OperatorOptions, openOperatorContext } from "./operator-context.ts";
@@ -65,7 +66,9 @@ export async function explain(name: string, options: OperatorOptions): Promise<v
   await using context = await openOperatorContext(options, { mayCreateStore: true });
   const repo = await findRepository(context.github, name);
   if (!repo) throw notInstalled(name);
-  const { policy, origins, files, hasPolicyRepository } = await context.policies.of(repo);
+  const { policy, origins, files, hasPolicyRepository } = await context.policies.of(repo).catch((error) => {
+    throw error instanceof MistakeInPrivatePolicy ? new Error(error.whole) : error;
+  });
 
   const plan = await planFor(policy, context.github.client(repo), context.config);
   const explanation = [plan.choice, plan.verifySkipped].filter(Boolean).join(" ");

@@ -34,10 +34,12 @@ export type Mistake = { line?: number; message: string };
 
 /** An invalid file. The message has one `file:line: message` line for each mistake. */
 export class FileError extends Error {
+  readonly file: string;
   readonly mistakes: Mistake[];
 
   constructor(file: string, mistakes: Mistake[]) {
     super(mistakes.map(({ line, message }) => `${file}${line ? `:${line}` : ""}: ${message}`).join("\n"));
+    this.file = file;
     this.mistakes = mistakes;
   }
 

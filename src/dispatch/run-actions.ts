@@ -2,6 +2,7 @@
 
 import type { Deps } from "../deps.ts";
 import { type Access, FULL_ACCESS, lowerAccess } from "../run/access.ts";
+import { otherAttempts, supersedes } from "../run/attempts.ts";
 import { findCancellation } from "../run/cancellation.ts";
 import { predatesHold, wasReleasedAt } from "../run/lifecycle.ts";
 import {
@@ -162,13 +163,21 @@ const release: Action = async (held, { by, access, moment }, { store }) => {
   if (held.state === "held" && !wasReleasedAt(held, moment)) {
     if (predatesHold(held, moment))
       return refused(`Run ${id} was held after that was written. Read why, and release it again.`);
-    const vouchedFor = held.result.needsApproval ? held.inputs.sources : [];
+    const others = otherAttempts(held, await store.inboxes.allRuns(inboxKeyOf(held)));
+    const underWay = others.find((other) => !isSettled(other));
+    if (underWay)
+      return refused(`Run ${underWay.id} is trying the same request. Wait for it, or cancel it first.`);
+    const later = others.find((other) => supersedes(other, held));
+    if (later) await store.runs.apply(id, { type: "superseded", by: later.id });
+    const vouchedFor = !later && held.result.needsApproval ? held.inputs.sources : [];
     for (const { digest } of vouchedFor)
       if (digest) await store.vouched.set(`${repository.id}:${digest}`, true);
   }
 
   const run = (await store.runs.apply(id, { type: "released", by, moment })) ?? (await store.runs.get(id));
   const isReleased = run?.releasedBy && (!isSettled(run) || wasReleasedAt(run, moment));
+  if (run?.state === "finished" && run.result.kind === "unpublished" && run.result.supersededBy)
+    return refused(`Run ${id} is superseded by run ${run.result.supersededBy}, whose work was published.`);
   if (!isReleased) return refused(`Run ${id} has no change that can be released.`);
   await store.inboxes.resume(run);
   return done(

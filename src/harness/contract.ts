@@ -1,7 +1,7 @@
 import { Ajv2020 } from "ajv/dist/2020.js";
 import { describeViolations, readContract } from "../host/contracts.ts";
 import { messageOf } from "../host/errors.ts";
-import { failure } from "../run/outcome.ts";
+import { failureWithLog } from "../run/outcome.ts";
 import type { Folders } from "../sandbox/backend.ts";
 import type { Exit } from "../sandbox/process.ts";
 import { crashResult, type Driver, type HarnessResult, type ReadOut } from "./driver.ts";
@@ -48,7 +48,7 @@ export async function concludeContract(exit: Exit, readOut: ReadOut): Promise<Ha
     return { ...crashResult(exit), text: "result" in read ? textOf(read.result) : "", mayRetry: true };
   if (!Object.values(EXIT_CODES).includes(exit.code)) return crashResult(exit);
   if ("problem" in read)
-    return failure(`The harness exited with code ${exit.code}, but ${read.problem}.`, exit.output);
+    return failureWithLog(`The harness exited with code ${exit.code}, but ${read.problem}.`, exit.output);
   const { result, memoryUsed } = read;
   return { ...toHarnessResult(result, exit), reported: { memoryUsed, findings: result.review.findings } };
 }

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { PLACEHOLDER_KEY } from "../gateway/apis.ts";
-import { failure } from "../run/outcome.ts";
+import { failureWithLog } from "../run/outcome.ts";
 import { concludeContract, contractArguments } from "./contract.ts";
 import { type Driver, mcpEntries } from "./driver.ts";
 import { eventReader, on, tokenUsage } from "./events.ts";
@@ -54,7 +54,7 @@ export const covenCode: Driver = {
 
       async conclude({ exit, result }, readOut) {
         if (/unsupported headless contract version/.test(exit.output))
-          return failure(
+          return failureWithLog(
             "This release of coven-code rejects version-2 briefs, as 0.5.0 to 0.7.0 do. Build its main branch.",
             exit.output,
           );

@@ -2,7 +2,7 @@
 
 import type { Effort, LocalMcpServer, ModelApi } from "../config/schema.ts";
 import type { Brief } from "../run/brief.ts";
-import { failure, type Verdict } from "../run/outcome.ts";
+import { failureWithLog, type Verdict } from "../run/outcome.ts";
 import type { Folders } from "../sandbox/backend.ts";
 import type { Exit } from "../sandbox/process.ts";
 import type { Skill } from "./skills.ts";
@@ -137,8 +137,8 @@ export type HarnessResult = Verdict & {
 };
 
 export function crashResult({ code, signal, output }: Exit): HarnessResult {
-  if (signal) return { ...failure(`The harness was killed by ${signal}.`, output), mayRetry: true };
-  return failure(`The harness exited with code ${code}.`, output);
+  if (signal) return { ...failureWithLog(`The harness was killed by ${signal}.`, output), mayRetry: true };
+  return failureWithLog(`The harness exited with code ${code}.`, output);
 }
 
 /** Converts MCP servers to the `{ command, args, env }` form that most harnesses use. */

@@ -1,4 +1,4 @@
-import { failure, type LogEvent } from "../run/outcome.ts";
+import { failure, failureWithLog, type LogEvent } from "../run/outcome.ts";
 import { MAX_LINE_MB } from "../sandbox/output.ts";
 import type { Exit } from "../sandbox/process.ts";
 import { isRecord, parseJson } from "../text/json.ts";
@@ -59,16 +59,19 @@ export class Transcript {
     if (this.#end?.error !== undefined) return failure("The harness reported an error.", this.#end.error);
     if (exit.code !== 0) return crashResult({ ...exit, output: exit.output || this.#unparsed });
     if (this.#mayLackAnswer)
-      return failure(`The harness printed a line longer than the limit of ${MAX_LINE_MB} MB.`, exit.output);
+      return failureWithLog(
+        `The harness printed a line longer than the limit of ${MAX_LINE_MB} MB.`,
+        exit.output,
+      );
     if (this.#end) return { status: "done", text: this.#answer };
     if (this.#lastJson && !this.#hasEvents && this.#unparsed === "")
-      return failure(
+      return failureWithLog(
         "The harness printed no event that its driver knows. It may be another version.",
         this.#lastJson,
       );
     if (this.#unparsed.trim() === "" || /^\{"[^\n]*\n$/.test(this.#unparsed))
-      return failure("The harness's output stopped before its end.", exit.output);
-    return failure(
+      return failureWithLog("The harness's output stopped before its end.", exit.output);
+    return failureWithLog(
       "The harness's output is not the JSON that its driver reads.",
       this.#unparsed + exit.output,
     );

@@ -16,6 +16,22 @@ import { isPolicyRepository, POLICY_REPOSITORY, readPolicyFile } from "./policy-
 /** The policy cannot be read, so nothing may run. */
 export class UnreadablePolicy extends ConfigError {}
 
+/**
+ * The account's policy file has mistakes, and is private. It has blocks for other repositories, so the message has only
+ * the lines. `whole` is for those who may read `repo`.
+ */
+export class MistakeInPrivatePolicy extends UnreadablePolicy {
+  readonly repo: Repo;
+  readonly whole: string;
+
+  constructor(repo: Repo, { file, mistakes, message }: FileError) {
+    const places = new Set(mistakes.map(({ line }) => `${file}${line ? `:${line}` : ""}: has a mistake`));
+    super([...places, "Whoever can read that file sees more on the dashboard's Policy page."].join("\n"));
+    this.repo = repo;
+    this.whole = message;
+  }
+}
+
 /** A repository's merged policy, with what was read to build it. */
 export type EffectivePolicy = MergedPolicy & {
   operatorHosts: string[];
@@ -47,7 +63,7 @@ export class Policies {
     const isItselfPolicyRepo = isPolicyRepository(repo.name);
     const [policyRepo, ownFile, namespace] = await Promise.all([
       this.#policyRepository(repo).then(
-        async (found) => found && { file: isItselfPolicyRepo ? undefined : await this.#read(found) },
+        async (found) => found && { file: isItselfPolicyRepo ? undefined : await this.#readAccounts(found) },
       ),
       proposed ?? this.#read(repo),
       store.memories.namespaceOf(repo),
@@ -70,7 +86,7 @@ export class Policies {
   async ofInstallation({ id, owner }: { id: number; owner: string }): Promise<Policy> {
     const { config } = this.#deps;
     const policyRepo = await this.#policyRepository({ installationId: id, owner });
-    const files = { installation: policyRepo && (await this.#read(policyRepo)) };
+    const files = { installation: policyRepo && (await this.#readAccounts(policyRepo)) };
     return mergeLayers(layersOf(config, files, [`${owner}/`]), config.locked).policy;
   }
 
@@ -94,6 +110,13 @@ export class Policies {
       `${name} holds the policy of this installation, and the App can no longer read it.\n` +
         `An admin can give the App access to it again. To go on without it, the operator runs: familiard config detach ${owner}`,
     );
+  }
+
+  #readAccounts(repo: Repo): Promise<PolicyFile | undefined> {
+    return this.#read(repo).catch((error) => {
+      const isPrivateMistake = repo.isPrivate && error.cause instanceof FileError;
+      throw isPrivateMistake ? new MistakeInPrivatePolicy(repo, error.cause) : error;
+    });
   }
 
   #read(repo: Repo): Promise<PolicyFile | undefined> {

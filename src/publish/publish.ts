@@ -1,9 +1,10 @@
 import type { Deps } from "../deps.ts";
 import { isDiskFull } from "../host/full-disk.ts";
 import { firstForgotten } from "../memory/revocation.ts";
+import { otherAttempts } from "../run/attempts.ts";
 import { classify, Interrupted } from "../run/errors.ts";
 import { inboxKeyOf } from "../run/origin.ts";
-import { isNotPushed } from "../run/publish-result.ts";
+import { isNotPushed, isPushed } from "../run/publish-result.ts";
 import type { Run, RunIn } from "../run/run.ts";
 import type { Consumer, RunJob, Tries } from "../store/queues.ts";
 import { redactData } from "../text/redactor.ts";
@@ -61,13 +62,33 @@ async function publish(taken: RunIn<"publishing">, tries: Tries, deps: Deps): Pr
   if (result.kind === "pushed")
     await store.pullRequests.addFollowUp(run.repository, result.pullRequest.number, run.id);
 
-  await reportEnding(run, result, tries, deps).catch((err) => {
-    // Otherwise the run would hold up its inbox for good.
-    if (classify(err, tries.unexpectedErrors) !== "fail") throw err;
-    log.error({ run: run.id, err }, "Could not report how a run ended");
-  });
+  const superseded = isPushed(result) ? await supersedeHeldAttempts(run, deps) : [];
+  for (const ended of [{ ...run, result }, ...superseded])
+    await reportEnding(ended, ended.result, tries, deps).catch((err) => {
+      // Otherwise the run would hold up its inbox for good.
+      if (classify(err, tries.unexpectedErrors) !== "fail") throw err;
+      log.error({ run: ended.id, err }, "Could not report how a run ended");
+    });
   await Promise.all([store.runs.applyAs(run, { type: "reported" }), store.queues.removeNotice(run)]);
   log.info({ run: run.id, landing: isNotPushed(result) ? "kept" : result.kind }, "Published a run");
+}
+
+/** Returns the runs that `pushed` has superseded, now or before a crash. */
+async function supersedeHeldAttempts(pushed: Run, { store }: Deps<"store">): Promise<RunIn<"finished">[]> {
+  const superseded: RunIn<"finished">[] = [];
+  for (const other of otherAttempts(pushed, await store.inboxes.allRuns(inboxKeyOf(pushed)))) {
+    const run =
+      other.state === "held"
+        ? await store.runs.apply(other.id, { type: "superseded", by: pushed.id })
+        : other;
+    if (
+      run?.state === "finished" &&
+      run.result.kind === "unpublished" &&
+      run.result.supersededBy === pushed.id
+    )
+      superseded.push(run);
+  }
+  return superseded;
 }
 
 /** A run that was cancelled while it waited had no worker to notice that its memory was taken away. */

@@ -100,8 +100,8 @@ async function postOnPullRequest(
       store.writes.once(message.marker, reviewReplyWrite(client, rootId, message)),
     );
     if (!written) continue;
-    // After a release, the reply that said "held" is brought up to date.
-    if (run.releasedBy && !written.isNew)
+    // A reply that said "held" is brought up to date.
+    if (run.timeline.some(({ status }) => status === "held") && !written.isNew)
       await unlessRefused("reply", editReply(client, written.id, message));
     posted.replies.push(written.url);
     posted.hasSummary ||= !own;

@@ -3,9 +3,10 @@
 //                       ▼ │   ▼ │ released
 //                   rebasing  held
 
+import { describeSuperseded } from "./attempts.ts";
 import { distinctSources, type RunInputs, type Source, type Target } from "./inputs.ts";
 import { afterFailure, type Failure, type Outcome, type Usage } from "./outcome.ts";
-import type { PublishResult } from "./publish-result.ts";
+import { type PublishResult, unpublished } from "./publish-result.ts";
 import type { Actor, Request } from "./request.ts";
 import {
   type ActiveRun,
@@ -29,7 +30,9 @@ export type OpenEvent =
   | { type: "withdrawn"; reason: string }
   /** A worker takes it, from the queue or from a worker that was lost. */
   | { type: "claimed"; round: number }
-  | { type: "released"; by: Actor; moment: Moment };
+  | { type: "released"; by: Actor; moment: Moment }
+  /** While it was held, the run `by` published another attempt at its request. */
+  | { type: "superseded"; by: string };
 
 /** Events from the worker that has the run. */
 export type WorkerEvent =
@@ -138,6 +141,8 @@ function move(run: Run, event: LifecycleEvent): Run | undefined {
       return run.state === "publishing" && run.result ? settle(run, run.result) : undefined;
     case "released":
       return run.state === "held" ? release(run, event) : undefined;
+    case "superseded":
+      return run.state === "held" ? supersede(run, event.by) : undefined;
   }
 }
 
@@ -221,6 +226,11 @@ function release(run: RunIn<"held">, { by, moment }: { by: Actor; moment: Moment
     isApproved: run.isApproved || run.result.needsApproval,
   };
   return run.result.needsRebase ? sendBack(released) : released;
+}
+
+function supersede(run: RunIn<"held">, by: string): Run {
+  const result = { ...unpublished(describeSuperseded(by)), patch: run.result.patch, supersededBy: by };
+  return { ...run, state: "finished", result };
 }
 
 /** A release that was written before the present hold is about something else, and must not approve it. */

@@ -63,8 +63,11 @@ export type Verdict = { text: string } & (
   | ({ status: "failed" | "cancelled"; isAtLimit?: boolean } & Failure)
 );
 
-/** `cause` is a sentence of ours. `detail` is a program's output or an error's message, shown as code. */
-export type Failure = { cause: string; detail?: string };
+/**
+ * `cause` is a sentence of ours. `detail` is a program's output or an error's message, shown as code. With `isLog`, it is
+ * the end of a harness's output. That can hold memory, so only those who may read the run's log are shown it.
+ */
+export type Failure = { cause: string; detail?: string; isLog?: true };
 
 /** With `hasWork`, there are commits. `withheld` is a reason never to push them, and `notes` are for the thread. */
 export type Work = { hasWork: boolean; withheld?: string; notes?: string[] };
@@ -122,6 +125,10 @@ export type LogEvent = { type: "stage" | "text" | "tool" | "result" | "usage" | 
 
 export function failure(cause: string, detail?: string): Verdict & { status: "failed" } {
   return { status: "failed", text: "", cause, detail };
+}
+
+export function failureWithLog(cause: string, log: string): Verdict & { status: "failed" } {
+  return { ...failure(cause, log), isLog: true };
 }
 
 export function hasPassed({ code, timedOut }: CommandResult): boolean {

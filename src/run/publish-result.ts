@@ -8,7 +8,7 @@ export type PublishResult = { kind: "nothing" } | Pushed | Unpublished | Held;
 export type Pushed = { kind: "opened" | "pushed"; pullRequest: PullRequest; head: string; base?: string };
 
 /** The work stays here for good. Without a `reason`, the way the run ended is the reason. */
-export type Unpublished = { kind: "unpublished"; reason?: string } & Evidence;
+export type Unpublished = { kind: "unpublished"; reason?: string; supersededBy?: string } & Evidence;
 
 /**
  * The work stays here until a maintainer releases it. With `needsApproval`, the gate held it, and a release

@@ -7,7 +7,7 @@ import { HarnessInput } from "../harness/input.ts";
 import { Printout } from "../harness/printout.ts";
 import { readOut } from "../harness/report.ts";
 import { Transcript } from "../harness/transcript.ts";
-import { failure } from "../run/outcome.ts";
+import { failure, failureWithLog } from "../run/outcome.ts";
 import type { GatewayAddress } from "../sandbox/backend.ts";
 import type { Exit } from "../sandbox/process.ts";
 import { startInterjections } from "./interjections.ts";
@@ -66,19 +66,18 @@ async function resultOf(
   if (exit.timedOut) {
     const stopped = `The harness was stopped at its time limit of ${job.policy["limits.timeout"]}. It is \`limits.timeout\` in the policy.`;
     const outage = modelFailure?.isOutage ? modelFailure.message : lastStall;
-    // It may have been waiting for an answer to something that it printed.
-    const detail = outage ?? (transcript?.unparsed.trim() || undefined);
-    return {
-      ...failure(outage ? `${stopped} The model's provider was unavailable.` : stopped, detail),
-      isAtLimit: true,
-    };
+    const verdict = outage
+      ? failure(`${stopped} The model's provider was unavailable.`, outage)
+      : // It may have been waiting for an answer to something that it printed.
+        failureWithLog(stopped, transcript?.unparsed.trim() ?? "");
+    return { ...verdict, isAtLimit: true };
   }
 
   const fromOutput = transcript?.result(exit) ?? crashResult(exit);
   const { program, testedWith } = job.harness.adapter;
   const hasFailedAtOnce = fromOutput.status === "failed" && gateway.budget.usage.requests === 0;
   if (testedWith && hasFailedAtOnce && WRONG_OPTION.test(exit.output))
-    return failure(
+    return failureWithLog(
       `This version of ${program} does not take its driver's options. The driver is for ${testedWith}.`,
       exit.output,
     );
@@ -87,7 +86,12 @@ async function resultOf(
     (await launch.conclude?.({ exit, result: fromOutput }, (name) => readOut(sandbox.host.out, name))) ??
     fromOutput;
   if (!modelFailure && lastStall && result.status === "failed")
-    return { ...result, ...failure("The model's provider was unavailable.", lastStall), isAtLimit: true };
+    return {
+      ...result,
+      ...failure("The model's provider was unavailable.", lastStall),
+      isLog: undefined,
+      isAtLimit: true,
+    };
   if (!modelFailure) return result;
   const cause = modelFailure.isRejectedByGateway
     ? "familiard refused the harness's last request to the model."

@@ -1,4 +1,5 @@
 import type { Deps } from "../deps.ts";
+import type { Target } from "../run/inputs.ts";
 import type { RunIn } from "../run/run.ts";
 import { inlineCode } from "../text/markdown.ts";
 import { createSaver, type Ending } from "./checkpoints.ts";
@@ -30,11 +31,13 @@ export async function rebaseRun(run: RunIn<"rebasing">, context: RunContext, dep
     ),
   };
 
-  const moved = inputs.target.kind === "new_pull_request" ? target.baseBranch : inputs.target.branch;
-  const draft = await runRebase(
-    job,
-    signal,
-    `Someone changed the branch ${inlineCode(moved)} during the run`,
-  );
+  const draft = await runRebase(job, signal, describeMove(inputs.target, target));
   return { outcome: draft.outcome };
+}
+
+function describeMove(before: Target, now: Target): string {
+  if (before.kind === "new_pull_request" && now.kind === "pull_request")
+    return `Another run has opened pull request #${now.pullRequest.number} meanwhile`;
+  const moved = before.kind === "new_pull_request" ? now.baseBranch : before.branch;
+  return `Someone changed the branch ${inlineCode(moved)} during the run`;
 }

@@ -35,6 +35,7 @@ export function startReporter(run: Run, deps: ProgressDeps & Deps<"redact">) {
   let skippedLines = 0;
   let steps: string[] = [];
   let shownSteps = steps;
+  let showsToolCalls = true;
   let newsLeft = MAX_NEWS;
   let editGap = FIRST_EDIT_MS;
   let editAt = Date.now() + editGap;
@@ -71,11 +72,17 @@ export function startReporter(run: Run, deps: ProgressDeps & Deps<"redact">) {
   return {
     announce,
 
+    /** A call's arguments can quote whatever the harness has read, and the thread may have more readers than that. */
+    keepToolCallsOffThread(): void {
+      showsToolCalls = false;
+    },
+
     emit({ type, text, isNews }: LogEvent & { isNews?: boolean }): void {
       const event = { type, text: text.slice(0, REDACTED_LENGTH) };
       if (buffered.push(event) > EVENTS_PER_FLUSH)
         skippedLines += buffered.shift()?.text.split("\n").length ?? 0;
-      if (type === "stage" || type === "tool") steps = [...steps, event.text].slice(-STEPS_SHOWN);
+      if (type === "stage" || (type === "tool" && showsToolCalls))
+        steps = [...steps, event.text].slice(-STEPS_SHOWN);
       if (isNews && newsLeft > 0) {
         newsLeft -= 1;
         editAt = Date.now();

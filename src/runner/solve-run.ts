@@ -54,6 +54,13 @@ export async function solveRun(run: SolvingRun, context: RunContext, deps: Deps)
     (await review?.conclude(outcome, policy["review.min_severity"])) ?? outcome;
   const unstored: Draft[] = [];
   const common = await buildJob(run, inputs.signature, context, deps);
+  const privateInputs = [
+    memory.keys,
+    Object.keys(mcp.granted),
+    common.registries,
+    common.checkout.supplies.readable,
+  ];
+  if (privateInputs.some((inputs) => inputs.length > 0)) context.reporter.keepToolCallsOffThread();
   const job: SolveJob = {
     ...common,
     notes: [...common.notes, ...mcp.notes, ...notes],

@@ -5,6 +5,7 @@ import { join } from "node:path";
 import type { ClientTrust } from "../gateway/client-variables.ts";
 import { AsyncDisposableStack, handOver } from "../host/disposal.ts";
 import { createCloser, socketPath } from "../host/sockets.ts";
+import type { MemoryLimit } from "./memory.ts";
 import type { Command } from "./process.ts";
 
 /**
@@ -55,6 +56,8 @@ export type Backend = {
   /** Whether the folders have the same paths in every sandbox. If not, what `setup` installed cannot be moved. */
   hasFixedPaths: boolean;
   diskLimitMb: number;
+  /** For a backend that leaves it to familiard to bound the memory of a command's processes together. */
+  memory?: { method: "a cgroup" | "measuring"; limit(): Promise<MemoryLimit> };
   /** The paths of the folders as a command sees them. */
   inside(host: Folders): Folders;
   /** Files to put in `tools`, by name. */

@@ -11,6 +11,8 @@ import {
   SANDBOX_PATHS,
   withRelay,
 } from "./backend.ts";
+import { cgroupLimit, findDelegatedCgroup } from "./cgroup.ts";
+import { measuredLimit } from "./memory.ts";
 import { type NodeInstall, nodeTools } from "./node-install.ts";
 import { systemPaths, withoutCovered } from "./system-paths.ts";
 
@@ -28,6 +30,7 @@ const MB = 1024 * 1024;
 export async function bubblewrap({ limits }: SandboxSettings, node: NodeInstall): Promise<Backend> {
   const bwrap = await findProgram("bwrap", "bubblewrap");
   const setpriv = process.getuid?.() === 0 ? await findProgram("setpriv", "util-linux") : undefined;
+  const cgroup = await findDelegatedCgroup();
   const system = systemPaths();
   const systemRoots = [...system.mounts, ...system.links.map(({ path }) => path)];
   const nodeMounts = [node.program, ...node.libraries, node.npm ?? [], node.corepack ?? []].flat();
@@ -52,6 +55,9 @@ export async function bubblewrap({ limits }: SandboxSettings, node: NodeInstall)
     identity: `bubblewrap ${process.getuid?.()}`,
     hasFixedPaths: true,
     diskLimitMb: limits.disk_mb,
+    memory: cgroup
+      ? { method: "a cgroup", limit: () => cgroupLimit(cgroup, limits.memory_mb) }
+      : { method: "measuring", limit: async () => measuredLimit(limits.memory_mb) },
     inside: () => SANDBOX_PATHS,
     tools: { ...ETC_FILES, ...nodeTools([node.program], node) },
     expose: exposeOnSocket,

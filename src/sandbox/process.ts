@@ -2,6 +2,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { constants } from "node:os";
 import type { Readable } from "node:stream";
+import type { MemoryLimit } from "./memory.ts";
 import { type OnLine, readChunks, readLines, Throttle } from "./output.ts";
 
 export type ProcessOptions = {
@@ -46,12 +47,10 @@ const DRAIN_MS = 2000;
 export async function runProcess(
   command: Command,
   { deadline, signal, stdin, stdout }: ProcessOptions,
+  memory?: MemoryLimit,
 ): Promise<Exit> {
-  const {
-    argv: [program = "", ...args],
-    env,
-    cwd,
-  } = command;
+  const { env, cwd } = command;
+  const [program = "", ...args] = [...(memory?.prefix ?? []), ...command.argv];
   // `detached` starts a new session, with no controlling terminal into which the command could inject input.
   const child = spawn(program, args, {
     env,
@@ -60,6 +59,7 @@ export async function runProcess(
     stdio: ["pipe", typeof stdout === "number" ? stdout : "pipe", "pipe"],
   });
   await once(child, "spawn");
+  if (child.pid) memory?.watch(child.pid);
   const [exited, closed] = [once(child, "exit"), once(child, "close")];
   const watchdog = command.diesWithParent ? undefined : startWatchdog(child.pid, command);
 
@@ -107,6 +107,7 @@ export async function runProcess(
   clearTimeout(drain);
   for (const result of await reading) if (result.status === "rejected") throw result.reason;
   signal?.throwIfAborted();
+  await memory?.throwIfExceeded();
 
   // Like a shell, bubblewrap reports death by signal N as the code 128 + N.
   const code = child.exitCode ?? 128 + constants.signals[child.signalCode ?? "SIGKILL"];

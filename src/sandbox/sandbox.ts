@@ -112,6 +112,7 @@ export async function openSandbox({ backend, root, source, toolchain }: SandboxO
 
     async run({ signal, ...step }: SandboxCommand): Promise<Exit> {
       using disk = watchDisk(root, backend.diskLimitMb);
+      await using memory = await backend.memory?.limit();
       const given = { ...baseEnv, ...toolchain?.env, ...step.env };
       const env = step.gateway ? withGateway(given, step.gateway) : given;
       const mounts = [...(toolchain?.mounts ?? []), ...(step.mounts ?? [])];
@@ -119,10 +120,14 @@ export async function openSandbox({ backend, root, source, toolchain }: SandboxO
         { ...step, env, mounts, path: toolchain?.path ?? [], image: toolchain?.image },
         host,
       );
-      return await runProcess(command, {
-        ...step,
-        signal: AbortSignal.any([disk.signal, ...(signal ? [signal] : [])]),
-      });
+      return await runProcess(
+        command,
+        {
+          ...step,
+          signal: AbortSignal.any([disk.signal, ...(signal ? [signal] : [])]),
+        },
+        memory,
+      );
     },
   });
 }

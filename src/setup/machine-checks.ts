@@ -36,10 +36,10 @@ export async function checkMachine(
   const backend = await checks.checkAndGet(
     "sandbox",
     () => startBackend(settings, tmpdir(), config?.environments),
-    () =>
+    ({ memory }) =>
       settings.backend === "none"
         ? "none: a harness can read every secret here"
-        : `${settings.backend} starts`,
+        : `${settings.backend} starts${memory ? `, and its memory is bounded by ${memory.method}` : ""}`,
   );
   if (!config) return checks.skip("familiars", "a valid configuration");
   await checkTools(checks, config.tools, { backend, secretPaths: secretPathsOf(variables) });

@@ -16,7 +16,7 @@ export function auditAndMetricCommands(before: Run | undefined, after: Run): Red
     return [audit(by, "run.requested", `${after.task.kind} for ${after.familiar}`)];
   }
   if (statusOf(before) === statusOf(after)) return [];
-  if (before.state === "held" && after.releasedBy)
+  if (before.state === "held" && after.releasedBy && !isSettled(after))
     return [audit(after.releasedBy, "run.released", before.inputs.target.branch)];
 
   const stage = `{stage="${statusOf(before)}"}`;

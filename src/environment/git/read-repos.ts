@@ -3,11 +3,13 @@
 import type { GitHubApp } from "../../github/app.ts";
 import { lookUpRepository, type Repository } from "../../github/repositories.ts";
 import { isStrangers, type Trust } from "../../run/access.ts";
-import { inlineCode } from "../../text/markdown.ts";
 
 export type Reader = { repository: Repository; trust: Trust; isFork: boolean };
 
-/** The repositories that the run may read, and a note for each that it may not. */
+/**
+ * The repositories that the run may read, and a note if any is left out. The note names none, since the list comes from files
+ * that the thread's readers may not see.
+ */
 export async function grantedRepos(
   names: string[],
   reader: Reader,
@@ -26,18 +28,15 @@ export async function grantedRepos(
       const [name = "", owner = own.owner] = written.split("/").reverse();
       const isSameOwner = owner.toLowerCase() === own.owner.toLowerCase();
       const repo = isSameOwner ? await github.repositoryNamed(own.installationId, name) : undefined;
-      // One note serves both cases, so that a public thread does not tell which private repositories exist.
       const isGranted = repo !== undefined && (own.isPrivate || !repo.isPrivate);
-      // The operator's list can name another account's repositories, which this one must not learn of.
-      const shown = isSameOwner ? inlineCode(written) : "one of another account";
-      return { shown, repo: isGranted ? await lookUpRepository(github, repo) : undefined };
+      return isGranted ? await lookUpRepository(github, repo) : undefined;
     }),
   );
-  const refused = [...new Set(found.filter(({ repo }) => !repo).map(({ shown }) => shown))];
+  const refused = found.filter((repo) => !repo).length;
   const rule = `The App must be installed on each${own.isPrivate ? "" : ", and a public repository gets only public ones"}.`;
-  const granted = new Map(found.flatMap(({ repo }) => (repo && repo.id !== own.id ? [[repo.id, repo]] : [])));
+  const granted = new Map(found.flatMap((repo) => (repo && repo.id !== own.id ? [[repo.id, repo]] : [])));
   return {
     granted: [...granted.values()],
-    notes: refused.length > 0 ? [`Left out of \`read_repos\`: ${refused.join(", ")}. ${rule}`] : [],
+    notes: refused > 0 ? [`Left out of \`read_repos\`: ${refused} of ${names.length}. ${rule}`] : [],
   };
 }

@@ -1,5 +1,5 @@
 import type { CheckState } from "../../github/check-runs.ts";
-import { hasFailedVerify, isComplete, type Outcome } from "../../run/outcome.ts";
+import { type Failure, hasFailedVerify, isComplete, type Outcome } from "../../run/outcome.ts";
 import { isNotPushed, isPushed, type Patch, type PublishResult } from "../../run/publish-result.ts";
 import type { EndedRun } from "../../run/run.ts";
 import { RETENTION_DAYS } from "../../store/documents.ts";
@@ -144,9 +144,16 @@ function headline(
 function explanation(outcome: Outcome): Paragraph[] {
   return [
     outcome.status === "partial" && PARTIAL_NOTE,
-    "detail" in outcome && detailBlock(outcome.detail),
+    "cause" in outcome && describeDetail(outcome),
     ...(outcome.notes ?? []).map(safely),
   ];
+}
+
+function describeDetail({ detail, isLog }: Failure): Paragraph {
+  if (!isLog) return detailBlock(detail);
+  return (
+    Boolean(detail?.trim()) && "People with write access can read the end of its output on the dashboard."
+  );
 }
 
 /** Our own sentences are sanitized too, since they can quote a harness. */

@@ -5,9 +5,10 @@ import type { WebDeps } from "../../deps.ts";
 import { namespacesByScope } from "../../memory/grants.ts";
 import { policyDenialsIn } from "../../memory/namespaces.ts";
 import type { Provenance } from "../../policy/merge.ts";
-import { UnreadablePolicy } from "../../policy/policies.ts";
-import type { Repo } from "../../run/thread.ts";
+import { MistakeInPrivatePolicy, UnreadablePolicy } from "../../policy/policies.ts";
+import { type Repo, repoName } from "../../run/thread.ts";
 import type { RepoNamespace } from "../../store/memory-records.ts";
+import type { Viewer } from "../viewer.ts";
 import { emptyState, type Html, page, repositoryField, type SignedIn, table } from "./layout.ts";
 import { findWritable, firstWritable, NO_SUCH_REPOSITORY } from "./repositories.ts";
 
@@ -19,40 +20,44 @@ export async function policyPage(c: Context<SignedIn>, deps: WebDeps) {
     ? emptyState("No such repository", NO_SUCH_REPOSITORY)
     : emptyState("Name a repository", "You will see each setting in force there, and the file that set it.");
   const form = html`<form class="filters">${repositoryField(viewer, name)}<button>Show</button></form>`;
-  return page(c, "Policy", html`<h1>Policy</h1>${form}${repo ? await policyTable(repo, deps) : placeholder}`);
+  return page(
+    c,
+    "Policy",
+    html`<h1>Policy</h1>${form}${repo ? await policyTable(repo, viewer, deps) : placeholder}`,
+  );
 }
 
 /** Removes the names of other repositories and accounts, which an inherited list can hold and the viewer may not see. */
 function withoutOthers(
   policy: Policy,
   namespace: RepoNamespace,
-  { owner, isPrivate }: Repo,
+  { owner }: Repo,
+  { roles }: Viewer,
   familiars: string[],
 ): Policy {
   const reachable = familiars.flatMap((familiar) => Object.values(namespacesByScope(namespace, familiar)));
-  const isOwnAccount = (name: string) =>
-    !name.includes("/") || name.toLowerCase().startsWith(`${owner.toLowerCase()}/`);
+  const readable = new Set(roles?.map(({ repo }) => repoName(repo).toLowerCase()));
+  const shown = policy.read_repos.filter(
+    (name) => !roles || readable.has((name.includes("/") ? name : `${owner}/${name}`).toLowerCase()),
+  );
+  const unseen = policy.read_repos.length - shown.length;
   return {
     ...policy,
     "memory.denied": [
       ...new Set(reachable.flatMap((each) => policyDenialsIn(each, policy["memory.denied"]))),
     ],
-    // A public repository's runs get no private one, and the page cannot tell which those are.
-    read_repos: isPrivate
-      ? policy.read_repos.filter(isOwnAccount)
-      : policy.read_repos.length > 0
-        ? ["(only public ones, not listed here)"]
-        : [],
+    read_repos: [...shown, ...(unseen > 0 ? [`(and ${unseen} that you cannot see)`] : [])],
   };
 }
 
-async function policyTable(repo: Repo, { config, policies, redact }: WebDeps) {
+async function policyTable(repo: Repo, viewer: Viewer, { config, policies, redact }: WebDeps) {
   try {
     const { policy: whole, origins, namespace } = await policies.of(repo);
     const policy = withoutOthers(
       whole,
       namespace,
       repo,
+      viewer,
       config.familiars.map(({ id }) => id),
     );
     const rows = [...origins].map(([key, origin]) => [
@@ -63,7 +68,8 @@ async function policyTable(repo: Repo, { config, policies, redact }: WebDeps) {
     return table(["Setting", "Value", "Set by"], rows, "policy");
   } catch (error) {
     if (!(error instanceof UnreadablePolicy)) throw error;
-    return html`<section class="card"><h2>The policy cannot be read, so nothing runs here</h2><pre>${redact(error.message)}</pre></section>`;
+    const maySeeFile = error instanceof MistakeInPrivatePolicy && viewer.mayOn("read", error.repo);
+    return html`<section class="card"><h2>The policy cannot be read, so nothing runs here</h2><pre>${redact(maySeeFile ? error.whole : error.message)}</pre></section>`;
   }
 }
 

@@ -35,7 +35,7 @@ import { runFacts } from "./run-facts.ts";
 const BUTTONS = { cancel: ["Cancel", "danger"], release: ["Release", "primary"], retry: ["Retry", ""] };
 const HEADING_LENGTH = 160;
 
-/** The log and the brief can contain memory, so only viewers with write access see them. */
+/** The log, a failure's output and the brief can contain memory, so only viewers with write access see them. */
 export async function runPage(c: Context<SignedIn>, run: Run, deps: WebDeps) {
   const { store, github } = deps;
   const { viewer, csrf } = c.var;
@@ -67,7 +67,7 @@ export async function runPage(c: Context<SignedIn>, run: Run, deps: WebDeps) {
     <div class="columns">
       <div>
         ${request !== "" && request !== heading && html`<details class="card" ${request.length < 1000 && "open"}><summary>Request</summary>${markdown(request)}</details>`}
-        ${result(details)} ${isAsking && answerForm} ${verification(details)} ${secondOpinion(details)} ${diffView(details, change)}
+        ${result(details, mayWrite)} ${isAsking && answerForm} ${verification(details)} ${secondOpinion(details)} ${diffView(details, change)}
         ${lines ? logView(run, lines) : !isSettled(run) && html`<p class="muted">This run is under way. Reload the page to see how far it has come.</p>`}
         ${mayWrite && brief !== undefined && html`<details class="card"><summary>Brief</summary><pre>${JSON.stringify(brief, null, 2)}</pre></details>`}
       </div>
@@ -102,7 +102,7 @@ function finding({ severity, file, line, title, body }: Finding): Html {
   return html`<h3>${severity}: ${title} <code>${file}${line && `:${line}`}</code></h3>${markdown(body)}`;
 }
 
-function result({ outcome, landing }: Details): Html | undefined {
+function result({ outcome, landing }: Details, mayReadLog: boolean): Html | undefined {
   if (!outcome) return undefined;
   const failure = "cause" in outcome ? outcome : undefined;
   const kept = landing?.kind === "kept" ? landing : undefined;
@@ -114,7 +114,7 @@ function result({ outcome, landing }: Details): Html | undefined {
   ];
   return card(outcome.status === "question" ? "Question" : "Result", [
     warnings.map((warning) => warning && html`<p class="warning">${withInlineCode(warning)}</p>`),
-    output(failure?.detail ?? kept?.detail),
+    mayReadLog && output(failure?.detail ?? kept?.detail),
     outcome.text && markdown(outcome.text),
     outcome.findings?.map(finding),
   ]);

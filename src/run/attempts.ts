@@ -1,0 +1,27 @@
+// Several runs on one thread can be attempts at the same request. Only one attempt's work should reach GitHub.
+
+import { isPushed } from "./publish-result.ts";
+import { isActive, type Run, type RunIn } from "./run.ts";
+
+/** The other attempts among a thread's `runs`: retries, and the same request made again. */
+export function otherAttempts(run: Run, runs: Run[]): Run[] {
+  const firstOf = ({ id, retries }: Run): string => {
+    const retried = runs.find((other) => other.id === retries);
+    return retried ? firstOf(retried) : (retries ?? id);
+  };
+  const requestOf = ({ familiar, task, base }: Run) => JSON.stringify([familiar, task, base]);
+  return runs.filter(
+    (other) =>
+      other.id !== run.id && (firstOf(other) === firstOf(run) || requestOf(other) === requestOf(run)),
+  );
+}
+
+/** Whether `other` pushed its work after `held` began. Work that began later builds on that push, and does not repeat it. */
+export function supersedes(other: Run, held: RunIn<"held">): boolean {
+  const startedAt = held.timeline.find(({ status }) => status === "running")?.at ?? 0;
+  return !isActive(other) && isPushed(other.result) && (other.timeline.at(-1)?.at ?? 0) > startedAt;
+}
+
+export function describeSuperseded(by: string): string {
+  return `It is superseded by run ${by}, which tried the same request and published its work.`;
+}
