@@ -280,6 +280,16 @@ describe.each(PROGRAMS)("$name", (program) => {
       );
     });
 
+    test.runIf(["pi", "opencode"].includes(program.driver))(
+      "thinks in the way that a Claude newer than itself takes",
+      async () => {
+        const model = ({ request }) => ({ say: `${request.thinking.type} ${request.output_config.effort}` });
+        const claude = { ...program, provider: "anthropic", model: "claude-opus-4-8" };
+        const outcome = await solveWith({ ...using(claude, { familiar: { effort: "medium" } }), model });
+        expect(outcome.text).toBe("adaptive medium");
+      },
+    );
+
     test("is done when its last message passes a limit, and the window of a model that it knows", async () => {
       const steps = [
         { run: "touch a", inputTokens: 30_000 },

@@ -1,6 +1,7 @@
 // The model APIs that the gateway serves, and the allowed routes and fields of each.
 
 import type { ModelApi } from "../config/schema.ts";
+import { withAdaptiveThinking } from "./claude-thinking.ts";
 
 /** The API key that a harness is given. The gateway replaces it with the real one. */
 export const PLACEHOLDER_KEY = "placeholder-the-gateway-adds-the-key";
@@ -14,6 +15,8 @@ export type Route = {
   fields: string[];
   /** Fields that override what the harness sent. */
   overrides?(request: Record<string, unknown>): object;
+  /** Fits a request to what its model takes. */
+  adapt?: typeof withAdaptiveThinking;
   keyHeader(key: string): Record<string, string>;
   isFree?: boolean;
 };
@@ -29,6 +32,7 @@ const messages: Route = {
       "messages system max_tokens stop_sequences top_k thinking output_config output_format context_management cache_control",
     ),
   ],
+  adapt: withAdaptiveThinking,
   keyHeader: (key) => ({ "x-api-key": key }),
 };
 

@@ -121,7 +121,7 @@ export class ModelProxy {
   async #forward(exchange: Exchange): Promise<ModelFailure | undefined> {
     const { request, response, route, signal } = exchange;
     using received = await this.#bodies.read(request);
-    const filtered = filterRequest(received.json, route, this.#upstream.name);
+    const filtered = filterRequest(received.json, route, this.#upstream);
     const body = JSON.stringify(filtered);
     const output =
       Number(filtered.max_tokens ?? filtered.max_completion_tokens ?? filtered.max_output_tokens) || 0;

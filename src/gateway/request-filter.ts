@@ -1,6 +1,7 @@
 // On request, a provider will fetch URLs, call servers and read stored files. Each of those is a way out of the
 // sandbox, so this filter removes or rejects them.
 
+import type { Model } from "../config/config.ts";
 import { isRecord } from "../text/json.ts";
 import type { Route } from "./apis.ts";
 
@@ -22,12 +23,13 @@ const URL_FIELD = /^(url|uri|file_data|\w+_url)$/;
 export function filterRequest(
   request: Record<string, unknown>,
   route: Route,
-  model: string,
+  model: Pick<Model, "name" | "effort">,
 ): Record<string, unknown> {
   const fields = Object.entries(request)
     .filter(([name]) => route.fields.includes(name))
     .map(([name, value]) => [name, name === "input" ? filterInput(value) : filterField(name, value, 0)]);
-  return { ...Object.fromEntries(fields), ...route.overrides?.(request), model };
+  const filtered = { ...Object.fromEntries(fields), ...route.overrides?.(request), model: model.name };
+  return route.adapt?.(filtered, model) ?? filtered;
 }
 
 /** In the Responses API, an input item's `id` can refer to an item stored at the provider. */

@@ -43,6 +43,10 @@ const messages = z
   .refine(
     ({ thinking, max_tokens }) => Number(thinking?.budget_tokens ?? 0) < max_tokens,
     "max_tokens must be more than budget_tokens",
+  )
+  .refine(
+    ({ model, thinking }) => thinking?.type !== "enabled" || !/-(4-[7-9]|(opus|sonnet)-5)\b/.test(model),
+    "thinking.type.enabled is not supported for this model",
   );
 
 const chatCompletions = z.strictObject({
