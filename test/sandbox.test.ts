@@ -45,6 +45,7 @@ onBothBackends((startStage, { startRunner, backend, image }) => {
       try() { name=$1; shift; if "$@" >/dev/null 2>&1; then echo "$name: yes"; else echo "$name: no"; fi; }
       { try host-file cat ${stage.folder}/note
         try shadow test -e /etc/shadow
+        try npmrc test -e /usr/local/etc/npmrc
         try store test -e ${stage.folder}/data/redis/redis.sock
         try github node -e 'fetch("${stage.github.url}")'
         try gateway node -e 'fetch(process.env.OPENAI_BASE_URL)'

@@ -1,4 +1,4 @@
-import { lstatSync, readdirSync, readlinkSync } from "node:fs";
+import { existsSync, lstatSync, readdirSync, readlinkSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 
 const PROGRAM_FOLDERS = ["bin", "sbin", "lib", "lib32", "lib64", "libx32"];
@@ -7,11 +7,19 @@ const PROGRAM_FOLDERS = ["bin", "sbin", "lib", "lib32", "lib64", "libx32"];
 const ETC_ALLOWLIST =
   /^(alternatives|ld\.so\..*|fonts|protocols|services|os-release|java-.*|python3.*|perl)$/;
 
+const LOCAL = "/usr/local";
+
+/** The parts of it that hold settings and data, such as npm's global `npmrc` with its tokens. */
+const LOCAL_SETTINGS = /^(etc|var|src|\..*)$/;
+
 /** The host's system folders that bubblewrap mounts, and the symbolic links among them, such as `/bin` to `usr/bin`. */
 export function systemPaths(): { mounts: string[]; links: { path: string; target: string }[] } {
   const candidates = [
     ...PROGRAM_FOLDERS.map((name) => `/${name}`),
-    ...[...PROGRAM_FOLDERS, "libexec", "include", "share", "local"].map((name) => `/usr/${name}`),
+    ...[...PROGRAM_FOLDERS, "libexec", "include", "share"].map((name) => `/usr/${name}`),
+    ...(existsSync(LOCAL) ? readdirSync(LOCAL) : []).flatMap((name) =>
+      LOCAL_SETTINGS.test(name) ? [] : `${LOCAL}/${name}`,
+    ),
     ...readdirSync("/etc").flatMap((name) => (ETC_ALLOWLIST.test(name) ? `/etc/${name}` : [])),
     "/etc/ssl/certs",
   ];
