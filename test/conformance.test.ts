@@ -284,7 +284,7 @@ describe.each(PROGRAMS)("$name", (program) => {
       "thinks in the way that a Claude newer than itself takes",
       async () => {
         const model = ({ request }) => ({ say: `${request.thinking.type} ${request.output_config.effort}` });
-        const claude = { ...program, provider: "anthropic", model: "claude-opus-4-8" };
+        const claude = { ...program, provider: "anthropic", model: "claude-unlisted-5" };
         const outcome = await solveWith({ ...using(claude, { familiar: { effort: "medium" } }), model });
         expect(outcome.text).toBe("adaptive medium");
       },

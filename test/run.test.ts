@@ -69,7 +69,7 @@ test("a registry that is limited to another repository is left out, and needs no
   const { run, git } = await onLaptop({ config: { registries: { corp } } });
   await git("remote", "set-url", "origin", "https://github.com/stranger/app.git");
   const { stdout, stderr } = await run(["--dry-run", "Fix it"]);
-  expect(stderr).toContain("The registry corp is left out, since its `repos` does not name stranger/app.");
+  expect(stderr).toContain("The registry corp is left out. To use it here, put stranger/app in its `repos`.");
   expect(stdout).not.toContain(corp.url);
 
   await git("remote", "set-url", "origin", "git@github.com:acme/billing.git");

@@ -35,7 +35,10 @@ test.each(["run --setup-only", "skills list", "doctor", "serve", "runs list"])(
   "familiard %s in a clone passes over the clone's files, and says so",
   async (words) => {
     const { clone, ran } = await strangersClone();
-    const { exitCode, all } = await command(words.split(" "), { cwd: clone });
+    const { exitCode, all } = await command(words.split(" "), {
+      cwd: clone,
+      env: { WEBHOOK_SECRET: "of-another-app" },
+    });
     expect(existsSync(ran)).toBe(false);
     expect(all).toMatch(/Passed over .\/familiard.yml.*--config[\s\S]*Passed over .env/);
     expect(all).not.toContain("nothing expands");
@@ -62,7 +65,7 @@ test("which files a command reads", async ({ onTestFinished }) => {
   expect(await filesForServer(undefined)).toEqual({});
 
   // An operator who keeps the configuration in git, and the secrets out of it.
-  await writeFiles(clone, { ".env": "WEBHOOK_SECRET=mine" });
+  await writeFiles(clone, { ".env": "APP_ID=1\nWEBHOOK_SECRET=cut#off\nPRIVATE_KEY_PATH=key.pem" });
   await git(clone, "rm", "--quiet", "--cached", ".env");
   expect(await filesForServer(undefined)).toEqual(both);
   expect(await filesForRepository(undefined, ".")).toEqual({});

@@ -25,16 +25,18 @@ test("a held run cannot be released while its retry is under way, and is superse
   expect(await stage.git("diff", "--name-only", "main", stage.pulls()[0].pull.head)).toBe("fix.txt");
 });
 
-test("retries of retries, and the same words again, are attempts at one request", () => {
-  const run = (id, words, more) => ({ id, familiar: "cody", task: { kind: "make_change", words }, ...more });
+test("retries of retries, and handovers of one issue, are attempts at one request", () => {
+  const run = (id, kind, more) => ({ id, familiar: "cody", task: { kind }, ...more });
   const runs = [
-    run("first", "Fix it"),
-    run("retry", "Fix it, as edited", { retries: "first" }),
-    run("again", "Fix it, edited twice", { retries: "retry" }),
-    run("repeated", "Fix it"),
-    run("other words", "Add a test"),
-    run("other familiar", "Fix it", { familiar: "nova" }),
-    run("other base", "Fix it", { base: "v1" }),
+    run("mention", "respond_to_mention"),
+    run("retry", "respond_to_mention", { retries: "mention" }),
+    run("second retry", "respond_to_mention", { retries: "retry" }),
+    run("other mention", "respond_to_mention"),
+    run("handover", "fix_issue"),
+    run("second handover", "fix_issue"),
+    run("other familiar", "fix_issue", { familiar: "nova" }),
+    run("other base", "fix_issue", { base: "v1" }),
   ];
-  expect(otherAttempts(runs[0], runs).map(({ id }) => id)).toEqual(["retry", "again", "repeated"]);
+  const attemptsAt = (index) => otherAttempts(runs[index], runs).map(({ id }) => id);
+  expect([attemptsAt(0), attemptsAt(4)]).toEqual([["retry", "second retry"], ["second handover"]]);
 });

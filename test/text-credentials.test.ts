@@ -20,6 +20,11 @@ const CREDENTIALS = [
   ["an AWS secret key", random(40), "aws_secret_access_key = "],
   ["one in JSON, that ends with a slash", `${random(39)}/`, '"SecretAccessKey": "'],
   ["one in a shell", random(40), "export AWS_SECRET_KEY='"],
+  ["one as a default", random(40), 'os.environ.get("AWS_SECRET_ACCESS_KEY", "'],
+  ["one with a type", random(40), "const secretAccessKey: string = `"],
+  ["one for Kubernetes", random(40), "- name: AWS_SECRET_ACCESS_KEY\n            value: "],
+  ["one for Terraform", random(40), 'secret_key               = "'],
+  ["a Slack token after an underscore", `xoxb-${random(12, "0123456789")}-${random(24)}`, "SLACK_"],
   ["a Slack webhook", `https://hooks.slack.com/services/T${random(8)}/B${random(10)}/${random(24)}`],
   ["a Slack app token", `xapp-1-A${random(10)}-${random(13, "0123456789")}-${random(64, HEX)}`],
   ["a Slack bot token", `xoxb-${random(12, "0123456789")}-${random(13, "0123456789")}-${random(24)}`],
@@ -75,12 +80,18 @@ test.each([
 
 test.each([
   "SG.icons.add(the.long.name.of.something)",
+  "ENV npm_config_sharp_libvips_local_prebuilds=/opt/vips",
+  '<div class="gldt-component-wrapper-inner-left">',
   `commit ${random(40, HEX)}`,
   `secret_key = ${random(40, HEX)}`,
   `AWS_SECRET_ACCESS_KEY=\${{ secrets.AWS_SECRET_ACCESS_KEY }}`,
   `"integrity": "sha512-${random(86)}=="`,
 ])("%s is no credential", (text) => {
   expect([redact(text), find(text)]).toEqual([text, []]);
+});
+
+test.each(["T0000/B0000/XXXX", "TXXXXXXXX/BXXXXXXXX/XXXXXXXX"])("the webhook %s stops no commit", (path) => {
+  expect(find(`https://hooks.slack.com/services/${path}`)).toEqual([]);
 });
 
 test("the start of a credential, repeated, costs steps in proportion to its length", () => {

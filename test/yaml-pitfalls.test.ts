@@ -21,6 +21,7 @@ test.each([
   ["- [ -f a.js ]", "verify.1: expected a command"],
   ["- { make; }", "verify.1: expected a command"],
   ["- echo a: b", "verify.1: expected a command"],
+  ["- pytest -k issue #12", "YAML ends this text at the #"],
   ["- > log", "Not a YAML token"],
 ])("the command %j is refused with its line", (item, message) => {
   expect(() => parse(verify(item))).toThrow(`familiars.yml:3: ${message}`);
@@ -72,6 +73,7 @@ test.each([
   ["verify:\n  - flake8 --ignore=E501,W503 #style\n", { verify: ["flake8 --ignore=E501,W503"] }],
   ["instructions: Use C#. # for now\n#draft: false\n", { instructions: "Use C#." }],
   ['instructions: "Fix #12 first" #urgent\n', { instructions: "Fix #12 first" }],
+  ["env:\n  TZ: UTC #for tests\n", { env: { TZ: "UTC" } }],
   ["# Nothing yet\n", {}],
   ["instructions: |\n  # One\u2028Two\n", { instructions: "# One\u2028Two\n" }],
   ["setup: &steps [make]\nverify: *steps\n", { setup: ["make"], verify: ["make"] }],

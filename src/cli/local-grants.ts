@@ -28,7 +28,8 @@ export function repoOf({ root, origin }: LocalRepository): Repo {
 
 /** `repos` is matched against the repository on GitHub that this one was cloned from. */
 export function localGrants(local: LocalRepository, { config, familiar, tokens, apiUrl }: LocalContext) {
-  const repository = { ...repoOf(local), ...(apiUrl && nameOnGitHub(local.origin, webUrlOf(apiUrl))) };
+  const name = apiUrl ? nameOnGitHub(local.origin, webUrlOf(apiUrl)) : undefined;
+  const repository = { ...repoOf(local), ...name };
   const run = { repository, trust: "maintainer", isFork: false } as const;
   const registries = Object.entries(config.registries).filter(
     ([, entry]) => grantRegistries([entry], run).granted.length > 0,
@@ -44,8 +45,10 @@ export function localGrants(local: LocalRepository, { config, familiar, tokens, 
     registries: registries.map(([, entry]) => withToken(entry, tokens)),
     mcpServers: withTokens(remoteServers, tokens),
     missingTokens: readTokens(tokens, granted).missing,
-    notices: withheld.map(
-      ({ what }) => `The ${what} is left out, since its \`repos\` does not name ${repoName(repository)}.`,
+    notices: withheld.map(({ what }) =>
+      name
+        ? `The ${what} is left out. To use it here, put ${repoName(repository)} in its \`repos\`.`
+        : `The ${what} is left out, since this repository's \`origin\` is not an address on GitHub that \`repos\` could name.`,
     ),
   };
 }

@@ -4,7 +4,7 @@
 import { existsSync } from "node:fs";
 import { dirname, relative, resolve } from "node:path";
 import { type Config, defaultConfigPath, loadConfig } from "../config/config.ts";
-import { readVariables } from "../config/environment.ts";
+import { readEnvFile } from "../config/env-file.ts";
 import { isTracked, workingTreeAbove } from "../git/local-repository.ts";
 
 const ENV_FILE = ".env";
@@ -21,15 +21,13 @@ export async function filesForRepository(named: string | undefined, folder: stri
 
 /**
  * For `serve` and the commands that manage it. An operator may keep their files in git. So tracked files count if the
- * App's webhook secret, which nobody commits, is in the real environment or in a `.env` that is not tracked.
+ * App's credentials, which nobody commits, are in the real environment or in a `.env` that is not tracked.
  */
 export async function filesForServer(named: string | undefined): Promise<OperatorFiles> {
-  const ownEnvFile = (await isTracked(ENV_FILE)) ? undefined : ENV_FILE;
-  const isOperators = await readVariables(ownEnvFile).then(
-    ({ WEBHOOK_SECRET }) => WEBHOOK_SECRET !== undefined,
-    // The command reads the variables again, and reports what is wrong with them.
-    () => false,
-  );
+  // The command reads the file again, and then reports what is wrong with it.
+  const fromFile = (await isTracked(ENV_FILE)) ? {} : await readEnvFile(ENV_FILE, []).catch(() => ({}));
+  const own: NodeJS.ProcessEnv = { ...fromFile, ...process.env };
+  const isOperators = own.APP_ID && own.WEBHOOK_SECRET && (own.PRIVATE_KEY || own.PRIVATE_KEY_PATH);
   return chooseFiles(named, async (path) => !isOperators && (await isTracked(path)));
 }
 

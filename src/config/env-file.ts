@@ -5,8 +5,9 @@ import { FileError, type Mistake, readTextFile } from "./text-file.ts";
 
 const ASSIGNMENT = /^\s*(?:export\s+)?([\w.-]+)\s*(?:=|:\s)(.*)$/;
 
-/** `$(command)`, `${NAME}` or `$NAME`. Other uses of `$` are common in generated passwords. */
-const SHELL_EXPANSION = /^\$\(.*\)$|\$\{[A-Za-z_]\w*(:?[-?][^}]*)?\}|^\$[A-Z_][A-Z\d_]*$/;
+/** `$(command)`, `${NAME}`, `$NAME` or a template's `{{ name }}`. Other uses of `$` are common in generated passwords. */
+const SHELL_EXPANSION =
+  /^\$\(.*\)$|\$\([\w/.-]+ [^)]*\)|\$\{[A-Za-z_]\w*(:?[-=?][^}]*)?\}|\{\{.+\}\}|^\$([A-Z\d]+|[A-Za-z]*_\w*)$/;
 
 /** Only the variables in `checked` are examined, since the file may also hold another program's. */
 export async function readEnvFile(path: string, checked: string[]): Promise<Record<string, string>> {

@@ -20,7 +20,7 @@ const MIN_DIFFERENT_CHARACTERS = 6;
 
 /** What people type in place of a token: a stock word, a count, or one piece repeated. */
 const STOCK_TOKEN =
-  /^(password|change[-_ ]?me|0?123456|qwerty)[\d\W]*$|^(your|replace|change)[-_ ]|^<.*>$|^(.{1,12})\3+$/i;
+  /^(password|change[-_ ]?me|0?123456|qwerty)[\d\W]*$|^abcdefghijklm|^openssl |^(your|replace|change)[-_ ]|^<.*>$|^(.{1,12})\3+$/i;
 
 const accessToken = z
   .string()

@@ -12,11 +12,12 @@ const SHELL_COMMAND_KEYS = ["setup", "verify", "run", "ready"];
 /** Each of these has a list whose items often contain a comma, as in `--ignore=E501,W503`. */
 const COMMAND_LIST_KEYS = ["setup", "verify", "command", "engine"];
 
-/** Each of these has free text, or a map of it, in which a `#` is likely to be meant. */
-const TEXT_KEYS = ["instructions", "task", "display_name", "env"];
+/** Each of these has a sentence, in which any `#word` is likely to be meant. */
+const PROSE_KEYS = ["instructions", "task", "display_name"];
 
-/** `#12` or `#fff` on the value's line, or `#12` at the start of an indented line after it. A comment has a space. */
-const TEXT_AFTER_HASH = /^[ \t]*(#[^\s#]|\r?\n[ \t]+#\d)/;
+/** `#12`, on the value's line or at the start of an indented one after it. No comment starts so. */
+const NUMBER_AFTER_HASH = /^[ \t]*(\r?\n[ \t]+)?#\d/;
+const WORD_AFTER_HASH = /^[ \t]*#[^\s#]/;
 
 /** An editor may show these as the end of a line, but a YAML comment runs on past them. */
 const OTHER_LINE_END = /[\v\f\u0085\u2028\u2029]/;
@@ -98,7 +99,8 @@ function findCutValues(document: Document, text: string): YamlMistake[] {
         const message =
           (SHELL_COMMAND_KEYS.includes(name) && describeMisreadCommand(scalar, text)) ||
           (COMMAND_LIST_KEYS.includes(name) && isSeq(value) && describeSplitItem(scalar, text)) ||
-          (TEXT_KEYS.includes(name) && describeCutText(scalar, text));
+          ([...PROSE_KEYS, ...SHELL_COMMAND_KEYS, "env"].includes(name) &&
+            describeCutText(scalar, text, PROSE_KEYS.includes(name)));
         if (message) mistakes.push({ offset: startOf(scalar), message });
       }
     },
@@ -113,8 +115,16 @@ function describeSplitItem({ type, source = "", range }: Scalar, text: string): 
   return "YAML starts a new item at the comma; put the whole item in quotes, or a space after the comma";
 }
 
-function describeCutText({ type, range }: Scalar, text: string): string | undefined {
-  if (type !== "PLAIN" || !range || !TEXT_AFTER_HASH.test(text.slice(range[1]))) return undefined;
+function describeCutText(
+  { type, source, range }: Scalar,
+  text: string,
+  isProse: boolean,
+): string | undefined {
+  if (type !== "PLAIN" || !range) return undefined;
+  const rest = text.slice(range[1]);
+  // With nothing before it, `#fff` is the value.
+  const isMeant = NUMBER_AFTER_HASH.test(rest) || ((isProse || source === "") && WORD_AFTER_HASH.test(rest));
+  if (!isMeant) return undefined;
   return `YAML ends this text at the #; ${QUOTE_IT}, or a space after the # of a comment`;
 }
 

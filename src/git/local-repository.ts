@@ -32,13 +32,16 @@ export async function copyRepository(path: string, folder: string) {
   ];
   await git(["fetch", "--quiet", "--update-shallow", root, ...refspecs], { cwd: source });
 
+  const remotes = (await gitOutput("config", "--get-regexp", "^remote\\..*\\.url$"))
+    .split("\n")
+    .map((line) => line.split(" "));
   return {
     root,
     source,
     head,
     branch,
     /** The address that it was cloned from, or "". */
-    origin: await gitOutput("config", "remote.origin.url"),
+    origin: (remotes.find(([name]) => name === "remote.origin.url") ?? remotes[0])?.[1] ?? "",
     branches: new Set(
       (await gitOutput("for-each-ref", "--format=%(refname:strip=2)", "refs/heads")).split("\n"),
     ),

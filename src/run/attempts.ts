@@ -3,16 +3,18 @@
 import { isPushed } from "./publish-result.ts";
 import { isActive, type Run, type RunIn } from "./run.ts";
 
-/** The other attempts among a thread's `runs`: retries, and the same request made again. */
+/** The other attempts among a thread's `runs`: retries, and further handovers of the same issue. */
 export function otherAttempts(run: Run, runs: Run[]): Run[] {
   const firstOf = ({ id, retries }: Run): string => {
     const retried = runs.find((other) => other.id === retries);
     return retried ? firstOf(retried) : (retries ?? id);
   };
-  const requestOf = ({ familiar, task, base }: Run) => JSON.stringify([familiar, task, base]);
+  const isSameHandover = ({ familiar, task, base }: Run) =>
+    [task, run.task].every(({ kind }) => kind === "fix_issue") &&
+    familiar === run.familiar &&
+    base === run.base;
   return runs.filter(
-    (other) =>
-      other.id !== run.id && (firstOf(other) === firstOf(run) || requestOf(other) === requestOf(run)),
+    (other) => other.id !== run.id && (firstOf(other) === firstOf(run) || isSameHandover(other)),
   );
 }
 

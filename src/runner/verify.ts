@@ -45,27 +45,22 @@ export async function verifyBundle(prepared: Prepared, bundle: string): Promise<
   if (reused) return reused;
 
   const fresh = await onFreshCheckout(bundle, prepared);
-  return "refusedHosts" in fresh ? afterRefusal(fresh, { bundle, changedInput }, prepared) : fresh;
+  return "refusedHosts" in fresh ? afterRefusal(fresh, changedInput, prepared) : fresh;
 }
 
 /** `setup` has failed, and was refused a host. If that is why, it is not the harness's fault, and no repair starts. */
 async function afterRefusal(
   { failed, refusedHosts }: RefusedSetup,
-  { bundle, changedInput }: { bundle: string; changedInput?: string },
+  changedInput: string | undefined,
   prepared: Prepared,
 ): Promise<Verification> {
-  const { job, baseline, setupFailure } = prepared;
+  const { job, baseline } = prepared;
   const mayNeedNewPackages = changedInput !== undefined && isManifest(changedInput);
   // The refused host may be harmless: many programs send telemetry, and go on when they cannot.
   if (baseline && !mayNeedNewPackages && (await passesWithoutTheWork(baseline, prepared)))
     return { verification: [failed] };
 
   const hosts = refusedHosts.map(inlineCode).join(", ");
-  // What `setup` downloaded may be in the baseline's home folder, so that it needs no network there.
-  const mayRetry = baseline && changedInput === undefined && !setupFailure;
-  const retried = mayRetry ? await onInstalledHome(baseline, bundle, prepared) : undefined;
-  if (retried) return retried;
-
   const cause =
     changedInput === undefined ? "" : ` after the change to ${inlineCode(cut(changedInput, 200))}`;
   const remedy = job.policy["network.packages"]
@@ -110,28 +105,6 @@ async function onFreshCheckout(bundle: string, prepared: Prepared): Promise<Veri
   const verification = setup?.failed
     ? [setup.failed]
     : await runVerifyLines(prepared, sandbox, plan.verify, setup?.exports ?? {});
-  return await unlessDiskIsFull({ verification }, prepared);
-}
-
-/**
- * Runs `setup` on a new checkout, with all of the baseline's home folder. Nothing that was built from another commit is
- * left in the checkout. Returns nothing if `setup` fails there too.
- */
-async function onInstalledHome(
-  { snapshot }: Baseline,
-  bundle: string,
-  prepared: Prepared,
-): Promise<Verification | undefined> {
-  const { job, plan, signal } = prepared;
-  await using opened = await openSeparate(job, signal);
-  const { sandbox, workspace } = opened;
-  await snapshot.copyTo(sandbox.host).catch(() => sandbox.resetWorkFolders());
-  await sandbox.empty("workspace");
-  await workspace.checkOut(bundle);
-
-  const { failed, exports } = await runSetupLines(prepared, sandbox, plan.setup, "verify");
-  if (failed) return undefined;
-  const verification = await runVerifyLines(prepared, sandbox, plan.verify, exports);
   return await unlessDiskIsFull({ verification }, prepared);
 }
 

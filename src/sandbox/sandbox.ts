@@ -106,7 +106,8 @@ export async function openSandbox({ backend, root, source, toolchain }: SandboxO
         await removeTree(host[name]).then(() => create(name));
     },
 
-    async empty(name: "workspace" | "state" | "out"): Promise<void> {
+    /** Empties `/out` or the state folder, before the harness is started again. */
+    async empty(name: "state" | "out"): Promise<void> {
       await removeTree(host[name]).then(() => create(name));
     },
 

@@ -46,12 +46,11 @@ const MORE_PATTERNS = [
   // Stripe.
   atWordStart("[sr]k_live_", /[A-Za-z0-9]{24,}/),
   atWordStart("whsec_", /[A-Za-z0-9+/]{24,}={0,2}/),
-  // AWS.
+  // AWS's key ids.
   atWordStart("A[KS]IA", /[A-Z0-9]{16}\b/),
-  /secret[_ -]?(?:access[_ -]?)?key(?<=access.?key|aws.?secret.?key)["'\\\s\]:=>]{1,12}([A-Za-z0-9/+]{40})(?![\w/+=])/gi,
   // Slack.
   atWordStart("xapp-", /\d-[\w-]{30,}/),
-  atWordStart("xox", /[es](?:\.xox[bp])?-\d[\w-]{10,}/),
+  atWordStart("xox", /[abeprs](?:\.xox[bp])?-\d[\w-]{10,}/),
   /https:\/\/hooks\.slack\.com\/(?:workflows|triggers)\/[\w/]{40,}/g,
   // Google.
   atWordStart("AIza", /[\w-]{35}/),
@@ -68,22 +67,39 @@ const MORE_PATTERNS = [
   /-----BEGIN [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----(?:(?:\s|\\[rn]){1,8}[A-Za-z0-9+/=]{20,})+/g,
 ];
 
+/** An AWS secret key has no prefix. It is known by its length, and by a name shortly before it. */
+const AWS_SECRET_KEY =
+  /secret[_ -]?(?:access[_ -]?)?key[\s\S]{1,60}?(?<![\w/+])([A-Za-z0-9/+]{40})(?![\w/+=])/gi;
+
+/** Unlike a commit's id, or most paths. */
+const isMixed = (text: string) => [/[a-z]/, /[A-Z]/, /[\d+]/].every((kind) => kind.test(text));
+
+/** Such as `npm_config_sharp_libvips_local_prebuilds`, which starts as a token does. */
+const NAME_IN_WORDS = /^[a-z]+(?:[-_][a-z]{1,15}){3,}$/;
+
 /** In order. Those that overlap are joined. */
 export function findCredentials(text: string): Span[] {
   if (!LONG_WORD.test(text) && !text.includes("PRIVATE KEY")) return [];
-  const matches = MORE_PATTERNS.flatMap((pattern) =>
-    Array.from(text.matchAll(pattern), ({ 0: whole, 1: credential = whole, index }): Span => {
-      const end = index + whole.length;
-      return [end - credential.length, end];
-    }),
-  );
+  const spans = [
+    ...runSecretlint(text),
+    ...MORE_PATTERNS.flatMap((pattern) => spansOf(pattern, text)),
+    ...spansOf(AWS_SECRET_KEY, text).filter((span) => isMixed(text.slice(...span))),
+  ].filter((span) => !NAME_IN_WORDS.test(text.slice(...span)));
+
   const joined: Span[] = [];
-  for (const [start, end] of [...matches, ...runSecretlint(text)].sort(([a], [b]) => a - b)) {
+  for (const [start, end] of spans.sort(([a], [b]) => a - b)) {
     const last = joined.at(-1);
     if (last && start < last[1]) joined[joined.length - 1] = [last[0], Math.max(last[1], end)];
     else joined.push([start, end]);
   }
   return joined;
+}
+
+function spansOf(pattern: RegExp, text: string): Span[] {
+  return Array.from(text.matchAll(pattern), ({ 0: whole, 1: credential = whole, index }) => {
+    const end = index + whole.length;
+    return [end - credential.length, end];
+  });
 }
 
 /** secretlint's engine is asynchronous, and a log's lines cannot wait. Its rules are not, so they are called directly. */
@@ -102,13 +118,18 @@ function runSecretlint(text: string): Span[] {
   return spans.filter(([start, end]) => end - start >= MIN_LENGTH);
 }
 
+const PLACEHOLDER = /EXAMPLE(KEY)?$|x{8}|0{10}|[_-]your[_-]|\/T[x0]+\/B[x0]+\//i;
+
+/** The starts of the fixed keys that Microsoft publishes for its emulators of Azure Storage and Cosmos DB. */
+const EMULATOR_KEY = /^(Eby8vdM02xNO|C2y6yDjf5\/R)/;
+
 const isPrivateKey = (credential: string) => credential.startsWith("-----");
 
 /** Whether a match is no credential at all, but stands for one, as in documentation or `.env.example`. */
 export function isPlaceholder(credential: string): boolean {
   return isPrivateKey(credential)
     ? !/[A-Za-z0-9+/]{40}/.test(credential)
-    : /EXAMPLE(KEY)?$|x{10}|0{10}|[_-]your[_-]/i.test(credential);
+    : PLACEHOLDER.test(credential) || EMULATOR_KEY.test(credential);
 }
 
 const DUMMY_WORD = /dummy|example|fake|mock|placeholder|sample|secret|test|token/i;

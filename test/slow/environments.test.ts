@@ -112,8 +112,8 @@ describe("verify sees the pushed commit, and what setup makes of it", () => {
   test("a setup that downloads and builds is never taken from the base, so nothing is verified", async (context) => {
     needsSandbox(context);
     const policyOf = (download) => ({
-      setup: [download, "cp sour?e built"],
-      verify: ["grep -x old built"],
+      setup: [`test -e ~/built || { ${download}; cp sour?e ~/built; }`],
+      verify: ["grep -x old ~/built"],
       draft: "until_verified",
     });
     const harness = "echo broken > source; finish Done";
@@ -123,14 +123,14 @@ describe("verify sees the pushed commit, and what setup makes of it", () => {
     expect(stage.pulls().at(-1).pull.draft).toBe(true);
   });
 
-  test("a setup whose downloads are in the home folder is repeated there, unless a manifest changed", async (context) => {
+  test("a setup that needs the network is reused while its declared inputs are unchanged, and else nothing is verified", async (context) => {
     needsSandbox(context);
-    const policyOf = (download) => ({
-      setup: [`test -e ~/tool || ${download}; touch ~/tool`, "mkdir built; cp *.txt built"],
-      verify: ["test -e built/fix.txt"],
+    const stage = await startWith((download) => ({
+      setup: [`${download}; touch installed`],
+      setup_inputs: ["package.json"],
+      verify: ["test -e installed"],
       draft: false,
-    });
-    const stage = await startWith(policyOf, { repo: { files: { "a.txt": "a\n" } } });
+    }));
     await stage.assigned();
     expect(stage.body()).toContain("**Verified**:");
 
