@@ -3,8 +3,8 @@
 import { expect, test } from "vitest";
 import { isSecretLike } from "../src/config/secrets.ts";
 import { inertVariables } from "../src/environment/fork-variables.ts";
-import { forkSettings } from "../src/environment/harness-files.ts";
 import { createRedactor } from "../src/text/redactor.ts";
+import { forkSettings } from "../src/workspace/harness-files.ts";
 import { needsSandbox, startStage, statusOn } from "./support/stage.ts";
 
 test("nothing that a fork wrote runs beside the harness until the harness runs it, and none of it gets a secret", async (context) => {

@@ -1,7 +1,8 @@
-import { once, setMaxListeners } from "node:events";
+import { setMaxListeners } from "node:events";
 import { readdir, rename } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { KeyedMutex } from "../host/concurrency.ts";
 import { removeTree } from "../host/folders.ts";
 import type { Log } from "../host/log.ts";
 import { type SetupRecord, Snapshot, type WorkFolders } from "./snapshot.ts";
@@ -32,7 +33,7 @@ export function snapshotFolderOf({ FAMILIARD_DATA_DIR }: { FAMILIARD_DATA_DIR: s
 export class SnapshotCache implements AsyncDisposable {
   readonly #options: Options;
   readonly #pins = new Map<string, number>();
-  readonly #building = new Map<string, Promise<unknown>>();
+  readonly #building = new KeyedMutex<string>();
   /** The folders that `tidy` would have removed, had they not been in use. */
   readonly #overdue = new Set<string>();
   readonly #waiting = new Map<string, BackgroundTask>();
@@ -75,14 +76,8 @@ export class SnapshotCache implements AsyncDisposable {
   }
 
   /** Runs that all find a snapshot missing take turns, so that the first builds it for the rest. */
-  async exclusively<T>({ key }: SnapshotId, task: () => Promise<T>, signal: AbortSignal): Promise<T> {
-    for (let other = this.#building.get(key); other; other = this.#building.get(key)) {
-      signal.throwIfAborted();
-      await Promise.race([other.catch(() => {}), once(signal, "abort")]);
-    }
-    const done = task().finally(() => this.#building.delete(key));
-    this.#building.set(key, done);
-    return done;
+  exclusively<T>({ key }: SnapshotId, task: () => Promise<T>, signal: AbortSignal): Promise<T> {
+    return this.#building.run(key, task, signal);
   }
 
   /** Does some work off any run's critical path. Tasks of one name take turns, and of those that wait only the last is done. */

@@ -2,11 +2,11 @@ import { existsSync } from "node:fs";
 import { mkdir, readdir, readFile, rm, stat, utimes } from "node:fs/promises";
 import { join } from "node:path";
 import { DEFAULT_TIMINGS } from "../config/timings.ts";
+import { KeyedMutex } from "../host/concurrency.ts";
 import { messageOf } from "../host/errors.ts";
 import { removeTree } from "../host/folders.ts";
-import { TransientError } from "../run/errors.ts";
+import { RetryLater, TransientError } from "../run/errors.ts";
 import { GitError, git, type Remote, tryGit } from "./git.ts";
-import { RepositoryLock } from "./repository-lock.ts";
 
 /** A bare copy of a repository, with the commit of each branch as of its last fetch. */
 export type Mirror = { path: string; branches: Map<string, string>; pullHead?: string };
@@ -32,13 +32,18 @@ const LEFT_LOCKED = /\.lock': File exists|could not lock config/;
 /** One mirror for each repository. They hold only what GitHub served, and can be deleted while familiard is stopped. */
 export class Mirrors {
   readonly #folder: string;
-  readonly #mirrorLock: RepositoryLock;
-  readonly #pushLock: RepositoryLock;
+  readonly #mirrorLock: KeyedMutex<number>;
+  readonly #pushLock: KeyedMutex<number>;
 
   constructor(folder: string, { gitPatienceMs } = DEFAULT_TIMINGS) {
     this.#folder = folder;
-    this.#mirrorLock = new RepositoryLock(gitPatienceMs);
-    this.#pushLock = new RepositoryLock(gitPatienceMs);
+    // So a repository whose git hangs takes up one place in a queue's workers, and not all of them.
+    const patience = {
+      ms: gitPatienceMs,
+      error: () => new RetryLater(gitPatienceMs, "git is still busy with the repository."),
+    };
+    this.#mirrorLock = new KeyedMutex(patience);
+    this.#pushLock = new KeyedMutex(patience);
   }
 
   has(repoId: number): boolean {

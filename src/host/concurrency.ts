@@ -1,15 +1,35 @@
+import { once } from "node:events";
+import { withDeadline } from "./timers.ts";
+
+/** With this, a task that has held its key for `ms` counts as stalled, and those that wait for it throw `error()`. */
+type Patience = { ms: number; error(): Error };
+
 /** Runs tasks that share a key one at a time, in the order of their arrival. */
 export class KeyedMutex<Key> {
-  readonly #last = new Map<Key, Promise<unknown>>();
+  readonly #holders = new Map<Key, { since: number; done: Promise<unknown> }>();
+  readonly #patience?: Patience;
 
-  async run<T>(key: Key, task: () => Promise<T>): Promise<T> {
-    const result = this.#last.get(key)?.then(task, task) ?? task();
-    this.#last.set(key, result);
-    try {
-      return await result;
-    } finally {
-      if (this.#last.get(key) === result) this.#last.delete(key);
+  constructor(patience?: Patience) {
+    this.#patience = patience;
+  }
+
+  /** `signal` ends the wait, and not the task. */
+  async run<T>(key: Key, task: () => Promise<T>, signal?: AbortSignal): Promise<T> {
+    for (let holder = this.#holders.get(key); holder; holder = this.#holders.get(key)) {
+      signal?.throwIfAborted();
+      this.throwIfStalled(key);
+      const ended = Promise.race([holder.done, ...(signal ? [once(signal, "abort")] : [])]);
+      const patienceLeft = this.#patience && holder.since + this.#patience.ms - Date.now();
+      await (patienceLeft === undefined ? ended : withDeadline(patienceLeft, ended)).catch(() => {});
     }
+    const done = task().finally(() => this.#holders.delete(key));
+    this.#holders.set(key, { since: Date.now(), done });
+    return done;
+  }
+
+  throwIfStalled(key: Key): void {
+    const since = this.#holders.get(key)?.since;
+    if (this.#patience && since && Date.now() - since >= this.#patience.ms) throw this.#patience.error();
   }
 }
 

@@ -6,9 +6,9 @@ import { RunFailed } from "../run/errors.ts";
 import { type CommandResult, describeExit, hasPassed } from "../run/outcome.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
 import { cut, inlineCode } from "../text/markdown.ts";
+import { gitEnvironment } from "../workspace/workspace.ts";
 import type { JobScope } from "./job.ts";
 import { surroundingsOf } from "./sandboxes.ts";
-import { gitEnvironment } from "./workspace.ts";
 
 const EXCERPT_LENGTH = 900;
 const MAX_REFUSED_HOSTS = 10;

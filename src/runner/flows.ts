@@ -14,7 +14,6 @@ import {
   needsRepair,
   repair,
   repairFindings,
-  restore,
   verify,
 } from "./steps.ts";
 
@@ -23,7 +22,7 @@ export async function solve(start: Attempt<SolveJob>): Promise<Draft> {
   const { saved, save, assignment } = start.job;
   await using attempt = await prepare(start, { willVerify: TASKS[assignment.kind].changesFiles });
 
-  let draft = saved ? await restore(attempt, saved) : await agent(attempt);
+  let draft = saved ?? (await agent(attempt));
   await save(draft);
   draft = await verifyAndRepair(attempt, draft);
   if (needsOpinion(start.job, draft)) draft = await askOpinion(attempt, draft);

@@ -17,7 +17,7 @@ import type { Assignment } from "../run/task.ts";
 import type { Repo } from "../run/thread.ts";
 import { type Backend, foldersIn } from "../sandbox/backend.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
-import type { Checkout, Workspace } from "./workspace.ts";
+import type { Checkout, Workspace } from "../workspace/workspace.ts";
 
 /** All that the steps need in order to work in a sandbox. They reach neither Redis nor GitHub, except through this. */
 export type Job = Pick<BudgetOptions, "spent" | "record"> & {

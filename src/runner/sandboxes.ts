@@ -6,8 +6,8 @@ import { namesIn } from "../git/trees.ts";
 import { releasedBy } from "../host/disposal.ts";
 import { ConfigError } from "../run/errors.ts";
 import { openSandbox } from "../sandbox/sandbox.ts";
+import { Workspace } from "../workspace/workspace.ts";
 import type { Job, Prepared, SandboxedCheckout } from "./job.ts";
-import { Workspace } from "./workspace.ts";
 
 /** The sandbox in which a job's harness works. Its checkout is still empty. */
 export function openForHarness(job: Job, signal: AbortSignal): Promise<SandboxedCheckout & AsyncDisposable> {

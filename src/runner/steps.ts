@@ -15,14 +15,7 @@ import {
 import { TASKS } from "../run/task.ts";
 import { cut } from "../text/markdown.ts";
 import { sanitizePlain } from "../text/sanitize.ts";
-import {
-  type Attempt,
-  type Draft,
-  newBundlePath,
-  type Prepared,
-  type RebaseJob,
-  type SolveJob,
-} from "./job.ts";
+import { type Draft, newBundlePath, type Prepared, type RebaseJob, type SolveJob } from "./job.ts";
 import { findingsRequest, repairRequest } from "./repair-requests.ts";
 import { type Turn, takeTurn } from "./turn.ts";
 import { verifyBundle } from "./verify.ts";
@@ -45,10 +38,7 @@ export async function agent(attempt: Prepared<SolveJob>): Promise<Draft> {
   const obstacle = job.earlier && (await workspace.carry(job.earlier));
   if (obstacle) notes.push(`The earlier work was left aside, because ${obstacle}.`);
 
-  if (job.inspects) {
-    await workspace.fetch(job.inspects);
-    await workspace.resetTo(job.inspects);
-  }
+  if (job.inspects) await workspace.resetTo(job.inspects);
 
   const turn = await takeTurn(attempt);
   const { verdict } = turn;
@@ -56,12 +46,6 @@ export async function agent(attempt: Prepared<SolveJob>): Promise<Draft> {
   if (verdict.status === "failed" && turn.mayRetry) verdict.cause += ` It was tried ${number} times.`;
   if (verdict.status === "failed" && (await isDiskFull(job.dirs.root))) notes.push(DISK_IS_FULL);
   return collect(attempt, { ...turn, notes: [...notes, ...turn.notes] }, turn.report.title);
-}
-
-/** Brings saved work into a new checkout. */
-export async function restore({ workspace }: Attempt, saved: Draft): Promise<Draft> {
-  if (saved.bundle) await workspace.fetch(saved.bundle);
-  return saved;
 }
 
 /** Runs the `verify` commands on the draft's last commit, unless they have been run there. */
@@ -254,7 +238,7 @@ function isVerifiable(outcome: Outcome): boolean {
 }
 
 /** Waits for room when a step fails on a full disk. That is for steps after the harness, which is costly to repeat. */
-async function withDiskRoom<T>({ job, signal }: Attempt, step: () => Promise<T>): Promise<T> {
+async function withDiskRoom<T>({ job, signal }: Prepared, step: () => Promise<T>): Promise<T> {
   const onWait = () => job.emit({ type: "stage", text: `Waiting. ${DISK_IS_FULL}` });
   return retryOnFullDisk(step, { folder: job.dirs.root, signal, onWait }).catch((error) => {
     throw error instanceof DiskStayedFull ? new RunFailed(DISK_IS_FULL) : error;

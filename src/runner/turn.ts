@@ -12,10 +12,10 @@ import type { Verdict } from "../run/outcome.ts";
 import type { ProcessOptions } from "../sandbox/process.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
 import { cut, inlineCode } from "../text/markdown.ts";
+import { gitEnvironment } from "../workspace/workspace.ts";
 import { runHarness } from "./harness-process.ts";
 import type { Prepared, SolveJob } from "./job.ts";
 import { setupReport } from "./repair-requests.ts";
-import { gitEnvironment } from "./workspace.ts";
 
 export type Turn = Omit<HarnessReport, "question"> & {
   verdict: Verdict;

@@ -1,17 +1,8 @@
 // What git needs in a run's sandboxes besides the mirror. The host fetches it once for the run, and links it into each
 // sandbox's read-only `tools` folder, under `git/`. A sandbox is shown no cache, only what its own run may read.
 
-import { readFileSync } from "node:fs";
-import { join } from "node:path";
-import { objectPath } from "../../git/lfs-pointers.ts";
-import { forEachLimited } from "../../host/concurrency.ts";
-import { linkFile, linkTree, makeReadableFolder } from "../../host/link-tree.ts";
-import type { Sandbox } from "../../sandbox/sandbox.ts";
 import { cut, inlineCode } from "../../text/markdown.ts";
-import { shellWords } from "../../text/plain.ts";
-import { redirection } from "./addresses.ts";
 import { type Extras, fetchExtras, type Missing } from "./extras.ts";
-import { submoduleHook } from "./scripts.ts";
 import type { ReadableRepo, Source, Sources } from "./sources.ts";
 
 export type Supplies = {
@@ -28,12 +19,6 @@ type Commits = { start: string; mainline: string };
 
 const PATHS_NAMED = 10;
 const REASONS_NAMED = 10;
-const LINKS_AT_ONCE = 8;
-/** What git is still writing. */
-const UNFINISHED = /^tmp_|\.lock$/;
-
-/** The mirror belongs to another user when root started familiard. */
-const BASE_CONFIG = "[safe]\ndirectory = *\n";
 
 /** `source` is the run's mirror, and `folder` is its own. */
 export async function gatherSupplies(
@@ -84,48 +69,6 @@ function limited(source: Source, admit: (id: string) => boolean): Source {
 
 export function extrasOf({ supplies, start, mainline }: Commits & { supplies: Supplies }): Extras[] {
   return [...new Set([start, mainline])].flatMap((commit) => supplies.extras.get(commit) ?? []);
-}
-
-/** Puts the supplies for a checkout's commits into a sandbox, with the git configuration that finds them. */
-export async function provideSupplies(
-  sandbox: Sandbox,
-  checkout: Commits & { supplies: Supplies },
-): Promise<void> {
-  const [host, inside] = [join(sandbox.host.tools, "git"), join(sandbox.inside.tools, "git")];
-  const extras = extrasOf(checkout);
-  const { readable } = checkout.supplies;
-  const config = [BASE_CONFIG];
-
-  const submodules = new Map(extras.flatMap(({ submodules }) => [...submodules]));
-  for (const [commit, path] of submodules) await linkTree(path, join(host, "submodules", commit), UNFINISHED);
-  if (submodules.size > 0) {
-    const bytes = Buffer.from(submoduleHook(sandbox.inside.tools));
-    await sandbox.write("tools", "git/post-index-change", { bytes, isExecutable: true });
-    config.push("[fetch]\nrecurseSubmodules = false\n");
-  }
-
-  if (extras.some(({ hasLfs }) => hasLfs)) {
-    const objects = new Map(extras.flatMap(({ lfsObjects }) => [...lfsObjects]));
-    await forEachLimited([...objects], LINKS_AT_ONCE, ([oid, path]) =>
-      linkFile(path, objectPath(join(host, "lfs"), { oid })),
-    );
-    // The real git-lfs looks for `lfs` next to each of a repository's alternates, so `git lfs pull` needs no network.
-    await makeReadableFolder(join(host, "objects"));
-    const program = readFileSync(new URL("./lfs-filter.mjs", import.meta.url), "utf8");
-    const filter = await sandbox.write("tools", "git/lfs-filter.mjs", program);
-    const command = `NODE_OPTIONS= ${shellWords([`${sandbox.inside.tools}/bin/node`, filter, join(inside, "lfs")])}`;
-    const section = `[filter "lfs"]\nprocess = ${JSON.stringify(command)}\n`;
-    await sandbox.write("tools", "git/lfs.config", section);
-    config.push(section);
-  }
-
-  for (const { fullName, mirror, site } of readable) {
-    await linkTree(mirror, join(host, "repos", `${fullName}.git`), UNFINISHED);
-    config.push(redirection(fullName, join(inside, "repos", fullName), site));
-  }
-  // Otherwise git refuses such a path for a dependency's own submodules.
-  if (readable.length > 0) config.push('[protocol "file"]\nallow = always\n');
-  await sandbox.write("tools", "gitconfig", config.join(""));
 }
 
 /** One sentence for each kind and reason. */

@@ -1,11 +1,11 @@
 // The files of a checkout that a harness might load by itself, and that are hidden from it.
 
+import { isManifest } from "../environment/setup-inputs.ts";
 import { git } from "../git/git.ts";
 import { changedPaths } from "../git/inspection.ts";
 import { namesIn } from "../git/trees.ts";
 import type { Driver } from "../harness/driver.ts";
 import { untrustedInstructions } from "../harness/instructions.ts";
-import { isManifest } from "./setup-inputs.ts";
 
 /** The harness's configuration that the start has, and the instructions and settings that the default branch does not vouch for. */
 export type HarnessFiles = { tracked: string[]; untrusted: string[] };

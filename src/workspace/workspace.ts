@@ -1,6 +1,5 @@
 import { open } from "node:fs/promises";
-import { extrasOf, provideSupplies, type Supplies } from "../environment/git/supplies.ts";
-import { findHarnessFiles, type HarnessFiles } from "../environment/harness-files.ts";
+import { extrasOf, type Supplies } from "../environment/git/supplies.ts";
 import type { SetupRecord } from "../environment/snapshot.ts";
 import { GitError } from "../git/git.ts";
 import { readBundleHeader } from "../git/quarantine.ts";
@@ -12,7 +11,9 @@ import type { Work } from "../run/outcome.ts";
 import type { ProcessOptions } from "../sandbox/process.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
 import { inlineCode } from "../text/markdown.ts";
-import { scriptOf } from "./workspace-scripts.ts";
+import { provideSupplies } from "./git-config.ts";
+import { findHarnessFiles, type HarnessFiles } from "./harness-files.ts";
+import { commandFor, type ScriptName } from "./scripts.ts";
 
 /** Where a run starts, and whose commits it makes. */
 export type Checkout = {
@@ -71,7 +72,7 @@ export class Workspace {
 
   /** Checks the start out. With `bundle`, that is the bundle's last commit. */
   async checkOut(bundle?: string): Promise<void> {
-    const { code, output } = await this.#goToStart("CHECK_OUT", [], bundle);
+    const { code, output } = await this.#goToStart("check_out", [], bundle);
     if (code === 0) return;
     // Without a bundle only our own script has run so far, so the fault is the host's, and may be its mirror's.
     throw bundle
@@ -81,7 +82,7 @@ export class Workspace {
 
   /** Like `checkOut`, in a snapshot's copy. `made` are the paths that its `setup` made. */
   async moveToStart(made: string[], bundle?: string): Promise<void> {
-    const { code, output } = await this.#goToStart("MOVE", made, bundle);
+    const { code, output } = await this.#goToStart("move", made, bundle);
     if (code !== 0) throw new Error(`git cannot use its checkout: ${output}`);
     const overlaps = (a: string, b: string) => a.startsWith(b) || b.startsWith(a);
     this.#isTouched =
@@ -91,23 +92,23 @@ export class Workspace {
 
   /** Call this on a snapshot's copy, before it is moved to a fork's commit. */
   async removeHooks(): Promise<void> {
-    await this.#must("A copy of the snapshot could not be prepared", scriptOf("REMOVE_HOOKS"));
+    await this.#must("A copy of the snapshot could not be prepared", "remove_hooks");
   }
 
   async warmUp(): Promise<void> {
     await provideSupplies(this.#sandbox, this.#checkout);
-    await this.#must("A copy of the snapshot could not be prepared", scriptOf("WARM_UP"));
+    await this.#must("A copy of the snapshot could not be prepared", "warm_up");
   }
 
   /** Keeps what `setup` did out of the run's work. Returns the paths that it made, and notes for the thread. */
   async setAsideSetup(): Promise<Pick<SetupRecord, "made" | "hasUndoneEdits" | "notes">> {
     const made: string[] = [];
     const stdout = (path: string) => made.length < MAX_SETUP_PATHS && made.push(path);
-    const output = await this.#must("The checkout is broken after setup", scriptOf("AFTER_SETUP"), {
+    const output = await this.#must("The checkout is broken after setup", "set_aside_setup", {
       stdout,
     });
     await this.#exclude(made);
-    await this.#must("The checkout is broken after setup", scriptOf("EXCLUDE"));
+    await this.#must("The checkout is broken after setup", "exclude");
     this.#isTouched = true;
     const changed = reportedPaths("changed", output);
     return {
@@ -133,24 +134,17 @@ export class Workspace {
       if (paths.length <= BUILD_OUTPUT_FILES && byFolder.size < MAX_SETUP_PATHS && !CACHE.test(path))
         byFolder.set(top, [...paths, path]);
     };
-    if (this.#hasStarted) await this.#run(scriptOf("LEFT_OUT"), { stdout });
+    if (this.#hasStarted) await this.#run("left_out", { stdout });
     return [...byFolder.values()]
       .filter((paths) => paths.length <= BUILD_OUTPUT_FILES)
       .flat()
       .slice(0, PATHS_NAMED);
   }
 
-  /** Adds a bundle's commits to the checkout, and moves no branch. */
-  async fetch(bundle: string): Promise<void> {
-    const env = { BUNDLE: await this.#sandbox.copyIn(bundle, "earlier.bundle") };
-    await this.#must("The saved work could not be checked out", scriptOf("FETCH"), { env });
-    this.#isTouched = true;
-  }
-
   /** Puts earlier work on top of the start. If it cannot, returns why. */
   async carry({ bundle, base }: { bundle: string; base: string }): Promise<string | undefined> {
     const env = { BUNDLE: await this.#sandbox.copyIn(bundle, "earlier.bundle"), FROM: base };
-    const { code, output } = await this.#run(scriptOf("CARRY"), { env });
+    const { code, output } = await this.#run("carry", { env });
     this.#isTouched = true;
     if (code === 0) return undefined;
     return reportedPaths("conflict", output)
@@ -171,7 +165,7 @@ export class Workspace {
       isNeeded ? ["/*", ...patterns.map((pattern) => `!${pattern}`), ""].join("\n") : "",
     );
     if (isNeeded)
-      await this.#must("The harness's configuration could not be hidden", scriptOf("HIDE"), {
+      await this.#must("The harness's configuration could not be hidden", "hide", {
         args: hidden,
       });
     this.#isTouched = true;
@@ -181,7 +175,7 @@ export class Workspace {
   /** Commits what the harness left, and writes the run's commits to the file `bundle`. */
   async collect(bundle: string, message = this.#checkout.commitMessage): Promise<Work> {
     await using file = await open(bundle, "w");
-    const { code, output } = await this.#run(scriptOf("COLLECT"), {
+    const { code, output } = await this.#run("collect", {
       stdout: file.fd,
       env: {
         MESSAGE: message,
@@ -205,20 +199,21 @@ export class Workspace {
     };
   }
 
-  /** Resets the checkout to the last commit of `bundle`, which it must have. Only what `setup` made stays besides. */
+  /** Resets the checkout to the last commit of `bundle`. Only what `setup` made stays besides. */
   async resetTo(bundle: string): Promise<void> {
-    const { head } = await readBundleHeader(bundle);
-    await this.#must("The work could not be checked out", scriptOf("RESET"), { env: { COMMIT: head } });
+    const env = { BUNDLE: await this.#sandbox.copyIn(bundle, "earlier.bundle") };
+    await this.#must("The work could not be checked out", "reset_to_bundle", { env });
+    this.#isTouched = true;
   }
 
-  async #goToStart(script: "CHECK_OUT" | "MOVE", made: string[], bundle: string | undefined) {
+  async #goToStart(script: "check_out" | "move", made: string[], bundle: string | undefined) {
     await Promise.all([provideSupplies(this.#sandbox, this.#checkout), this.#exclude(made)]);
     const env = bundle && {
       BUNDLE: await this.#sandbox.copyIn(bundle, "work.bundle"),
       START: (await readBundleHeader(bundle)).head,
     };
     const [exit] = await Promise.all([
-      this.#run(scriptOf(script), { env: env || {} }),
+      this.#run(script, { env: env || {} }),
       // Meanwhile, so that the harness need not wait for it.
       this.#driver.hidden.length > 0 && this.#findHarnessFiles().catch(() => {}),
     ]);
@@ -239,7 +234,7 @@ export class Workspace {
   }
 
   /** Runs a script that must succeed. A failure ends the run unless the disk is full: `setup` or a harness may have caused it, and would again. */
-  async #must(cause: string, script: string, options: Options = {}): Promise<string> {
+  async #must(cause: string, script: ScriptName, options: Options = {}): Promise<string> {
     const { code, output } = await this.#run(script, options);
     if (code === 0) return output;
     throw (await isDiskFull(this.#sandbox.host.tools))
@@ -247,11 +242,11 @@ export class Workspace {
       : new RunFailed(`${cause}.`, output);
   }
 
-  #run(script: string, { env, args = [], stdout }: Options) {
+  #run(script: ScriptName, { env, args = [], stdout }: Options) {
     const { inside } = this.#sandbox;
     const { start, mainline, branch } = this.#checkout;
     return this.#sandbox.run({
-      command: ["/bin/sh", "-euc", script, "sh", ...args],
+      command: commandFor(script, args),
       env: {
         ...gitEnvironment(this.#checkout, inside),
         GIT_CONFIG_GLOBAL: "/dev/null",

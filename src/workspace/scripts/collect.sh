@@ -1,0 +1,89 @@
+# shellcheck shell=sh
+# Hides files from a harness before it starts, and collects its work when it has ended.
+
+# A sparse checkout takes files out of sight, and git still knows that they are not deleted.
+hide() {
+  if [ -s "$TOOLS/sparse" ]; then
+    cat "$TOOLS/sparse" >.git/info/sparse-checkout
+    git config core.sparseCheckout true
+    git config sparse.expectFilesOutsideOfPatterns true
+    git read-tree --reset -u HEAD
+  fi
+  rm -rf -- "$@"
+}
+
+unhide() {
+  [ -s "$TOOLS/sparse" ] || return 0
+  # shellcheck disable=SC2086 # It is a list.
+  rm -f -- $SCRATCH
+  git config core.sparseCheckout false
+  git config sparse.expectFilesOutsideOfPatterns false
+  git ls-files -z --cached --ignored --exclude-from="$TOOLS/concealed" >.git/concealed
+  git update-index --no-skip-worktree -z --stdin <.git/concealed
+  git checkout-index --quiet --index -z --stdin <.git/concealed || true
+}
+
+# Commits what the harness left, and prints a bundle of the run's commits.
+collect() {
+  exclude
+  unhide
+  # A commit that the repository already has is nobody's work: the harness only went there to look.
+  if ! is_new HEAD && [ ! -e .git/MERGE_HEAD ] && ! edits_other_branch; then
+    git checkout --quiet --detach "refs/heads/$BRANCH" 2>/dev/null || true
+  fi
+  commit_all
+
+  if is_new HEAD; then
+    git update-ref "refs/heads/$BRANCH" "$commit"
+  elif ! is_new "refs/heads/$BRANCH"; then
+    exit 0
+  fi
+  git symbolic-ref HEAD "refs/heads/$BRANCH"
+  add_trailer
+  # Commits that were merged in stay out of the bundle, whose header then says what the work builds on.
+  # The last one is always in it, even if another run made the very same commit in the same second.
+  git rev-list "HEAD^@" "^$START" -- | git --git-dir "$SOURCE" cat-file --batch-check |
+    sed -n 's/\(.*\) commit .*/^\1/p' | git bundle create --quiet - HEAD "^$START" --stdin --
+}
+
+# Sets $commit.
+is_new() {
+  commit=$(git rev-parse --quiet --verify "$1") && [ "$commit" != "$START" ] &&
+    ! git --git-dir "$SOURCE" cat-file -e "$commit" 2>/dev/null
+}
+
+# Whether the harness has left edits at the tip of another branch, and has made no commit on its own.
+edits_other_branch() {
+  [ -n "${MAY_CHANGE_BASE:-}" ] && [ "$commit" != "$START" ] &&
+    [ -n "$(git --git-dir "$SOURCE" for-each-ref --points-at "$commit" refs/heads)" ] &&
+    [ -n "$(git status --porcelain)" ] && ! is_new "refs/heads/$BRANCH"
+}
+
+commit_all() {
+  # Only a repository within ours is listed as a folder. It would become a submodule that leads nowhere.
+  nested=$(git ls-files --others --exclude-standard | grep '/$' || true)
+  [ -z "$nested" ] || printf '%s\n' "$nested" | sed 's/^/nested: /' >&2
+  protect_unconverted
+  printf '%s\n' . "$nested" "$(filled_submodules)" | sed '/^$/d; 1!s/^/:(exclude,literal)/' |
+    git add --all --ignore-errors --pathspec-from-file=- || echo "unreadable: some" >&2
+  convert_edited
+  if [ -e .git/MERGE_HEAD ] || ! git diff --cached --quiet; then
+    git commit --quiet --no-gpg-sign --message "$MESSAGE" >&2
+  fi
+}
+
+add_trailer() {
+  if [ -z "$TRAILER" ] || git log -1 --format=%B HEAD -- | grep -qF "$TRAILER"; then return; fi
+  parents=$(git log -1 --format=%P HEAD -- | sed 's/[0-9a-f]\{40\}/-p &/g')
+  # shellcheck disable=SC2086 # It is a list of options.
+  credited=$(git log -1 --format=%B HEAD -- | git stripspace |
+    git interpret-trailers --no-divider --trailer "$TRAILER" | git commit-tree --no-gpg-sign $parents 'HEAD^{tree}')
+  git update-ref HEAD "$credited"
+}
+
+# Prints the files that have changed since the harness started, but that no commit can hold.
+left_out() {
+  # shellcheck disable=SC2016 # The inner shell expands it.
+  { git ls-files -z --others --directory; git ls-files -z --stage | sed -z -n 's/^160000 [^\t]*\t//p'; } |
+    sed -z 's|^|./|' | xargs -0 -r sh -c 'find "$@" -name .git -prune -o -type f -newer "$0" -print' "$TOOLS/started"
+}
