@@ -52,7 +52,11 @@ export async function runSetupLines(
       stopsAtFailure: true,
       emit: job.emit,
       onStart: () => refused.clear(),
-      env: gitEnvironment(job.checkout, sandbox.inside),
+      env: {
+        ...gitEnvironment(job.checkout, sandbox.inside),
+        // Otherwise npm would ask its registry whether what it has cached is still current.
+        ...(purpose === "verify" && { NPM_CONFIG_PREFER_OFFLINE: "true" }),
+      },
       gateway: exposed,
       deadline,
       signal,

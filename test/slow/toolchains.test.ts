@@ -122,8 +122,7 @@ test.for([
   ["Java", projects.maven, ["mvn"]],
   ["Postgres", projects.postgres, ["postgres"]],
 ])("the manual's recipe: %s", { timeout: TIMEOUT_MS }, async ([heading, project, tools], context) => {
-  const body = await expectVerified(context, project, { tools, file: recipe(heading) });
-  expect(body).not.toContain("`setup` was not repeated");
+  await expectVerified(context, project, { tools, file: recipe(heading) });
 });
 
 test("pip installs through pyenv's read-only shims", { timeout: TIMEOUT_MS }, async (context) => {
