@@ -24,7 +24,7 @@ class LongestFirst extends BaseSequencer {
 }
 
 /** These run in both suites: on bubblewrap and stand-ins in the fast one, on Podman and real harnesses in the slow one. */
-const IN_BOTH = ["sandbox", "containment", "packages", "conformance", "harness-skills"].map(
+const IN_BOTH = ["sandbox", "containment", "packages", "conformance", "harness-skills", "blobs"].map(
   (name) => `test/${name}.test.ts`,
 );
 

@@ -1,16 +1,20 @@
-// Sends deliveries and tasks, some twice, and has a schedule fire, while processes are killed, Redis fills up, git hangs, and GitHub fails and lags.
+// Sends deliveries and tasks, some twice, and has a schedule fire, while processes are killed, Redis fills up, the blob store goes down,
+// git hangs, and GitHub fails and lags.
 // Then counts each effect on GitHub, and each start of a harness.
 // The seed fixes the requests and the order of the faults. Where each fault lands still depends on timing.
 
+import { mkdir, rename, symlink, writeFile } from "node:fs/promises";
 import { createServer } from "node:http";
+import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { pathToFileURL } from "node:url";
 import { parseArgs } from "node:util";
 import { Redis } from "ioredis";
 import { git } from "../dist/git/git.js";
 import { listen } from "../dist/host/sockets.js";
 import { end, LOGIN, until, withRig } from "./rig.mjs";
 
-const DEFAULTS = { seed: 1, deliveries: 1000, kills: 100, restarts: 10, fills: 10, hangs: 10 };
+const DEFAULTS = { seed: 1, deliveries: 1000, kills: 100, restarts: 10, fills: 10, outages: 10, hangs: 10 };
 const { values } = parseArgs({
   options: Object.fromEntries(Object.keys(DEFAULTS).map((name) => [name, { type: "string" }])),
 });
@@ -20,6 +24,7 @@ const plan = Object.fromEntries(
 
 const FAULT_GAP_MS = 2500;
 const FULL_REDIS_MS = 2000;
+const BLOB_OUTAGE_MS = 2000;
 /** Longer than familiard waits before it counts a repository as stalled. */
 const HUNG_GIT_MS = 8000;
 const FIRING_SECONDS = 10;
@@ -157,6 +162,17 @@ await withRig({ harness, config: { concurrency: 4, policy, installations } }, as
     return Response.json({ message: "Bad Gateway" }, { status: 502 });
   });
 
+  // The blobs' folder is a link. While it leads to a file, every read, write and removal fails.
+  const [blobs, working, broken] = ["blobs", "working", "broken"].map((name) => join(rig.folder, name));
+  const pointBlobsAt = (target) => symlink(target, `${blobs}.new`).then(() => rename(`${blobs}.new`, blobs));
+  await Promise.all([mkdir(working), writeFile(broken, ""), pointBlobsAt(working)]);
+  rig.env.FAMILIARD_BLOB_URL = pathToFileURL(blobs).href;
+  const breakBlobs = async () => {
+    await pointBlobsAt(broken);
+    await sleep(BLOB_OUTAGE_MS);
+    await pointBlobsAt(working);
+  };
+
   const starts = {
     web: () => rig.serve("web"),
     one: () => rig.serve("worker", "one"),
@@ -175,7 +191,6 @@ await withRig({ harness, config: { concurrency: 4, policy, installations } }, as
   };
   const fillRedis = async () => {
     const redis = new Redis(rig.env.REDIS_URL);
-    // Under a limit that no bundle could ever fit in, familiard would rightly give the work up, and offer its patch.
     const used = Number(/used_memory:(\d+)/.exec(await redis.info("memory"))[1]);
     await redis.config("SET", "maxmemory", Math.floor(0.8 * used));
     await sleep(FULL_REDIS_MS);
@@ -201,6 +216,7 @@ await withRig({ harness, config: { concurrency: 4, policy, installations } }, as
   for (const [times, fault] of [
     [plan.restarts, () => restart("redis")],
     [plan.fills, fillRedis],
+    [plan.outages, breakBlobs],
     [plan.hangs, hangGit],
   ])
     for (let count = 0; count < times; count += 1)
@@ -297,7 +313,7 @@ await withRig({ harness, config: { concurrency: 4, policy, installations } }, as
     `${tasks.length} of the requests were tasks from the API. A schedule made ${fired.length} runs.`,
   );
   console.log(
-    `Redis was full ${plan.fills} times, and git hung ${plan.hangs} times, which caught ${hungCalls} calls.`,
+    `Redis was full ${plan.fills} times, the blob store was down ${plan.outages} times, and git hung ${plan.hangs} times, which caught ${hungCalls} calls.`,
   );
   console.log(
     `${harnessStarts} harness starts for ${steps.size} runs. Of the ${verified.length} that saved work, ${resumed} went on from it, and ${repaid} started their harness again.`,

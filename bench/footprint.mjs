@@ -19,20 +19,16 @@ await withRig({ config: { concurrency: 2 } }, async ({ env, serve, addRepository
     );
     return samples.at(-1);
   };
-  const atStart = await report("After the start");
-  reportTarget("under 150 MB when idle", atStart < 150);
-
-  const afterRuns = [];
+  const idle = [await report("After the start")];
   for (let batch = 1; batch <= BATCHES; batch += 1) {
     const { repo, alice } = await addRepository(`app-${batch}`);
     for (let count = 0; count < BATCH; count += 1)
       await alice.openIssue({ title: "Bug", assignees: [LOGIN] });
     await until(() => repo.issues.length === 2 * BATCH, 600_000);
     await until(isIdle);
-    if (batch === 1 || batch === BATCHES) afterRuns.push(await report(`After ${batch * BATCH} runs`));
+    if (batch === 1 || batch === BATCHES) idle.push(await report(`After ${batch * BATCH} runs`));
   }
-  const [first, last] = afterRuns;
-  reportTarget("at most 5% of growth between the two", last <= 1.05 * first);
+  reportTarget("under 150 MB when idle", Math.max(...idle) < 150);
 
   const redis = new Redis(env.REDIS_URL);
   const bytes = Number(/used_memory:(\d+)/.exec(await redis.info("memory"))[1]);

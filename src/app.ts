@@ -18,8 +18,8 @@ import { Mirrors } from "./git/mirrors.ts";
 import { GitHubApp } from "./github/app.ts";
 import { httpStatusOf } from "./github/errors.ts";
 import { watchRateLimits } from "./github/rate-limits.ts";
-import { findHarness } from "./harness/harness.ts";
-import { AsyncDisposableStack, handOver, releasedBy } from "./host/disposal.ts";
+import { findHarness, type Harness } from "./harness/harness.ts";
+import { AsyncDisposableStack, releasedBy, transferResources } from "./host/disposal.ts";
 import { messageOf } from "./host/errors.ts";
 import { sweepScratchFolders } from "./host/folders.ts";
 import { DISK_IS_FULL, freeBytesIn, isDiskFull } from "./host/full-disk.ts";
@@ -69,9 +69,7 @@ export async function startService({
   await using resources = new AsyncDisposableStack();
   const redact = createRedactor(env.secrets);
   const log = createLog(env.LOG_LEVEL, redact, logTo);
-  const store = resources.use(
-    await openStore({ url: env.REDIS_URL, dataDir: env.FAMILIARD_DATA_DIR, log, timings }),
-  );
+  const store = resources.use(await openStore({ ...env.store, log, timings }));
   const github = new GitHubApp(env, { watchRateLimits: watchRateLimits(store), lagMs: timings.githubLagMs });
   const policies = new Policies({ config, github, store });
   const redactRequest = createRequestRedactor(env.secrets);
@@ -86,7 +84,13 @@ export async function startService({
     isDraining = true;
     await worker?.drain();
   };
-  return handOver(resources, { store, log, drain, url: web?.url, webhookUrl: web && web.url + WEBHOOK_PATH });
+  return transferResources(resources, {
+    store,
+    log,
+    drain,
+    url: web?.url,
+    webhookUrl: web && web.url + WEBHOOK_PATH,
+  });
 }
 
 async function startWeb(deps: WebDeps, isDraining: () => boolean) {
@@ -117,7 +121,7 @@ async function startWeb(deps: WebDeps, isDraining: () => boolean) {
           log,
         ),
   );
-  return handOver(resources, { url });
+  return transferResources(resources, { url });
 }
 
 async function addWorkerDeps(deps: WebDeps, probed?: Backend): Promise<Deps> {
@@ -139,7 +143,7 @@ async function addWorkerDeps(deps: WebDeps, probed?: Backend): Promise<Deps> {
       );
     }));
 
-  const harnesses: Deps["harnesses"] = new Map();
+  const harnesses = new Map<string, Harness>();
   for (const familiar of config.familiars)
     harnesses.set(familiar.id, await findHarness(familiar, { ...env, ...config }));
   await store.notifications.subscribe();
@@ -164,7 +168,8 @@ async function addWorkerDeps(deps: WebDeps, probed?: Backend): Promise<Deps> {
   const tools = await findTools(config.tools, env.secretPaths);
   return {
     ...deps,
-    harnesses,
+    findHarness: async (familiar) =>
+      harnesses.get(familiar.id) ?? findHarness(familiar, { ...env, ...config }),
     snapshots,
     tools,
     backend,
@@ -196,6 +201,7 @@ function startWorker(deps: Deps) {
         Promise.all([
           eraseExpired(store.memories),
           store.audit.trim(),
+          store.blobs.sweep(),
           deps.mirrors.tidy(),
           deps.snapshots.tidy(),
         ]),

@@ -1,4 +1,4 @@
-import type { Config } from "./config/config.ts";
+import type { Config, Familiar } from "./config/config.ts";
 import type { Environment } from "./config/environment.ts";
 import type { Toolchain } from "./config/schema.ts";
 import type { Timings } from "./config/timings.ts";
@@ -30,8 +30,7 @@ type WorkerOnly = {
   backend: Backend;
   /** The operator's `tools`, as they were found on this machine. */
   tools: Toolchain;
-  /** Each familiar's harness, by the familiar's id. */
-  harnesses: Map<string, Harness>;
+  findHarness(familiar: Familiar): Promise<Harness>;
   /** The folder for temporary files. */
   scratch: string;
   findSecrets: FindSecrets;

@@ -69,7 +69,7 @@ onBothBackends((startStage, { startRunner }) => {
     });
     expect(await stage.solve()).toMatchObject({
       told: expect.stringMatching(/^200\n200/),
-      verification: [{ output: "404\n404" }],
+      verification: { results: [{ output: "404\n404" }] },
     });
   });
 

@@ -1,12 +1,15 @@
 import { RequestError } from "@octokit/request-error";
 import { ReplyError } from "ioredis";
 import { expect, test } from "vitest";
+import { z } from "zod";
 import { gitError } from "../src/git/git.ts";
 import { toTypedError } from "../src/github/errors.ts";
 import {
   Cancelled,
   ConfigError,
   classify,
+  describeError,
+  failureOf,
   Interrupted,
   isRedisFull,
   RetryLater,
@@ -46,4 +49,11 @@ test.each([
 ])("whether %s, after %j, says that Redis is full", (message, causes, isFull) => {
   const previousErrors = causes.map((cause) => new ReplyError(cause));
   expect(isRedisFull(Object.assign(new ReplyError(message), { previousErrors }))).toBe(isFull);
+});
+
+test("an answer of an unexpected shape is a sentence on the thread, and not the parser's report", () => {
+  const { error } = z.object({ default_branch: z.string() }).safeParse({});
+  const shown = [describeError(error), ...Object.values(failureOf(error))].join("\n");
+  expect(shown).toContain("not in the form that familiard expects");
+  expect(shown).not.toMatch(/[{[]|invalid_type/);
 });

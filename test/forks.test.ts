@@ -50,7 +50,10 @@ test("nothing that a fork wrote runs beside the harness until the harness runs i
   expect(status).toContain("ran: env:plain,,, sees:0\nran:preload env:yes\n");
   expect(status).toMatch(/withheld from .*: `SENTRY_AUTH_TOKEN`\./);
   expect(status).toContain("**Verified**");
-  expect((await stage.runsOn(pull))[0].outcome.verification).toMatchObject([{ code: 0 }, { code: 0 }]);
+  expect((await stage.runsOn(pull))[0].outcome.verification.results).toMatchObject([
+    { code: 0 },
+    { code: 0 },
+  ]);
 });
 
 test.each([

@@ -45,7 +45,7 @@ const held = (words) => ({ kind: "hold", reasons: [expect.stringContaining(words
 test.each([
   [
     "work that could not be verified",
-    { outcome: { unverified: "The disk is full." } },
+    { outcome: { verification: { kind: "interrupted", reason: "The disk is full." } } },
     "not verified. The disk",
   ],
   ["a test's dummy", adding("test/pay.js", true), "made-up secret, in `test/pay.js`"],

@@ -34,7 +34,7 @@ async function startGateway(
     model: { ...model, ...(await lookUpModel(model)), key: KEY },
     policy: { ...DEFAULT_POLICY, ...policy },
     operatorHosts: [],
-    deadline,
+    clock: { deadline },
     timings: { ...DEFAULT_TIMINGS, modelRetryMs: 1, ...timings },
     onOutage: (status) => outages.push(status),
   });

@@ -6,9 +6,9 @@ import { parseConfig } from "../src/config/config.ts";
 import { parseEnvironment } from "../src/config/environment.ts";
 import { DEFAULT_POLICY } from "../src/config/policy.ts";
 import { resolveAddress } from "../src/environment/git/addresses.ts";
-import { EXTRAS_LIMITS, fetchExtras } from "../src/environment/git/extras.ts";
+import { fetchGitDependencies } from "../src/environment/git/dependencies.ts";
 import { githubSources } from "../src/environment/git/github-sources.ts";
-import { gatherSupplies } from "../src/environment/git/supplies.ts";
+import { EXTRAS_LIMITS, fetchLinkedContent } from "../src/environment/git/linked-content.ts";
 import { objectOf, pointerTo } from "../src/git/lfs-pointers.ts";
 import { Mirrors } from "../src/git/mirrors.ts";
 import { GitHubApp } from "../src/github/app.ts";
@@ -76,7 +76,7 @@ async function startFetching(repo) {
     return githubSources(run, { github, mirrors });
   };
   const fetch = async ({ limits, mayCache = true, ...options } = {}) => {
-    const extras = await fetchExtras(stage.repo.gitDir, await commitOf(stage.repo, "HEAD"), {
+    const extras = await fetchLinkedContent(stage.repo.gitDir, await commitOf(stage.repo, "HEAD"), {
       sources: await sourcesFor(options),
       folder: stage.folder,
       signal: new AbortController().signal,
@@ -88,7 +88,7 @@ async function startFetching(repo) {
       reasons: Object.fromEntries(extras.missing.map(({ path, reason }) => [path, reason])),
     };
   };
-  const cached = () => readdir(mirrors.extrasOf(repository.id)).catch(() => []);
+  const cached = () => readdir(mirrors.linkedContentOf(repository.id)).catch(() => []);
   return { ...stage, elsewhere, host: new URL(elsewhere.url).host, mirrors, sourcesFor, fetch, cached };
 }
 
@@ -130,7 +130,8 @@ describe("a submodule outside read_repos", () => {
 
     const notesFor = async (reader) => {
       const sources = await sourcesFor({ hosts: [host], ...reader });
-      return (await gatherSupplies(commits, { sources, folder, signal: new AbortController().signal })).notes;
+      return (await fetchGitDependencies(commits, { sources, folder, signal: new AbortController().signal }))
+        .notes;
     };
     expect(await notesFor({ isFork: true })).toEqual([expect.stringMatching(/empty submodule: `theirs`\./)]);
     expect(await notesFor({})).toEqual([]);
@@ -218,7 +219,7 @@ test("nesting, number and size have limits, an object must match its pointer, an
   expect(calls.filter(({ method }) => method === "GET")).toHaveLength(1);
 
   const [idle, ...rest] = await cached();
-  await utimes(join(mirrors.extrasOf(repo.id), idle), 0, 0);
+  await utimes(join(mirrors.linkedContentOf(repo.id), idle), 0, 0);
   await mirrors.tidy();
   expect(await cached()).toEqual(rest);
   await mirrors.remove(repo.id);

@@ -1,11 +1,10 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { createRun } from "../src/run/lifecycle.ts";
-import { candidateOf, STATUSES, statusOf } from "../src/run/run.ts";
-import { fullViewOf } from "../src/run/view.ts";
+import { candidateOf, STATES } from "../src/run/run.ts";
 import { at, checkpoint, DONE, INPUTS, request, runAfter, send } from "./support/runs.ts";
 
-const UNVERIFIED = { ...DONE, unverified: "Not yet." };
+const UNVERIFIED = { ...DONE, verification: { kind: "pending" } };
 const QUESTION = { status: "question", text: "Why?", hasWork: true };
 const PULL = { kind: "opened", pullRequest: { number: 8, url: "u" }, head: "b" };
 const FAILURE = { cause: "It broke.", detail: "no such host" };
@@ -20,11 +19,12 @@ const withdrawn = { type: "withdrawn", reason: "The issue was closed." };
 const requeued = (isAfresh = false) => ({ type: "requeued", isAfresh });
 const moved = { type: "branch_moved" };
 const rebased = {
-  type: "rebased",
+  type: "saved",
   target: { ...INPUTS.target, start: "c" },
-  candidate: { bundle: "b2", base: "c" },
-  outcome: UNVERIFIED,
+  checkpoint: { ...checkpoint(UNVERIFIED, { bundle: "b2", base: "c" }), flow: "rebase" },
 };
+const discarded = { type: "discarded", reason: "alice discarded it." };
+const superseded = { type: "superseded", by: "r2" };
 const published = (result) => ({ type: "published", result });
 const reported = { type: "reported" };
 const forgotten = { type: "memory_forgotten" };
@@ -42,9 +42,10 @@ const hold = (needsApproval, fields) => [
 ];
 const HELD = [...PUBLISHING, ...hold(true)];
 const WORK = { candidate: { bundle: "b1" } };
+const REBASE = { checkpoint: { flow: "rebase", stage: "moved" } };
 
 test.each([
-  ["is requested", [], "queued", { state: "queued", starts: 0 }],
+  ["is requested", [], "queued", { starts: 0 }],
   ["is claimed from a worker that was lost", [claimed, claimed], "running", { starts: 2, lostWorkers: 1 }],
   ["is requeued and claimed", [claimed, requeued(), claimed], "running", { starts: 2, lostWorkers: 0 }],
   [
@@ -71,7 +72,14 @@ test.each([
     "fails during verify",
     [...RUNNING, saved(UNVERIFIED), failed],
     "publishing",
-    { ...WORK, outcome: { status: "done", text: "Fixed it.", unverified: "It broke. `no such host`" } },
+    {
+      ...WORK,
+      outcome: {
+        status: "done",
+        text: "Fixed it.",
+        verification: { kind: "interrupted", reason: "It broke. `no such host`" },
+      },
+    },
   ],
   [
     "fails after verify",
@@ -86,7 +94,7 @@ test.each([
     { ...WORK, outcome: { status: "cancelled", text: "Fixed it." } },
   ],
   ["is withdrawn with saved work", [...RUNNING, saved(), requeued(), withdrawn], "publishing", WORK],
-  ["is published", [...PUBLISHING, published(PULL), reported], "done", { state: "finished", result: PULL }],
+  ["is published", [...PUBLISHING, published(PULL), reported], "done", { result: PULL }],
   [
     "did a part",
     [...RUNNING, saved(), ended({ ...DONE, status: "partial" }), published(PULL), reported],
@@ -97,15 +105,15 @@ test.each([
     "asks a question",
     [...RUNNING, saved(QUESTION), ended(QUESTION), published({ kind: "unpublished" }), reported],
     "question",
-    { ...WORK, state: "awaiting_answer" },
+    WORK,
   ],
   [
     "finds its branch moved",
     [...PUBLISHING, moved],
     "queued",
-    { ...WORK, state: "rebasing", round: 1, rebases: 1 },
+    { checkpoint: { ...WORK, ...REBASE.checkpoint }, round: 1, rebases: 1 },
   ],
-  ["is being rebased", [...PUBLISHING, moved, claimed], "running", { state: "rebasing" }],
+  ["is being rebased", [...PUBLISHING, moved, claimed], "running", REBASE],
   [
     "has been rebased",
     [...PUBLISHING, moved, claimed, rebased, ended()],
@@ -119,6 +127,13 @@ test.each([
     { ...WORK, outcome: DONE, rebaseFailure: FAILURE },
   ],
   ["is held", HELD, "held", { ...WORK, isApproved: false }],
+  [
+    "is discarded",
+    [...HELD, discarded],
+    "publishing",
+    { candidate: null, round: 1, outcome: { status: "cancelled", cause: discarded.reason, hasWork: false } },
+  ],
+  ["is superseded", [...HELD, superseded], "done", { result: { kind: "unpublished", supersededBy: "r2" } }],
   [
     "is released from the gate",
     [...HELD, released(5)],
@@ -147,7 +162,7 @@ test.each([
     "is released after its rebase failed",
     [...PUBLISHING, moved, claimed, rebased, failed, ...hold(false, { needsRebase: true }), released(5)],
     "queued",
-    { state: "rebasing", rebases: 1, isApproved: false },
+    { ...REBASE, rebases: 1, isApproved: false },
   ],
   [
     "is withdrawn with work that rests on forgotten memory",
@@ -155,10 +170,8 @@ test.each([
     "publishing",
     { candidate: null, outcome: { status: "cancelled", text: "", hasWork: false } },
   ],
-])("a run that %s", (_, events, status, fields) => {
-  const run = runAfter(events);
-  expect(statusOf(run)).toBe(status);
-  expect(run).toMatchObject(fields);
+])("a run that %s", (_, events, state, fields) => {
+  expect(runAfter(events)).toMatchObject({ state, ...fields });
 });
 
 test.each([
@@ -184,6 +197,8 @@ test.each([
     [...PUBLISHING, published({ kind: "unpublished" }), reported],
     released(5),
   ],
+  ["a discard, once it is released", [...HELD, released(5)], discarded],
+  ["a release, once it is discarded", [...HELD, discarded], released(5)],
   ["a release that arrived before the hold", HELD, released(0)],
   [
     "an old release that is delivered late",
@@ -197,15 +212,6 @@ test.each([
   expect(send(runAfter(events), event)).toBeUndefined();
 });
 
-test("programs see a hold as they always have", () => {
-  expect(fullViewOf(runAfter(HELD))).toMatchObject({
-    state: "held",
-    outcome: { hasWork: true, work: { bundle: "b1", start: "a" } },
-    landing: { kind: "kept", isHeld: true, reason: "Why" },
-    timeline: ["queued", "running", "publishing", "held"].map((state) => ({ state })),
-  });
-});
-
 describe("after any sequence of events", () => {
   const outcomes = [DONE, UNVERIFIED, QUESTION, { status: "failed", cause: "No.", text: "", hasWork: false }];
   const results = [
@@ -217,9 +223,19 @@ describe("after any sequence of events", () => {
     hold(false, { needsRebase: true })[0].result,
   ];
   const event = fc.oneof(
-    ...[claimed, prepared, failed, cancelled, withdrawn, moved, rebased, forgotten, reported].map((each) =>
-      fc.constant(each),
-    ),
+    ...[
+      claimed,
+      prepared,
+      failed,
+      cancelled,
+      withdrawn,
+      moved,
+      rebased,
+      forgotten,
+      reported,
+      discarded,
+      superseded,
+    ].map((each) => fc.constant(each)),
     fc.constantFrom(...outcomes).map(ended),
     fc.constantFrom(...outcomes.flatMap((outcome) => [saved(outcome), saved(outcome), saved(outcome, null)])),
     fc.constantFrom(...results).map(published),
@@ -230,11 +246,12 @@ describe("after any sequence of events", () => {
   const FIELDS = {
     queued: ["inputs", "checkpoint"],
     running: ["inputs", "checkpoint"],
-    rebasing: ["inputs", "outcome", "candidate", "hasWorker"],
     publishing: [...SETTLED, "rebaseFailure"],
     held: SETTLED,
-    awaiting_answer: SETTLED,
-    finished: SETTLED,
+    question: SETTLED,
+    done: SETTLED,
+    failed: SETTLED,
+    cancelled: SETTLED,
   };
   const ALL_FIELDS = new Set(Object.values(FIELDS).flat());
 
@@ -270,22 +287,22 @@ describe("after any sequence of events", () => {
           .sort(),
       ).toEqual(FIELDS[run.state].toSorted());
       if (run.checkpoint || candidateOf(run)) expect(run.inputs).not.toBeNull();
-      if (["rebasing", "held"].includes(run.state)) expect(run.candidate).not.toBeNull();
-      if (["held", "awaiting_answer", "finished"].includes(run.state)) expect(run.result).not.toBeNull();
+      if (run.state === "held") expect(run.candidate).not.toBeNull();
+      if (FIELDS[run.state] === SETTLED) expect(run.result).not.toBeNull();
       if (run.state === "held") expect(run.result.kind).toBe("held");
-      if (run.state === "awaiting_answer") expect(run.outcome.status).toBe("question");
+      if (run.state === "question") expect(run.outcome.status).toBe("question");
       if (run.outcome) expect(run.outcome.hasWork).toBe(run.candidate !== null);
-      expect(STATUSES).toContain(statusOf(run));
-      expect(run.timeline.at(-1).status).toBe(statusOf(run));
+      expect(run.timeline.at(-1).state).toBe(run.state);
     });
-    expect(states).toEqual(Object.keys(FIELDS).sort());
+    expect(states).toEqual(STATES.toSorted());
   });
 
-  test("a saved candidate is only ever replaced by a newer one, unless its memory was revoked", () => {
+  test("a saved candidate is only ever replaced by a newer one, unless it is discarded or its memory was revoked", () => {
     forAllSteps((before, event, after) => {
-      const isRevoked = event === forgotten || (event.isAfresh && before.state === "running");
-      if (!candidateOf(before) || isRevoked) return;
-      const newer = event.checkpoint?.candidate ?? event.candidate;
+      const isDropped =
+        [forgotten, discarded].includes(event) || (event.isAfresh && before.state === "running");
+      if (!candidateOf(before) || isDropped) return;
+      const newer = event.checkpoint?.candidate;
       expect(candidateOf(after)).toEqual(newer ?? candidateOf(before));
     });
   });

@@ -75,3 +75,35 @@ test("a registry that is limited to another repository is left out, and needs no
   await git("remote", "set-url", "origin", "git@github.com:acme/billing.git");
   expect((await run(["--dry-run", "Fix it"])).stdout).toContain(corp.url);
 });
+
+test("Ctrl-C during `verify` leaves the branch, and says that it is not verified", async () => {
+  const { run, git } = await onLaptop({ start: familiard, config: { policy: { verify: ["sleep 600"] } } });
+  const child = run(["Fix it"]);
+  await expect.poll(child.printed).toContain("verify: sleep 600");
+  child.kill("SIGINT");
+  expect(await child).toMatchObject({
+    exitCode: 1,
+    stdout: expect.stringMatching(/Not verified\. The run was stopped[\s\S]*on the branch cody\/task-fix-it/),
+  });
+  expect(await git("show", "cody/task-fix-it:fix.txt")).toBe("fixed");
+});
+
+test("a familiar's reviewer gives its opinion, and a schedule that names another familiar is no obstacle", async () => {
+  const familiar = { harness: "puppet", model: "openai/scripted" };
+  const schedules = { tidy: { cron: "0 3 * * *", task: "Tidy up", familiar: "nova" } };
+  const { run, folder } = await onLaptop({
+    harness: `if grep -q '"id": *"nova"' "$BRIEF"; then report '{"findings":[]}'; else echo 1 > fix.txt; fi; finish Done`,
+    config: {
+      familiars: [
+        { ...familiar, id: "cody", reviewer: "nova" },
+        { ...familiar, id: "nova", display_name: "Nova" },
+      ],
+      installations: { acme: { repos: { app: { policy: { schedules } } } } },
+    },
+  });
+  expect(await run(["Fix it"])).toMatchObject({
+    exitCode: 0,
+    stdout: expect.stringMatching(/Second opinion.*by Nova/),
+  });
+  expect(await command(["skills", "list"], { cwd: folder })).toMatchObject({ exitCode: 0 });
+});

@@ -3,9 +3,7 @@ import { symlink } from "node:fs/promises";
 import { join } from "node:path";
 import { execa } from "execa";
 import { expect, test, vi } from "vitest";
-import { localGrants } from "../src/cli/local-grants.ts";
 import { filesForRepository, filesForServer } from "../src/cli/operator-files.ts";
-import { parseConfig } from "../src/config/config.ts";
 import { command } from "./support/commands.ts";
 import { testFolder, writeFiles } from "./support/folders.ts";
 
@@ -103,7 +101,7 @@ test.each([
   ["https://git.example.com/acme/billing.git", []],
   ["/home/me/acme/billing", ["private"]],
   ["", ["private"]],
-])("a local repository that was cloned from %j gets %j", (origin, expected) => {
+])("a local repository that was cloned from %j gets %j", async (origin, expected) => {
   const limited = { repos: ["acme/billing"], token_env: "UNSET" };
   const errors = { url: "https://errors.example.com", tools: ["get"], ...limited };
   const file = {
@@ -114,11 +112,16 @@ test.each([
       private: { url: "https://private.example.com" },
     },
   };
-  const config = parseConfig(JSON.stringify(file), "familiard.yml");
-  const local = { config, familiar: config.familiars[0], tokens: {}, apiUrl: "https://api.github.com" };
-  const { registries, mcpServers, notices, missingTokens } = localGrants({ root: "/billing", origin }, local);
+  const folder = await testFolder();
+  await writeFiles(folder, { "familiard.yml": JSON.stringify(file), "billing/README.md": "" });
+  const clone = join(folder, "billing");
+  await git(clone, "init", "--quiet");
+  await git(clone, "commit", "--quiet", "--allow-empty", "--message=Start");
+  if (origin) await git(clone, "remote", "add", "origin", origin);
+  const { stderr } = await command(["run", "--repo", "billing", "--dry-run", "Fix it"], { cwd: folder });
 
-  expect([...registries, ...mcpServers].map(({ url }) => new URL(url).host.split(".")[0])).toEqual(expected);
-  expect(notices).toHaveLength(3 - expected.length);
-  expect(missingTokens).toHaveLength(expected.includes("limited") ? 2 : 0);
+  const leftOut = ["limited", "private", "errors"].filter((name) =>
+    new RegExp(`${name}.* is left out`).test(stderr),
+  );
+  expect(["limited", "private", "errors"].filter((name) => !leftOut.includes(name))).toEqual(expected);
 });

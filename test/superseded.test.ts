@@ -16,7 +16,7 @@ test("a held run cannot be released while its retry is under way, and is superse
   await stage.settled();
 
   const [old, retry] = await stage.runsOn(issue);
-  expect(old.state).toBe("finished");
+  expect(old.state).toBe("done");
   expect(said(issue)[0]).toMatch(new RegExp(`superseded by run ${retry.id}[\\s\\S]*\\+first`));
   expect(said(issue)[0]).not.toContain("@cody release");
 

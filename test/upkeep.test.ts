@@ -3,17 +3,18 @@
 import { expect, test } from "vitest";
 import { followUpBody, pullRequestText } from "../src/publish/render/pull-request.ts";
 import { findChanges } from "../src/review/scope.ts";
+import { verificationOf } from "../src/run/outcome.ts";
 import { commit } from "../src/simulator/github/git-storage.ts";
 import { DONE, request } from "./support/runs.ts";
 import { setStage, startStage } from "./support/stage.ts";
 
 const runWith = (code, fields) => ({
   ...request(),
-  state: "finished",
+  state: "done",
   outcome: {
     ...DONE,
     text: "It was wrong.\n\n- [ ] Docs",
-    verification: [{ command: "npm test", code, output: "a\n\nb" }],
+    verification: verificationOf([{ command: "npm test", code, output: "a\n\nb" }]),
     ...fields,
   },
 });

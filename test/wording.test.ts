@@ -2,6 +2,7 @@ import { expect, test } from "vitest";
 import { checkText, statusText } from "../src/publish/render/ending.ts";
 import { noticeText } from "../src/publish/render/notices.ts";
 import { pullRequestText } from "../src/publish/render/pull-request.ts";
+import { verificationOf } from "../src/run/outcome.ts";
 import { checkpoint, DONE, INPUTS, runAfter } from "./support/runs.ts";
 
 const CODY = { name: "Cody" };
@@ -9,7 +10,7 @@ const PULL = { pullRequest: { number: 8, url: "https://github.test/8" }, head: "
 const PATCH = { text: "+fixed\n", isWhole: true };
 const NOTHING = { kind: "nothing" };
 const checked = (code) => ({
-  verification: [{ command: "npm test", code, timedOut: false, output: "1 failing" }],
+  verification: verificationOf([{ command: "npm test", code, timedOut: false, output: "1 failing" }]),
 });
 
 function ended(fields, request) {
@@ -49,19 +50,27 @@ test.each([
   ],
   [
     "pushed with no verify",
-    {},
+    { verification: { kind: "no commands" } },
     { kind: "pushed", ...PULL },
-    /Unverified:\*\* the policy has no `verify`/,
+    /Not verified\.\*\* The policy has no `verify`/,
     "success",
     "Done",
   ],
   [
     "pushed work that could not be verified",
-    { unverified: "The disk is full." },
+    { verification: { kind: "interrupted", reason: "The disk is full." } },
     { kind: "pushed", ...PULL },
     /Not verified\.\*\* The disk is full/,
     "neutral",
     "Not verified",
+  ],
+  [
+    "was released after it stopped at a limit",
+    { status: "failed", cause: "It took too long.", isAtLimit: true },
+    { kind: "pushed", ...PULL },
+    /Not verified\.\*\* The run was stopped before `verify`/,
+    "failure",
+    "Failed",
   ],
   [
     "did a part",
@@ -135,7 +144,8 @@ test.each([
   [{ kind: "queued", waitsFor: { slotLimit: 1 } }, "may have 1 run at once"],
   [{ kind: "working", steps: ["verify:\n npm test"] }, "`@cody cancel`.\n\n```\nverify: npm test"],
   [{ kind: "retrying", error: "Bad Gateway" }, "will try again.\n\n```\nBad Gateway"],
-  [{ kind: "no room" }, "Redis has no room"],
+  [{ kind: "cannot store", isRedisFull: true }, "Redis has no room"],
+  [{ kind: "cannot store", isRedisFull: false }, "the blob store is down"],
   [{ kind: "publication delayed" }, "It is kept, and will be tried again"],
 ])("the notice %j", (notice, words) => {
   expect(noticeText(runAfter([]), notice, CODY)).toContain(words);

@@ -71,7 +71,7 @@ export async function explain(name: string, options: OperatorOptions): Promise<v
   });
 
   const plan = await planFor(policy, context.github.client(repo), context.config);
-  const explanation = [plan.choice, plan.verifySkipped].filter(Boolean).join(" ");
+  const explanation = [plan.choice, plan.whyNoVerify].filter(Boolean).join(" ");
   const settings = [...origins].map(([key, origin]) => ({ key, value: policy[key], ...origin }));
   const policyRepo = `${repo.owner}/${POLICY_REPOSITORY}`;
   const noInstallationFile = hasPolicyRepository

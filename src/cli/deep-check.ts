@@ -3,12 +3,11 @@
 import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import type { Familiar } from "../config/config.ts";
-import { DEFAULT_POLICY } from "../config/policy.ts";
 import { git } from "../git/git.ts";
 import { copyRepository } from "../git/local-repository.ts";
 import { describeCost, describeDuration } from "../publish/render/facts.ts";
-import { hasFailedVerify, isComplete, type Outcome } from "../run/outcome.ts";
-import { runSolve } from "../runner/run-job.ts";
+import type { Outcome } from "../run/outcome.ts";
+import { runJob } from "../runner/run-job.ts";
 import type { Checks } from "../setup/checks.ts";
 import { count, formatNumber } from "../text/plain.ts";
 import { openLocalContext } from "./local-context.ts";
@@ -25,15 +24,12 @@ const TASK = "`node test.js` fails. Fix sum.js, and change nothing else.";
 
 /** Used in place of the operator's policy. `verify` has its own copy of the test, since a harness could change `test.js`. */
 const POLICY = {
-  ...DEFAULT_POLICY,
   verify: [`node -e '${FILES["test.js"].trim()}'`],
   prove: false,
-  "limits.timeout": "5m",
-  "limits.requests": 20,
-  "limits.tokens": 500_000,
+  limits: { timeout: "5m", requests: 20, tokens: 500_000 },
 };
 
-export const DEEP_NOTICE = `This spends money: each familiar does one small task with its real model, in at most ${POLICY["limits.requests"]} requests. Ctrl-C stops it.`;
+export const DEEP_NOTICE = `This spends money: each familiar does one small task with its real model, in at most ${POLICY.limits.requests} requests. Ctrl-C stops it.`;
 
 export async function tryFamiliars(
   checks: Checks,
@@ -51,19 +47,21 @@ export async function tryFamiliars(
 /** Returns what was measured, or throws why the fault was not fixed. */
 async function tryFamiliar({ id }: Familiar, files: OperatorFiles): Promise<string> {
   await using local = await openLocalContext({ familiar: id }, files);
-  if (local.missingKeys.length > 0) throw new Error(local.missingKeys.join("\n"));
+  const missing = local.missingKeys(local.familiar);
+  if (missing.length > 0) throw new Error(missing.join("\n"));
   const repository = await copyRepository(await makeRepository(local.folder), local.folder);
-  const planned = await terminalJob(TASK, repository, local);
-  const job = {
-    ...planned,
-    policy: POLICY,
-    instructions: "",
-    emit: ({ text, isNews }: { text: string; isNews?: boolean }) => void (isNews && console.error(text)),
+  // Only the familiar is tried: none of the operator's policy or servers, and no reviewer.
+  const familiar = {
+    ...local.familiar,
+    reviewer: undefined,
+    harness: { ...local.familiar.harness, remoteServers: {} },
   };
-  const { outcome } = await runSolve({ ...job, harness: await local.findHarness() }, local.signal);
+  const config = { ...local.config, policy: POLICY, registries: {} };
+  const { job, host } = await terminalJob(TASK, repository, { ...local, familiar, config });
+  host.emit = ({ text, isUrgent }) => void (isUrgent && console.error(text));
+  const { outcome } = await runJob(job, host, local.signal);
 
-  if (isComplete(outcome) && outcome.verification && !hasFailedVerify(outcome))
-    return `fixed the fault: ${measuresOf(outcome)}`;
+  if (outcome.verification?.kind === "passed") return `fixed the fault: ${measuresOf(outcome)}`;
   throw new Error(
     [`It did not fix the fault: ${measuresOf(outcome)}`, ...describeOutcome(outcome)]
       .filter(Boolean)

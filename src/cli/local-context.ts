@@ -1,12 +1,12 @@
 import { devNull, tmpdir } from "node:os";
-import { loadConfig, parseConfig } from "../config/config.ts";
+import { type Familiar, loadConfig, parseConfig } from "../config/config.ts";
 import { apiUrlOf, readModelKeys, readVariables, secretPathsOf } from "../config/environment.ts";
 import { type ConfigFile, DRIVER_NAMES, modelId, PROTOCOL_DRIVERS } from "../config/schema.ts";
 import { configuredSecrets, readTokens, tokenHolders } from "../config/secrets.ts";
 import { findTools, installedTools } from "../environment/tools.ts";
 import { checkGit } from "../git/git.ts";
 import { findHarness } from "../harness/harness.ts";
-import { AsyncDisposableStack, handOver } from "../host/disposal.ts";
+import { AsyncDisposableStack, transferResources } from "../host/disposal.ts";
 import { scratchFolder } from "../host/folders.ts";
 import { startBackend } from "../sandbox/backends.ts";
 import { createRedactor, createRequestRedactor } from "../text/redactor.ts";
@@ -31,11 +31,11 @@ export async function openLocalContext(options: LocalOptions, given?: OperatorFi
   await checkGit();
   const files = given ?? (await filesForRepository(options.config, options.repo ?? "."));
   const config = await loadLocalConfig(options, files);
-  const [familiar] = config.familiars;
+  const familiar = config.familiars.find(isChosenBy(options));
   if (!familiar) throw new Error(`The configuration has no familiar ${options.familiar}.`);
 
   const variables = await readVariables(files.envFile, config);
-  const { modelKeys, missing } = readModelKeys(variables, [familiar]);
+  const { modelKeys } = readModelKeys(variables, config.familiars);
   const { tokens } = readTokens(variables, tokenHolders(config));
   const secrets = [...Object.values(modelKeys), ...configuredSecrets(config, tokens)];
   const stop = new AbortController();
@@ -43,20 +43,27 @@ export async function openLocalContext(options: LocalOptions, given?: OperatorFi
 
   await using resources = new AsyncDisposableStack();
   const { path: folder } = resources.use(await scratchFolder(tmpdir()));
-  return handOver(resources, {
+  return transferResources(resources, {
     config,
     familiar,
     folder,
-    missingKeys: missing,
+    /** An error message for each key that a familiar's model lacks. */
+    missingKeys: (each: Familiar) => readModelKeys(variables, [each]).missing,
     tokens,
     apiUrl: apiUrlOf(variables),
     signal: stop.signal,
     redact: createRedactor(secrets),
     redactRequest: createRequestRedactor(secrets),
-    findHarness: () => findHarness(familiar, { ...config, modelKeys, secretPaths: secretPathsOf(variables) }),
+    findHarness: (each = familiar) =>
+      findHarness(each, { ...config, modelKeys, secretPaths: secretPathsOf(variables) }),
     findTools: () => findTools(config.tools, secretPathsOf(variables)),
     startBackend: () => startBackend(config.sandbox, folder),
   });
+}
+
+/** Without `--familiar`, the first is chosen. */
+function isChosenBy({ familiar }: LocalOptions) {
+  return ({ id }: { id: string }) => (familiar ?? id).toLowerCase() === id.toLowerCase();
 }
 
 async function loadLocalConfig(
@@ -87,17 +94,13 @@ async function loadLocalConfig(
     const known = [...new Set([...DRIVER_NAMES, ...Object.keys(file.harnesses)])];
     if (harness !== undefined && !known.includes(harness))
       throw new Error(`--harness: expected one of ${known.join(", ")}.`);
-    const chosen = file.familiars
-      .filter(({ id }) => (familiar ?? id).toLowerCase() === id.toLowerCase())
-      .slice(0, 1);
-    return {
-      ...file,
-      familiars: chosen.map((entry) => ({
-        ...entry,
-        harness: harness ?? entry.harness,
-        model: model ?? entry.model,
-      })),
+    const chosen = file.familiars.find(isChosenBy({ familiar }));
+    const withFlags = chosen && {
+      ...chosen,
+      harness: harness ?? chosen.harness,
+      model: model ?? chosen.model,
     };
+    return { ...file, familiars: file.familiars.map((entry) => (entry === chosen && withFlags) || entry) };
   };
   return loadConfig(config, applyFlags);
 }

@@ -29,12 +29,7 @@ export async function openOperatorContext(options: OperatorOptions, { mayCreateS
 
   const redact = createRedactor(env.secrets);
   const log = createLog("error", redact, process.stderr);
-  const store = await openStore({
-    url: env.REDIS_URL,
-    dataDir: env.FAMILIARD_DATA_DIR,
-    log,
-    isVisitor: true,
-  });
+  const store = await openStore({ ...env.store, log, isVisitor: true });
   const github = new GitHubApp(env);
   const policies = new Policies({ config, github, store });
   const stamp: Stamp = { by: { kind: "operator", name: operatorName() }, at: new Date().toISOString() };

@@ -5,10 +5,13 @@ import {
   describeWeakened,
 } from "../publish/render/evidence.ts";
 import { describeBlocked } from "../publish/render/facts.ts";
-import { describeExit, hasPassed, type Outcome } from "../run/outcome.ts";
+import { describeExit, hasPassed, type Outcome, resultsOf, whyNotVerified } from "../run/outcome.ts";
 
 /** An outcome as paragraphs for a terminal. The caller drops the empty ones. */
 export function describeOutcome(outcome: Outcome): (string | false | undefined)[] {
+  const { verification } = outcome;
+  const { leftOut, onBase } = verification?.kind === "failed" ? verification : {};
+  const why = whyNotVerified(outcome);
   return [
     outcome.status === "question" && "The harness has a question.",
     outcome.text,
@@ -17,20 +20,18 @@ export function describeOutcome(outcome: Outcome): (string | false | undefined)[
     ),
     ...("cause" in outcome ? [outcome.cause, outcome.detail?.trim()] : []),
     outcome.withheld,
-    outcome.verifySkipped && `Not verified. ${outcome.verifySkipped}`,
-    outcome.verifyCaveat && `${outcome.verifyCaveat}.`,
-    outcome.unverified && `Not verified. ${outcome.unverified}`,
+    why && `Not verified. ${why}`,
     ...(outcome.notes ?? []),
-    outcome.leftOut &&
-      `The harness also changed files that are not in its commits: ${outcome.leftOut.join(", ")}.`,
+    leftOut && `The harness also changed files that are not in its commits: ${leftOut.join(", ")}.`,
     ...describeBlocked(outcome),
-    outcome.verification
-      ?.map(
-        (result) => `${hasPassed(result) ? "passed" : "FAILED"}: ${result.command} (${describeExit(result)})`,
+    resultsOf(verification)
+      .map(
+        (result) =>
+          `${hasPassed(result) ? "passed" : result.timedOut ? "not finished" : "FAILED"}: ${result.command} (${describeExit(result)})`,
       )
       .join("\n"),
     ...[
-      outcome.onBase && describeBlame(outcome.onBase),
+      onBase && describeBlame(onBase),
       ...(outcome.proof ? describeProof(outcome.proof) : []),
       ...describeWeakened(outcome.weakened),
       ...(outcome.secondOpinion ? describeOpinion(outcome.secondOpinion) : []),

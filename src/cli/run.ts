@@ -1,3 +1,4 @@
+import { readTokens } from "../config/secrets.ts";
 import { storeLfsFilesLocally } from "../environment/git/local-work.ts";
 import { planEnvironment, readProject } from "../environment/plan.ts";
 import { pathsWithConflictMarkers } from "../git/conflict-markers.ts";
@@ -10,17 +11,15 @@ import { findSkills } from "../harness/skills.ts";
 import { describeConflicts } from "../publish/gate.ts";
 import { describeUsage } from "../publish/render/facts.ts";
 import { failureOf } from "../run/errors.ts";
-import { afterFailure, hasFailedVerify } from "../run/outcome.ts";
-import type { Draft, SolveJob } from "../runner/job.ts";
-import { runSetup, runSolve } from "../runner/run-job.ts";
-import { sessionFiles } from "../runner/turn.ts";
+import { hasFailedVerify, resultsOf, wasVerifyCutShort } from "../run/outcome.ts";
+import { runJob, runSetup, stoppedBy } from "../runner/run-job.ts";
+import { sessionFiles } from "../runner/session.ts";
 import { createRedactor, redactData } from "../text/redactor.ts";
 import { type LocalContext, type LocalOptions, openLocalContext } from "./local-context.ts";
-import { localGrants } from "./local-grants.ts";
 import { describeOutcome } from "./outcome-text.ts";
 import { print, readWords } from "./output.ts";
 import { openSkillSources } from "./skills.ts";
-import { type PlannedJob, readBrief, terminalJob } from "./terminal-job.ts";
+import { grantsOf, readBrief, terminalJob } from "./terminal-job.ts";
 
 type Options = LocalOptions & { brief?: string; dryRun?: boolean; setupOnly?: boolean };
 
@@ -38,21 +37,35 @@ export async function run(words: string[], options: Options): Promise<void> {
   const repository = await copyRepository(options.repo ?? ".", local.folder);
   if (repository.hasUncommitted)
     console.error("The run starts from HEAD, and does not see your uncommitted changes.");
-  const grants = localGrants(repository, local);
-  for (const notice of grants.notices) console.error(notice);
-  const plan = await terminalJob(brief ?? task, repository, local, grants);
-  if (options.dryRun) return await showPlan(plan, local, options);
-  if (options.setupOnly && plan.policy.setup.length === 0)
+  const { job, host } = await terminalJob(brief ?? task, repository, local);
+  const { granted, notices } = grantsOf(job, local);
+  for (const notice of notices) console.error(notice);
+  if (options.dryRun) return await showPlan({ job, host }, local, options);
+  if (options.setupOnly && job.policy.setup.length === 0)
     throw new Error("There is no `setup` in .github/familiars.yml or in the operator's policy.");
-  const missing = [...(options.setupOnly ? [] : local.missingKeys), ...grants.missingTokens];
+  const missing = [
+    ...(options.setupOnly ? [] : local.missingKeys(job.familiar)),
+    ...readTokens(local.tokens, granted).missing,
+  ];
   if (missing.length > 0) throw new Error(missing.join("\n"));
+  const [lacking] = job.reviewer && !options.setupOnly ? local.missingKeys(job.reviewer.familiar) : [];
+  if (lacking) console.error(`There will be no second opinion. ${lacking}`);
 
-  const job = { ...plan, harness: await local.findHarness() };
-  const draft = await (options.setupOnly ? runSetup : solveOnce)(job, local.signal);
-  const left = draft.bundle && (await leaveBranch(draft.bundle, job.checkout.branch, repository, local));
-  const branch = left ? job.checkout.branch : null;
+  // A terminal has no queue that would try again, so after any error, or Ctrl-C, the work that was saved is the result.
+  const running = (options.setupOnly ? runSetup : runJob)(
+    lacking ? { ...job, reviewer: undefined } : job,
+    host,
+    local.signal,
+  );
+  const last = await running.catch((error) => {
+    if (!host.saved) throw error;
+    return stoppedBy(local.signal.aborted ? { cause: "The run was stopped." } : failureOf(error), host.saved);
+  });
+  const left =
+    last.candidate && (await leaveBranch(last.candidate.bundle, job.commits.branch, repository, local));
+  const branch = left ? job.commits.branch : null;
   const withheld = left && left.conflicts.length > 0 ? describeConflicts(left.conflicts) : undefined;
-  const outcome = redactData({ ...draft.outcome, withheld }, local.redact);
+  const outcome = redactData({ ...last.outcome, withheld }, local.redact);
 
   print(options, { ...outcome, branch }, () => {
     const work = branch
@@ -66,37 +79,33 @@ export async function run(words: string[], options: Options): Promise<void> {
       .filter(Boolean)
       .join("\n\n");
   });
+  const hasTimedOut = resultsOf(outcome.verification).some(({ timedOut }) => timedOut);
   process.exitCode =
-    hasFailedVerify(outcome) || outcome.unverified || withheld ? EXIT.failed : EXIT[outcome.status];
+    hasFailedVerify(outcome) || wasVerifyCutShort(outcome) || hasTimedOut || withheld
+      ? EXIT.failed
+      : EXIT[outcome.status];
 }
 
-/** A terminal has no queue that would try again, so after any error the work that was saved is the result. */
-async function solveOnce(job: SolveJob, signal: AbortSignal): Promise<Draft> {
-  const saved: Draft[] = [];
-  return runSolve({ ...job, save: async (draft) => void saved.push(draft) }, signal).catch((error) => {
-    const last = saved.at(-1);
-    if (!last || signal.aborted) throw error;
-    return { ...last, outcome: afterFailure(last.outcome, failureOf(error)) };
-  });
-}
-
-async function showPlan(plan: PlannedJob, local: LocalContext, options: Options): Promise<void> {
-  const { brief, dirs, policy, checkout } = plan;
-  await using sources = await openSkillSources(local, checkout);
+async function showPlan(
+  { job, host }: Awaited<ReturnType<typeof terminalJob>>,
+  local: LocalContext,
+  options: Options,
+): Promise<void> {
+  const { task: asked, policy, commits, registries } = job;
+  const { brief } = asked;
+  await using sources = await openSkillSources(local, { source: host.source, trusted: commits.trusted });
   const skills = await findSkills(brief.familiar.skills, sources);
-  const project = () => readProject(checkout.source, checkout.mainline);
+  const project = () => readProject(host.source, commits.mainline);
   const { harness } = local.familiar;
   const { hidden, hasSystemPrompt } = DRIVERS[harness.driver];
-  const names = await namesIn(checkout.source, checkout.start);
+  const names = await namesIn(host.source, commits.start);
   const { system, task } = writePrompt({
-    ...plan,
-    hasSystemPrompt,
-    inside: dirs.inside,
-    files: sessionFiles(plan),
-    skills,
+    ...{ ...asked, policy, skills, hasSystemPrompt },
+    inside: host.dirs.inside,
+    files: sessionFiles(asked),
     verify: (await planEnvironment(policy, project, async () => [])).verify,
     hidden: names.filter((name) => [...hidden, ...harness.hide].includes(name)),
-    packageHosts: plan.registries.map(({ url }) => url.href),
+    packageHosts: registries.map(({ url }) => new URL(url).href),
   });
   const prompt = `${system}\n\n${task}`;
   print(options, { brief, prompt }, () => `${JSON.stringify(brief, null, 2)}\n\n${prompt}`);

@@ -4,6 +4,7 @@ import { type ActionResult, principalFor, RUN_ACTIONS, type RunAction } from "..
 import { answerQuestion, newTask, startTask, taskWords } from "../dispatch/tasks.ts";
 import { findRepository, notInstalled } from "../github/repositories.ts";
 import { describeUsage } from "../publish/render/facts.ts";
+import { isNotPushed } from "../run/publish-result.ts";
 import { isSettled, type Run } from "../run/run.ts";
 import { fullViewOf, placeOf, summaryOf } from "../run/view.ts";
 import { detailsOf, findRun, type RunSearch, searchRuns } from "../store/run-queries.ts";
@@ -51,13 +52,14 @@ export async function show(id: string, options: OperatorOptions): Promise<void> 
     ["usage", describeUsage(run.usage) ?? "-"],
     ...run.timeline.map(({ state, at }) => [state, at]),
   ];
-  const kept = run.landing?.kind === "kept" ? run.landing : undefined;
+  const { result = null } = run;
+  const kept = isNotPushed(result) ? result : undefined;
   const parts = [
     table(facts),
     ...(run.outcome ? describeOutcome(run.outcome) : []),
     kept?.reason,
     kept?.detail,
-    run.diff?.text.trimEnd(),
+    run.diffProblem ?? run.diff?.text.trimEnd(),
   ];
   print(options, run, () => parts.filter(Boolean).join("\n\n"));
 }

@@ -6,9 +6,9 @@ import { copyRepository } from "../git/local-repository.ts";
 import type { QueryHarness } from "../harness/driver.ts";
 import { jsonQuery } from "../harness/jcode-harness-json.ts";
 import { findSkills, type SkillSources, skillListers } from "../harness/skills.ts";
-import { AsyncDisposableStack, handOver } from "../host/disposal.ts";
+import { AsyncDisposableStack, transferResources } from "../host/disposal.ts";
 import { messageOf } from "../host/errors.ts";
-import { harnessQuery, skillSourcesOf } from "../runner/turn.ts";
+import { harnessQuery, skillSourcesOf } from "../runner/session.ts";
 import { openSandbox } from "../sandbox/sandbox.ts";
 import { cut } from "../text/markdown.ts";
 import { type LocalContext, type LocalOptions, openLocalContext } from "./local-context.ts";
@@ -116,7 +116,7 @@ export async function openSkillSources(local: LocalContext, checkout?: SkillSour
     })(...args);
   const { harness } = local.familiar;
   const sources = skillSourcesOf({ harness, skillsFolder: local.config.skills, checkout }, ask);
-  return handOver(resources, {
+  return transferResources(resources, {
     ...sources,
     jcodeQuery: harness.driver === "jcode-harness" ? jsonQuery(ask) : undefined,
   });
@@ -130,5 +130,5 @@ async function openContext(options: LocalOptions) {
   const sources = resources.use(
     await openSkillSources(local, repository && { source: repository.source, trusted: repository.head }),
   );
-  return handOver(resources, { ...sources, familiar: local.familiar });
+  return transferResources(resources, { ...sources, familiar: local.familiar });
 }

@@ -1,17 +1,20 @@
 import { realpath } from "node:fs/promises";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { importAssignment, writeBrief } from "../brief/brief.ts";
 import { TERMINAL_CONTEXT } from "../brief/context.ts";
 import { parseBrief } from "../brief/validate.ts";
 import type { Familiar } from "../config/config.ts";
 import { policyBlock } from "../config/policy.ts";
+import { tokenHolders } from "../config/secrets.ts";
 import { FileError, readTextFile } from "../config/text-file.ts";
 import { DEFAULT_TIMINGS } from "../config/timings.ts";
 import { parseYaml } from "../config/yaml-file.ts";
+import { resolveAddress } from "../environment/git/addresses.ts";
+import { fetchGitDependencies } from "../environment/git/dependencies.ts";
 import { localSources } from "../environment/git/local-sources.ts";
-import { gatherSupplies } from "../environment/git/supplies.ts";
 import { freshBranch } from "../git/branch-names.ts";
 import type { LocalRepository } from "../git/local-repository.ts";
+import { webUrlOf } from "../github/transport.ts";
 import { readInstructions } from "../harness/instructions.ts";
 import { messageOf } from "../host/errors.ts";
 import { globalLayer, hostsNamedByOperator } from "../policy/layers.ts";
@@ -20,16 +23,21 @@ import { POLICY_PATHS } from "../policy/policy-file.ts";
 import { FULL_ACCESS } from "../run/access.ts";
 import type { Brief } from "../run/brief.ts";
 import type { Request } from "../run/request.ts";
+import { type Repo, repoName } from "../run/thread.ts";
 import { momentAt } from "../run/trigger.ts";
-import { dirsIn, type SolveJob } from "../runner/job.ts";
+import { dirsIn, memoryHost, type Resources } from "../runner/host.ts";
+import { buildJob, type Job } from "../runner/job.ts";
 import { cut } from "../text/markdown.ts";
+import { withoutTerminalCodes } from "../text/plain.ts";
 import type { Redact } from "../text/redactor.ts";
 import type { LocalContext } from "./local-context.ts";
-import { repoOf } from "./local-grants.ts";
 import { terminalSafe } from "./output.ts";
 
 const MAX_BRIEF_MB = 8;
 const TITLE_LENGTH = 72;
+const LOCAL_OWNER = "local";
+const FOLDER_ADDRESS = /^($|[./]|file:)/;
+const CREDENTIALS = /(?<=^https?:\/\/)[^/]*@/;
 
 export async function readBrief(file: string, redact: Redact): Promise<Brief> {
   const text = await readTextFile(file, MAX_BRIEF_MB);
@@ -41,17 +49,10 @@ export async function readBrief(file: string, redact: Redact): Promise<Brief> {
   }
 }
 
-/** A job before its harness has been looked for, which a dry run does not need. */
-export type PlannedJob = Omit<SolveJob, "harness">;
-
-/** The job for a task in words, or for a brief, on a person's own repository. */
-export async function terminalJob(
-  asked: Brief | string,
-  repository: LocalRepository,
-  local: LocalContext,
-  { registries = [], mcpServers = [] }: Partial<Pick<SolveJob, "registries" | "mcpServers">> = {},
-): Promise<PlannedJob> {
-  const { config, familiar, redact } = local;
+/** The job for a task in words, or for a brief, on a person's own repository. Its host prints what happens. */
+export async function terminalJob(asked: Brief | string, repository: LocalRepository, local: LocalContext) {
+  const { config, familiar, redact, signal } = local;
+  const { source, head } = repository;
   const dirs = dirsIn(local.folder, await local.startBackend());
   const { workspace } = dirs.inside;
   const { brief, assignment } =
@@ -61,43 +62,74 @@ export async function terminalJob(
 
   const title = cut(assignment.text.trim().split("\n")[0] ?? "", TITLE_LENGTH) || "Work on the task";
   const layers = [globalLayer(config), ...(await workingTreeLayer(repository))];
-  const commits = {
-    source: repository.source,
-    start: repository.head,
-    trusted: repository.head,
-    mainline: repository.head,
-  };
   const { policy } = mergeLayers(layers, config.locked);
-  const sources = localSources(repository.root);
-  return {
-    dirs,
-    brief,
-    assignment,
-    files: { "context.md": TERMINAL_CONTEXT },
-    checkout: {
-      ...commits,
-      supplies: await gatherSupplies(commits, { sources, folder: dirs.folder, signal: local.signal }),
-      branch: freshBranch(familiar.id, { title }, repository.branches),
-      author: { name: familiar.displayName, email: `${familiar.id}@familiard.invalid` },
-      commitMessage: title,
-    },
-    policy,
-    instructions: await readInstructions(commits, policy.instructions),
-    operatorHosts: hostsNamedByOperator(layers),
-    registries,
-    mcpServers,
-    baseBranch: repository.branch,
-    notes: [],
-    environments: config.environments,
-    tools: await local.findTools(),
-    repository: repoOf(repository),
-    timings: DEFAULT_TIMINGS,
-    skillsFolder: config.skills,
-    emit: ({ type, text }) =>
-      console.error(terminalSafe(`${type.padEnd(7)}${redact(text).replaceAll("\n", "\n       ")}`)),
-    // A terminal run is never resumed, so it stores no checkpoint. The draft's files last as long as the command.
-    save: async () => {},
+  const commits = {
+    ...{ start: head, trusted: head, mainline: head },
+    branch: freshBranch(familiar.id, { title }, repository.branches),
+    author: { name: familiar.displayName, email: `${familiar.id}@familiard.invalid` },
+    commitMessage: title,
   };
+  // `repos` is matched against the repository on GitHub that this one was cloned from.
+  const named = { ...repoOf(repository), ...nameOnGitHub(repository.origin, local.apiUrl) };
+  const request = {
+    repository: named,
+    commits,
+    familiar,
+    policy,
+    operatorHosts: hostsNamedByOperator(layers),
+  };
+  const task = {
+    ...{ brief, assignment, baseBranch: repository.branch },
+    files: { "context.md": TERMINAL_CONTEXT },
+    instructions: await readInstructions({ ...commits, source }, policy.instructions),
+  };
+
+  const sources = localSources(repository.root);
+  const resources: Resources = {
+    ...{ dirs, source, timings: DEFAULT_TIMINGS, skillsFolder: config.skills },
+    dependencies: await fetchGitDependencies(
+      { ...commits, source },
+      { sources, folder: dirs.folder, signal },
+    ),
+    tools: await local.findTools(),
+    tokens: local.tokens,
+    findHarness: local.findHarness,
+    emit({ type, text }) {
+      const shown = redact(withoutTerminalCodes(text)).replaceAll("\n", "\n       ");
+      console.error(terminalSafe(`${type.padEnd(7)}${shown}`));
+    },
+  };
+  const job = { ...buildJob({ ...request, trust: "maintainer" }, config, redact), task };
+  return { job, host: memoryHost(resources, head) };
+}
+
+/** The registries and remote MCP servers that a job gets, and a sentence for each that it does not. */
+export function grantsOf({ familiar, registries, repository }: Job, local: LocalContext) {
+  const entries = Object.entries(local.config.registries).filter(([, entry]) => registries.includes(entry));
+  const granted = tokenHolders({ registries: Object.fromEntries(entries), familiars: [familiar] });
+  const withheld = tokenHolders({ ...local.config, familiars: [local.familiar] }).filter(
+    ({ what }) => !granted.some((each) => each.what === what),
+  );
+  const why =
+    repository.owner === LOCAL_OWNER
+      ? ", since this repository's `origin` is not an address on GitHub that `repos` could name."
+      : `. To use it here, put ${repoName(repository)} in its \`repos\`.`;
+  return { granted, notices: withheld.map(({ what }) => `The ${what} is left out${why}`) };
+}
+
+/** A local repository is unknown to GitHub, so its ids are 0. */
+function repoOf({ root, origin }: LocalRepository): Repo {
+  const name = basename(root).replace(/[^\w.-]/g, "-");
+  // Nothing here tells whether a clone from a server is of a private repository.
+  return { id: 0, installationId: 0, owner: LOCAL_OWNER, name, isPrivate: FOLDER_ADDRESS.test(origin) };
+}
+
+function nameOnGitHub(origin: string, apiUrl: string | undefined): Pick<Repo, "owner" | "name"> | undefined {
+  if (!apiUrl || FOLDER_ADDRESS.test(origin)) return undefined;
+  const site = webUrlOf(apiUrl);
+  const address = resolveAddress(origin.replace(CREDENTIALS, ""), site.href, site);
+  const [owner, name] = (address.kind === "web" && address.fullName?.split("/")) || [];
+  return owner && name ? { owner, name } : undefined;
 }
 
 function fromWords(words: string, local: LocalRepository, familiar: Familiar, workspace: string) {

@@ -2,6 +2,7 @@
 
 import { createPrivateKey } from "node:crypto";
 import { resolve } from "node:path";
+import { fileURLToPath } from "node:url";
 import { getPrivateKey } from "@probot/get-private-key";
 import { z } from "zod";
 import { isSecureUrl } from "../host/sockets.ts";
@@ -53,6 +54,11 @@ const environmentSchema = z.object({
     .transform((url) => url.replace(/\/+$/, ""))
     .default("https://api.github.com"),
   REDIS_URL: z.url({ protocol: /^rediss?$/, error: "must be a redis:// or rediss:// URL." }).optional(),
+  FAMILIARD_BLOB_URL: z
+    .string()
+    .trim()
+    .regex(/^(file:\/\/\/|s3:\/\/[a-z\d][a-z\d.-]*(\/|$))/, "must be file:///FOLDER or s3://BUCKET/PREFIX.")
+    .optional(),
   FAMILIARD_PUBLIC_URL: z
     .url({
       protocol: /^https?$/,
@@ -80,6 +86,7 @@ export type Environment = z.output<typeof environmentSchema> & {
   tokens: Variables;
   /** Values that must never be shown. */
   secrets: string[];
+  store: ReturnType<typeof storeSettingsOf>;
   /** Files and folders that no sandbox may see. */
   secretPaths: string[];
 };
@@ -91,8 +98,7 @@ export type Environment = z.output<typeof environmentSchema> & {
 export async function readVariables(envFile: string | undefined, config?: Config): Promise<Variables> {
   const used = [
     ...Object.keys(environmentSchema.shape),
-    "PRIVATE_KEY",
-    "PRIVATE_KEY_PATH",
+    ..."PRIVATE_KEY PRIVATE_KEY_PATH AWS_ACCESS_KEY_ID AWS_SECRET_ACCESS_KEY".split(" "),
     ...(config?.familiars ?? []).flatMap(({ model }) => model?.provider.key_env ?? []),
     ...(config ? tokenHolders(config) : []).flatMap(({ token_env }) => token_env ?? []),
   ];
@@ -144,9 +150,12 @@ export function parseEnvironment(
       GITHUB_CLIENT_SECRET,
       privateKey.trim(),
       redisPassword,
+      variables.AWS_SECRET_ACCESS_KEY ?? "",
+      variables.AWS_SESSION_TOKEN ?? "",
       ...Object.values(modelKeys),
       ...(config ? configuredSecrets(config, tokens) : []),
     ],
+    store: storeSettingsOf(variables),
     secretPaths: secretPathsOf(variables),
   };
 }
@@ -162,6 +171,28 @@ export function parseAppCredentials(variables: Variables) {
 /** The address of GitHub's API, or undefined if it is not valid. */
 export function apiUrlOf({ GITHUB_API_URL }: Variables): string | undefined {
   return environmentSchema.shape.GITHUB_API_URL.safeParse(GITHUB_API_URL).data;
+}
+
+export type S3Settings = {
+  endpoint?: string;
+  region?: string;
+  credentials?: { accessKeyId: string; secretAccessKey: string; sessionToken?: string };
+};
+
+/** Where Redis and the blobs are. AWS's client reads its usual variables itself, but would miss those in `.env`. */
+export function storeSettingsOf(variables: Variables) {
+  const {
+    AWS_ACCESS_KEY_ID: accessKeyId,
+    AWS_SECRET_ACCESS_KEY: secretAccessKey,
+    AWS_SESSION_TOKEN: sessionToken,
+  } = variables;
+  const s3: S3Settings = {
+    endpoint: variables.AWS_ENDPOINT_URL_S3 ?? variables.AWS_ENDPOINT_URL,
+    region: variables.AWS_REGION ?? variables.AWS_DEFAULT_REGION ?? "us-east-1",
+    credentials: accessKeyId && secretAccessKey ? { accessKeyId, secretAccessKey, sessionToken } : undefined,
+  };
+  const [dataDir = ""] = secretPathsOf(variables);
+  return { url: variables.REDIS_URL, dataDir, blobUrl: variables.FAMILIARD_BLOB_URL?.trim(), s3 };
 }
 
 export function hasValidRedisUrl({ REDIS_URL }: Variables): boolean {
@@ -185,8 +216,10 @@ export function readModelKeys(variables: Variables, familiars: Config["familiars
 export function secretPathsOf({
   FAMILIARD_DATA_DIR = DEFAULT_DATA_DIR,
   PRIVATE_KEY_PATH = ".env",
+  FAMILIARD_BLOB_URL = "",
 }: Variables): string[] {
-  return [FAMILIARD_DATA_DIR, ".env", PRIVATE_KEY_PATH].map((path) => resolve(path));
+  const blobs = FAMILIARD_BLOB_URL.startsWith("file:///") ? [fileURLToPath(FAMILIARD_BLOB_URL)] : [];
+  return [FAMILIARD_DATA_DIR, ".env", PRIVATE_KEY_PATH, ...blobs].map((path) => resolve(path));
 }
 
 function readPrivateKey(variables: Variables, problems: string[]): string {

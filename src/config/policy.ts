@@ -70,7 +70,8 @@ const services = z
 const dollars = z.number().positive().nullable();
 
 const limits = z.strictObject({
-  timeout: duration.describe("How long one run may take, such as 30m."),
+  timeout: duration.describe("How long setup and the harness may take in one run, such as 30m."),
+  verify_timeout: duration.describe("How long each check of the work may take."),
   requests: z.int().min(1).describe("Requests to the model in one run."),
   tokens: z.int().min(1).describe("Tokens in one run. A cached token counts as a tenth."),
   cost_per_run: dollars.describe("In dollars, by the provider's prices. null is no limit."),
@@ -228,6 +229,7 @@ export const DEFAULT_POLICY = {
   enabled: true,
   allow: typed<Allow>("write"),
   "limits.timeout": "30m",
+  "limits.verify_timeout": "30m",
   "limits.requests": 300,
   "limits.tokens": 20_000_000,
   "limits.cost_per_run": typed<number | null>(null),

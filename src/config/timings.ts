@@ -19,8 +19,6 @@ export const DEFAULT_TIMINGS = {
   scheduleSweepMs: 10 * 60_000,
   /** How long a repository must have been out of its installation before its data is removed. */
   removedRepositoryMs: 7 * 24 * 60 * 60_000,
-  /** How long finished work waits for room in a full Redis. */
-  roomPatienceMs: 10 * 60_000,
   /** Work on snapshots starts this long after a run has asked for it, so that it does not slow that run's start. */
   snapshotDelayMs: 3000,
   /** How long a service may take to become ready. */
@@ -29,8 +27,6 @@ export const DEFAULT_TIMINGS = {
   modelRetryMs: 1000,
   /** How long a model's provider may send nothing. A model can think for minutes before its first word. */
   modelIdleMs: 10 * 60_000,
-  /** How long an upgrade waits for Redis clients that may be an older familiard. */
-  upgradeGraceMs: 30_000,
 };
 
 export type Timings = typeof DEFAULT_TIMINGS;

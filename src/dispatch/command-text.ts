@@ -1,5 +1,5 @@
 import type { Familiar } from "../config/config.ts";
-import { isSettled, type Run, type Status, statusOf } from "../run/run.ts";
+import { isSettled, type Run } from "../run/run.ts";
 import { TASKS } from "../run/task.ts";
 
 const RUNS_LISTED = 10;
@@ -21,7 +21,7 @@ const COMMANDS = [
   ],
 ];
 
-const STATES: Record<Status, string> = {
+const STATES: Record<Run["state"], string> = {
   queued: "Waiting",
   running: "Working",
   publishing: "Publishing",
@@ -46,9 +46,7 @@ export function describeRuns({ displayName }: Familiar, runs: Run[]): string {
   if (runs.length === 0) return `${displayName} has had no run here.`;
   const rows = runs
     .slice(-RUNS_LISTED)
-    .map(
-      (run) => `| \`${run.id}\` | ${TASKS[run.task.kind].title} | ${run.actor} | ${STATES[statusOf(run)]} |`,
-    );
+    .map((run) => `| \`${run.id}\` | ${TASKS[run.task.kind].title} | ${run.actor} | ${STATES[run.state]} |`);
   const underWay = runs.filter((run) => !isSettled(run)).length;
   const headline =
     underWay === 0 ? `${displayName} is idle here.` : `${displayName} has ${underWay} under way here.`;

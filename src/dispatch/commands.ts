@@ -3,7 +3,7 @@ import type { Deps } from "../deps.ts";
 import type { MemoryCommand } from "../memory/command-syntax.ts";
 import { NO_SETTINGS } from "../memory/memory-set.ts";
 import { executeMemoryCommand } from "../memory/thread-commands.ts";
-import { wasReleasedAt } from "../run/lifecycle.ts";
+import { predatesHold, wasReleasedAt } from "../run/lifecycle.ts";
 import { fromThread } from "../run/origin.ts";
 import type { Run } from "../run/run.ts";
 import { threadKey } from "../run/thread.ts";
@@ -79,13 +79,12 @@ async function executeRunCommand(
     if (result === "too late") return decline(TOO_LATE);
     if (open && open.id !== (await findOpen())?.id) {
       await auditCancellation(fromThread(thread), scope, principal.by, store);
-      const what =
-        open.state === "awaiting_answer" ? "no longer waits for an answer" : "has dropped its plan";
+      const what = open.state === "question" ? "no longer waits for an answer" : "has dropped its plan";
       return reply(`${familiar.displayName} ${what}.`);
     }
-    return decline(
-      `${familiar.displayName} has nothing ${access.trust === "maintainer" ? "" : "of yours "}to cancel here.`,
-    );
+    // With nothing under way, `cancel` is about a held change.
+    if (access.trust !== "maintainer")
+      return decline(`${familiar.displayName} has nothing of yours to cancel here.`);
   }
 
   const all = await store.inboxes.allRuns(threadKey(thread));
@@ -93,7 +92,9 @@ async function executeRunCommand(
   if (verb === "status") return reply(describeRuns(familiar, runs));
 
   const isReleasable = (run: Run) => run.state === "held" || wasReleasedAt(run, moment);
-  const byDefault = verb === "release" ? runs.filter(isReleasable) : runs.slice(-1);
+  const isDiscardable = (run: Run) => run.state === "held" && !predatesHold(run, moment);
+  const byDefault =
+    verb === "retry" ? runs.slice(-1) : runs.filter(verb === "release" ? isReleasable : isDiscardable);
   const [run, ...others] = named ? runs.filter(({ id }) => id.startsWith(named)) : byDefault;
   if (!run)
     return decline(
@@ -107,7 +108,7 @@ async function executeRunCommand(
   const { isDone, message } = await RUN_ACTIONS[verb](run, principal, deps);
   if (!isDone) return decline(message.replace(/^./, (first) => first.toLowerCase()));
   // Its status comment may be far up the thread.
-  if (verb === "release") return reply(message);
+  if (verb === "release" || (verb === "cancel" && run.state === "held")) return reply(message);
 }
 
 async function authorizeMemoryCommand(

@@ -76,11 +76,11 @@ async function purge(
     const run = await store.runs.get(id);
     if (!run || (repoId ?? run.repository.id) !== run.repository.id) continue;
     await store.inboxes.remove(inboxKeyOf(run));
-    await store.bundles.removeAll(id);
     await store.logs.remove(id);
-    await store.diffs.remove(id);
-    await store.changes.remove(id);
+    await store.diffs.keys.remove(id);
+    await store.changes.keys.remove(id);
     await store.runs.remove(run);
+    await store.blobs.prune(id);
     // Its job may be waiting for a slot.
     await store.queues.promoteRun(run);
   }

@@ -58,14 +58,22 @@ export async function cancelRuns(
 ): Promise<"cancelled" | "too late" | "none"> {
   const actor = access.trust === "maintainer" ? undefined : by.name;
   const cancellation = { ...scope, moment, actor, reason: `${by.name} cancelled it.` };
-  const covered = await store.inboxes.cancel(inboxKeyOf(where), cancellation);
-  const late = (await store.inboxes.allRuns(inboxKeyOf(where))).filter(
-    (run) =>
-      run.state === "publishing" &&
-      run.outcome.status !== "cancelled" &&
-      findCancellation(run, [cancellation]),
-  );
-  if (covered <= late.length) return late.length > 0 ? "too late" : "none";
+  const key = inboxKeyOf(where);
+  const findLate = async () =>
+    (await store.inboxes.allRuns(key))
+      .filter(
+        (run) =>
+          run.state === "publishing" &&
+          run.outcome.status !== "cancelled" &&
+          findCancellation(run, [cancellation]),
+      )
+      .map(({ id }) => id);
+  const except = await findLate();
+  const covered = await store.inboxes.cancel(key, { ...cancellation, except });
+  // A run may have ended just before its worker could hear of this.
+  const missed = (await findLate()).filter((id) => !except.includes(id));
+  if (missed.length > 0) await store.inboxes.cancel(key, { ...cancellation, except: [...except, ...missed] });
+  if (covered <= missed.length) return except.length + missed.length > 0 ? "too late" : "none";
   await auditCancellation(where, scope, by, store);
   return "cancelled";
 }
@@ -91,12 +99,26 @@ export function auditCancellation(
 
 export const TOO_LATE = "it is too late to cancel: the work is done, and is being published.";
 
-/** A schedule does not fire while its last run is held or has a question, unless that run is cancelled. */
+/** A schedule does not fire while its last run has a question, unless that run is cancelled. */
 function holdsUpSchedule(run: Run): boolean {
-  return scheduleOf(run) !== undefined && isSettled(run) && run.state !== "finished";
+  return scheduleOf(run) !== undefined && run.state === "question";
 }
 
-const cancel: Action = async (run, principal, { store }) => {
+const discard: Action = async (run, { by, access }, { store }) => {
+  if (access.trust !== "maintainer") return refused("Only people with write access can discard a change.");
+  const discarded = await store.runs.apply(run.id, {
+    type: "discarded",
+    reason: `${by.name} discarded its change.`,
+  });
+  if (!discarded) return refused(`Run ${run.id} is no longer held.`);
+  await auditCancellation(run, { run: run.id }, by, store);
+  await store.inboxes.resume(discarded);
+  return done(`The change of run ${run.id} is discarded.`);
+};
+
+const cancel: Action = async (run, principal, deps) => {
+  const { store } = deps;
+  if (run.state === "held") return discard(run, principal, deps);
   if (holdsUpSchedule(run)) {
     if ((await store.inboxes.cancellationOf(run)) === undefined) {
       await cancelRuns(run, { run: run.id }, principal, store);
@@ -176,7 +198,7 @@ const release: Action = async (held, { by, access, moment }, { store }) => {
 
   const run = (await store.runs.apply(id, { type: "released", by, moment })) ?? (await store.runs.get(id));
   const isReleased = run?.releasedBy && (!isSettled(run) || wasReleasedAt(run, moment));
-  if (run?.state === "finished" && run.result.kind === "unpublished" && run.result.supersededBy)
+  if (run && isSettled(run) && run.result.kind === "unpublished" && run.result.supersededBy)
     return refused(`Run ${id} is superseded by run ${run.result.supersededBy}, whose work was published.`);
   if (!isReleased) return refused(`Run ${id} has no change that can be released.`);
   await store.inboxes.resume(run);
@@ -205,6 +227,6 @@ export function isRunAction(verb: string): verb is RunAction {
 /** The actions that make sense for a run in its present state. */
 export function actionsOn(run: Run): RunAction[] {
   if (!isSettled(run)) return isActive(run) ? ["cancel"] : [];
-  const actions: RunAction[] = run.state === "held" ? ["release", "retry"] : ["retry"];
-  return holdsUpSchedule(run) ? [...actions, "cancel"] : actions;
+  if (run.state === "held") return ["release", "retry", "cancel"];
+  return holdsUpSchedule(run) ? ["retry", "cancel"] : ["retry"];
 }

@@ -10,7 +10,7 @@ import { SCHEDULED_ACCESS } from "../run/access.ts";
 import { PermanentError } from "../run/errors.ts";
 import { inboxKeyOf } from "../run/origin.ts";
 import { type Request, runIdOf } from "../run/request.ts";
-import { isSettled } from "../run/run.ts";
+import { awaitsPerson, isSettled } from "../run/run.ts";
 import { type Repo, repoName } from "../run/thread.ts";
 import { momentAt } from "../run/trigger.ts";
 import type { Consumer } from "../store/queues.ts";
@@ -104,7 +104,7 @@ export function createFiringHandler(deps: ScheduleDeps): Consumer<Firing> {
       };
       const last = (await store.inboxes.allRuns(inboxKeyOf(request))).at(-1);
       const isGivenUp = last && isSettled(last) && (await store.inboxes.cancellationOf(last)) !== undefined;
-      if (last && last.id !== request.id && last.state !== "finished" && !isGivenUp)
+      if (last && last.id !== request.id && (!isSettled(last) || awaitsPerson(last)) && !isGivenUp)
         return log.info(
           { repository: repoName(repo), schedule: name, run: last.id },
           "Skipped a firing, since its last run is not finished",

@@ -15,7 +15,7 @@ export type EnvironmentPlan = {
   /** What `auto` chose, in a sentence. */
   choice?: string;
   /** Why `auto` gives no `verify` commands, and how to change that. */
-  verifySkipped?: string;
+  whyNoVerify?: string;
 };
 
 type Settings = Pick<Policy, "setup" | "verify" | "setup_inputs">;
@@ -36,7 +36,7 @@ export async function planEnvironment(
   if (setup !== "auto" && verify !== "auto") return written;
   const without = (why: string) => ({
     ...written,
-    ...(verify === "auto" ? { verifySkipped: why } : { choice: why }),
+    ...(verify === "auto" ? { whyNoVerify: why } : { choice: why }),
   });
 
   const found = detect(await project());
@@ -65,7 +65,7 @@ export async function planEnvironment(
       described.length > 0
         ? `Found a project that uses ${found.name}, so ${described.join("; ")}.`
         : undefined,
-    verifySkipped: hasNoTests
+    whyNoVerify: hasNoTests
       ? `\`auto\` found no tests in this ${found.name} project. Write \`verify\` in \`.github/familiars.yml\`.`
       : undefined,
   };

@@ -16,7 +16,7 @@ import { prefixBin, prefixVariables } from "./prefix.ts";
 const MAX_EXPORTS_LENGTH = 100_000;
 
 /** A repository's variables and services. Neither is trusted, so they take effect only inside the sandbox's limits. */
-export type Surroundings = {
+export type ShellEnvironment = {
   variables: Record<string, string>;
   services: Record<string, Service>;
   serviceReadyMs: number;
@@ -48,7 +48,7 @@ const supervisorEvent = z.discriminatedUnion("type", [
 ]);
 
 /** Runs lines of shell in turn, as a CI job does. Returns their results, and the variables that they exported. */
-export async function runLines(sandbox: Sandbox, surroundings: Surroundings, options: Lines) {
+export async function runLines(sandbox: Sandbox, environment: ShellEnvironment, options: Lines) {
   const { label, lines, stopsAtFailure, emit, onStart, ...step } = options;
   const results: CommandResult[] = [];
   let exports: Record<string, string> = {};
@@ -78,8 +78,8 @@ export async function runLines(sandbox: Sandbox, surroundings: Surroundings, opt
     if (event?.type === "service failed") serviceFailure = failureOf(event);
   };
 
-  const command = await supervisorCommand(sandbox, surroundings, { lines, stopsAtFailure });
-  const env = withJavaOptions(step.env, surroundings);
+  const command = await supervisorCommand(sandbox, environment, { lines, stopsAtFailure });
+  const env = withJavaOptions(step.env, environment);
   const exit = await sandbox.run({ ...step, env, command, stdout: onLine });
   if (serviceFailure) throw serviceFailure;
   // The supervisor was killed, at the time limit or by the line that it was running. A line with no reported exit has failed.
@@ -89,26 +89,26 @@ export async function runLines(sandbox: Sandbox, surroundings: Surroundings, opt
 }
 
 /** Runs a program, such as a harness, with the repository's variables and its services. Those of `given.env` win. */
-export async function runSurrounded(
+export async function runWithServices(
   sandbox: Sandbox,
-  surroundings: Surroundings,
+  environment: ShellEnvironment,
   given: SandboxCommand,
 ): Promise<Exit> {
-  const step = { ...given, env: withJavaOptions(given.env, surroundings) };
+  const step = { ...given, env: withJavaOptions(given.env, environment) };
   const { home } = sandbox.inside;
-  const variables = Object.entries({ ...prefixVariables(home), ...surroundings.variables })
+  const variables = Object.entries({ ...prefixVariables(home), ...environment.variables })
     .filter(([name]) => step.env[name] === undefined)
     .map(([name, value]) => `${name}=${value}`);
   const program = [
     "/bin/sh",
     "-c",
     WITH_VARIABLES,
-    surroundings.isPathPlain ? "" : prefixBin(home),
+    environment.isPathPlain ? "" : prefixBin(home),
     ...variables,
     "--",
     ...step.command,
   ];
-  if (Object.keys(surroundings.services).length === 0) return sandbox.run({ ...step, command: program });
+  if (Object.keys(environment.services).length === 0) return sandbox.run({ ...step, command: program });
 
   // The supervisor's one line comes before any of the program's.
   let first: { line: string } | undefined;
@@ -116,7 +116,7 @@ export async function runSurrounded(
     if (!first) first = { line };
     else if (typeof step.stdout === "function") step.stdout(line, isWhole);
   };
-  const supervisor = await supervisorCommand(sandbox, surroundings, { lines: [], stopsAtFailure: true });
+  const supervisor = await supervisorCommand(sandbox, environment, { lines: [], stopsAtFailure: true });
   const exit = await sandbox.run({ ...step, command: [...supervisor, ...program], stdout });
   const event = supervisorEvent.safeParse(parseJson(first?.line ?? "")).data;
   if (event?.type === "service failed") throw failureOf(event);
@@ -124,7 +124,10 @@ export async function runSurrounded(
 }
 
 /** Java learns of the gateway through this variable too, so the sandbox must add to the repository's value. */
-function withJavaOptions(env: SandboxCommand["env"], { variables }: Surroundings): Record<string, string> {
+function withJavaOptions(
+  env: SandboxCommand["env"],
+  { variables }: ShellEnvironment,
+): Record<string, string> {
   const { JAVA_TOOL_OPTIONS } = variables;
   return { ...env, ...(JAVA_TOOL_OPTIONS && { JAVA_TOOL_OPTIONS }) };
 }
@@ -139,7 +142,7 @@ const WITH_VARIABLES = `
 
 async function supervisorCommand(
   sandbox: Sandbox,
-  { variables, services, serviceReadyMs: readyMs }: Surroundings,
+  { variables, services, serviceReadyMs: readyMs }: ShellEnvironment,
   work: { lines: string[]; stopsAtFailure: boolean },
 ): Promise<string[]> {
   const { home, tools } = sandbox.inside;

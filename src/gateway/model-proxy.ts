@@ -30,7 +30,7 @@ export type Upstream = Model & ModelFacts & { key?: string };
 
 export type WaitOptions = {
   /** The end of the run's time. No outage is waited out beyond it. */
-  deadline: number;
+  clock: { deadline: number };
   timings: Pick<Timings, "modelRetryMs" | "modelIdleMs">;
   /** Called when a request starts to wait for the provider. */
   onOutage?(status: number): void;
@@ -136,7 +136,7 @@ export class ModelProxy {
         isOutage: isOutage(result) || result.status >= 500,
       };
       const waitMs = waitAfter(result, tries, this.#waitOptions.timings.modelRetryMs);
-      if (!isOutage(result) || Date.now() + waitMs > this.#waitOptions.deadline) {
+      if (!isOutage(result) || Date.now() + waitMs > this.#waitOptions.clock.deadline) {
         response.writeHead(result.status, pick(result.headers, FORWARDED_RESPONSE_HEADERS)).end(result.body);
         return failure;
       }

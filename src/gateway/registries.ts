@@ -2,7 +2,7 @@
 
 import picomatch from "picomatch";
 import type { RegistryEntry } from "../config/schema.ts";
-import { isStrangers, type Trust } from "../run/access.ts";
+import { involvesOutsider, type Trust } from "../run/access.ts";
 import { type Repo, repoName } from "../run/thread.ts";
 
 /** `secrets` are the forms in which a server might echo the token. Neither they nor `authorization` enter the sandbox. */
@@ -30,7 +30,7 @@ export function grantRegistries(
   const matching = entries.filter(({ repos }) =>
     repos ? matchesRepo(repos, repository) : repository.isPrivate,
   );
-  if (matching.length === 0 || !isStrangers(run)) return { granted: matching, notes: [] };
+  if (matching.length === 0 || !involvesOutsider(run)) return { granted: matching, notes: [] };
   return {
     granted: [],
     notes: ["The operator's `registries` are withheld from an outsider's run, and on a fork's pull request."],

@@ -72,12 +72,12 @@ export class Mirrors {
 
   remove(repoId: number): Promise<void> {
     return this.#mirrorLock.run(repoId, async () => {
-      await Promise.all([this.#pathOf(repoId), this.extrasOf(repoId)].map(removeTree));
+      await Promise.all([this.#pathOf(repoId), this.linkedContentOf(repoId)].map(removeTree));
     });
   }
 
   /** The folder for a repository's submodules and LFS objects. It is not in the mirror, which each of its runs can read. */
-  extrasOf(repoId: number): string {
+  linkedContentOf(repoId: number): string {
     return join(this.#folder, `${repoId}.extras`);
   }
 
@@ -98,7 +98,7 @@ export class Mirrors {
     for (const name of await readdir(this.#folder).catch(() => [])) {
       const repoId = Number.parseInt(name, 10);
       if (name.endsWith(".extras")) {
-        await removeIdleEntries(this.extrasOf(repoId));
+        await removeIdleEntries(this.linkedContentOf(repoId));
         continue;
       }
       const cwd = this.#pathOf(repoId);

@@ -14,7 +14,10 @@ export function releasedBy<T extends object>(value: T, release: () => unknown): 
  * Transfers the resources on `stack` to `owner`, which becomes disposable. A function uses this to return what it has
  * opened.
  */
-export function handOver<T extends object>(stack: AsyncDisposableStack, owner: T): T & AsyncDisposable {
+export function transferResources<T extends object>(
+  stack: AsyncDisposableStack,
+  owner: T,
+): T & AsyncDisposable {
   const moved = stack.move();
   return releasedBy(owner, () => moved.disposeAsync());
 }

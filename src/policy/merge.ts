@@ -70,6 +70,7 @@ const RULES: { [Key in keyof Policy]: Rule<Policy[Key]> } = {
     lowest((allow) => ALLOW_LEVELS.indexOf(allow)),
   ),
   "limits.timeout": operatorMayLoosen((block) => block.limits?.timeout, lowest(millisecondsOf)),
+  "limits.verify_timeout": operatorMayLoosen((block) => block.limits?.verify_timeout, lowest(millisecondsOf)),
   "limits.requests": operatorMayLoosen((block) => block.limits?.requests, minimum),
   "limits.tokens": operatorMayLoosen((block) => block.limits?.tokens, minimum),
   "limits.cost_per_run": operatorMayLoosen((block) => block.limits?.cost_per_run, minimum),

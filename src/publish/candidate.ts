@@ -1,3 +1,4 @@
+import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import type { Policy } from "../config/policy.ts";
 import type { Deps } from "../deps.ts";
@@ -8,23 +9,17 @@ import { Quarantine } from "../git/quarantine.ts";
 import { checkHistory } from "../git/rewritten-history.ts";
 import { lookUpRepository, type Repository, syncMirror } from "../github/repositories.ts";
 import { findInstructions } from "../harness/instructions.ts";
-import { messageOf } from "../host/errors.ts";
 import { scratchFolder } from "../host/folders.ts";
 import { refusalOf } from "../policy/policies.ts";
 import { mayPublishCode } from "../run/access.ts";
 import { namesBranch } from "../run/base.ts";
-import { classify } from "../run/errors.ts";
+import { classify, describeError } from "../run/errors.ts";
 import type { PushRules } from "../run/inputs.ts";
 import { pullNumberOf } from "../run/origin.ts";
 import { isPublishable } from "../run/outcome.ts";
-import {
-  heldForRetry,
-  type Patch,
-  type PublishResult,
-  type Unpublished,
-  unpublished,
-} from "../run/publish-result.ts";
+import { heldForRetry, type Patch, type PublishResult, unpublished } from "../run/publish-result.ts";
 import type { Run, RunIn, WithCandidate } from "../run/run.ts";
+import { BlobStoreUnavailable } from "../store/blobs/blobs.ts";
 import type { Tries } from "../store/queues.ts";
 import { redactOldLines } from "../text/diff.ts";
 import { inlineCode } from "../text/markdown.ts";
@@ -55,6 +50,8 @@ export async function publishCandidate(
   deps: Deps,
 ): Promise<PublishResult | Moved> {
   if (!run.candidate) return { kind: "nothing" };
+  // It shows an earlier round's commits.
+  if (run.round > 0) await deps.store.changes.keys.remove(run.id);
   deps.mirrors.throwIfStalled(run.repository.id, "fetch and push");
   await using folder = await scratchFolder(deps.scratch);
 
@@ -62,7 +59,8 @@ export async function publishCandidate(
     const error = await diagnose(thrown, run.repository.id, deps);
     if (classify(error, tries.unexpectedErrors) !== "fail") throw error;
     const mayEverPass = isPublishable(run.outcome) && mayPublishCode(run.access.trust);
-    return (mayEverPass ? heldForRetry : unpublished)("Publishing it failed.", messageOf(error));
+    deps.log.error({ run: run.id, err: error }, "Could not publish a run");
+    return (mayEverPass ? heldForRetry : unpublished)("Publishing it failed.", describeError(error));
   };
   const examined = await examine(run, folder.path, deps).catch(giveUp);
   if ("kind" in examined) return examined;
@@ -71,16 +69,17 @@ export async function publishCandidate(
   await removeTemporaryRef(run, examined.repository, deps);
   if (result.kind !== "unpublished" && result.kind !== "held") return result;
   // The reason matters more than the patch.
-  await storeKeptChange(run, examined, result.paths ?? [], deps).catch((err) =>
-    deps.log.warn({ run: run.id, err }, "Could not store a change for the dashboard"),
-  );
+  await storeKeptChange(run, examined, result.paths ?? [], deps).catch((err) => {
+    if (err instanceof BlobStoreUnavailable) throw err;
+    deps.log.warn({ run: run.id, err }, "Could not store a change for the dashboard");
+  });
   const patch = await examined.patchUpTo?.(PATCH_LIMIT).catch(() => undefined);
   const isReadable = patch?.isWhole && !/^GIT binary patch$/m.test(patch.text);
   return { ...result, patch, excerpt: isReadable ? undefined : result.excerpt };
 }
 
 async function storeKeptChange(
-  { id, candidate }: CandidateRun,
+  { id }: CandidateRun,
   { work, from, commit, isClean, inspection, patchUpTo, redactDiff }: Examined,
   causes: string[],
   { store, redact }: Deps<"store" | "redact">,
@@ -91,30 +90,11 @@ async function storeKeptChange(
     redactDiff,
   );
   await store.changes.set(id, {
-    bundle: candidate.bundle,
     commit,
     isClean,
     ...shown,
     log: redact(shown.log),
   });
-}
-
-/** The result for work that is on this machine, and cannot be stored: all that is left of it is its patch. */
-export async function offerPatch(
-  run: Run,
-  { bundle, base, mirror }: { bundle: string; base: string; mirror: string },
-  { store, scratch, redact }: Deps<"store" | "scratch" | "redact">,
-): Promise<Unpublished> {
-  await using folder = await scratchFolder(scratch);
-  const work = await Quarantine.receive({ bundle, mirror, folder: folder.path });
-  // Nobody has searched its binary files for secrets.
-  const from = await work.patchBase(base);
-  const patchUpTo = (limit: number) => work.patchFrom(from, limit, { withBinaries: false });
-  await store.diffs.set(run.id, redactData(await patchUpTo(DIFF_LIMIT), redact));
-  return {
-    ...unpublished("Only its patch was kept, without binary files."),
-    patch: await patchUpTo(PATCH_LIMIT),
-  };
 }
 
 /** Unpacks the candidate next to an up-to-date mirror, finds out what it changes, and stores its diff for the dashboard. */
@@ -128,7 +108,7 @@ async function examine(
   const bundle = join(folder, "work.bundle");
   // The run may have been another machine's, so this mirror may not have its start yet.
   const mirror = await syncMirror(repository, pullNumberOf(run), { github, mirrors });
-  await store.bundles.copyTo(candidate.bundle, bundle);
+  await writeFile(bundle, store.blobs.read(candidate.bundle));
   const work = await Quarantine.receive({ bundle, mirror: mirror.path, folder });
 
   const wanted = candidate.baseBranch ?? inputs.target.baseBranch;

@@ -3,7 +3,7 @@ import { INSPECTION_LIMITS, type Inspection } from "../git/inspection.ts";
 import { isTestPath } from "../review/test-files.ts";
 import { mayPublishCode, type Trust } from "../run/access.ts";
 import type { Source, Target } from "../run/inputs.ts";
-import { isPublishable, type Outcome } from "../run/outcome.ts";
+import { isPublishable, type Outcome, wasVerifyCutShort, whyNotVerified } from "../run/outcome.ts";
 import { cut, inlineCode } from "../text/markdown.ts";
 import { count } from "../text/plain.ts";
 import { sanitize } from "../text/sanitize.ts";
@@ -130,7 +130,7 @@ function concernsOf(
     dummies.length > 0 &&
       `It adds what looks like a made-up secret, in ${list(dummies)}. Check that it is not a real one.`,
     outcome.status === "failed" && "The run was stopped before it had finished.",
-    outcome.unverified !== undefined && `It is not verified. ${sanitize(outcome.unverified)}`,
+    wasVerifyCutShort(outcome) && `It is not verified. ${sanitize(whyNotVerified(outcome) ?? "")}`,
     isBaseUnasked &&
       `It was built on the branch ${list([target.baseBranch])}, which nobody asked for. Its pull request would be for that branch.`,
     submodules.length > 0 && `It changes which commit a submodule points to: ${list(submodules)}.`,

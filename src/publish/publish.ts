@@ -4,8 +4,8 @@ import { firstForgotten } from "../memory/revocation.ts";
 import { otherAttempts } from "../run/attempts.ts";
 import { classify, Interrupted } from "../run/errors.ts";
 import { inboxKeyOf } from "../run/origin.ts";
-import { isNotPushed, isPushed } from "../run/publish-result.ts";
-import type { Run, RunIn } from "../run/run.ts";
+import { isPushed } from "../run/publish-result.ts";
+import { isSettled, type Run, type RunIn, type SettledRun } from "../run/run.ts";
 import type { Consumer, RunJob, Tries } from "../store/queues.ts";
 import { redactData } from "../text/redactor.ts";
 import { publishCandidate } from "./candidate.ts";
@@ -58,7 +58,9 @@ async function publish(taken: RunIn<"publishing">, tries: Tries, deps: Deps): Pr
   const run = await store.runs.get(taken.id);
   if (run?.state !== "publishing" || run.round !== taken.round || !run.result) return;
   const { result } = run;
-  if (!isNotPushed(result)) await store.bundles.removeAll(run.id);
+  // Work that was discarded, or that rested on forgotten memory, leaves no diff either.
+  if (!run.candidate && run.outcome.status === "cancelled")
+    await Promise.all([store.diffs.keys.remove(run.id), store.changes.keys.remove(run.id)]);
   if (result.kind === "pushed")
     await store.pullRequests.addFollowUp(run.repository, result.pullRequest.number, run.id);
 
@@ -70,22 +72,19 @@ async function publish(taken: RunIn<"publishing">, tries: Tries, deps: Deps): Pr
       log.error({ run: ended.id, err }, "Could not report how a run ended");
     });
   await Promise.all([store.runs.applyAs(run, { type: "reported" }), store.queues.removeNotice(run)]);
-  log.info({ run: run.id, landing: isNotPushed(result) ? "kept" : result.kind }, "Published a run");
+  log.info({ run: run.id, result: result.kind }, "Published a run");
+  await store.blobs.prune(run.id);
 }
 
 /** Returns the runs that `pushed` has superseded, now or before a crash. */
-async function supersedeHeldAttempts(pushed: Run, { store }: Deps<"store">): Promise<RunIn<"finished">[]> {
-  const superseded: RunIn<"finished">[] = [];
+async function supersedeHeldAttempts(pushed: Run, { store }: Deps<"store">): Promise<SettledRun[]> {
+  const superseded: SettledRun[] = [];
   for (const other of otherAttempts(pushed, await store.inboxes.allRuns(inboxKeyOf(pushed)))) {
     const run =
       other.state === "held"
         ? await store.runs.apply(other.id, { type: "superseded", by: pushed.id })
         : other;
-    if (
-      run?.state === "finished" &&
-      run.result.kind === "unpublished" &&
-      run.result.supersededBy === pushed.id
-    )
+    if (run && isSettled(run) && run.result.kind === "unpublished" && run.result.supersededBy === pushed.id)
       superseded.push(run);
   }
   return superseded;

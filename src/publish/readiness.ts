@@ -1,7 +1,7 @@
 // When a familiar's pull request is a draft, and when it is ready for a person's review.
 
 import type { Policy } from "../config/policy.ts";
-import { hasFailedVerify, type Outcome } from "../run/outcome.ts";
+import { hasFailedVerify, type Outcome, whyNotVerified } from "../run/outcome.ts";
 
 export function opensAsDraft(outcome: Outcome, { draft }: Policy): boolean {
   return draft === "until_verified" ? !isVerified(outcome) : draft || isInDoubt(outcome);
@@ -9,13 +9,9 @@ export function opensAsDraft(outcome: Outcome, { draft }: Policy): boolean {
 
 /** Whether the whole task was done, and `verify` has passed on it. */
 export function isVerified(outcome: Outcome): boolean {
-  return outcome.verification !== undefined && !isInDoubt(outcome);
+  return outcome.status === "done" && outcome.verification?.kind === "passed";
 }
 
 function isInDoubt(outcome: Outcome): boolean {
-  return (
-    outcome.status !== "done" ||
-    hasFailedVerify(outcome) ||
-    Boolean(outcome.unverified ?? outcome.verifySkipped ?? outcome.verifyCaveat)
-  );
+  return outcome.status !== "done" || hasFailedVerify(outcome) || whyNotVerified(outcome) !== undefined;
 }

@@ -101,7 +101,7 @@ async function postOnPullRequest(
     );
     if (!written) continue;
     // A reply that said "held" is brought up to date.
-    if (run.timeline.some(({ status }) => status === "held") && !written.isNew)
+    if (run.timeline.some(({ state }) => state === "held") && !written.isNew)
       await unlessRefused("reply", editReply(client, written.id, message));
     posted.replies.push(written.url);
     posted.hasSummary ||= !own;

@@ -30,6 +30,6 @@ export function lowerAccess(earlier: { actor: string; access: Access }, later: A
 }
 
 /** Whether someone outside the project asked for a run, or wrote its commit. */
-export function isStrangers({ trust, isFork }: { trust: Trust; isFork: boolean }): boolean {
+export function involvesOutsider({ trust, isFork }: { trust: Trust; isFork: boolean }): boolean {
   return trust === "external" || isFork;
 }

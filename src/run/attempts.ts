@@ -20,7 +20,7 @@ export function otherAttempts(run: Run, runs: Run[]): Run[] {
 
 /** Whether `other` pushed its work after `held` began. Work that began later builds on that push, and does not repeat it. */
 export function supersedes(other: Run, held: RunIn<"held">): boolean {
-  const startedAt = held.timeline.find(({ status }) => status === "running")?.at ?? 0;
+  const startedAt = held.timeline.find(({ state }) => state === "running")?.at ?? 0;
   return !isActive(other) && isPushed(other.result) && (other.timeline.at(-1)?.at ?? 0) > startedAt;
 }
 

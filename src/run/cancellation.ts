@@ -17,6 +17,8 @@ export type Cancellation = {
   actor?: string;
   /** With one, it covers only that run. */
   run?: string;
+  /** The runs for which it came too late. They are published, even if their branch moves and they go back to a worker. */
+  except?: string[];
 };
 
 const SCOPE = ["familiar", "task", "actor", "run"] as const;
@@ -32,6 +34,7 @@ export function findCancellation(request: Request, cancellations: Cancellation[]
   return cancellations.find(
     (cancellation) =>
       SCOPE.every((key) => (cancellation[key] ?? scope[key]) === scope[key]) &&
+      !cancellation.except?.includes(request.id) &&
       isBefore(request.moment, cancellation.moment),
   );
 }

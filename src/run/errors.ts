@@ -1,6 +1,7 @@
 // An error gets its type where it happens, since only that code knows what it means. `classify` reads the type,
 // and never the message: a message can quote what a harness wrote.
 
+import { ZodError } from "zod";
 import { hasCode, messageOf } from "../host/errors.ts";
 import type { Failure } from "./outcome.ts";
 
@@ -89,5 +90,13 @@ export function failureOf(error: unknown): Failure {
     error instanceof ConfigError
       ? "The run cannot go on as it is configured."
       : "The run could not be carried out.";
-  return { cause, detail: messageOf(error) };
+  return { cause, detail: describeError(error) };
+}
+
+/** The message of an error that comes from data of an unexpected shape means nothing to people. It is for the log. */
+export function describeError(error: unknown): string {
+  const isMisshapen = error instanceof ZodError || error instanceof TypeError || error instanceof SyntaxError;
+  return isMisshapen
+    ? "Something, most likely an answer from GitHub, was not in the form that familiard expects. The operator's log has the details."
+    : messageOf(error);
 }

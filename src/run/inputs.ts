@@ -11,7 +11,7 @@ export type RunInputs = {
   harness: string;
   model?: string;
   signature: Signature;
-  /** Missing for a run that can push nothing, and for one that format 1 stored. */
+  /** Missing for a run that can push nothing, and for the oldest runs. */
   rules?: PushRules;
   /** The keys in its `memory.md`, and how many entries did not fit. */
   recalled?: { keys: string[]; leftOut: number; stale?: string[] };

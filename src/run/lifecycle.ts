@@ -1,9 +1,12 @@
-// queued ─► running ─► publishing ─► finished, or awaiting_answer
-//                       │ ▲   │ ▲
-//                       ▼ │   ▼ │ released
-//                   rebasing  held
+//            ┌────── branch_moved ──────┐
+//            ▼                          │
+//         queued ─► running ─► publishing ─► done, failed, cancelled or question
+//                                   │ ▲
+//                                   ▼ │ released, discarded
+//                                   held
 
 import { describeSuperseded } from "./attempts.ts";
+import { type Checkpoint, NO_CLAIMS } from "./checkpoint.ts";
 import { distinctSources, type RunInputs, type Source, type Target } from "./inputs.ts";
 import { afterFailure, type Failure, type Outcome, type Usage } from "./outcome.ts";
 import { type PublishResult, unpublished } from "./publish-result.ts";
@@ -11,14 +14,11 @@ import type { Actor, Request } from "./request.ts";
 import {
   type ActiveRun,
   type Bookkeeping,
-  type Candidate,
-  type Checkpoint,
   type Ended,
-  hasWorker,
   isActive,
+  isRebasing,
   type Run,
   type RunIn,
-  statusOf,
 } from "./run.ts";
 import type { Moment } from "./trigger.ts";
 
@@ -31,6 +31,8 @@ export type OpenEvent =
   /** A worker takes it, from the queue or from a worker that was lost. */
   | { type: "claimed"; round: number }
   | { type: "released"; by: Actor; moment: Moment }
+  /** Its held work is not wanted. */
+  | { type: "discarded"; reason: string }
   /** While it was held, the run `by` published another attempt at its request. */
   | { type: "superseded"; by: string };
 
@@ -39,8 +41,8 @@ export type WorkerEvent =
   | { type: "prepared"; inputs: RunInputs }
   /** Its harness is about to be given a further text. */
   | { type: "read"; source: Source }
-  | { type: "saved"; checkpoint: Checkpoint }
-  | { type: "rebased"; target: Target; candidate: Candidate; outcome: Outcome }
+  /** With `target`, the candidate builds on that. */
+  | { type: "saved"; checkpoint: Checkpoint; target?: Target }
   /** It waits for another start. With `isAfresh`, its work rests on memory that was taken away, and is dropped. */
   | { type: "requeued"; isAfresh: boolean }
   | { type: "ended"; outcome: Outcome }
@@ -78,31 +80,31 @@ export function createRun(request: Request, now: number): Run {
     rebases: 0,
     releasedBy: null,
     isApproved: false,
-    timeline: [{ status: "queued", at: now }],
+    timeline: [{ state: "queued", at: now }],
   };
 }
 
 /** The run after an event, or `undefined` when the event does not apply to it, such as one that comes too late. */
 export function transition(run: Run, event: LifecycleEvent, now: number): Run | undefined {
-  if ("fence" in event && !isSameTurn(run, event.fence)) return undefined;
+  if ("fence" in event && !hasSameFence(run, event.fence)) return undefined;
   const next = move(run, event);
-  if (!next || statusOf(next) === statusOf(run)) return next;
+  if (!next || next.state === run.state) return next;
 
   // The first entry says when the run was requested, so it always stays.
-  const [first, ...rest] = [...next.timeline, { status: statusOf(next), at: now }];
+  const [first, ...rest] = [...next.timeline, { state: next.state, at: now }];
   return { ...next, timeline: [first, ...rest.slice(-TIMELINE_KEPT)] };
 }
 
-export function isSameTurn(run: Fence, fence: Fence): boolean {
+export function hasSameFence(run: Fence, fence: Fence): boolean {
   return run.starts === fence.starts && run.round === fence.round;
 }
 
 function move(run: Run, event: LifecycleEvent): Run | undefined {
   switch (event.type) {
     case "extended":
-      return run.state === "queued" ? extend(run, event.request) : undefined;
+      return run.state === "queued" && !isRebasing(run) ? extend(run, event.request) : undefined;
     case "withdrawn":
-      return isActive(run) && !hasWorker(run) ? cancel(run, event) : undefined;
+      return run.state === "queued" ? cancel(run, event) : undefined;
     case "claimed":
       return isActive(run) && run.round === event.round ? claim(run) : undefined;
 
@@ -116,20 +118,15 @@ function move(run: Run, event: LifecycleEvent): Run | undefined {
           }
         : undefined;
     case "saved":
-      return run.state === "running" ? save(run, event.checkpoint) : undefined;
-    case "rebased": {
-      if (run.state !== "rebasing" || !run.hasWorker) return undefined;
-      const { target, candidate, outcome } = event;
-      return { ...run, inputs: { ...run.inputs, target }, candidate, outcome };
-    }
+      return run.state === "running" ? save(run, event) : undefined;
     case "requeued":
-      return isActive(run) && hasWorker(run) ? requeue(run, event) : undefined;
+      return run.state === "running" ? requeue(run, event) : undefined;
     case "ended":
-      return isActive(run) && hasWorker(run) ? end(run, event.outcome) : undefined;
+      return run.state === "running" ? end(run, event.outcome) : undefined;
     case "failed":
-      return isActive(run) && hasWorker(run) ? fail(run, event) : undefined;
+      return run.state === "running" ? fail(run, event) : undefined;
     case "cancelled":
-      return isActive(run) && hasWorker(run) ? cancel(run, event) : undefined;
+      return run.state === "running" ? cancel(run, event) : undefined;
 
     case "branch_moved":
       return run.state === "publishing" && !run.result ? sendBack(run) : undefined;
@@ -141,6 +138,8 @@ function move(run: Run, event: LifecycleEvent): Run | undefined {
       return run.state === "publishing" && run.result ? settle(run, run.result) : undefined;
     case "released":
       return run.state === "held" ? release(run, event) : undefined;
+    case "discarded":
+      return run.state === "held" ? discard(run, event.reason) : undefined;
     case "superseded":
       return run.state === "held" ? supersede(run, event.by) : undefined;
   }
@@ -152,21 +151,23 @@ function extend(run: RunIn<"queued">, request: Request): Run | undefined {
 }
 
 function claim(run: ActiveRun): Run {
-  const counts = { starts: run.starts + 1, lostWorkers: run.lostWorkers + Number(hasWorker(run)) };
-  return run.state === "rebasing"
-    ? { ...run, ...counts, hasWorker: true }
-    : { ...run, ...counts, state: "running" };
+  const lostWorkers = run.lostWorkers + Number(run.state === "running");
+  return { ...run, state: "running", starts: run.starts + 1, lostWorkers };
 }
 
 /** A checkpoint can replace a candidate, but not remove it. */
-function save(run: RunIn<"running">, checkpoint: Checkpoint): Run | undefined {
-  const wouldLoseWork = run.checkpoint?.candidate && !checkpoint.candidate;
-  return run.inputs && !wouldLoseWork ? { ...run, inputs: run.inputs, checkpoint } : undefined;
+function save(
+  run: RunIn<"running">,
+  { checkpoint, target }: { checkpoint: Checkpoint; target?: Target },
+): Run | undefined {
+  if (!run.inputs || (run.checkpoint?.candidate && !checkpoint.candidate)) return undefined;
+  return { ...run, inputs: { ...run.inputs, target: target ?? run.inputs.target }, checkpoint };
 }
 
 function requeue(run: ActiveRun, { isAfresh }: { isAfresh: boolean }): Run {
-  if (run.state === "rebasing") return { ...run, hasWorker: false };
-  return isAfresh ? { ...run, state: "queued", checkpoint: null } : { ...run, state: "queued" };
+  return isAfresh && !isRebasing(run)
+    ? { ...run, state: "queued", checkpoint: null }
+    : { ...run, state: "queued" };
 }
 
 /** Whatever the outcome, the run keeps the candidate that it has saved. */
@@ -181,12 +182,12 @@ function end(run: ActiveRun, outcome: Outcome): RunIn<"publishing"> {
 }
 
 function fail(run: ActiveRun, { failure, usage }: { failure: Failure; usage?: Usage }): Run {
-  if (run.state === "rebasing") return { ...end(run, run.outcome), rebaseFailure: failure };
+  if (isRebasing(run)) return { ...end(run, run.checkpoint.outcome), rebaseFailure: failure };
   return end(run, { ...afterFailure(run.checkpoint?.outcome, failure), usage });
 }
 
 function cancel(run: ActiveRun, { reason, usage }: { reason: string; usage?: Usage }): Run {
-  const saved = run.state === "rebasing" ? run.outcome : run.checkpoint?.outcome;
+  const saved = run.checkpoint?.outcome;
   const outcome = { text: "", hasWork: false, ...saved, usage: usage ?? saved?.usage };
   return end(run, { ...outcome, status: "cancelled", cause: reason });
 }
@@ -201,13 +202,14 @@ function sendBack(run: RunIn<"publishing">): Run | undefined {
   if (!run.candidate) return undefined;
   const { inputs, candidate, outcome } = run;
   const counts = { round: run.round + 1, rebases: run.rebases + 1 };
-  return { ...commonPartOf(run), ...counts, inputs, candidate, outcome, state: "rebasing", hasWorker: false };
+  const checkpoint = { flow: "rebase", stage: "moved", outcome, candidate, claims: NO_CLAIMS } as const;
+  return { ...commonPartOf(run), ...counts, state: "queued", inputs, checkpoint };
 }
 
 function settle(run: RunIn<"publishing">, result: PublishResult): Run {
   const { rebaseFailure: _, ...rest } = run;
   if (result.kind === "held" && rest.candidate) return { ...rest, state: "held", result };
-  return { ...rest, state: run.outcome.status === "question" ? "awaiting_answer" : "finished", result };
+  return { ...rest, state: stateAfter(run.outcome), result };
 }
 
 /** From `moment` on the run counts as a new request, which no earlier cancellation covers. */
@@ -230,7 +232,25 @@ function release(run: RunIn<"held">, { by, moment }: { by: Actor; moment: Moment
 
 function supersede(run: RunIn<"held">, by: string): Run {
   const result = { ...unpublished(describeSuperseded(by)), patch: run.result.patch, supersededBy: by };
-  return { ...run, state: "finished", result };
+  return { ...run, state: stateAfter(run.outcome), result };
+}
+
+function discard(run: RunIn<"held">, reason: string): Run {
+  const { usage, durationMs } = run.outcome;
+  const outcome = {
+    status: "cancelled",
+    cause: reason,
+    text: "",
+    hasWork: false,
+    usage,
+    durationMs,
+  } as const;
+  const round = run.round + 1;
+  return { ...run, state: "publishing", round, outcome, candidate: null, result: null, rebaseFailure: null };
+}
+
+export function stateAfter({ status }: Outcome) {
+  return status === "partial" ? "done" : status;
 }
 
 /** A release that was written before the present hold is about something else, and must not approve it. */
@@ -246,7 +266,6 @@ export function wasReleasedAt(run: Run, moment: Moment): boolean {
 
 function withOutcome(run: ActiveRun, outcome: Outcome): Ended {
   const withWork = { ...outcome, hasWork: true };
-  if (run.state === "rebasing") return { inputs: run.inputs, candidate: run.candidate, outcome: withWork };
   if (run.checkpoint?.candidate)
     return { inputs: run.inputs, candidate: run.checkpoint.candidate, outcome: withWork };
   return { inputs: run.inputs, candidate: null, outcome: { ...outcome, hasWork: false } };

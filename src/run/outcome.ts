@@ -3,26 +3,16 @@ import { cut, inlineCode } from "../text/markdown.ts";
 
 const DETAIL_QUOTED = 500;
 
-/** What a run produced. The API gives this shape, so its fields keep their names. */
+/** What a run produced. */
 export type Outcome = Verdict &
   Work &
   Report & {
     memory?: MemoryReport;
-    /** The result of each `verify` command, on the commit that the work ends with. */
-    verification?: CommandResult[];
-    /** Only in stored runs: says that those commands ran on another commit's `setup`. */
-    verifyCaveat?: string;
-    /** When they failed: the files that the harness had changed, and that are not in its commits. */
-    leftOut?: string[];
-    /** Why they cannot be run, and how to change that. */
-    verifySkipped?: string;
-    /** Why they were cut short. Unlike `verifySkipped`, this makes the gate hold the work. */
-    unverified?: string;
+    /** Of the commit that the work ends with. It is missing if the run did not get to finished work. */
+    verification?: Verification;
     repairs?: number;
     /** When `verify` passed: what the change's tests do without the change. */
     proof?: Proof;
-    /** When it failed: which of the failing commands fail without the change too. */
-    onBase?: { commit: string; failing: string[] };
     /** The names of the tests that the change deletes, and of those that it marks as skipped. */
     weakened?: { deleted?: string[]; skipped?: string[] };
     secondOpinion?: SecondOpinion;
@@ -32,6 +22,22 @@ export type Outcome = Verdict &
     blockedHosts?: BlockedHost[];
     durationMs?: number;
   };
+
+/**
+ * - `pending`: `verify` is due. Saved work says this, so it is truthful wherever the run is cut short.
+ * - `interrupted`: an error stopped it. Like `pending`, this makes the gate hold the work.
+ * - `no commands`: the policy has none.
+ * - `inconclusive`: it cannot run, or ran out of time. `reason` names the fix.
+ * - `failed`: `leftOut` are the files that the harness had changed, and that are not in its commits.
+ */
+export type Verification =
+  | { kind: "pending" | "no commands" }
+  | { kind: "interrupted" | "inconclusive"; reason: string; results?: CommandResult[] }
+  | { kind: "passed"; results: CommandResult[] }
+  | { kind: "failed"; results: CommandResult[]; leftOut?: string[]; onBase?: OnBase };
+
+/** Which of the failing commands fail without the change too. */
+export type OnBase = { commit: string; failing: string[] };
 
 /**
  * - `proven`: the tests fail on the commit `base`, with `failure`, although that passes by itself.
@@ -139,8 +145,31 @@ export function describeExit({ code, timedOut }: CommandResult): string {
   return timedOut ? "stopped at the time limit" : `exit ${code}`;
 }
 
-export function hasFailedVerify({ verification = [] }: Outcome): boolean {
-  return !verification.every(hasPassed);
+/** Running out of time is no failure of the tests. `limit` is the time that they had. */
+export function verificationOf(results: CommandResult[], limit: string): Verification {
+  if (results.some(({ code, timedOut }) => code !== 0 && !timedOut)) return { kind: "failed", results };
+  const unfinished = results.find(({ timedOut }) => timedOut);
+  if (!unfinished) return { kind: "passed", results };
+  const reason = `${inlineCode(cut(unfinished.command, 200))} did not end within ${limit}. That is \`limits.verify_timeout\` in the policy.`;
+  return { kind: "inconclusive", reason, results };
+}
+
+export function resultsOf(verification: Verification | undefined): CommandResult[] {
+  return (verification && "results" in verification && verification.results) || [];
+}
+
+export function hasFailedVerify({ verification }: Outcome): boolean {
+  return verification?.kind === "failed";
+}
+
+export function wasVerifyCutShort({ verification }: Outcome): boolean {
+  return verification?.kind === "pending" || verification?.kind === "interrupted";
+}
+
+/** Why work that should have been verified was not. */
+export function whyNotVerified({ verification }: Outcome): string | undefined {
+  if (verification?.kind === "pending") return "The run ended before `verify` did.";
+  return verification && "reason" in verification ? verification.reason : undefined;
 }
 
 /** Whether the harness got to the end of its turn, as opposed to failing, being cancelled or asking a question. */
@@ -163,5 +192,6 @@ export function afterFailure(saved: Outcome | undefined, { cause, detail }: Fail
   const why = [cause, detail && inlineCode(cut(detail.replace(/\s+/g, " ").trim(), DETAIL_QUOTED))]
     .filter(Boolean)
     .join(" ");
-  return saved.unverified ? { ...saved, unverified: why } : withNotes(saved, `A later step failed. ${why}`);
+  if (wasVerifyCutShort(saved)) return { ...saved, verification: { kind: "interrupted", reason: why } };
+  return withNotes(saved, `A later step failed. ${why}`);
 }

@@ -24,8 +24,7 @@ export type Patch = { text: string; isWhole: boolean };
 
 /** Work that was not pushed, as the dashboard shows it. */
 export type KeptChange = {
-  /** The id of its bundle, and its last commit. */
-  bundle: string;
+  /** Its last commit. */
   commit: string;
   /** Whether it was searched for secrets, and has none. Only then can its bundle be downloaded. */
   isClean: boolean;
@@ -45,7 +44,7 @@ export function isPushed(result: PublishResult | null): result is Pushed {
   return result?.kind === "opened" || result?.kind === "pushed";
 }
 
-export function isNotPushed(result: PublishResult | null): result is Unpublished | Held {
+export function isNotPushed(result?: PublishResult | null): result is Unpublished | Held {
   return result?.kind === "unpublished" || result?.kind === "held";
 }
 

@@ -1,5 +1,6 @@
+import type { Candidate, Checkpoint } from "./checkpoint.ts";
 import type { RunInputs } from "./inputs.ts";
-import type { Failure, MemoryClaims, Outcome } from "./outcome.ts";
+import type { Failure, Outcome } from "./outcome.ts";
 import type { Held, PublishResult } from "./publish-result.ts";
 import type { Actor, Request } from "./request.ts";
 
@@ -18,19 +19,18 @@ export type Bookkeeping = {
   releasedBy: Actor | null;
   /** Whether a maintainer has released work that the gate held. */
   isApproved: boolean;
-  /** Each status that it has had, and since when. */
-  timeline: { status: Status; at: number }[];
+  /** Each state that it has had, and since when. */
+  timeline: { state: State["state"]; at: number }[];
 };
 
-export type State =
+type State =
   | ({ state: "queued" } & Progress)
   | ({ state: "running" } & Progress)
-  | ({ state: "rebasing"; hasWorker: boolean } & Ended & WithCandidate)
   /** `result` is null until the candidate is pushed or turned down. `rebaseFailure` makes it a hold. */
   | ({ state: "publishing"; result: PublishResult | null; rebaseFailure: Failure | null } & Ended)
   | ({ state: "held"; result: Held } & Ended & WithCandidate)
-  | ({ state: "awaiting_answer"; result: PublishResult } & Ended)
-  | ({ state: "finished"; result: PublishResult } & Ended);
+  | ({ state: "question"; result: PublishResult } & Ended)
+  | ({ state: "done" | "failed" | "cancelled"; result: PublishResult } & Ended);
 
 /** A run has inputs once it has been prepared, and a checkpoint once its harness has ended. */
 type Progress =
@@ -41,41 +41,35 @@ export type Ended = { outcome: Outcome } & (WithCandidate | { inputs: RunInputs 
 
 export type WithCandidate = { inputs: RunInputs; candidate: Candidate };
 
-/**
- * A run's commits: the id of their stored git bundle, and the commit that they build on. With `baseBranch`, the harness
- * built them on that branch, and not on its target's base.
- */
-export type Candidate = { bundle: string; base: string; baseBranch?: string };
-
-/** All that the harness has produced. A later start goes on from here, and does not pay for it again. */
-export type Checkpoint = { outcome: Outcome; candidate: Candidate | null; claims: MemoryClaims };
-
-export type RunIn<Name extends State["state"]> = Extract<Run, { state: Name }>;
+export type RunIn<Name extends State["state"]> = Run & { state: Name };
 
 /** A run that has a worker or waits for one. */
-export type ActiveRun = RunIn<"queued" | "running" | "rebasing">;
+export type ActiveRun = RunIn<"queued" | "running">;
 
 /** A run to which nothing more happens until a person acts. */
-export type SettledRun = RunIn<"held" | "awaiting_answer" | "finished">;
+export type SettledRun = RunIn<"held" | "question" | "done" | "failed" | "cancelled">;
 
 /** A run whose outcome is final. */
 export type EndedRun = RunIn<"publishing"> | SettledRun;
 
 export function isActive(run: Run): run is ActiveRun {
-  return run.state === "queued" || run.state === "running" || run.state === "rebasing";
+  return run.state === "queued" || run.state === "running";
 }
 
 export function isSettled(run: Run): run is SettledRun {
-  return run.state === "held" || run.state === "awaiting_answer" || run.state === "finished";
+  return !isActive(run) && run.state !== "publishing";
 }
 
-export function hasWorker(run: Run): boolean {
-  return statusOf(run) === "running";
+/** Whether it waits for a person: for a release, or for an answer. */
+export function awaitsPerson(run: Run): run is RunIn<"held" | "question"> {
+  return run.state === "held" || run.state === "question";
 }
 
-/** Whether its harness has ended, so that stopping the run now would waste that work. */
-export function hasBeenPaidFor(run: ActiveRun): boolean {
-  return run.state === "rebasing" || run.checkpoint !== null;
+/** Whether its branch has moved, and its finished work is being put on top. */
+export function isRebasing(
+  run: ActiveRun,
+): run is ActiveRun & { inputs: RunInputs; checkpoint: Checkpoint & { flow: "rebase" } } {
+  return run.checkpoint?.flow === "rebase";
 }
 
 /** The run's commits, in whichever state it is. */
@@ -83,7 +77,7 @@ export function candidateOf(run: Run): Candidate | null {
   return "checkpoint" in run ? (run.checkpoint?.candidate ?? null) : run.candidate;
 }
 
-export const STATUSES = [
+export const STATES = [
   "queued",
   "running",
   "publishing",
@@ -93,19 +87,3 @@ export const STATUSES = [
   "failed",
   "cancelled",
 ] as const;
-
-/** A run's state as people, the API and the command line name it. */
-export type Status = (typeof STATUSES)[number];
-
-export function statusOf(run: Run): Status {
-  switch (run.state) {
-    case "rebasing":
-      return run.hasWorker ? "running" : "queued";
-    case "awaiting_answer":
-      return "question";
-    case "finished":
-      return run.outcome.status === "partial" ? "done" : run.outcome.status;
-    default:
-      return run.state;
-  }
-}

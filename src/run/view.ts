@@ -1,9 +1,9 @@
 // Runs as the API, the command line and the dashboard show them. Programs rely on these shapes.
 
 import { originFieldsOf, subjectOf } from "./origin.ts";
-import { hasFailedVerify } from "./outcome.ts";
-import { isPushed, type PublishResult } from "./publish-result.ts";
-import { type EndedRun, isActive, type Run, STATUSES, statusOf } from "./run.ts";
+import { hasFailedVerify, whyNotVerified } from "./outcome.ts";
+import { isPushed } from "./publish-result.ts";
+import { isActive, type Run, STATES } from "./run.ts";
 import { describeRequest } from "./task.ts";
 import { repoName } from "./thread.ts";
 
@@ -12,7 +12,7 @@ export type Summary = ReturnType<typeof summaryOf>;
 const CAVEATS = ["not published", "verify failed", "not verified", "partial"] as const;
 
 /** Every state that a list shows, and so can be filtered by. `done` includes the runs that have a caveat. */
-export const SHOWN_STATES = [...STATUSES, ...CAVEATS] as const;
+export const SHOWN_STATES = [...STATES, ...CAVEATS] as const;
 
 export type ShownState = (typeof SHOWN_STATES)[number];
 
@@ -24,7 +24,7 @@ export function summaryOf(run: Run) {
   const ended = isActive(run) ? undefined : run;
   return {
     id,
-    state: statusOf(run),
+    state: run.state,
     caveat: caveatOf(run),
     familiar,
     repository: repoName(run.repository),
@@ -60,31 +60,20 @@ export function fullViewOf(run: Run) {
     harness: inputs?.harness,
     model: inputs?.model,
     branch: inputs?.target.branch,
-    outcome: ended && outcomeOf(ended),
-    landing: ended?.result ? landingOf(ended.result) : undefined,
+    outcome: ended?.outcome,
+    result: ended?.result ?? undefined,
     brief: inputs?.brief,
     sources: inputs?.sources,
-    timeline: timeline.map(({ status, at }) => ({ state: status, at: iso(at) })),
+    timeline: timeline.map(({ state, at }) => ({ state, at: iso(at) })),
   };
 }
 
 /** Why a run that is done may not be what was asked for. */
 export function caveatOf(run: Run): (typeof CAVEATS)[number] | undefined {
-  if (run.state !== "finished" || statusOf(run) !== "done") return undefined;
+  if (run.state !== "done") return undefined;
   const { outcome, result } = run;
   if (result.kind === "unpublished") return "not published";
   if (hasFailedVerify(outcome)) return "verify failed";
-  if (outcome.unverified ?? outcome.verifySkipped) return "not verified";
+  if (whyNotVerified(outcome)) return "not verified";
   return outcome.status === "partial" ? "partial" : undefined;
-}
-
-function outcomeOf({ outcome, candidate }: EndedRun) {
-  return { ...outcome, work: candidate ? { bundle: candidate.bundle, start: candidate.base } : undefined };
-}
-
-/** To programs, all work that was not pushed is `kept`. */
-function landingOf(result: PublishResult) {
-  if (result.kind !== "held" && result.kind !== "unpublished") return result;
-  const { kind, reason, detail, patch, excerpt } = result;
-  return { kind: "kept" as const, isHeld: kind === "held" || undefined, reason, detail, patch, excerpt };
 }

@@ -4,8 +4,8 @@ import { git } from "../git/git.ts";
 import type { Mirror } from "../git/mirrors.ts";
 import { Quarantine, readBundleHeader } from "../git/quarantine.ts";
 import { scratchFolder } from "../host/folders.ts";
+import type { Candidate } from "../run/checkpoint.ts";
 import type { Target } from "../run/inputs.ts";
-import type { Candidate } from "../run/run.ts";
 
 type Context = {
   target: Target;

@@ -1,14 +1,13 @@
 // Runs the lines of `setup` and `verify` in a sandbox, each with its stage's network.
 
-import { runLines } from "../environment/shell.ts";
+import { runLines, type ShellEnvironment } from "../environment/shell.ts";
 import type { Stage } from "../gateway/gateway.ts";
 import { RunFailed } from "../run/errors.ts";
 import { type CommandResult, describeExit, hasPassed } from "../run/outcome.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
 import { cut, inlineCode } from "../text/markdown.ts";
 import { gitEnvironment } from "../workspace/workspace.ts";
-import type { JobScope } from "./job.ts";
-import { surroundingsOf } from "./sandboxes.ts";
+import type { Scope } from "./scope.ts";
 
 const EXCERPT_LENGTH = 900;
 const MAX_REFUSED_HOSTS = 10;
@@ -30,30 +29,37 @@ export class SetupFailed extends RunFailed {
  * `hosts` are those that any line reached.
  */
 export async function runSetupLines(
-  { job, gateway, deadline, signal }: JobScope,
+  scope: Scope,
   sandbox: Sandbox,
   lines: string[],
   purpose: Exclude<Stage, "harness">,
 ) {
+  const {
+    job,
+    host,
+    gateway,
+    clock: { deadline },
+    signal,
+  } = scope;
   const refused = new Set<string>();
   const onBlocked =
     purpose !== "setup"
-      ? (host: string) => void (refused.size < MAX_REFUSED_HOSTS && refused.add(host))
+      ? (name: string) => void (refused.size < MAX_REFUSED_HOSTS && refused.add(name))
       : undefined;
   const reached = new Set<string>();
-  const onReached = (host: string) => void (reached.size < MAX_REACHED_HOSTS && reached.add(host));
+  const onReached = (name: string) => void (reached.size < MAX_REACHED_HOSTS && reached.add(name));
   await using exposed = await sandbox.expose(gateway.serverFor(purpose, { onBlocked, onReached }));
   const { results, exports } = await runLines(
     sandbox,
-    { ...surroundingsOf(job, {}), services: {} },
+    { ...shellEnvironmentOf(scope, {}), services: {} },
     {
       label: purpose === "verify" ? "setup for verify" : "setup",
       lines,
       stopsAtFailure: true,
-      emit: job.emit,
+      emit: host.emit,
       onStart: () => refused.clear(),
       env: {
-        ...gitEnvironment(job.checkout, sandbox.inside),
+        ...gitEnvironment(job.commits, sandbox.inside),
         // Otherwise npm would ask its registry whether what it has cached is still current.
         ...(purpose === "verify" && { NPM_CONFIG_PREFER_OFFLINE: "true" }),
       },
@@ -68,24 +74,43 @@ export async function runSetupLines(
 
 /** Runs every line of `verify`, with fresh services. */
 export async function runVerifyLines(
-  { job, gateway, deadline, signal }: JobScope,
+  scope: Scope,
   sandbox: Sandbox,
   lines: string[],
   exports: Record<string, string>,
 ): Promise<CommandResult[]> {
+  const {
+    job,
+    host,
+    gateway,
+    clock: { deadline },
+    signal,
+  } = scope;
   await using exposed = await sandbox.expose(gateway.serverFor("verify"));
-  const env = gitEnvironment(job.checkout, sandbox.inside);
+  const env = gitEnvironment(job.commits, sandbox.inside);
   const options = {
     label: "verify",
     lines,
     stopsAtFailure: false,
-    emit: job.emit,
+    emit: host.emit,
     env,
     gateway: exposed,
     deadline,
     signal,
   };
-  return (await runLines(sandbox, surroundingsOf(job, exports), options)).results;
+  return (await runLines(sandbox, shellEnvironmentOf(scope, exports), options)).results;
+}
+
+/** The policy's variables and services, with what `setup` has exported. */
+export function shellEnvironmentOf(
+  { job: { policy }, host }: Scope,
+  exports: Record<string, string>,
+): ShellEnvironment {
+  return {
+    variables: { ...policy.env, ...exports },
+    services: policy.services,
+    serviceReadyMs: host.timings.serviceReadyMs,
+  };
 }
 
 export function describeCommand(result: CommandResult): string {

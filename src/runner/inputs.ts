@@ -4,22 +4,117 @@ import { gather } from "../brief/gather.ts";
 import { fetchImages } from "../brief/images.ts";
 import { faultOf } from "../brief/validate.ts";
 import type { Deps } from "../deps.ts";
-import { grantMcpServers } from "../gateway/mcp-servers.ts";
+import { Quarantine } from "../git/quarantine.ts";
+import { lookUpRepository, type RepoHandles } from "../github/repositories.ts";
+import { readInstructions } from "../harness/instructions.ts";
+import { releasedBy } from "../host/disposal.ts";
+import { scratchFolder } from "../host/folders.ts";
 import { grantMemory } from "../memory/access.ts";
-import { markStale } from "../memory/freshness.ts";
+import { basisOf, markStale } from "../memory/freshness.ts";
+import { watchMemory } from "../memory/revocation.ts";
+import type { EffectivePolicy } from "../policy/policies.ts";
+import type { PushPlan } from "../publish/push-rules.ts";
 import { planReview } from "../review/plan.ts";
+import type { Checkpoint } from "../run/checkpoint.ts";
 import { Cancelled, PermanentError, RetryLater } from "../run/errors.ts";
-import { distinctSources, type RunInputs, type Source } from "../run/inputs.ts";
+import { distinctSources, type RunInputs, type Source, type Target } from "../run/inputs.ts";
 import { requestTextOf } from "../run/origin.ts";
-import type { Run, RunIn } from "../run/run.ts";
-import { type RunContext, readerOf } from "./context.ts";
+import type { Outcome } from "../run/outcome.ts";
+import { type ActiveRun, candidateOf, type Run } from "../run/run.ts";
+import type { Host, RunDirs } from "./host.ts";
+import type { Job, Task } from "./job.ts";
+
+/** What a worker has found out for one start of a run. `push` is missing for a run that can push nothing. */
+type RunContext = {
+  job: Job;
+  effective: EffectivePolicy;
+  handles: RepoHandles;
+  target: Target;
+  push?: PushPlan;
+  dirs: RunDirs;
+  signal: AbortSignal;
+};
+
+/**
+ * Writes a run's task, and stores what it was given. Until disposal, `revoked` aborts if memory among that is taken away.
+ * `conclude` judges what the harness says about memory and findings.
+ */
+export async function openTask(run: ActiveRun, context: RunContext, deps: Deps) {
+  const { store, github, policies, redact } = deps;
+  const {
+    job,
+    effective: { policy },
+    handles,
+    target,
+    push,
+  } = context;
+  const standing = [policy.instructions, ...(push?.advice ?? [])].join("\n\n");
+  const [{ inputs, given, notes, memory, review }, instructions, asking] = await Promise.all([
+    chooseInputs(run, context, deps),
+    readInstructions({ ...job.commits, source: handles.mirror.path }, standing),
+    run.resumes ? store.runs.get(run.resumes) : undefined,
+  ]);
+  await store.runs.applyAs(run, { type: "prepared", inputs });
+
+  const task: Task = {
+    ...given,
+    instructions,
+    baseBranch: target.baseBranch,
+    ownsDescription: target.kind === "pull_request" && target.isOwn,
+    earlier: (asking && candidateOf(asking)) ?? undefined,
+  };
+  const readPolicy = async () => (await policies.of(await lookUpRepository(github, run.repository))).policy;
+  const watched = await watchMemory(run, { ...memory, policy, readPolicy }, deps);
+  const judgeFindings = async (outcome: Outcome) =>
+    (await review?.conclude(outcome, policy["review.min_severity"])) ?? outcome;
+
+  const opened = {
+    task,
+    notes,
+    revoked: watched.signal,
+    /** Whether the harness can read something that the thread's readers may not. */
+    isPrivate: memory.keys.length + Object.keys(job.familiar.harness.remoteServers).length > 0,
+
+    async beforeSave({ outcome, claims, ...rest }: Checkpoint): Promise<Checkpoint> {
+      // A proposal with a secret is refused. Stored in its redacted form, it would pass after a restart.
+      const proposed = claims.proposed.filter(
+        ({ key, text }) => redact(key) === key && redact(text) === text,
+      );
+      return { ...rest, outcome: await judgeFindings(outcome), claims: { ...claims, proposed } };
+    },
+
+    async conclude(last: Checkpoint, host: Host): Promise<Outcome> {
+      const report = await watched.conclude(last.claims, (paths) => basisIn(last, paths, job, host));
+      return { ...(await judgeFindings(last.outcome)), memory: report };
+    },
+  };
+  return releasedBy(opened, () => watched[Symbol.dispose]());
+}
+
+/** The files that a proposal rests on, as they were at the run's start and are in its result. */
+async function basisIn({ candidate }: Checkpoint, paths: string[], { commits }: Job, host: Host) {
+  const atStart = [commits.start, commits.trusted];
+  await using folder = await scratchFolder(host.dirs.folder);
+  const unpack = (bundle: string) => Quarantine.receive({ bundle, mirror: host.source, folder: folder.path });
+  // The publisher says what is wrong with a bundle that cannot be read.
+  const work =
+    candidate &&
+    (await host
+      .fetchBundle(candidate)
+      .then(unpack)
+      .catch(() => undefined));
+  return await (work
+    ? basisOf(paths, [...atStart, work.head], work.cwd)
+    : basisOf(paths, atStart, host.source));
+}
 
 /**
  * Chooses everything that a harness is given: the conversation, memory and the brief. Saved work also rests on what an earlier
  * start was given, so those sources and memory keys still count.
  */
-export async function chooseInputs(run: RunIn<"queued" | "running">, context: RunContext, deps: Deps) {
-  const { effective, familiar, handles, target, dirs } = context;
+async function chooseInputs(run: ActiveRun, context: RunContext, deps: Deps) {
+  const { job, effective, handles, target, dirs } = context;
+  const { familiar } = job;
   const { store, github, redact, redactRequest, timings } = deps;
   const { policy } = effective;
   const earlier = run.checkpoint ? run.inputs : undefined;
@@ -34,11 +129,10 @@ export async function chooseInputs(run: RunIn<"queued" | "running">, context: Ru
   const conversation = writeContext(run, gathered);
   const sources = distinctSources([...(earlier?.sources ?? []), ...conversation.sources]);
 
-  const mcp = grantMcpServers(familiar.harness.remoteServers, readerOf(run, context));
   // Memory is chosen before anyone knows whether the harness will call a server.
   const hasOutsiderText =
     sources.some(({ trust }) => trust === "external") ||
-    Object.values(mcp.granted).some(({ trusted }) => !trusted);
+    Object.values(familiar.harness.remoteServers).some(({ trusted }) => !trusted);
   const { memory, granted } = await chooseMemory(run, hasOutsiderText, context, deps);
   const memoryFile = granted?.memoryFile;
   const keys = [...new Set([...(earlier?.recalled?.keys ?? []), ...(memoryFile?.keys ?? [])])];
@@ -66,7 +160,7 @@ export async function chooseInputs(run: RunIn<"queued" | "running">, context: Ru
     policy,
     brief,
     sources: await markVouched(sources, run, deps),
-    signature: context.signature,
+    signature: job.commits.author,
     rules: context.push?.rules,
     harness: familiar.harness.driver,
     model: familiar.model?.id,
@@ -80,14 +174,14 @@ export async function chooseInputs(run: RunIn<"queued" | "running">, context: Ru
     "context.md": conversation.text + images.section,
     ...(memoryFile && { "memory.md": redact(memoryFile.file) }),
   };
+  const encoded = Object.entries(images.files).map(
+    ([path, bytes]) => [path, bytes.toString("base64")] as const,
+  );
   return {
     inputs,
-    assignment,
-    files,
-    images: images.files,
+    given: { brief, assignment, files, images: Object.fromEntries(encoded) },
     notes: images.notes,
     review,
-    mcp,
     memory: { context: memory, grants: granted?.grants, keys },
   };
 }

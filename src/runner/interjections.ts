@@ -1,9 +1,10 @@
 // What a harness is told while it works: people's later messages, and that its run is near a limit.
 
 import { millisecondsOf } from "../config/policy.ts";
-import { AsyncDisposableStack, handOver } from "../host/disposal.ts";
+import { AsyncDisposableStack, transferResources } from "../host/disposal.ts";
 import { codeBlock } from "../text/markdown.ts";
-import type { JobScope, SolveJob, SteeringMessage } from "./job.ts";
+import type { SteeringMessage } from "./host.ts";
+import type { Scope } from "./scope.ts";
 
 const WARNING_SHARE = 0.85;
 const WARNING =
@@ -14,7 +15,7 @@ const WARNING =
  * A message counts as `heard` once the model has answered a request that held it, whatever the harness says.
  */
 export async function startInterjections(
-  { job, gateway, deadline }: JobScope<SolveJob>,
+  { job, host, gateway, clock }: Scope,
   steer: (text: string) => void,
   earlier: string[],
 ) {
@@ -26,18 +27,18 @@ export async function startInterjections(
     if (sent.has(message.id) || earlier.includes(message.id)) return;
     sent.set(message.id, message);
     steer(wordingOf(message));
-    job.emit({ type: "stage", text: `Heard ${message.actor}, and passed the message on.`, isNews: true });
+    host.emit({ type: "stage", text: `Heard ${message.actor}, and passed the message on.`, isUrgent: true });
   };
   const { model, budget } = gateway;
-  if (model && job.steering) {
+  if (model && host.listen) {
     model.onAnswered = (request) =>
       heard.push(
         ...[...sent.values()].filter((each) => !heard.includes(each) && request.includes(labelOf(each))),
       );
-    resources.use(await job.steering.listen(onMessage));
+    resources.use(await host.listen(onMessage));
   }
 
-  const warnAt = deadline - (1 - WARNING_SHARE) * millisecondsOf(job.policy["limits.timeout"]);
+  const warnAt = clock.deadline - (1 - WARNING_SHARE) * millisecondsOf(job.policy["limits.timeout"]);
   let [isLate, hasWarned] = [false, false];
   const warnIfDue = () => {
     const isDue = (isLate || budget.shareUsed >= WARNING_SHARE) && budget.shareUsed < 1;
@@ -52,7 +53,7 @@ export async function startInterjections(
   };
   resources.use(budget.onSettled(warnIfDue));
   resources.adopt(setTimeout(onLate, Math.max(warnAt - Date.now(), 0)), clearTimeout);
-  return handOver(resources, { heard });
+  return transferResources(resources, { heard });
 }
 
 function labelOf({ id }: SteeringMessage): string {

@@ -1,141 +1,114 @@
-import { join } from "node:path";
+// A job is what a runner is to do, as JSON. It names secrets, and holds none of familiard's. `host.ts` has its effects.
+
+import type { Config, Familiar } from "../config/config.ts";
 import type { Policy } from "../config/policy.ts";
-import type { Toolchain } from "../config/schema.ts";
-import type { Timings } from "../config/timings.ts";
-import type { EnvironmentPlan } from "../environment/plan.ts";
-import type { Snapshot } from "../environment/snapshot.ts";
-import type { SnapshotCache } from "../environment/snapshot-cache.ts";
-import type { BudgetOptions } from "../gateway/budget.ts";
-import type { Gateway } from "../gateway/gateway.ts";
-import type { OnToolCall } from "../gateway/mcp-proxy.ts";
-import type { McpServer } from "../gateway/mcp-servers.ts";
-import type { Registry } from "../gateway/registries.ts";
-import type { Harness } from "../harness/harness.ts";
+import type { RegistryEntry, Toolchain } from "../config/schema.ts";
+import { isSecretLike } from "../config/secrets.ts";
+import { grantMcpServers } from "../gateway/mcp-servers.ts";
+import { grantRegistries, type Reader } from "../gateway/registries.ts";
+import { involvesOutsider } from "../run/access.ts";
 import type { Brief } from "../run/brief.ts";
-import type { CommandResult, Finding, LogEvent, MemoryClaims, Outcome } from "../run/outcome.ts";
+import type { Candidate } from "../run/checkpoint.ts";
+import { ConfigError } from "../run/errors.ts";
 import type { Assignment } from "../run/task.ts";
 import type { Repo } from "../run/thread.ts";
-import { type Backend, foldersIn } from "../sandbox/backend.ts";
-import type { Sandbox } from "../sandbox/sandbox.ts";
-import type { Checkout, Workspace } from "../workspace/workspace.ts";
+import { cut, inlineCode } from "../text/markdown.ts";
+import type { Redact } from "../text/redactor.ts";
+import type { Commits } from "../workspace/workspace.ts";
 
-/** All that the steps need in order to work in a sandbox. They reach neither Redis nor GitHub, except through this. */
-export type Job = Pick<BudgetOptions, "spent" | "record"> & {
-  dirs: RunDirs;
-  checkout: Checkout;
-  harness: Harness;
+export type Job = {
+  repository: Repo;
+  commits: Commits;
+  /** With only the MCP servers that this job may use. */
+  familiar: Familiar;
   policy: Policy;
   /** The hosts that the operator's own file lists. Only these may have a private address. */
   operatorHosts: string[];
-  registries: Registry[];
-  mcpServers?: McpServer[];
-  onToolCall?: OnToolCall;
-  /** For the thread: what the run was not given, and why. */
+  /** The one of the operator's `environments` that the policy names. */
+  environment?: Toolchain;
+  registries: RegistryEntry[];
+  /** For the thread: what the job was not given, and why. */
   notes: string[];
-  environments: Record<string, Toolchain>;
-  /** The operator's `tools`, which every run gets. */
-  tools: Toolchain;
-  repository: Repo;
-  /** Without a cache, the job makes a snapshot for itself alone. */
-  snapshots?: SnapshotCache;
-  timings: Timings;
-  /** For a job within another, whose time it shares. */
-  deadline?: number;
-  /** What an earlier start of the same run has saved. */
-  saved?: Draft;
-  /** With `isNews`, people are shown the event at once. */
-  emit(event: LogEvent & { isNews?: boolean }): void;
-  /** Puts a draft where no later failure can take it. */
-  save(draft: Draft): Promise<void>;
+  /** What its harness is asked. A rebase has none. */
+  task?: Task;
+  /** The job of the familiar that gives a second opinion. Its task is written once there is work to look at. */
+  reviewer?: Job;
 };
 
-/** A job in which a harness works on a task. */
-export type SolveJob = Job & {
+export type Task = {
   brief: Brief;
   assignment: Assignment;
   /** The files of `/session` that the steps do not write themselves, by name. */
   files: Record<string, string>;
-  /** The images that people attached, by their path in `/session`. */
-  images?: Record<string, Buffer>;
+  /** The images that people attached, in base64, by their path in `/session`. */
+  images?: Record<string, string>;
   /** The policy's and the default branch's standing instructions. */
   instructions: string;
-  skillsFolder: string;
   /** The branch that the work is for. */
   baseBranch: string;
   /** Whether the work goes to a pull request whose description a familiar wrote. */
   ownsDescription?: boolean;
-  /** What people write to the run while its harness works. */
-  steering?: Steering;
   /** The work of the run whose question this one answers. */
-  earlier?: LocalWork;
-  reviewer?: Reviewer;
-  /** For a reviewer's own job: the bundle of the work that it is to look at. */
-  inspects?: string;
+  earlier?: Candidate;
+  /** For a reviewer: the work that it is to look at. */
+  inspects?: Candidate;
 };
 
-/** Another familiar, which gives its findings on a bundle's work, or the reason why it could not. */
-export type Reviewer = {
-  name: string;
-  review(bundle: string, scope: JobScope<SolveJob>): Promise<{ findings: Finding[] } | { reason: string }>;
-};
+type Request = Pick<Job, "repository" | "commits" | "familiar" | "policy" | "operatorHosts"> &
+  Pick<Reader, "trust">;
 
-/** `id` is that of the request. */
-export type SteeringMessage = { id: string; actor: string; words: string };
+type Operator = Pick<Config, "familiars" | "registries" | "environments">;
 
-export type Steering = {
-  /** Until disposal, takes messages for the run, and passes each to `onMessage`. That includes those of earlier turns and starts. */
-  listen(onMessage: (message: SteeringMessage) => void): Promise<AsyncDisposable>;
-};
+/** Decides what a job is given. `redact` only helps to tell which variables are secrets. */
+export function buildJob({ trust, ...request }: Request, config: Operator, redact: Redact): Job {
+  const { repository, commits, familiar, policy } = request;
+  const reader = { repository, trust, isFork: commits.isFork ?? false };
+  const registries = grantRegistries(Object.values(config.registries), reader);
+  const remote = grantMcpServers(familiar.harness.remoteServers, reader);
 
-/** A job that moves saved work, which builds on `base`, onto the checkout's start. */
-export type RebaseJob = Job & { saved: Draft & { bundle: string }; base: string };
+  const withheld = new Set<string>();
+  // `env` is part of a snapshot's key, so a stranger also gets no snapshot that was made with a secret.
+  const cleaned = <Holder extends { env: Record<string, string> }>(holder: Holder): Holder => {
+    const all = Object.entries(holder.env);
+    const secrets = all.filter(
+      ([name, value]) => involvesOutsider(reader) && isSecretLike(name, value, redact),
+    );
+    for (const [name] of secrets) withheld.add(name);
+    return { ...holder, env: Object.fromEntries(all.filter((entry) => !secrets.includes(entry))) };
+  };
+  // A harness starts these in the checkout, where `npx` or `python -m` would find a fork's code first.
+  const localServers = Object.entries(familiar.harness.mcp_servers);
+  const local = reader.isFork ? [] : localServers.map(([name, server]) => [name, cleaned(server)]);
+  const environment = environmentOf(policy, config);
+  const reviewer = config.familiars.find(({ id }) => id === familiar.reviewer);
 
-/** A git bundle on this machine, and the commit that it builds on. */
-export type LocalWork = { bundle: string; base: string };
-
-/** A run's result while the steps still work on it. `bundle` is the path of its commits, if it has any. */
-export type Draft = { outcome: Outcome; claims: MemoryClaims; bundle: string | null };
-
-/** A job, and what lasts as long as it does. */
-export type JobScope<Kind extends Job = Job> = {
-  job: Kind;
-  gateway: Gateway;
-  deadline: number;
-  signal: AbortSignal;
-};
-
-/** A sandbox, and the checkout in it. */
-export type SandboxedCheckout = { sandbox: Sandbox; workspace: Workspace };
-
-/** One try at a job, with a sandbox for its harness. `number` counts from 1. */
-export type Attempt<Kind extends Job = Job> = JobScope<Kind> & SandboxedCheckout & { number: number };
-
-/** An attempt whose checkout is ready. */
-export type Prepared<Kind extends Job = Job> = Attempt<Kind> & {
-  plan: EnvironmentPlan;
-  /** What `verify` starts from. Without one, it starts from nothing. */
-  baseline?: Baseline;
-  /** What `setup` exported in this checkout. */
-  exports: Record<string, string>;
-  /** For the thread. */
-  notes: string[];
-  /** The harness's conversation so far, if it can be resumed. It lies in the sandbox, and goes with that. */
-  conversation: { id?: string };
-  /** The line of `setup` that failed, when the harness is started all the same. */
-  setupFailure?: CommandResult;
-};
-
-/** With `isPristine`, this is the mainline's snapshot. Otherwise it was made for this run alone, by `setup` on its own start. */
-export type Baseline = { snapshot: Snapshot; isPristine: boolean };
-
-export type RunDirs = ReturnType<typeof dirsIn>;
-
-/** Lays out an empty `folder` for a run. The sandbox is in `root`, and `inside` has the paths as its commands see them. */
-export function dirsIn(folder: string, backend: Backend) {
-  const root = join(folder, "sandbox");
-  return { backend, folder, root, inside: backend.inside(foldersIn(root, "")) };
+  return {
+    ...request,
+    familiar: {
+      ...familiar,
+      harness: { ...familiar.harness, mcp_servers: Object.fromEntries(local), remoteServers: remote.granted },
+    },
+    policy: cleaned(policy),
+    environment: environment && cleaned(environment),
+    registries: registries.granted,
+    reviewer: reviewer && buildJob({ ...request, trust, familiar: asReviewer(reviewer) }, config, redact),
+    notes: [
+      ...registries.notes,
+      ...remote.notes,
+      local.length < localServers.length && "Local MCP servers are not started on a fork's pull request.",
+      withheld.size > 0 &&
+        `Variables that look like secrets are withheld from an outsider's run, and on a fork's pull request: ${cut([...withheld].map(inlineCode).join(", "), 500)}.`,
+    ].filter((note) => note !== false),
+  };
 }
 
-export function newBundlePath({ folder }: RunDirs): string {
-  return join(folder, `${crypto.randomUUID()}.bundle`);
+function asReviewer(familiar: Familiar): Familiar {
+  return { ...familiar, reviewer: undefined, harness: { ...familiar.harness, remoteServers: {} } };
+}
+
+function environmentOf({ environment }: Policy, { environments }: Operator): Toolchain | undefined {
+  if (environment === null) return undefined;
+  if (Object.hasOwn(environments, environment)) return environments[environment];
+  const offered = Object.keys(environments).join(", ") || "none";
+  throw new ConfigError(`The policy names the environment ${environment}. The operator offers: ${offered}.`);
 }

@@ -1,67 +1,72 @@
 // The first step of a flow: gets the harness's checkout ready, from a snapshot where there is one.
 
-import { extrasOf } from "../environment/git/supplies.ts";
+import { linkedContentOf } from "../environment/git/dependencies.ts";
 import { type EnvironmentPlan, planEnvironment, readProject } from "../environment/plan.ts";
 import type { Snapshot } from "../environment/snapshot.ts";
 import type { Pinned, SnapshotCache } from "../environment/snapshot-cache.ts";
-import { AsyncDisposableStack, handOver } from "../host/disposal.ts";
+import { AsyncDisposableStack, transferResources } from "../host/disposal.ts";
 import { messageOf } from "../host/errors.ts";
 import { DISK_IS_FULL, isDiskFull } from "../host/full-disk.ts";
 import { RunFailed, TransientError } from "../run/errors.ts";
 import type { CommandResult } from "../run/outcome.ts";
 import { inlineCode } from "../text/markdown.ts";
 import { describeCommand, runSetupLines, SetupFailed } from "./commands.ts";
-import type { Attempt, Job, Prepared } from "./job.ts";
-import { openSeparate } from "./sandboxes.ts";
+import { type Attempt, openCheckout, type Prepared } from "./scope.ts";
 import { buildSnapshot, haveInputsChanged, keepWarm, privateCache, snapshotIdOf } from "./snapshots.ts";
 
 /** With `isOnlyForVerify`, no harness will run, so `setup` is needed only if there is something to verify. */
 type Options = { isOnlyForVerify?: boolean; willVerify?: boolean };
 
-export async function prepare<Kind extends Job>(
-  attempt: Attempt<Kind>,
+export async function prepare(
+  attempt: Attempt,
   { isOnlyForVerify = false, willVerify = true }: Options = {},
-): Promise<Prepared<Kind> & AsyncDisposable> {
-  const { job, workspace } = attempt;
-  const { checkout, dirs } = job;
+): Promise<Prepared & AsyncDisposable> {
+  const { job, host, workspace } = attempt;
+  const { commits } = job;
   await using pins = new AsyncDisposableStack();
   const plan = await planFor(attempt);
-  const notes = [...(plan.choice ? [plan.choice] : []), ...job.notes, ...checkout.supplies.notes];
-  const prepared: Prepared<Kind> = { ...attempt, plan, exports: {}, notes, conversation: {} };
+  const notes = [...(plan.choice ? [plan.choice] : []), ...job.notes, ...host.dependencies.notes];
+  const prepared: Prepared = { ...attempt, plan, exports: {}, notes, conversation: {} };
   if (isOnlyForVerify && plan.verify.length === 0) {
     await workspace.checkOut();
-    return handOver(pins, prepared);
+    return transferResources(pins, prepared);
   }
 
   const needsBaseline = willVerify && plan.verify.length > 0;
   const started = await startFromSnapshot(attempt, plan, pins);
   if (started instanceof SetupFailed) {
-    const isMainline = checkout.start === checkout.mainline;
+    const isMainline = commits.start === commits.mainline;
     if (started.result.timedOut || (isMainline && !plan.isAutoSetup)) throw started;
     await workspace.checkOut();
-    if (checkout.isFork) return handOver(pins, withoutForkSetup(prepared, started.result));
-    if (isMainline) return handOver(pins, withoutGuessedSetup(prepared, started.result));
+    if (commits.isFork) return transferResources(pins, withoutForkSetup(prepared, started.result));
+    if (isMainline) return transferResources(pins, withoutGuessedSetup(prepared, started.result));
   } else if (!started) {
-    keepWarm(job, plan);
+    keepWarm(attempt, plan);
     await workspace.checkOut();
-    return handOver(pins, prepared);
+    return transferResources(pins, prepared);
   } else {
-    keepWarm(job, plan);
+    keepWarm(attempt, plan);
     const { exports, notes } = started.info;
     attempt.gateway.keepReadable(started.info.hosts);
     prepared.baseline = { snapshot: started, isPristine: true };
     const isUpToDate =
       plan.setup.length === 0 ||
-      (dirs.backend.hasFixedPaths &&
-        !(await haveInputsChanged(job, plan, started.info.commit, checkout.start)));
+      (host.dirs.backend.hasFixedPaths &&
+        !(await haveInputsChanged(attempt, plan, started.info.commit, commits.start)));
     const asOnMainline = { ...prepared, exports, notes: [...prepared.notes, ...notes] };
-    if (isUpToDate || (checkout.isFork && !needsBaseline)) return handOver(pins, asOnMainline);
-    if (checkout.isFork) return handOver(pins, await setUpFork(asOnMainline, started, pins));
+    if (isUpToDate || (commits.isFork && !needsBaseline)) return transferResources(pins, asOnMainline);
+    if (commits.isFork) return transferResources(pins, await setUpFork(asOnMainline, started, pins));
   }
-  return handOver(pins, await setUpOwnCommit(prepared, needsBaseline, pins));
+  return transferResources(pins, await setUpOwnCommit(prepared, needsBaseline, pins));
 }
 
-async function planFor({ job, sandbox, deadline, signal }: Attempt): Promise<EnvironmentPlan> {
+async function planFor({
+  job,
+  host,
+  sandbox,
+  clock: { deadline },
+  signal,
+}: Attempt): Promise<EnvironmentPlan> {
   const findMissing = async (programs: string[]) => {
     const found = new Set<string>();
     const script = 'for name; do if command -v "$name" >/dev/null; then echo "$name"; fi; done';
@@ -75,11 +80,13 @@ async function planFor({ job, sandbox, deadline, signal }: Attempt): Promise<Env
   };
   const plan = await planEnvironment(
     job.policy,
-    () => readProject(job.checkout.source, job.checkout.mainline),
+    () => readProject(host.source, job.commits.mainline),
     findMissing,
   );
   // A submodule may hold manifests, which a comparison of two commits does not show.
-  const submodules = extrasOf(job.checkout).flatMap(({ declared }) => declared.map(({ path }) => `/${path}`));
+  const submodules = linkedContentOf({ ...job.commits, ...host }).flatMap(({ declared }) =>
+    declared.map(({ path }) => `/${path}`),
+  );
   return { ...plan, inputs: [...plan.inputs, ...submodules] };
 }
 
@@ -92,8 +99,8 @@ async function startFromSnapshot(
   plan: EnvironmentPlan,
   pins: AsyncDisposableStack,
 ): Promise<Snapshot | SetupFailed | undefined> {
-  const { job, sandbox, workspace, signal } = attempt;
-  const cache = job.snapshots ?? privateCache(job);
+  const { job, host, sandbox, workspace, signal } = attempt;
+  const cache = host.snapshots ?? privateCache(host);
   for (let isSecondTry = false; ; isSecondTry = true) {
     const pinned = await findOrBuild(attempt, plan, cache).catch((error) =>
       error instanceof SetupFailed ? error : Promise.reject(error),
@@ -102,15 +109,15 @@ async function startFromSnapshot(
     const { snapshot } = pins.use(pinned);
     try {
       await snapshot.copyTo(sandbox.host);
-      if (job.checkout.isFork) await workspace.removeHooks();
+      if (job.commits.isFork) await workspace.removeHooks();
       await workspace.moveToStart(snapshot.info.made);
       return snapshot;
     } catch (error) {
       signal.throwIfAborted();
-      if (await isDiskFull(job.dirs.folder)) throw new TransientError(DISK_IS_FULL);
+      if (await isDiskFull(host.dirs.folder)) throw new TransientError(DISK_IS_FULL);
       await cache.discard(snapshot, messageOf(error));
       if (isSecondTry) throw new RunFailed("What `setup` made cannot be copied.", messageOf(error));
-      job.emit({ type: "stage", text: `Threw away a damaged snapshot: ${messageOf(error)}` });
+      host.emit({ type: "stage", text: `Threw away a damaged snapshot: ${messageOf(error)}` });
       await sandbox.resetWorkFolders();
     }
   }
@@ -121,11 +128,14 @@ async function findOrBuild(
   plan: EnvironmentPlan,
   cache: SnapshotCache,
 ): Promise<Pinned | undefined> {
-  const id = snapshotIdOf(attempt.job, plan);
+  const id = snapshotIdOf(attempt, plan);
   const found = await cache.find(id);
   if (plan.setup.length === 0) return found;
   if (found)
-    attempt.job.emit({ type: "stage", text: `setup: reused from ${found.snapshot.info.commit.slice(0, 7)}` });
+    attempt.host.emit({
+      type: "stage",
+      text: `setup: reused from ${found.snapshot.info.commit.slice(0, 7)}`,
+    });
   return (
     found ??
     cache.exclusively(
@@ -137,38 +147,34 @@ async function findOrBuild(
 }
 
 /** `auto` only guessed these commands, so their failure should not keep a harness from working. */
-function withoutGuessedSetup<Kind extends Job>(prepared: Prepared<Kind>, result: CommandResult) {
+function withoutGuessedSetup(prepared: Prepared, result: CommandResult) {
   const why = `The \`setup\` that \`auto\` chose fails without any change: ${describeCommand(result)}. Its output is in the run's log. Write \`setup\` in \`.github/familiars.yml\`.`;
   return withoutSetup(prepared, result, why);
 }
 
 /** The cause may be what is withheld from a fork. A question or a review needs no `setup`. */
-function withoutForkSetup<Kind extends Job>(prepared: Prepared<Kind>, result: CommandResult) {
+function withoutForkSetup(prepared: Prepared, result: CommandResult) {
   const why = `\`setup\` fails on the default branch, with what a fork's pull request is given: ${describeCommand(result)}. Its output is in the run's log.`;
   return withoutSetup(prepared, result, why);
 }
 
-function withoutSetup<Kind extends Job>(
-  prepared: Prepared<Kind>,
-  setupFailure: CommandResult,
-  verifySkipped: string,
-): Prepared<Kind> {
+function withoutSetup(prepared: Prepared, setupFailure: CommandResult, whyNoVerify: string): Prepared {
   return {
     ...prepared,
-    plan: { ...prepared.plan, setup: [], verify: [], verifySkipped },
-    notes: [...prepared.notes, verifySkipped],
+    plan: { ...prepared.plan, setup: [], verify: [], whyNoVerify },
+    notes: [...prepared.notes, whyNoVerify],
     setupFailure,
   };
 }
 
 /** A fork's `setup` runs in a sandbox of its own, and serves only `verify`. The harness keeps what the mainline's made. */
-async function setUpFork<Kind extends Job>(
-  prepared: Prepared<Kind>,
+async function setUpFork(
+  prepared: Prepared,
   snapshot: Snapshot,
   pins: AsyncDisposableStack,
-): Promise<Prepared<Kind>> {
-  const { job, sandbox, workspace, exports, signal } = prepared;
-  await using apart = await openSeparate(job, signal);
+): Promise<Prepared> {
+  const { sandbox, workspace, exports } = prepared;
+  await using apart = await openCheckout(prepared);
   await snapshot.copyTo(apart.sandbox.host);
   await apart.workspace.moveToStart(snapshot.info.made);
   const ready = await setUpOwnCommit(
@@ -180,14 +186,14 @@ async function setUpFork<Kind extends Job>(
 }
 
 /** Runs `setup` on the run's own start, which may be a pull request's. The result is kept for this run's `verify` alone. */
-async function setUpOwnCommit<Kind extends Job>(
-  prepared: Prepared<Kind>,
+async function setUpOwnCommit(
+  prepared: Prepared,
   willVerify: boolean,
   pins: AsyncDisposableStack,
-): Promise<Prepared<Kind>> {
+): Promise<Prepared> {
   const { job, sandbox, workspace, plan, baseline } = prepared;
   const runSetup = () =>
-    runSetupLines(prepared, sandbox, plan.setup, job.checkout.isFork ? "fork setup" : "setup");
+    runSetupLines(prepared, sandbox, plan.setup, job.commits.isFork ? "fork setup" : "setup");
   let { exports, hosts, failed, refusedHosts } = await runSetup();
   if (failed && !failed.timedOut && baseline) {
     // A line such as `mkdir build` fails only because of what the snapshot has.
@@ -196,12 +202,12 @@ async function setUpOwnCommit<Kind extends Job>(
     ({ exports, hosts, failed, refusedHosts } = await runSetup());
   }
   // A harness can repair what a pull request broke, but not what fails on the mainline too.
-  const { start, mainline } = job.checkout;
+  const { start, mainline } = job.commits;
   const isMainline = start === mainline;
   // The snapshot may be older than a commit that broke the mainline.
   const isAsOnMainline =
     isMainline ||
-    (plan.isAutoSetup && plan.hasKnownInputs && !(await haveInputsChanged(job, plan, mainline, start)));
+    (plan.isAutoSetup && plan.hasKnownInputs && !(await haveInputsChanged(prepared, plan, mainline, start)));
   const isFaultOfChange = baseline !== undefined && !isAsOnMainline;
   if (failed && (failed.timedOut || !(isFaultOfChange || plan.isAutoSetup))) throw new SetupFailed(failed);
 
@@ -230,7 +236,12 @@ async function setUpOwnCommit<Kind extends Job>(
 
   const record = { commit: start, exports, ...setAside, hosts: trustedHosts };
   const { snapshot } = pins.use(
-    await privateCache(job).add({ ...snapshotIdOf(job, plan), key: "own" }, sandbox.host, "copy", record),
+    await privateCache(prepared.host).add(
+      { ...snapshotIdOf(prepared, plan), key: "own" },
+      sandbox.host,
+      "copy",
+      record,
+    ),
   );
   return { ...ready, baseline: { snapshot, isPristine: false } };
 }

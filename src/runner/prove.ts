@@ -11,9 +11,18 @@ import {
   mayBeProductData,
   weakenedTests,
 } from "../review/test-files.ts";
-import { type CommandResult, hasFailedVerify, hasPassed, type Outcome, type Proof } from "../run/outcome.ts";
+import type { Checkpoint } from "../run/checkpoint.ts";
+import {
+  type CommandResult,
+  hasPassed,
+  type OnBase,
+  type Outcome,
+  type Proof,
+  resultsOf,
+} from "../run/outcome.ts";
 import { type Change, openChange } from "./change.ts";
-import { type Draft, newBundlePath, type Prepared } from "./job.ts";
+import { newBundlePath } from "./host.ts";
+import type { Prepared } from "./scope.ts";
 import { verifyBundle } from "./verify.ts";
 
 /** Limits on the changed files that are searched for the names of tests. */
@@ -25,56 +34,42 @@ const MAX_NAMED = 100;
 class Inconclusive extends Error {}
 
 /** Adds a proof to work that has passed `verify`. For work that has failed it, finds out whether the base fails too. It never fails a run. */
-export async function prove(attempt: Prepared, draft: Draft): Promise<Draft> {
-  const { job, signal } = attempt;
-  const { bundle, outcome } = draft;
-  const hasFailed = hasFailedVerify(outcome);
-  if (!bundle || !outcome.verification || (!hasFailed && !job.policy.prove)) return draft;
-
-  // If the worker dies from here on, `verify` is not repeated.
-  const unknown = (reason: string) =>
-    hasFailed ? {} : { proof: { verdict: "unknown", reason } satisfies Proof };
-  let { weakened } = outcome;
-  const withEvidence = (evidence: Pick<Outcome, "proof" | "onBase">): Draft => ({
-    ...draft,
-    outcome: { ...outcome, weakened, proof: undefined, ...evidence },
-  });
-  await job.save(withEvidence(unknown("the run was interrupted")));
+export async function prove(attempt: Prepared, checkpoint: Checkpoint): Promise<Checkpoint> {
+  const { host, signal } = attempt;
+  const { candidate, outcome } = checkpoint;
+  const failed = outcome.verification?.kind === "failed" ? outcome.verification : undefined;
+  const evidence: Pick<Outcome, "proof" | "weakened" | "verification"> = { proof: undefined };
+  if (!candidate) return { ...checkpoint, stage: "finished" };
   try {
-    await using change = await openChange(job, bundle);
+    await using change = await openChange(attempt, candidate);
     const files = await readChangedFiles(change);
-    weakened = namesOfWeakened(files);
-    return withEvidence(
-      hasFailed
-        ? await compareWithBase(attempt, change, outcome)
-        : { proof: await findProof(files, change, attempt) },
-    );
+    evidence.weakened = namesOfWeakened(files);
+    if (failed)
+      evidence.verification = { ...failed, onBase: await compareWithBase(failed.results, change, attempt) };
+    else evidence.proof = await findProof(files, change, attempt);
   } catch (error) {
     signal.throwIfAborted();
-    job.emit({ type: "stage", text: `Could not try the base: ${messageOf(error)}` });
-    return withEvidence(unknown("they could not be run there"));
+    host.emit({ type: "stage", text: `Could not try the base: ${messageOf(error)}` });
+    if (!failed) evidence.proof = { verdict: "unknown", reason: "they could not be run there" };
   }
+  return { ...checkpoint, stage: "finished", outcome: { ...outcome, ...evidence } };
 }
 
 /** Finds which of the work's failing commands also fail on the base. */
 async function compareWithBase(
-  attempt: Prepared,
+  results: CommandResult[],
   change: Change,
-  { verification = [] }: Outcome,
-): Promise<Pick<Outcome, "onBase">> {
-  const failing = new Set(verification.filter((result) => !hasPassed(result)).map(({ command }) => command));
-  const onBase = await failuresWith([], change, attempt);
+  attempt: Prepared,
+): Promise<OnBase | undefined> {
+  const failing = new Set(results.filter((result) => !hasPassed(result)).map(({ command }) => command));
+  const onBase = (await failuresWith([], change, attempt)).map(({ command }) => command);
   // Where `setup` fails, no command is tried.
   const isComparable = onBase.every(
-    ({ command }) => failing.has(command) || attempt.plan.verify.includes(command),
+    (command) => failing.has(command) || attempt.plan.verify.includes(command),
   );
-  if (!isComparable) return {};
-  return {
-    onBase: {
-      commit: change.base,
-      failing: onBase.map(({ command }) => command).filter((command) => failing.has(command)),
-    },
-  };
+  return isComparable
+    ? { commit: change.base, failing: onBase.filter((command) => failing.has(command)) }
+    : undefined;
 }
 
 function namesOfWeakened(files: ChangedFile[]): Outcome["weakened"] {
@@ -123,20 +118,18 @@ async function failuresWith(
   { work, base }: Change,
   attempt: Prepared,
 ): Promise<CommandResult[]> {
-  const { job, deadline } = attempt;
-  const outOfTime = new Inconclusive("the run's time ran out");
-  if (Date.now() >= deadline) throw outOfTime;
-  job.emit({
+  const { host } = attempt;
+  host.emit({
     type: "stage",
     text: `prove: the base, ${paths.length > 0 ? "with the change's tests" : "by itself"}`,
   });
-  const bundle = newBundlePath(job.dirs);
+  const bundle = newBundlePath(host.dirs);
   await bundleOverlay(work, base, paths, bundle);
 
-  const { verification } = await verifyBundle(attempt, bundle);
-  if (!verification) throw new Inconclusive("`verify` cannot run on the base");
-  if (verification.some(({ timedOut }) => timedOut)) throw outOfTime;
-  return verification.filter((result) => !hasPassed(result));
+  const results = resultsOf(await verifyBundle(attempt, bundle));
+  if (results.length === 0) throw new Inconclusive("`verify` cannot run on the base");
+  if (results.some(({ timedOut }) => timedOut)) throw new Inconclusive("`limits.verify_timeout` ran out");
+  return results.filter((result) => !hasPassed(result));
 }
 
 /** A file that is too large is given as empty. */

@@ -14,8 +14,9 @@ export function setupReport(result: CommandResult): string {
 }
 
 /** `verify.md`, for a round of repair. */
-export function repairRequest({ verification = [], leftOut = [], text }: Outcome): string {
-  const failures = verification
+export function repairRequest({ verification, text }: Outcome): string {
+  const { results = [], leftOut = [] } = verification?.kind === "failed" ? verification : {};
+  const failures = results
     .filter((result) => !hasPassed(result))
     .map(
       (result) => `${inlineCode(result.command)}, ${describeExit(result)}:\n\n${codeBlock(result.output)}`,

@@ -77,13 +77,13 @@ export function startReporter(run: Run, deps: ProgressDeps & Deps<"redact">) {
       showsToolCalls = false;
     },
 
-    emit({ type, text, isNews }: LogEvent & { isNews?: boolean }): void {
+    emit({ type, text, isUrgent }: LogEvent & { isUrgent?: boolean }): void {
       const event = { type, text: text.slice(0, REDACTED_LENGTH) };
       if (buffered.push(event) > EVENTS_PER_FLUSH)
         skippedLines += buffered.shift()?.text.split("\n").length ?? 0;
       if (type === "stage" || (type === "tool" && showsToolCalls))
         steps = [...steps, event.text].slice(-STEPS_SHOWN);
-      if (isNews && newsLeft > 0) {
+      if (isUrgent && newsLeft > 0) {
         newsLeft -= 1;
         editAt = Date.now();
       }

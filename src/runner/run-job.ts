@@ -1,121 +1,139 @@
-// Gives a flow what lasts as long as its job: the gateway, the time limit, and a sandbox for each attempt.
+// Takes a job through its steps. `nextStep` in `run/checkpoint.ts` decides which follows which.
 
-import { millisecondsOf } from "../config/policy.ts";
-import { Gateway } from "../gateway/gateway.ts";
+import type { Harness } from "../harness/harness.ts";
+import { type Checkpoint, NO_CLAIMS, nextStep, type Step } from "../run/checkpoint.ts";
 import { ConfigError, failureOf, PermanentError, RunFailed } from "../run/errors.ts";
-import { afterFailure, type Outcome } from "../run/outcome.ts";
+import { afterFailure, type Failure, type Outcome } from "../run/outcome.ts";
+import { TASKS } from "../run/task.ts";
+import { addressFindings, agent, HarnessCrashed, repair } from "./agent.ts";
 import { SetupFailed } from "./commands.ts";
-import { rebase, solve } from "./flows.ts";
-import type { Attempt, Draft, Job, JobScope, RebaseJob, SolveJob } from "./job.ts";
+import type { Host } from "./host.ts";
+import type { Job } from "./job.ts";
 import { prepare } from "./prepare.ts";
-import { openForHarness } from "./sandboxes.ts";
-import { HarnessCrashed, needsFindingsRepair, needsOpinion, needsRepair } from "./steps.ts";
+import { prove } from "./prove.ts";
+import { type Attempt, type Clock, createGateway, openCheckout, type Prepared, startClock } from "./scope.ts";
+import { askSecondOpinion, revert } from "./second-opinion.ts";
+import { verify } from "./verify.ts";
+import { apply } from "./work.ts";
 
-const NO_WORK = { claims: { proposed: [], read: [] }, bundle: null };
+const STEPS: Record<Step, (attempt: Prepared, checkpoint: Checkpoint) => Promise<Checkpoint>> = {
+  apply,
+  verify,
+  repair,
+  "second opinion": (attempt, checkpoint) => askSecondOpinion(attempt, checkpoint, runJob),
+  "address findings": addressFindings,
+  revert,
+  prove,
+};
 
-// In `runSolve`, `runSetup` and `runRebase`, when `signal` aborts, everything is stopped and its reason is thrown.
+/**
+ * Goes on from the host's checkpoint, or starts with the agent, and returns the last checkpoint. A permanent failure of a solve is
+ * a result too: it annotates the work that was saved before it. When `signal` aborts, everything is stopped and its reason is thrown.
+ */
+export async function runJob(job: Job, host: Host, signal: AbortSignal, clock?: Clock): Promise<Checkpoint> {
+  let { saved } = host;
+  if (saved && !nextStep(saved, job.policy)) return saved;
+  const runner = await startRunner(job, host, signal, clock);
 
-/** A permanent failure is an outcome too: it ends the run, or annotates the work that was saved before it. */
-export async function runSolve(job: SolveJob, signal: AbortSignal): Promise<Draft> {
-  const { saved } = job;
-  const hasStepsLeft = (draft: Draft) =>
-    Boolean(draft.outcome.unverified) ||
-    needsRepair(draft) ||
-    needsOpinion(job, draft) ||
-    needsFindingsRepair(draft);
-  if (saved && !hasStepsLeft(saved)) return saved;
-  return runWithFallback(job, signal, (attempt) => {
-    checkPrices(job);
-    return solve(attempt);
-  });
+  const takeSteps = async (started: Attempt): Promise<Checkpoint> => {
+    const willVerify = !job.task || TASKS[job.task.assignment.kind].changesFiles;
+    await using attempt = await prepare(started, { willVerify, isOnlyForVerify: !job.task });
+    const save = async (checkpoint: Checkpoint) => {
+      const measured = await runner.measure(checkpoint);
+      await host.save(measured);
+      saved = measured;
+      return measured;
+    };
+
+    let checkpoint = saved ?? (await save(await agent(attempt)));
+    for (let step = nextStep(checkpoint, job.policy); step; step = nextStep(checkpoint, job.policy))
+      checkpoint = await save(await STEPS[step](attempt, checkpoint));
+    return checkpoint;
+  };
+
+  try {
+    if (job.task) checkPrices(runner.harness, job);
+    return await runner.inSandbox(takeSteps);
+  } catch (error) {
+    signal.throwIfAborted();
+    // A rebase that fails is held, so that it can be tried again.
+    if (!(error instanceof PermanentError) || saved?.flow === "rebase") throw error;
+    return runner.measure(stoppedBy(failureOf(error), saved));
+  }
 }
 
 /** Only checks the repository out and runs `setup`, for `familiard run --setup-only`. */
-export function runSetup(job: Job, signal: AbortSignal): Promise<Draft> {
-  return runWithFallback(job, signal, async (attempt) => {
+export async function runSetup(job: Job, host: Host, signal: AbortSignal): Promise<Checkpoint> {
+  const runner = await startRunner(job, host, signal);
+  const setUp = async (attempt: Attempt): Promise<Checkpoint> => {
     await using prepared = await prepare(attempt, { willVerify: false });
     const { notes, setupFailure, plan } = prepared;
     if (setupFailure) throw new SetupFailed(setupFailure);
     if (plan.setup.length === 0)
-      throw new RunFailed(plan.verifySkipped ?? plan.choice ?? "There is no `setup`.");
+      throw new RunFailed(plan.whyNoVerify ?? plan.choice ?? "There is no `setup`.");
     return { ...NO_WORK, outcome: { status: "done", text: "", hasWork: false, notes } };
-  });
+  };
+  return runner.measure(await runner.inSandbox(setUp).catch((error) => stoppedBy(failureOf(error))));
 }
 
-/** A failure is thrown, so that the run is held and can be tried again. */
-export async function runRebase(job: RebaseJob, signal: AbortSignal, why: string): Promise<Draft> {
-  const meter = startMeter(job);
-  const save = async (draft: Draft) => job.save(await meter.measure(draft));
-  return meter.measure(
-    await runAttempts({ job: { ...job, save }, signal, ...meter }, (attempt) => rebase(attempt, why)),
-  );
+const NO_WORK = { flow: "solve", stage: "finished", candidate: null, claims: NO_CLAIMS } as const;
+
+/** The last checkpoint of a job that has been stopped for good. */
+export function stoppedBy(failure: Failure, saved?: Checkpoint): Checkpoint {
+  return { ...NO_WORK, ...saved, stage: "finished", outcome: afterFailure(saved?.outcome, failure) };
 }
 
-async function runWithFallback<Kind extends Job>(
-  job: Kind,
+/** Starts the job's gateway and clock, and opens a sandbox for each attempt. */
+async function startRunner(
+  job: Job,
+  host: Host,
   signal: AbortSignal,
-  flow: (attempt: Attempt<Kind>) => Promise<Draft>,
-): Promise<Draft> {
-  const meter = startMeter(job);
-  let { saved } = job;
-  const save = async (draft: Draft) => {
-    await job.save(await meter.measure(draft));
-    saved = draft;
-  };
-  try {
-    return await meter.measure(await runAttempts({ job: { ...job, save }, signal, ...meter }, flow));
-  } catch (error) {
-    signal.throwIfAborted();
-    if (!(error instanceof PermanentError)) throw error;
-    return meter.measure({ ...(saved ?? NO_WORK), outcome: afterFailure(saved?.outcome, failureOf(error)) });
-  }
-}
-
-/** Starts the job's gateway and its clock. `measure` puts usage, blocked hosts and duration on a draft, earlier starts included. */
-function startMeter(job: Job) {
+  clock = startClock(job.policy["limits.timeout"]),
+) {
   const startedAt = Date.now();
-  const deadline = job.deadline ?? startedAt + millisecondsOf(job.policy["limits.timeout"]);
-  const onOutage = (status: number) =>
-    job.emit({
-      type: "stage",
-      text: `Waiting for the model's provider, which answers HTTP ${status}.`,
-      isNews: true,
-    });
-  const gateway = new Gateway({
-    ...job,
-    model: job.harness.model,
-    isFork: job.checkout.isFork,
-    deadline,
-    onOutage,
-  });
-  const { durationMs = 0, blockedHosts = [] }: Partial<Outcome> = job.saved?.outcome ?? {};
-  const measure = async (draft: Draft): Promise<Draft> => {
-    await gateway.budget.drained();
-    const measured = {
-      usage: gateway.budget.usage,
-      blockedHosts: [...blockedHosts, ...gateway.blockedHosts],
-      durationMs: durationMs + Date.now() - startedAt,
-    };
-    return { ...draft, outcome: { ...draft.outcome, ...measured } };
+  const { durationMs = 0, blockedHosts = [] }: Partial<Outcome> = host.saved?.outcome ?? {};
+  const harness = await harnessOf(job, host);
+  const scope = { job, host, clock, signal, gateway: createGateway(job, host, clock, harness.model) };
+
+  return {
+    harness,
+
+    async inSandbox(work: (attempt: Attempt) => Promise<Checkpoint>): Promise<Checkpoint> {
+      for (let number = 1; ; number += 1) {
+        await using opened = await openCheckout(scope, harness);
+        try {
+          return await work({ ...scope, ...opened, harness, number });
+        } catch (error) {
+          if (!(error instanceof HarnessCrashed)) throw error;
+        }
+      }
+    },
+
+    /** Adds usage, blocked hosts and duration, those of earlier starts included. */
+    async measure(checkpoint: Checkpoint): Promise<Checkpoint> {
+      await scope.gateway.budget.drained();
+      const measured = {
+        usage: scope.gateway.budget.usage,
+        blockedHosts: [...blockedHosts, ...scope.gateway.blockedHosts],
+        durationMs: durationMs + Date.now() - startedAt,
+      };
+      return { ...checkpoint, outcome: { ...checkpoint.outcome, ...measured } };
+    },
   };
-  return { gateway, measure, deadline };
 }
 
-async function runAttempts<Kind extends Job>(
-  shared: JobScope<Kind>,
-  flow: (attempt: Attempt<Kind>) => Promise<Draft>,
-): Promise<Draft> {
-  for (let number = 1; ; number += 1) {
-    await using opened = await openForHarness(shared.job, shared.signal);
-    try {
-      return await flow({ ...shared, ...opened, number });
-    } catch (error) {
-      if (!(error instanceof HarnessCrashed)) throw error;
-    }
-  }
+/** The host knows where the programs are. The job says which servers are started, with which variables, and what is hidden. */
+async function harnessOf({ familiar }: Job, host: Host): Promise<Harness> {
+  const found = await host.findHarness(familiar);
+  const { hide, mcp_servers: granted } = familiar.harness;
+  const servers = Object.entries(found.mcp_servers).flatMap(([name, server]) =>
+    granted[name] ? [[name, { ...server, env: granted[name].env }]] : [],
+  );
+  const hidden = [...new Set([...found.adapter.hidden, ...hide])];
+  return { ...found, mcp_servers: Object.fromEntries(servers), adapter: { ...found.adapter, hidden } };
 }
 
-function checkPrices({ harness: { model }, policy }: Job): void {
+function checkPrices({ model }: Harness, { policy }: Job): void {
   const limitsCost = policy["limits.cost_per_run"] ?? policy["limits.cost_per_month"];
   if (model && limitsCost && !model.costOf)
     throw new ConfigError(

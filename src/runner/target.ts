@@ -8,7 +8,7 @@ import { lookUpAccess } from "../github/trust.ts";
 import { Cancelled, PermanentError, RunFailed } from "../run/errors.ts";
 import type { Target } from "../run/inputs.ts";
 import { branchTopicOf, threadOf } from "../run/origin.ts";
-import { type ActiveRun, candidateOf, hasBeenPaidFor } from "../run/run.ts";
+import { type ActiveRun, candidateOf, isRebasing } from "../run/run.ts";
 import { inlineCode } from "../text/markdown.ts";
 
 type PullRequestData = RestEndpointMethodTypes["pulls"]["get"]["response"]["data"];
@@ -35,7 +35,7 @@ export async function findTarget(
   const checkOpen = ({ state, locked }: { state: string; locked: boolean }) => {
     const what = thread.kind.replace("_", " ");
     if (thread.isOpen && state !== "open") throw new Cancelled(`The ${what} was closed.`);
-    if (locked && !hasBeenPaidFor(run))
+    if (locked && !run.checkpoint)
       throw new Cancelled(
         `The ${what} is locked, and an App cannot comment there. Unlock it, and ask again.`,
       );
@@ -70,7 +70,7 @@ async function isByOutsider({ user, head }: PullRequestData, { client, repositor
 
 /** The base that a run has settled on, by its request or by where its work was built. */
 function chosenBaseOf(run: ActiveRun): string | undefined {
-  return candidateOf(run)?.baseBranch ?? (run.state === "rebasing" ? run.inputs.target.baseBranch : run.base);
+  return candidateOf(run)?.baseBranch ?? (isRebasing(run) ? run.inputs.target.baseBranch : run.base);
 }
 
 /** The familiar's open pull request for the same issue, schedule or task. One for another base than the run has chosen is a separate matter. */
@@ -89,7 +89,7 @@ async function continuedTarget(
     const baseCommit = mirror.branches.get(baseBranch);
     found.push({ kind: "pull_request", pullRequest, isOwn: true, branch, start, baseBranch, baseCommit });
   }
-  if (run.state === "rebasing" && run.inputs.target.kind === "pull_request")
+  if (isRebasing(run) && run.inputs.target.kind === "pull_request")
     return found.find(({ branch }) => branch === run.inputs.target.branch);
   const chosen = chosenBaseOf(run);
   const onBase = found.find(

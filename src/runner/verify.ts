@@ -1,33 +1,57 @@
-// Verifies a draft as CI would: in a sandbox of its own, which has the commit and nothing else that the harness left.
+// Verifies a candidate as CI would: in a sandbox of its own, which has the commit and nothing else that the harness left.
 
-import { findUnsuppliedSubmodule } from "../environment/git/unsupplied.ts";
+import { findMovedSubmodule } from "../environment/git/moved-submodules.ts";
 import { isManifest, setupInputTest } from "../environment/setup-inputs.ts";
 import { changedPaths } from "../git/inspection.ts";
 import { Quarantine } from "../git/quarantine.ts";
 import { messageOf } from "../host/errors.ts";
 import { scratchFolder } from "../host/folders.ts";
 import { DISK_IS_FULL, isDiskFull } from "../host/full-disk.ts";
+import type { Checkpoint } from "../run/checkpoint.ts";
 import { RunFailed } from "../run/errors.ts";
-import { type CommandResult, hasPassed, type Outcome } from "../run/outcome.ts";
+import { type CommandResult, hasPassed, type Verification, verificationOf } from "../run/outcome.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
 import { cut, inlineCode } from "../text/markdown.ts";
 import { runSetupLines, runVerifyLines } from "./commands.ts";
-import type { Baseline, Prepared } from "./job.ts";
-import { openSeparate } from "./sandboxes.ts";
-
-export type Verification = Pick<Outcome, "verification" | "verifySkipped">;
+import { type Baseline, openCheckout, type Prepared, startClock, withCommits } from "./scope.ts";
+import { verificationWithout, withDiskRoom } from "./work.ts";
 
 type RefusedSetup = { failed: CommandResult; refusedHosts: string[] };
 
 const COMPILED_MODULE = /\.(so|node|dylib)$/;
 
-export async function verifyBundle(prepared: Prepared, bundle: string): Promise<Verification> {
-  const { job, plan, baseline } = prepared;
-  if (plan.verify.length === 0) return { verifySkipped: plan.verifySkipped };
-  const moved = await findUnsuppliedSubmodule(bundle, job.checkout, job.dirs.folder);
+export async function verify(attempt: Prepared, checkpoint: Checkpoint): Promise<Checkpoint> {
+  const { candidate, outcome } = checkpoint;
+  if (!candidate) return { ...checkpoint, stage: "finished" };
+  const bundle = await attempt.host.fetchBundle(candidate);
+  const found = await withDiskRoom(attempt, () => verifyBundle(attempt, bundle));
+  const leftOut = found.kind === "failed" ? await attempt.workspace.leftOut() : [];
+  const verification = leftOut.length > 0 ? { ...found, leftOut } : found;
+  return { ...checkpoint, stage: "verified", outcome: { ...outcome, verification } };
+}
+
+/** One check of a bundle's last commit. It has its own time limit, and takes none of the harness's. */
+export async function verifyBundle(attempt: Prepared, bundle: string): Promise<Verification> {
+  const startedAt = Date.now();
+  try {
+    return await check(
+      { ...attempt, clock: startClock(attempt.job.policy["limits.verify_timeout"]) },
+      bundle,
+    );
+  } finally {
+    attempt.clock.deadline += Date.now() - startedAt;
+  }
+}
+
+async function check(prepared: Prepared, bundle: string): Promise<Verification> {
+  const { job, host, plan, baseline } = prepared;
+  // The policy may have changed since the work was saved.
+  if (plan.verify.length === 0) return verificationWithout(plan);
+  const moved = await findMovedSubmodule(bundle, { ...job.commits, ...host }, host.dirs.folder);
   if (moved !== undefined)
     return {
-      verifySkipped: `The work moves the submodule ${inlineCode(cut(moved, 200))}, and familiard fetches no commit that a harness chose.`,
+      kind: "inconclusive",
+      reason: `The work moves the submodule ${inlineCode(cut(moved, 200))}, and familiard fetches no commit that a harness chose.`,
     };
 
   const changed = baseline && plan.setup.length > 0 ? await changedSince(baseline, bundle, prepared) : [];
@@ -36,7 +60,7 @@ export async function verifyBundle(prepared: Prepared, bundle: string): Promise<
   const hasCompiled =
     plan.isAutoSetup && baseline?.snapshot.info.made.some((path) => COMPILED_MODULE.test(path));
   const isSetupKnown =
-    plan.hasKnownInputs && !hasCompiled && job.dirs.backend.hasFixedPaths && changedInput === undefined;
+    plan.hasKnownInputs && !hasCompiled && host.dirs.backend.hasFixedPaths && changedInput === undefined;
   const isReusable =
     baseline?.isPristine &&
     !baseline.snapshot.info.hasUndoneEdits &&
@@ -58,7 +82,7 @@ async function afterRefusal(
   const mayNeedNewPackages = changedInput !== undefined && isManifest(changedInput);
   // The refused host may be harmless: many programs send telemetry, and go on when they cannot.
   if (baseline && !mayNeedNewPackages && (await passesWithoutTheWork(baseline, prepared)))
-    return { verification: [failed] };
+    return { kind: "failed", results: [failed] };
 
   const hosts = refusedHosts.map(inlineCode).join(", ");
   const cause =
@@ -71,17 +95,15 @@ async function afterRefusal(
       ? " If `setup` builds nothing from the sources, declare `setup_inputs` instead."
       : "";
   return {
-    verifySkipped: `\`setup\` needs ${hosts}${cause}, and may not reach that once a harness has run. ${remedy}${otherRemedy}`,
+    kind: "inconclusive",
+    reason: `\`setup\` needs ${hosts}${cause}, and may not reach that once a harness has run. ${remedy}${otherRemedy}`,
   };
 }
 
 /** Whether `setup` passes on the baseline's own commit, with no more network than `verify` has. */
 async function passesWithoutTheWork({ snapshot }: Baseline, prepared: Prepared): Promise<boolean> {
-  const { job, plan, signal } = prepared;
-  await using opened = await openSeparate(
-    { ...job, checkout: { ...job.checkout, start: snapshot.info.commit } },
-    signal,
-  );
+  const { plan } = prepared;
+  await using opened = await openCheckout(withCommits(prepared, { start: snapshot.info.commit }));
   await addCaches(opened.sandbox, prepared);
   const isCheckedOut = await opened.workspace.checkOut().then(
     () => true,
@@ -92,8 +114,8 @@ async function passesWithoutTheWork({ snapshot }: Baseline, prepared: Prepared):
 
 /** Checks the commit out anew, and runs `setup` with the baseline's download caches. */
 async function onFreshCheckout(bundle: string, prepared: Prepared): Promise<Verification | RefusedSetup> {
-  const { job, plan, signal } = prepared;
-  await using opened = await openSeparate(job, signal);
+  const { plan } = prepared;
+  await using opened = await openCheckout(prepared);
   const { sandbox, workspace } = opened;
   if (plan.setup.length > 0) await addCaches(sandbox, prepared);
   await workspace.checkOut(bundle);
@@ -102,10 +124,10 @@ async function onFreshCheckout(bundle: string, prepared: Prepared): Promise<Veri
     plan.setup.length > 0 ? await runSetupLines(prepared, sandbox, plan.setup, "verify") : undefined;
   if (setup?.failed && setup.refusedHosts.length > 0 && !setup.failed.timedOut)
     return { failed: setup.failed, refusedHosts: setup.refusedHosts };
-  const verification = setup?.failed
+  const results = setup?.failed
     ? [setup.failed]
     : await runVerifyLines(prepared, sandbox, plan.verify, setup?.exports ?? {});
-  return await unlessDiskIsFull({ verification }, prepared);
+  return await conclude(results, prepared);
 }
 
 async function addCaches(sandbox: Sandbox, { baseline }: Prepared): Promise<void> {
@@ -118,8 +140,8 @@ async function onCopy(
   bundle: string,
   prepared: Prepared,
 ): Promise<Verification | undefined> {
-  const { job, plan, signal } = prepared;
-  await using opened = await openSeparate(job, signal);
+  const { plan, signal } = prepared;
+  await using opened = await openCheckout(prepared);
   const { sandbox, workspace } = opened;
   try {
     await snapshot.copyTo(sandbox.host);
@@ -128,24 +150,23 @@ async function onCopy(
     signal.throwIfAborted();
     return undefined;
   }
-  return await unlessDiskIsFull(
-    { verification: await runVerifyLines(prepared, sandbox, plan.verify, snapshot.info.exports) },
+  return await conclude(
+    await runVerifyLines(prepared, sandbox, plan.verify, snapshot.info.exports),
     prepared,
   );
 }
 
 /** A command that fails on a full disk says nothing about the work. Call this before its sandbox's files are removed. */
-async function unlessDiskIsFull(result: Verification, { job }: Prepared): Promise<Verification> {
-  if (!result.verification?.every(hasPassed) && (await isDiskFull(job.dirs.folder)))
-    throw new Error(DISK_IS_FULL);
-  return result;
+async function conclude(results: CommandResult[], { job, host }: Prepared): Promise<Verification> {
+  if (!results.every(hasPassed) && (await isDiskFull(host.dirs.folder))) throw new Error(DISK_IS_FULL);
+  return verificationOf(results, job.policy["limits.verify_timeout"]);
 }
 
 /** The paths that the work changes from the snapshot. This decides whether `setup` runs, so the sandbox's git is not asked. */
-async function changedSince({ snapshot }: Baseline, bundle: string, { job }: Prepared): Promise<string[]> {
-  await using folder = await scratchFolder(job.dirs.folder);
+async function changedSince({ snapshot }: Baseline, bundle: string, { host }: Prepared): Promise<string[]> {
+  await using folder = await scratchFolder(host.dirs.folder);
   try {
-    const work = await Quarantine.receive({ bundle, mirror: job.checkout.source, folder: folder.path });
+    const work = await Quarantine.receive({ bundle, mirror: host.source, folder: folder.path });
     return await changedPaths(work.cwd, snapshot.info.commit, work.head);
   } catch (error) {
     throw new RunFailed("The work could not be compared with what `setup` was run on.", messageOf(error));

@@ -2,7 +2,6 @@ import type { Deps } from "../deps.ts";
 import { diagnose } from "../git/diagnosis.ts";
 import { mayBeReadTooEarly } from "../github/lag.ts";
 import { AsyncDisposableStack } from "../host/disposal.ts";
-import { messageOf } from "../host/errors.ts";
 import { DISK_IS_FULL, isDiskFull } from "../host/full-disk.ts";
 import { firstForgotten, revocationOf } from "../memory/revocation.ts";
 import { UnreadablePolicy } from "../policy/policies.ts";
@@ -10,20 +9,23 @@ import { showInterrupted, showNotice } from "../publish/progress.ts";
 import {
   Cancelled,
   classify,
+  describeError,
   failureOf,
   Interrupted,
+  isUnexpected,
   MemoryRevoked,
   RetryLater,
   RunFailed,
 } from "../run/errors.ts";
 import type { WorkerEvent } from "../run/lifecycle.ts";
 import { inboxKeyOf } from "../run/origin.ts";
-import { type ActiveRun, candidateOf, hasWorker, isActive } from "../run/run.ts";
+import { type ActiveRun, candidateOf, isActive, isRebasing } from "../run/run.ts";
 import { inboxTopic } from "../store/notifications.ts";
 import type { Consumer, RunJob, Tries } from "../store/queues.ts";
 import { NoSlot } from "../store/slots.ts";
 import { redactData } from "../text/redactor.ts";
-import { execute } from "./execute.ts";
+import { runJob } from "./run-job.ts";
+import { openServerJob } from "./server-job.ts";
 
 /** With the queue's back-off, a run that has no work to lose waits about half an hour for GitHub. Then it fails. */
 const MAX_FAILURES = 15;
@@ -71,7 +73,7 @@ export function createRunWorker(deps: Deps, shutdown: AbortSignal): Consumer<Run
       throw error;
     });
     // A run whose worker was lost still holds its slot.
-    if (!hasWorker(waiting)) await store.slots.take(waiting);
+    if (waiting.state !== "running") await store.slots.take(waiting);
     const run = await store.runs.apply(waiting.id, { type: "claimed", round: waiting.round });
     if (run && isActive(run)) return run;
     await store.slots.leave(waiting);
@@ -97,22 +99,27 @@ async function work(run: ActiveRun, { cleanup, shutdown, tries }: Options, deps:
   using watch = await watchRun(run, shutdown, deps);
   try {
     // First, since any failure from here on would publish the saved work.
-    const forgotten = run.state === "running" && run.checkpoint && (await firstForgotten(run, deps));
+    const forgotten = run.checkpoint && !isRebasing(run) && (await firstForgotten(run, deps));
     if (forgotten) throw revocationOf(forgotten);
     if (run.lostWorkers >= MAX_LOST_WORKERS)
       throw new RunFailed(
         `The worker died ${MAX_LOST_WORKERS} times during this run. The operator's log may say why.`,
       );
     watch.signal.throwIfAborted();
-    await execute(run, { cleanup, signal: watch.signal }, deps);
+    await using opened = await openServerJob(run, { cleanup, signal: watch.signal }, deps);
+    const last = await runJob(opened.job, opened.host, opened.signal).finally(() =>
+      opened.revoked?.throwIfAborted(),
+    );
+    await opened.end(last);
   } catch (thrown) {
     // Work that rests on revoked memory must not be shown, even by a run that is cancelled as well.
     const isStopped = watch.signal.aborted && !(thrown instanceof MemoryRevoked);
     const error = isStopped ? watch.signal.reason : await explain(thrown, run, deps);
     const event = await eventFor(error, run, tries, deps);
     if (event.type === "requeued") await explainDelay(error, run, tries, deps);
-    const next = await store.runs.applyAs(run, redactData(event, redact));
-    if (next && !candidateOf(next)) await store.bundles.removeAll(run.id);
+    if (event.type === "failed" && isUnexpected(error))
+      log.error({ run: run.id, err: error }, "A run failed");
+    await store.runs.applyAs(run, redactData(event, redact));
     if (event.type === "requeued") throw error;
   }
   const ended = await store.runs.get(run.id);
@@ -152,7 +159,7 @@ async function explainDelay(error: unknown, run: ActiveRun, { failures }: Tries,
   if (error instanceof RetryLater || !(await deps.store.runs.isCurrent(run))) return;
   if (error instanceof Interrupted) await showInterrupted(run, error.message, deps);
   else if (failures >= QUIET_FAILURES)
-    await showNotice(run, { kind: "retrying", error: deps.redact(messageOf(error)) }, deps);
+    await showNotice(run, { kind: "retrying", error: deps.redact(describeError(error)) }, deps);
 }
 
 /** A signal that aborts when the run is cancelled, another worker takes it over, or this one shuts down. */

@@ -3,7 +3,7 @@ import { chmod } from "node:fs/promises";
 import type { Server } from "node:http";
 import { join } from "node:path";
 import type { ClientTrust } from "../gateway/client-variables.ts";
-import { AsyncDisposableStack, handOver } from "../host/disposal.ts";
+import { AsyncDisposableStack, transferResources } from "../host/disposal.ts";
 import { createCloser, socketPath } from "../host/sockets.ts";
 import type { MemoryLimit } from "./memory.ts";
 import type { Command } from "./process.ts";
@@ -116,7 +116,7 @@ export async function exposeOnSocket(server: Server, host: Folders) {
   await once(server.listen(path), "listening");
   resources.defer(close);
   await chmod(path, 0o666);
-  return handOver(resources, { url: `http://127.0.0.1:${GATEWAY_PORT}` });
+  return transferResources(resources, { url: `http://127.0.0.1:${GATEWAY_PORT}` });
 }
 
 /** `NODE_EXTRA_CA_CERTS` makes Node 20 several times slower to start. The relay needs none, and restores it for its child. */

@@ -4,7 +4,7 @@ import type { Toolchain } from "../config/schema.ts";
 import { withGateway } from "../gateway/client-variables.ts";
 import type { StageServer } from "../gateway/gateway.ts";
 import { trustFiles } from "../gateway/trusted-certificates.ts";
-import { AsyncDisposableStack, handOver } from "../host/disposal.ts";
+import { AsyncDisposableStack, transferResources } from "../host/disposal.ts";
 import { removeTree } from "../host/folders.ts";
 import { type Backend, FOLDERS, type Folders, foldersIn, type GatewayAddress } from "./backend.ts";
 import { watchDisk } from "./disk.ts";
@@ -75,7 +75,7 @@ export async function openSandbox({ backend, root, source, toolchain }: SandboxO
     ...extras.env,
   };
 
-  return handOver(resources, {
+  return transferResources(resources, {
     host,
     inside,
     write,

@@ -4,20 +4,27 @@ import { mkdir } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Config, Familiar } from "../config/config.ts";
-import { hasValidRedisUrl, readModelKeys, secretPathsOf, type Variables } from "../config/environment.ts";
+import {
+  hasValidRedisUrl,
+  readModelKeys,
+  secretPathsOf,
+  storeSettingsOf,
+  type Variables,
+} from "../config/environment.ts";
 import { DEFAULT_SANDBOX } from "../config/schema.ts";
 import { exposedSecrets, readTokens, tokenHolders } from "../config/secrets.ts";
 import { lookUpModel } from "../gateway/prices.ts";
 import { checkGit } from "../git/git.ts";
 import { findHarness, type Harness } from "../harness/harness.ts";
 import { findSkills, skillListers } from "../harness/skills.ts";
+import { AsyncDisposableStack } from "../host/disposal.ts";
 import { scratchFolder } from "../host/folders.ts";
 import { createLog } from "../host/log.ts";
-import { harnessQuery, skillSourcesOf } from "../runner/turn.ts";
+import { harnessQuery, skillSourcesOf } from "../runner/session.ts";
 import type { Backend } from "../sandbox/backend.ts";
 import { startBackend } from "../sandbox/backends.ts";
 import { openSandbox } from "../sandbox/sandbox.ts";
-import { openStore } from "../store/store.ts";
+import { openStore, type Store } from "../store/store.ts";
 import type { Checks } from "./checks.ts";
 import { checkTools } from "./tool-checks.ts";
 
@@ -29,7 +36,7 @@ export async function checkMachine(
   config: Config | undefined,
   variables: Variables,
 ): Promise<void> {
-  if (hasValidRedisUrl(variables)) await checks.check("Redis", () => checkRedis(variables));
+  if (hasValidRedisUrl(variables)) await checkStore(checks, variables);
   else checks.skip("Redis", "a valid REDIS_URL");
   await checks.checkAndGet("git", checkGit, String);
   const settings = config?.sandbox ?? DEFAULT_SANDBOX;
@@ -77,15 +84,29 @@ async function checkTokens(checks: Checks, config: Config, variables: Variables)
     );
 }
 
-async function checkRedis(variables: Variables): Promise<string> {
-  const [dataDir = ""] = secretPathsOf(variables);
-  await using store = await openStore({
-    url: variables.REDIS_URL,
-    dataDir,
-    log: createLog("silent", String),
-    isVisitor: true,
-    skipsUpgrade: true,
+async function checkStore(checks: Checks, variables: Variables): Promise<void> {
+  const settings = storeSettingsOf(variables);
+  await using resources = new AsyncDisposableStack();
+  let store: Store | undefined;
+  await checks.check("Redis", async () => {
+    const log = createLog("silent", String);
+    store = resources.use(await openStore({ ...settings, log, isVisitor: true, skipsMigration: true }));
+    return checkRedis(store, settings);
   });
+  if (!store) return checks.skip("blobs", "Redis");
+  const { blobs } = store;
+  await checks.check("blobs", async () => {
+    const location = await blobs.probe();
+    if (location !== "redis")
+      return `written, read and removed in ${location.replace("data folder", "the data folder")}`;
+    return "in Redis, where each unpushed change takes about its own size in memory for 30 days. FAMILIARD_BLOB_URL moves them to a shared folder or S3";
+  });
+}
+
+async function checkRedis(
+  store: Store,
+  { url, dataDir }: { url?: string; dataDir: string },
+): Promise<string> {
   await store.ping();
   const wrong: string[] = [];
   for (const [name, value] of Object.entries(DURABLE_REDIS_SETTINGS)) {
@@ -96,7 +117,7 @@ async function checkRedis(variables: Variables): Promise<string> {
   }
   if (wrong.length > 0)
     throw new Error(`It can lose work that was acknowledged. Put ${wrong.join(" and ")} in its redis.conf.`);
-  return `${variables.REDIS_URL ? "answers" : `private, in ${dataDir}`}, and durable`;
+  return `${url ? "answers" : `private, in ${dataDir}`}, and durable`;
 }
 
 async function checkInSandbox(

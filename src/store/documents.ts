@@ -19,8 +19,6 @@ type Options<T> = {
   seconds?: number;
   /** Further commands, which are run in one atomic step with each `update`. */
   effectsOf?(before: T | undefined, after: T, id: string): RedisCommand[];
-  /** Converts a document that an older familiard wrote. Returns `undefined` for one that is up to date. */
-  convert?(stored: T): T | undefined;
 };
 
 /** JSON values of one kind, each of which expires some time after its last change. */
@@ -29,29 +27,23 @@ export class Documents<T> {
   readonly #kind: string;
   readonly #seconds: number;
   readonly #effectsOf: Options<T>["effectsOf"];
-  readonly #convert: Options<T>["convert"];
 
-  constructor(
-    redis: Redis,
-    kind: string,
-    { seconds = RETENTION_SECONDS, effectsOf, convert }: Options<T> = {},
-  ) {
+  constructor(redis: Redis, kind: string, { seconds = RETENTION_SECONDS, effectsOf }: Options<T> = {}) {
     this.#redis = redis;
     this.#kind = kind;
     this.#seconds = seconds;
     this.#effectsOf = effectsOf;
-    this.#convert = convert;
   }
 
   async get(id: string): Promise<T | undefined> {
     const stored = await this.#redis.get(this.#key(id));
-    return stored === null ? undefined : this.#read(stored);
+    return stored === null ? undefined : JSON.parse(stored);
   }
 
   /** Those that exist, in the order of `ids`. */
   async getAll(ids: string[]): Promise<T[]> {
     const stored = ids.length > 0 ? await this.#redis.mget(ids.map((id) => this.#key(id))) : [];
-    return stored.flatMap((json) => (json === null ? [] : [this.#read(json)]));
+    return stored.flatMap((json) => (json === null ? [] : [JSON.parse(json)]));
   }
 
   async set(id: string, value: T): Promise<void> {
@@ -70,7 +62,7 @@ export class Documents<T> {
     const key = this.#key(id);
     for (;;) {
       const stored = await this.#redis.get(key);
-      const current = stored === null ? undefined : this.#read(stored);
+      const current: T | undefined = stored === null ? undefined : JSON.parse(stored);
       const next = change(current);
       if (next === undefined) return undefined;
       const effects = (this.#effectsOf?.(current, next, id) ?? []).map((command) => command.map(String));
@@ -81,11 +73,6 @@ export class Documents<T> {
 
   #key(id: string): string {
     return `familiard:${this.#kind}:${id}`;
-  }
-
-  #read(json: string): T {
-    const stored = JSON.parse(json);
-    return this.#convert?.(stored) ?? stored;
   }
 }
 

@@ -13,9 +13,8 @@ import { requestOf } from "../run/lifecycle.ts";
 import { inboxKeyOf, threadOf } from "../run/origin.ts";
 import { isComplete } from "../run/outcome.ts";
 import type { Request } from "../run/request.ts";
-import { hasWorker, isActive, isSettled, type Run, type SettledRun } from "../run/run.ts";
+import { isSettled, type Run, type SettledRun } from "../run/run.ts";
 import { Documents } from "./documents.ts";
-import { convertInbox } from "./format-1.ts";
 import type { Installations } from "./installations.ts";
 import { inboxTopic, notifyCommand } from "./notifications.ts";
 import type { Queues } from "./queues.ts";
@@ -33,7 +32,6 @@ export class Inboxes {
 
   constructor(redis: Redis, { runs, queues, installations }: Parts) {
     this.#inboxes = new Documents<Inbox>(redis, "inbox", {
-      convert: convertInbox,
       effectsOf: (before, after, key) =>
         (after.steering?.length ?? 0) > (before?.steering?.length ?? 0)
           ? [notifyCommand(inboxTopic(key))]
@@ -107,10 +105,10 @@ export class Inboxes {
     await this.#cancellations.remove(key);
   }
 
-  /** Like `advance`, but first puts `run` back in its inbox if it has been released. */
+  /** Like `advance`, but first puts `run` back in its inbox if it has been released or discarded. */
   async resume(run: Run): Promise<void> {
     const key = inboxKeyOf(run);
-    if (run.releasedBy && !isSettled(run))
+    if (run.round > 0 && !isSettled(run))
       await this.#inboxes.update(key, (inbox = EMPTY_INBOX) =>
         readmit(inbox, { ...requestOf(run), round: run.round }),
       );
@@ -126,7 +124,7 @@ export class Inboxes {
       if (isSettled(run)) {
         const failedAt = run.outcome.status === "failed" ? Date.now() : undefined;
         // Work that failed or was cancelled has dealt with nothing.
-        const steered = isComplete(run.outcome) || run.state === "awaiting_answer" ? run.outcome.steered : [];
+        const steered = isComplete(run.outcome) || run.state === "question" ? run.outcome.steered : [];
         await this.#inboxes.update(key, (inbox) => inbox && dequeue(inbox, run, { failedAt, steered }));
         // Read the inbox again: until now, the next request could still grow.
         return this.advance(key);
@@ -134,7 +132,7 @@ export class Inboxes {
       const isFirst = position === 0;
       // A run with nothing to push need not wait its turn to say so.
       if (run.state === "publishing" && (isFirst || !run.candidate)) await this.#queues.addPublication(run);
-      if (isActive(run) && !hasWorker(run) && isFirst)
+      if (run.state === "queued" && isFirst)
         await this.#queues.addRun(run, await this.#runs.countQueued(run.repository.installationId));
     }
   }

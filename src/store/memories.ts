@@ -1,5 +1,5 @@
 import type { ChainableCommander, Redis } from "ioredis";
-import { AsyncDisposableStack, handOver } from "../host/disposal.ts";
+import { AsyncDisposableStack, transferResources } from "../host/disposal.ts";
 import type { Repo } from "../run/thread.ts";
 import { type AuditEvent, commit } from "./audit.ts";
 import type { TakeLease } from "./lease.ts";
@@ -138,7 +138,7 @@ export class Memories {
   async #lease(namespaces: Namespace[]): Promise<AsyncDisposable> {
     await using leases = new AsyncDisposableStack();
     for (const id of namespaces.map(namespaceId).sort()) leases.use(await this.#takeLease(`memory:${id}`));
-    return handOver(leases, {});
+    return transferResources(leases, {});
   }
 
   async #values<T>(key: string): Promise<T[]> {

@@ -43,7 +43,7 @@ export type Rank = (typeof RANKS)[number];
 
 /**
  * A forgotten key or prefix. `digests` are hashes of the erased texts, which no other key may bring back. `rank` is that
- * of whoever made it. Format 1 did not record it.
+ * of whoever made it, which the oldest denials lack.
  */
 export type Denial = { key: string; stamp: Stamp; digests: string[]; rank?: Rank };
 

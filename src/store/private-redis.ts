@@ -4,7 +4,7 @@ import { connect } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { execa } from "execa";
 import which from "which";
-import { AsyncDisposableStack, handOver } from "../host/disposal.ts";
+import { AsyncDisposableStack, transferResources } from "../host/disposal.ts";
 import type { Log } from "../host/log.ts";
 import { socketPath } from "../host/sockets.ts";
 
@@ -44,7 +44,7 @@ export async function startPrivateRedis(
   await using resources = new AsyncDisposableStack();
   await mkdir(folder, { recursive: true, mode: 0o700 });
   const { path } = resources.use(await socketPath(folder, SOCKET));
-  if (isVisitor && (await isListening(path))) return handOver(resources, { path });
+  if (isVisitor && (await isListening(path))) return transferResources(resources, { path });
   // The Redis of a familiard that was just killed needs a moment to stop.
   if (!(await waitUntil(3000, async () => !(await isListening(path))))) {
     throw inUse(folder);
@@ -64,7 +64,7 @@ export async function startPrivateRedis(
 
   await Promise.race([server, once(server.stdout, "data")]);
   if (server.exitCode === LOCK_TAKEN) {
-    if (isVisitor && (await isListening(path))) return handOver(resources, { path });
+    if (isVisitor && (await isListening(path))) return transferResources(resources, { path });
     throw inUse(folder);
   }
   await waitUntil(30_000, async () => server.exitCode !== null || (await isListening(path)));
@@ -83,7 +83,7 @@ export async function startPrivateRedis(
     }
   };
   void keepAlive();
-  return handOver(resources, { path });
+  return transferResources(resources, { path });
 }
 
 function inUse(folder: string): Error {

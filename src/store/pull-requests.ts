@@ -4,9 +4,9 @@ import { DAY_SECONDS, Documents, type RedisCommand } from "./documents.ts";
 import { USAGE_DAYS, usageCommands } from "./spending.ts";
 
 /** `rounds` counts the run that opened the pull request, and each later one that pushed to it. */
-type Ending = { state: "merged" | "closed"; at: number; rounds: number; familiar: string; repository: Repo };
+type Closure = { state: "merged" | "closed"; at: number; rounds: number; familiar: string; repository: Repo };
 
-type History = { followUps: string[]; ending?: Ending };
+type History = { followUps: string[]; ending?: Closure };
 
 const keyOf = ({ id }: Repo, number: number) => `${id}:${number}`;
 
@@ -29,12 +29,14 @@ export class PullRequests {
     );
   }
 
-  async end(number: number, ending: Omit<Ending, "rounds">): Promise<void> {
+  async end(number: number, ending: Omit<Closure, "rounds">): Promise<void> {
     await this.#histories.update(keyOf(ending.repository, number), (history = { followUps: [] }) => {
       const known = history.ending;
-      const isNews =
+      const isLater =
         !known || (known.state === "closed" && (ending.state === "merged" || ending.at > known.at));
-      return isNews ? { ...history, ending: { ...ending, rounds: 1 + history.followUps.length } } : undefined;
+      return isLater
+        ? { ...history, ending: { ...ending, rounds: 1 + history.followUps.length } }
+        : undefined;
     });
   }
 
@@ -46,13 +48,13 @@ export class PullRequests {
     );
   }
 
-  async endingOf(repository: Repo, number: number): Promise<Pick<Ending, "state" | "rounds"> | undefined> {
+  async endingOf(repository: Repo, number: number): Promise<Pick<Closure, "state" | "rounds"> | undefined> {
     const ending = (await this.#histories.get(keyOf(repository, number)))?.ending;
     return ending && { state: ending.state, rounds: ending.rounds };
   }
 }
 
-function countCommands(ending: Ending | undefined, sign: 1 | -1): RedisCommand[] {
+function countCommands(ending: Closure | undefined, sign: 1 | -1): RedisCommand[] {
   if (!ending) return [];
   const amounts =
     ending.state === "merged" ? { merged: sign, rounds: sign * ending.rounds } : { closed: sign };

@@ -172,8 +172,6 @@ export class Queues implements AsyncDisposable {
     const worker = new Worker(name, (job, token) => this.#process(job, token, consumer), {
       connection: this.#redis,
       prefix: QUEUE_PREFIX,
-      // An upgrade recognises the workers of format 1, which have no name.
-      name: "worker",
       concurrency: consumer.concurrency,
       lockDuration: jobLockMs,
       stalledInterval: stalledCheckMs,

@@ -1,7 +1,7 @@
 import { describeOrigin } from "../run/origin.ts";
 import { isPushed } from "../run/publish-result.ts";
 import type { Actor, Request } from "../run/request.ts";
-import { isSettled, type Run, statusOf } from "../run/run.ts";
+import { candidateOf, isSettled, type Run } from "../run/run.ts";
 import { caveatOf } from "../run/view.ts";
 import { type AuditEvent, auditCommand } from "./audit.ts";
 import type { RedisCommand } from "./documents.ts";
@@ -15,11 +15,11 @@ export function auditAndMetricCommands(before: Run | undefined, after: Run): Red
     const by = { kind: after.actorKind ?? "person", name: after.actor };
     return [audit(by, "run.requested", `${after.task.kind} for ${after.familiar}`)];
   }
-  if (statusOf(before) === statusOf(after)) return [];
-  if (before.state === "held" && after.releasedBy && !isSettled(after))
+  if (before.state === after.state) return [];
+  if (before.state === "held" && after.releasedBy && !isSettled(after) && candidateOf(after))
     return [audit(after.releasedBy, "run.released", before.inputs.target.branch)];
 
-  const stage = `{stage="${statusOf(before)}"}`;
+  const stage = `{stage="${before.state}"}`;
   const seconds = (Date.now() - (before.timeline.at(-1)?.at ?? 0)) / 1000;
   const times = [
     counterCommand(`stage_seconds_sum${stage}`, seconds),
@@ -28,7 +28,7 @@ export function auditAndMetricCommands(before: Run | undefined, after: Run): Red
   if (!isSettled(after)) return times;
 
   const { result } = after;
-  const outcome = caveatOf(after) === "not published" ? "unpublished" : statusOf(after);
+  const outcome = caveatOf(after) === "not published" ? "unpublished" : after.state;
   const by = { kind: "familiar", name: after.familiar } as const;
   const ending = isPushed(result)
     ? audit(by, "run.pushed", `${result.head} to #${result.pullRequest.number}`)

@@ -1,6 +1,6 @@
 import type { Redis } from "ioredis";
 import { subjectOf } from "../run/origin.ts";
-import { type Run, statusOf } from "../run/run.ts";
+import type { Run } from "../run/run.ts";
 import { caveatOf, type ShownState } from "../run/view.ts";
 import { installationKey, RETENTION_SECONDS, type RedisCommand } from "./documents.ts";
 
@@ -44,7 +44,7 @@ const memberOf = (at: number, id = "") => `${String(at).padStart(14, "0")}-${id}
 
 function keysOf(run: Run): string[] {
   const { id, installationId } = run.repository;
-  const status = statusOf(run);
+  const status = run.state;
   const states = [ANY, status, caveatOf(run) ?? []].flat();
   const filtered = [ANY, id].flatMap((repo) =>
     [ANY, run.familiar].flatMap((familiar) => states.map((state) => keyOf(repo, familiar, state))),

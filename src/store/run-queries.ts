@@ -1,5 +1,6 @@
-import { type Run, statusOf } from "../run/run.ts";
+import type { Run } from "../run/run.ts";
 import { caveatOf, fullViewOf, type ShownState } from "../run/view.ts";
+import { DamagedBlob } from "./blobs/blobs.ts";
 import type { Store } from "./store.ts";
 
 // The reads that the API, the command line and the dashboard share.
@@ -8,12 +9,19 @@ export type Details = Awaited<ReturnType<typeof detailsOf>>;
 
 export async function detailsOf(run: Run, { spending, diffs, pullRequests }: Store) {
   const view = fullViewOf(run);
-  const [usage, diff, pullRequestEnding] = await Promise.all([
+  const [usage, shown, pullRequestEnding] = await Promise.all([
     spending.ofRun(run.id),
-    diffs.get(run.id),
+    // The rest of a run can be shown while the blob store is down.
+    diffs.get(run.id).then(
+      (diff) => ({ diff, diffProblem: undefined }),
+      (error) => ({
+        diff: undefined,
+        diffProblem: error instanceof DamagedBlob ? error.message : "The blob store does not answer.",
+      }),
+    ),
     view.pullRequest && pullRequests.endingOf(run.repository, view.pullRequest.number),
   ]);
-  return { ...view, usage, diff, pullRequestEnding };
+  return { ...view, usage, ...shown, pullRequestEnding };
 }
 
 /** The one run that an id, or the start of an id, names. Otherwise, a sentence that says why there is none. */
@@ -53,6 +61,6 @@ export async function searchRuns(
   const isWanted = (run: Run) =>
     (repoIds?.includes(run.repository.id) ?? true) &&
     (query.familiar ?? run.familiar) === run.familiar &&
-    (!state || [statusOf(run), caveatOf(run)].includes(state));
+    (!state || [run.state, caveatOf(run)].includes(state));
   return { ...page, items: (await store.runs.startingWith(q)).filter(isWanted).slice(0, query.limit) };
 }

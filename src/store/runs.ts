@@ -1,7 +1,7 @@
 import type { Redis } from "ioredis";
 import {
   createRun,
-  isSameTurn,
+  hasSameFence,
   type LifecycleEvent,
   type OpenEvent,
   type PublisherEvent,
@@ -10,9 +10,8 @@ import {
 } from "../run/lifecycle.ts";
 import { inboxKeyOf } from "../run/origin.ts";
 import type { Request } from "../run/request.ts";
-import { hasWorker, type Run, statusOf } from "../run/run.ts";
+import type { Run } from "../run/run.ts";
 import { Documents, type RedisCommand } from "./documents.ts";
-import { convertRun } from "./format-1.ts";
 import { inboxTopic, notifyCommand } from "./notifications.ts";
 import { auditAndMetricCommands } from "./run-audit.ts";
 import {
@@ -34,7 +33,7 @@ export class Runs {
 
   constructor(redis: Redis) {
     this.#redis = redis;
-    this.#runs = new Documents<Run>(redis, "run", { effectsOf, convert: convertRun });
+    this.#runs = new Documents<Run>(redis, "run", { effectsOf });
   }
 
   get(id: string): Promise<Run | undefined> {
@@ -86,7 +85,7 @@ export class Runs {
   /** Whether a run is still in the hands of the worker or publisher that took it. */
   async isCurrent(taken: Run): Promise<boolean> {
     const stored = await this.get(taken.id);
-    return stored !== undefined && isSameTurn(stored, taken) && statusOf(stored) === statusOf(taken);
+    return stored !== undefined && hasSameFence(stored, taken) && stored.state === taken.state;
   }
 
   async remove(run: Run): Promise<void> {
@@ -103,7 +102,7 @@ export class Runs {
 }
 
 function effectsOf(before: Run | undefined, after: Run): RedisCommand[] {
-  const isTakenOver = before !== undefined && hasWorker(before) && after.starts > before.starts;
+  const isTakenOver = before !== undefined && before.state === "running" && after.starts > before.starts;
   return [
     ...indexCommands(before, after),
     ...auditAndMetricCommands(before, after),

@@ -4,7 +4,7 @@
 
 import type { Redis } from "ioredis";
 import { RetryLater } from "../run/errors.ts";
-import { hasWorker, isActive, type Run } from "../run/run.ts";
+import { isActive, type Run } from "../run/run.ts";
 import { installationKey, RETENTION_SECONDS, type RedisCommand, transact } from "./documents.ts";
 import type { Queues } from "./queues.ts";
 
@@ -105,7 +105,7 @@ export class Slots {
 /** The commands that keep the slots in step with a run that changes, or is removed. */
 export function slotCommands(before: Run, after: Run | undefined): RedisCommand[] {
   if (!isActive(before)) return [];
-  const losesWorker = after && hasWorker(before) && !hasWorker(after);
+  const losesWorker = after && before.state === "running" && !(after.state === "running");
   if (!after || !isActive(after)) return leaveCommands(before);
   // One that is requeued for lack of a slot has just joined the line.
   return losesWorker ? [["SREM", holdersKey(before.repository.installationId), before.id]] : [];

@@ -20,7 +20,7 @@ export type Figures = Record<
   number
 >;
 
-/** What one familiar did in one repository, on one day or in one month. Format 1 did not record the familiar. */
+/** What one familiar did in one repository, on one day or in one month. The oldest usage has no familiar. */
 export type UsageRow = Figures & {
   installationId: number;
   repoId: number;
@@ -35,7 +35,7 @@ type Owner = Pick<Request, "familiar" | "repository">;
 const runKey = (id: string) => `familiard:usage:run:${id}`;
 const DAY_KEY = "familiard:usage:day:";
 /** A period is a day, `2026-12-27`, or a month, `2026-12`. Each hash has a field for each owner and figure. */
-const periodKey = (period: string) =>
+export const periodKey = (period: string) =>
   period.length > 7 ? DAY_KEY + period : `familiard:usage:totals:${period}`;
 const costKey = (installationId: number) => `familiard:usage:month:${monthOf(Date.now())}:${installationId}`;
 
@@ -133,26 +133,6 @@ export class Spending {
     const fields = rows.map((row) => fieldOf(row, figure));
     const sums = await this.#redis.eval(SUM_FIELDS, days.length, ...days.map(periodKey), ...fields);
     return [sums].flat().map(Number);
-  }
-
-  /** Format 1 kept only days. This sums them up by month, and is safe to repeat. */
-  async addMonthsOfFormat1(): Promise<void> {
-    const months = new Map<string, Map<string, string | number>>();
-    const days = new Set<string>();
-    for await (const keys of this.#redis.scanStream({ match: `${DAY_KEY}*`, count: 1000 }))
-      for (const key of keys) days.add(key.slice(DAY_KEY.length));
-    for (const day of [...days].sort()) {
-      const fields = months.get(day.slice(0, 7)) ?? new Map();
-      months.set(day.slice(0, 7), fields);
-      for (const [field, value] of Object.entries(await this.#redis.hgetall(periodKey(day))))
-        fields.set(field, field.endsWith(" repository") ? value : Number(value) + (fields.get(field) ?? 0));
-    }
-    for (const [month, fields] of months)
-      await this.#redis
-        .multi()
-        .hset(periodKey(month), fields)
-        .expire(periodKey(month), USAGE_DAYS * DAY_SECONDS)
-        .exec();
   }
 }
 

@@ -1,22 +1,26 @@
 import { once } from "node:events";
 import { join } from "node:path";
 import { Redis } from "ioredis";
+import type { S3Settings } from "../config/environment.ts";
 import { DEFAULT_TIMINGS, type Timings } from "../config/timings.ts";
-import { AsyncDisposableStack, handOver } from "../host/disposal.ts";
+import { AsyncDisposableStack, transferResources } from "../host/disposal.ts";
 import { messageOf } from "../host/errors.ts";
 import type { Log } from "../host/log.ts";
 import { withDeadline } from "../host/timers.ts";
 import { TransientError } from "../run/errors.ts";
-import type { KeptChange, Patch, Signing } from "../run/publish-result.ts";
+import { isNotPushed, type KeptChange, type Patch, type Signing } from "../run/publish-result.ts";
+import { isSettled } from "../run/run.ts";
 import type { Trigger } from "../run/trigger.ts";
 import { Audit } from "./audit.ts";
-import { Bundles } from "./bundles.ts";
+import { Blobs } from "./blobs/blobs.ts";
+import { JsonBlobs } from "./blobs/json-blobs.ts";
 import { DAY_SECONDS, Documents } from "./documents.ts";
 import { Inboxes } from "./inboxes.ts";
 import { Installations } from "./installations.ts";
 import { takeLease } from "./lease.ts";
 import { Memories } from "./memories.ts";
 import { Metrics } from "./metrics.ts";
+import { checkFormat, migrate } from "./migrations/migrate.ts";
 import { checkChannel, Notifications } from "./notifications.ts";
 import { startPrivateRedis } from "./private-redis.ts";
 import { PullRequests } from "./pull-requests.ts";
@@ -28,7 +32,6 @@ import { Schedules } from "./schedules.ts";
 import { SESSION_SECONDS, type Session } from "./session.ts";
 import { Slots } from "./slots.ts";
 import { Spending } from "./spending.ts";
-import { checkFormat, upgrade } from "./upgrade.ts";
 import { Workers } from "./workers.ts";
 import { Writes } from "./writes.ts";
 
@@ -45,22 +48,27 @@ export type Store = Awaited<ReturnType<typeof openStore>>;
 type Options = {
   url?: string;
   dataDir: string;
+  /** By default, blobs are files beside a private Redis. Any other may be all that the processes share, so they stay in it. */
+  blobUrl?: string;
+  s3?: S3Settings;
   log: Log;
   timings?: Timings;
   /** For a command that runs beside `serve`: it shares a private Redis that is already running. */
   isVisitor?: boolean;
-  /** For `doctor`: a store of an older format is left as it is, and nothing but Redis itself may be used. */
-  skipsUpgrade?: boolean;
+  /** For `doctor`: a store of an older format is left as it is, and only Redis itself and the blobs may be used. */
+  skipsMigration?: boolean;
 };
 
-/** Connects to `url`, or else starts a private Redis in the data folder. A store of an older format is upgraded. */
+/** Connects to `url`, or else starts a private Redis in the data folder. A store of an older format is migrated. */
 export async function openStore({
   url,
   dataDir,
+  blobUrl = url ? "redis" : "data folder",
+  s3,
   log,
   timings = DEFAULT_TIMINGS,
   isVisitor,
-  skipsUpgrade,
+  skipsMigration,
 }: Options) {
   await using resources = new AsyncDisposableStack();
   const address =
@@ -82,9 +90,9 @@ export async function openStore({
     );
   }
   reportOutages(redis, log);
-  // Checked before any upgrade, while the operator can still go back to the older version.
+  // Checked before any migration, while the operator can still go back to the older version.
   await checkChannel(redis);
-  const isOutdated = await checkFormat(redis);
+  const olderFormat = await checkFormat(redis);
 
   /** Throws `StoreUnavailable` rather than waiting out an outage. For a caller that must answer an HTTP request. */
   const promptly = async (command: () => Promise<unknown>) => {
@@ -100,9 +108,20 @@ export async function openStore({
   const runs = new Runs(redis);
   const installations = new Installations(redis);
   const inboxes = new Inboxes(redis, { runs, queues, installations });
-  if (isOutdated && !skipsUpgrade) await upgrade(redis, { inboxes, lease, timings, log });
+  const blobs: Blobs = new Blobs(redis, { location: blobUrl, dataDir, s3 }, async (runId) => {
+    const run = await runs.get(runId);
+    if (!run) return [];
+    if (!isSettled(run)) return "all";
+    const bundle = isNotPushed(run.result) ? run.candidate?.bundle : undefined;
+    return [bundle, await diffs.keys.get(runId), await changes.keys.get(runId)].filter(
+      (key) => key !== undefined,
+    );
+  });
+  const diffs = new JsonBlobs<Patch>(redis, "diff", blobs);
+  const changes = new JsonBlobs<KeptChange>(redis, "change", blobs);
+  if (olderFormat && !skipsMigration) await migrate(redis, { inboxes, blobs, lease, log });
 
-  return handOver(resources, {
+  return transferResources(resources, {
     queues,
     runs,
     inboxes,
@@ -125,11 +144,11 @@ export async function openStore({
     audit: new Audit(redis),
     /** Answers to commands that were carried out, until GitHub has them. */
     answers: new Documents<string>(redis, "answer"),
-    bundles: new Bundles(redis),
+    blobs,
     logs: new RunLogs(redis),
-    diffs: new Documents<Patch>(redis, "diff"),
+    diffs,
     /** By run, for work that was not pushed. */
-    changes: new Documents<KeptChange>(redis, "change"),
+    changes,
     /** The digests of outsiders' texts for which a maintainer has released work, by repository. */
     vouched: new Documents<true>(redis, "vouched"),
     writes: new Writes(redis, lease, timings.githubLagMs),

@@ -4,8 +4,8 @@ import type { Write, Written } from "../github/writes.ts";
 import { Documents } from "./documents.ts";
 import type { TakeLease } from "./lease.ts";
 
-/** A number is the time of an attempt whose fate is unknown. Format 1 stored "attempted" instead. */
-type Recorded = Written | number | "attempted";
+/** A number is the time of an attempt whose fate is unknown. */
+type Recorded = Written | number;
 
 /** The record of our writes to GitHub, which makes each happen once. */
 export class Writes {
@@ -29,7 +29,7 @@ export class Writes {
     const known = await this.#writes.get(marker);
     if (typeof known === "object") return { ...known, isNew: false };
 
-    const found = known === undefined ? undefined : await this.#find(write, Number(known) || 0);
+    const found = known === undefined ? undefined : await this.#find(write, known);
     if (!found) await this.markAttempted(marker);
     await lease.renew();
     const written =

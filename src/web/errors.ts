@@ -4,6 +4,7 @@ import type { ContentfulStatusCode } from "hono/utils/http-status";
 import type { Log } from "../host/log.ts";
 import { UnreadablePolicy } from "../policy/policies.ts";
 import { TransientError } from "../run/errors.ts";
+import { BlobStoreUnavailable, DamagedBlob } from "../store/blobs/blobs.ts";
 import { StoreUnavailable } from "../store/store.ts";
 
 /** Answers 404. What a viewer may not see gets the same answer as what does not exist. */
@@ -21,6 +22,9 @@ export function toHttpError(
     return { status: err.status, message: err.message || "The request was refused." };
   if (err instanceof StoreUnavailable)
     return { status: 503, message: "Redis is not answering. Try again soon." };
+  if (err instanceof BlobStoreUnavailable)
+    return { status: 503, message: "The blob store is not answering. Try again soon." };
+  if (err instanceof DamagedBlob) return { status: 410, message: err.message };
   if (err instanceof TransientError)
     return { status: 502, message: "GitHub is not answering. Try again soon." };
   if (err instanceof UnreadablePolicy)

@@ -3,7 +3,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { redirection } from "../environment/git/addresses.ts";
-import { extrasOf } from "../environment/git/supplies.ts";
+import { linkedContentOf } from "../environment/git/dependencies.ts";
 import { objectPath } from "../git/lfs-pointers.ts";
 import { forEachLimited } from "../host/concurrency.ts";
 import { linkFile, linkTree, makeReadableFolder } from "../host/link-tree.ts";
@@ -18,16 +18,16 @@ const UNFINISHED = /^tmp_|\.lock$/;
 /** The mirror belongs to another user when root started familiard. */
 const BASE_CONFIG = "[safe]\ndirectory = *\n";
 
-export async function provideSupplies(
+export async function provideDependencies(
   sandbox: Sandbox,
-  checkout: Parameters<typeof extrasOf>[0],
+  checkout: Parameters<typeof linkedContentOf>[0],
 ): Promise<void> {
   const [host, inside] = [join(sandbox.host.tools, "git"), join(sandbox.inside.tools, "git")];
-  const extras = extrasOf(checkout);
-  const { readable } = checkout.supplies;
+  const linked = linkedContentOf(checkout);
+  const { readable } = checkout.dependencies;
   const config = [BASE_CONFIG];
 
-  const submodules = new Map(extras.flatMap(({ submodules }) => [...submodules]));
+  const submodules = new Map(linked.flatMap(({ submodules }) => [...submodules]));
   for (const [commit, path] of submodules) await linkTree(path, join(host, "submodules", commit), UNFINISHED);
   if (submodules.size > 0) {
     const bytes = Buffer.from(submoduleHook(sandbox.inside.tools));
@@ -35,8 +35,8 @@ export async function provideSupplies(
     config.push("[fetch]\nrecurseSubmodules = false\n");
   }
 
-  if (extras.some(({ hasLfs }) => hasLfs)) {
-    const objects = new Map(extras.flatMap(({ lfsObjects }) => [...lfsObjects]));
+  if (linked.some(({ hasLfs }) => hasLfs)) {
+    const objects = new Map(linked.flatMap(({ lfsObjects }) => [...lfsObjects]));
     await forEachLimited([...objects], LINKS_AT_ONCE, ([oid, path]) =>
       linkFile(path, objectPath(join(host, "lfs"), { oid })),
     );

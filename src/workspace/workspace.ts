@@ -1,5 +1,5 @@
 import { open } from "node:fs/promises";
-import { extrasOf, type Supplies } from "../environment/git/supplies.ts";
+import { type GitDependencies, linkedContentOf } from "../environment/git/dependencies.ts";
 import type { SetupRecord } from "../environment/snapshot.ts";
 import { GitError } from "../git/git.ts";
 import { readBundleHeader } from "../git/quarantine.ts";
@@ -11,14 +11,12 @@ import type { Work } from "../run/outcome.ts";
 import type { ProcessOptions } from "../sandbox/process.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
 import { inlineCode } from "../text/markdown.ts";
-import { provideSupplies } from "./git-config.ts";
+import { provideDependencies } from "./git-config.ts";
 import { findHarnessFiles, type HarnessFiles } from "./harness-files.ts";
 import { commandFor, type ScriptName } from "./scripts.ts";
 
 /** Where a run starts, and whose commits it makes. */
-export type Checkout = {
-  /** A local bare repository. */
-  source: string;
+export type Commits = {
   start: string;
   /** The default branch's commit, from which instructions and skills come. */
   trusted: string;
@@ -30,13 +28,14 @@ export type Checkout = {
   mayChangeBase?: boolean;
   /** On a familiar's own pull request: the tip of the branch that it is for. */
   pullRequestBase?: string;
-  /** The submodules, LFS objects and other repositories that the host has fetched for the run. */
-  supplies: Supplies;
   branch: string;
   author: Signature;
   /** For what the harness leaves uncommitted. */
   commitMessage: string;
 };
+
+/** `source` is a bare copy of the repository. */
+type Checkout = Commits & { source: string; dependencies: GitDependencies };
 
 const PATHS_NAMED = 10;
 const MAX_SETUP_PATHS = 100_000;
@@ -96,7 +95,7 @@ export class Workspace {
   }
 
   async warmUp(): Promise<void> {
-    await provideSupplies(this.#sandbox, this.#checkout);
+    await provideDependencies(this.#sandbox, this.#checkout);
     await this.#must("A copy of the snapshot could not be prepared", "warm_up");
   }
 
@@ -142,7 +141,7 @@ export class Workspace {
   }
 
   /** Puts earlier work on top of the start. If it cannot, returns why. */
-  async carry({ bundle, base }: { bundle: string; base: string }): Promise<string | undefined> {
+  async carry(bundle: string, base: string): Promise<string | undefined> {
     const env = { BUNDLE: await this.#sandbox.copyIn(bundle, "earlier.bundle"), FROM: base };
     const { code, output } = await this.#run("carry", { env });
     this.#isTouched = true;
@@ -207,7 +206,7 @@ export class Workspace {
   }
 
   async #goToStart(script: "check_out" | "move", made: string[], bundle: string | undefined) {
-    await Promise.all([provideSupplies(this.#sandbox, this.#checkout), this.#exclude(made)]);
+    await Promise.all([provideDependencies(this.#sandbox, this.#checkout), this.#exclude(made)]);
     const env = bundle && {
       BUNDLE: await this.#sandbox.copyIn(bundle, "work.bundle"),
       START: (await readBundleHeader(bundle)).head,
@@ -258,7 +257,7 @@ export class Workspace {
           MAINLINE: mainline,
           BRANCH: branch,
         },
-        CONVERTS: extrasOf(this.#checkout).some(({ converts }) => converts) ? "1" : "",
+        CONVERTS: linkedContentOf(this.#checkout).some(({ converts }) => converts) ? "1" : "",
         SCRATCH: this.#driver.scratch?.join(" ") ?? "",
         ...env,
       },
@@ -272,7 +271,7 @@ export class Workspace {
 type Options = Pick<ProcessOptions, "stdout"> & { env?: Record<string, string>; args?: string[] };
 
 export function gitEnvironment(
-  { author: { name, email } }: Checkout,
+  { author: { name, email } }: Commits,
   { tools }: { tools: string },
 ): Record<string, string> {
   return {

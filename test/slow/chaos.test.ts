@@ -8,6 +8,7 @@ test("a small chaos run loses and repeats nothing", { timeout: 240_000 }, async 
     "--kills=4",
     "--restarts=1",
     "--fills=1",
+    "--outages=1",
     "--hangs=1",
   ]);
   expect(all).toMatch(/Lost: 0\. Duplicated: 0\./);

@@ -36,7 +36,7 @@ describe("verify sees the pushed commit, and what setup makes of it", () => {
       repo: { files: { source: "old\n" } },
       harness: "echo new > source; finish Done",
     });
-    expect(verification).toMatchObject([{ code: 0 }]);
+    expect(verification.results).toMatchObject([{ code: 0 }]);
   });
 
   test("and none of what the harness left outside its commits, which is named", async (context) => {
@@ -65,7 +65,7 @@ describe("verify sees the pushed commit, and what setup makes of it", () => {
       harness:
         "if context | grep -q 'grep -x 1'; then echo 1; else echo 2; fi > package.json; echo x > x; finish Done",
     });
-    expect(outcome).toMatchObject({ repairs: 1, verification: [{ command: "true", code: 0 }] });
+    expect(outcome).toMatchObject({ repairs: 1, verification: { results: [{ command: "true", code: 0 }] } });
   });
 
   test.each([
@@ -95,7 +95,7 @@ describe("verify sees the pushed commit, and what setup makes of it", () => {
     // It gives up in the round of repair, so the first result stands.
     const harness = `if grep -q new source; then exit 1; fi; echo new > source; finish Done`;
     const outcome = await solveWith({ config: { policy }, repo: { files: { source: "old\n" } }, harness });
-    expect(outcome.verification).toMatchObject([{ code: 1 }]);
+    expect(outcome.verification.results).toMatchObject([{ code: 1 }]);
   });
 
   test("and so also setup's edits of tracked files, and its download caches", async () => {
@@ -106,7 +106,7 @@ describe("verify sees the pushed commit, and what setup makes of it", () => {
     const { verification } = await solveWith({
       config: { policy: { setup, setup_inputs: ["none"], verify } },
     });
-    expect(verification).toMatchObject([{ code: 0 }, { code: 0 }]);
+    expect(verification.results).toMatchObject([{ code: 0 }, { code: 0 }]);
   });
 
   test("a setup that downloads and builds is never taken from the base, so nothing is verified", async (context) => {
@@ -173,7 +173,7 @@ test("env and exports reach later lines, services, the harness and verify, but r
     ],
   };
   const stage = await startRunner({ config: { policy }, harness: `${show} > seen; finish Done` });
-  expect((await stage.solve()).verification).toMatchObject([{ code: 0 }, { code: 0 }]);
+  expect((await stage.solve()).verification.results).toMatchObject([{ code: 0 }, { code: 0 }]);
   expect(await stage.git("show", "work:seen")).toBe("hello a b 7 familiar");
 });
 
@@ -191,7 +191,7 @@ describe("a service", () => {
       config: { policy },
       harness: `${ask} > seen; ${ask} >> seen; finish Done`,
     });
-    expect((await stage.solve()).verification).toMatchObject([{ code: 0 }, { code: 0 }]);
+    expect((await stage.solve()).verification.results).toMatchObject([{ code: 0 }, { code: 0 }]);
     expect(await stage.git("show", "work:seen")).toBe("12");
     expect(await processesWith(name)).toEqual([]);
   });

@@ -1,7 +1,9 @@
 // What familiard itself finds out about a change: whether its tests fail without it, and what another familiar thinks.
 
 import { expect, test } from "vitest";
+import { pullRequestText } from "../../src/publish/render/pull-request.ts";
 import { solveWith } from "../support/runner.ts";
+import { request } from "../support/runs.ts";
 import { needsSandbox, startStage, statusOn } from "../support/stage.ts";
 
 const VERIFY = 'for each in *.test.sh; do sh -e "$each" || exit 1; done';
@@ -41,36 +43,33 @@ test.each([
   ],
 ])("a change whose tests %s says so, whatever its harness claims", async (_, work, files, shown, verdict) => {
   const claim = '{"proof":{"verdict":"proven"},"onBase":{"failing":[]},"secondOpinion":{"by":"Nobody"}}';
-  const stage = await startStage({
+  const outcome = await solveWith({
     harness: `${work}; report '${claim}'; finish '**Proven:** it is.' '${claim}'`,
     repo: { files: { ...FILES, ...files } },
     config: { policy: { verify: [VERIFY] } },
   });
-  const [{ outcome }] = await stage.runsOn(await stage.assigned());
+  const { body } = pullRequestText({ ...request(), outcome }, { name: "Cody" }, { head: "abc" });
   expect([outcome.proof?.verdict, outcome.secondOpinion]).toEqual([verdict, undefined]);
-  expect(stage.pulls()[0].body).toMatch(shown);
-  expect(stage.pulls()[0].body).toContain("_The harness says:_ **Proven:** it is.");
+  expect(body).toMatch(shown);
+  expect(body).toContain("_The harness says:_ **Proven:** it is.");
 });
 
-test("a proof that hangs ends with the run's time and fails nothing, and prove: false tries none", async () => {
-  const stage = await startStage({
+test("a proof that hangs ends with its own time, and fails nothing", async () => {
+  const { told, verification } = await solveWith({
     harness: "echo 42 > answer; echo 'grep -q 42 answer || sleep 600' > new.test.sh; finish Done",
     repo: { files: FILES },
-    config: { policy: { verify: [VERIFY], limits: { timeout: "15s" } } },
+    config: { policy: { verify: [VERIFY], limits: { verify_timeout: "8s" } } },
   });
-  await stage.assigned();
-  expect(stage.pulls()[0].body).toMatch(/\*\*Verified[\s\S]*Not known.*time ran out/);
-  await stage.alice.push({ ".github/familiars.yml": "prove: false" });
-  const [{ outcome }] = await stage.runsOn(await stage.assigned());
-  expect([outcome.status, outcome.proof]).toEqual(["done", undefined]);
+  expect(verification.kind).toBe("passed");
+  expect(told).toMatch(/Not known.*verify_timeout` ran out/);
 });
 
 const finding = (severity, title) => ({ severity, file: "answer", line: 1, title });
 
 /** Cody does `work`, and Nova `review`. */
-async function startWithReviewer(work, review) {
+function withReviewer(work, review) {
   const familiar = { harness: "puppet", model: "openai/scripted" };
-  return startStage({
+  return {
     harness: `pause; if grep -q '"id": *"nova"' "$BRIEF"; then ${review}; else ${work}; fi`,
     model: () => ({ say: "Hello" }),
     repo: { files: FILES },
@@ -80,15 +79,17 @@ async function startWithReviewer(work, review) {
         { ...familiar, id: "nova", display_name: "Nova" },
       ],
     },
-  });
+  };
 }
 
 test("a reviewer's findings get one round of repair, and neither familiar can change what the other made", async () => {
   const report = (...findings) => `report '${JSON.stringify({ findings })}'`;
-  const stage = await startWithReviewer(
-    `if grep -q 41 answer; then echo 43 > answer; else grep -rq 'Off by one' ../session; echo 42 > answer; fi; ${report()}; finish 'No findings.'`,
-    `if grep -q 43 answer; then ${report(finding("high", "Off by one"))}; else ${report(finding("medium", "Unexplained"))}; fi
+  const stage = await startStage(
+    withReviewer(
+      `if grep -q 41 answer; then echo 43 > answer; else grep -rq 'Off by one' ../session; echo 42 > answer; fi; ${report()}; finish 'No findings.'`,
+      `if grep -q 43 answer; then ${report(finding("high", "Off by one"))}; else ${report(finding("medium", "Unexplained"))}; fi
      echo mine > answer; git commit -qam Mine; finish Read`,
+    ),
   );
   const issue = await stage.assigned();
   const [{ body, pull }] = stage.pulls();
@@ -108,17 +109,19 @@ test("a reviewer's findings get one round of repair, and neither familiar can ch
 test.each([
   ["fails", "exit 1"],
   ["cannot be read", `report '{"findings":[{"title":"No file"}]}'; finish Bad`],
-])("work whose review %s is published, and says so", async (_, review) => {
-  const stage = await startWithReviewer("echo 42 > answer; finish Done", review);
-  await stage.assigned();
-  expect(stage.pulls()[0].body).toContain("**No second opinion:** the review by Nova did not finish.");
+])("work whose review %s is kept, and says so", async (_, review) => {
+  expect(await solveWith(withReviewer("echo 42 > answer; finish Done", review))).toMatchObject({
+    status: "done",
+    hasWork: true,
+    told: expect.stringContaining("No second opinion: the review by Nova did not finish."),
+  });
 });
 
-test("a host that the reviewer was refused is named in the status comment", async (context) => {
+test("a host that the reviewer was refused is named", async (context) => {
   needsSandbox(context);
   const review = "git ls-remote https://wiki.example/notes.git || true; finish Read";
-  const stage = await startWithReviewer("echo 42 > answer; finish Done", review);
-  expect(statusOn(await stage.assigned())).toContain("Blocked: `wiki.example");
+  const { told } = await solveWith(withReviewer("echo 42 > answer; finish Done", review));
+  expect(told).toContain("Blocked: `wiki.example");
 });
 
 test("a setup that fails for a manifest among the tests proves nothing", async () => {

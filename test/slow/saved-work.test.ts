@@ -45,7 +45,6 @@ describe("when Redis is full", () => {
       free: () => redis.config("SET", "maxmemory", 0),
       refusals: async () =>
         Number(/errorstat_OOM:count=(\d+)/.exec(await redis.info("errorstats"))?.[1] ?? 0),
-      bundles: () => redis.keys("familiard:bundle:*"),
       redis,
     };
   }
@@ -74,7 +73,7 @@ describe("when Redis is full", () => {
     await expect.poll(() => said(issue)).toHaveLength(1);
     await leaveFree(2);
     resume();
-    await expect.poll(() => statusOn(issue)).toContain("Redis has no room for it");
+    await expect.poll(() => statusOn(issue)).toContain("has no room for it");
     // It has not filled Redis by trying.
     expect((await fetch(new URL("/readyz", stage.github.webhooks.url))).status).toBe(200);
     await redis.del("filler");
@@ -98,17 +97,6 @@ describe("when Redis is full", () => {
       { starts: 1 },
       { starts: 1 },
     ]);
-  });
-
-  test("work that can never fit is offered as a patch", async () => {
-    const { stage, leaveFree, bundles } = await startOnOwnRedis({
-      harness: "head -c 9000000 /dev/urandom > big; echo fixed > fix.txt; finish Fixed.",
-    });
-    await leaveFree(3);
-    expect(statusOn(await stage.assigned())).toMatch(
-      /no room for the work[\s\S]*Only its patch[\s\S]*\+fixed[\s\S]*Fixed\./,
-    );
-    expect(await bundles()).toEqual([]);
   });
 });
 

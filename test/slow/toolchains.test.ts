@@ -144,6 +144,9 @@ test("a new major version that is not in the lock file fails verify, and the har
     harness: `if context | grep -q 'npm ci'; then npm install; else npm pkg set dependencies.ms=2.1.3; fi; finish Done`,
     config: { policy: { env, setup: ["npm ci"], verify, network: { ...network, packages: true } } },
   });
-  expect(await stage.solve()).toMatchObject({ repairs: 1, verification: [{ command: verify[0], code: 0 }] });
+  expect(await stage.solve()).toMatchObject({
+    repairs: 1,
+    verification: { results: [{ command: verify[0], code: 0 }] },
+  });
   expect(await stage.git("diff", "--name-only", "main", "work")).toBe("package-lock.json\npackage.json");
 });

@@ -53,7 +53,7 @@ test("a schedule opens a pull request, continues it, writes nothing without a ch
   await stage.fire();
   await stage.fire();
   expect((await stage.runs()).map(({ state, access }) => `${state} ${access.trust}`)).toEqual([
-    ...Array(3).fill("finished scheduled"),
+    ...Array(3).fill("done scheduled"),
     "held scheduled",
   ]);
   const { id } = (await stage.runs())[3];
@@ -87,7 +87,7 @@ test("after three years of downtime, a yearly schedule fires once on two workers
   await stage.firings.resume();
 
   await expect.poll(stage.schedulers).toMatchObject([{ next }]);
-  await expect.poll(stage.runs).toMatchObject([{ state: "finished" }]);
+  await expect.poll(stage.runs).toMatchObject([{ state: "done" }]);
   await stage.settled();
   expect(await stage.runs()).toHaveLength(1);
   // A second firing would be skipped while the first one's run is unfinished, and so would not show as a run.

@@ -1,7 +1,8 @@
 import { randomInt } from "node:crypto";
 import { expect, test } from "vitest";
+import { startDashboard } from "../support/dashboard.ts";
 import { processesWith } from "../support/processes.ts";
-import { solveWith } from "../support/runner.ts";
+import { solveWith, startRunner } from "../support/runner.ts";
 import { said, startStage, statusOn } from "../support/stage.ts";
 
 const withPolicy = (policy, options) => startStage({ ...options, config: { policy } });
@@ -23,7 +24,7 @@ test("what setup makes is there for the harness and verify, but is not the run's
 
   const [{ title, body, pull }] = stage.pulls();
   expect(await stage.git("diff", "--name-only", "main", pull.head)).toBe("deps/used");
-  expect((await stage.runsOn(issue))[0].outcome.verification[0].output).toBe(
+  expect((await stage.runsOn(issue))[0].outcome.verification.results[0].output).toBe(
     await stage.git("rev-parse", pull.head),
   );
   expect([title, pull.draft, pull.reviewers]).toEqual(["Use the library", false, ["alice"]]);
@@ -60,6 +61,50 @@ test.each([
   expect(hasWork).toBe(false);
 });
 
+test("`verify` takes none of the harness's time, and the harness none of its", async () => {
+  const verify = ["test -e second || { sleep 11; false; }"];
+  const outcome = await solveWith({
+    harness: "if [ -e first ]; then touch second; else touch first; fi; finish Done",
+    config: { policy: { verify, limits: { timeout: "10s" } } },
+  });
+  expect(outcome).toMatchObject({ status: "done", repairs: 1, verification: { kind: "passed" } });
+});
+
+test("a `verify` that runs out of time is no failure, and starts no repair", async () => {
+  const { told, repairs } = await solveWith({
+    config: { policy: { verify: ["sleep 600"], limits: { verify_timeout: "4s" } } },
+  });
+  expect(told).toMatch(/Not verified\. `sleep 600` did not end within 4s/);
+  expect(told).not.toMatch(/failed/i);
+  expect(repairs).toBeUndefined();
+});
+
+test("a job that starts again from any of its checkpoints takes only the steps that were left", async () => {
+  const runner = await startRunner({
+    harness: "if [ -e first ]; then touch second.test.sh; else touch first; fi; finish Done",
+    config: { policy: { verify: ["test -e second.test.sh"] } },
+  });
+  const { verification, proof } = await runner.solve();
+  const checkpoints = [...runner.checkpoints];
+  const stages = checkpoints.map(({ stage }) => stage);
+  expect(stages).toEqual(["changed", "verified", "changed", "verified", "finished"]);
+  for (const [index, saved] of checkpoints.entries()) {
+    expect(await runner.solve({ saved })).toMatchObject({ verification, proof, repairs: 1 });
+    expect(runner.checkpoints.map(({ stage }) => stage)).toEqual(stages.slice(index + 1));
+  }
+});
+
+test("an answer from GitHub in an unexpected shape is a sentence on the thread, with the detail in the log", async () => {
+  const stage = await startStage({ harness: "finish Done" });
+  stage.github.interceptors.push(({ path }, proceed) =>
+    path.includes("/rules/branches/") ? Response.json([{ type: 5 }]) : proceed(),
+  );
+  const status = statusOn(await stage.assigned());
+  expect(status).toContain("not in the form that familiard expects");
+  expect(status).not.toContain("invalid_type");
+  expect(stage.log.join()).toMatch(/invalid_type/);
+});
+
 test("a follow-up that fails verify fails the check of the commit that it pushed", async () => {
   const stage = await withPolicy({ verify: ["test ! -e broken"] });
   await stage.assigned();
@@ -77,6 +122,19 @@ test("a question in a round of repair is asked, with all the work kept", async (
   const harness = `if [ -e first ]; then echo 2 > second; report '{"question":"May I?"}'; else echo 1 > first; fi; finish ''`;
   const stage = await withPolicy({ verify: ["false"] }, { harness });
   expect(statusOn(await stage.assigned())).toMatch(/has a question[\s\S]*\+1[\s\S]*\+2[\s\S]*May I\?/);
+});
+
+test("the page of a run that left changes, and then failed or asked, says why they were not verified", async () => {
+  const stage = await startDashboard({ config: { policy: { verify: ["true"] } } });
+  const alice = await stage.sessionOf("alice");
+  for (const [ending, why] of [
+    ["exit 9", "The run was stopped before"],
+    [`report '{"question":"May I?"}'; finish ''`, "The run asked a question"],
+  ]) {
+    await stage.setHarness(`echo 1 > half; ${ending}`);
+    const [{ id }] = await stage.runsOn(await stage.assigned());
+    expect((await alice.get(`/runs/${id}`)).text).toContain(why);
+  }
 });
 
 test("closing a pull request during verify leaves the finished work as a patch", async () => {
@@ -101,7 +159,7 @@ test("when someone pushes during a run, its work goes on top and is verified aga
   await stage.settled();
 
   expect(await stage.git("rev-parse", "feature^")).toBe(theirs);
-  expect((await stage.runsOn(pull))[0].outcome.verification[0].output).toMatch(/fix.txt\ntheirs.txt/);
+  expect((await stage.runsOn(pull))[0].outcome.verification.results[0].output).toMatch(/fix.txt\ntheirs.txt/);
   expect(statusOn(pull)).toContain("put on top");
 });
 

@@ -3,9 +3,8 @@ import { terminalJob } from "../../src/cli/terminal-job.ts";
 import { parseConfig } from "../../src/config/config.ts";
 import { DEFAULT_TIMINGS } from "../../src/config/timings.ts";
 import { findTools } from "../../src/environment/tools.ts";
-import { withTokens } from "../../src/gateway/mcp-servers.ts";
 import { findHarness } from "../../src/harness/harness.ts";
-import { runSolve } from "../../src/runner/run-job.ts";
+import { runJob } from "../../src/runner/run-job.ts";
 import { commitOf } from "../../src/simulator/github/git-storage.ts";
 import { testFolder } from "./folders.ts";
 import { sharedBackend } from "./shared.ts";
@@ -20,44 +19,50 @@ export async function startRunner(options = {}) {
   const config = parseConfig(JSON.stringify(stage.file), "familiard.yml");
   const [familiar] = config.familiars;
   const modelKeys = { MODEL_KEY: stage.variables.MODEL_KEY };
-  const harness = await findHarness(familiar, { ...config, modelKeys, secretPaths: [] });
   const { gitDir, defaultBranch } = stage.repo;
+  const checkpoints = [];
 
   /**
-   * Has the harness work on the default branch, or on the branch `on`. Its commits end up on the branch `work`.
-   * Returns the outcome, with what a terminal would say of it as `told`.
+   * Has the harness work on the default branch, or on the branch `on`. Its commits end up on the branch `work`. Returns the
+   * outcome, with what a terminal would say of it as `told`. `checkpoints` are those that the last job saved.
    */
-  async function solve({ on, task = "Fix the thing", signal = new AbortController().signal } = {}) {
+  async function solve({ on, task = "Fix the thing", signal = new AbortController().signal, saved } = {}) {
     const head = await commitOf(stage.repo, "HEAD");
-    const planned = await terminalJob(
+    const { job, host } = await terminalJob(
       task,
       { root: gitDir, source: gitDir, origin: "", head, branch: defaultBranch, branches: new Set() },
       {
         config,
         familiar,
         signal,
+        tokens: {},
         folder: await testFolder(),
         redact: String,
         redactRequest: { markdown: String, code: String },
         startBackend: () => sharedBackend(config),
         findTools: () => findTools(config.tools, []),
+        findHarness: (familiar) => findHarness(familiar, { ...config, modelKeys, secretPaths: [] }),
       },
-      { mcpServers: withTokens(familiar.harness.remoteServers, {}) },
     );
-    const start = on && { start: await commitOf(stage.repo, `refs/heads/${on}`), branch: on };
-    const job = {
-      ...planned,
-      harness,
-      checkout: { ...planned.checkout, ...start },
-      timings: { ...DEFAULT_TIMINGS, ...options.timings },
-      emit: () => {},
-    };
-    const { outcome, bundle } = await runSolve(job, signal);
-    if (bundle) await stage.git("fetch", "--quiet", bundle, "+HEAD:refs/heads/work");
+    if (on) Object.assign(job.commits, { start: await commitOf(stage.repo, `refs/heads/${on}`), branch: on });
+    checkpoints.length = 0;
+    const { outcome, candidate } = await runJob(
+      // A job is data, so nothing may be lost on the way through JSON.
+      JSON.parse(JSON.stringify(job)),
+      {
+        ...host,
+        saved,
+        timings: { ...DEFAULT_TIMINGS, ...options.timings },
+        emit: () => {},
+        save: async (checkpoint) => void checkpoints.push(checkpoint),
+      },
+      signal,
+    );
+    if (candidate) await stage.git("fetch", "--quiet", candidate.bundle, "+HEAD:refs/heads/work");
     return { ...outcome, told: describeOutcome(outcome).filter(Boolean).join("\n\n") };
   }
 
-  return { ...stage, solve };
+  return { ...stage, solve, checkpoints };
 }
 
 /** The outcome of one run of a runner that has `options`. */

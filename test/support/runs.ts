@@ -34,6 +34,8 @@ export const INPUTS = {
 export const DONE = { status: "done", text: "Fixed it.", hasWork: true };
 
 export const checkpoint = (outcome = DONE, candidate = { bundle: "b1", base: "a" }) => ({
+  flow: "solve",
+  stage: "finished",
   outcome,
   candidate,
   claims: { proposed: [], read: [] },
@@ -52,6 +54,8 @@ export function runAfter(events, fields) {
 }
 
 export function send(run, event, now = 0) {
-  const isOpen = ["extended", "withdrawn", "claimed", "released"].includes(event.type);
+  const isOpen = ["extended", "withdrawn", "claimed", "released", "discarded", "superseded"].includes(
+    event.type,
+  );
   return transition(run, { ...(isOpen ? { round: run.round } : { fence: run }), ...event }, now);
 }

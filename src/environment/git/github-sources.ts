@@ -8,7 +8,7 @@ import type { Mirrors } from "../../git/mirrors.ts";
 import type { GitHubApp } from "../../github/app.ts";
 import { type Repository, syncMirror } from "../../github/repositories.ts";
 import { proxiedFetch } from "../../host/outbound.ts";
-import { isStrangers } from "../../run/access.ts";
+import { involvesOutsider } from "../../run/access.ts";
 import { resolveAddress } from "./addresses.ts";
 import { guestAccess, guestRefusal } from "./guest-access.ts";
 import { grantedRepos, type Reader } from "./read-repos.ts";
@@ -67,8 +67,8 @@ export async function githubSources(
     readable,
     notes,
     key: JSON.stringify([granted.map(({ id }) => id).sort(), allowlist]),
-    cache: mirrors.extrasOf(repository.id),
-    isStrangers: isStrangers(run),
+    cache: mirrors.linkedContentOf(repository.id),
+    involvesOutsider: involvesOutsider(run),
   };
 }
 

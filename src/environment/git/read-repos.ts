@@ -2,7 +2,7 @@
 
 import type { GitHubApp } from "../../github/app.ts";
 import { lookUpRepository, type Repository } from "../../github/repositories.ts";
-import { isStrangers, type Trust } from "../../run/access.ts";
+import { involvesOutsider, type Trust } from "../../run/access.ts";
 
 export type Reader = { repository: Repository; trust: Trust; isFork: boolean };
 
@@ -17,7 +17,7 @@ export async function grantedRepos(
 ): Promise<{ granted: Repository[]; notes: string[] }> {
   const { repository: own } = reader;
   if (names.length === 0) return { granted: [], notes: [] };
-  if (isStrangers(reader))
+  if (involvesOutsider(reader))
     return {
       granted: [],
       notes: ["`read_repos` is withheld from an outsider's run, and on a fork's pull request."],

@@ -27,5 +27,5 @@ export type Sources = {
   /** The folder with what earlier runs of the repository fetched. */
   cache?: string;
   /** What only a stranger's commit needs is not cached, so that it cannot fill the disk. */
-  isStrangers?: boolean;
+  involvesOutsider?: boolean;
 };

@@ -1,5 +1,11 @@
 import type { CheckState } from "../../github/check-runs.ts";
-import { type Failure, hasFailedVerify, isComplete, type Outcome } from "../../run/outcome.ts";
+import {
+  type Failure,
+  hasFailedVerify,
+  isComplete,
+  type Outcome,
+  whyNotVerified,
+} from "../../run/outcome.ts";
 import { isNotPushed, isPushed, type Patch, type PublishResult } from "../../run/publish-result.ts";
 import type { EndedRun } from "../../run/run.ts";
 import { RETENTION_DAYS } from "../../store/documents.ts";
@@ -41,9 +47,9 @@ export function statusText(
     run.task.kind === "respond_to_mention" &&
     outcome.status === "done" &&
     result.kind === "nothing";
-  const showsVerification =
-    result.kind === "pushed" ||
-    (result.kind !== "nothing" && (outcome.verification ?? outcome.verifySkipped ?? outcome.secondOpinion));
+  const hasEvidence =
+    outcome.secondOpinion ?? (outcome.verification && outcome.verification.kind !== "no commands");
+  const showsVerification = result.kind === "pushed" || (result.kind !== "nothing" && hasEvidence);
   // A review that GitHub refused is not lost.
   const unposted = review
     ? []
@@ -110,7 +116,7 @@ function conclusionOf(outcome: Outcome, result: PublishResult): [CheckState["con
   if (status === "question") return ["neutral", "Has a question"];
   if (isNotPushed(result)) return ["neutral", result.kind === "held" ? "Held" : "Not published"];
   if (hasFailedVerify(outcome)) return ["failure", "Verification failed"];
-  if (outcome.unverified ?? outcome.verifySkipped) return ["neutral", "Not verified"];
+  if (whyNotVerified(outcome)) return ["neutral", "Not verified"];
   return status === "partial" ? ["neutral", "Partly done"] : ["success", "Done"];
 }
 

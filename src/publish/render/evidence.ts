@@ -1,6 +1,6 @@
 // What familiard itself has found out about a change besides the result of `verify`, in words.
 
-import type { Finding, Outcome, Proof, SecondOpinion } from "../../run/outcome.ts";
+import type { Finding, OnBase, Outcome, Proof, SecondOpinion } from "../../run/outcome.ts";
 import { cut, inlineCode } from "../../text/markdown.ts";
 import { count } from "../../text/plain.ts";
 import { sanitize } from "../../text/sanitize.ts";
@@ -44,7 +44,7 @@ export function describeVerdict(proof: Proof): string {
   }
 }
 
-export function describeBlame({ commit, failing }: NonNullable<Outcome["onBase"]>): string {
+export function describeBlame({ commit, failing }: OnBase): string {
   const base = `Without this change, on ${commit.slice(0, 7)}`;
   if (failing.length === 0) return `${base}, that passes.`;
   return `${base}, ${listOf(failing)} ${failing.length === 1 ? "fails" : "fail"} too.`;

@@ -13,7 +13,7 @@ export type Notice =
   | { kind: "working"; steps: string[] }
   | { kind: "interrupted"; why: string }
   | { kind: "retrying"; error: string }
-  | { kind: "no room" }
+  | { kind: "cannot store"; isRedisFull: boolean }
   | { kind: "publication delayed" };
 
 export type WaitsFor = { requestsAhead: number } | { slotLimit: number } | "disk" | "worker";
@@ -39,10 +39,14 @@ function paragraphsOf(notice: Notice, name: string, handle: string): Paragraph[]
       return [`**${name} was interrupted.** ${notice.why}`];
     case "retrying":
       return [`**${name} cannot go on yet,** and will try again.`, detailBlock(notice.error)];
-    case "no room":
+    case "cannot store": {
+      const why = notice.isRedisFull
+        ? "Redis has no room for it"
+        : "the blob store is down, or has no room for it";
       return [
-        `**${name} has made its change, but Redis has no room for it.** The run waits for room. The operator can raise Redis's \`maxmemory\`.`,
+        `**${name} has done its work, but ${why}.** The run waits, and the operator's log has the details.`,
       ];
+    }
     case "publication delayed":
       return [
         `**${name} has finished,** but the result cannot be published yet. It is kept, and will be tried again.`,

@@ -1,6 +1,6 @@
 import { LIMITS } from "../../github/writes.ts";
 import { issueNumberOf, subjectOf } from "../../run/origin.ts";
-import type { Outcome } from "../../run/outcome.ts";
+import { type Outcome, resultsOf } from "../../run/outcome.ts";
 import type { EndedRun } from "../../run/run.ts";
 import { cut, fitMarkdown } from "../../text/markdown.ts";
 import { sanitize, sanitizePlain, withoutClosing } from "../../text/sanitize.ts";
@@ -29,7 +29,7 @@ export function pullRequestText(
   const title = plainLine(outcome.title ?? subject.title, run, issue);
   const credit = `requested by ${actor}${releasedBy ? `, released by ${releasedBy.name}` : ""}`;
   const summary = summaryOf(outcome.text, outcome, issue);
-  const results = resultsOf(outcome, head);
+  const results = fittedResultsOf(outcome, head);
 
   const paragraphs = [
     issue !== undefined && `Closes #${issue}`,
@@ -65,7 +65,7 @@ export function followUpBody(
     const added = body.includes(entry) ? results : `${entry}\n\n${results}`;
     return [...replaceResults(kept, ledger, added), writeLedger(next)].join("\n\n");
   };
-  const whole = write(summarized ?? paragraphs, resultsOf(outcome, head));
+  const whole = write(summarized ?? paragraphs, fittedResultsOf(outcome, head));
   return whole.length <= LIMITS.body ? whole : write(paragraphs, briefResultsOf(outcome, head));
 }
 
@@ -83,7 +83,7 @@ function summaryOf(text: string, outcome: Outcome, issue: number | undefined): s
   return [note, fitted].filter(Boolean).join("\n\n");
 }
 
-function resultsOf(outcome: Outcome, head: string): string {
+function fittedResultsOf(outcome: Outcome, head: string): string {
   const results = asResults(describeVerification(outcome), outcome, head);
   const isShort = results.length <= RESULTS_LENGTH && results.split("\n\n").length <= MAX_RESULT_PARAGRAPHS;
   return isShort ? results : briefResultsOf(outcome, head);
@@ -100,5 +100,8 @@ function briefResultsOf(outcome: Outcome, head: string): string {
 /** Commands and their output are shown as code, but a squashed commit can take this body as its message. */
 function asResults(paragraphs: Paragraph[], { verification }: Outcome, head: string): string {
   const harmless = paragraphs.map((paragraph) => paragraph && withoutDirectives(withoutClosing(paragraph)));
-  return compose({ before: [...harmless, verification && `Checked on ${head}.`], text: "" });
+  return compose({
+    before: [...harmless, resultsOf(verification).length > 0 && `Checked on ${head}.`],
+    text: "",
+  });
 }

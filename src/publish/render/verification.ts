@@ -1,4 +1,11 @@
-import { describeExit, hasPassed, type Outcome } from "../../run/outcome.ts";
+import {
+  type CommandResult,
+  describeExit,
+  hasPassed,
+  type Outcome,
+  resultsOf,
+  whyNotVerified,
+} from "../../run/outcome.ts";
 import { cut, inlineCode } from "../../text/markdown.ts";
 import { count } from "../../text/plain.ts";
 import { sanitize } from "../../text/sanitize.ts";
@@ -9,39 +16,51 @@ const OUTPUTS_SHOWN = 3;
 
 /** All that was checked outside the harness's reach. */
 export function describeVerification(outcome: Outcome): Paragraph[] {
-  const { verification, proof, onBase, secondOpinion } = outcome;
+  const { verification, proof, secondOpinion } = outcome;
   return [
     ...describeCommands(outcome),
-    onBase && describeBlame(onBase),
-    ...(proof && verification ? describeProof(proof) : []),
+    verification?.kind === "failed" && verification.onBase && describeBlame(verification.onBase),
+    ...(proof && verification?.kind === "passed" ? describeProof(proof) : []),
     ...describeWeakened(outcome.weakened),
     ...(secondOpinion ? describeOpinion(secondOpinion) : []),
   ];
 }
 
+/** Why a run's work has no verdict from `verify`, if it has none. */
+export function describeUnverified(outcome: Outcome): string | undefined {
+  const { verification, status } = outcome;
+  if (verification?.kind === "no commands") return "The policy has no `verify` commands.";
+  if (verification) return whyNotVerified(outcome);
+  return status === "question"
+    ? "The run asked a question before its work was finished."
+    : "The run was stopped before `verify`.";
+}
+
 /** Each `verify` command and its real result, whatever the harness says of its tests. */
 function describeCommands(outcome: Outcome): Paragraph[] {
-  const { verification, verifyCaveat, leftOut = [], repairs, status } = outcome;
-  const whyNot = outcome.unverified ?? outcome.verifySkipped;
-  if (whyNot) return [`**Not verified.** ${sanitize(whyNot)}`];
-  if (!verification) {
-    const why =
-      status === "failed" ? "the run was stopped before `verify`" : "the policy has no `verify` commands";
-    return [`**Unverified:** ${why}.`];
-  }
+  const { verification, repairs } = outcome;
+  const results = resultsOf(verification);
+  const lines = results.map((result) => `- ${describeResult(result)}`).join("\n");
+  const why = describeUnverified(outcome);
+  if (why) return [`**Not verified.** ${sanitize(why)}`, lines];
 
-  const failed = verification.filter((result) => !hasPassed(result));
   const after = repairs ? ` after ${count(repairs, "round")} of repair` : "";
-  const caveat = verifyCaveat ? `, but ${sanitize(verifyCaveat)}` : "";
-  const lines = verification.map(
-    (result) =>
-      `- ${hasPassed(result) ? "✅" : "❌"} ${inlineCode(cut(result.command, 200))}: ${hasPassed(result) ? "passed" : `failed, ${describeExit(result)}`}`,
-  );
+  if (verification?.kind !== "failed") return [`**Verified**${after}:`, lines];
+  const { leftOut = [] } = verification;
   return [
-    failed.length === 0 ? `**Verified**${after}${caveat}:` : `**Verification failed**${after}${caveat}:`,
-    lines.join("\n"),
+    `**Verification failed**${after}:`,
+    lines,
     leftOut.length > 0 &&
       `The harness also changed files that are not in its commits: ${leftOut.map((path) => inlineCode(cut(path, 200))).join(", ")}.`,
-    ...failed.slice(0, OUTPUTS_SHOWN).map(({ output }) => detailBlock(output)),
+    ...results
+      .filter((result) => !hasPassed(result))
+      .slice(0, OUTPUTS_SHOWN)
+      .map(({ output }) => detailBlock(output)),
   ];
+}
+
+function describeResult(result: CommandResult): string {
+  const command = inlineCode(cut(result.command, 200));
+  if (result.timedOut) return `⏱️ ${command}: ${describeExit(result)}`;
+  return hasPassed(result) ? `✅ ${command}: passed` : `❌ ${command}: failed, ${describeExit(result)}`;
 }

@@ -11,16 +11,16 @@ import { badge, card, type Html, withVisible } from "./layout.ts";
 
 const MAX_DIFF_LENGTH = 500_000;
 
-/** The stored view of a run's unpushed work, if it is of the commits that the run has now. */
+/** The stored view of a run's unpushed work. */
 export async function keptChangeOf(run: Run, store: Store): Promise<KeptChange | undefined> {
-  const change = isSettled(run) && isNotPushed(run.result) ? await store.changes.get(run.id) : undefined;
-  return isSettled(run) && change?.bundle === run.candidate?.bundle ? change : undefined;
+  return isSettled(run) && isNotPushed(run.result) ? store.changes.get(run.id) : undefined;
 }
 
 export function diffView(
-  { id, diff, pullRequest }: Details,
+  { id, diff, diffProblem, pullRequest }: Details,
   change: KeptChange | undefined,
 ): Html | undefined {
+  if (diffProblem) return card("Change", [html`<p class="warning">It cannot be shown. ${diffProblem}</p>`]);
   if (!change && !diff?.text) return undefined;
   const sources = [
     pullRequest && html`<a href="${pullRequest.url}/files">See it on GitHub</a>`,

@@ -2,7 +2,7 @@
 
 import Anser from "anser";
 import { html } from "hono/html";
-import { isSettled, type Run, statusOf } from "../../run/run.ts";
+import { isSettled, type Run } from "../../run/run.ts";
 import { LINES_KEPT, LOG_RETENTION_DAYS, type LogLine } from "../../store/run-logs.ts";
 import { formatNumber, withoutTerminalCodes } from "../../text/plain.ts";
 import { card, type Html } from "./layout.ts";
@@ -39,7 +39,7 @@ export function logView(run: Run, lines: LogLine[]): Html {
     isLive && html`<p id="log-status" class="notice failed" role="alert" hidden></p>`,
     lines.length >= LINES_KEPT &&
       html`<p class="muted">Earlier entries were dropped: the latest ${formatNumber(LINES_KEPT)} are kept.</p>`,
-    html`<div role="log" aria-label="Log"><ol id="log" tabindex="0" data-source="/runs/${run.id}/log" data-cursor="${lines.at(-1)?.cursor}" data-state="${statusOf(run)}">${lines.map(logItem)}</ol></div>`,
+    html`<div role="log" aria-label="Log"><ol id="log" tabindex="0" data-source="/runs/${run.id}/log" data-cursor="${lines.at(-1)?.cursor}" data-state="${run.state}">${lines.map(logItem)}</ol></div>`,
     isLive && html`<script type="module" src="/assets/live-log.js"></script>`,
   ]);
 }

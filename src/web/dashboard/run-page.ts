@@ -10,8 +10,10 @@ import {
   headlineOf,
 } from "../../publish/render/evidence.ts";
 import { describeBlocked } from "../../publish/render/facts.ts";
+import { describeUnverified } from "../../publish/render/verification.ts";
 import { inboxKeyOf } from "../../run/origin.ts";
-import { describeExit, type Finding, hasPassed, type Proof } from "../../run/outcome.ts";
+import { describeExit, type Finding, hasPassed, type Proof, resultsOf } from "../../run/outcome.ts";
+import { isNotPushed } from "../../run/publish-result.ts";
 import { isSettled, type Run } from "../../run/run.ts";
 import { TASKS } from "../../run/task.ts";
 import { placeOf } from "../../run/view.ts";
@@ -42,7 +44,8 @@ export async function runPage(c: Context<SignedIn>, run: Run, deps: WebDeps) {
   const mayWrite = viewer.mayOn("write", run.repository);
   const [details, change, siblings, lines, isAsking] = await Promise.all([
     detailsOf(run, store),
-    keptChangeOf(run, store),
+    // If the blob store fails, `details` says so.
+    keptChangeOf(run, store).catch(() => undefined),
     store.inboxes.allRuns(inboxKeyOf(run)),
     mayWrite && store.logs.read(run.id),
     mayWrite && awaitsAnswer(run, deps),
@@ -50,10 +53,10 @@ export async function runPage(c: Context<SignedIn>, run: Run, deps: WebDeps) {
   const { id, request, brief } = details;
   const heading = headingOf(run, details);
   const fields = hiddenInputs({ csrf, nonce: crypto.randomUUID(), round: String(run.round) });
-  const buttons = (mayWrite ? actionsOn(run) : []).map(
-    (verb) =>
-      html`<form method="post" action="/runs/${id}/${verb}">${fields}<button class="${BUTTONS[verb][1]}">${BUTTONS[verb][0]}</button></form>`,
-  );
+  const buttons = (mayWrite ? actionsOn(run) : []).map((verb) => {
+    const [label, look] = verb === "cancel" && run.state === "held" ? ["Discard", "danger"] : BUTTONS[verb];
+    return html`<form method="post" action="/runs/${id}/${verb}">${fields}<button class="${look}">${label}</button></form>`;
+  });
   const answerForm = html`<form method="post" action="/runs/${id}/answer" class="card fields">${fields}
     <label>Your answer<textarea name="answer" rows="4" required></textarea></label><div><button class="primary">Answer</button></div></form>`;
 
@@ -67,7 +70,7 @@ export async function runPage(c: Context<SignedIn>, run: Run, deps: WebDeps) {
     <div class="columns">
       <div>
         ${request !== "" && request !== heading && html`<details class="card" ${request.length < 1000 && "open"}><summary>Request</summary>${markdown(request)}</details>`}
-        ${result(details, mayWrite)} ${isAsking && answerForm} ${verification(details)} ${secondOpinion(details)} ${diffView(details, change)}
+        ${resultView(details, mayWrite)} ${isAsking && answerForm} ${verification(details)} ${secondOpinion(details)} ${diffView(details, change)}
         ${lines ? logView(run, lines) : !isSettled(run) && html`<p class="muted">This run is under way. Reload the page to see how far it has come.</p>`}
         ${mayWrite && brief !== undefined && html`<details class="card"><summary>Brief</summary><pre>${JSON.stringify(brief, null, 2)}</pre></details>`}
       </div>
@@ -102,10 +105,10 @@ function finding({ severity, file, line, title, body }: Finding): Html {
   return html`<h3>${severity}: ${title} <code>${file}${line && `:${line}`}</code></h3>${markdown(body)}`;
 }
 
-function result({ outcome, landing }: Details, mayReadLog: boolean): Html | undefined {
+function resultView({ outcome, result }: Details, mayReadLog: boolean): Html | undefined {
   if (!outcome) return undefined;
   const failure = "cause" in outcome ? outcome : undefined;
-  const kept = landing?.kind === "kept" ? landing : undefined;
+  const kept = isNotPushed(result) ? result : undefined;
   const warnings = [
     failure?.cause,
     ...(kept?.reason?.split("\n\n") ?? []),
@@ -122,15 +125,17 @@ function result({ outcome, landing }: Details, mayReadLog: boolean): Html | unde
 
 function verification({ outcome }: Details): Html | undefined {
   if (!outcome?.hasWork) return undefined;
-  const results = outcome.verification?.map(
+  const { verification } = outcome;
+  const why = describeUnverified(outcome);
+  const results = resultsOf(verification).map(
     (each) => html`<details ${!hasPassed(each) && "open"}>
-      <summary>${badge(hasPassed(each) ? "passed" : "failed")} <code>${each.command}</code> <small>${describeExit(each)}</small></summary>
+      <summary>${badge(hasPassed(each) ? "passed" : each.timedOut ? "cancelled" : "failed", each.timedOut ? "not finished" : undefined)} <code>${each.command}</code> <small>${describeExit(each)}</small></summary>
       ${output(each.output) ?? html`<p class="muted">It printed nothing.</p>`}</details>`,
   );
   return card("Verify", [
-    results ??
-      html`<p class="muted">This work is unverified. ${withInlineCode(outcome.unverified ?? outcome.verifySkipped ?? "The policy has no `verify` commands.")}</p>`,
-    outcome.onBase && markdown(describeBlame(outcome.onBase)),
+    why && html`<p class="muted">Not verified. ${withInlineCode(why)}</p>`,
+    results,
+    verification?.kind === "failed" && verification.onBase && markdown(describeBlame(verification.onBase)),
     outcome.proof && proofView(outcome.proof),
     describeWeakened(outcome.weakened).map((paragraph) => paragraph && markdown(paragraph)),
   ]);

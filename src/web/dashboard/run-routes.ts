@@ -6,7 +6,7 @@ import type { WebDeps } from "../../deps.ts";
 import { isRunAction, principalFor, RUN_ACTIONS } from "../../dispatch/run-actions.ts";
 import { answerQuestion, taskWords } from "../../dispatch/tasks.ts";
 import type { RepoRole } from "../../github/people.ts";
-import { isSettled, statusOf } from "../../run/run.ts";
+import { candidateOf, isSettled } from "../../run/run.ts";
 import { findRun } from "../../store/run-queries.ts";
 import { notFound } from "../errors.ts";
 import { parseFields, parseQuery, QUERIES } from "../queries.ts";
@@ -46,8 +46,9 @@ export function runRoutes(deps: WebDeps): Hono<SignedIn> {
     .get("/:id/change.bundle", async (c) => {
       const run = await runOf(c, "read");
       const change = await keptChangeOf(run, store);
-      if (!change?.isClean) return notFound();
-      const content = Readable.toWeb(Readable.from(store.bundles.chunks(change.bundle)));
+      const bundle = candidateOf(run)?.bundle;
+      if (!change?.isClean || !bundle) return notFound();
+      const content = Readable.toWeb(Readable.from(store.blobs.read(bundle)));
       return new Response(content, { headers: asFile(`${run.id}.bundle`) });
     })
     .get("/:id/log", async (c) => {
@@ -69,7 +70,7 @@ export function runRoutes(deps: WebDeps): Hono<SignedIn> {
             });
             cursor = line.cursor;
           }
-          await stream.writeSSE({ event: "state", data: statusOf(run) });
+          await stream.writeSSE({ event: "state", data: run.state });
           if (isSettled(run)) return;
           await stream.sleep(POLL_MS);
         }
@@ -96,11 +97,11 @@ export function runRoutes(deps: WebDeps): Hono<SignedIn> {
       const shown = await runOf(c, "write");
       const act = isRunAction(verb) ? RUN_ACTIONS[verb] : notFound();
       // Within one round, a held run has one commit and one reason.
-      if (verb === "release" && shown.state === "held" && round !== String(shown.round))
+      if (verb !== "retry" && shown.state === "held" && round !== String(shown.round))
         return redirectWithNotice(
           c,
           `/runs/${shown.id}`,
-          "Nothing was released: the change is no longer the one that you saw. Read it again.",
+          `Nothing was ${verb === "release" ? "released" : "discarded"}: the change is no longer the one that you saw. Read it again.`,
           deps,
         );
       const { message, run = shown.id } = await act(shown, principal, deps);

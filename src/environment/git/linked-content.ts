@@ -1,4 +1,4 @@
-// Fetches a commit's extras, outside the sandbox: its submodules, theirs in turn, and the LFS objects of them all.
+// Fetches what a commit links to, outside the sandbox: its submodules, theirs in turn, and the LFS objects of them all.
 
 import { createHash } from "node:crypto";
 import { createWriteStream } from "node:fs";
@@ -18,7 +18,7 @@ import { watchDisk } from "../../sandbox/disk.ts";
 import { cut, inlineCode } from "../../text/markdown.ts";
 import type { Source, Sources } from "./sources.ts";
 
-export type Extras = {
+export type LinkedContent = {
   /** Whether its `.gitattributes` force a conversion of some files, as `text` and `ident` do. */
   converts: boolean;
   /** Whether it, or one of its submodules, uses LFS. */
@@ -52,15 +52,19 @@ type Options = {
 type Repository = { source: Source; cwd: string; commit: string; prefix: string; depth: number };
 
 /** What cannot be fetched is listed as `missing`, and is no error. `folder` is the run's own, for what is not cached. */
-export async function fetchExtras(cwd: string, commit: string, options: Options): Promise<Extras> {
+export async function fetchLinkedContent(
+  cwd: string,
+  commit: string,
+  options: Options,
+): Promise<LinkedContent> {
   const fetcher = new Fetcher(options);
   await fetcher.visit({ source: options.sources.own, cwd, commit, prefix: "", depth: 0 });
   options.signal.throwIfAborted();
-  return fetcher.extras;
+  return fetcher.linked;
 }
 
 class Fetcher {
-  readonly extras: Extras = {
+  readonly linked: LinkedContent = {
     converts: false,
     hasLfs: false,
     declared: [],
@@ -88,8 +92,8 @@ class Fetcher {
       this.#options.folder,
       this.#signal,
     );
-    if (repository.depth === 0) Object.assign(this.extras, { converts, declared: submodules });
-    this.extras.hasLfs ||= hasLfs;
+    if (repository.depth === 0) Object.assign(this.linked, { converts, declared: submodules });
+    this.linked.hasLfs ||= hasLfs;
     // Only the top level fetches several at once, so that nesting does not multiply the processes.
     await forEachLimited(submodules, repository.depth === 0 ? AT_ONCE : 1, (submodule) =>
       this.#addSubmodule(submodule, repository).catch((error) =>
@@ -114,7 +118,7 @@ class Fetcher {
       (await this.#cached(name)) ?? (await this.#store(name, (to) => this.#clone(source, commit, to)));
     this.#charge(await sizeOfTree(cwd));
     await this.visit({ source, cwd, commit, prefix: `${parent.prefix}${path}/`, depth: parent.depth + 1 });
-    this.extras.submodules.set(commit, cwd);
+    this.linked.submodules.set(commit, cwd);
   }
 
   async #clone(source: Source, commit: string, cwd: string): Promise<void> {
@@ -129,7 +133,7 @@ class Fetcher {
   }
 
   async #addLfsObjects(files: LfsFile[], { source, prefix }: Repository): Promise<void> {
-    const { lfsObjects } = this.extras;
+    const { lfsObjects } = this.linked;
     const objects = new Map(files.flatMap(({ object }) => (object ? [[object.oid, object]] : [])));
     const errors = new Map<string, unknown>();
     const wanted: LfsObject[] = [];
@@ -220,7 +224,7 @@ class Fetcher {
     const failure = this.#timeout.aborted
       ? `fetching may take ${this.#limits.minutes} minutes in all`
       : inlineCode(cut(lastLine, 200));
-    this.extras.missing.push({
+    this.linked.missing.push({
       kind,
       path,
       reason: error instanceof PermanentError ? error.message : failure,

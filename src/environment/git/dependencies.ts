@@ -2,12 +2,12 @@
 // sandbox's read-only `tools` folder, under `git/`. A sandbox is shown no cache, only what its own run may read.
 
 import { cut, inlineCode } from "../../text/markdown.ts";
-import { type Extras, fetchExtras, type Missing } from "./extras.ts";
+import { fetchLinkedContent, type LinkedContent, type Missing } from "./linked-content.ts";
 import type { ReadableRepo, Source, Sources } from "./sources.ts";
 
-export type Supplies = {
+export type GitDependencies = {
   /** By commit: the run's start, and the mainline's. Never a harness's, whose text the host does not act on. */
-  extras: Map<string, Extras>;
+  linked: Map<string, LinkedContent>;
   readable: ReadableRepo[];
   /** For a snapshot's key: what the mainline's `setup` can read. */
   key: string;
@@ -21,28 +21,28 @@ const PATHS_NAMED = 10;
 const REASONS_NAMED = 10;
 
 /** `source` is the run's mirror, and `folder` is its own. */
-export async function gatherSupplies(
+export async function fetchGitDependencies(
   { source, start, mainline }: Commits & { source: string },
   { sources, folder, signal }: { sources: Sources; folder: string; signal: AbortSignal },
-): Promise<Supplies> {
+): Promise<GitDependencies> {
   const known = new Set([sources.own.id]);
-  const ofMainline = await fetchExtras(source, mainline, {
+  const ofMainline = await fetchLinkedContent(source, mainline, {
     sources: { ...sources, own: limited(sources.own, (id) => Boolean(known.add(id))) },
     ...{ folder, signal, mayCache: true },
   });
   // A stranger does not choose which servers the host's git talks to.
-  const own = sources.isStrangers ? limited(sources.own, (id) => known.has(id)) : sources.own;
+  const own = sources.involvesOutsider ? limited(sources.own, (id) => known.has(id)) : sources.own;
   const ofStart =
     start === mainline
       ? ofMainline
-      : await fetchExtras(source, start, {
+      : await fetchLinkedContent(source, start, {
           sources: { ...sources, own },
           folder,
           signal,
-          mayCache: !sources.isStrangers,
+          mayCache: !sources.involvesOutsider,
         });
   return {
-    extras: new Map([
+    linked: new Map([
       [mainline, ofMainline],
       [start, ofStart],
     ]),
@@ -67,8 +67,12 @@ function limited(source: Source, admit: (id: string) => boolean): Source {
   };
 }
 
-export function extrasOf({ supplies, start, mainline }: Commits & { supplies: Supplies }): Extras[] {
-  return [...new Set([start, mainline])].flatMap((commit) => supplies.extras.get(commit) ?? []);
+export function linkedContentOf({
+  dependencies,
+  start,
+  mainline,
+}: Commits & { dependencies: GitDependencies }): LinkedContent[] {
+  return [...new Set([start, mainline])].flatMap((commit) => dependencies.linked.get(commit) ?? []);
 }
 
 /** One sentence for each kind and reason. */

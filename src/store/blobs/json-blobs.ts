@@ -1,0 +1,25 @@
+import { json } from "node:stream/consumers";
+import type { Redis } from "ioredis";
+import { Documents } from "../documents.ts";
+import type { Blobs } from "./blobs.ts";
+
+/** One large JSON value of a kind for each run. It is a blob, and a document names it. */
+export class JsonBlobs<T> {
+  readonly keys: Documents<string>;
+  readonly #blobs: Blobs;
+
+  constructor(redis: Redis, kind: string, blobs: Blobs) {
+    this.keys = new Documents(redis, kind);
+    this.#blobs = blobs;
+  }
+
+  async get(runId: string): Promise<T | undefined> {
+    const key = await this.keys.get(runId);
+    // Its checksum shows that it is what `set` stored.
+    return key === undefined ? undefined : ((await json(this.#blobs.read(key))) as T);
+  }
+
+  async set(runId: string, value: T): Promise<void> {
+    await this.keys.set(runId, await this.#blobs.put(runId, new Blob([JSON.stringify(value)])));
+  }
+}
