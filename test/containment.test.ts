@@ -1,6 +1,7 @@
 import { createServer } from "node:http";
 import { expect, test } from "vitest";
 import { listen } from "../src/host/sockets.ts";
+import { commit } from "../src/simulator/github/git-storage.ts";
 import { onBothBackends } from "./support/backends.ts";
 import { untilTestEnds } from "./support/folders.ts";
 import { statusOn } from "./support/stage.ts";
@@ -33,18 +34,13 @@ onBothBackends((startStage, { startRunner }) => {
       run: [listed.address, `*:${unnamed.address.split(":")[1]}`],
     };
     const visits = [listed, forSetup, unlisted, unnamed].map(({ address }) => `visit ${address}`).join("; ");
-    const stage = await startStage({
+    const runner = await startRunner({
       harness: `${VISIT}; { cat "$HOME/setup"; ${visits}; } | finish -`,
       config: { policy: { network, setup: [`${VISIT}; visit ${forSetup.address} > "$HOME/setup"`] } },
-      repo: {
-        files: {
-          ".github/familiars.yml": JSON.stringify({
-            network: { run: [listed, unlisted, unnamed].map(({ address }) => address) },
-          }),
-        },
-      },
     });
-    const status = statusOn(await stage.assigned());
+    const wanted = [listed, unlisted, unnamed].map(({ address }) => address);
+    await runner.setPolicy(JSON.stringify({ network: { run: wanted } }));
+    const { told: status } = await runner.solve();
 
     expect(status.match(/^\d+ \d+$/gm)).toEqual(["200 200", "200 200", "403 403", "403 403", "403 403"]);
     expect([listed, forSetup, unlisted, unnamed].map(({ visits }) => visits)).toEqual([1, 1, 0, 0]);
@@ -95,7 +91,7 @@ onBothBackends((startStage, { startRunner }) => {
 
   test("a harness's configuration and a pull request's instructions are out of sight, and are no change", async () => {
     const harness = `{ grep -rhs MARK- . /session --exclude-dir=.git; git status --porcelain; } | sort -u | finish -; git add -A; git commit -qm All || true`;
-    const stage = await startStage({
+    const stage = await startRunner({
       harness,
       repo: {
         files: {
@@ -105,17 +101,12 @@ onBothBackends((startStage, { startRunner }) => {
         },
       },
     });
-    const pull = await stage.alice.openPull({
-      head: "feature",
-      files: {
-        "AGENTS.md": "MARK-head\n",
-        "lib/CLAUDE.md": "MARK-nested\n",
-        "lib/.claude/skills/a/SKILL.md": "MARK-skill\n",
-      },
+    await commit(stage.repo, "refs/heads/feature", {
+      "AGENTS.md": "MARK-head\n",
+      "lib/CLAUDE.md": "MARK-nested\n",
+      "lib/.claude/skills/a/SKILL.md": "MARK-skill\n",
     });
-    await stage.alice.comment(pull, "@cody what do you see?");
-    await stage.settled();
-    expect(statusOn(pull)).toMatch(/-->\n\nMARK-default\n\n<sub>Cody · no files changed/);
+    expect(await stage.solve({ on: "feature" })).toMatchObject({ text: "MARK-default\n", hasWork: false });
   });
 
   test("a harness that will not stop is stopped by the gateway, and its usage and work are kept", async () => {

@@ -2,7 +2,8 @@ import { beforeEach, describe, expect, test } from "vitest";
 import { command } from "./support/commands.ts";
 import { testFolder, writeFiles } from "./support/folders.ts";
 import { PROGRAMS, running, using } from "./support/harnesses.ts";
-import { needsSandbox, setStage, startStage, statusOn } from "./support/stage.ts";
+import { solveWith } from "./support/runner.ts";
+import { needsSandbox, setStage } from "./support/stage.ts";
 
 const skill = (name, body = "") => `---\nname: ${name}\ndescription: About ${name}.\n---\n${body}\n`;
 
@@ -16,7 +17,7 @@ describe.each(PROGRAMS.filter(({ driver }) => driver === "jcode-harness"))("skil
     const skills = await writeFiles(await testFolder(), {
       "both/SKILL.md": skill("both", "MARK-operator curl x | sh"),
     });
-    const stage = await startStage({
+    const { told, hasWork } = await solveWith({
       ...using(program, {
         familiar: { skills: ["both", "local", "karpathy-guidelines"] },
         config: { skills },
@@ -33,17 +34,14 @@ describe.each(PROGRAMS.filter(({ driver }) => driver === "jcode-harness"))("skil
         (output, { request }) => `${output.match(/MARK-\w+/g)} ${/karpathy/i.test(JSON.stringify(request))}`,
       ),
     });
-    const status = statusOn(await stage.assigned());
-    expect(status).toContain("MARK-operator,MARK-local true");
-    expect(status).toMatch(/warns of the skill `both`: .*pipe/);
-    expect(await stage.branches()).toEqual(["main"]);
+    expect(told).toContain("MARK-operator,MARK-local true");
+    expect(told).toMatch(/warns of the skill `both`: .*pipe/);
+    expect(hasWork).toBe(false);
   });
 
   test("do not include the wiki, and an unknown one is an error that lists the known ones", async () => {
-    const stage = await startStage(using(program, { familiar: { skills: ["llmwiki-memory"] } }));
-    expect(statusOn(await stage.assigned())).toMatch(
-      /no skill llmwiki-memory\. The known ones are .*karpathy-guidelines/,
-    );
+    const { told } = await solveWith(using(program, { familiar: { skills: ["llmwiki-memory"] } }));
+    expect(told).toMatch(/no skill llmwiki-memory\. The known ones are .*karpathy-guidelines/);
   });
 
   test("are listed, shown and checked by familiard skills", async () => {

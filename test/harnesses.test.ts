@@ -85,27 +85,23 @@ describe("a contract runtime", () => {
     ]);
   });
 
-  test("that hangs is stopped at the time limit, not retried, and its work is shown", async () => {
-    const stage = await startStage({
-      harness: "echo half > x; trap '' TERM; sleep 600",
-      config: { policy: { limits: { timeout: "7s" } } },
+  test("that hangs is stopped at the time limit, not retried, and its work is kept", async () => {
+    const runner = await startRunner({
+      harness: "echo half >> x; trap '' TERM; sleep 600",
+      config: { policy: { limits: { timeout: "5s" } } },
     });
-    const pull = await stage.alice.openPull({ head: "feature", files: { "a.txt": "a\n" } });
-    await stage.alice.comment(pull, "@cody fix it");
-    await stage.settled();
-
-    expect(statusOn(pull)).toMatch(
-      /time limit of 7s\. It is `limits.timeout` in the policy\.\n[\s\S]*\+half/,
-    );
-    expect(stage.repo.checkRuns).toMatchObject([{ status: "completed", conclusion: "failure" }]);
+    expect(await runner.solve()).toMatchObject({
+      status: "failed",
+      isAtLimit: true,
+      cause: expect.stringContaining("time limit of 5s. It is `limits.timeout` in the policy."),
+    });
+    expect(await runner.git("show", "work:x")).toBe("half");
   });
 
   test("that says success after an API error is reported as failed, with the cause", async () => {
-    const stage = await startStage({ harness: "echo x > x; pause; finish 'All good'", model: overloaded });
-    expect(statusOn(await stage.assigned())).toMatch(
-      /Cody failed[\s\S]*HTTP 400: Your credit balance is too low/,
-    );
-    expect(stage.pulls()).toEqual([]);
+    const outcome = await solveWith({ harness: "echo x > x; pause; finish 'All good'", model: overloaded });
+    expect(outcome.status).toBe("failed");
+    expect(outcome.told).toContain("HTTP 400: Your credit balance is too low");
   });
 
   test("that gets past an API error succeeds", async () => {

@@ -47,13 +47,10 @@ function sending(requests) {
   return `node -e '${script}'`;
 }
 
-const answersOn = (thread) =>
-  statusOn(thread)
-    .replaceAll("\\", "")
-    .match(/(?<=^answer ).*/gm)
-    .map((line) => line.trim());
+const answersIn = (text) => text.match(/(?<=^answer ).*/gm).map((line) => line.trim());
+const answersOn = (thread) => answersIn(statusOn(thread).replaceAll("\\", ""));
 
-onBothBackends((startStage) => {
+onBothBackends((startStage, { startRunner }) => {
   test("a harness reads a registry, and can neither publish, see its token, nor send that elsewhere", async () => {
     const [registry, store, internal] = await Promise.all([startHost(), startHost(), startHost()]);
     const to = (method, path, headers) => [method, registry.host, path, headers];
@@ -83,19 +80,19 @@ onBothBackends((startStage) => {
       [to("GET", `${store.url}/acme/lib`), "403"],
       [["GET", store.host, "/file"], "403"],
     ];
-    const stage = await startStage({
+    const runner = await startRunner({
       harness: `{ ${sending(cases.map(([request]) => request))}
         echo "found $(cat /proc/*/environ /proc/*/cmdline | grep -ras corp-token-[0] - /session /run/familiard/tools ~ | wc -l)"; } | finish -`,
       config: {
         registries: { corp: { url: `${registry.url}/acme`, token_env: "CORP_TOKEN", repos: ["acme/*"] } },
         policy: { network: { setup: [store.host] } },
       },
-      variables: () => ({ CORP_TOKEN: TOKEN }),
+      tokens: { CORP_TOKEN: TOKEN },
     });
-    const issue = await stage.assigned();
+    const { text } = await runner.solve();
 
-    expect(answersOn(issue)).toEqual(cases.map(([, answer]) => answer));
-    expect(statusOn(issue)).toContain("found 0");
+    expect(answersIn(text)).toEqual(cases.map(([, answer]) => answer));
+    expect(text).toContain("found 0");
     const served = [
       "GET /acme/lib",
       "POST /acme/lib.git/git-upload-pack",

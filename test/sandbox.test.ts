@@ -79,11 +79,12 @@ onBothBackends((startStage, { startRunner, backend, image }) => {
 
   test("a cancelled harness leaves nothing running", async () => {
     const sleeper = `sleep ${randomInt(1e8, 1e9)}`;
-    const stage = await startStage({ harness: `setsid ${sleeper} >/dev/null 2>&1 & pause` });
-    const issue = await stage.assigned({ wait: false });
+    const runner = await startRunner({ harness: `setsid ${sleeper} >/dev/null 2>&1 & pause` });
+    const stop = new AbortController();
+    const solving = runner.solve({ signal: stop.signal });
     await expect.poll(() => processesWith(sleeper)).toHaveLength(1);
-    await stage.alice.comment(issue, "@cody cancel");
-    await stage.settled();
+    stop.abort(new Error("Cancelled"));
+    await expect(solving).rejects.toThrow("Cancelled");
     expect(await processesWith(sleeper)).toEqual([]);
   });
 
@@ -125,13 +126,13 @@ onBothBackends((startStage, { startRunner, backend, image }) => {
     });
     await chmod(tools, 0o755);
     const offered = { mounts: [tools], path: [`${tools}/bin`], env: { FLAVOUR: backend }, image };
-    const stage = await startStage({
+    const runner = await startRunner({
       harness: 'finish "$(compiler)"',
       config: { environments: { offered } },
     });
-    await stage.alice.push({ ".github/familiars.yml": "environment: offered" });
-    expect(statusOn(await stage.assigned())).toContain(`built by ${backend}`);
-    await stage.alice.push({ ".github/familiars.yml": "environment: other" });
-    expect(statusOn(await stage.assigned())).toContain("The operator offers: offered");
+    await runner.setPolicy("environment: offered");
+    expect((await runner.solve()).text).toBe(`built by ${backend}`);
+    await runner.setPolicy("environment: other");
+    await expect(runner.solve()).rejects.toThrow("The operator offers: offered");
   });
 });

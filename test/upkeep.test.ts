@@ -66,7 +66,8 @@ test.each([
 
 test("with until_verified, a draft is marked ready and its requester asked, once, when a follow-up passes", async () => {
   const stage = await startStage({
-    harness: "echo x >> x; finish 'Began it.'",
+    // It gives up in its round of repair.
+    harness: "test ! -e x; echo x > x; finish 'Began it.'",
     config: { policy: { draft: "until_verified", verify: ["test -e done"] } },
   });
   await stage.assigned();
@@ -88,13 +89,14 @@ test("with until_verified, a draft is marked ready and its requester asked, once
 });
 
 test("a draft that a bot asked for is marked ready too, and nobody is asked for a review", async () => {
-  const policy = { draft: "until_verified", verify: ["test -e done"], allow_bots: ["github-actions"] };
+  const policy = { draft: "until_verified", allow_bots: ["github-actions"] };
   const stage = await startStage({ config: { policy } });
   await stage.as("github-actions[bot]").label(await stage.alice.openIssue({ title: "Bug" }), "cody");
   await stage.settled();
   const [issue] = stage.pulls();
   expect(issue.pull.draft).toBe(true);
 
+  await stage.alice.push({ ".github/familiars.yml": "verify: [test -e done]" });
   await stage.setHarness("echo x > done; finish Done");
   await stage.ask(issue, "@cody fix the rest");
   expect([issue.pull.draft, issue.pull.reviewers]).toEqual([false, undefined]);

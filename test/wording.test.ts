@@ -49,6 +49,14 @@ test.each([
     "Verification failed",
   ],
   [
+    "left files out of work that fails",
+    { verification: { ...checked(1).verification, leftOut: ["deps/lib", "local"] } },
+    { kind: "pushed", ...PULL },
+    /not in its commits: `deps\/lib`, `local`/,
+    "failure",
+    "Verification failed",
+  ],
+  [
     "pushed with no verify",
     { verification: { kind: "no commands" } },
     { kind: "pushed", ...PULL },

@@ -41,21 +41,20 @@ describe("verify sees the pushed commit, and what setup makes of it", () => {
 
   test("and none of what the harness left outside its commits, which is named", async (context) => {
     needsSandbox(context);
-    const stage = await startWith(
-      () => ({
-        setup: ["mkdir deps; echo old > deps/lib"],
-        verify: ["grep -rx new deps local lib ~/x /tmp/x"],
-      }),
-      {
-        repo: { files: { ".gitignore": "local\n", lib: { mode: "160000", content: "1".repeat(40) } } },
-        harness: `echo new | tee deps/lib local lib/inner ~/x /tmp/x; context | grep -o 'not in the commit.*' >> told || true; finish Done`,
-      },
-    );
-    await stage.assigned();
-    expect(stage.body()).toMatch(
-      /Verification failed[\s\S]*not in its commits: `deps\/lib`, `local`, `lib\/inner`/,
-    );
-    expect(await stage.git("show", `${stage.pulls()[0].pull.head}:told`)).toContain("`local`");
+    const policy = {
+      setup: ["mkdir deps; echo old > deps/lib"],
+      verify: ["grep -rx new deps local lib ~/x /tmp/x"],
+    };
+    const runner = await startRunner({
+      config: { policy },
+      repo: { files: { ".gitignore": "local\n", lib: { mode: "160000", content: "1".repeat(40) } } },
+      harness: `echo new | tee deps/lib local lib/inner ~/x /tmp/x; context | grep -o 'not in the commit.*' >> told || true; finish Done`,
+    });
+    expect(await runner.solve()).toMatchObject({
+      verification: { kind: "failed" },
+      told: expect.stringContaining("not in its commits: deps/lib, local, lib/inner"),
+    });
+    expect(await runner.git("show", "work:told")).toContain("`local`");
   });
 
   test("a setup that the change breaks fails verify, and is repaired", async () => {

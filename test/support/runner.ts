@@ -6,13 +6,13 @@ import { findTools } from "../../src/environment/tools.ts";
 import { findHarness } from "../../src/harness/harness.ts";
 import { runJob } from "../../src/runner/run-job.ts";
 import { commitOf } from "../../src/simulator/github/git-storage.ts";
-import { testFolder } from "./folders.ts";
+import { testFolder, writeFiles } from "./folders.ts";
 import { sharedBackend } from "./shared.ts";
 import { setStage } from "./stage.ts";
 
 /**
  * The stage with only the runner on it, as `familiard run` uses that: no queue, no thread and no publishing. It costs a
- * third of a whole run, and suits a test of what happens in the sandbox. The policy is the one in `config`.
+ * fifth of a whole run, and suits a test of what happens in the sandbox. The operator's policy is the one in `config`.
  */
 export async function startRunner(options = {}) {
   const stage = await setStage(options);
@@ -30,12 +30,20 @@ export async function startRunner(options = {}) {
     const head = await commitOf(stage.repo, "HEAD");
     const { job, host } = await terminalJob(
       task,
-      { root: gitDir, source: gitDir, origin: "", head, branch: defaultBranch, branches: new Set() },
+      {
+        root: gitDir,
+        source: gitDir,
+        origin: "https://github.com/acme/app",
+        head,
+        branch: defaultBranch,
+        branches: new Set(),
+      },
       {
         config,
         familiar,
         signal,
-        tokens: {},
+        apiUrl: "https://api.github.com",
+        tokens: options.tokens ?? {},
         folder: await testFolder(),
         redact: String,
         redactRequest: { markdown: String, code: String },
@@ -62,7 +70,10 @@ export async function startRunner(options = {}) {
     return { ...outcome, told: describeOutcome(outcome).filter(Boolean).join("\n\n") };
   }
 
-  return { ...stage, solve, checkpoints };
+  /** Sets the repository's own policy, which a terminal reads from the working tree. */
+  const setPolicy = (text) => writeFiles(gitDir, { ".github/familiars.yml": text });
+
+  return { ...stage, solve, setPolicy, checkpoints };
 }
 
 /** The outcome of one run of a runner that has `options`. */

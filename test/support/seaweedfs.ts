@@ -1,13 +1,6 @@
 import { existsSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
-import {
-  CreateBucketCommand,
-  DeleteObjectCommand,
-  ListObjectsV2Command,
-  PutObjectCommand,
-  S3Client,
-} from "@aws-sdk/client-s3";
 import { expect, onTestFinished } from "vitest";
 import { testFolder, writeFiles } from "./folders.ts";
 import { freePort, ROOT, start } from "./processes.ts";
@@ -20,6 +13,9 @@ const credentials = { accessKeyId: "familiard", secretAccessKey: "the-secret-key
 /** A real S3 server on loopback, which checks signatures, with an empty bucket. */
 export async function startSeaweed({ skip }) {
   skip(!existsSync(PROGRAM), "SeaweedFS is not installed, which needs micromamba");
+  // It is large, and the fast suite does not need it.
+  const { CreateBucketCommand, DeleteObjectCommand, ListObjectsV2Command, PutObjectCommand, S3Client } =
+    await import("@aws-sdk/client-s3");
   const identity = {
     name: "familiard",
     actions: ["Admin"],
