@@ -5,6 +5,7 @@ import { buffer, text } from "node:stream/consumers";
 import { pathToFileURL } from "node:url";
 import { Redis } from "ioredis";
 import { describe, expect, inject, onTestFinished, test } from "vitest";
+import { hasValidStoreUrls, secretPathsOf } from "../src/config/environment.ts";
 import { BlobStoreUnavailable, Blobs, DamagedBlob } from "../src/store/blobs/blobs.ts";
 import { testFolder } from "./support/folders.ts";
 import { startSeaweed } from "./support/seaweedfs.ts";
@@ -89,3 +90,21 @@ test.runIf(inject("suite") === "slow")(
     expect(await redis.zrangebyscore("familiard:blob-owners", 0, Date.now())).toContain("r1");
   },
 );
+
+test.each([
+  ["file:///srv/blobs", true],
+  ["file:///srv/my blobs/", true],
+  ["file:///srv/100%25", true],
+  [" s3://bucket ", true],
+  ["s3://my.bucket/some/prefix/", true],
+  ["/srv/blobs", false],
+  ["file://blobs", false],
+  ["file:///srv/100%", false],
+  ["file:///srv/blobs#1", false],
+  ["gs://bucket/prefix", false],
+  ["s3://Bucket", false],
+  ["s3://key:secret@bucket", false],
+])("FAMILIARD_BLOB_URL=%j is valid: %s", (url, isValid) => {
+  expect(hasValidStoreUrls({ FAMILIARD_BLOB_URL: url })).toBe(isValid);
+  expect(secretPathsOf({ FAMILIARD_BLOB_URL: url })).toHaveLength(isValid && url.startsWith("file:") ? 4 : 3);
+});

@@ -85,7 +85,10 @@ test.each([
     "fails after verify",
     [...RUNNING, saved(), failed],
     "publishing",
-    { ...WORK, outcome: { status: "done", notes: ["A later step failed. It broke. `no such host`"] } },
+    {
+      ...WORK,
+      outcome: { status: "done", notes: ["A later step did not finish. It broke. `no such host`"] },
+    },
   ],
   [
     "is cancelled after saving",

@@ -81,7 +81,7 @@ export async function run(words: string[], options: Options): Promise<void> {
   });
   const hasTimedOut = resultsOf(outcome.verification).some(({ timedOut }) => timedOut);
   process.exitCode =
-    hasFailedVerify(outcome) || wasVerifyCutShort(outcome) || hasTimedOut || withheld
+    hasFailedVerify(outcome) || wasVerifyCutShort(outcome) || hasTimedOut || withheld || local.signal.aborted
       ? EXIT.failed
       : EXIT[outcome.status];
 }

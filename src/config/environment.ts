@@ -35,6 +35,8 @@ const accessToken = z
   )
   .optional();
 
+const BLOB_URL = /^(file:\/\/(?=\/)|s3:\/\/[a-z\d][a-z\d.-]*)(\/([^#?%]|%[\dA-Fa-f]{2})*)?$/;
+
 const environmentSchema = z.object({
   APP_ID: required("the App ID on the App's settings page")
     .trim()
@@ -57,7 +59,7 @@ const environmentSchema = z.object({
   FAMILIARD_BLOB_URL: z
     .string()
     .trim()
-    .regex(/^(file:\/\/\/|s3:\/\/[a-z\d][a-z\d.-]*(\/|$))/, "must be file:///FOLDER or s3://BUCKET/PREFIX.")
+    .regex(BLOB_URL, "must be file:///FOLDER or s3://BUCKET/PREFIX. Write #, ? and % as %23, %3F and %25.")
     .optional(),
   FAMILIARD_PUBLIC_URL: z
     .url({
@@ -195,8 +197,8 @@ export function storeSettingsOf(variables: Variables) {
   return { url: variables.REDIS_URL, dataDir, blobUrl: variables.FAMILIARD_BLOB_URL?.trim(), s3 };
 }
 
-export function hasValidRedisUrl({ REDIS_URL }: Variables): boolean {
-  return environmentSchema.shape.REDIS_URL.safeParse(REDIS_URL).success;
+export function hasValidStoreUrls(variables: Variables): boolean {
+  return environmentSchema.pick({ REDIS_URL: true, FAMILIARD_BLOB_URL: true }).safeParse(variables).success;
 }
 
 /** Collects the API keys for these familiars' models. `missing` has an error message for each key that is not set. */
@@ -218,7 +220,10 @@ export function secretPathsOf({
   PRIVATE_KEY_PATH = ".env",
   FAMILIARD_BLOB_URL = "",
 }: Variables): string[] {
-  const blobs = FAMILIARD_BLOB_URL.startsWith("file:///") ? [fileURLToPath(FAMILIARD_BLOB_URL)] : [];
+  const blobs =
+    FAMILIARD_BLOB_URL.startsWith("file:") && BLOB_URL.test(FAMILIARD_BLOB_URL)
+      ? [fileURLToPath(FAMILIARD_BLOB_URL)]
+      : [];
   return [FAMILIARD_DATA_DIR, ".env", PRIVATE_KEY_PATH, ...blobs].map((path) => resolve(path));
 }
 

@@ -104,8 +104,10 @@ function holdsUpSchedule(run: Run): boolean {
   return scheduleOf(run) !== undefined && run.state === "question";
 }
 
-const discard: Action = async (run, { by, access }, { store }) => {
+const discard: Action = async (run, { by, access, moment }, { store }) => {
   if (access.trust !== "maintainer") return refused("Only people with write access can discard a change.");
+  if (run.state === "held" && predatesHold(run, moment))
+    return refused(`Run ${run.id} was held after that was written, so its change is kept.`);
   const discarded = await store.runs.apply(run.id, {
     type: "discarded",
     reason: `${by.name} discarded its change.`,

@@ -131,7 +131,11 @@ async function examine(
       ? undefined
       : (limit: number): Promise<Patch> => work.patchFrom(from, limit, { withBinaries: isClean });
   const redactDiff = (diff: string) => (isClean ? redactOldLines(diff, redact) : redact(diff));
-  if (patchUpTo) await store.diffs.set(run.id, redactData(await patchUpTo(DIFF_LIMIT), redactDiff));
+  // A blob store that is full must not stop the push that frees its room. An earlier round's diff must not be shown instead.
+  if (patchUpTo)
+    await store.diffs
+      .set(run.id, redactData(await patchUpTo(DIFF_LIMIT), redactDiff))
+      .catch(() => store.diffs.keys.remove(run.id));
   return {
     repository,
     mirror,

@@ -95,8 +95,7 @@ export function failureOf(error: unknown): Failure {
 
 /** The message of an error that comes from data of an unexpected shape means nothing to people. It is for the log. */
 export function describeError(error: unknown): string {
-  const isMisshapen = error instanceof ZodError || error instanceof TypeError || error instanceof SyntaxError;
-  return isMisshapen
+  return error instanceof ZodError
     ? "Something, most likely an answer from GitHub, was not in the form that familiard expects. The operator's log has the details."
     : messageOf(error);
 }

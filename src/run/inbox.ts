@@ -140,7 +140,8 @@ export function dequeue(
     ...(wasActive ? rest : inbox),
     requests: [...unhandled, ...others],
     handovers: inbox.handovers.map((entry) => (entry.run === id ? { ...entry, failedAt } : entry)),
-    history: [...inbox.history.filter((other) => other !== id), id].slice(-HISTORY_KEPT),
+    // A run that is released or discarded keeps its place.
+    history: [...new Set([...inbox.history, id])].slice(-HISTORY_KEPT),
   };
 }
 

@@ -193,5 +193,5 @@ export function afterFailure(saved: Outcome | undefined, { cause, detail }: Fail
     .filter(Boolean)
     .join(" ");
   if (wasVerifyCutShort(saved)) return { ...saved, verification: { kind: "interrupted", reason: why } };
-  return withNotes(saved, `A later step failed. ${why}`);
+  return withNotes(saved, `A later step did not finish. ${why}`);
 }

@@ -11,10 +11,11 @@ import { HarnessInput } from "../harness/input.ts";
 import { Printout } from "../harness/printout.ts";
 import { Transcript } from "../harness/transcript.ts";
 import { DISK_IS_FULL, isDiskFull } from "../host/full-disk.ts";
-import { type Checkpoint, seriousFindings } from "../run/checkpoint.ts";
+import { type Candidate, type Checkpoint, seriousFindings } from "../run/checkpoint.ts";
 import { isComplete, withNotes } from "../run/outcome.ts";
 import type { GatewayAddress } from "../sandbox/backend.ts";
 import type { Exit } from "../sandbox/process.ts";
+import { DamagedBlob } from "../store/blobs/blobs.ts";
 import { gitEnvironment } from "../workspace/workspace.ts";
 import { shellEnvironmentOf } from "./commands.ts";
 import { startInterjections } from "./interjections.ts";
@@ -35,7 +36,7 @@ export async function agent(attempt: Prepared): Promise<Checkpoint> {
   const { earlier, inspects } = job.task ?? {};
   const notes = [...attempt.notes];
   // After `setup`, so that what a harness wrote never runs with the network that `setup` has.
-  const obstacle = earlier && (await workspace.carry(await host.fetchBundle(earlier), earlier.base));
+  const obstacle = earlier && (await carryEarlierWork(earlier, attempt));
   if (obstacle) notes.push(`The earlier work was left aside, because ${obstacle}.`);
   if (inspects) await workspace.resetTo(await host.fetchBundle(inspects));
 
@@ -45,6 +46,17 @@ export async function agent(attempt: Prepared): Promise<Checkpoint> {
   if (verdict.status === "failed" && turn.mayRetry) verdict.cause += ` It was tried ${number} times.`;
   if (verdict.status === "failed" && (await isDiskFull(host.dirs.root))) notes.push(DISK_IS_FULL);
   return collect(attempt, { ...turn, notes: [...notes, ...turn.notes] }, turn.report.title);
+}
+
+/** Returns what kept the work from being put in the checkout, if anything did. */
+function carryEarlierWork(earlier: Candidate, { host, workspace }: Prepared): Promise<string | undefined> {
+  return host.fetchBundle(earlier).then(
+    (bundle) => workspace.carry(bundle, earlier.base),
+    (error) => {
+      if (error instanceof DamagedBlob) return "it is damaged, or missing from the blob store";
+      throw error;
+    },
+  );
 }
 
 /** Shows the harness what failed. */

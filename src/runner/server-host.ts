@@ -17,6 +17,8 @@ import { redactData } from "../text/redactor.ts";
 import { type Host, newBundlePath, type Resources } from "./host.ts";
 import type { Reporter } from "./reporter.ts";
 
+const MAX_PAUSE_MS = 30_000;
+
 type Options = Pick<Resources, "dirs" | "source" | "dependencies"> & {
   target: Target;
   reporter: Reporter;
@@ -34,25 +36,25 @@ export async function serverHost(run: ActiveRun, options: Options, deps: Deps) {
 
   /** Finished work waits for as long as a store is down or full. */
   async function patiently<T>(write: () => Promise<T>): Promise<T> {
-    for (let isFirstTry = true; ; isFirstTry = false) {
+    for (let tries = 1; ; tries += 1) {
       try {
         return await write();
       } catch (err) {
         if (!(err instanceof BlobStoreUnavailable) && !isRedisFull(err)) throw err;
-        if (isFirstTry) deps.log.warn({ run: run.id, err }, "Finished work waits to be stored");
-        if (isFirstTry) await reporter.announce({ kind: "cannot store", isRedisFull: isRedisFull(err) });
+        deps.log.warn({ run: run.id, err }, "Finished work waits to be stored");
+        if (tries === 1) await reporter.announce({ kind: "cannot store", isRedisFull: isRedisFull(err) });
       }
-      await sleep(4 * timings.backoffMs, undefined, { signal });
+      await sleep(Math.min(2 * tries * timings.backoffMs, MAX_PAUSE_MS), undefined, { signal });
     }
   }
 
   async function record(event: WorkerEvent): Promise<void> {
-    const applied = await patiently(() => store.runs.applyAs(run, redactData(event, redact)));
+    const applied = await patiently(() => store.runs.applyAs(run, event));
     if (!applied) throw new Interrupted("Another worker has taken the run over.");
   }
 
   // Text that reaches a harness after its start is stored as a source first, so that the gate knows of it whatever happens next.
-  const addSource = (source: Source) => record({ type: "read", source });
+  const addSource = (source: Source) => record({ type: "read", source: redactData(source, redact) });
 
   const host: Host = {
     ...{ dirs, source, dependencies, tools, timings },
@@ -70,12 +72,14 @@ export async function serverHost(run: ActiveRun, options: Options, deps: Deps) {
     recordUsage: (familiar, usage) => store.spending.record({ ...run, familiar }, usage),
 
     async save(checkpoint) {
-      // A candidate that could not be moved stays on its old target.
-      const isOnTarget = checkpoint.candidate?.bundle !== run.checkpoint?.candidate?.bundle;
+      // The names of branches are not redacted, since they must still name them.
+      const { candidate, ...rest } = (await options.beforeSave?.(checkpoint)) ?? checkpoint;
+      // A candidate that a rebase could not move stays on its old target.
+      const hasMoved = rest.flow === "rebase" && candidate?.bundle !== run.checkpoint?.candidate?.bundle;
       await record({
         type: "saved",
-        checkpoint: (await options.beforeSave?.(checkpoint)) ?? checkpoint,
-        ...(isOnTarget && { target }),
+        checkpoint: { ...redactData(rest, redact), candidate },
+        ...(hasMoved && { target }),
       });
     },
 

@@ -22,6 +22,7 @@ import { type ActiveRun, isRebasing } from "../run/run.ts";
 import { TASKS } from "../run/task.ts";
 import type { Repo } from "../run/thread.ts";
 import { inlineCode } from "../text/markdown.ts";
+import { redactData } from "../text/redactor.ts";
 import { findBase } from "./base.ts";
 import { dirsIn } from "./host.ts";
 import { openTask } from "./inputs.ts";
@@ -129,7 +130,7 @@ export async function openServerJob(run: ActiveRun, { cleanup, signal }: Options
         (await asked?.conclude(last, host)) ??
         afterRebase(last.outcome, run.inputs?.target ?? target, target);
       await notices.disposeAsync();
-      await record({ type: "ended", outcome });
+      await record({ type: "ended", outcome: redactData(outcome, redact) });
     },
   });
 }

@@ -5,7 +5,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Config, Familiar } from "../config/config.ts";
 import {
-  hasValidRedisUrl,
+  hasValidStoreUrls,
   readModelKeys,
   secretPathsOf,
   storeSettingsOf,
@@ -36,8 +36,8 @@ export async function checkMachine(
   config: Config | undefined,
   variables: Variables,
 ): Promise<void> {
-  if (hasValidRedisUrl(variables)) await checkStore(checks, variables);
-  else checks.skip("Redis", "a valid REDIS_URL");
+  if (hasValidStoreUrls(variables)) await checkStore(checks, variables);
+  else checks.skip("Redis", "a valid REDIS_URL and FAMILIARD_BLOB_URL");
   await checks.checkAndGet("git", checkGit, String);
   const settings = config?.sandbox ?? DEFAULT_SANDBOX;
   const backend = await checks.checkAndGet(

@@ -1,9 +1,9 @@
+// The reads that the API, the command line and the dashboard share.
+
 import type { Run } from "../run/run.ts";
 import { caveatOf, fullViewOf, type ShownState } from "../run/view.ts";
 import { DamagedBlob } from "./blobs/blobs.ts";
 import type { Store } from "./store.ts";
-
-// The reads that the API, the command line and the dashboard share.
 
 export type Details = Awaited<ReturnType<typeof detailsOf>>;
 

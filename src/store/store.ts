@@ -77,7 +77,6 @@ export async function openStore({
   // Commands wait out an outage, so that a finished run is never dropped for want of a connection.
   const redis = new Redis(address, {
     maxRetriesPerRequest: null,
-    connectionName: "familiard",
     keepAlive: KEEP_ALIVE_MS,
   });
   resources.defer(() => redis.disconnect());
@@ -119,7 +118,15 @@ export async function openStore({
   });
   const diffs = new JsonBlobs<Patch>(redis, "diff", blobs);
   const changes = new JsonBlobs<KeptChange>(redis, "change", blobs);
-  if (olderFormat && !skipsMigration) await migrate(redis, { inboxes, blobs, lease, log });
+  const workers = new Workers(redis);
+  if (olderFormat && !skipsMigration) {
+    // A command is often the first to be run after an install, while the older version still serves.
+    if (isVisitor && (await workers.alive()).length > 0)
+      throw new Error(
+        "An older familiard still uses the store. Stop it, so that this one can migrate the store.",
+      );
+    await migrate(redis, { inboxes, blobs, lease, log });
+  }
 
   return transferResources(resources, {
     queues,
@@ -139,7 +146,7 @@ export async function openStore({
     spending: new Spending(redis),
     pullRequests: new PullRequests(redis),
     metrics: new Metrics(redis),
-    workers: new Workers(redis),
+    workers,
     memories: new Memories(redis, lease),
     audit: new Audit(redis),
     /** Answers to commands that were carried out, until GitHub has them. */

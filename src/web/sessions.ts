@@ -100,7 +100,7 @@ function encryptToken(token: string, cookie: string): string {
   return Buffer.concat([nonce, cipher.getAuthTag(), ciphertext]).toString("hex");
 }
 
-/** Returns `undefined` for a token that was altered, or that an earlier version encrypted with AES-CTR. */
+/** Returns `undefined` for a token that was altered. */
 function decryptToken(encrypted: string, cookie: string): string | undefined {
   const bytes = Buffer.from(encrypted, "hex");
   const nonce = bytes.subarray(0, NONCE_BYTES);

@@ -3,7 +3,9 @@
 import { readdir, rename, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { Redis } from "ioredis";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { principalFor, RUN_ACTIONS } from "../../src/dispatch/run-actions.ts";
+import { BlobStoreUnavailable } from "../../src/store/blobs/blobs.ts";
 import { startDashboard } from "../support/dashboard.ts";
 import { startSeaweed } from "../support/seaweedfs.ts";
 import { said, startStage, statusOn } from "../support/stage.ts";
@@ -11,6 +13,7 @@ import { said, startStage, statusOn } from "../support/stage.ts";
 const HELD = "echo one > CODEOWNERS; finish Done";
 const MB = 1024 * 1024;
 
+const formOf = ({ text }) => ({ round: /name="round" value="(\d*)"/.exec(text)[1] });
 const blobsOf = ({ folder }) => join(folder, "data/blobs");
 
 test("ten held runs of 5 MB add under 2 MB to Redis, and each way to discard one frees its blobs", async () => {
@@ -39,7 +42,7 @@ test("ten held runs of 5 MB add under 2 MB to Redis, and each way to discard one
   expect((await stage.api(`runs/${runs[1].id}/cancel`, { method: "POST" })).status).toBe(200);
   const alice = await stage.sessionOf("alice");
   expect((await alice.get(`/runs/${runs[2].id}`)).text).toContain("Discard");
-  await alice.post(`/runs/${runs[2].id}/cancel`, { round: "0" });
+  await alice.post(`/runs/${runs[2].id}/cancel`, formOf(await alice.get(`/runs/${runs[2].id}`)));
   await stage.settled();
 
   expect(await owners()).toEqual(new Set(runs.slice(3).map(({ id }) => id)));
@@ -49,6 +52,54 @@ test("ten held runs of 5 MB add under 2 MB to Redis, and each way to discard one
   }
   await stage.ask(issues[0], "@cody release");
   expect(stage.pulls()).toEqual([]);
+});
+
+test("a Cancel that was meant for a run under way does not discard the work that it has made since", async () => {
+  const stage = await startDashboard({ harness: `pause; ${HELD}` });
+  const alice = await stage.sessionOf("alice");
+  const issue = await stage.assigned({ wait: false });
+  const resume = await stage.paused();
+  await expect.poll(() => said(issue)).toHaveLength(1);
+  const [{ id }] = await stage.runsOn(issue);
+  const form = formOf(await alice.get(`/runs/${id}`));
+  const early = principalFor({ kind: "operator", name: "root" });
+  resume();
+  await stage.settled();
+
+  await alice.post(`/runs/${id}/cancel`, form);
+  await RUN_ACTIONS.cancel(await stage.store().runs.get(id), early, { store: stage.store() });
+  expect(await stage.runsOn(issue)).toMatchObject([{ state: "held" }]);
+});
+
+test("discarding an earlier attempt leaves a later question open, which is answered even if its work is damaged", async () => {
+  const stage = await startStage({ privateRedis: true, harness: HELD });
+  const issue = await stage.assigned();
+  await stage.setHarness(`echo half > half; report '{"question":"Tabs?"}'; finish ''`);
+  await stage.ask(issue, "@cody retry");
+  const [held, asking] = await stage.runsOn(issue);
+  await stage.ask(issue, `@cody cancel ${held.id}`);
+  await rm(blobsOf(stage), { recursive: true });
+
+  await stage.setHarness("echo whole > whole; finish Done");
+  await stage.ask(issue, "Spaces");
+  expect(await stage.runsOn(issue)).toMatchObject([
+    { state: "cancelled" },
+    {},
+    { state: "done", resumes: asking.id },
+  ]);
+  expect(said(issue).at(-1)).toContain("left aside, because it is damaged");
+});
+
+test("work is pushed to a branch whose name has a secret in it, although its diff finds no room", async () => {
+  const stage = await startStage({
+    harness: "echo fixed > fix.txt; finish $A_TOKEN",
+    config: { policy: { env: { A_TOKEN: "x7rq2kw9vb" } } },
+  });
+  vi.spyOn(stage.store().diffs, "set").mockRejectedValue(new BlobStoreUnavailable("here", "It is full"));
+  const pull = await stage.openPull({ head: "x7rq2kw9vb-fixes" });
+  await stage.ask(pull, "@cody fix it");
+  expect(statusOn(pull)).toContain("redacted");
+  expect(await stage.git("show", "x7rq2kw9vb-fixes:fix.txt")).toBe("fixed");
 });
 
 test("work waits while the blob store is down, both to be stored and to be published, and its harness starts once", async () => {

@@ -98,6 +98,14 @@ describe("when Redis is full", () => {
       { starts: 1 },
     ]);
   });
+
+  test("work that could never fit is refused at once, with the fix", async () => {
+    const { stage, leaveFree } = await startOnOwnRedis({
+      harness: "head -c 12000000 /dev/urandom > big; finish Fixed.",
+    });
+    await leaveFree(3);
+    expect(statusOn(await stage.assigned())).toMatch(/larger than all of Redis.*FAMILIARD_BLOB_URL/);
+  });
 });
 
 test("work whose verify passes the disk limit is kept, and not verified", async (context) => {

@@ -1,5 +1,6 @@
 // Each fixture is what the release of its format really stored, with that release's own answers to the API.
 
+import { randomBytes } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { readdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
@@ -20,6 +21,7 @@ import { testFolder, untilTestEnds } from "../support/folders.ts";
 import { startRedis } from "../support/processes.ts";
 import { said, setStage, startStage } from "../support/stage.ts";
 
+const MB = 1024 * 1024;
 const TOKEN = "an-admin-token-for-the-upgrade-0123456789";
 const TIMINGS = { ...DEFAULT_TIMINGS, stalledCheckMs: 200, leaseMs: 1000, backoffMs: 20 };
 const CONFIG = { policy: { allow: "triage", verify: ["test -s README.md"], memory: { enabled: true } } };
@@ -190,7 +192,7 @@ describe.each(FORMATS)("a store of format $format", ({ format, published }) => {
     const send = Redis.prototype.sendCommand;
     let writesLeft = 0;
     using _killer = vi.spyOn(Redis.prototype, "sendCommand").mockImplementation(function (command, ...rest) {
-      const isWrite = this !== redis && /^(set|eval|evalsha|sadd|hset|unlink)$/.test(command.name);
+      const isWrite = this !== redis && /^(set|eval|evalsha|sadd|hset|unlink|del)$/.test(command.name);
       if (isWrite && --writesLeft === 0) {
         this.disconnect();
         this.stream.destroy();
@@ -214,9 +216,23 @@ describe.each(FORMATS)("a store of format $format", ({ format, published }) => {
     expect([...formats]).toEqual([format, `${format}-to-3`, "3"]);
   });
 
-  test("is left as it is by `doctor`, and by a start that cannot succeed", async () => {
+  test("needs room in Redis for a second copy of only one bundle", async () => {
     const { url, redis } = await oldRedis(old);
-    await using _forDoctor = await open(url, { skipsMigration: true });
+    const megabyte = randomBytes(MB);
+    const hashes = await redis.keys("familiard:bundle:*");
+    for (const hash of hashes) for (const index of [0, 1, 2, 3]) await redis.hset(hash, index, megabyte);
+    const used = Number(/used_memory:(\d+)/.exec(await redis.info("memory"))[1]);
+    await redis.config("SET", "maxmemory", used + 10 * MB);
+    expect(hashes.length * 4).toBeGreaterThan(10);
+    await using _store = await open(url);
+    expect(await redis.get("familiard:format")).toBe("3");
+  });
+
+  test("is left as it is by `doctor`, by a command beside an older worker, and by a start that cannot succeed", async () => {
+    const { url, redis } = await oldRedis(old);
+    await using forDoctor = await open(url, { skipsMigration: true });
+    await forDoctor.workers.beat("older", { host: "here", freeBytes: 1 });
+    await expect(open(url, { isVisitor: true })).rejects.toThrow("An older familiard still uses the store");
     await expect(open(url, { blobUrl: "file:///dev/null/blobs" })).rejects.toThrow("The blob store failed");
     await redis.acl("SETUSER", "default", "resetchannels");
     await expect(open(url)).rejects.toThrow("Allow its user &familiard:*");

@@ -14,8 +14,8 @@ import { redisBackend } from "./redis.ts";
 
 /** The blob store is down or full. */
 export class BlobStoreUnavailable extends TransientError {
-  constructor(cause: unknown) {
-    super(`The blob store failed: ${messageOf(cause)}`, { cause });
+  constructor(location: string | null, cause: unknown) {
+    super(`The blob store failed (${location}): ${messageOf(cause)}`, { cause });
   }
 }
 
@@ -57,7 +57,7 @@ export class Blobs {
       await (await this.#backendAt(location)).put(key, content);
     } catch (error) {
       await this.#remove(runId, key, location).catch(() => {});
-      throw new BlobStoreUnavailable(error);
+      throw error instanceof PermanentError ? error : new BlobStoreUnavailable(location, error);
     }
     return key;
   }
@@ -73,7 +73,7 @@ export class Blobs {
         yield chunk;
       }
     } catch (error) {
-      throw new BlobStoreUnavailable(error);
+      throw new BlobStoreUnavailable(location, error);
     }
     if (!key.endsWith(hash.digest("hex")))
       throw new DamagedBlob(`What was stored for run ${runId} is damaged, or missing from the blob store.`);

@@ -1,7 +1,11 @@
 import { json } from "node:stream/consumers";
 import type { Redis } from "ioredis";
+import { withDeadline } from "../../host/timers.ts";
 import { Documents } from "../documents.ts";
 import type { Blobs } from "./blobs.ts";
+
+/** These are read for a page that someone is waiting for. */
+const READ_MS = 5000;
 
 /** One large JSON value of a kind for each run. It is a blob, and a document names it. */
 export class JsonBlobs<T> {
@@ -16,7 +20,7 @@ export class JsonBlobs<T> {
   async get(runId: string): Promise<T | undefined> {
     const key = await this.keys.get(runId);
     // Its checksum shows that it is what `set` stored.
-    return key === undefined ? undefined : ((await json(this.#blobs.read(key))) as T);
+    return key === undefined ? undefined : ((await withDeadline(READ_MS, json(this.#blobs.read(key)))) as T);
   }
 
   async set(runId: string, value: T): Promise<void> {

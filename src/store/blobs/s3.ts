@@ -18,6 +18,9 @@ export function s3Backend(url: URL, { endpoint, region, credentials }: S3Setting
   const client = new S3Client({
     ...{ endpoint, region, credentials },
     followRegionRedirects: true,
+    // Our callers repeat what fails, and log it.
+    maxAttempts: 1,
+    logger: { debug() {}, info() {}, warn() {}, error() {} },
     // Other servers seldom have a host name for each bucket, or know AWS's trailing checksums. A key has a checksum of its own.
     forcePathStyle: endpoint !== undefined,
     requestChecksumCalculation: "WHEN_REQUIRED",

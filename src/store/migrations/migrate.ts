@@ -43,19 +43,26 @@ export async function migrate(redis: Redis, { inboxes, blobs, lease, log }: Opti
   log.info(`Migrating the store from format ${from} to ${FORMAT}`);
 
   // A store of format 2 can still hold records of format 1, which it converted as it read them.
-  await convertAll(redis, "inbox", inboxFromFormat1);
-  await convertAll(redis, "write", (recorded) => (recorded === "attempted" ? 0 : recorded));
+  for await (const { value, replace } of documents(redis, "inbox")) await replace(inboxFromFormat1(value));
+  for await (const { value, replace } of documents(redis, "write"))
+    if (value === "attempted") await replace(0);
   const released: Run[] = [];
-  await convertAll(redis, "run", async (old: Parameters<typeof runFromFormat1>[0]) => {
-    const run = await withBundleAsBlob(runFromFormat2(runFromFormat1(old)), redis, blobs);
+  for await (const { value, replace } of documents(redis, "run")) {
+    const run = runFromFormat2(runFromFormat1(value));
+    const candidate = candidateOf(run);
+    // Formats 1 and 2 kept each bundle in a hash. That of work which was pushed is gone.
+    const hash = `familiard:bundle:${candidate?.bundle}`;
+    if (candidate && (await redis.exists(hash)))
+      candidate.bundle = await blobs.put(run.id, await blob(readChunks(redis, hash)));
     await transact(redis, indexCommands(undefined, run));
+    await replace(run);
+    // At once, so that Redis needs room for a second copy of only one bundle.
+    await redis.del(hash);
     if (run.releasedBy && !isSettled(run)) released.push(run);
-    return run;
-  });
+  }
   for (const kind of ["diff", "change"])
-    await convertAll(redis, kind, (value, runId) =>
-      typeof value === "string" ? value : blobs.put(runId, new Blob([JSON.stringify(value)])),
-    );
+    for await (const { id, value, replace } of documents(redis, kind))
+      if (typeof value !== "string") await replace(await blobs.put(id, new Blob([JSON.stringify(value)])));
   for await (const keys of redis.scanStream({ match: "familiard:bundle*" }))
     if (keys.length > 0) await redis.unlink(keys);
 
@@ -66,29 +73,13 @@ export async function migrate(redis: Redis, { inboxes, blobs, lease, log }: Opti
   log.info(`The store has format ${FORMAT}`);
 }
 
-/** Formats 1 and 2 kept each bundle in a hash. That of work which was pushed is gone. */
-async function withBundleAsBlob(run: Run, redis: Redis, blobs: Blobs): Promise<Run> {
-  const candidate = candidateOf(run);
-  const hash = `familiard:bundle:${candidate?.bundle}`;
-  if (candidate && (await redis.exists(hash)))
-    candidate.bundle = await blobs.put(run.id, await blob(readChunks(redis, hash)));
-  return run;
-}
-
-/** Each document keeps its time to live. */
-async function convertAll<Old>(
-  redis: Redis,
-  kind: string,
-  convert: (old: Old, id: string) => unknown,
-): Promise<void> {
+/** Each document of a kind. One that is replaced keeps its time to live. */
+async function* documents(redis: Redis, kind: string) {
   const prefix = `familiard:${kind}:`;
-  for await (const keys of redis.scanStream({ match: `${prefix}*`, count: 500 })) {
-    const writes = redis.pipeline();
+  for await (const keys of redis.scanStream({ match: `${prefix}*`, count: 500 }))
     for (const key of keys) {
       const json = await redis.get(key);
-      const converted = json && JSON.stringify(await convert(JSON.parse(json), key.slice(prefix.length)));
-      if (converted && converted !== json) writes.set(key, converted, "KEEPTTL", "XX");
+      const replace = (value: unknown) => redis.set(key, JSON.stringify(value), "KEEPTTL", "XX");
+      if (json) yield { id: key.slice(prefix.length), value: JSON.parse(json), replace };
     }
-    for (const [error] of (await writes.exec()) ?? []) if (error) throw error;
-  }
 }

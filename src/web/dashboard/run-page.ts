@@ -52,7 +52,9 @@ export async function runPage(c: Context<SignedIn>, run: Run, deps: WebDeps) {
   ]);
   const { id, request, brief } = details;
   const heading = headingOf(run, details);
-  const fields = hiddenInputs({ csrf, nonce: crypto.randomUUID(), round: String(run.round) });
+  // Only a page that shows held work can release or discard it.
+  const round = run.state === "held" ? String(run.round) : "";
+  const fields = hiddenInputs({ csrf, nonce: crypto.randomUUID(), round });
   const buttons = (mayWrite ? actionsOn(run) : []).map((verb) => {
     const [label, look] = verb === "cancel" && run.state === "held" ? ["Discard", "danger"] : BUTTONS[verb];
     return html`<form method="post" action="/runs/${id}/${verb}">${fields}<button class="${look}">${label}</button></form>`;
