@@ -93,13 +93,13 @@ test("discarding an earlier attempt leaves a later question open, which is answe
 test("work is pushed to a branch whose name has a secret in it, although its diff finds no room", async () => {
   const stage = await startStage({
     harness: "echo fixed > fix.txt; finish $A_TOKEN",
-    config: { policy: { env: { A_TOKEN: "x7rq2kw9vb" } } },
+    config: { policy: { env: { A_TOKEN: "x7rq2kw9vb4hn6ct" } } },
   });
   vi.spyOn(stage.store().diffs, "set").mockRejectedValue(new BlobStoreUnavailable("here", "It is full"));
-  const pull = await stage.openPull({ head: "x7rq2kw9vb-fixes" });
+  const pull = await stage.openPull({ head: "x7rq2kw9vb4hn6ct-fixes" });
   await stage.ask(pull, "@cody fix it");
   expect(statusOn(pull)).toContain("redacted");
-  expect(await stage.git("show", "x7rq2kw9vb-fixes:fix.txt")).toBe("fixed");
+  expect(await stage.git("show", "x7rq2kw9vb4hn6ct-fixes:fix.txt")).toBe("fixed");
 });
 
 test("work waits while the blob store is down, both to be stored and to be published, and its harness starts once", async () => {
