@@ -1,11 +1,11 @@
 // What those who look after familiars do and ask: retry, cancel, search, cost, audit and metrics.
 
 import { expect, test } from "vitest";
-import { fromThread } from "../src/run/origin.ts";
-import { command } from "./support/commands.ts";
-import { startDashboard, TOKEN } from "./support/dashboard.ts";
-import { request } from "./support/runs.ts";
-import { METRICS_TOKEN, metricsAt, said } from "./support/stage.ts";
+import { fromThread } from "../../src/run/origin.ts";
+import { command } from "../support/commands.ts";
+import { startDashboard, TOKEN } from "../support/dashboard.ts";
+import { request } from "../support/runs.ts";
+import { METRICS_TOKEN, metricsAt, said } from "../support/stage.ts";
 
 const month = () => new Date().toISOString().slice(0, 7);
 const jsonOf = (stage) => async (path, init) => (await stage.api(path, init)).json();

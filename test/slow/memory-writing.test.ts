@@ -1,6 +1,6 @@
 import { beforeEach, expect, test } from "vitest";
-import { proposing, startMemoryStage } from "./support/memory.ts";
-import { needsSandbox, said } from "./support/stage.ts";
+import { proposing, startMemoryStage } from "../support/memory.ts";
+import { needsSandbox, said } from "../support/stage.ts";
 
 beforeEach(needsSandbox);
 

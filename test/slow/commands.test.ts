@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { said, startStage } from "./support/stage.ts";
+import { said, startStage } from "../support/stage.ts";
 
 const ASKS = `if [ -e half ]; then cp "$BRIEF" whole; finish Done; else echo x > half; report '{"question":"Tabs or spaces?"}'; finish ''; fi`;
 

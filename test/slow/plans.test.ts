@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { said, startStage } from "./support/stage.ts";
+import { said, startStage } from "../support/stage.ts";
 
 const planning = (text) => `echo x > sneaked; git add -A; git commit -qm Sneak; finish '${text}'`;
 

@@ -3,10 +3,10 @@ import { mkdir, readdir, rm, stat, statfs, truncate, writeFile } from "node:fs/p
 import { join } from "node:path";
 import { execa } from "execa";
 import { expect, onTestFinished, test } from "vitest";
-import { Mirrors } from "../src/git/mirrors.ts";
-import { SANDBOX_PATHS } from "../src/sandbox/backend.ts";
-import { testFolder } from "./support/folders.ts";
-import { needsSandbox, said, setStage, startStage, statusOn } from "./support/stage.ts";
+import { Mirrors } from "../../src/git/mirrors.ts";
+import { SANDBOX_PATHS } from "../../src/sandbox/backend.ts";
+import { testFolder } from "../support/folders.ts";
+import { needsSandbox, said, setStage, startStage, statusOn } from "../support/stage.ts";
 
 const DISK_BYTES = 48 * 1024 * 1024;
 
