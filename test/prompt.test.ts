@@ -103,7 +103,7 @@ test.each([
 test("doctor --deep says that it spends money, has each familiar fix a fault, and prints what that took", async (context) => {
   needsSandbox(context);
   const familiars = [
-    { id: "able", harness: "example", model: "openai/gpt-5.5" },
+    { id: "able", harness: "example", model: "openai/gpt-5.5", reviewer: "cheat" },
     { id: "cheat", harness: "puppet" },
   ];
   const stage = await setStage({
