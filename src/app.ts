@@ -12,6 +12,7 @@ import { createDispatcher } from "./dispatch/dispatch.ts";
 import { purgeRemovedRepositories } from "./dispatch/installations.ts";
 import { createFiringHandler, sweepSchedules } from "./dispatch/schedules.ts";
 import { SnapshotCache, snapshotFolderOf } from "./environment/snapshot-cache.ts";
+import { ToolchainCache } from "./environment/toolchains/cache.ts";
 import { findTools } from "./environment/tools.ts";
 import { checkGit } from "./git/git.ts";
 import { Mirrors } from "./git/mirrors.ts";
@@ -171,6 +172,7 @@ async function addWorkerDeps(deps: WebDeps, probed?: Backend): Promise<Deps> {
     findHarness: async (familiar) =>
       harnesses.get(familiar.id) ?? findHarness(familiar, { ...env, ...config }),
     snapshots,
+    toolchains: new ToolchainCache(join(env.FAMILIARD_DATA_DIR, "toolchains"), config.cache.toolchains_mb),
     tools,
     backend,
     scratch,
@@ -204,6 +206,7 @@ function startWorker(deps: Deps) {
           store.blobs.sweep(),
           deps.mirrors.tidy(),
           deps.snapshots.tidy(),
+          deps.toolchains.tidy(),
         ]),
       log,
     ),

@@ -3,6 +3,7 @@ import type { Environment } from "./config/environment.ts";
 import type { Toolchain } from "./config/schema.ts";
 import type { Timings } from "./config/timings.ts";
 import type { SnapshotCache } from "./environment/snapshot-cache.ts";
+import type { ToolchainCache } from "./environment/toolchains/cache.ts";
 import type { Mirrors } from "./git/mirrors.ts";
 import type { GitHubApp } from "./github/app.ts";
 import type { Harness } from "./harness/harness.ts";
@@ -27,6 +28,7 @@ type EveryRole = {
 type WorkerOnly = {
   mirrors: Mirrors;
   snapshots: SnapshotCache;
+  toolchains: ToolchainCache;
   backend: Backend;
   /** The operator's `tools`, as they were found on this machine. */
   tools: Toolchain;

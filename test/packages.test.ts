@@ -1,53 +1,13 @@
 // Runs that download packages, and try to do more. `slow/private-registry.test.ts` has TLS and a real package manager.
 
-import { createServer } from "node:http";
 import { expect, test } from "vitest";
-import { listen } from "../src/host/sockets.ts";
 import { onBothBackends } from "./support/backends.ts";
 import { command } from "./support/commands.ts";
-import { untilTestEnds } from "./support/folders.ts";
+import { answersIn, sending, startHost } from "./support/package-hosts.ts";
 import { statusOn } from "./support/stage.ts";
 
 const TOKEN = "corp-token-0123456789";
 
-/** A server that lists what it was asked, echoes the credentials, and redirects as `?to=` says. */
-async function startHost() {
-  const seen = [];
-  const server = createServer(({ method, url, headers }, response) => {
-    const extras = ["authorization", "cookie", "range", "x-http-method-override"].flatMap(
-      (name) => headers[name] ?? [],
-    );
-    const [path, location] = url.split("?to=");
-    seen.push([method, path, ...extras].join(" "));
-    response.writeHead(location ? 302 : 200, {
-      etag: extras.join(),
-      ...(path.endsWith(".gz") && { "content-encoding": "gzip" }),
-      ...(location && { location }),
-    });
-    response.end(extras.join());
-  });
-  const { url } = untilTestEnds(await listen(server));
-  return { seen, url, host: new URL(url).host };
-}
-
-/** A command that sends each `[method, host, path, headers]` in a tunnel of its own, and prints the answers. */
-function sending(requests) {
-  const script = `(async () => {
-    const { hostname: host, port } = new URL(process.env.HTTP_PROXY);
-    for (const [method, target, path, headers] of ${JSON.stringify(requests)}) {
-      const [tunnel, socket] = await events.once(http.request({ host, port, method: "CONNECT", path: target }).end(), "connect");
-      if (tunnel.statusCode !== 200) { console.log("answer", tunnel.statusCode); continue; }
-      const request = http.request({ method, path, headers: { host: target, ...headers }, createConnection: () => socket });
-      const [answer] = await events.once(request.end(), "response");
-      const body = (await answer.toArray()).join("");
-      console.log("answer", answer.statusCode, answer.statusCode === 200 ? answer.headers.etag + body : "");
-    }
-    process.exit();
-  })()`;
-  return `node -e '${script}'`;
-}
-
-const answersIn = (text) => text.match(/(?<=^answer ).*/gm).map((line) => line.trim());
 const answersOn = (thread) => answersIn(statusOn(thread).replaceAll("\\", ""));
 
 onBothBackends((startStage, { startRunner }) => {

@@ -1,7 +1,6 @@
 import { chmod, symlink } from "node:fs/promises";
 import { join, relative } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { detect } from "../src/environment/detect.ts";
 import { findTools, installedTools } from "../src/environment/tools.ts";
 import { command } from "./support/commands.ts";
 import { testFolder, writeFiles } from "./support/folders.ts";
@@ -121,8 +120,8 @@ test("doctor runs each tool in the sandbox, and config explain shows what auto c
   expect((await command(["doctor"], options)).stdout).toMatch(
     /ok +tool go +go version 1\.2\nFAIL +tool needy +It does not run in the sandbox[\s\S]*FAIL +tool absent .*not on PATH/,
   );
-  expect((await command(["config", "explain", "acme/app"], options)).stdout).toContain(
-    "`setup` is `npm ci`; `verify` is `npm test`",
+  expect((await command(["config", "explain", "acme/app"], options)).stdout).toMatch(
+    /setup +npm ci\n +checks +npm test/,
   );
 });
 
@@ -143,45 +142,4 @@ test("config check says which keys a layer cannot loosen, beyond what the operat
   expect(await check()).toEqual([
     expect.stringContaining("cannot loosen draft beyond true. Only the operator can"),
   ]);
-});
-
-const TESTED = '{ "scripts": { "test": "x", "prepare": "husky" } }';
-
-test.for([
-  [
-    { "package.json": TESTED, "requirements.txt": "" },
-    { name: "npm", dependsOnSources: false },
-  ],
-  [{ "package.json": TESTED, "pyproject.toml": "[tool.ruff]" }, { name: "npm" }],
-  [
-    { "package.json": '{ "packageManager": "npm@10.0.0" }', "yarn.lock": "" },
-    { name: "npm", verify: [] },
-  ],
-  [
-    { "package.json": '{ "packageManager": "yarn@4.1.0" }' },
-    { setup: [expect.stringContaining("corepack enable"), "yarn install --immutable"] },
-  ],
-  [{ "package.json": '{ "main": "./a.js", "dependencies": { "a": "1" } }' }, { dependsOnSources: false }],
-  [{ "package.json": '{ "workspaces": ["lib"] }' }, { dependsOnSources: true }],
-  [{ "package.json": '{ "scripts": { "prepublish": "tsc" } }' }, { dependsOnSources: true }],
-  [{ "package.json": '{ "dependencies": { "a": "file:vendor/a.tgz" } }' }, { dependsOnSources: true }],
-  [{ "requirements.txt": "flask==3.0" }, { dependsOnSources: false }],
-  [{ "requirements.txt": "-r base.txt" }, { dependsOnSources: true }],
-  [{ "requirements.txt": "flask\n./libs/foo" }, { dependsOnSources: true }],
-  [{ "setup.py": "ext_modules=[]" }, { name: "pip", verify: [], dependsOnSources: true }],
-  [
-    {
-      "pyproject.toml":
-        "[project]\n[project.optional-dependencies]\ndev = []\ntest = []\n[tool.x]\ntests = 1",
-      tests: "",
-    },
-    { setup: [expect.any(String), "pip install -e '.[test]' pytest"], verify: ["python -m pytest"] },
-  ],
-  [
-    { "uv.lock": "", "pyproject.toml": '[dependency-groups]\ntests = ["pytest"]' },
-    { setup: [expect.any(String), "uv sync --locked --group tests", "uv pip install pytest"] },
-  ],
-  [{ "package.json": '{ "scripts": { "test": "vitest" } }', "bun.lockb": "" }, { verify: ["bun run test"] }],
-])("auto, for %j", ([files, expected]) => {
-  expect(detect({ has: (name) => name in files, read: (name) => files[name] ?? "" })).toMatchObject(expected);
 });

@@ -11,10 +11,11 @@ import { globalLayer } from "../policy/layers.ts";
 import { type Overreach, overreachOf, type Provenance } from "../policy/merge.ts";
 import { MistakeInPrivatePolicy } from "../policy/policies.ts";
 import { POLICY_REPOSITORY } from "../policy/policy-file.ts";
-import { planFor } from "./auto-choice.ts";
+import { findPlanReport } from "../runner/auto/plan-report.ts";
 import { type OperatorOptions, openOperatorContext } from "./operator-context.ts";
 import { filesForRepository } from "./operator-files.ts";
 import { print, table } from "./output.ts";
+import { describePlan } from "./plan-text.ts";
 
 const FILE_KINDS = {
   operator: { what: "the operator's file", parse: parseConfig },
@@ -62,7 +63,10 @@ function describeOverreach(prefix: string, { key, inherited, loosenedBy }: Overr
   return `But this layer cannot loosen ${prefix}${key} beyond ${JSON.stringify(inherited)}. Only ${who} can, and until then the excess is ignored.`;
 }
 
-export async function explain(name: string, options: OperatorOptions): Promise<void> {
+export async function explain(
+  name: string,
+  options: OperatorOptions & { printPolicy?: boolean },
+): Promise<void> {
   await using context = await openOperatorContext(options, { mayCreateStore: true });
   const repo = await findRepository(context.github, name);
   if (!repo) throw notInstalled(name);
@@ -70,8 +74,10 @@ export async function explain(name: string, options: OperatorOptions): Promise<v
     throw error instanceof MistakeInPrivatePolicy ? new Error(error.whole) : error;
   });
 
-  const plan = await planFor(policy, context.github.client(repo), context.config);
-  const explanation = [plan.choice, plan.whyNoVerify].filter(Boolean).join(" ");
+  const plan = await findPlanReport(repo, policy, context);
+  if (options.printPolicy && !plan)
+    throw new Error("Neither `setup` nor `verify` is `auto`, so there is no plan to print.");
+  if (options.printPolicy) return print({}, plan, () => plan?.policy.trimEnd() ?? "");
   const settings = [...origins].map(([key, origin]) => ({ key, value: policy[key], ...origin }));
   const policyRepo = `${repo.owner}/${POLICY_REPOSITORY}`;
   const noInstallationFile = hasPolicyRepository
@@ -87,7 +93,7 @@ export async function explain(name: string, options: OperatorOptions): Promise<v
       name: each.name,
       next: nextFiring(each).toISOString(),
     })),
-    auto: explanation ? { setup: plan.setup, verify: plan.verify, explanation } : null,
+    auto: plan ?? null,
   };
   print(options, data, () => {
     const heading = [
@@ -95,13 +101,13 @@ export async function explain(name: string, options: OperatorOptions): Promise<v
       ["installation", String(repo.installationId)],
       ["installation's file", data.files.installation ?? noInstallationFile],
       ["repository's file", data.files.repository ?? "none"],
-      ...(explanation ? [["auto", explanation]] : []),
       ...data.schedules.map(({ name, next }) => [
         `schedule ${name}`,
         `fires next at ${next.replace(".000", "")}`,
       ]),
     ];
-    return `${table(heading)}\n\n${table([["SETTING", "VALUE", "SET BY"], ...settings.flatMap(rowsOf)])}`;
+    const rows = [["SETTING", "VALUE", "SET BY"], ...settings.flatMap(rowsOf)];
+    return [table(heading), table(rows), ...(plan ? [describePlan(plan)] : [])].join("\n\n");
   });
 }
 

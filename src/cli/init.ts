@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { rename, rm, writeFile } from "node:fs/promises";
 import { createInterface } from "node:readline/promises";
 import { defaultConfigPath } from "../config/config.ts";
+import { findMicromamba, MICROMAMBA_HINT } from "../environment/toolchains/cache.ts";
 import { createOctokit } from "../github/transport.ts";
 import { DRIVERS } from "../harness/drivers.ts";
 import { AsyncDisposableStack } from "../host/disposal.ts";
@@ -56,6 +57,11 @@ That ends on a page that cannot load. Paste its address here.`);
   await writeFile(".env", renderEnvFile(answers, app), { mode: 0o600 });
   await writeFile(config, renderConfigFile(answers));
   console.log(`\nTools that runs will have, besides Node: ${answers.tools.join(", ") || "none found"}`);
+  console.log(
+    (await findMicromamba())
+      ? "micromamba will install the others that a repository needs."
+      : `For other toolchains and versions: ${MICROMAMBA_HINT}`,
+  );
   console.log(`\nWrote .env and ${config}. Next:\n\n${nextSteps(answers, app.html_url)}`);
 }
 

@@ -1,8 +1,10 @@
-import { devNull, tmpdir } from "node:os";
+import { devNull, homedir, tmpdir } from "node:os";
+import { join } from "node:path";
 import { type Familiar, loadConfig, parseConfig } from "../config/config.ts";
 import { apiUrlOf, readModelKeys, readVariables, secretPathsOf } from "../config/environment.ts";
 import { type ConfigFile, DRIVER_NAMES, modelId, PROTOCOL_DRIVERS } from "../config/schema.ts";
 import { configuredSecrets, readTokens, tokenHolders } from "../config/secrets.ts";
+import { ToolchainCache } from "../environment/toolchains/cache.ts";
 import { findTools, installedTools } from "../environment/tools.ts";
 import { checkGit } from "../git/git.ts";
 import { findHarness } from "../harness/harness.ts";
@@ -19,6 +21,8 @@ export type LocalOptions = {
   harness?: string;
   model?: string;
   repo?: string;
+  /** No harness will be started, so none need be named. */
+  setupOnly?: boolean;
   json?: boolean;
 };
 
@@ -57,6 +61,11 @@ export async function openLocalContext(options: LocalOptions, given?: OperatorFi
     findHarness: (each = familiar) =>
       findHarness(each, { ...config, modelKeys, secretPaths: secretPathsOf(variables) }),
     findTools: () => findTools(config.tools, secretPathsOf(variables)),
+    // Not the data folder, which by default is in the working folder. That may be a stranger's clone.
+    toolchains: new ToolchainCache(
+      join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "familiard/toolchains"),
+      config.cache.toolchains_mb,
+    ),
     startBackend: () => startBackend(config.sandbox, folder),
   });
 }
@@ -67,20 +76,20 @@ function isChosenBy({ familiar }: LocalOptions) {
 }
 
 async function loadLocalConfig(
-  { familiar, harness, model }: LocalOptions,
+  { familiar, harness, model, setupOnly }: LocalOptions,
   { config, envFile }: OperatorFiles,
 ) {
   const mistake = modelId.optional().safeParse(model).error?.issues[0];
   if (mistake) throw new Error(`--model: ${mistake.message}.`);
   if (config === undefined) {
     const drivers = DRIVER_NAMES.filter((name) => !PROTOCOL_DRIVERS.includes(name)).join(", ");
-    if (!harness)
+    if (!harness && !setupOnly)
       throw new Error(
         `There is no familiard.yml to read, so give --harness (${drivers}) and --model (such as openai/gpt-6-sol).`,
       );
     return parseConfig(
       JSON.stringify({
-        familiars: [{ id: familiar ?? "familiar", harness, model }],
+        familiars: [{ id: familiar ?? "familiar", harness: harness ?? "codex", model }],
         tools: await installedTools(secretPathsOf(await readVariables(envFile))),
         // The default is a folder in the working folder, which may be a stranger's clone.
         skills: devNull,

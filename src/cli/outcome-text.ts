@@ -5,6 +5,7 @@ import {
   describeWeakened,
 } from "../publish/render/evidence.ts";
 import { describeBlocked } from "../publish/render/facts.ts";
+import { describeGaps } from "../publish/render/verification.ts";
 import { describeExit, hasPassed, type Outcome, resultsOf, whyNotVerified } from "../run/outcome.ts";
 
 /** An outcome as paragraphs for a terminal. The caller drops the empty ones. */
@@ -27,10 +28,11 @@ export function describeOutcome(outcome: Outcome): (string | false | undefined)[
     resultsOf(verification)
       .map(
         (result) =>
-          `${hasPassed(result) ? "passed" : result.timedOut ? "not finished" : "FAILED"}: ${result.command} (${describeExit(result)})`,
+          `${hasPassed(result) ? "passed" : result.timedOut ? "not finished" : "FAILED"}: ${result.command} (${describeExit(result)}${result.job ? `, in ${result.job}` : ""})`,
       )
       .join("\n"),
     ...[
+      ...describeGaps(verification),
       onBase && describeBlame(onBase),
       ...(outcome.proof ? describeProof(outcome.proof) : []),
       ...describeWeakened(outcome.weakened),

@@ -81,7 +81,8 @@ addLocalCommand(
   .option("--repo <folder>", "the repository (default: this one)")
   .option("--brief <file>", "a session brief, in place of a task")
   .option("--dry-run", "print the brief and the prompt, and run nothing")
-  .option("--setup-only", "run only the policy's setup commands, with no model")
+  .option("--setup-only", "set the repository up and show how its work is checked, with no model")
+  .option("--print-policy", "with --setup-only: print what auto found as a familiars.yml")
   .action(async (words, options) => (await import("./run.ts")).run(words, options));
 
 const runs = program.command("runs").description("see and steer runs");
@@ -199,8 +200,10 @@ addCommand(config, "check [file]", "validate familiard.yml or a familiars.yml")
 addJsonCommand(
   config,
   "explain <owner/repo>",
-  "print each setting in force, with the layer that set it",
-).action(async (name, options) => (await loadConfig()).explain(name, options));
+  "print each setting in force, with the layer that set it, and how work is checked",
+)
+  .option("--print-policy", "print what auto finds as a familiars.yml")
+  .action(async (name, options) => (await loadConfig()).explain(name, options));
 addCommand(
   config,
   "detach <owner>",

@@ -92,6 +92,7 @@ export async function terminalJob(asked: Brief | string, repository: LocalReposi
       { sources, folder: dirs.folder, signal },
     ),
     tools: await local.findTools(),
+    toolchains: local.toolchains,
     tokens: local.tokens,
     findHarness: local.findHarness,
     emit({ type, text }) {

@@ -4,6 +4,7 @@ import { z } from "zod";
 import { parseHostPattern } from "./host-patterns.ts";
 import { denialProblem, SCOPES, type Scope } from "./memory-keys.ts";
 import { type ScheduleEntry, schedulesSchema } from "./schedules.ts";
+import { imageOf } from "./service-images.ts";
 import { repositoryVariables } from "./variables.ts";
 
 const MS_PER_UNIT: Record<string, number> = { s: 1000, m: 60_000, h: 3_600_000 };
@@ -63,8 +64,31 @@ const service = z.strictObject({
   ready: command.describe("Succeeds once the service can be used."),
 });
 
+const serviceImage = z
+  .string()
+  .max(200)
+  .refine(imageOf, "expected postgres, mysql, redis or mongo, with a version if you like, as in postgres:16");
+
+const version = z.string().trim().min(1).max(50);
+
+const toolchains = z
+  .strictObject({
+    node: version,
+    python: version,
+    go: version,
+    rust: version,
+    java: version,
+    ruby: version,
+    php: version,
+    dotnet: version,
+  })
+  .partial()
+  .transform((all) =>
+    Object.fromEntries(Object.entries(all).flatMap(([name, each]) => (each ? [[name, each]] : []))),
+  );
+
 const services = z
-  .record(z.string().regex(/^[\w-]{1,40}$/), service)
+  .record(z.string().regex(/^[\w-]{1,40}$/), z.union([serviceImage, service]))
   .refine((all) => Object.keys(all).length <= 10, "may have at most 10 services");
 
 const dollars = z.number().positive().nullable();
@@ -145,6 +169,8 @@ export const policyBlock = z
     setup: commands.describe("Shell commands to run before the harness, or auto."),
     setup_inputs: paths.describe("The paths, besides manifests and lock files, on which setup depends."),
     verify: commands.describe("Shell commands to run on its work, or auto."),
+    ci: z.strictObject({ jobs: paths.describe("Patterns of the workflows' jobs that auto uses.") }).partial(),
+    toolchains: toolchains.describe("Versions to use in place of those that the repository names."),
     env: repositoryVariables.describe("Variables for setup, services, the harness and verify."),
     services: services.describe("Programs that are running for the harness and verify, by name."),
     read_repos: z
@@ -251,8 +277,10 @@ export const DEFAULT_POLICY = {
   setup: typed<Commands>([]),
   setup_inputs: list(),
   verify: typed<Commands>([]),
+  "ci.jobs": list("*"),
+  toolchains: typed<Record<string, string>>({}),
   env: typed<Record<string, string>>({}),
-  services: typed<Record<string, Service>>({}),
+  services: typed<Record<string, Service | string>>({}),
   read_repos: list(),
   instructions: "",
   "review.auto": false,
@@ -280,4 +308,8 @@ export const LOCKABLE = [
 /** GitHub's logins are the same in any letter case, and people leave out "[bot]". */
 export function botNameOf(login: string): string {
   return login.toLowerCase().replace(/\[bot\]$/, "");
+}
+
+export function usesAuto({ setup, verify }: Pick<Policy, "setup" | "verify">): boolean {
+  return setup === "auto" || verify === "auto";
 }

@@ -182,7 +182,14 @@ export const configFile = z.strictObject({
   drain: duration.default("5m").describe("How long runs may go on after SIGTERM."),
   sandbox: sandbox.prefault({}),
   cache: z
-    .strictObject({ disk_mb: z.int().min(0).default(20_480).describe("For snapshots. 0 turns them off.") })
+    .strictObject({
+      disk_mb: z.int().min(0).default(20_480).describe("For snapshots. 0 turns them off."),
+      toolchains_mb: z
+        .int()
+        .min(0)
+        .default(20_480)
+        .describe("For toolchains that micromamba installs. With 0 it installs none."),
+    })
     .prefault({}),
   policy: policy.describe("The policy for every repository."),
   locked: z.array(z.enum(LOCKABLE)).default([]).describe("Policy keys that installations may not loosen."),

@@ -7,7 +7,7 @@ const NAME = /^[a-z_]\w*$/i;
 /** familiard sets these itself: the sandbox's user and paths, its proxy and certificates, git's identity, and the model. */
 const RESERVED = new RegExp(
   `^(${[
-    "HOME|USER|PATH|ENTRY_PATH|BASH_ENV|TOOLS",
+    "HOME|USER|PATH|ENTRY_PATH|BASH_ENV|TOOLS|OWN_NODE",
     "(HTTPS?|NO|ALL)_PROXY|(https?|no|all)_proxy",
     "YARN_HTTPS?_PROXY|NODE_EXTRA_CA_CERTS|SSL_CERT_FILE|(CURL|REQUESTS)_CA_BUNDLE|PIP_CERT|(GIT_SSL|CARGO_HTTP)_CAINFO",
     "GIT_(AUTHOR|COMMITTER)_(NAME|EMAIL)|GIT_CONFIG_SYSTEM",

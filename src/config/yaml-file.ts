@@ -56,11 +56,11 @@ function emptyAsAbsent(document: Document): void {
   });
 }
 
-/** A variable's value is text. As a number, the version 3.10 would become 3.1. */
+/** A variable's value is text, and so is a toolchain's. As a number, the version 3.10 would become 3.1. */
 function variablesAsTyped(document: Document): void {
   visit(document, {
     Pair(_, { key, value }) {
-      if (!isScalar(key) || key.value !== "env" || !isMap(value)) return;
+      if (!isScalar(key) || !["env", "toolchains"].includes(String(key.value)) || !isMap(value)) return;
       for (const { value: variable } of value.items)
         if (isScalar(variable) && typeof variable.value === "number") variable.value = variable.source;
     },

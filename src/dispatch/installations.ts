@@ -90,7 +90,11 @@ async function purge(
     (repoId === undefined || (namespace.scope === "repo" && namespace.repoId === repoId));
   for (const namespace of (await store.memories.namespaces()).filter(isPurged)) {
     if (namespace.scope === "repo")
-      await Promise.all([mirrors.remove(namespace.repoId), snapshots.removeRepository(namespace.repoId)]);
+      await Promise.all([
+        mirrors.remove(namespace.repoId),
+        snapshots.removeRepository(namespace.repoId),
+        store.planReports.remove(String(namespace.repoId)),
+      ]);
     await store.memories.purge(namespace, stamp);
   }
 }

@@ -17,6 +17,15 @@ export class Excerpt {
     this.#end = end.slice(-END_KEPT);
   }
 
+  lastWholeLine(): string {
+    return (
+      (this.#isCut ? this.#end : this.#start + this.#end)
+        .split("\n")
+        .slice(this.#isCut ? 1 : 0, -1)
+        .findLast((line) => line.trim()) ?? ""
+    );
+  }
+
   /** Both parts are cut between lines or words, since half of a secret would not be redacted. */
   toString(): string {
     if (!this.#isCut) return (this.#start + this.#end).trimEnd();

@@ -1,78 +1,149 @@
-import type { Policy } from "../config/policy.ts";
-import { namesIn, readFiles } from "../git/trees.ts";
-import { inlineCode } from "../text/markdown.ts";
-import { detect, FILES_READ, type Project } from "./detect.ts";
+// What `auto` stands for in a repository: the jobs of its workflows, and then those of its manifests.
 
-/** The commands that a run really uses, once `auto` has been resolved. */
-export type EnvironmentPlan = {
-  setup: string[];
-  verify: string[];
-  /** Patterns for paths that `setup` depends on: the policy's `setup_inputs`, to which a run adds its submodules. */
-  inputs: string[];
-  /** Whether we know all that `setup` depends on. If so, its result can be reused while those paths are unchanged. */
-  hasKnownInputs: boolean;
-  isAutoSetup: boolean;
-  /** What `auto` chose, in a sentence. */
-  choice?: string;
-  /** Why `auto` gives no `verify` commands, and how to change that. */
-  whyNoVerify?: string;
+import { posix } from "node:path";
+import type { Policy } from "../config/policy.ts";
+import type { NotRun } from "../run/plan-report.ts";
+import { type CiJob, hasRole, line, requirementsOf, type Step, setupOf, toolStep } from "./ci-job.ts";
+import { jobsOfManifests } from "./manifests/manifests.ts";
+import { isInFolder, type Project } from "./project.ts";
+import { isLanguage } from "./toolchains/table.ts";
+import type { Origin } from "./workflows/triggers.ts";
+import { type JobOutputs, jobsOfWorkflows } from "./workflows/workflows.ts";
+
+const MAX_JOBS = 100;
+const MAX_SETUP_JOBS = 10;
+
+export type Plan = {
+  /** What checks the work, in the order in which it is run. */
+  jobs: CiJob[];
+  /** What makes the harness's checkout ready. These share that checkout, and the tools of the last come first on `PATH`. */
+  setup: CiJob[];
+  notRun: NotRun[];
+  /** The jobs that must run before the plan is whole. */
+  awaited: CiJob[];
 };
 
-type Settings = Pick<Policy, "setup" | "verify" | "setup_inputs">;
+export type PlanSettings = Origin & {
+  policy: Pick<Policy, "setup" | "verify" | "toolchains" | "ci.jobs">;
+  outputs?: JobOutputs;
+};
 
-/** `findMissing` says which of some programs the sandbox lacks. */
-export async function planEnvironment(
-  { setup, verify, setup_inputs: inputs }: Settings,
-  project: () => Promise<Project>,
-  findMissing: (programs: string[]) => Promise<string[]>,
-): Promise<EnvironmentPlan> {
-  const written = {
-    setup: setup === "auto" ? [] : setup,
-    verify: verify === "auto" ? [] : verify,
-    inputs,
-    hasKnownInputs: inputs.length > 0,
-    isAutoSetup: false,
-  };
-  if (setup !== "auto" && verify !== "auto") return written;
-  const without = (why: string) => ({
-    ...written,
-    ...(verify === "auto" ? { whyNoVerify: why } : { choice: why }),
+export function makePlan(project: Project, { policy, outputs = {}, ...origin }: PlanSettings): Plan {
+  const workflows = jobsOfWorkflows(project, { ...origin, outputs, wanted: policy["ci.jobs"] });
+  const manifests = jobsOfManifests(project);
+  const ownSetup = policy.setup === "auto" ? [] : policy.setup.map((script) => line("install", script));
+
+  const ofManifests = manifests.jobs.map((job) => {
+    const covering = workflows.jobs.filter((each) => covers(each, job)).map(({ name }) => name);
+    const steps =
+      ownSetup.length > 0 ? job.steps.filter(({ role, script }) => role !== "install" || !script) : job.steps;
+    return withFirst(workflows.setup?.steps ?? [], {
+      ...job,
+      steps,
+      ...(covering.length > 0 && { standsInFor: covering }),
+    });
   });
+  const found = [...workflows.jobs, ...ofManifests].toSorted((a, b) => rankOf(a) - rankOf(b));
 
-  const found = detect(await project());
-  if (!found)
-    return without(
-      "`auto` knows no manifest at the top of this repository. Write its commands in `.github/familiars.yml`.",
-    );
-  const missing = await findMissing(found.programs);
-  if (missing.length > 0)
-    return without(
-      `This is a ${found.name} project, but the sandbox has no ${missing.map(inlineCode).join(" or ")}. The operator can install that on the worker, and list it under \`tools\`.`,
-    );
+  const installs = policy.setup === "auto" ? setupJobsOf(found, ofManifests, workflows.setup) : [];
+  const tools = toolStep(found.slice(0, 1).flatMap(requirementsOf));
+  const setup = policy.setup === "auto" ? installs : [policyJob([tools, ...ownSetup], found.slice(0, 1))];
+  const jobs =
+    policy.verify === "auto"
+      ? found
+          .filter((job) => job.contexts || hasRole(job, "test"))
+          .map((job) => withAfterTools(ownSetup, job))
+      : jobOfVerify(policy.verify, installs);
 
-  const chosen = [
-    ...(setup === "auto" ? [["setup", found.setup] as const] : []),
-    ...(verify === "auto" && found.verify.length > 0 ? [["verify", found.verify] as const] : []),
-  ];
-  const described = chosen.map(([key, lines]) => `\`${key}\` is ${lines.map(inlineCode).join(", then ")}`);
-  const hasNoTests = verify === "auto" && found.verify.length === 0;
+  const inVersions = (job: CiJob) => withVersions(policy.toolchains, job);
+  const tooMany = jobs
+    .slice(MAX_JOBS)
+    .map(({ name }) => ({ name, reason: `Only ${MAX_JOBS} jobs are run.` }));
   return {
-    ...written,
-    ...Object.fromEntries(chosen),
-    isAutoSetup: setup === "auto",
-    hasKnownInputs: written.hasKnownInputs || (setup === "auto" && !found.dependsOnSources),
-    choice:
-      described.length > 0
-        ? `Found a project that uses ${found.name}, so ${described.join("; ")}.`
-        : undefined,
-    whyNoVerify: hasNoTests
-      ? `\`auto\` found no tests in this ${found.name} project. Write \`verify\` in \`.github/familiars.yml\`.`
-      : undefined,
+    jobs: jobs.slice(0, MAX_JOBS).map(inVersions),
+    setup: setup.map(inVersions),
+    notRun: policy.verify === "auto" ? [...workflows.notRun, ...manifests.notRun, ...tooMany] : [],
+    awaited: policy.verify === "auto" ? workflows.awaited.map(inVersions) : [],
   };
 }
 
-/** The top folder of `commit`, in the bare repository `source`. */
-export async function readProject(source: string, commit: string): Promise<Project> {
-  const [names, texts] = await Promise.all([namesIn(source, commit), readFiles(source, commit, FILES_READ)]);
-  return { has: (name) => names.includes(name), read: (name) => texts.get(name) ?? "" };
+/** Tests come first, since time may run out. A job comes after those that it stands in for. */
+function rankOf(job: CiJob): number {
+  if (job.isExtra) return hasRole(job, "test") ? 5 : 4;
+  if (!hasRole(job, "test")) return job.standsInFor ? 3 : 2;
+  return job.standsInFor ? 1 : 0;
+}
+
+/** Whether a workflow's job runs the tests of a manifest's project. */
+function covers(job: CiJob, project: CiJob): boolean {
+  const folder = posix.dirname(project.source);
+  const { languages, folders } = job.covers;
+  const [language] = project.covers.languages;
+  const hasLanguage = !language || languages.length === 0 || languages.includes(language);
+  const namesFolder = ({ script }: Step) =>
+    script.split(/[\s="']/).some((word) => isInFolder(word.replace(/^\.\//, ""), folder));
+  const hasFolder = folders.includes(folder) || (folder !== "." && job.steps.some(namesFolder));
+  return hasRole(job, "test") && !job.isExtra && hasLanguage && hasFolder;
+}
+
+/** One job for each project, so that a harness finds the dependencies of all. */
+function setupJobsOf(found: CiJob[], ofManifests: CiJob[], copilot: CiJob | undefined): CiJob[] {
+  const projectOf = ({ covers }: CiJob) => JSON.stringify(covers);
+  const mains = found.filter(
+    (job) => !job.standsInFor && !job.isExtra && (hasRole(job, "test") || !job.contexts),
+  );
+  const chosen = mains.filter((job) => job === mains.find((other) => projectOf(other) === projectOf(job)));
+  const jobs = chosen.slice(0, MAX_SETUP_JOBS).map((job) => {
+    const steps = setupOf(job);
+    if (steps.some(({ script }) => script !== "")) return { ...job, steps };
+    // It installs and tests in one step.
+    const manifest = ofManifests.find(({ standsInFor }) => standsInFor?.includes(job.name));
+    return {
+      ...job,
+      steps: [...steps, ...setupOf(manifest ?? { steps: [] }).filter(({ script }) => script !== "")],
+    };
+  });
+  const hasCopilotSteps = jobs.some(({ contexts }) => !contexts);
+  return [...(copilot && !hasCopilotSteps ? [copilot] : []), ...jobs.toReversed()];
+}
+
+/** The policy's own `verify`, after the installs that `auto` found. */
+function jobOfVerify(verify: string[], installs: CiJob[]): CiJob[] {
+  const checks = verify.map((script) => line("test", script, { isRequired: true }));
+  return checks.length > 0
+    ? [policyJob([...installs.flatMap(({ steps }) => steps), ...checks], installs)]
+    : [];
+}
+
+function policyJob(steps: Step[], like: CiJob[]): CiJob {
+  return {
+    name: "the policy's commands",
+    source: "the policy",
+    steps,
+    env: Object.assign({}, ...like.map(({ env }) => env)),
+    services: like.at(-1)?.services ?? {},
+    contexts: like.at(-1)?.contexts,
+    covers: { languages: [], folders: ["."] },
+    lacks: [],
+  };
+}
+
+function withFirst(steps: Step[], job: CiJob): CiJob {
+  return { ...job, steps: [...steps, ...job.steps] };
+}
+
+/** Every job's first step sets up its tools. */
+function withAfterTools(steps: Step[], job: CiJob): CiJob {
+  return { ...job, steps: job.steps.toSpliced(1, 0, ...steps) };
+}
+
+/** The policy's `toolchains` replace the versions that the repository names, and are there even if it names none. */
+function withVersions(toolchains: Policy["toolchains"], job: CiJob): CiJob {
+  const own = Object.entries(toolchains).map(([name, version]) => ({ name, version }));
+  const isReplaced = (name: string) => isLanguage(name) && name in toolchains;
+  const steps = job.steps.map((step) => ({
+    ...step,
+    tools: step.tools?.filter(({ name }) => !isReplaced(name)),
+  }));
+  return own.length > 0 ? withFirst([toolStep(own)], { ...job, steps }) : job;
 }

@@ -2,7 +2,6 @@
 
 import { posix } from "node:path";
 import picomatch from "picomatch";
-import type { EnvironmentPlan } from "./plan.ts";
 
 /** Manifests, lock files, and the settings of package managers, in any folder. Prisma's install generates code from its schema. */
 const MANIFESTS = `
@@ -12,7 +11,8 @@ const MANIFESTS = `
   *requirements*.txt requirements/*.txt constraints*.txt
   go.mod go.sum go.work go.work.sum Cargo.toml Cargo.lock rust-toolchain rust-toolchain.toml .cargo/config.toml
   pom.xml .mvn/** *.gradle *.gradle.kts gradle.properties gradle.lockfile gradle/**
-  Gemfile Gemfile.lock *.gemspec composer.json composer.lock .tool-versions .gitmodules`;
+  Gemfile Gemfile.lock *.gemspec composer.json composer.lock .tool-versions .gitmodules
+  tox.ini tox.toml noxfile.py .pre-commit-config.yaml *.csproj *.fsproj *.props packages.lock.json`;
 
 export const isManifest: (path: string) => boolean = matcherOf(
   MANIFESTS.trim()
@@ -24,7 +24,10 @@ export const isManifest: (path: string) => boolean = matcherOf(
 export function setupInputTest({
   setup,
   inputs,
-}: Pick<EnvironmentPlan, "setup" | "inputs">): (path: string) => boolean {
+}: {
+  setup: string[];
+  inputs: string[];
+}): (path: string) => boolean {
   const words = setup.flatMap((line) => line.split(/[\s"'`=;&|<>()]+/)).map((word) => posix.normalize(word));
   const named = new Set([...words, ...(words.includes("make") ? ["Makefile"] : [])]);
   const isDeclared = matcherOf(

@@ -1,8 +1,10 @@
-// Runs a repository's own commands in a sandbox: the lines of `setup` and `verify`, and services.
+// Runs a repository's own commands in a sandbox: the lines of `setup` and `verify`, the steps of its jobs, and services.
 
+import { PassThrough } from "node:stream";
 import { z } from "zod";
 import type { Service } from "../config/policy.ts";
 import { maySetVariable } from "../config/variables.ts";
+import { releasedBy } from "../host/disposal.ts";
 import { RunFailed } from "../run/errors.ts";
 import { type CommandResult, describeExit, hasPassed, type LogEvent } from "../run/outcome.ts";
 import type { Exit } from "../sandbox/process.ts";
@@ -11,28 +13,40 @@ import { parseJson } from "../text/json.ts";
 import { inlineCode } from "../text/markdown.ts";
 import { Excerpt } from "./excerpt.ts";
 import { prefixBin, prefixVariables } from "./prefix.ts";
+import { addPrograms } from "./scripts.ts";
 
 /** Each becomes an argument of the harness's command line, which has a limit. */
 const MAX_EXPORTS_LENGTH = 100_000;
+const PROGRESS_MS = 15_000;
 
 /** A repository's variables and services. Neither is trusted, so they take effect only inside the sandbox's limits. */
 export type ShellEnvironment = {
   variables: Record<string, string>;
   services: Record<string, Service>;
   serviceReadyMs: number;
+  /** The folders of the toolchains that were installed for it. */
+  mounts: string[];
   /** Keeps the programs that `setup` installed off `PATH`. */
   isPathPlain?: boolean;
 };
 
-type Lines = Pick<SandboxCommand, "env" | "gateway" | "deadline" | "signal"> & {
+type ShellOptions = Pick<SandboxCommand, "env" | "gateway" | "deadline" | "signal" | "writableMount"> & {
   /** For the log. */
   label: string;
-  lines: string[];
-  stopsAtFailure: boolean;
   emit(event: LogEvent): void;
-  /** Called before each line. */
-  onStart?(): void;
 };
+
+/** As `runScript` in `supervisor.mjs` takes it. `title` stands for it in the log and in its result. With "", it is not logged. */
+export type Script = {
+  title: string;
+  script: string;
+  command?: string;
+  folder?: string;
+  variables?: Record<string, string>;
+  defaults?: Record<string, string>;
+};
+
+const texts = z.record(z.string(), z.string());
 
 const supervisorEvent = z.discriminatedUnion("type", [
   z.object({ type: z.literal("ready") }),
@@ -43,49 +57,102 @@ const supervisorEvent = z.discriminatedUnion("type", [
     output: z.string(),
   }),
   z.object({ type: z.literal("output"), text: z.string() }),
-  z.object({ type: z.literal("exit"), code: z.int() }),
-  z.object({ type: z.literal("exports"), variables: z.record(z.string(), z.string()) }),
+  z.object({ type: z.literal("exit"), code: z.int(), outputs: texts, exports: texts }),
 ]);
+
+export type Shell = Awaited<ReturnType<typeof openShell>>;
+
+/** Starts the services, and then runs scripts beside them, one at a time. What they leave in the background lasts until disposal. */
+export async function openShell(sandbox: Sandbox, environment: ShellEnvironment, options: ShellOptions) {
+  const { label, emit, ...step } = options;
+  const stdin = new PassThrough();
+  let onEvent: (event: z.output<typeof supervisorEvent>) => void = () => {};
+  const stdout = (line: string) => {
+    const { data } = supervisorEvent.safeParse(parseJson(line));
+    if (data) onEvent(data);
+  };
+  const command = await supervisorCommand(sandbox, environment);
+  const started = new Promise<RunFailed | undefined>((resolve) => {
+    onEvent = (event) => resolve(event.type === "service failed" ? failureOf(event) : undefined);
+  });
+  const env = withJavaOptions(step.env, environment);
+  const exited = sandbox.run({ ...step, env, command, stdin, stdout, mounts: environment.mounts });
+  const close = async () => {
+    stdin.end();
+    await exited;
+  };
+  const serviceFailure = await Promise.race([started, exited.then(() => undefined)]);
+  if (serviceFailure) throw await close().then(() => serviceFailure);
+
+  const shell = {
+    /** The variables that the scripts so far have exported. */
+    exports: {} as Record<string, string>,
+
+    async run(
+      { title, ...request }: Script,
+      onOutput?: (text: string) => void,
+    ): Promise<CommandResult & { outputs: Record<string, string> }> {
+      if (title) emit({ type: "stage", text: `${label}: ${title}` });
+      const output = new Excerpt();
+      const reported = new Promise<{ code: number; outputs: Record<string, string> }>((resolve) => {
+        onEvent = (event) => {
+          if (event.type === "output") {
+            output.add(event.text);
+            onOutput?.(event.text);
+          }
+          if (event.type !== "exit") return;
+          shell.exports = usableExports(event.exports);
+          resolve(event);
+        };
+      });
+      // The supervisor may be killed, at the time limit or by the script. A script with no reported exit has failed.
+      const killed = exited.then((exit) => ({ ...exit, code: exit.code || 1, outputs: {} }));
+      using _progress = showProgress(output, emit);
+      stdin.write(`${JSON.stringify(request)}\n`);
+      const end = await Promise.race([reported, killed]);
+
+      if ("output" in end) output.add(end.output);
+      const timedOut = "timedOut" in end && end.timedOut;
+      const result = { command: title, code: end.code, timedOut, output: output.toString() };
+      if (title || !hasPassed(result))
+        emit({ type: "output", text: `${result.output}\n[${describeExit(result)}]`.trim() });
+      return { ...result, outputs: end.outputs };
+    },
+  };
+  return releasedBy(shell, close);
+}
+
+/** An install can take minutes, and its output is shown only once it has ended. */
+function showProgress(output: Excerpt, emit: ShellOptions["emit"]): Disposable {
+  const startedAt = Date.now();
+  const timer = setInterval(() => {
+    // Its last line may be unfinished, and half of a secret would not be redacted.
+    const latest = output.lastWholeLine();
+    const seconds = Math.round((Date.now() - startedAt) / 1000);
+    emit({ type: "output", text: `[running for ${seconds} s] ${latest.length > 500 ? "" : latest}`.trim() });
+  }, PROGRESS_MS);
+  return { [Symbol.dispose]: () => clearInterval(timer) };
+}
+
+type Lines = ShellOptions & {
+  lines: string[];
+  stopsAtFailure: boolean;
+  /** Called before each line. */
+  onStart?(): void;
+};
 
 /** Runs lines of shell in turn, as a CI job does. Returns their results, and the variables that they exported. */
 export async function runLines(sandbox: Sandbox, environment: ShellEnvironment, options: Lines) {
-  const { label, lines, stopsAtFailure, emit, onStart, ...step } = options;
+  const { lines, stopsAtFailure, onStart, ...rest } = options;
+  await using shell = await openShell(sandbox, environment, rest);
   const results: CommandResult[] = [];
-  let exports: Record<string, string> = {};
-  let output = new Excerpt();
-  let serviceFailure: RunFailed | undefined;
-
-  const nextLine = () => (stopsAtFailure && !results.every(hasPassed) ? undefined : lines[results.length]);
-  const announce = () => {
-    if (nextLine() === undefined) return;
+  for (const script of lines) {
     onStart?.();
-    emit({ type: "stage", text: `${label}: ${nextLine()}` });
-  };
-  const finish = ({ code, timedOut }: Pick<Exit, "code" | "timedOut">) => {
-    const command = nextLine();
-    if (command === undefined) return;
-    const result = { command, code, timedOut, output: output.toString() };
-    emit({ type: "output", text: `${result.output}\n[${describeExit(result)}]`.trim() });
+    const { outputs: _, ...result } = await shell.run({ title: script, script });
     results.push(result);
-    output = new Excerpt();
-  };
-  const onLine = (line: string) => {
-    const event = supervisorEvent.safeParse(parseJson(line)).data;
-    if (event?.type === "output") output.add(event.text);
-    if (event?.type === "exit") finish({ code: event.code, timedOut: false });
-    if (event?.type === "ready" || event?.type === "exit") announce();
-    if (event?.type === "exports") exports = usableExports(event.variables);
-    if (event?.type === "service failed") serviceFailure = failureOf(event);
-  };
-
-  const command = await supervisorCommand(sandbox, environment, { lines, stopsAtFailure });
-  const env = withJavaOptions(step.env, environment);
-  const exit = await sandbox.run({ ...step, env, command, stdout: onLine });
-  if (serviceFailure) throw serviceFailure;
-  // The supervisor was killed, at the time limit or by the line that it was running. A line with no reported exit has failed.
-  output.add(exit.output);
-  while (nextLine() !== undefined) finish({ code: exit.code || 1, timedOut: exit.timedOut });
-  return { results, exports };
+    if (stopsAtFailure && !hasPassed(result)) break;
+  }
+  return { results, exports: shell.exports };
 }
 
 /** Runs a program, such as a harness, with the repository's variables and its services. Those of `given.env` win. */
@@ -94,7 +161,8 @@ export async function runWithServices(
   environment: ShellEnvironment,
   given: SandboxCommand,
 ): Promise<Exit> {
-  const step = { ...given, env: withJavaOptions(given.env, environment) };
+  const mounts = [...(given.mounts ?? []), ...environment.mounts];
+  const step = { ...given, mounts, env: withJavaOptions(given.env, environment) };
   const { home } = sandbox.inside;
   const variables = Object.entries({ ...prefixVariables(home), ...environment.variables })
     .filter(([name]) => step.env[name] === undefined)
@@ -108,6 +176,8 @@ export async function runWithServices(
     "--",
     ...step.command,
   ];
+  // On a fork's commit, the harness may start the services itself.
+  if (environment.isPathPlain) await addPrograms(sandbox);
   if (Object.keys(environment.services).length === 0) return sandbox.run({ ...step, command: program });
 
   // The supervisor's one line comes before any of the program's.
@@ -116,7 +186,7 @@ export async function runWithServices(
     if (!first) first = { line };
     else if (typeof step.stdout === "function") step.stdout(line, isWhole);
   };
-  const supervisor = await supervisorCommand(sandbox, environment, { lines: [], stopsAtFailure: true });
+  const supervisor = await supervisorCommand(sandbox, environment);
   const exit = await sandbox.run({ ...step, command: [...supervisor, ...program], stdout });
   const event = supervisorEvent.safeParse(parseJson(first?.line ?? "")).data;
   if (event?.type === "service failed") throw failureOf(event);
@@ -132,8 +202,9 @@ function withJavaOptions(
   return { ...env, ...(JAVA_TOOL_OPTIONS && { JAVA_TOOL_OPTIONS }) };
 }
 
-/** Takes a folder for `PATH` or "", then variables up to `--`, then the program. */
+/** Takes a folder for `PATH` or "", then variables up to `--`, then the program. `$OWN_NODE` is the Node from before those. */
 const WITH_VARIABLES = `
+  export OWN_NODE="$(command -v node)"
   [ -z "$0" ] || PATH="$0:$PATH"
   while [ "$1" != -- ]; do export "$1"; shift; done
   [ -z "$ENTRY_PATH" ] || ENTRY_PATH=$PATH
@@ -143,11 +214,10 @@ const WITH_VARIABLES = `
 async function supervisorCommand(
   sandbox: Sandbox,
   { variables, services, serviceReadyMs: readyMs }: ShellEnvironment,
-  work: { lines: string[]; stopsAtFailure: boolean },
 ): Promise<string[]> {
   const { home, tools } = sandbox.inside;
+  await addPrograms(sandbox);
   const plan = {
-    ...work,
     services,
     readyMs,
     pathPrefix: prefixBin(home),

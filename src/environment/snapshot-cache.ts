@@ -62,7 +62,12 @@ export class SnapshotCache implements AsyncDisposable {
     return undefined;
   }
 
-  async add(id: SnapshotId, from: WorkFolders, how: "move" | "copy", record: SetupRecord): Promise<Pinned> {
+  async add(
+    id: SnapshotId,
+    from: WorkFolders & { downloads?: string },
+    how: "move" | "copy",
+    record: SetupRecord,
+  ): Promise<Pinned> {
     const folder = join(this.#options.folder, String(id.repoId), `${id.key}-${Date.now()}`);
     const unpin = this.#pin(folder);
     try {
@@ -106,7 +111,7 @@ export class SnapshotCache implements AsyncDisposable {
 
   /** How many of `wanted` spare copies fit beside a snapshot. */
   sparesFor({ info }: Snapshot, wanted: number): number {
-    return Math.min(wanted, Math.floor(this.#options.limitMb / info.sizeMb) - 1);
+    return Math.min(wanted, Math.floor((this.#options.limitMb - info.downloadsMb) / info.sizeMb) - 1);
   }
 
   async discard(snapshot: Snapshot, why: string): Promise<void> {

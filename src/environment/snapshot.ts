@@ -2,6 +2,7 @@
 //
 //   snapshot.json   what is known about it. Its time of modification is that of its last use
 //   tree/           workspace/ and home/, which no command ever sees
+//   downloads/      with `auto`, what the default branch's jobs downloaded
 //   spare-ID/       a copy of the tree, made ahead of time, which a run takes by renaming it
 //
 // A sandbox wrote the tree, so the host only ever counts, copies and removes it, with programs that follow no link.
@@ -22,7 +23,11 @@ import { dirname, join } from "node:path";
 import { z } from "zod";
 import { removeTree } from "../host/folders.ts";
 import { runProgram } from "../host/programs.ts";
+import type { CommandResult } from "../run/outcome.ts";
 import { parseJson } from "../text/json.ts";
+import type { Baseline } from "./baseline.ts";
+import type { CiJob } from "./ci-job.ts";
+import type { ProvidedTool } from "./toolchains/activation.ts";
 
 const FOLDERS = ["workspace", "home"] as const;
 
@@ -38,6 +43,20 @@ const INSTALLED_IN_CACHES = ".cache/pypoetry/virtualenvs";
 
 export type WorkFolders = Record<(typeof FOLDERS)[number], string>;
 
+/** What `auto` has found out besides. */
+export type AutoRecord = {
+  tools: ProvidedTool[];
+  /** What made the harness's checkout ready, and the services that it gets. */
+  jobs: CiJob[];
+  services: CiJob["services"];
+  /** As `HOST:PORT`, those in `downloads/`. */
+  downloadHosts: string[];
+  /** The step of the harness's setup that failed. */
+  failure?: CommandResult;
+  /** Missing from a snapshot that was made for a question. */
+  baseline?: Baseline;
+};
+
 const setupRecord = z.object({
   commit: z.string(),
   /** The variables that `setup` exported. */
@@ -49,6 +68,7 @@ const setupRecord = z.object({
   /** Whether it changed tracked files. That was undone, so the snapshot is not all that `setup` makes. */
   hasUndoneEdits: z.boolean(),
   notes: z.array(z.string()),
+  auto: z.custom<AutoRecord>().optional(),
 });
 
 const description = setupRecord.extend({
@@ -56,6 +76,7 @@ const description = setupRecord.extend({
   createdAt: z.number(),
   sizeMb: z.number(),
   fileCount: z.number(),
+  downloadsMb: z.number().default(0),
 });
 
 /** What a run of `setup` leaves besides files. */
@@ -77,10 +98,10 @@ export class Snapshot {
     return data && new Snapshot(folder, data);
   }
 
-  /** Makes a snapshot in `folder`, by moving a sandbox's folders there or by copying them. */
+  /** Makes a snapshot in `folder`, by moving a sandbox's folders there or by copying them. `downloads` is moved. */
   static async create(
     folder: string,
-    from: WorkFolders,
+    from: WorkFolders & { downloads?: string },
     how: "move" | "copy",
     record: SetupRecord & { repository: string },
   ) {
@@ -93,9 +114,14 @@ export class Snapshot {
       );
     else for (const name of FOLDERS) await rename(from[name], join(tree, name));
 
-    const [fileCount, du] = await Promise.all([countFiles(tree), runProgram("du", ["-sxk", tree])]);
-    const sizeMb = (Number.parseInt(du.stdout.toString(), 10) || 0) / 1024;
-    const info = { ...record, createdAt: Date.now(), sizeMb, fileCount };
+    const downloads = join(folder, "downloads");
+    if (from.downloads) await rename(from.downloads, downloads);
+    const [fileCount, sizeMb, downloadsMb] = await Promise.all([
+      countFiles(tree),
+      sizeOf(tree),
+      from.downloads ? sizeOf(downloads) : 0,
+    ]);
+    const info = { ...record, createdAt: Date.now(), sizeMb, fileCount, downloadsMb };
     // Last, so that a snapshot without it is known to be unfinished.
     await writeFile(join(folder, "snapshot.json"), JSON.stringify(info));
     return new Snapshot(folder, info);
@@ -153,7 +179,7 @@ export class Snapshot {
   /** Copies that were made before a restart may have lost their files with the machine's power. */
   async removeCopies(): Promise<void> {
     for (const name of await readdir(this.folder))
-      if (name !== "tree" && name !== "snapshot.json") await removeTree(join(this.folder, name));
+      if (!["tree", "downloads", "snapshot.json"].includes(name)) await removeTree(join(this.folder, name));
   }
 
   async markUsed(): Promise<void> {
@@ -166,7 +192,10 @@ export class Snapshot {
       stat(join(this.folder, "snapshot.json")).catch(() => undefined),
       this.#spares(),
     ]);
-    return { usedAt: stats?.mtimeMs ?? 0, diskMb: this.info.sizeMb * (1 + spares.length) };
+    return {
+      usedAt: stats?.mtimeMs ?? 0,
+      diskMb: this.info.sizeMb * (1 + spares.length) + this.info.downloadsMb,
+    };
   }
 
   async #spares(): Promise<string[]> {
@@ -187,6 +216,11 @@ async function copy(folders: string[], parent: string, signal?: AbortSignal): Pr
   const { failed, stderr } = await runProgram("cp", ["-a", ...folders, parent], { signal });
   signal?.throwIfAborted();
   if (failed) throw new Error(stderr.split("\n")[0]);
+}
+
+async function sizeOf(folder: string): Promise<number> {
+  const { stdout } = await runProgram("du", ["-sxk", folder]);
+  return (Number.parseInt(stdout.toString(), 10) || 0) / 1024;
 }
 
 /** A crash of the machine leaves files missing or empty. */

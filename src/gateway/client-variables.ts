@@ -56,6 +56,7 @@ function proxyVariables(url: string): Variables {
     // Yarn 2 and later read only their own.
     YARN_HTTP_PROXY: url,
     YARN_HTTPS_PROXY: url,
+    NODE_USE_ENV_PROXY: usesProxyVariables(process.versions.node),
   };
 }
 
@@ -74,4 +75,9 @@ function javaProxyOptions({ hostname, port }: URL): string[] {
 
 function property(name: string, value: string): string {
   return /[\s']/.test(value) ? `"-D${name}=${value}"` : `-D${name}=${value}`;
+}
+
+/** The value of `NODE_USE_ENV_PROXY`. Node 22 prints a warning for it. On later ones, corepack ignores the proxy without it. */
+export function usesProxyVariables(nodeVersion: string): string {
+  return Number.parseInt(nodeVersion, 10) >= 24 ? "1" : "0";
 }

@@ -5,20 +5,22 @@ import { cut } from "../text/markdown.ts";
 import type { Authority } from "./authority.ts";
 import { Budget, type BudgetOptions } from "./budget.ts";
 import { createGuard, endpointOf, nameOf } from "./destinations.ts";
+import type { Downloads } from "./downloads.ts";
 import { createEgress } from "./egress.ts";
 import { MCP_PATH, McpProxy, type OnToolCall } from "./mcp-proxy.ts";
 import type { McpServer } from "./mcp-servers.ts";
 import { ModelProxy, sendError, type Upstream, type WaitOptions } from "./model-proxy.ts";
 import { PackageHosts } from "./package-hosts.ts";
-import { PackageProxy } from "./package-proxy.ts";
+import { type DownloadListeners, PackageProxy } from "./package-proxy.ts";
 import type { Registry } from "./registries.ts";
 
 const MAX_CONNECTIONS = 256;
 const MAX_BLOCKED_HOSTS = 20;
 const LOOPBACK_SERVER = /^(localhost|127\.0\.0\.1):\d+$/i;
 
-/** `fork setup` is `setup` on a fork's commit. */
-export type Stage = "setup" | "fork setup" | "harness" | "verify";
+/** `fork setup` is `setup` on a fork's commit. `baseline` has the hosts of `setup`, but can only download from them.
+ * `toolchain` is micromamba's, which gets nothing that a repository's commands have downloaded. */
+export type Stage = "setup" | "fork setup" | "baseline" | "toolchain" | "harness" | "verify";
 
 /** `authority` gives the certificate that the stage's commands must trust, if the gateway ends TLS for any host. */
 export type StageServer = {
@@ -42,13 +44,15 @@ type GatewayOptions = Pick<BudgetOptions, "spent" | "record"> &
   };
 
 /** With `onBlocked`, a refused host is passed to it, and not listed in `blockedHosts`. `onReached` gets `HOST:PORT`. */
-type Listeners = { onBlocked?(host: string): void; onReached?(host: string): void };
+type Listeners = DownloadListeners & { onBlocked?(host: string): void; onReached?(host: string): void };
 
 /** A run's only way out of its sandbox. It proxies to the run's model, MCP servers and package hosts, and the hosts that the policy allows. */
 export class Gateway {
   readonly budget: Budget;
   readonly model?: ModelProxy;
   readonly mcp: McpProxy;
+  /** What every stage is served without asking its host. The stage `baseline` adds to it. */
+  downloads?: Downloads;
   readonly #options: GatewayOptions;
   readonly #blocked = new Map<string, BlockedHost>();
   #reachedBySetup: string[] = [];
@@ -89,7 +93,8 @@ export class Gateway {
   /** Creates the server for one stage. The caller starts and closes it. Only the harness stage can reach the model and MCP servers. */
   serverFor(stage: Stage, listeners: Listeners = {}): StageServer {
     const { policy, registries = [], isFork = false } = this.#options;
-    const setting = stage === "setup" ? "network.setup" : "network.run";
+    const downloads = stage === "toolchain" ? undefined : this.downloads;
+    const setting = ["setup", "baseline", "toolchain"].includes(stage) ? "network.setup" : "network.run";
     const guards = {
       stage: this.#guardFor(setting, listeners),
       setup: this.#guardFor("network.setup", { onBlocked: listeners.onBlocked }),
@@ -99,10 +104,15 @@ export class Gateway {
       registries,
       reached: this.#readableIn(stage),
       open: policy[setting],
-      isOnlyRead: isFork && stage !== "setup",
+      recorded: [...(downloads?.hosts ?? [])],
+      isOnlyRead: stage === "baseline" || (isFork && setting === "network.run"),
       guards,
     });
-    const packages = new PackageProxy(hosts, () => this.#certificates());
+    const packages = new PackageProxy(hosts, () => this.#certificates(), {
+      ...listeners,
+      downloads,
+      isRecording: stage === "baseline",
+    });
 
     // Some programs ignore `NO_PROXY`, and ask the gateway to be their proxy to the gateway.
     let ownHost: string | undefined;

@@ -10,6 +10,8 @@ type Options = {
   registries: Registry[];
   /** As `HOST:PORT`, those that `setup` reached, if `network.packages` keeps them open. */
   reached: string[];
+  /** As `HOST:PORT`, those of which the gateway has kept answers. */
+  recorded: string[];
   /** The hosts that the stage can reach in any way that it likes, unless `isOnlyRead`. */
   open: string[];
   isOnlyRead?: boolean;
@@ -34,7 +36,7 @@ export class PackageHosts {
 
   /** As `HOST:PORT`. */
   get names(): string[] {
-    return [...this.#registryHosts, ...this.#options.reached];
+    return [...this.#registryHosts, ...this.#options.reached, ...this.#options.recorded];
   }
 
   get hasAny(): boolean {
@@ -44,11 +46,11 @@ export class PackageHosts {
 
   /** Whether the gateway reads the requests to an endpoint. It tunnels to, or refuses, every other. */
   has(endpoint: Endpoint): boolean {
-    const { reached, open, isOnlyRead = false } = this.#options;
+    const { open, isOnlyRead = false } = this.#options;
     const isOpen = isAllowedBy({ host: endpoint.hostname, port: endpoint.port }, open);
     return (
       this.#registryHosts.includes(nameOf(endpoint)) ||
-      (isOpen ? isOnlyRead : reached.includes(nameOf(endpoint)))
+      (isOpen ? isOnlyRead : this.names.includes(nameOf(endpoint)))
     );
   }
 

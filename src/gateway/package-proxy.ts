@@ -6,10 +6,12 @@ import { createServer, type IncomingHttpHeaders, type IncomingMessage, type Serv
 import type { Duplex } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { TLSSocket } from "node:tls";
+import getRawBody from "raw-body";
 import type { Dispatcher } from "undici";
 import { messageOf } from "../host/errors.ts";
 import type { Authority } from "./authority.ts";
-import { Blocked, type Endpoint, endpointOf, httpStatusFor } from "./destinations.ts";
+import { Blocked, type Endpoint, endpointOf, httpStatusFor, nameOf } from "./destinations.ts";
+import { Downloads } from "./downloads.ts";
 import { mask, masked } from "./masking.ts";
 import type { PackageHosts } from "./package-hosts.ts";
 import { type Registry, registryOf } from "./registries.ts";
@@ -29,14 +31,28 @@ const MAX_REDIRECTS = 5;
 /** For one stage of a run. A client that pipelines could otherwise make the host queue any number. */
 const MAX_OPEN_REQUESTS = 2048;
 
-type Target = { url: URL; registry?: Registry };
+/** Of git's request for a fetch, which lists the commits that it has. */
+const MAX_BODY = "1mb";
+
+/** An answer that is kept must be whole, whatever the client has cached. */
+const CONDITIONAL_HEADERS = /^(range|if-.*|accept-ranges)$/;
+
+/** With `body`, the request's own has been read. */
+type Target = { url: URL; registry?: Registry; body?: Buffer; isKept?: boolean };
+
+/** `onMissing` gets the host of a download that was refused, or that could not be reached. */
+export type DownloadListeners = { onDownload?(): void; onMissing?(host: string): void };
+
+type Options = DownloadListeners & { downloads?: Downloads; isRecording?: boolean };
 
 export class PackageProxy {
   readonly #hosts: PackageHosts;
   readonly #authority: () => Promise<Authority>;
+  readonly #options: Options;
   #openRequests = 0;
 
-  constructor(hosts: PackageHosts, authority: () => Promise<Authority>) {
+  constructor(hosts: PackageHosts, authority: () => Promise<Authority>, options: Options) {
+    this.#options = options;
     this.#hosts = hosts;
     this.#authority = authority;
   }
@@ -74,15 +90,35 @@ export class PackageProxy {
         throw new Blocked("The request's Host is not the host that it was sent to.");
       if (!isDownload(request, url))
         throw new Blocked(`From this sandbox, ${url.host} can only be read. Nothing can be published.`);
-      const registry = registryOf(url, this.#hosts.registries);
-      if (!registry) await this.#hosts.check(endpointOf(url));
-      await this.#forward({ url, registry }, request, response, abandoned.signal);
+      this.#options.onDownload?.();
+      await this.#download(url, request, response, abandoned.signal).catch((error) => {
+        if (!response.headersSent) this.#options.onMissing?.(url.host);
+        throw error;
+      });
     } catch (error) {
       if (response.headersSent) response.destroy();
       else response.writeHead(httpStatusFor(error)).end(`${messageOf(error)}\n`);
     } finally {
       this.#openRequests -= 1;
     }
+  }
+
+  async #download(url: URL, request: IncomingMessage, response: ServerResponse, signal: AbortSignal) {
+    const { downloads, isRecording } = this.#options;
+    const registry = registryOf(url, this.#hosts.registries);
+    if (registry) return this.#forward({ url, registry }, request, response, signal);
+
+    const body =
+      downloads && request.method === "POST" ? await getRawBody(request, { limit: MAX_BODY }) : undefined;
+    const key = Downloads.keyOf(request.method ?? "", url, request.headers, body);
+    if (await downloads?.replay(key, response)) return;
+    await this.#hosts.check(endpointOf(url));
+    if (!downloads || !isRecording) return this.#forward({ url, body }, request, response, signal);
+
+    const answer = await this.#fetch({ url, body, isKept: true }, request);
+    const headers = omit(pick(answer.headers, RESPONSE_HEADERS), CONDITIONAL_HEADERS);
+    const kept = { status: answer.statusCode, headers, body: answer.body };
+    await downloads.record(key, nameOf(endpointOf(url)), kept, response);
   }
 
   async #forward(target: Target, request: IncomingMessage, response: ServerResponse, signal: AbortSignal) {
@@ -104,22 +140,24 @@ export class PackageProxy {
    * Many registries redirect to a file store, which the sandbox cannot reach. So a redirect to another origin is
    * followed here, without the token.
    */
-  async #fetch({ url, registry }: Target, request: IncomingMessage, signal: AbortSignal) {
+  async #fetch({ url, registry, body, isKept }: Target, request: IncomingMessage, signal?: AbortSignal) {
     const { authorization } = registry ?? {};
     const hasBody = request.method === "POST";
     const asked = {
       ...pick(request.headers, REQUEST_HEADERS),
       ...(hasBody && pick(request.headers, BODY_HEADERS)),
     };
-    const whole = Object.entries(asked).filter(([name]) => !PARTIAL_HEADERS.test(name));
-    const headers = authorization ? { ...Object.fromEntries(whole), "accept-encoding": "identity" } : asked;
+    const plain = isKept ? omit(asked, CONDITIONAL_HEADERS) : asked;
+    const headers = authorization
+      ? { ...omit(asked, PARTIAL_HEADERS), "accept-encoding": "identity" }
+      : plain;
     const send = async ({ origin, pathname, search }: URL, more = {}): Promise<Dispatcher.ResponseData> =>
       (await this.#hosts.dispatcher()).request({
         origin,
         path: pathname + search,
         method: hasBody ? "POST" : request.method === "HEAD" ? "HEAD" : "GET",
         headers: { ...headers, ...more },
-        body: hasBody ? request : undefined,
+        body: hasBody ? (body ?? request) : undefined,
         signal,
       });
 
@@ -153,4 +191,8 @@ function redirectOf(
 
 function pick(headers: IncomingHttpHeaders, names: RegExp): IncomingHttpHeaders {
   return Object.fromEntries(Object.entries(headers).filter(([name]) => names.test(name)));
+}
+
+function omit(headers: IncomingHttpHeaders, names: RegExp): IncomingHttpHeaders {
+  return Object.fromEntries(Object.entries(headers).filter(([name]) => !names.test(name)));
 }

@@ -8,10 +8,10 @@ import { SANDBOX_PATHS } from "../sandbox/backend.ts";
 import { systemPaths } from "../sandbox/system-paths.ts";
 import type { Driver } from "./driver.ts";
 import { DRIVERS } from "./drivers.ts";
-import { locateProgram } from "./program.ts";
+import { locateProgram, startOf } from "./program.ts";
 
-/** Everything needed to start one familiar's harness on this machine. */
-export type Harness = Required<ResolvedHarness> & { adapter: Driver; model?: Upstream };
+/** Everything needed to start one familiar's harness on this machine. `runsOnNode` is set for a script that takes Node from `PATH`. */
+export type Harness = Required<ResolvedHarness> & { adapter: Driver; model?: Upstream; runsOnNode?: boolean };
 
 export type HostSettings = Pick<Environment, "modelKeys" | "secretPaths"> &
   Pick<Config, "sandbox" | "environments">;
@@ -50,6 +50,9 @@ export async function findHarness({ id, harness, model }: Familiar, host: HostSe
     return [program.path, ...args];
   };
   const command = await locate(harness.command ?? [adapter.program], adapter.installHint);
+  const runsOnNode = /^#!\s*\/usr\/bin\/env node\s/.test(
+    command[0] === "node" ? "" : await startOf(command[0]),
+  );
   const mcp_servers: Harness["mcp_servers"] = {};
   for (const [name, server] of Object.entries(harness.mcp_servers))
     mcp_servers[name] = { ...server, command: await locate(server.command, `It is the MCP server ${name}.`) };
@@ -61,7 +64,7 @@ export async function findHarness({ id, harness, model }: Familiar, host: HostSe
 
   const key = model?.provider.key_env && host.modelKeys[model.provider.key_env];
   const upstream = model && { ...model, ...(await lookUpModel(model)), key };
-  return { ...harness, adapter, command, mounts, mcp_servers, model: upstream };
+  return { ...harness, adapter, command, runsOnNode, mounts, mcp_servers, model: upstream };
 }
 
 /** Describes a mount that would expose a secret, or overlap one of the sandbox's own folders. */

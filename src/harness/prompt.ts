@@ -1,5 +1,5 @@
 import { MAX_ENTRY_LENGTH } from "../config/memory-keys.ts";
-import type { Policy } from "../config/policy.ts";
+import type { Policy, Service } from "../config/policy.ts";
 import type { Brief, MemoryPolicy } from "../run/brief.ts";
 import { type Assignment, TASKS } from "../run/task.ts";
 import type { Folders } from "../sandbox/backend.ts";
@@ -45,6 +45,9 @@ export type PromptInputs = {
   /** Set if the checkout is a fork's. `setup` has then not been run on it. */
   fork?: { setup: string[] };
   verify: string[];
+  services?: Record<string, Service>;
+  /** Whether the gateway serves what the default branch has downloaded. */
+  canReinstall?: boolean;
   /** The paths of the checkout that the harness cannot see. */
   hidden: string[];
   /** The hosts from which it may only download. */
@@ -104,6 +107,8 @@ function describeSituation({
   inside,
   fork,
   verify,
+  services: running = {},
+  canReinstall,
   hidden,
   packageHosts,
 }: PromptInputs) {
@@ -116,9 +121,7 @@ function describeSituation({
   ];
   const network =
     reach.length > 0 ? `the network reaches only ${reach.join(", and ")}` : "there is no network";
-  const services = Object.entries(policy.services).map(
-    ([name, { run }]) => `${name} (${inlineCode(cut(run, 200))})`,
-  );
+  const services = Object.entries(running).map(([name, { run }]) => `${name} (${inlineCode(cut(run, 200))})`);
   const cost = policy["limits.cost_per_run"];
   const { changesFiles } = TASKS[assignment.kind];
 
@@ -133,6 +136,8 @@ function describeSituation({
     changesFiles &&
       verify.length > 0 &&
       `Your work is then checked on a fresh checkout, without ignored files, by: ${list(verify.map(inlineCode))}. Run those before you finish.`,
+    canReinstall &&
+      "The packages that those commands install can be installed here too, with the same commands.",
     fork &&
       `The checkout comes from a fork, so none of its code has been run here. Run it only if you need to, and read it first. To do that, begin the command with \`. ${inside.session}/environment.sh\`, which sets the project's variables and PATH.`,
     fork?.setup.length

@@ -1,5 +1,6 @@
 import type { Severity } from "../config/policy.ts";
 import { cut, inlineCode } from "../text/markdown.ts";
+import type { NotRun } from "./plan-report.ts";
 
 const DETAIL_QUOTED = 500;
 
@@ -30,11 +31,16 @@ export type Outcome = Verdict &
  * - `inconclusive`: it cannot run, or ran out of time. `reason` names the fix.
  * - `failed`: `leftOut` are the files that the harness had changed, and that are not in its commits.
  */
-export type Verification =
-  | { kind: "pending" | "no commands" }
-  | { kind: "interrupted" | "inconclusive"; reason: string; results?: CommandResult[] }
-  | { kind: "passed"; results: CommandResult[] }
-  | { kind: "failed"; results: CommandResult[]; leftOut?: string[]; onBase?: OnBase };
+export type Verification = Gaps &
+  (
+    | { kind: "pending" | "no commands" }
+    | { kind: "interrupted" | "inconclusive"; reason: string; results?: CommandResult[] }
+    | { kind: "passed"; results: CommandResult[] }
+    | { kind: "failed"; results: CommandResult[]; leftOut?: string[]; onBase?: OnBase }
+  );
+
+/** What `auto` did not check: jobs of the repository's CI, and changed source files that no job's tests are for. */
+type Gaps = { notRun?: NotRun[]; unchecked?: string[] };
 
 /** Which of the failing commands fail without the change too. */
 export type OnBase = { commit: string; failing: string[] };
@@ -102,7 +108,15 @@ export type Finding = {
   isInDiff?: boolean;
 };
 
-export type CommandResult = { command: string; code: number; timedOut: boolean; output: string };
+/** `job` is set for a step of a workflow. With `isSetup`, the command prepares for the checks, and is not one of them. */
+export type CommandResult = {
+  command: string;
+  code: number;
+  timedOut: boolean;
+  output: string;
+  job?: string;
+  isSetup?: boolean;
+};
 
 export type Tokens = { input: number; output: number; cacheRead: number; cacheWrite: number };
 

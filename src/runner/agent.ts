@@ -7,6 +7,7 @@ import { LimitReached } from "../gateway/budget.ts";
 import { readBundleHeader } from "../git/quarantine.ts";
 import { namesIn } from "../git/trees.ts";
 import type { Launch } from "../harness/driver.ts";
+import type { Harness } from "../harness/harness.ts";
 import { HarnessInput } from "../harness/input.ts";
 import { Printout } from "../harness/printout.ts";
 import { Transcript } from "../harness/transcript.ts";
@@ -170,11 +171,7 @@ async function runProcess(
 
   const api = harness.model?.provider.api;
   const ended = await runWithServices(sandbox, await harnessEnvironment(attempt), {
-    command: [
-      ...(launch.before ? ["/bin/sh", "-c", `${launch.before}; exec "$@"`, "sh"] : []),
-      ...harness.command,
-      ...launch.args,
-    ],
+    command: commandOf(harness, launch),
     env: {
       ...gitEnvironment(job.commits, sandbox.inside),
       ...(api && modelVariables(exposed.url, api)),
@@ -195,6 +192,20 @@ async function runProcess(
   attempt.conversation.id = transcript?.conversation ?? attempt.conversation.id;
   const exit = ended instanceof LimitReached ? ended : { ...ended, output: printout.end + ended.output };
   return await readTurn(exit, { launch, transcript, heard: interjections?.heard ?? [] }, attempt);
+}
+
+/** A harness runs on the sandbox's own Node, also when the repository's comes first on `PATH`. */
+function commandOf({ command: [program, ...args], runsOnNode }: Harness, launch: Launch): string[] {
+  const isOnNode = runsOnNode || program === "node";
+  const command = [...(program === "node" ? [] : [program]), ...args, ...launch.args];
+  if (!isOnNode && !launch.before) return command;
+  return [
+    "/bin/sh",
+    "-c",
+    `${launch.before ?? ":"}; exec ${isOnNode ? '"$OWN_NODE" ' : ""}"$@"`,
+    "sh",
+    ...command,
+  ];
 }
 
 /** On a fork's commit, a service, an export or a variable could start the fork's code before the harness chooses to. */

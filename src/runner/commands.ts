@@ -1,17 +1,18 @@
 // Runs the lines of `setup` and `verify` in a sandbox, each with its stage's network.
 
 import { runLines, type ShellEnvironment } from "../environment/shell.ts";
+import { prefixesOf } from "../environment/toolchains/activation.ts";
 import type { Stage } from "../gateway/gateway.ts";
 import { RunFailed } from "../run/errors.ts";
 import { type CommandResult, describeExit, hasPassed } from "../run/outcome.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
 import { cut, inlineCode } from "../text/markdown.ts";
 import { gitEnvironment } from "../workspace/workspace.ts";
-import type { Scope } from "./scope.ts";
+import type { Prepared, Scope } from "./scope.ts";
 
 const EXCERPT_LENGTH = 900;
 const MAX_REFUSED_HOSTS = 10;
-const MAX_REACHED_HOSTS = 100;
+export const MAX_REACHED_HOSTS = 100;
 
 /** `setup` failed on a commit for which it must work. */
 export class SetupFailed extends RunFailed {
@@ -29,10 +30,10 @@ export class SetupFailed extends RunFailed {
  * `hosts` are those that any line reached.
  */
 export async function runSetupLines(
-  scope: Scope,
+  scope: Scope & Pick<Prepared, "tools">,
   sandbox: Sandbox,
   lines: string[],
-  purpose: Exclude<Stage, "harness">,
+  purpose: Extract<Stage, "setup" | "fork setup" | "verify">,
 ) {
   const {
     job,
@@ -49,32 +50,33 @@ export async function runSetupLines(
   const reached = new Set<string>();
   const onReached = (name: string) => void (reached.size < MAX_REACHED_HOSTS && reached.add(name));
   await using exposed = await sandbox.expose(gateway.serverFor(purpose, { onBlocked, onReached }));
-  const { results, exports } = await runLines(
-    sandbox,
-    { ...shellEnvironmentOf(scope, {}), services: {} },
-    {
-      label: purpose === "verify" ? "setup for verify" : "setup",
-      lines,
-      stopsAtFailure: true,
-      emit: host.emit,
-      onStart: () => refused.clear(),
-      env: {
-        ...gitEnvironment(job.commits, sandbox.inside),
-        // Otherwise npm would ask its registry whether what it has cached is still current.
-        ...(purpose === "verify" && { NPM_CONFIG_PREFER_OFFLINE: "true" }),
-      },
-      gateway: exposed,
-      deadline,
-      signal,
+  const { results, exports } = await runLines(sandbox, shellEnvironmentOf({ ...scope, services: {} }, {}), {
+    label: purpose === "verify" ? "setup for verify" : "setup",
+    lines,
+    stopsAtFailure: true,
+    emit: host.emit,
+    onStart: () => refused.clear(),
+    env: {
+      ...gitEnvironment(job.commits, sandbox.inside),
+      // Otherwise npm would ask its registry whether what it has cached is still current.
+      ...(purpose === "verify" && { NPM_CONFIG_PREFER_OFFLINE: "true" }),
     },
-  );
+    gateway: exposed,
+    deadline,
+    signal,
+  });
   const failed = results.find((result) => !hasPassed(result));
-  return { exports, failed, hosts: [...reached], refusedHosts: [...refused] };
+  return {
+    exports,
+    failed: failed && { ...failed, isSetup: true },
+    hosts: [...reached],
+    refusedHosts: [...refused],
+  };
 }
 
 /** Runs every line of `verify`, with fresh services. */
 export async function runVerifyLines(
-  scope: Scope,
+  scope: Prepared,
   sandbox: Sandbox,
   lines: string[],
   exports: Record<string, string>,
@@ -101,14 +103,15 @@ export async function runVerifyLines(
   return (await runLines(sandbox, shellEnvironmentOf(scope, exports), options)).results;
 }
 
-/** The policy's variables and services, with what `setup` has exported. */
+/** The policy's variables and the run's services, with what `setup` has exported. */
 export function shellEnvironmentOf(
-  { job: { policy }, host }: Scope,
+  { job: { policy }, host, services, tools }: Scope & Pick<Prepared, "services" | "tools">,
   exports: Record<string, string>,
 ): ShellEnvironment {
   return {
     variables: { ...policy.env, ...exports },
-    services: policy.services,
+    services,
+    mounts: prefixesOf(tools),
     serviceReadyMs: host.timings.serviceReadyMs,
   };
 }

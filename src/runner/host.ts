@@ -6,10 +6,12 @@ import type { Toolchain } from "../config/schema.ts";
 import type { Timings } from "../config/timings.ts";
 import type { GitDependencies } from "../environment/git/dependencies.ts";
 import type { SnapshotCache } from "../environment/snapshot-cache.ts";
+import type { ToolchainCache } from "../environment/toolchains/cache.ts";
 import type { OnToolCall } from "../gateway/mcp-proxy.ts";
 import type { Harness } from "../harness/harness.ts";
 import type { Candidate, Checkpoint } from "../run/checkpoint.ts";
 import type { LogEvent, Usage } from "../run/outcome.ts";
+import type { PlanReport } from "../run/plan-report.ts";
 import { type Backend, foldersIn } from "../sandbox/backend.ts";
 
 /** What the machine has for a job. */
@@ -24,6 +26,7 @@ export type Resources = {
   skillsFolder: string;
   /** Without a cache, the job makes a snapshot for itself alone. */
   snapshots?: SnapshotCache;
+  toolchains: ToolchainCache;
   timings: Timings;
   /** The tokens of registries and MCP servers, by the names that a job has for them. */
   tokens: Record<string, string>;
@@ -47,6 +50,8 @@ export type Host = Resources & {
   /** Until disposal, passes on what people write to the run. That includes what they wrote to earlier turns and starts. */
   listen?(onMessage: (message: SteeringMessage) => void): Promise<AsyncDisposable>;
   onToolCall?: OnToolCall;
+  /** Keeps the repository's plan and baseline for people to look at. */
+  saveReport?(report: PlanReport): void;
 };
 
 /** `id` is that of the request. */

@@ -45,7 +45,10 @@ export async function prove(attempt: Prepared, checkpoint: Checkpoint): Promise<
     const files = await readChangedFiles(change);
     evidence.weakened = namesOfWeakened(files);
     if (failed)
-      evidence.verification = { ...failed, onBase: await compareWithBase(failed.results, change, attempt) };
+      evidence.verification = {
+        ...failed,
+        onBase: failed.onBase ?? (await compareWithBase(failed.results, change, attempt)),
+      };
     else evidence.proof = await findProof(files, change, attempt);
   } catch (error) {
     signal.throwIfAborted();
@@ -62,11 +65,10 @@ async function compareWithBase(
   attempt: Prepared,
 ): Promise<OnBase | undefined> {
   const failing = new Set(results.filter((result) => !hasPassed(result)).map(({ command }) => command));
-  const onBase = (await failuresWith([], change, attempt)).map(({ command }) => command);
+  const failures = await failuresWith([], change, attempt);
+  const onBase = failures.map(({ command }) => command);
   // Where `setup` fails, no command is tried.
-  const isComparable = onBase.every(
-    (command) => failing.has(command) || attempt.plan.verify.includes(command),
-  );
+  const isComparable = failures.every(({ command, isSetup }) => failing.has(command) || !isSetup);
   return isComparable
     ? { commit: change.base, failing: onBase.filter((command) => failing.has(command)) }
     : undefined;
@@ -105,7 +107,7 @@ async function verdictOn(files: ChangedFile[], change: Change, attempt: Prepared
   const [failure] = await failuresWith(tests, change, attempt);
   if (!failure) return unlessMixed({ verdict: "unproven", base });
   // Such a manifest is laid over the base without its lock file, which is not among the tests.
-  if (!attempt.plan.verify.includes(failure.command) && tests.some(isManifest))
+  if (failure.isSetup && tests.some(isManifest))
     throw new Inconclusive("`setup` fails with only its tests, which have a manifest of their own");
   if ((await failuresWith([], change, attempt)).length > 0)
     throw new Inconclusive("`verify` fails on the base by itself");
@@ -115,7 +117,7 @@ async function verdictOn(files: ChangedFile[], change: Change, attempt: Prepared
 /** The commands that fail on the base, with `paths` laid over it. */
 async function failuresWith(
   paths: string[],
-  { work, base }: Change,
+  { work, base, paths: changed }: Change,
   attempt: Prepared,
 ): Promise<CommandResult[]> {
   const { host } = attempt;
@@ -126,7 +128,7 @@ async function failuresWith(
   const bundle = newBundlePath(host.dirs);
   await bundleOverlay(work, base, paths, bundle);
 
-  const results = resultsOf(await verifyBundle(attempt, bundle));
+  const results = resultsOf(await verifyBundle(attempt, bundle, changed));
   if (results.length === 0) throw new Inconclusive("`verify` cannot run on the base");
   if (results.some(({ timedOut }) => timedOut)) throw new Inconclusive("`limits.verify_timeout` ran out");
   return results.filter((result) => !hasPassed(result));

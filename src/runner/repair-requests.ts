@@ -19,7 +19,8 @@ export function repairRequest({ verification, text }: Outcome): string {
   const failures = results
     .filter((result) => !hasPassed(result))
     .map(
-      (result) => `${inlineCode(result.command)}, ${describeExit(result)}:\n\n${codeBlock(result.output)}`,
+      (result) =>
+        `${inlineCode(result.command)}${result.job ? `, in the CI job ${inlineCode(result.job)}` : ""}, ${describeExit(result)}:\n\n${codeBlock(result.output)}`,
     );
   return [
     "You have worked on this already, and that work is committed in the checkout. But these checks fail on a fresh checkout of it. Find the cause and fix it, without weakening the checks.",

@@ -1,9 +1,12 @@
 // Takes a job through its steps. `nextStep` in `run/checkpoint.ts` decides which follows which.
 
+import { usesAuto } from "../config/policy.ts";
+import { DRIVERS } from "../harness/drivers.ts";
 import type { Harness } from "../harness/harness.ts";
 import { type Checkpoint, NO_CLAIMS, nextStep, type Step } from "../run/checkpoint.ts";
 import { ConfigError, failureOf, PermanentError, RunFailed } from "../run/errors.ts";
 import { afterFailure, type Failure, type Outcome } from "../run/outcome.ts";
+import type { PlanReport } from "../run/plan-report.ts";
 import { TASKS } from "../run/task.ts";
 import { addressFindings, agent, HarnessCrashed, repair } from "./agent.ts";
 import { SetupFailed } from "./commands.ts";
@@ -62,18 +65,43 @@ export async function runJob(job: Job, host: Host, signal: AbortSignal, clock?: 
   }
 }
 
-/** Only checks the repository out and runs `setup`, for `familiard run --setup-only`. */
-export async function runSetup(job: Job, host: Host, signal: AbortSignal): Promise<Checkpoint> {
-  const runner = await startRunner(job, host, signal);
+/** For `familiard run --setup-only`: checks the repository out, and runs `setup` or, under `auto`, finds the baseline. */
+export async function runSetup(
+  job: Job,
+  host: Host,
+  signal: AbortSignal,
+): Promise<Checkpoint & { report?: PlanReport }> {
+  const runner = await startRunner(job, { ...host, findHarness: async () => unlocatedHarness(job) }, signal);
+  let report: PlanReport | undefined;
   const setUp = async (attempt: Attempt): Promise<Checkpoint> => {
-    await using prepared = await prepare(attempt, { willVerify: false });
+    await using prepared = await prepare(attempt, { willVerify: usesAuto(job.policy) });
     const { notes, setupFailure, plan } = prepared;
-    if (setupFailure) throw new SetupFailed(setupFailure);
-    if (plan.setup.length === 0)
-      throw new RunFailed(plan.whyNoVerify ?? plan.choice ?? "There is no `setup`.");
-    return { ...NO_WORK, outcome: { status: "done", text: "", hasWork: false, notes } };
+    report = prepared.report;
+    const hasWorkingJob = report?.jobs.some(({ result }) => result && result !== "fails");
+    if (setupFailure && !hasWorkingJob) throw new SetupFailed(setupFailure);
+    if (job.policy.verify === "auto" && !hasWorkingJob)
+      throw new RunFailed(
+        plan.verify.length > 0 ? "No job passes on this commit." : (plan.whyNoVerify ?? ""),
+      );
+    return {
+      ...NO_WORK,
+      outcome: {
+        status: "done",
+        text: "",
+        hasWork: false,
+        notes: notes.filter((note) => !report?.notes.includes(note)),
+      },
+    };
   };
-  return runner.measure(await runner.inSandbox(setUp).catch((error) => stoppedBy(failureOf(error))));
+  const last = await runner.measure(
+    await runner.inSandbox(setUp).catch((error) => stoppedBy(failureOf(error))),
+  );
+  return { ...last, report };
+}
+
+/** The familiar's harness need not be installed, since it is not started. */
+function unlocatedHarness({ familiar: { harness } }: Job): Harness {
+  return { ...harness, command: ["true"], adapter: DRIVERS[harness.driver] };
 }
 
 const NO_WORK = { flow: "solve", stage: "finished", candidate: null, claims: NO_CLAIMS } as const;

@@ -1,10 +1,12 @@
 // What a step works with: the job and its host, the gateway, the time limit, and sandboxes.
 
 import { join } from "node:path";
-import { millisecondsOf } from "../config/policy.ts";
+import { millisecondsOf, type Service } from "../config/policy.ts";
 import type { Toolchain } from "../config/schema.ts";
-import type { EnvironmentPlan } from "../environment/plan.ts";
+import type { Baseline } from "../environment/baseline.ts";
 import type { Snapshot } from "../environment/snapshot.ts";
+import type { ProvidedTool } from "../environment/toolchains/activation.ts";
+import type { Downloads } from "../gateway/downloads.ts";
 import { Gateway } from "../gateway/gateway.ts";
 import { withTokens } from "../gateway/mcp-servers.ts";
 import type { Upstream } from "../gateway/model-proxy.ts";
@@ -12,6 +14,7 @@ import { withToken } from "../gateway/registries.ts";
 import type { Harness } from "../harness/harness.ts";
 import { releasedBy } from "../host/disposal.ts";
 import type { CommandResult } from "../run/outcome.ts";
+import type { PlanReport } from "../run/plan-report.ts";
 import { openSandbox, type Sandbox } from "../sandbox/sandbox.ts";
 import { Workspace } from "../workspace/workspace.ts";
 import type { Host } from "./host.ts";
@@ -30,9 +33,14 @@ export type Attempt = Scope & SandboxedCheckout & { harness: Harness; number: nu
 
 /** An attempt whose checkout is ready. */
 export type Prepared = Attempt & {
-  plan: EnvironmentPlan;
-  /** What `verify` starts from. Without one, it starts from nothing. */
-  baseline?: Baseline;
+  plan: Commands;
+  /** What the policy's own `verify` starts from. Without one, it starts from nothing. */
+  start?: StartingPoint;
+  /** Under `auto`, what work is checked by, and the plan as people see it. */
+  auto?: AutoChecks;
+  report?: PlanReport;
+  tools: ProvidedTool[];
+  services: Record<string, Service>;
   /** What `setup` exported in this checkout. */
   exports: Record<string, string>;
   /** For the thread. */
@@ -44,7 +52,28 @@ export type Prepared = Attempt & {
 };
 
 /** With `isPristine`, this is the mainline's snapshot. Otherwise it was made for this run alone, by `setup` on its own start. */
-export type Baseline = { snapshot: Snapshot; isPristine: boolean };
+export type StartingPoint = { snapshot: Snapshot; isPristine: boolean };
+
+/** The policy's lines. Under `auto` they stand for the plan's steps, and are only shown to the harness. */
+type Commands = {
+  setup: string[];
+  verify: string[];
+  /** Patterns for paths that `setup` depends on: the policy's `setup_inputs`, and the submodules. */
+  inputs: string[];
+  /** Why there are no `verify` commands, and how to change that. */
+  whyNoVerify?: string;
+};
+
+export type AutoChecks = {
+  baseline: Baseline;
+  /** The commit of the baseline, and what it downloaded. */
+  commit: string;
+  downloads: Downloads;
+  /** The commit whose downloads the work is served: that one, or the start of a pull request. */
+  recordedAt: string;
+  /** The jobs that this run has tried on the mainline again. */
+  refreshed: Set<string>;
+};
 
 export function startClock(duration: string): Clock {
   return { deadline: Date.now() + millisecondsOf(duration) };

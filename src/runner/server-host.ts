@@ -5,6 +5,7 @@ import { writeFile } from "node:fs/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Deps } from "../deps.ts";
 import { AsyncDisposableStack, transferResources } from "../host/disposal.ts";
+import { involvesOutsider } from "../run/access.ts";
 import type { Candidate, Checkpoint } from "../run/checkpoint.ts";
 import { Interrupted, isRedisFull } from "../run/errors.ts";
 import type { Source, Target } from "../run/inputs.ts";
@@ -30,7 +31,7 @@ type Options = Pick<Resources, "dirs" | "source" | "dependencies"> & {
 };
 
 export async function serverHost(run: ActiveRun, options: Options, deps: Deps) {
-  const { config, env, store, tools, timings, redact } = deps;
+  const { config, env, store, tools, toolchains, timings, redact } = deps;
   const { dirs, source, dependencies, target, reporter, signal } = options;
   const paths = new Map<string, string>();
 
@@ -57,7 +58,7 @@ export async function serverHost(run: ActiveRun, options: Options, deps: Deps) {
   const addSource = (source: Source) => record({ type: "read", source: redactData(source, redact) });
 
   const host: Host = {
-    ...{ dirs, source, dependencies, tools, timings },
+    ...{ dirs, source, dependencies, tools, toolchains, timings },
     skillsFolder: config.skills,
     snapshots: config.cache.disk_mb > 0 ? deps.snapshots : undefined,
     tokens: env.tokens,
@@ -117,6 +118,12 @@ export async function serverHost(run: ActiveRun, options: Options, deps: Deps) {
       };
       resources.use(await notifications.watch(inboxTopic(key), deliver));
       return transferResources(resources, {});
+    },
+
+    saveReport(report) {
+      // An outsider's run is given less, so its baseline may not be the usual one.
+      if (involvesOutsider({ trust: run.access.trust, isFork: target.isFork ?? false })) return;
+      store.planReports.set(String(run.repository.id), redactData(report, redact)).catch(() => {});
     },
 
     async onToolCall({ name, trusted }) {

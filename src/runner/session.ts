@@ -52,6 +52,8 @@ export async function openSession(
     mayChangeBase: commits.mayChangeBase,
     fork: commits.isFork ? { setup: plan.setup } : undefined,
     verify: plan.verify,
+    services: attempt.services,
+    canReinstall: (gateway.downloads?.hosts.size ?? 0) > 0,
     packageHosts: gateway.packageHosts,
   });
 

@@ -2,6 +2,7 @@
 
 import { findMovedSubmodule } from "../environment/git/moved-submodules.ts";
 import { isManifest, setupInputTest } from "../environment/setup-inputs.ts";
+import { tryGit } from "../git/git.ts";
 import { changedPaths } from "../git/inspection.ts";
 import { Quarantine } from "../git/quarantine.ts";
 import { messageOf } from "../host/errors.ts";
@@ -12,13 +13,12 @@ import { RunFailed } from "../run/errors.ts";
 import { type CommandResult, hasPassed, type Verification, verificationOf } from "../run/outcome.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
 import { cut, inlineCode } from "../text/markdown.ts";
+import { verifyJobs } from "./auto/verify.ts";
 import { runSetupLines, runVerifyLines } from "./commands.ts";
-import { type Baseline, openCheckout, type Prepared, startClock, withCommits } from "./scope.ts";
+import { openCheckout, type Prepared, type StartingPoint, startClock, withCommits } from "./scope.ts";
 import { verificationWithout, withDiskRoom } from "./work.ts";
 
 type RefusedSetup = { failed: CommandResult; refusedHosts: string[] };
-
-const COMPILED_MODULE = /\.(so|node|dylib)$/;
 
 export async function verify(attempt: Prepared, checkpoint: Checkpoint): Promise<Checkpoint> {
   const { candidate, outcome } = checkpoint;
@@ -30,21 +30,27 @@ export async function verify(attempt: Prepared, checkpoint: Checkpoint): Promise
   return { ...checkpoint, stage: "verified", outcome: { ...outcome, verification } };
 }
 
-/** One check of a bundle's last commit. It has its own time limit, and takes none of the harness's. */
-export async function verifyBundle(attempt: Prepared, bundle: string): Promise<Verification> {
+/** One check of a bundle's last commit. It has its own time limit, and takes none of the harness's. For a proof,
+ * `proves` are the paths of the change, by which the jobs are chosen. */
+export async function verifyBundle(
+  attempt: Prepared,
+  bundle: string,
+  proves?: string[],
+): Promise<Verification> {
   const startedAt = Date.now();
   try {
     return await check(
       { ...attempt, clock: startClock(attempt.job.policy["limits.verify_timeout"]) },
       bundle,
+      proves,
     );
   } finally {
     attempt.clock.deadline += Date.now() - startedAt;
   }
 }
 
-async function check(prepared: Prepared, bundle: string): Promise<Verification> {
-  const { job, host, plan, baseline } = prepared;
+async function check(prepared: Prepared, bundle: string, proves?: string[]): Promise<Verification> {
+  const { job, host, plan, start, auto } = prepared;
   // The policy may have changed since the work was saved.
   if (plan.verify.length === 0) return verificationWithout(plan);
   const moved = await findMovedSubmodule(bundle, { ...job.commits, ...host }, host.dirs.folder);
@@ -54,18 +60,20 @@ async function check(prepared: Prepared, bundle: string): Promise<Verification> 
       reason: `The work moves the submodule ${inlineCode(cut(moved, 200))}, and familiard fetches no commit that a harness chose.`,
     };
 
-  const changed = baseline && plan.setup.length > 0 ? await changedSince(baseline, bundle, prepared) : [];
+  if (auto) {
+    const sinceRecording = await changedSince(auto.recordedAt, bundle, prepared);
+    const changed = proves ?? (await changedSince(job.commits.mainline, bundle, prepared, "since it forked"));
+    return verifyJobs(prepared, auto, { bundle, changed, sinceRecording, isForProof: proves !== undefined });
+  }
+
+  const changed =
+    start && plan.setup.length > 0 ? await changedSince(start.snapshot.info.commit, bundle, prepared) : [];
   const changedInput = changed.find(isManifest) ?? changed.find(setupInputTest(plan));
-  // `auto` cannot tell every build from a project's manifests, but a compiled module shows that there was one.
-  const hasCompiled =
-    plan.isAutoSetup && baseline?.snapshot.info.made.some((path) => COMPILED_MODULE.test(path));
   const isSetupKnown =
-    plan.hasKnownInputs && !hasCompiled && host.dirs.backend.hasFixedPaths && changedInput === undefined;
+    job.policy.setup_inputs.length > 0 && host.dirs.backend.hasFixedPaths && changedInput === undefined;
   const isReusable =
-    baseline?.isPristine &&
-    !baseline.snapshot.info.hasUndoneEdits &&
-    (plan.setup.length === 0 || isSetupKnown);
-  const reused = isReusable ? await onCopy(baseline, bundle, prepared) : undefined;
+    start?.isPristine && !start.snapshot.info.hasUndoneEdits && (plan.setup.length === 0 || isSetupKnown);
+  const reused = isReusable ? await onCopy(start, bundle, prepared) : undefined;
   if (reused) return reused;
 
   const fresh = await onFreshCheckout(bundle, prepared);
@@ -78,10 +86,10 @@ async function afterRefusal(
   changedInput: string | undefined,
   prepared: Prepared,
 ): Promise<Verification> {
-  const { job, baseline } = prepared;
+  const { job, start } = prepared;
   const mayNeedNewPackages = changedInput !== undefined && isManifest(changedInput);
   // The refused host may be harmless: many programs send telemetry, and go on when they cannot.
-  if (baseline && !mayNeedNewPackages && (await passesWithoutTheWork(baseline, prepared)))
+  if (start && !mayNeedNewPackages && (await passesWithoutTheWork(start, prepared)))
     return { kind: "failed", results: [failed] };
 
   const hosts = refusedHosts.map(inlineCode).join(", ");
@@ -100,8 +108,8 @@ async function afterRefusal(
   };
 }
 
-/** Whether `setup` passes on the baseline's own commit, with no more network than `verify` has. */
-async function passesWithoutTheWork({ snapshot }: Baseline, prepared: Prepared): Promise<boolean> {
+/** Whether `setup` passes on the snapshot's own commit, with no more network than `verify` has. */
+async function passesWithoutTheWork({ snapshot }: StartingPoint, prepared: Prepared): Promise<boolean> {
   const { plan } = prepared;
   await using opened = await openCheckout(withCommits(prepared, { start: snapshot.info.commit }));
   await addCaches(opened.sandbox, prepared);
@@ -112,7 +120,7 @@ async function passesWithoutTheWork({ snapshot }: Baseline, prepared: Prepared):
   return isCheckedOut && !(await runSetupLines(prepared, opened.sandbox, plan.setup, "verify")).failed;
 }
 
-/** Checks the commit out anew, and runs `setup` with the baseline's download caches. */
+/** Checks the commit out anew, and runs `setup` with the snapshot's download caches. */
 async function onFreshCheckout(bundle: string, prepared: Prepared): Promise<Verification | RefusedSetup> {
   const { plan } = prepared;
   await using opened = await openCheckout(prepared);
@@ -130,13 +138,13 @@ async function onFreshCheckout(bundle: string, prepared: Prepared): Promise<Veri
   return await conclude(results, prepared);
 }
 
-async function addCaches(sandbox: Sandbox, { baseline }: Prepared): Promise<void> {
-  await baseline?.snapshot.copyCachesTo(sandbox.host).catch(() => sandbox.resetWorkFolders());
+async function addCaches(sandbox: Sandbox, { start }: Prepared): Promise<void> {
+  await start?.snapshot.copyCachesTo(sandbox.host).catch(() => sandbox.resetWorkFolders());
 }
 
-/** Moves a new copy of the baseline to the commit. Returns nothing if the baseline has gone, or is damaged. */
+/** Moves a new copy of the snapshot to the commit. Returns nothing if that has gone, or is damaged. */
 async function onCopy(
-  { snapshot }: Baseline,
+  { snapshot }: StartingPoint,
   bundle: string,
   prepared: Prepared,
 ): Promise<Verification | undefined> {
@@ -162,12 +170,18 @@ async function conclude(results: CommandResult[], { job, host }: Prepared): Prom
   return verificationOf(results, job.policy["limits.verify_timeout"]);
 }
 
-/** The paths that the work changes from the snapshot. This decides whether `setup` runs, so the sandbox's git is not asked. */
-async function changedSince({ snapshot }: Baseline, bundle: string, { host }: Prepared): Promise<string[]> {
+/** The paths that the work changes from a commit. This decides what is run, so the sandbox's git is not asked. */
+async function changedSince(
+  commit: string,
+  bundle: string,
+  { host }: Prepared,
+  how?: "since it forked",
+): Promise<string[]> {
   await using folder = await scratchFolder(host.dirs.folder);
   try {
     const work = await Quarantine.receive({ bundle, mirror: host.source, folder: folder.path });
-    return await changedPaths(work.cwd, snapshot.info.commit, work.head);
+    const fork = how && (await tryGit(["merge-base", commit, work.head], { cwd: work.cwd })).stdout;
+    return await changedPaths(work.cwd, fork || commit, work.head);
   } catch (error) {
     throw new RunFailed("The work could not be compared with what `setup` was run on.", messageOf(error));
   }

@@ -36,6 +36,7 @@ export type CommandSpec = {
   command: string[];
   env: Record<string, string>;
   mounts: string[];
+  writableMount?: string;
   path: string[];
   image?: string;
   isHarness?: boolean;
@@ -97,10 +98,11 @@ export const NOBODY = { uid: 65_534, gid: 65_534 };
 const GATEWAY_SOCKET = "gateway.sock";
 const GATEWAY_PORT = 47_113;
 
-export function bindsFor({ mounts, isHarness }: CommandSpec, host: Folders): BindMount[] {
+export function bindsFor({ mounts, writableMount, isHarness }: CommandSpec, host: Folders): BindMount[] {
   const visible = FOLDER_NAMES.filter((name) => isHarness || !FOLDERS[name].isHarnessOnly);
   return [
     ...mounts.map((path) => ({ from: path, to: path })),
+    ...(writableMount ? [{ from: writableMount, to: writableMount, isWritable: true }] : []),
     ...visible.map((name) => ({
       from: host[name],
       to: SANDBOX_PATHS[name],

@@ -17,6 +17,8 @@ export type SandboxCommand = ProcessOptions & {
   env?: Record<string, string>;
   /** Further host paths to mount, read-only and at the same paths. */
   mounts?: string[];
+  /** A host folder that it can write. Only micromamba gets one, to install a toolchain in. */
+  writableMount?: string;
   /** Also mounts the folders that only a harness may see: `/session`, `/out` and its state. */
   isHarness?: boolean;
   /** The result of `expose`. Without it, the command has no network at all. */

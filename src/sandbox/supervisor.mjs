@@ -1,25 +1,28 @@
 // Runs inside the sandbox, as `supervisor.mjs PLAN [COMMAND...]`. Each start of a sandbox has a loopback of its own, so
-// services and whatever uses them must share one. This starts the plan's services, and then either runs the plan's lines
-// of shell in turn, or COMMAND. It reports to the host in lines of JSON.
+// services and whatever uses them must share one. This starts the plan's services, and then either runs COMMAND, or the
+// scripts that the host sends on standard input. Requests and reports are lines of JSON.
 
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { readFileSync, rmSync } from "node:fs";
-import { constants } from "node:os";
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { constants, tmpdir } from "node:os";
+import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 
 const [planFile = "", program, ...args] = process.argv.slice(2);
 
 /**
  * @type {{
- *   variables: Record<string, string>, pathPrefix: string, readyMs: number, stopsAtFailure: boolean,
- *   services: Record<string, { run: string, ready: string }>, lines: string[]
+ *   variables: Record<string, string>, pathPrefix: string, readyMs: number,
+ *   services: Record<string, { run: string, ready: string }>
  * }}
  */
 const plan = JSON.parse(readFileSync(planFile, "utf8"));
 
 const OUTPUT_KEPT = 8000;
-const EXPORTS_FILE = `${process.env.HOME}/.familiard-exports`;
+
+/** A workflow's step finds a file in each of these variables, and writes there what later steps are to see. */
+const STEP_FILES = ["GITHUB_ENV", "GITHUB_PATH", "GITHUB_OUTPUT", "GITHUB_STEP_SUMMARY", "GITHUB_STATE"];
 
 /** People write these lines for bash, as they do for their CI. */
 const SHELL = 'command -v bash >/dev/null && exec bash -eo pipefail -c "$0" 2>&1; exec /bin/sh -ec "$0" 2>&1';
@@ -41,9 +44,13 @@ async function exitCodeOf(child) {
  * Resolves when the shell exits, even if it has left a process in the background.
  * @param {string} script
  * @param {(text: string) => void} onOutput
+ * @param {NodeJS.ProcessEnv} variables
  */
-async function shell(script, onOutput) {
-  const child = spawn("/bin/sh", ["-c", SHELL, script], { env, stdio: ["ignore", "pipe", "ignore"] });
+async function shell(script, onOutput, variables = env) {
+  const child = spawn("/bin/sh", ["-c", SHELL, script], {
+    env: variables,
+    stdio: ["ignore", "pipe", "ignore"],
+  });
   const drained = once(child.stdout.setEncoding("utf8").on("data", onOutput), "end");
   const code = await exitCodeOf(child);
   await Promise.race([drained, sleep(50)]);
@@ -76,32 +83,83 @@ async function startService(name, { run, ready }) {
   process.exit(1);
 }
 
-/** What a line exports holds for the later ones. @param {string} line */
-async function runLine(line) {
-  const saveExports = `trap '/usr/bin/env -0 >${JSON.stringify(EXPORTS_FILE)} || :' EXIT; `;
-  const code = await shell(saveExports + line, (text) => report({ type: "output", text }));
+/** A script may have removed the file. @param {string} path */
+function readIfThere(path) {
   try {
-    const entries = readFileSync(EXPORTS_FILE, "utf8").matchAll(/([^=\0]+)=([^\0]*)\0/g);
-    const exported = Object.fromEntries(Array.from(entries, ([, name, value]) => [name, value]));
-    const { _, PWD, OLDPWD, SHLVL, ...kept } = exported;
-    if (kept.HOME) env = kept;
-    rmSync(EXPORTS_FILE);
+    return readFileSync(path, "utf8");
   } catch {
-    // The line replaced its shell, or the trap.
+    return "";
   }
-  return code;
+}
+
+/** Parses lines of `NAME=VALUE`, and values of several lines between `NAME<<END` and `END`. @param {string} text */
+function assignmentsIn(text) {
+  const matches = text.matchAll(/^([\w.-]+)(?:=(.*)|<<(.+)\n([\s\S]*?)\n?^\3)$/gm);
+  return Object.fromEntries(Array.from(matches, ([, name, value, , lines]) => [name, value ?? lines]));
+}
+
+/**
+ * Without `command`, the script is a line for bash, and what it exports holds for later ones. With it, `{0}` there stands for
+ * the script's file. `variables` are for this script alone, and `defaults` for those that nothing else sets.
+ * @param {{ script: string, command?: string, folder?: string, variables?: Record<string, string>, defaults?: Record<string, string> }} request
+ */
+async function runScript({ script, command, folder = ".", variables = {}, defaults = {} }) {
+  const scratch = mkdtempSync(`${tmpdir()}/step-`);
+  const files = Object.fromEntries(STEP_FILES.map((name) => [name, `${scratch}/${name}`]));
+  for (const path of Object.values(files)) writeFileSync(path, "");
+  writeFileSync(`${scratch}/script`, `${script}\n`);
+  const quoted = (/** @type {string} */ text) => `'${text.replaceAll("'", "'\\''")}'`;
+  const start = command
+    ? `exec ${command.replaceAll("{0}", quoted(`${scratch}/script`))}`
+    : `trap ${quoted(`/usr/bin/env -0 >${quoted(`${scratch}/exports`)} || :`)} EXIT; ${script}`;
+
+  const unset = Object.entries(defaults).filter(([name]) => env[name] === process.env[name]);
+  /** @type {NodeJS.ProcessEnv} */
+  const given = { ...env, ...Object.fromEntries(unset), ...variables, ...files };
+  // Java learns of the gateway through this variable.
+  const { JAVA_TOOL_OPTIONS: ofSandbox = "" } = process.env;
+  if (command && !given.JAVA_TOOL_OPTIONS?.includes(ofSandbox)) given.JAVA_TOOL_OPTIONS += ` ${ofSandbox}`;
+  let printed = "";
+  const onOutput = (/** @type {string} */ text) => {
+    printed = (printed + text).slice(-OUTPUT_KEPT);
+    report({ type: "output", text });
+  };
+  const code = await shell(`cd ${quoted(folder)}; ${start}`, onOutput, given).catch((error) => {
+    onOutput(String(error));
+    return 126;
+  });
+
+  const entries = readIfThere(`${scratch}/exports`).matchAll(/([^=\0]+)=([^\0]*)\0/g);
+  const { _, PWD, OLDPWD, SHLVL, ...after } = Object.fromEntries(
+    Array.from(entries, ([, name, value]) => [name, value]),
+  );
+  // There are none if the line replaced its shell, or the trap.
+  const changed = after.HOME
+    ? Object.keys({ ...env, ...after }).filter((name) => after[name] !== given[name])
+    : [];
+  const read = (/** @type {string} */ name) => readIfThere(`${scratch}/${name}`);
+  env = {
+    ...env,
+    ...Object.fromEntries(changed.map((name) => [name, after[name]])),
+    ...assignmentsIn(read("GITHUB_ENV")),
+  };
+  env.PATH = [...read("GITHUB_PATH").split("\n").filter(Boolean).reverse(), env.PATH].join(":");
+  // Older workflows print their outputs.
+  const printedOutputs = printed.matchAll(/^::set-output name=([\w.-]+)::(.*)/gm);
+  const outputs = assignmentsIn(
+    [...Array.from(printedOutputs, ([, name, value]) => `${name}=${value}`), read("GITHUB_OUTPUT")].join(
+      "\n",
+    ),
+  );
+  rmSync(scratch, { recursive: true, force: true });
+
+  const exports = Object.entries(env).filter(([name, value]) => initial[name] !== value);
+  report({ type: "exit", code, outputs, exports: Object.fromEntries(exports) });
 }
 
 for (const [name, service] of Object.entries(plan.services)) await startService(name, service);
 report({ type: "ready" });
 if (program) process.exit(await exitCodeOf(spawn(program, args, { stdio: "inherit" })));
 
-for (const line of plan.lines) {
-  const code = await runLine(line);
-  report({ type: "exit", code });
-  if (code !== 0 && plan.stopsAtFailure) break;
-}
-const exports = Object.entries(env).filter(([name, value]) => initial[name] !== value);
-process.stdout.write(`${JSON.stringify({ type: "exports", variables: Object.fromEntries(exports) })}\n`, () =>
-  process.exit(0),
-);
+for await (const request of createInterface({ input: process.stdin })) await runScript(JSON.parse(request));
+process.exit(0);

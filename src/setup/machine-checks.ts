@@ -26,7 +26,7 @@ import { startBackend } from "../sandbox/backends.ts";
 import { openSandbox } from "../sandbox/sandbox.ts";
 import { openStore, type Store } from "../store/store.ts";
 import type { Checks } from "./checks.ts";
-import { checkTools } from "./tool-checks.ts";
+import { checkMicromamba, checkTools } from "./tool-checks.ts";
 
 const DURABLE_REDIS_SETTINGS = { appendonly: "yes", appendfsync: "always", "maxmemory-policy": "noeviction" };
 const HARNESS_TIMEOUT_MS = 60_000;
@@ -50,6 +50,7 @@ export async function checkMachine(
   );
   if (!config) return checks.skip("familiars", "a valid configuration");
   await checkTools(checks, config.tools, { backend, secretPaths: secretPathsOf(variables) });
+  await checkMicromamba(checks, backend);
   await checkTokens(checks, config, variables);
 
   for (const familiar of config.familiars) {

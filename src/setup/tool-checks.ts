@@ -1,9 +1,11 @@
-// The checks of `familiard doctor` for the operator's `tools`.
+// The checks of `familiard doctor` for the operator's `tools`, and for micromamba.
 
 import { mkdir } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { stripVTControlCharacters } from "node:util";
+import type { Toolchain } from "../config/schema.ts";
+import { findMicromamba, MICROMAMBA_HINT } from "../environment/toolchains/cache.ts";
 import { COMMON_TOOLS, findTools } from "../environment/tools.ts";
 import { scratchFolder } from "../host/folders.ts";
 import type { Backend } from "../sandbox/backend.ts";
@@ -25,14 +27,30 @@ export async function checkTools(
   { backend, secretPaths }: { backend: Backend | undefined; secretPaths: string[] },
 ): Promise<void> {
   for (const name of names) {
-    if (backend) await checks.check(`tool ${name}`, () => runTool(name, backend, secretPaths));
+    if (backend)
+      await checks.check(`tool ${name}`, async () =>
+        runTool(name, backend, await findTools([name], secretPaths)),
+      );
     else checks.skip(`tool ${name}`, "a sandbox");
   }
 }
 
+export async function checkMicromamba(checks: Checks, backend: Backend | undefined): Promise<void> {
+  const program = await findMicromamba();
+  if (!program)
+    checks.warn(
+      "micromamba",
+      `It is not installed, so runs get only the versions of Node, Python and so on that this machine has. ${MICROMAMBA_HINT}`,
+    );
+  else if (backend)
+    await checks.check("micromamba", () =>
+      runTool(program, backend, { mounts: [program], path: [], env: {} }),
+    );
+  else checks.skip("micromamba", "a sandbox");
+}
+
 /** Returns the line in which the tool gives its version. */
-async function runTool(name: string, backend: Backend, secretPaths: string[]): Promise<string> {
-  const toolchain = await findTools([name], secretPaths);
+async function runTool(name: string, backend: Backend, toolchain: Toolchain): Promise<string> {
   await using folder = await scratchFolder(tmpdir());
   const source = join(folder.path, "empty");
   await mkdir(source);

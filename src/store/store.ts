@@ -8,6 +8,7 @@ import { messageOf } from "../host/errors.ts";
 import type { Log } from "../host/log.ts";
 import { withDeadline } from "../host/timers.ts";
 import { TransientError } from "../run/errors.ts";
+import type { PlanReport } from "../run/plan-report.ts";
 import { isNotPushed, type KeptChange, type Patch, type Signing } from "../run/publish-result.ts";
 import { isSettled } from "../run/run.ts";
 import type { Trigger } from "../run/trigger.ts";
@@ -163,6 +164,8 @@ export async function openStore({
     signings: new Documents<Signing>(redis, "signing"),
     /** By `installation:repository`: since when it has been out of its installation. `swept` is the time of the last check. */
     absences: new Documents<number>(redis, "absence"),
+    /** By repository: its plan, with the results of the last baseline. */
+    planReports: new Documents<PlanReport>(redis, "plan-report"),
     lease,
     /** How often each failed delivery was asked for again. `swept` is the time of the last check. */
     redeliveries: new Documents<number>(redis, "redelivery"),

@@ -318,24 +318,3 @@ describe("a snapshot", () => {
     expect((await execa("find", [off.folder, "-name", "snapshot.json"])).stdout).toBe("");
   });
 });
-
-test("auto finds the commands, says what it chose, and names the fix when it cannot", async () => {
-  const manifest = (scripts, dependencies) => JSON.stringify({ name: "app", scripts, dependencies });
-  const stage = await startWith(() => ({ setup: "auto", verify: "auto" }));
-  await stage.assigned();
-  expect(stage.body()).toMatch(/Not verified\.\*\* `auto` knows no manifest/);
-
-  await stage.alice.push({ "package.json": manifest({ test: "grep fixed fix.txt" }) });
-  expect(statusOn(await stage.assigned())).toMatch(
-    /uses npm, so `setup` is `npm install.*`verify` is `npm test`/,
-  );
-  expect(stage.body()).toContain("✅ `npm test`");
-
-  await stage.alice.push({ "package.json": manifest({ test: "true" }, { a: "no version!" }) });
-  expect(statusOn(await stage.assigned()).match(/fails without any change/g)).toHaveLength(1);
-  expect(stage.body()).toMatch(/Not verified\.\*\* .*`setup`/);
-
-  const pull = await stage.openPull();
-  await stage.ask(pull, "@cody fix this");
-  expect(statusOn(pull)).toContain("fails without any change");
-});

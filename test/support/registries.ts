@@ -27,6 +27,17 @@ async function readSettings() {
     const port = url.port && `:${url.port}`;
     addresses.push(url.host, ...found.map(({ address }) => address + port));
   }
+  // conda-forge may be on a private address too.
+  const { stdout: channel = "" } = await execa(
+    "micromamba",
+    ["info", "--no-rc", "--channel", "conda-forge"],
+    { reject: false },
+  );
+  const conda = await lookup(/channels : https:\/\/([\w.-]+)/.exec(channel)?.[1] ?? ".", {
+    all: true,
+    family: 4,
+  }).catch(() => []);
+  addresses.push(...conda.map(({ address }) => address));
   if (env.NPM_CONFIG_REGISTRY) env.COREPACK_NPM_REGISTRY = env.NPM_CONFIG_REGISTRY.replace(/\/$/, "");
   // A machine whose mirror serves no signatures has set this.
   const { COREPACK_INTEGRITY_KEYS } = process.env;

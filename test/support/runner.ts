@@ -2,6 +2,7 @@ import { describeOutcome } from "../../src/cli/outcome-text.ts";
 import { terminalJob } from "../../src/cli/terminal-job.ts";
 import { parseConfig } from "../../src/config/config.ts";
 import { DEFAULT_TIMINGS } from "../../src/config/timings.ts";
+import { ToolchainCache } from "../../src/environment/toolchains/cache.ts";
 import { findTools } from "../../src/environment/tools.ts";
 import { findHarness } from "../../src/harness/harness.ts";
 import { runJob } from "../../src/runner/run-job.ts";
@@ -21,6 +22,8 @@ export async function startRunner(options = {}) {
   const modelKeys = { MODEL_KEY: stage.variables.MODEL_KEY };
   const { gitDir, defaultBranch } = stage.repo;
   const checkpoints = [];
+  const log = [];
+  const toolchains = options.toolchains ?? (await testFolder());
 
   /**
    * Has the harness work on the default branch, or on the branch `on`. Its commits end up on the branch `work`. Returns the
@@ -43,6 +46,7 @@ export async function startRunner(options = {}) {
         familiar,
         signal,
         apiUrl: "https://api.github.com",
+        toolchains: new ToolchainCache(toolchains, config.cache.toolchains_mb),
         tokens: options.tokens ?? {},
         folder: await testFolder(),
         redact: String,
@@ -61,7 +65,7 @@ export async function startRunner(options = {}) {
         ...host,
         saved,
         timings: { ...DEFAULT_TIMINGS, ...options.timings },
-        emit: () => {},
+        emit: ({ text }) => log.push(text),
         save: async (checkpoint) => void checkpoints.push(checkpoint),
       },
       signal,
@@ -73,7 +77,7 @@ export async function startRunner(options = {}) {
   /** Sets the repository's own policy, which a terminal reads from the working tree. */
   const setPolicy = (text) => writeFiles(gitDir, { ".github/familiars.yml": text });
 
-  return { ...stage, solve, setPolicy, checkpoints };
+  return { ...stage, solve, setPolicy, checkpoints, log };
 }
 
 /** The outcome of one run of a runner that has `options`. */

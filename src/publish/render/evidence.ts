@@ -77,7 +77,7 @@ function lineOf({ severity, file, line, title, body }: Finding): string {
   return sanitize(`- **${severity}** ${place}: ${isBalanced(short) ? short : short.replaceAll("`", "'")}`);
 }
 
-function listOf(names: string[]): string {
+export function listOf(names: string[]): string {
   const rest = names.length > NAMES_SHOWN ? ", and more" : "";
   return (
     names

@@ -4,6 +4,7 @@ import { randomUUID } from "node:crypto";
 import { type Context, Hono } from "hono";
 import { z } from "zod";
 import { git, tryGit } from "../../git/git.ts";
+import { listTree, SUBMODULE_MODE } from "../../git/trees.ts";
 import { authorizeRepo, type Simulation } from "./authorize.ts";
 import { commitOf } from "./git-storage.ts";
 import { orNotFound, parseBody, refuse } from "./http.ts";
@@ -31,6 +32,15 @@ export function gitDataRoutes(simulation: Simulation): Hono {
       const { repo } = authorizeRepo(c, simulation, ["contents", "read"]);
       const name = c.req.param("name");
       return c.json({ name, commit: { sha: orNotFound(await commitOf(repo, `refs/heads/${name}`)) } });
+    })
+    .get("/git/trees/:ref{.+}", async (c) => {
+      const { repo } = authorizeRepo(c, simulation, ["contents", "read"]);
+      const sha = orNotFound(await commitOf(repo, c.req.param("ref")));
+      const tree = (await listTree(repo.gitDir, sha, ["."])).map(({ path, mode, id, size }) => ({
+        ...{ path, mode, size, sha: id },
+        type: mode === SUBMODULE_MODE ? "commit" : "blob",
+      }));
+      return c.json({ sha, tree, truncated: false });
     })
     .post("/git/commits", async (c) => {
       const { repo } = authorizeRepo(c, simulation, ["contents", "write"]);

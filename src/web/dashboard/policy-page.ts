@@ -7,9 +7,12 @@ import { policyDenialsIn } from "../../memory/namespaces.ts";
 import type { Provenance } from "../../policy/merge.ts";
 import { MistakeInPrivatePolicy, UnreadablePolicy } from "../../policy/policies.ts";
 import { type Repo, repoName } from "../../run/thread.ts";
+import { findPlanReport } from "../../runner/auto/plan-report.ts";
 import type { RepoNamespace } from "../../store/memory-records.ts";
+import { redactData } from "../../text/redactor.ts";
 import type { Viewer } from "../viewer.ts";
 import { emptyState, type Html, page, repositoryField, type SignedIn, table } from "./layout.ts";
+import { planView } from "./plan-view.ts";
 import { findWritable, firstWritable, NO_SUCH_REPOSITORY } from "./repositories.ts";
 
 export async function policyPage(c: Context<SignedIn>, deps: WebDeps) {
@@ -50,7 +53,8 @@ function withoutOthers(
   };
 }
 
-async function policyTable(repo: Repo, viewer: Viewer, { config, policies, redact }: WebDeps) {
+async function policyTable(repo: Repo, viewer: Viewer, deps: WebDeps) {
+  const { config, policies, redact } = deps;
   try {
     const { policy: whole, origins, namespace } = await policies.of(repo);
     const policy = withoutOthers(
@@ -65,7 +69,8 @@ async function policyTable(repo: Repo, viewer: Viewer, { config, policies, redac
       valueCell(policy[key], redact),
       provenanceCell(key === "read_repos" ? { ...origin, overruled: [] } : origin, redact),
     ]);
-    return table(["Setting", "Value", "Set by"], rows, "policy");
+    const plan = await findPlanReport(repo, whole, deps);
+    return html`${plan && planView(redactData(plan, redact))}${table(["Setting", "Value", "Set by"], rows, "policy")}`;
   } catch (error) {
     if (!(error instanceof UnreadablePolicy)) throw error;
     const maySeeFile = error instanceof MistakeInPrivatePolicy && viewer.mayOn("read", error.repo);

@@ -1,0 +1,108 @@
+// Expands a job's matrix as GitHub does, and picks the combinations that are worth running here.
+
+import { z } from "zod";
+import { type CiJob, hasRole, requirementsOf } from "../ci-job.ts";
+import { isLanguage } from "../toolchains/table.ts";
+import { compareVersions, isUnstable } from "../toolchains/versions.ts";
+import { Unsupported } from "./expressions.ts";
+
+type Combination = Record<string, unknown>;
+
+/** GitHub's own limit is 256, after `exclude`. */
+const MAX_COMBINATIONS = 1024;
+const MAX_EXTRAS = 12;
+
+const entries = z.array(z.record(z.string(), z.unknown())).max(MAX_COMBINATIONS).nullish();
+const matrixSchema = z.object({ include: entries, exclude: entries }).catchall(z.array(z.unknown()));
+
+export function combinationsOf(matrix: unknown): Combination[] {
+  if (matrix === undefined) return [{}];
+  const { data } = matrixSchema.safeParse(matrix);
+  if (!data) throw new Unsupported("Its matrix is not a map of lists.");
+  const { include, exclude, ...axes } = data;
+
+  let product: Combination[] = Object.keys(axes).length > 0 ? [{}] : [];
+  for (const [key, values] of Object.entries(axes)) {
+    if (product.length * values.length > MAX_COMBINATIONS)
+      throw new Unsupported(`Its matrix has more than ${MAX_COMBINATIONS} combinations.`);
+    product = product.flatMap((combination) => values.map((value) => ({ ...combination, [key]: value })));
+  }
+
+  const kept = product.filter((combination) => !exclude?.some((entry) => isPartOf(entry, combination)));
+  const added: Combination[] = [];
+  for (const entry of include ?? []) {
+    // An entry extends each combination in which it would change no value of an axis, or else becomes a new one.
+    const onAxes = Object.fromEntries(Object.entries(entry).filter(([key]) => key in axes));
+    const extended = kept.filter((combination) => isPartOf(onAxes, combination));
+    for (const combination of extended) Object.assign(combination, entry);
+    if (extended.length === 0) added.push(entry);
+  }
+  return [...kept, ...added];
+}
+
+function isPartOf(part: unknown, whole: unknown): boolean {
+  if (typeof part !== "object" || part === null) return String(part) === String(whole);
+  return Object.entries(part).every(([key, value]) => isPartOf(value, Reflect.get(Object(whole), key)));
+}
+
+/**
+ * Of the jobs that one matrix gives, keeps those with the newest stable version of each toolchain. The first runs in any case,
+ * and the others as time allows. One with the next newest version stands in, should the newest not work here.
+ */
+export function pickFromMatrix(jobs: CiJob[]): CiJob[] {
+  // A matrix often has a lint or typing entry, on some older version.
+  const [tests, others] = [true, false].map((isTest) =>
+    jobs.filter((job) => hasRole(job, "test") === isTest),
+  );
+  return [tests ?? [], others ?? []].flatMap((group) => {
+    const stable = group.filter((job) => !toolchainsOf(job).some(isUnstable));
+    const [first, ...rest] = withoutRepeats(stable.length > 0 ? stable : group).toSorted(byToolchains);
+    if (!first) return [];
+    const extras = rest.filter(
+      (job, index) =>
+        byToolchains(first, job) === 0 ||
+        (!hasRole(job, "test") &&
+          ![first, ...rest.slice(0, index)].some((earlier) => isSameWork(earlier, job))),
+    );
+    const isOtherLinter = (job: CiJob) =>
+      !hasRole(job, "test") && hasRole(job, "lint") && !isSameWork(first, job);
+    const older = hasRole(first, "test") ? rest.find((job) => !extras.includes(job)) : undefined;
+    return [
+      first,
+      ...(older ? [{ ...older, standsInFor: [first.name] }] : []),
+      ...extras.slice(0, MAX_EXTRAS).map((job) => ({ ...job, isExtra: !isOtherLinter(job) || undefined })),
+    ];
+  });
+}
+
+function toolchainsOf(job: CiJob) {
+  return requirementsOf(job).filter(({ name }) => isLanguage(name));
+}
+
+function byToolchains(a: CiJob, b: CiJob): number {
+  const [ofA, ofB] = [toolchainsOf(a), toolchainsOf(b)];
+  const orders = ofA.map((requirement) => {
+    const lastIn = (all: typeof ofA) => all.findLast(({ name }) => name === requirement.name) ?? requirement;
+    return compareVersions(lastIn(ofA), lastIn(ofB));
+  });
+  return orders.find((order) => order !== 0) ?? 0;
+}
+
+/** Whether two jobs differ only in numbers, which are versions. */
+function isSameWork(a: CiJob, b: CiJob): boolean {
+  const scriptsOf = ({ steps }: CiJob) =>
+    JSON.stringify(steps.map(({ script, env }) => [script, env])).replace(/\d+/g, "");
+  return scriptsOf(a) === scriptsOf(b);
+}
+
+/** Combinations that differ only in their operating system, for one, give the same job. */
+function withoutRepeats(jobs: CiJob[]): CiJob[] {
+  const keys = jobs.map(({ steps, env, services }) =>
+    JSON.stringify([
+      steps.map(({ script, tools, folder, env }) => [script, tools, folder, env]),
+      env,
+      services,
+    ]),
+  );
+  return jobs.filter((_, index) => keys.indexOf(keys[index] ?? "") === index);
+}
