@@ -3,7 +3,7 @@
 
 import { execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
-import { mkdir, readdir, rm, writeFile } from "node:fs/promises";
+import { mkdir, mkdtemp, readdir, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { execa } from "execa";
 import { git } from "../dist/git/git.js";
@@ -11,12 +11,13 @@ import { LOGIN, median, reportTarget, until, withRig } from "./rig.mjs";
 
 const SAMPLES = 7;
 
-/** `ratio` is the target for a start. `installed` files come from `SETUP`. */
+/** `ratio` is the target for a start. `installed` files come from `SETUP`, which with `isAuto` is a workflow's step. */
 const SHAPES = [
   { files: 2000, commits: 200, ratio: 0.4 },
   { files: 20_000, commits: 200, ratio: 0.4 },
   { files: 2000, commits: 2000, ratio: 1 },
   { files: 2000, commits: 200, installed: 20_000, ratio: 0.1 },
+  { files: 2000, commits: 200, installed: 20_000, ratio: 0.1, isAuto: true },
 ];
 
 const SETUP = "npm install --offline --no-package-lock --no-audit --cache .npm-cache && rm -r .npm-cache";
@@ -48,10 +49,11 @@ async function fill({ gitDir: cwd }, { files, commits }) {
 }
 
 /** Commits a project whose packages are in the repository, so that no download counts towards the baseline. */
-async function addProject({ gitDir }, installed, folder) {
+async function addProject({ gitDir }, { installed, isAuto }, parent) {
+  const folder = await mkdtemp(join(parent, "project-"));
   const [project, dependencies] = [join(folder, "project"), {}];
   const write = (path, text) => writeFile(join(folder, path), text);
-  for (const path of ["package", "project/vendor", "project/.github"])
+  for (const path of ["package", "project/vendor", "project/.github/workflows"])
     await mkdir(join(folder, path), { recursive: true });
   for (let file = 1; file < FILES_PER_PACKAGE; file += 1) await write(`package/${file}.js`, sourceOf(file));
   for (let index = 0; index < installed / FILES_PER_PACKAGE; index += 1) {
@@ -62,7 +64,10 @@ async function addProject({ gitDir }, installed, folder) {
   }
   await write("project/package.json", JSON.stringify({ dependencies }));
   await write("project/.gitignore", "node_modules\n");
-  await write("project/.github/familiars.yml", `setup: ["${SETUP}"]\n`);
+  const steps = [{ uses: "actions/checkout@v4" }, { run: SETUP }, { run: "test -d node_modules" }];
+  const workflow = { on: "pull_request", jobs: { test: { "runs-on": "ubuntu-latest", steps } } };
+  if (isAuto) await write("project/.github/workflows/ci.yml", JSON.stringify(workflow));
+  await write("project/.github/familiars.yml", `setup: ${isAuto ? "auto" : `["${SETUP}"]`}\n`);
   const script =
     "git read-tree HEAD; git add --no-all .; git -c user.name=A -c user.email=a@example.com commit -qm x";
   await execa("sh", ["-ec", script], { cwd: project, env: { GIT_DIR: gitDir, GIT_WORK_TREE: project } });
@@ -79,11 +84,11 @@ await withRig({}, async ({ github, folder, serve, addRepository, isIdle }) => {
 
   async function prepare(shape) {
     const { repo, alice } = await addRepository(
-      `app-${shape.files}-${shape.commits}-${shape.installed ?? 0}`,
+      `app-${shape.files}-${shape.commits}-${shape.installed ?? 0}${shape.isAuto ? "-auto" : ""}`,
       null,
     );
     await fill(repo, shape);
-    if (shape.installed) await addProject(repo, shape.installed, folder);
+    if (shape.installed) await addProject(repo, shape, folder);
     const { token } = github.auth.mint(github.world.installationOf(repo), {
       repository_ids: [],
       repositories: [],
@@ -145,10 +150,10 @@ await withRig({}, async ({ github, folder, serve, addRepository, isIdle }) => {
   for (let round = 0; round <= SAMPLES; round += 1)
     for (const place of places) place.samples.push(await sample(place));
 
-  for (const [index, { files, commits, installed = 0, ratio, samples }] of places.entries()) {
+  for (const [index, { files, commits, installed = 0, isAuto, ratio, samples }] of places.entries()) {
     const of = (name) => median(samples.slice(1).map((each) => each[name]));
     console.log(
-      `${files} files, ${commits} commits, ${installed} installed: start ${of("start")} ms, or ${samples[0].start} ms when cold. Clone and setup ${of("clone")} ms, ratio ${(of("start") / of("clone")).toFixed(2)}. Exit to pull request ${of("publish")} ms.`,
+      `${files} files, ${commits} commits, ${installed} installed${isAuto ? " by auto" : ""}: start ${of("start")} ms, or ${samples[0].start} ms when cold. Clone and setup ${of("clone")} ms, ratio ${(of("start") / of("clone")).toFixed(2)}. Exit to pull request ${of("publish")} ms.`,
     );
     reportTarget(`a start in ${ratio} of that`, of("start") <= ratio * of("clone"));
     reportTarget("a pull request in under 1.5 s", of("publish") < 1500);

@@ -1,5 +1,6 @@
 // biome-ignore-all lint/suspicious/noTemplateCurlyInString: Workflows write their expressions so.
 
+import { machine } from "node:os";
 import { describe, expect, test } from "vitest";
 import { roleOf } from "../src/environment/roles.ts";
 import { condaSpecOf, rangeOf, rangesToTry, versionIn } from "../src/environment/toolchains/versions.ts";
@@ -133,6 +134,19 @@ describe("a matrix", () => {
       ["python 3.9", "pytest --db a", undefined, 1],
       ["python 3.10", "pytest --db b", true, undefined],
     ]);
+  });
+
+  test("of targets gives this machine's", async () => {
+    const target = [
+      "aarch64-apple-darwin",
+      "i686-unknown-linux-gnu",
+      `${machine()}-unknown-linux-gnu`,
+      "wasm32-wasi",
+    ];
+    const { jobs } = await planOfJob(
+      job(["cargo test --target ${{ matrix.target }}"], { strategy: { matrix: { target } } }),
+    );
+    expect(jobs.flatMap(scriptsOf)).toEqual([`cargo test --target ${target[2]}`]);
   });
 
   test("keeps an entry for types, whatever its version", async () => {
@@ -274,8 +288,28 @@ describe("steps", () => {
   });
 
   test.for([
+    [
+      "docker compose -f ci/db.yml up -d db",
+      { "postgres-5433": { image: "postgres:16", env: { POSTGRES_DB: "a=b" } } },
+    ],
+    ["docker run --name mysql -d -p 6380:6379 redis:7", { "redis-6380": { image: "redis:7" } }],
+    ["sudo systemctl start mysql.service", { "mysql-3306": { env: { MYSQL_ROOT_PASSWORD: "root" } } }],
+    [
+      { uses: "supercharge/mongodb-github-action@1", with: { "mongodb-version": "7.0" } },
+      { "mongodb-27017": { image: "mongo:7.0" } },
+    ],
+  ])("that start a server, as %j does, get it", async ([step, expected]) => {
+    const compose =
+      "services:\n  db: { image: 'postgres:${V:-16}', ports: ['5433:5432'], environment: [POSTGRES_DB=a=b] }\n  cache: { image: redis }";
+    const { services } = await onlyJob(job([step, "make test"]), { "ci/db.yml": compose });
+    expect([Object.keys(services), services]).toMatchObject([Object.keys(expected), expected]);
+  });
+
+  test.for([
     ["python -m pip install -r test-requirements.txt\ncp .env.test .env", "install"],
     ["npm ci && npm test", "test"],
+    ["npm install-ci-test", "test"],
+    ["uvx nox --list-sessions --json", "install"],
     ["CI=1 xvfb-run -a pnpm run test:unit", "test"],
     ["uv run pytest --mypy", "test"],
     ["./mvnw -B verify", "test"],

@@ -83,7 +83,11 @@ export async function run(words: string[], options: Options): Promise<void> {
 }
 
 async function showSetup(job: Job, host: Host, local: LocalContext, options: Options): Promise<void> {
-  const { outcome, report: plan } = redactData(await runSetup(job, host, local.signal), local.redact);
+  const {
+    outcome,
+    report: plan,
+    hasFailedInPart,
+  } = redactData(await runSetup(job, host, local.signal), local.redact);
   if (options.printPolicy && !plan)
     throw new Error("Neither `setup` nor `verify` is `auto`, so there is no plan to print.");
   print(options, { ...outcome, branch: null, plan }, () => {
@@ -91,7 +95,7 @@ async function showSetup(job: Job, host: Host, local: LocalContext, options: Opt
     const paragraphs = [
       plan && describePlan(plan),
       ...describeOutcome(outcome),
-      outcome.status === "done" && "Setup passed.",
+      outcome.status === "done" && !hasFailedInPart && "Setup passed.",
     ];
     return paragraphs.filter(Boolean).join("\n\n");
   });

@@ -114,7 +114,9 @@ export function troubleOf(run: JobRun): string | undefined {
   if (result.problem) return result.problem;
   const failures = failuresOf(run);
   const check =
-    failures.find(({ step }) => step.role === "test") ?? failures.find(({ step }) => step.role !== "install");
+    failures.find(({ step }) => step.role === "test") ??
+    failures.find(({ step }) => step.role !== "install") ??
+    (hasShown(run) ? undefined : failures.at(-1));
   if (!check && hasShown(run)) return undefined;
   if (!check)
     return hasRole(job, "test") ? "It runs no tests here." : "Its conditions leave it nothing to check.";

@@ -26,15 +26,16 @@ const INSTALL = anyOf(
   String.raw`^(pip[\d.]*|pipx|uv pip|uv tool|uv python|poetry|pdm|pipenv|gem|bundle|composer|cargo|go|brew|conda|mamba|playwright)( -\S+)* (install|uninstall|sync|add|update|upgrade|require|fetch|get|config|binstall|inject|download)\b`,
   String.raw`^(npm|pnpm|yarn|bun)( -\S+)* (ci|i|install|add|config|set|link|rebuild|clean-install|global)\b|^(yarn|bundle)( --\S+)*$`,
   String.raw`^(uv (sync|venv)|venv|virtualenv|go mod download|dotnet (tool )?restore|apt(-get)?|add-apt-repository|rustup|enable|prepare)\b`,
+  String.raw`^docker([ -]compose .*\b(up|pull|down)| (pull|run .*(-d|--detach)))\b|^(systemctl|service) `,
   String.raw`^(make|just|task) (install|deps|dependencies|setup|init|bootstrap)[\w-]*$|^\S*(install|setup|bootstrap)[\w-]*(\.sh)?$| --notest\b| --install-only\b`,
 );
 
 const LINT =
-  /(^|[^a-z])(\w*lint\w*|type-?check\w*|typing|types|mypy|pyright|tsc|flake8|ruff|black|isort|prettier|biome|format\w*|\w*fmt|clippy|vet|staticcheck|style|checkstyle|spotless\w*|rubocop|phpstan|psalm|phpcs|pre-commit|prek|codespell|shellcheck|audit|govulncheck|zizmor|twine|tidy|license|git diff|(cargo|poetry|pip) check)($|[^a-z])/i;
+  /(^|[^a-z])(\w*lint\w*|type-?check\w*|typing|types|mypy|pyright|tsc|flake8|ruff|black|isort|prettier|biome|(?<!--)format\w*|\w*fmt|clippy|vet|staticcheck|style|checkstyle|spotless\w*|rubocop|phpstan|psalm|phpcs|pre-commit|prek|codespell|shellcheck|audit|govulncheck|zizmor|twine|tidy|license|git diff|(cargo|poetry|pip) check)($|[^a-z])/i;
 
 const TEST = anyOf(
   String.raw`(^|[\s/])(pytest|py\.test|unittest|tox|nox|jest|vitest|mocha|ava|tap|rspec|phpunit|pest|ctest|prove|gotestsum|ginkgo|nextest|llvm-cov|tarpaulin)( |$)`,
-  String.raw`(^|[\s/:_-])(run_?|unit_?)?(tests?|specs?)(\.\w+|[:_-][\w:-]+)?["']?( |$)|^npm (t|it|cit)$`,
+  String.raw`(^|[\s/:_-])(run_?|unit_?)?(tests?|specs?)(\.\w+|[:_-][\w:-]+)?["']?( |$)`,
   String.raw`^(make|just|task|rake|ninja|npm|pnpm|yarn|composer)\b.* (check|ci|cov|cover|coverage)( |$)|^rake$|^coverage run\b`,
   String.raw`^\S*mvnw?\b.* (verify|install|package)\b|^\S*gradlew?\b.* \S*(build|check|[tT]est)\b`,
 );
@@ -62,6 +63,7 @@ export function commandsOf(script: string): string[] {
 }
 
 export function roleOfCommand(command: string): Role {
+  if (/^npm (t|c?it|install-(ci-)?test)\b/.test(command)) return "test";
   if (CHORE.test(command) || INSTALL.test(command)) return "install";
   if (LOCAL_CONDITION.test(command)) return "other";
   if (WITHOUT_TESTS.test(command)) return "build";
@@ -82,7 +84,9 @@ export function roleOf(script: string, name = ""): Role {
 }
 
 export function roleOfName(name: string): Role {
-  if (/^(install|set ?up|prepare|configure|download|start|create|wait|get|print|show)\b/i.test(name))
+  if (
+    /^(install|set|setup|extract|prepare|configure|download|start|create|wait|get|print|show)\b/i.test(name)
+  )
     return "install";
   if (LINT.test(name)) return "lint";
   if (/test|\bspecs?\b/i.test(name)) return "test";

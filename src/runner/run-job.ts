@@ -70,13 +70,15 @@ export async function runSetup(
   job: Job,
   host: Host,
   signal: AbortSignal,
-): Promise<Checkpoint & { report?: PlanReport }> {
+): Promise<Checkpoint & { report?: PlanReport; hasFailedInPart: boolean }> {
   const runner = await startRunner(job, { ...host, findHarness: async () => unlocatedHarness(job) }, signal);
   let report: PlanReport | undefined;
+  let hasFailedInPart = false;
   const setUp = async (attempt: Attempt): Promise<Checkpoint> => {
     await using prepared = await prepare(attempt, { willVerify: usesAuto(job.policy) });
     const { notes, setupFailure, plan } = prepared;
     report = prepared.report;
+    hasFailedInPart = setupFailure !== undefined;
     const hasWorkingJob = report?.jobs.some(({ result }) => result && result !== "fails");
     if (setupFailure && !hasWorkingJob) throw new SetupFailed(setupFailure);
     if (job.policy.verify === "auto" && !hasWorkingJob)
@@ -96,7 +98,7 @@ export async function runSetup(
   const last = await runner.measure(
     await runner.inSandbox(setUp).catch((error) => stoppedBy(failureOf(error))),
   );
-  return { ...last, report };
+  return { ...last, report, hasFailedInPart };
 }
 
 /** The familiar's harness need not be installed, since it is not started. */

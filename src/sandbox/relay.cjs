@@ -11,6 +11,17 @@ const { pipeline } = require("node:stream");
 
 const [socket = "", port = "", hosts = "", program = "", ...args] = process.argv.slice(2);
 
+/** The gateway drops connections past its own limit. npm 8 opens one for each package, and then waits for ever. */
+const MAX_CONNECTIONS = 200;
+let connections = 0;
+/** @type {(() => unknown)[]} */
+const waiting = [];
+
+function startNext() {
+  connections -= 1;
+  waiting.shift()?.();
+}
+
 /**
  * @param {string} port
  * @param {() => Promise<import("node:stream").Duplex>} dial
@@ -18,10 +29,16 @@ const [socket = "", port = "", hosts = "", program = "", ...args] = process.argv
 function relay(port, dial) {
   const server = createServer({ noDelay: true, allowHalfOpen: true }, (client) => {
     client.on("error", () => {});
-    dial().then(
-      (remote) => pipeline(client, remote, client, () => {}),
-      () => client.destroy(),
-    );
+    const start = () =>
+      dial().then(
+        (remote) => pipeline(client, remote, client, startNext),
+        () => {
+          client.destroy();
+          startNext();
+        },
+      );
+    if (++connections <= MAX_CONNECTIONS) start();
+    else waiting.push(start);
   });
   return once(server.listen(Number(port), "127.0.0.1"), "listening");
 }

@@ -171,6 +171,13 @@ test("the baseline can only download. The harness and verify are served the same
   expect(registry.seen).toEqual(["GET /lib"]);
 });
 
+test("an install that opens more connections at once than the gateway takes gets all its answers", async (context) => {
+  needsSandbox(context);
+  const all = `Promise.all(Array.from({ length: 600 }, () => events.once(http.get(process.env.HTTP_PROXY, { agent: false }), "response").then(([answer]) => answer.toArray())))`;
+  const jobs = { test: job([tests(`node -e '${all}'`)]) };
+  expect((await solveWith(withJobs(jobs, {}, { prove: false }))).verification.kind).toBe("passed");
+});
+
 test("a new dependency is not verified unless the operator allows packages, and costs no repair", async (context) => {
   needsSandbox(context);
   const registry = await startHost();

@@ -21,7 +21,9 @@ mkdir -p "$copy/lib/$name/site-packages"
 cp "$real" "$copy/bin/$name"
 ln -s "$name" "$copy/bin/python3"
 ln -s "$name" "$copy/bin/python"
-ln -s "$prefix/include" "$copy/include"
+# Some packages install headers.
+mkdir "$copy/include"
+cp -rs "$prefix/include/$name"* "$copy/include" || :
 find "$prefix/lib/" -mindepth 1 -maxdepth 1 ! -name "$name" -exec ln -s -t "$copy/lib" {} +
 find "$prefix/lib/$name/" -mindepth 1 -maxdepth 1 ! -name site-packages ! -name EXTERNALLY-MANAGED \
   -exec ln -s -t "$copy/lib/$name" {} +

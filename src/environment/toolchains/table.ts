@@ -92,7 +92,7 @@ const TABLE: Record<string, Tool> = {
     packages: ["dotnet-sdk", "dotnet-runtime", "dotnet-aspnetcore"],
     programs: ["dotnet"],
     variables:
-      'DOTNET_ROOT="$prefix/lib/dotnet" PATH="$prefix/lib/dotnet:$PATH" DOTNET_CLI_TELEMETRY_OPTOUT=1',
+      'DOTNET_ROOT="$prefix/lib/dotnet" PATH="$prefix/lib/dotnet:$PATH" DOTNET_ROLL_FORWARD=Major DOTNET_NOLOGO=1 DOTNET_CLI_TELEMETRY_OPTOUT=1',
   },
 
   maven: { probe: "mvn --version", packages: ["maven"], programs: ["mvn"], withoutDependencies: true },
@@ -124,9 +124,20 @@ const TABLE: Record<string, Tool> = {
   gettext: program("msgfmt", ["gettext"], "gettext"),
   graphviz: program("dot", ["graphviz"], "graphviz"),
   protoc: program("protoc", ["protobuf-compiler"], "libprotobuf"),
-  libtool: program("libtoolize", ["libtool"], "libtool"),
   ...Object.fromEntries(
-    "autoconf automake bison cargo-nextest doxygen ffmpeg flex jq just meson pandoc pkg-config shellcheck valgrind zsh"
+    Object.entries({ autoconf: "autoconf", automake: "automake", libtool: "libtoolize" }).map(
+      ([name, command]) => [
+        name,
+        {
+          ...program(command, [name], name),
+          programs: [command, "autoreconf", "autogen.sh", "bootstrap"],
+          variables: `ACLOCAL_PATH="$prefix/share/aclocal\${ACLOCAL_PATH:+:$ACLOCAL_PATH}"`,
+        },
+      ],
+    ),
+  ),
+  ...Object.fromEntries(
+    "bison cargo-nextest doxygen ffmpeg flex jq just meson pandoc pkg-config shellcheck valgrind zsh"
       .split(" ")
       .map((name) => [name, program(name)]),
   ),

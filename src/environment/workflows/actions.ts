@@ -7,6 +7,7 @@ import { managerInstall } from "../manifests/node.ts";
 import type { Project } from "../project.ts";
 import { type Language, TOOLS } from "../toolchains/table.ts";
 import { versionInFile, versionNamedIn } from "../toolchains/version-files.ts";
+import { compareVersions } from "../toolchains/versions.ts";
 import { FORK } from "./triggers.ts";
 
 type Inputs = Record<string, string | undefined>;
@@ -39,7 +40,11 @@ function setUp(language: Language, key: string): Action {
     const file = inputs[`${key}-file`] ?? inputs["global-json-file"];
     const given = linesOf(inputs[key]).filter((version) => version !== "default" && !project.has(version));
     const inFile = file ? versionInFile(project, file, language) : versionNamedIn(project, folder, language);
-    const versions = given.length > 0 ? given : [inFile];
+    const oldestFirst = (a: string, b: string) =>
+      compareVersions({ name: language, version: b }, { name: language, version: a });
+    // .NET builds with the newest SDK that there is.
+    const versions =
+      given.length === 0 ? [inFile] : language === "dotnet" ? given.toSorted(oldestFirst).slice(-1) : given;
     // Only a few are installed, since the matrix already stands for one version of each toolchain.
     return [
       {

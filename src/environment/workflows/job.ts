@@ -15,6 +15,7 @@ import { container, type Workflow, type WorkflowJob } from "./schema.ts";
 import { expandSteps, type StepScope } from "./steps.ts";
 
 const MAX_STEPS = 300;
+const MAX_SERVICES = 10;
 
 const LANGUAGE_IMAGES: Record<string, Language> = {
   ...{ node: "node", python: "python", golang: "go", rust: "rust", ruby: "ruby", php: "php" },
@@ -49,8 +50,19 @@ export function ciJobOf(job: WorkflowJob, source: Source): CiJob {
   };
 
   const defaults = { ...workflow.defaults.run, ...job.defaults.run };
-  const expanded = expandSteps(job.steps, { ...source, depth: 0, contexts, defaults, lacks });
+  const ofSteps: ServiceImage[] = [];
+  const expanded = expandSteps(job.steps, {
+    ...source,
+    depth: 0,
+    contexts,
+    defaults,
+    lacks,
+    services: ofSteps,
+  });
   if (expanded.length > MAX_STEPS) throw new Unsupported(`It has more than ${MAX_STEPS} steps.`);
+  for (const service of ofSteps.slice(0, MAX_SERVICES))
+    if (!Object.values(services).some(({ port }) => port === service.port))
+      services[`${service.server.name}-${service.port}`] = service;
   const own = withRoleOfJob([...toolchainOfImage(image?.image ?? "", lacks), ...expanded], name);
   const steps = withPreinstalled(own, project);
 
@@ -64,13 +76,15 @@ export function ciJobOf(job: WorkflowJob, source: Source): CiJob {
 }
 
 function servicesOf(job: WorkflowJob, contexts: Contexts, lacks: Set<string>): Record<string, ServiceImage> {
-  const services = Object.entries(job.services).flatMap(([id, written]) => {
-    const { image = "", env, ports } = container.safeParse(resolve(written, contexts)).data ?? {};
-    const service = serviceImageOf(image, env, ports);
-    // A service with an empty image is not started.
-    if (!service && image) lacks.add(`the service ${inlineCode(cut(image, 100))}`);
-    return service ? [[id, service] as const] : [];
-  });
+  const services = Object.entries(job.services)
+    .slice(0, MAX_SERVICES)
+    .flatMap(([id, written]) => {
+      const { image = "", env, ports } = container.safeParse(resolve(written, contexts)).data ?? {};
+      const service = serviceImageOf(image, env, ports);
+      // A service with an empty image is not started.
+      if (!service && image) lacks.add(`the service ${inlineCode(cut(image, 100))}`);
+      return service ? [[id, service] as const] : [];
+    });
   // On GitHub, two servers of one kind can each have a random port.
   const isFirstOnPort = (port: number, index: number) =>
     services.findIndex(([, each]) => each.port === port) === index;

@@ -12,6 +12,11 @@ type Combination = Record<string, unknown>;
 const MAX_COMBINATIONS = 1024;
 const MAX_EXTRAS = 12;
 
+/** As the value of an axis such as `target`, these mean cross-compiling. */
+const OTHER_PLATFORM = new RegExp(
+  `\\b(${process.arch === "arm64" ? "x86_64|amd64" : "aarch64|arm64"}|arm(v\\d\\w*)?|i?[3-6]86|wasm\\w*|s390x|ppc\\w*|powerpc\\w*|riscv\\w*|mips\\w*|musl\\w*|windows|darwin|\\w+bsd|android)\\b`,
+);
+
 const entries = z.array(z.record(z.string(), z.unknown())).max(MAX_COMBINATIONS).nullish();
 const matrixSchema = z.object({ include: entries, exclude: entries }).catchall(z.array(z.unknown()));
 
@@ -55,8 +60,12 @@ export function pickFromMatrix(jobs: CiJob[]): CiJob[] {
     jobs.filter((job) => hasRole(job, "test") === isTest),
   );
   return [tests ?? [], others ?? []].flatMap((group) => {
-    const stable = group.filter((job) => !toolchainsOf(job).some(isUnstable));
-    const [first, ...rest] = withoutRepeats(stable.length > 0 ? stable : group).toSorted(byToolchains);
+    const native = preferring(
+      group,
+      ({ contexts }) => !OTHER_PLATFORM.test(JSON.stringify(Object.values(contexts?.matrix ?? {}))),
+    );
+    const stable = preferring(native, (job) => !toolchainsOf(job).some(isUnstable));
+    const [first, ...rest] = withoutRepeats(stable).toSorted(byToolchains);
     if (!first) return [];
     const extras = rest.filter(
       (job, index) =>
@@ -73,6 +82,10 @@ export function pickFromMatrix(jobs: CiJob[]): CiJob[] {
       ...extras.slice(0, MAX_EXTRAS).map((job) => ({ ...job, isExtra: !isOtherLinter(job) || undefined })),
     ];
   });
+}
+
+function preferring(jobs: CiJob[], isBetter: (job: CiJob) => boolean): CiJob[] {
+  return jobs.some(isBetter) ? jobs.filter(isBetter) : jobs;
 }
 
 function toolchainsOf(job: CiJob) {

@@ -5,6 +5,7 @@ import { cut, inlineCode } from "../../text/markdown.ts";
 import { type Step, toolStep } from "../ci-job.ts";
 import type { Project } from "../project.ts";
 import { commandsOf, roleOf, roleOfCommand } from "../roles.ts";
+import type { ServiceImage } from "../services.ts";
 import { toolsForDebianPackage } from "../toolchains/table.ts";
 import { stepsForAction } from "./actions.ts";
 import type { Budget } from "./budget.ts";
@@ -18,6 +19,7 @@ import {
   Unsupported,
 } from "./expressions.ts";
 import { actionSchema, type WorkflowStep } from "./schema.ts";
+import { serviceOfAction, servicesOfCommand } from "./step-services.ts";
 
 const MAX_NESTING = 10;
 
@@ -33,7 +35,7 @@ const PUBLISHING =
   /^((npm|pnpm|yarn( npm)?|cargo|poetry|uv|hatch|flit|pdm|lerna|changeset|\S*gradlew?)( -\S+)* publish|twine upload|(docker|gem|git|dotnet nuget) push|gh release|\S*mvnw? (\S+ )*deploy|mkdocs gh-deploy|semantic-release|terraform apply|kubectl apply)\b(?!.*(--dry-run|ToMavenLocal))/;
 const UPLOADING = /^(\S*\/)?(codecov|coveralls|goveralls|cc-test-reporter)\b|codecov\.io/;
 
-/** What a job does not get is added to `lacks`. */
+/** What a job does not get is added to `lacks`, and the servers that its steps start to `services`. */
 export type StepScope = {
   project: Project;
   repository: string;
@@ -41,6 +43,7 @@ export type StepScope = {
   contexts: Contexts;
   defaults: { shell?: string; "working-directory"?: string };
   lacks: Set<string>;
+  services: ServiceImage[];
   budget: Budget;
   depth?: number;
 };
@@ -71,7 +74,8 @@ export function expandSteps(steps: WorkflowStep[], scope: StepScope): Step[] {
   });
 }
 
-function stepsOfScript(step: WorkflowStep, { contexts, defaults, lacks }: StepScope): Step[] | "publishes" {
+function stepsOfScript(step: WorkflowStep, scope: StepScope): Step[] | "publishes" {
+  const { contexts, defaults, lacks } = scope;
   const script = interpolate(step.run ?? "", contexts, isLate).trim();
   const readable = withEarlyValues(script, contexts);
   const commands = commandsOf(readable);
@@ -90,6 +94,7 @@ function stepsOfScript(step: WorkflowStep, { contexts, defaults, lacks }: StepSc
 
   const shell = interpolate(step.shell ?? defaults.shell ?? "", contexts);
   const folder = step["working-directory"] ?? defaults["working-directory"] ?? ".";
+  scope.services.push(...commands.flatMap((command) => servicesOfCommand(command, folderOf(folder), scope)));
   const [firstLine = "", ...more] = readable.split("\n");
   return [
     ...(tools.length > 0 ? [toolStep(tools)] : []),
@@ -151,12 +156,11 @@ function stepsOfAction(step: WorkflowStep, scope: StepScope): Step[] | "publishe
     // The caller of a local action may have passed an expression on.
     interpolate(value, contexts) || undefined,
   ]);
-  const steps = stepsForAction(name.toLowerCase(), {
-    ...scope,
-    inputs: Object.fromEntries(inputs),
-    ref,
-    folder,
-  });
+  const service = serviceOfAction(name.toLowerCase(), Object.fromEntries(inputs));
+  if (service) scope.services.push(service);
+  const steps = service
+    ? []
+    : stepsForAction(name.toLowerCase(), { ...scope, inputs: Object.fromEntries(inputs), ref, folder });
   if (steps === "unknown") lacks.add(`the action ${inlineCode(cut(name, 100))}`);
   if (typeof steps === "string") return steps === "unknown" ? [] : steps;
   return steps.map((each) =>
