@@ -4,9 +4,9 @@ import { line, toolStep } from "../src/environment/ci-job.ts";
 import { TestOutput } from "../src/environment/test-output.ts";
 
 /** A job whose steps have the roles `roles`, as in "install test", and what it gives for exit codes such as [0, 1]. */
-function jobOf(roles, { name = "job", languages = [], ...more } = {}) {
-  const steps = roles.split(" ").map((role) => line(role, role, more));
-  const job = { name, steps, lacks: [], services: {}, env: {}, covers: { languages, folders: ["."] } };
+function jobOf(roles, { name = "job", languages = [], folder = ".", ...more } = {}) {
+  const steps = roles.split(" ").map((role) => line(role, role, { covers: { languages, folder }, ...more }));
+  const job = { name, steps, lacks: [], services: {}, env: {} };
   return (...codes) => ({
     job,
     result: {
@@ -22,6 +22,7 @@ function jobOf(roles, { name = "job", languages = [], ...more } = {}) {
 const tests = jobOf("install lint test");
 const lint = jobOf("lint", { name: "lint" });
 const unknown = jobOf("other", { name: "unknown" });
+const two = jobOf("test test");
 const required = jobOf("install test", { isRequired: true });
 
 test.for([
@@ -64,9 +65,28 @@ test.for([
   [
     "the tests pass, but none ran",
     [tests(0, 0, 0)],
-    [tests(0, 0, { code: 0, ranNoTests: true })],
+    [tests(0, 0, { code: 0, tests: "none" })],
     { kind: "inconclusive", reason: expect.stringContaining("runs no tests") },
   ],
+  [
+    "one test step fails on both, and the other may only prepare for it",
+    [two(0, 1)],
+    [two(0, 1)],
+    { kind: "inconclusive" },
+  ],
+  [
+    "but its output shows tests",
+    [two(0, 1)],
+    [two({ code: 0, tests: "some" }, 1)],
+    { kind: "passed", notRun: [{ name: "job" }] },
+  ],
+  [
+    "a step that the baseline skipped lacks its program",
+    [two(0)],
+    [two({ code: 0, tests: "some" }, 127)],
+    { kind: "passed", notRun: [{ name: "job" }] },
+  ],
+  ["or fails by itself", [two(0)], [two(0, 1)], { kind: "failed" }],
   [
     "path filters start no job",
     [tests(0, 0, 0)],
@@ -88,6 +108,7 @@ test.for([
 test.for([
   [["a.js", "README.md"], "passed", []],
   [["a.js", "app/models.py"], "passed", ["app/models.py"]],
+  [["lib.c"], "inconclusive", ["lib.c"]],
   [["app/models.py"], "inconclusive", ["app/models.py"]],
 ])("with tests for Node alone, a change to %j is %s", ([changed, kind, unchecked]) => {
   const runs = [jobOf("test", { languages: ["node"] })(0)];
@@ -132,5 +153,20 @@ test.for([
 ])("the output %j shows that no test ran: %s", ([chunks, expected]) => {
   const output = new TestOutput();
   for (const chunk of chunks) output.add(chunk);
-  expect(output.showsNoTests).toBe(expected);
+  expect(output.tests === "none").toBe(expected);
+});
+
+test("only the steps that pass count for a file, and only those of its own project", () => {
+  const mixed = jobOf("test test", { languages: ["node"] })({ code: 0, tests: "some" }, 1);
+  mixed.job.steps[1].covers = { languages: ["python"], folder: "." };
+  const runs = [mixed, jobOf("test", { name: "client", languages: ["node"], folder: "client" })(1)];
+  expect(judge(runs, { runs, notRun: [] }, ["a.js", "a.py", "client/a.js"]).unchecked).toEqual([
+    "a.py",
+    "client/a.js",
+  ]);
+});
+
+test("a command that we do not know does not make up for a job of tests that is not run", () => {
+  const baseline = { runs: [unknown(0)], notRun: [{ name: "ci: test", reason: "" }] };
+  expect(judge([unknown(0)], baseline, []).kind).toBe("inconclusive");
 });

@@ -1,3 +1,5 @@
+// biome-ignore-all lint/suspicious/noTemplateCurlyInString: Workflows write their expressions so.
+
 import { expect, test } from "vitest";
 import { CI, job, planFor, scriptsOf, toolsOf, workflow } from "./support/plans.ts";
 
@@ -66,6 +68,8 @@ test.for([
 test.for([
   [{ "package.json": '{ "scripts": { "test": "echo \\"Error: no test specified\\" && exit 1" } }' }, []],
   [{ "manage.py": "", "app/tests.py": "", "package.json": npm() }, ["manage.py", "package.json"]],
+  [{ "package.json": npm(), Makefile: "test:" }, ["package.json"]],
+  [{ "package.json": npm(), Makefile: "test:", "lib.c": "" }, ["package.json", "Makefile"]],
   [
     { "web/package.json": npm(), "api/go.mod": "", "api/a_test.go": "", "examples/a/package.json": npm() },
     ["api/go.mod", "web/package.json"],
@@ -78,6 +82,7 @@ test.for([
   [{ "package.json": npm({ engines: { node: ">=22" } }), "yarn.lock": "" }, "node >=22"],
   [{ "web/package.json": npm({ engines: { node: ">=18" } }), "web/.nvmrc": "24\n" }, "node 24"],
   [{ "web/package.json": npm(), "mise.toml": '[tools]\nnode = "22"' }, "node 22"],
+  [{ "package.json": npm(), ".mise.toml": '[tools]\nnode = { version = "22" }' }, "node 22"],
   [{ ...PYTHON_TEST, "pyproject.toml": '[project]\nrequires-python = ">=3.13"' }, "python >=3.13"],
   [{ "pom.xml": "<project><properties><java.version>21</java.version></properties></project>" }, "java >=21"],
 ])("%j needs %s", async ([files, tool]) => {
@@ -118,7 +123,7 @@ test("a job whose tests run in a folder of their own covers the project above it
     "CMakeLists.txt": "",
     "tests/a.c": "",
   });
-  expect(jobs).toMatchObject([{ covers: { folders: ["."] } }, { standsInFor: ["ci: test"] }]);
+  expect(jobs).toMatchObject([{ name: "ci: test" }, { standsInFor: ["ci: test"] }]);
 });
 
 test("copilot-setup-steps.yml adds to the setup, and is no job", async () => {
@@ -130,4 +135,26 @@ test("copilot-setup-steps.yml adds to the setup, and is no job", async () => {
     [CI]: workflow({ test: job(["npm ci", "npm test"]) }),
   });
   expect([setup.flatMap(scriptsOf), jobs.length]).toEqual([["./prepare", "npm ci"], 1]);
+});
+
+test.for([
+  [job(["npm ci --prefix client", "npm test"]), ["client/package.json"]],
+  [job(["npm test --prefix client"]), ["package.json"]],
+  [
+    job([{ run: "npm test", "working-directory": "${{ env.DIR }}" }], { env: { DIR: "client" } }),
+    ["package.json"],
+  ],
+  [
+    job(["node size.js"], { strategy: { matrix: { os: ["ubuntu-latest"] } } }),
+    ["package.json", "client/package.json"],
+  ],
+])("the job %j leaves %j to run by itself", async ([build, names]) => {
+  const { jobs } = await planFor({
+    [CI]: workflow({ build }),
+    "package.json": npm(),
+    "client/package.json": npm(),
+  });
+  expect(
+    jobs.filter(({ contexts, standsInFor }) => !contexts && !standsInFor).map(({ name }) => name),
+  ).toEqual(names);
 });

@@ -2,6 +2,7 @@
 
 import { machine } from "node:os";
 import { describe, expect, test } from "vitest";
+import { checksOf } from "../src/environment/ci-job.ts";
 import { roleOf } from "../src/environment/roles.ts";
 import { condaSpecOf, rangeOf, rangesToTry, versionIn } from "../src/environment/toolchains/versions.ts";
 import { combinationsOf } from "../src/environment/workflows/matrix.ts";
@@ -65,6 +66,23 @@ describe("which jobs count", () => {
       { run: "npm publish", if: "startsWith(github.ref, 'refs/tags/')" },
     ];
     expect(scriptsOf(await onlyJob(job(steps)))).toEqual(["npm test", "npm publish --dry-run"]);
+  });
+
+  test.for([
+    { ...TESTS, if: "github.event.pull_request.head.repo.full_name == github.repository" },
+    { ...TESTS, if: "github.event.pull_request.head.repo.full_name != github.repository" },
+    { ...TESTS, "runs-on": ["self-hosted", "linux", "build-machine", "warm"] },
+    job([{ run: "make test", if: "hashFiles('Makefile') != ''" }]),
+    job([
+      { run: "make test", if: "fromJSON(steps.a.outputs.x)" },
+      { uses: "a/b@v1", with: { c: "${{ fromJSON(steps.a.outputs.x) }}" } },
+    ]),
+    job([
+      { run: "make test", id: "t", "continue-on-error": true },
+      { run: "exit 1", if: "steps.t.outcome == 'failure'" },
+    ]),
+  ])("%j is run", async (one) => {
+    expect(checksOf(await onlyJob(one)).map(({ script }) => script)).toEqual(["make test"]);
   });
 
   test("lint jobs count, after the tests. One that only sums up others is dropped", async () => {
@@ -147,6 +165,22 @@ describe("a matrix", () => {
       job(["cargo test --target ${{ matrix.target }}"], { strategy: { matrix: { target } } }),
     );
     expect(jobs.flatMap(scriptsOf)).toEqual([`cargo test --target ${target[2]}`]);
+  });
+
+  test("keeps each suite, whatever its version", async () => {
+    const include = [
+      { python: "3.13", suite: "api" },
+      { python: "3.9", suite: "web" },
+    ];
+    const { jobs } = await planOfJob(
+      job([python("${{ matrix.python }}"), "pytest ${{ matrix.suite }}"], {
+        strategy: { matrix: { include } },
+      }),
+    );
+    expect(jobs.filter(({ standsInFor }) => !standsInFor).flatMap(scriptsOf)).toEqual([
+      "pytest api",
+      "pytest web",
+    ]);
   });
 
   test("keeps an entry for types, whatever its version", async () => {
@@ -313,6 +347,7 @@ describe("steps", () => {
     ["CI=1 xvfb-run -a pnpm run test:unit", "test"],
     ["uv run pytest --mypy", "test"],
     ["./mvnw -B verify", "test"],
+    ["mvn --errors --batch-mode", "test"],
     ["./mvnw install -DskipTests", "build"],
     ["cargo test --no-run", "build"],
     ["npm run build", "build"],
@@ -320,6 +355,29 @@ describe("steps", () => {
     ["cargo clippy --tests", "lint"],
     ["tox --version # and no test", "install"],
     ["./ci.sh", "other"],
+    ...[
+      "pytest -v",
+      "tox -v",
+      "ctest -V",
+      "make lint test",
+      "tox -e py,lint",
+      "npm run lint-and-test",
+      "make test docs",
+      "python tests/runtests.py",
+      "$CARGO test --locked",
+      "uvx --with tox-uv tox -e py",
+      "./gradlew check",
+      "python manage.py test",
+    ].map((script) => [script, "test"]),
+    ...["bin/rails db:test:prepare", "createdb test", "make test-deps", "node -v"].map((script) => [
+      script,
+      "install",
+    ]),
+    ["npm run build:test", "build"],
+    ["npm run test:types", "lint"],
+    ["flake8 src tests", "lint"],
+    ["psql -c 'create database test'", "other"],
+    ["docker build -t app:test .", "other"],
   ])("%j is for: %s", ([script, role]) => {
     expect(roleOf(script)).toBe(role);
   });

@@ -1,20 +1,27 @@
 // The baseline is what the plan's jobs do on the default branch. Work is judged against it, step by step: a step that passes
 // there must pass with the work, and one that fails there is nobody's fault.
 
-import { posix } from "node:path";
 import { type CommandResult, describeExit, hasPassed, type Verification } from "../run/outcome.ts";
 import type { NotRun } from "../run/plan-report.ts";
 import { cut, inlineCode } from "../text/markdown.ts";
-import { type CiJob, checksOf, hasRole, requirementsOf, type Step } from "./ci-job.ts";
-import { isInFolder } from "./project.ts";
-import type { Language } from "./toolchains/table.ts";
+import {
+  type CiJob,
+  checksOf,
+  coverageOf,
+  coversProject,
+  hasRole,
+  requirementsOf,
+  type Step,
+} from "./ci-job.ts";
+import { isChecked, languageOf } from "./coverage.ts";
+import { roleOfName } from "./roles.ts";
 
-/** `index` is the step's place in its job. `missingHosts` are those from which it could not download something. */
+/** `index` is the step's place in its job. `missingHosts` are those from which it could not download something. `tests` is what its output says of tests that ran. */
 export type StepResult = CommandResult & {
   index: number;
   hasDownloaded: boolean;
   missingHosts: string[];
-  ranNoTests: boolean;
+  tests?: "some" | "none";
 };
 
 /** A step whose condition was false has no result. `problem` is a sentence that says why the job did not get to its end. */
@@ -27,17 +34,6 @@ export type Baseline = { runs: JobRun[]; notRun: NotRun[] };
 const WEEK_MS = 7 * 24 * 60 * 60_000;
 const NOT_FOUND = 127;
 const MAX_UNCHECKED = 100;
-
-const EXTENSIONS: Record<Language, string> = {
-  node: "js jsx mjs cjs ts tsx mts cts vue svelte",
-  python: "py pyx",
-  go: "go",
-  rust: "rs",
-  java: "java kt scala",
-  ruby: "rb",
-  php: "php",
-  dotnet: "cs fs",
-};
 
 type Ran = { step: Step; result: StepResult };
 
@@ -52,18 +48,30 @@ function failuresOf(run: JobRun): Ran[] {
   return stepsOf(run).filter(({ result }) => !hasPassed(result));
 }
 
+/** The steps that have run tests and passed. Beside one that fails, a step may only prepare for that, so its output must show tests. */
+function passedTestsOf(run: JobRun): Step[] {
+  const all = stepsOf(run).filter(({ step }) => step.role === "test");
+  const passed = all.filter(({ result }) => hasPassed(result));
+  const hasRun = ({ result }: Ran) =>
+    passed.length < all.length ? result.tests === "some" : result.tests !== "none";
+  return passed.filter(hasRun).map(({ step }) => step);
+}
+
 /** Whether a job has shown something: some step with tests has passed or, if it has none, all of its checks. */
 export function hasShown(run: JobRun): boolean {
+  if (hasRole(run.job, "test")) return passedTestsOf(run).length > 0;
   const checks = stepsOf(run).filter(({ step }) => step.role !== "install");
-  if (hasRole(run.job, "test"))
-    return checks.some(({ step, result }) => step.role === "test" && hasPassed(result) && !result.ranNoTests);
   return !run.result.problem && checks.length > 0 && checks.every(({ result }) => hasPassed(result));
 }
 
-export function isNeeded({ standsInFor = [], source }: CiJob, earlier: JobRun[]): boolean {
-  const principals = earlier.filter(({ job }) => standsInFor.includes(job.retryOf ?? job.name));
-  // Another version of the same job would need the same hosts.
-  return !principals.some((run) => hasShown(run) || (run.job.source === source && isOffline(run)));
+export function isNeeded(job: CiJob, earlier: JobRun[]): boolean {
+  const principals = earlier.filter((run) => job.standsInFor?.includes(run.job.retryOf ?? run.job.name));
+  return !principals.some((run) =>
+    // Another version of the same job would need the same hosts, and the same time.
+    run.job.source === job.source
+      ? hasShown(run) || isOffline(run) || run.result.steps.some(({ timedOut }) => timedOut)
+      : coversProject(coverageOf({ steps: passedTestsOf(run) }), job),
+  );
 }
 
 function isOffline(run: JobRun): boolean {
@@ -103,9 +111,19 @@ export function retryOf(run: JobRun, committedAt: Date): CiJob | undefined {
 export function regressionOf(run: JobRun, onBase: JobRun): StepResult | undefined {
   const failedOnBase = failuresOf(onBase);
   const isInstalled = failedOnBase.every(({ step }) => step.role !== "install");
-  const isExcused = ({ step, result }: Ran) =>
-    !(step.isRequired && isInstalled) && failedOnBase.some((each) => each.result.index === result.index);
+  const isExcused = ({ step, result }: Ran) => {
+    const there = onBase.result.steps.find(({ index }) => index === result.index);
+    // Its condition kept it from running there, so this is the first that is seen of what it lacks.
+    if (!there) return result.code === NOT_FOUND || result.missingHosts.length > 0;
+    return !hasPassed(there) && !(step.isRequired && isInstalled);
+  };
   return failuresOf(run).find((failure) => !failure.result.timedOut && !isExcused(failure))?.result;
+}
+
+/** Whether a step fails for a reason that could lie in the code, and not in what this machine lacks. */
+export function failsByItself(run: JobRun): boolean {
+  const [first] = failuresOf(run);
+  return first !== undefined && first.result.code !== NOT_FOUND && first.result.missingHosts.length === 0;
 }
 
 /** Why some of a job's checks do not pass on the default branch, with the fix if there is one. Nothing if they all do. */
@@ -175,7 +193,10 @@ export function judge(runs: JobRun[], baseline: Baseline, changed: string[]): Ve
   if (late) return inconclusive(`${inlineCode(late.job.name)} did not end within \`limits.verify_timeout\`.`);
 
   // A command that we do not know may be the tests, unless there are known ones.
-  const role = baseline.runs.some(({ job }) => hasRole(job, "test")) ? "test" : "other";
+  const hasKnownTests =
+    baseline.runs.some(({ job }) => hasRole(job, "test")) ||
+    baseline.notRun.some(({ name }) => roleOfName(name.replace(/.*: /, "")) === "test");
+  const role = hasKnownTests ? "test" : "other";
   const testing = runs.filter((run) => hasRole(run.job, role) && hasShown(run));
   if (testing.length === 0) {
     const blocked = troubled.find(({ job }) => hasRole(job, role));
@@ -184,14 +205,18 @@ export function judge(runs: JobRun[], baseline: Baseline, changed: string[]): Ve
     return inconclusive(
       baseline.runs.some(({ job }) => hasRole(job, role))
         ? "The workflows' path filters start no tests for these files."
-        : NO_TESTS,
+        : hasKnownTests
+          ? "No job with tests is run here."
+          : NO_TESTS,
     );
   }
 
+  const shown = testing
+    .flatMap((run) => (role === "test" ? passedTestsOf(run) : run.job.steps))
+    .flatMap(({ covers }) => covers ?? []);
+  const planned = baseline.runs.flatMap(({ job }) => coverageOf(job));
   const sources = changed.filter((path) => languageOf(path));
-  const unchecked = sources
-    .filter((path) => !testing.some(({ job }) => isCoveredBy(job, path)))
-    .slice(0, MAX_UNCHECKED);
+  const unchecked = sources.filter((path) => !isChecked(path, shown, planned)).slice(0, MAX_UNCHECKED);
   if (unchecked.length > 0 && unchecked.length === sources.length)
     return { ...inconclusive("No tests that can run here are for the code that it changes."), unchecked };
   return { kind: "passed", results, notRun, unchecked };
@@ -199,16 +224,6 @@ export function judge(runs: JobRun[], baseline: Baseline, changed: string[]): Ve
 
 export const NO_TESTS =
   "`auto` found no tests, in the workflows or in any manifest. Write `verify` in `.github/familiars.yml`.";
-
-function languageOf(path: string): string | undefined {
-  const extension = posix.extname(path).slice(1);
-  return Object.entries(EXTENSIONS).find(([, all]) => all.split(" ").includes(extension))?.[0];
-}
-
-function isCoveredBy({ covers: { languages, folders } }: CiJob, path: string): boolean {
-  const hasLanguage = languages.length === 0 || languages.some((language) => language === languageOf(path));
-  return hasLanguage && folders.some((folder) => isInFolder(path, folder));
-}
 
 /** The commands by which work will be checked, for the harness. */
 export function commandsToPass(jobs: CiJob[]): string[] {

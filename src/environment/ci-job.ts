@@ -8,6 +8,9 @@ import type { PathFilter } from "./workflows/triggers.ts";
 /** What a step is for. `other` is a command that familiard does not know. */
 export type Role = "install" | "build" | "lint" | "test" | "other";
 
+/** The code that a step tests: that of the project in `folder`. With no language, it is all the code there. */
+export type Coverage = { languages: Language[]; folder: string };
+
 /** Any text in it may hold a `${{ }}` whose value is known only while the job runs. */
 export type Step = {
   /** For people: the command if that is one line, and else the step's name. */
@@ -26,6 +29,8 @@ export type Step = {
   outputs?: Record<string, string>;
   /** The inputs of the action that it is a part of. */
   inputs?: Record<string, unknown>;
+  /** Set for a step that may be the tests. */
+  covers?: Coverage;
   /** Set for `continue-on-error`. */
   mayFail?: boolean;
   /** Set for a line of the policy's `verify`, which must pass even if it fails on the default branch. */
@@ -40,8 +45,6 @@ export type CiJob = {
   steps: Step[];
   env: Record<string, string>;
   services: Record<string, ServiceImage>;
-  /** The code that its tests check. With no language, that is all the code in those folders. */
-  covers: { languages: Language[]; folders: string[] };
   /** What it asks for and does not get here, such as an action or a Debian package. */
   lacks: string[];
   /** Set for a workflow's job. */
@@ -71,6 +74,20 @@ export function setupOf({ steps }: Pick<CiJob, "steps">): Step[] {
   const before = firstTest < 0 ? steps : steps.slice(0, firstTest);
   const last = before.findLastIndex(({ role }) => role === "install" || role === "build");
   return before.slice(0, last + 1).filter(({ role }) => role !== "lint");
+}
+
+export function coverageOf({ steps }: Pick<CiJob, "steps">): Coverage[] {
+  return steps.flatMap(({ role, covers, mayFail }) => (role === "test" && covers && !mayFail ? covers : []));
+}
+
+/** Whether one of some steps runs the tests that the job of a manifest would. */
+export function coversProject(coverage: Coverage[], project: CiJob): boolean {
+  const [{ folder, languages: [language] = [] } = { folder: "", languages: [] }] = coverageOf(project);
+  return coverage.some(
+    (each) =>
+      each.folder === folder &&
+      (!language || each.languages.length === 0 || each.languages.includes(language)),
+  );
 }
 
 export function requirementsOf({ steps }: Pick<CiJob, "steps">): Requirement[] {

@@ -1,11 +1,20 @@
 // What `auto` stands for in a repository: the jobs of its workflows, and then those of its manifests.
 
-import { posix } from "node:path";
 import type { Policy } from "../config/policy.ts";
 import type { NotRun } from "../run/plan-report.ts";
-import { type CiJob, hasRole, line, requirementsOf, type Step, setupOf, toolStep } from "./ci-job.ts";
+import {
+  type CiJob,
+  coverageOf,
+  coversProject,
+  hasRole,
+  line,
+  requirementsOf,
+  type Step,
+  setupOf,
+  toolStep,
+} from "./ci-job.ts";
 import { jobsOfManifests } from "./manifests/manifests.ts";
-import { isInFolder, type Project } from "./project.ts";
+import type { Project } from "./project.ts";
 import { isLanguage } from "./toolchains/table.ts";
 import type { Origin } from "./workflows/triggers.ts";
 import { type JobOutputs, jobsOfWorkflows } from "./workflows/workflows.ts";
@@ -34,7 +43,9 @@ export function makePlan(project: Project, { policy, outputs = {}, ...origin }: 
   const ownSetup = policy.setup === "auto" ? [] : policy.setup.map((script) => line("install", script));
 
   const ofManifests = manifests.jobs.map((job) => {
-    const covering = workflows.jobs.filter((each) => covers(each, job)).map(({ name }) => name);
+    const covering = workflows.jobs
+      .filter((each) => !each.isExtra && coversProject(coverageOf(each), job))
+      .map(({ name }) => name);
     const steps =
       ownSetup.length > 0 ? job.steps.filter(({ role, script }) => role !== "install" || !script) : job.steps;
     return withFirst(workflows.setup?.steps ?? [], {
@@ -74,21 +85,9 @@ function rankOf(job: CiJob): number {
   return job.standsInFor ? 1 : 0;
 }
 
-/** Whether a workflow's job runs the tests of a manifest's project. */
-function covers(job: CiJob, project: CiJob): boolean {
-  const folder = posix.dirname(project.source);
-  const { languages, folders } = job.covers;
-  const [language] = project.covers.languages;
-  const hasLanguage = !language || languages.length === 0 || languages.includes(language);
-  const namesFolder = ({ script }: Step) =>
-    script.split(/[\s="']/).some((word) => isInFolder(word.replace(/^\.\//, ""), folder));
-  const hasFolder = folders.includes(folder) || (folder !== "." && job.steps.some(namesFolder));
-  return hasRole(job, "test") && !job.isExtra && hasLanguage && hasFolder;
-}
-
 /** One job for each project, so that a harness finds the dependencies of all. */
 function setupJobsOf(found: CiJob[], ofManifests: CiJob[], copilot: CiJob | undefined): CiJob[] {
-  const projectOf = ({ covers }: CiJob) => JSON.stringify(covers);
+  const projectOf = (job: CiJob) => JSON.stringify(coverageOf(job)[0] ?? job.source);
   const mains = found.filter(
     (job) => !job.standsInFor && !job.isExtra && (hasRole(job, "test") || !job.contexts),
   );
@@ -109,7 +108,9 @@ function setupJobsOf(found: CiJob[], ofManifests: CiJob[], copilot: CiJob | unde
 
 /** The policy's own `verify`, after the installs that `auto` found. */
 function jobOfVerify(verify: string[], installs: CiJob[]): CiJob[] {
-  const checks = verify.map((script) => line("test", script, { isRequired: true }));
+  const checks = verify.map((script) =>
+    line("test", script, { isRequired: true, covers: { languages: [], folder: "." } }),
+  );
   return checks.length > 0
     ? [policyJob([...installs.flatMap(({ steps }) => steps), ...checks], installs)]
     : [];
@@ -123,7 +124,6 @@ function policyJob(steps: Step[], like: CiJob[]): CiJob {
     env: Object.assign({}, ...like.map(({ env }) => env)),
     services: like.at(-1)?.services ?? {},
     contexts: like.at(-1)?.contexts,
-    covers: { languages: [], folders: ["."] },
     lacks: [],
   };
 }

@@ -5,7 +5,11 @@ import type { Role } from "./ci-job.ts";
 
 const MAX_COMMAND_LENGTH = 500;
 
+/** Where one step does several things, the first of these counts. */
+const BY_WEIGHT: Role[] = ["test", "lint", "other", "build", "install"];
+
 const anyOf = (...patterns: string[]) => new RegExp(patterns.join("|"));
+const word = (names: string) => new RegExp(`(^|[^a-z])(${names})($|[^a-z])`, "i");
 
 /** Words that only start another command. */
 const WRAPPERS = new RegExp(
@@ -16,41 +20,43 @@ const WRAPPERS = new RegExp(
 );
 
 const CHORE = anyOf(
-  String.raw`^(echo|printf|cd|pushd|popd|mkdir|cp|mv|rm|ln|ls|cat|tee|touch|chmod|export|unset|source|set|pwd|which|command|env|printenv|uname|true|exit|sed|tar|unzip|curl|wget|jq|fi|done|esac|for|while|case|else|then|do|\.|:|[)}])( |$)`,
-  String.raw`^\w+=|^\S+ (--version|-V|-v|-version|version|env|info|--info|list|freeze)( --?\w+)?$|^git (config|fetch|clone|clean|submodule|log|status)\b`,
+  "^(echo|printf|cd|pushd|popd|mkdir|cp|mv|rm|ln|ls|cat|tee|touch|chmod|export|unset|source|set|pwd|which|command|env|printenv)( |$)",
+  String.raw`^(uname|true|exit|sed|sort|head|tail|tar|unzip|curl|wget|jq|createdb|createuser|fi|done|esac|for|while|case|else|then|do|\.|:|[)}])( |$)`,
+  String.raw`^\w+=|^\S+ (--version|-version|version|env|info|--info|list|freeze)( --?\w+)?$|^git (config|fetch|clone|clean|submodule|log|status)\b`,
+  String.raw`^(node|npm|pnpm|yarn|ruby|php|mvn|gcc|clang|python[\d.]*|pip3?|rustc|cargo) -[vV]+$`,
   String.raw` --(list[\w-]*|showconfig|collect-only|help)\b|^(tox|nox)( \S+)* (list|-l|-a)\b`,
   String.raw`^(coverage (combine|report|xml|html|json|lcov|erase)|go tool cover)\b`,
 );
 
 const INSTALL = anyOf(
   String.raw`^(pip[\d.]*|pipx|uv pip|uv tool|uv python|poetry|pdm|pipenv|gem|bundle|composer|cargo|go|brew|conda|mamba|playwright)( -\S+)* (install|uninstall|sync|add|update|upgrade|require|fetch|get|config|binstall|inject|download)\b`,
-  String.raw`^(npm|pnpm|yarn|bun)( -\S+)* (ci|i|install|add|config|set|link|rebuild|clean-install|global)\b|^(yarn|bundle)( --\S+)*$`,
-  String.raw`^(uv (sync|venv)|venv|virtualenv|go mod download|dotnet (tool )?restore|apt(-get)?|add-apt-repository|rustup|enable|prepare)\b`,
-  String.raw`^docker([ -]compose .*\b(up|pull|down)| (pull|run .*(-d|--detach)))\b|^(systemctl|service) `,
-  String.raw`^(make|just|task) (install|deps|dependencies|setup|init|bootstrap)[\w-]*$|^\S*(install|setup|bootstrap)[\w-]*(\.sh)?$| --notest\b| --install-only\b`,
+  String.raw`^(npm|pnpm|yarn|bun)( -\S+)* (ci|i|install|add|config|set|link|rebuild|clean-install|global)( |$)|^(yarn|bundle)( --\S+)*$`,
+  String.raw`^(uv (sync|venv)|venv|virtualenv|go mod download|dotnet (tool )?restore|apt(-get)?|add-apt-repository|rustup(?! run)|enable|prepare)\b`,
+  String.raw`^docker([ -]compose .*\b(up|pull|down)| (pull|run .*(-d|--detach)))\b|^(systemctl|service) | --(notest|install-only)\b`,
 );
 
-const LINT =
-  /(^|[^a-z])(\w*lint\w*|type-?check\w*|typing|types|mypy|pyright|tsc|flake8|ruff|black|isort|prettier|biome|(?<!--)format\w*|\w*fmt|clippy|vet|staticcheck|style|checkstyle|spotless\w*|rubocop|phpstan|psalm|phpcs|pre-commit|prek|codespell|shellcheck|audit|govulncheck|zizmor|twine|tidy|license|git diff|(cargo|poetry|pip) check)($|[^a-z])/i;
-
-const TEST = anyOf(
-  String.raw`(^|[\s/])(pytest|py\.test|unittest|tox|nox|jest|vitest|mocha|ava|tap|rspec|phpunit|pest|ctest|prove|gotestsum|ginkgo|nextest|llvm-cov|tarpaulin)( |$)`,
-  String.raw`(^|[\s/:_-])(run_?|unit_?)?(tests?|specs?)(\.\w+|[:_-][\w:-]+)?["']?( |$)`,
-  String.raw`^(make|just|task|rake|ninja|npm|pnpm|yarn|composer)\b.* (check|ci|cov|cover|coverage)( |$)|^rake$|^coverage run\b`,
-  String.raw`^\S*mvnw?\b.* (verify|install|package)\b|^\S*gradlew?\b.* \S*(build|check|[tT]est)\b`,
-);
-
-/** A test runner's name beats a linter's, as in `pytest --mypy`. That of a task runner does not, as in `tox -e lint`. */
-const ONLY_TESTS =
-  /(^|[\s/])(pytest|jest|vitest|mocha|ctest|(go|cargo|dotnet|node) (\+\S+ |--)?test|(mvnw?|gradlew?) (\S+ )*(test|verify|build))( |$)/;
 const WITHOUT_TESTS =
-  /-DskipTests(?!=false)|-Dmaven\.test\.skip|--no-run\b|-x test\b|^cmake (?!.*--target test)|^(go|cargo|dotnet) build\b/;
-const BUILD =
-  /(^|[\s/:])(build|compile|assemble|configure|autogen\.sh|autoreconf|pack|generate|maturin develop|meson setup)([\s:-]|$)|^(make|ninja)( -\S+)*( all)?$/;
+  /-DskipTests(?!=false)|-Dmaven\.test\.skip|--no-run\b|-x test\b|^cmake (?!.*--target test)/;
 
-const DOCS = /(^|[^a-z])(docs?|sphinx-build|mkdocs|javadoc)($|[^a-z])/i;
+const RUNNER = anyOf(
+  String.raw`(^|(?<!--with) |/)(pytest|py\.test|unittest|jest|vitest|mocha|ava|tap|rspec|phpunit|pest|ctest|prove|gotestsum|ginkgo|nextest|llvm-cov|tarpaulin)( |$)`,
+  String.raw`^(node|tsx) (\S+ )*--test( |$)|^npm (t|c?it|install-(ci-)?test)( |$)|^coverage run |^rake$`,
+  // With no goal, Maven runs the project's default one.
+  String.raw`^\S*mvnw?( -\S+)*$|^\S*mvnw? (.* )?(verify|install|package)( |$)|^\S*gradlew? (.* )?\S*(build|Test)( |$)`,
+);
 
-const LOCAL_CONDITION = /^(test|\[\[?) /;
+/** Programs whose arguments name tasks, as in `make lint test` and `go test`. */
+const TASK_RUNNER =
+  /(?:^|[ /])(?:make|just|task|rake|ninja|npm|pnpm|yarn|bun|deno|composer|turbo|nx|lerna|hatch|pdm|pixi|poe|invoke|go|cargo|cross|dotnet|rails|manage\.py|setup\.py|django(?:-admin)?|mix|swift|bazel|meson|cmake|playwright|mvnw?|gradlew?|\$\S+) (.*)/;
+
+const LINT = word(
+  String.raw`\w*lint\w*|type-?check\w*|typing|types|mypy|pyright|tsc|flake8|ruff|black|isort|prettier|biome|(?<!--)format\w*|\w*fmt|clippy|vet|staticcheck|style|checkstyle|spotless\w*|rubocop|phpstan|psalm|phpcs|pre-commit|prek|codespell|shellcheck|audit|govulncheck|zizmor|twine|tidy|license|git diff|(cargo|poetry|pip) check`,
+);
+const PREPARATION = word("install|setup|bootstrap|init|deps|dependencies|prepare|clean|migrate");
+const BUILD = word(
+  String.raw`build|compile\w*|assemble|configure|autogen|autoreconf|pack|generate|maturin|docs?|mkdocs|javadoc`,
+);
+const TESTS = word("(run|unit|doc|py)?tests?|testing|specs?");
 
 /** The simple commands of a script, without comments and wrappers. It is no shell parser, and need not be one. */
 export function commandsOf(script: string): string[] {
@@ -63,32 +69,59 @@ export function commandsOf(script: string): string[] {
 }
 
 export function roleOfCommand(command: string): Role {
-  if (/^npm (t|c?it|install-(ci-)?test)\b/.test(command)) return "test";
   if (CHORE.test(command) || INSTALL.test(command)) return "install";
-  if (LOCAL_CONDITION.test(command)) return "other";
-  if (WITHOUT_TESTS.test(command)) return "build";
-  if (ONLY_TESTS.test(command)) return "test";
-  if (DOCS.test(command)) return "build";
+  if (WITHOUT_TESTS.test(command) || /^(make|ninja)( -\S+)*( all)?$/.test(command)) return "build";
+  if (RUNNER.test(command)) return "test";
+  if (/^(test|\[\[?) /.test(command)) return "other";
+  if (/^cargo (\+\S+ )?check\b/.test(command)) return "lint";
+
+  const ofTox = /(?:^| )(?:tox|nox)( .*|$)/.exec(command)?.[1];
+  if (ofTox !== undefined) {
+    const environments = /(?:-[esfmt]|--sessions?)[ =]?(\S+)/.exec(ofTox.replace(/ -- .*/, ""))?.[1] ?? "";
+    // One whose name says nothing, such as `py313`, runs the tests.
+    return heaviest(
+      environments
+        .split(",")
+        .map(roleOfTask)
+        .map((role) => (role === "other" ? "test" : role)),
+    );
+  }
+
+  const tasks = TASK_RUNNER.exec(command)?.[1]?.split(/ |-and-/) ?? [];
+  const roles = tasks.filter((task) => /^[\w:]/.test(task) && !/[/=]/.test(task)).map(roleOfTask);
+  if (roles.some((role) => role !== "other")) return heaviest(roles.filter((role) => role !== "other"));
   if (LINT.test(command)) return "lint";
-  if (TEST.test(command)) return "test";
-  return BUILD.test(command) ? "build" : "other";
+  const program =
+    command.replace(/^((uv|poetry) run |(python[\d.]*|node|ruby|perl|php)( -\S+)* )+/, "").split(" ")[0] ??
+    "";
+  return /(^|\/)(check|ci)\b/.test(program) ? "other" : roleOfTask(program);
 }
 
-/** What its author called a step, or its job, says what a command that we do not know is for. */
+/** A target such as `test:unit`, or a script such as `./run-tests.sh`. */
+function roleOfTask(name: string): Role {
+  if (LINT.test(name)) return "lint";
+  if (PREPARATION.test(name)) return "install";
+  if (BUILD.test(name)) return "build";
+  return TESTS.test(name) || /^(check|ci|cov(er(age)?)?)$/.test(name) ? "test" : "other";
+}
+
+function heaviest(roles: Role[]): Role {
+  return BY_WEIGHT.find((role) => roles.includes(role)) ?? "install";
+}
+
+/** What its author called a step says what a command that we do not know is for. */
 export function roleOf(script: string, name = ""): Role {
-  const roles = new Set(commandsOf(script).map(roleOfCommand));
-  if (roles.has("test")) return "test";
-  if (roles.has("lint")) return "lint";
-  if (!roles.has("other")) return roles.has("build") ? "build" : "install";
-  return roleOfName(name);
+  const role = heaviest(commandsOf(script).map(roleOfCommand));
+  return role === "other" ? roleOfName(name) : role;
 }
 
+/** Of a step or a job. */
 export function roleOfName(name: string): Role {
   if (
     /^(install|set|setup|extract|prepare|configure|download|start|create|wait|get|print|show)\b/i.test(name)
   )
     return "install";
+  if (TESTS.test(name)) return "test";
   if (LINT.test(name)) return "lint";
-  if (/test|\bspecs?\b/i.test(name)) return "test";
-  return /^(build|compile|generate)\b/i.test(name) || DOCS.test(name) ? "build" : "other";
+  return BUILD.test(name) ? "build" : "other";
 }

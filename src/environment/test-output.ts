@@ -30,8 +30,8 @@ export class TestOutput {
     this.#hasNone ||= NONE.some((pattern) => pattern.test(text));
   }
 
-  /** It is false for a runner that we do not know. */
-  get showsNoTests(): boolean {
-    return this.#hasNone && !this.#hasSome;
+  /** Nothing for a runner that we do not know. */
+  get tests(): "some" | "none" | undefined {
+    return this.#hasSome ? "some" : this.#hasNone ? "none" : undefined;
   }
 }

@@ -28,9 +28,13 @@ export class Downloads {
   #bytes = 0;
   #answers = 0;
 
-  constructor(folder: string, hosts: string[] = []) {
+  readonly #others?: Downloads;
+
+  /** What it does not have is looked for in `others`. */
+  constructor(folder: string, hosts: string[] = [], others?: Downloads) {
     this.folder = folder;
-    this.hosts = new Set(hosts);
+    this.hosts = new Set([...hosts, ...(others?.hosts ?? [])]);
+    this.#others = others;
   }
 
   /** A registry gives one address in several forms, so the key has the headers that choose among them. */
@@ -47,7 +51,7 @@ export class Downloads {
     const path = join(this.folder, key);
     const { data } = head.safeParse(parseJson(await readFile(`${path}.json`, "utf8").catch(() => "")));
     const file = data && (await open(path).catch(() => undefined));
-    if (!data || !file) return false;
+    if (!data || !file) return (await this.#others?.replay(key, response)) ?? false;
     await pipeline(file.createReadStream(), response.writeHead(data.status, data.headers));
     return true;
   }

@@ -6,7 +6,6 @@ import type { Toolchain } from "../config/schema.ts";
 import type { Baseline } from "../environment/baseline.ts";
 import type { Snapshot } from "../environment/snapshot.ts";
 import type { ProvidedTool } from "../environment/toolchains/activation.ts";
-import type { Downloads } from "../gateway/downloads.ts";
 import { Gateway } from "../gateway/gateway.ts";
 import { withTokens } from "../gateway/mcp-servers.ts";
 import type { Upstream } from "../gateway/model-proxy.ts";
@@ -66,12 +65,11 @@ type Commands = {
 
 export type AutoChecks = {
   baseline: Baseline;
-  /** The commit of the baseline, and what it downloaded. */
+  /** The commit of the baseline. */
   commit: string;
-  downloads: Downloads;
   /** The commit whose downloads the work is served: that one, or the start of a pull request. */
   recordedAt: string;
-  /** The jobs that this run has tried on the mainline again. */
+  /** The jobs that this run has tried again without the work. */
   refreshed: Set<string>;
 };
 

@@ -13,7 +13,7 @@ import { RunFailed } from "../run/errors.ts";
 import { type CommandResult, hasPassed, type Verification, verificationOf } from "../run/outcome.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
 import { cut, inlineCode } from "../text/markdown.ts";
-import { verifyJobs } from "./auto/verify.ts";
+import { verifyJobs, type Work } from "./auto/verify.ts";
 import { runSetupLines, runVerifyLines } from "./commands.ts";
 import { openCheckout, type Prepared, type StartingPoint, startClock, withCommits } from "./scope.ts";
 import { verificationWithout, withDiskRoom } from "./work.ts";
@@ -60,11 +60,7 @@ async function check(prepared: Prepared, bundle: string, proves?: string[]): Pro
       reason: `The work moves the submodule ${inlineCode(cut(moved, 200))}, and familiard fetches no commit that a harness chose.`,
     };
 
-  if (auto) {
-    const sinceRecording = await changedSince(auto.recordedAt, bundle, prepared);
-    const changed = proves ?? (await changedSince(job.commits.mainline, bundle, prepared, "since it forked"));
-    return verifyJobs(prepared, auto, { bundle, changed, sinceRecording, isForProof: proves !== undefined });
-  }
+  if (auto) return verifyJobs(prepared, auto, await describeWork(bundle, auto.recordedAt, prepared, proves));
 
   const changed =
     start && plan.setup.length > 0 ? await changedSince(start.snapshot.info.commit, bundle, prepared) : [];
@@ -170,18 +166,35 @@ async function conclude(results: CommandResult[], { job, host }: Prepared): Prom
   return verificationOf(results, job.policy["limits.verify_timeout"]);
 }
 
-/** The paths that the work changes from a commit. This decides what is run, so the sandbox's git is not asked. */
-async function changedSince(
-  commit: string,
+/** The paths that the work changes from a commit. */
+function changedSince(commit: string, bundle: string, prepared: Prepared): Promise<string[]> {
+  return withWork(bundle, prepared, ({ cwd, head }) => changedPaths(cwd, commit, head));
+}
+
+function describeWork(
+  bundle: string,
+  recordedAt: string,
+  prepared: Prepared,
+  proves?: string[],
+): Promise<Work> {
+  const { mainline } = prepared.job.commits;
+  return withWork(bundle, prepared, async ({ cwd, head }) => {
+    const base = (await tryGit(["merge-base", mainline, head], { cwd })).stdout || mainline;
+    const changed = proves ?? (await changedPaths(cwd, base, head));
+    const sinceRecording = await changedPaths(cwd, recordedAt, head);
+    return { bundle, base, changed, sinceRecording, isForProof: proves !== undefined };
+  });
+}
+
+/** What is found out here decides what is run, so the sandbox's git is not asked. */
+async function withWork<T>(
   bundle: string,
   { host }: Prepared,
-  how?: "since it forked",
-): Promise<string[]> {
+  inspect: (work: Quarantine) => Promise<T>,
+): Promise<T> {
   await using folder = await scratchFolder(host.dirs.folder);
   try {
-    const work = await Quarantine.receive({ bundle, mirror: host.source, folder: folder.path });
-    const fork = how && (await tryGit(["merge-base", commit, work.head], { cwd: work.cwd })).stdout;
-    return await changedPaths(work.cwd, fork || commit, work.head);
+    return await inspect(await Quarantine.receive({ bundle, mirror: host.source, folder: folder.path }));
   } catch (error) {
     throw new RunFailed("The work could not be compared with what `setup` was run on.", messageOf(error));
   }

@@ -178,28 +178,31 @@ test("an install that opens more connections at once than the gateway takes gets
   expect((await solveWith(withJobs(jobs, {}, { prove: false }))).verification.kind).toBe("passed");
 });
 
-test("a new dependency is not verified unless the operator allows packages, and costs no repair", async (context) => {
-  needsSandbox(context);
-  const registry = await startHost();
-  const jobs = { test: job([install("sh Pipfile"), tests("grep 4 answer")]) };
-  const harness = `cat > Pipfile <<'END'\n${download(registry, "/new")}\nEND\nfinish Done`;
-  const solve = (packages) =>
-    solveWith(
-      withJobs(
-        jobs,
-        { Pipfile: download(registry, "/old") },
-        { network: { setup: [registry.host], packages } },
-        { harness },
-      ),
-    );
+test.for(["Pipfile", "packages.list"])(
+  "a new dependency in %s is not verified unless the operator allows packages, and costs no repair",
+  async (file, context) => {
+    needsSandbox(context);
+    const registry = await startHost();
+    const jobs = { test: job([install(`sh ${file}`), tests("grep 4 answer")]) };
+    const harness = `cat > ${file} <<'END'\n${download(registry, "/new")}\nEND\nfinish Done`;
+    const solve = (packages) =>
+      solveWith(
+        withJobs(
+          jobs,
+          { [file]: download(registry, "/old") },
+          { network: { setup: [registry.host], packages } },
+          { harness },
+        ),
+      );
 
-  const refused = await solve(false);
-  expect([refused.verification.reason, refused.repairs]).toEqual([
-    expect.stringMatching(/`Pipfile`.*`network.packages`/),
-    undefined,
-  ]);
-  expect((await solve(true)).verification.kind).toBe("passed");
-});
+    const refused = await solve(false);
+    expect([refused.verification.reason, refused.repairs]).toEqual([
+      expect.stringMatching(/new packages.*`network.packages`/),
+      undefined,
+    ]);
+    expect((await solve(true)).verification.kind).toBe("passed");
+  },
+);
 
 test("a test that needs the live network is not blamed on the work", async (context) => {
   needsSandbox(context);
@@ -234,6 +237,23 @@ test("a fork's install gets only what the default branch downloaded, and a branc
   expect(await fix(true, "fork")).toContain("Not verified");
   expect(await fix(false, "own")).toContain("**Verified**");
   expect(new Set(registry.seen)).toEqual(new Set(["GET /old", "GET /own"]));
+});
+
+test("work is compared with its own base, and not with a baseline of an earlier or a later commit", async () => {
+  const jobs = { smoke: job([tests("test -e answer")]), unit: job([tests("grep 42 answer")]) };
+  const stage = await startStage(withJobs(jobs, {}, { prove: false }));
+  const behind = await stage.openPull();
+  await stage.assigned();
+
+  await stage.alice.push({ answer: "42\n" });
+  await stage.setHarness("echo broken > answer; finish Done");
+  await stage.assigned();
+  expect(stage.pulls().at(-1).body).toContain("**Verification failed**");
+
+  await stage.alice.push({ [CI]: workflow({ ...jobs, lint: job(["sh lint.sh"]) }), "lint.sh": "" });
+  await stage.setHarness("echo 1 > fix; finish Done");
+  await stage.ask(behind, "@cody fix it");
+  expect(statusOn(behind)).toContain("**Verified**:");
 });
 
 test("a question waits for no tests, and an install that fails is remembered until a manifest changes", async (context) => {

@@ -3,7 +3,8 @@
 import { posix } from "node:path";
 import { FileError } from "../../config/text-file.ts";
 import type { NotRun } from "../../run/plan-report.ts";
-import { type CiJob, hasRole, line, toolStep } from "../ci-job.ts";
+import { type CiJob, coverageOf, hasRole, line, toolStep } from "../ci-job.ts";
+import { isForLanguageOf, languageOf } from "../coverage.ts";
 import { isInFolder, type Project, within } from "../project.ts";
 import { impliedTools } from "../toolchains/implied.ts";
 import type { Ecosystem } from "./ecosystem.ts";
@@ -39,9 +40,7 @@ export function jobsOfManifests(project: Project): { jobs: CiJob[]; notRun: NotR
       )
         continue;
       if (taken.length === MAX_FOLDERS_READ) break;
-      // Such a file often only builds a part of another language's project, or calls its commands.
-      const isTested = (job: CiJob) => hasRole(job, "test") && isInFolder(folder, posix.dirname(job.source));
-      if (!ecosystem.language && jobs.some(isTested)) continue;
+      if (!ecosystem.language && isPartOfAnother(folder, jobs, project)) continue;
       try {
         const job = jobOf(ecosystem, source, project);
         taken.push({
@@ -72,29 +71,42 @@ function jobOf(
   const folder = posix.dirname(source);
   const recipe = recipeOf(within(project, folder));
   if (!recipe) return undefined;
-  const steps = [
-    ...recipe.install.map((script) => line("install", script, { folder })),
-    ...recipe.test.map((script) => line("test", script, { folder })),
-  ];
   const isExtension = language === "python" && project.has(posix.join(folder, "Cargo.toml"));
   const languages = [language ?? [], isExtension ? ("rust" as const) : []].flat();
+  const steps = [
+    ...recipe.install.map((script) => line("install", script, { folder })),
+    ...recipe.test.map((script) => line("test", script, { folder, covers: { languages, folder } })),
+  ];
   return {
     name: source,
     source,
     steps: [toolStep(impliedTools(steps, project, languages)), ...steps],
     env: {},
     services: {},
-    covers: { languages, folders: [folder] },
     lacks: [],
   };
 }
 
+/** A Makefile or `CMakeLists.txt` often only calls another project's commands, or builds its native part. */
+function isPartOfAnother(folder: string, jobs: CiJob[], project: Project): boolean {
+  const around = jobs.flatMap(coverageOf).filter((each) => isInFolder(folder, each.folder));
+  const sources = within(project, folder).paths.filter((path) => languageOf(path) === "c");
+  return (
+    around.length > 0 &&
+    sources.slice(0, 1).every((path) => around.some((each) => isForLanguageOf(path, each)))
+  );
+}
+
+const projectFolders = new WeakMap<Project, Set<string>>();
+
 /** The nearest folder at or above `folder` that holds a project. Tests often run in a folder such as `build` or `tests`. */
 export function projectFolderOf(project: Project, folder: string): string {
-  const holdsProject = (path: string) =>
-    isInFolder(folder, posix.dirname(path)) &&
-    !NOT_OURS.test(path) &&
-    ECOSYSTEMS.some(({ manifest }) => manifest.test(posix.basename(path)));
-  const candidates = folder === "." ? [] : project.paths.filter(holdsProject).map(posix.dirname);
-  return candidates.reduce((deepest, each) => (isInFolder(each, deepest) ? each : deepest), ".");
+  const isManifest = (path: string) =>
+    !NOT_OURS.test(path) && ECOSYSTEMS.some(({ manifest }) => manifest.test(posix.basename(path)));
+  const folders = projectFolders.get(project) ?? new Set(project.paths.filter(isManifest).map(posix.dirname));
+  projectFolders.set(project, folders);
+  const parts = folder.split("/");
+  return (
+    parts.map((_, index) => parts.slice(0, index + 1).join("/")).findLast((each) => folders.has(each)) ?? "."
+  );
 }

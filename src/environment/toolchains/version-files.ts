@@ -5,16 +5,18 @@ import { readJson, readToml, textAt, xmlTexts } from "../manifests/formats.ts";
 import type { Project } from "../project.ts";
 import type { Language } from "./table.ts";
 
+const SHARED = [".tool-versions", "mise.toml", ".mise.toml"];
+
 /** Where each language's version is written. The first that has one counts. */
 const FILES: Record<Language, string[]> = {
-  node: [".nvmrc", ".node-version", ".tool-versions", "mise.toml", "package.json"],
-  python: [".python-version", ".tool-versions", "mise.toml", "pyproject.toml"],
-  go: [".go-version", ".tool-versions", "mise.toml", "go.work", "go.mod"],
-  rust: ["rust-toolchain.toml", "rust-toolchain", ".tool-versions", "mise.toml", "Cargo.toml"],
-  java: [".java-version", ".sdkmanrc", ".tool-versions", "mise.toml", "pom.xml"],
-  ruby: [".ruby-version", ".tool-versions", "mise.toml"],
-  php: [".php-version", ".tool-versions", "mise.toml", "composer.json"],
-  dotnet: ["global.json", ".tool-versions", "mise.toml"],
+  node: [".nvmrc", ".node-version", ...SHARED, "package.json"],
+  python: [".python-version", ...SHARED, "pyproject.toml"],
+  go: [".go-version", ...SHARED, "go.work", "go.mod"],
+  rust: ["rust-toolchain.toml", "rust-toolchain", ...SHARED, "Cargo.toml"],
+  java: [".java-version", ".sdkmanrc", ...SHARED, "pom.xml"],
+  ruby: [".ruby-version", ...SHARED],
+  php: [".php-version", ...SHARED, "composer.json"],
+  dotnet: ["global.json", ...SHARED],
 };
 
 const ASDF_NAMES: Partial<Record<Language, string>> = { node: "nodejs", go: "golang", dotnet: "dotnet-core" };
@@ -42,7 +44,11 @@ export function versionInFile(project: Project, path: string, language: Language
     case ".sdkmanrc":
       return valueAfter(language, ASDF_NAMES[language]);
     case "mise.toml":
-      return textAt(readToml(project, path), ["tools", language]);
+    case ".mise.toml":
+      return textAt(
+        readToml(project, path),
+        ...[[], ["version"], ["0"]].map((rest) => ["tools", language, ...rest]),
+      );
     case "package.json":
       return textAt(readJson(project, path), ["volta", "node"], ["engines", "node"]);
     case "composer.json":

@@ -22,8 +22,8 @@ const EXPRESSION = /\$\{\{((?:'[^']*'|[^'$])*?)\}\}/g;
 /** These have a value only while a job runs. */
 const LATE = /\b(steps|env)[.[]|\bgithub\.workspace\b|\brunner\.(temp|tool_cache)\b/i;
 
-/** A job goes on after a step that fails on the default branch too, so to its steps nothing has ever failed. */
-const CONSTANTS = { success: true, always: true, failure: false, cancelled: false, hashfiles: "" };
+/** A job goes on after a step that fails on the default branch too, so to its steps nothing has ever failed. Files are taken to exist. */
+const CONSTANTS = { success: true, always: true, failure: false, cancelled: false, hashfiles: "unknown" };
 
 const FUNCTIONS = [
   ...Object.entries(CONSTANTS).map(([name, value]) => ({
@@ -87,6 +87,22 @@ export function interpolate(
     return length > MAX_VALUE_LENGTH ? withinLimit(value.padEnd(length)) : value;
   });
   return withinLimit(replaced);
+}
+
+/** For a text that is needed before the job runs. What is not known by then is empty. */
+export function interpolateNow(text: string, contexts: Contexts): string {
+  const isUnknown = (expression: string) => /\bsteps[.[]/.test(expression);
+  return interpolate(
+    interpolate(text, contexts, isUnknown).replace(EXPRESSION, (whole, expression) =>
+      isUnknown(expression) ? "" : whole,
+    ),
+    contexts,
+  );
+}
+
+/** What an earlier job found out, such as which files have changed, is of the default branch and not of the work. */
+export function dependsOnOtherJobs(condition: string): boolean {
+  return /\bneeds\.[\w-]+\.outputs\b/.test(condition);
 }
 
 export function isLate(expression: string): boolean {

@@ -2,10 +2,10 @@
 
 import { posix } from "node:path";
 import { cut, inlineCode } from "../../text/markdown.ts";
-import { type CiJob, checksOf, hasRole, requirementsOf, type Step, toolStep } from "../ci-job.ts";
+import { type CiJob, type Coverage, hasRole, requirementsOf, type Step, toolStep } from "../ci-job.ts";
 import { projectFolderOf } from "../manifests/manifests.ts";
 import type { Project } from "../project.ts";
-import { commandsOf, roleOfName } from "../roles.ts";
+import { roleOfName } from "../roles.ts";
 import { type ServiceImage, serviceImageOf } from "../services.ts";
 import { impliedTools, languagesOf, programsOf } from "../toolchains/implied.ts";
 import { isLanguage, type Language } from "../toolchains/table.ts";
@@ -63,15 +63,21 @@ export function ciJobOf(job: WorkflowJob, source: Source): CiJob {
   for (const service of ofSteps.slice(0, MAX_SERVICES))
     if (!Object.values(services).some(({ port }) => port === service.port))
       services[`${service.server.name}-${service.port}`] = service;
-  const own = withRoleOfJob([...toolchainOfImage(image?.image ?? "", lacks), ...expanded], name);
+  const own = withRoleOfJob(
+    [...toolchainOfImage(image?.image ?? "", lacks), ...withLaterFailures(expanded)],
+    name,
+  );
   const steps = withPreinstalled(own, project);
 
   const withHosts = (env: Step["env"] = {}) => (image?.image ? onLoopback(env, Object.keys(services)) : env);
   return {
     ...{ name, source: path, services, contexts, lacks: [...lacks], outputs: job.outputs },
     env: withHosts(declared),
-    steps: steps.map((step) => ({ ...step, env: withHosts(step.env) })),
-    covers: coverageOf(own, project),
+    steps: steps.map((step) => ({
+      ...step,
+      env: withHosts(step.env),
+      covers: coverageOfStep(step, own, project),
+    })),
   };
 }
 
@@ -115,7 +121,7 @@ function onLoopback(env: Record<string, string>, hosts: string[]): Record<string
 
 /** In a job called `test` or `lint`, commands that we do not know are that. */
 function withRoleOfJob(steps: Step[], name: string): Step[] {
-  const role = roleOfName(name.replace(/.*: /, ""));
+  const role = roleOfName(name.replace(/.*: | \(.*/g, ""));
   const isSettled = role !== "lint" && (role !== "test" || hasRole({ steps }, "test"));
   const last = steps.findLast((step) => step.role === "other");
   return steps.map((step) =>
@@ -144,14 +150,32 @@ function nativeLanguagesOf({ has }: Project): Language[] {
   return [...(has("Cargo.toml") ? ["rust" as const] : []), ...(has("go.mod") ? ["go" as const] : [])];
 }
 
-function coverageOf(steps: Step[], project: Project): CiJob["covers"] {
-  const checks = checksOf({ steps });
-  const tests = hasRole({ steps }, "test") ? checks.filter(({ role }) => role === "test") : checks;
-  const named = languagesOf(tests);
+/** A command such as `make test` is taken to be for the languages that its job sets up. */
+function coverageOfStep(step: Step, steps: Step[], project: Project): Coverage | undefined {
+  const { role, script, folder = "." } = step;
+  if (role !== "test" && role !== "other") return undefined;
+  const named = languagesOf([step]);
   const setUp = requirementsOf({ steps }).flatMap(({ name }) => (isLanguage(name) ? name : []));
-  const folders = tests.map(({ folder = ".", script }) => {
-    const entered = commandsOf(script).flatMap((command) => /^cd ([\w./-]+)$/.exec(command)?.[1] ?? []);
-    return projectFolderOf(project, posix.join(folder, entered[0] ?? ""));
-  });
-  return { languages: named.length > 0 ? named : [...new Set(setUp)], folders: [...new Set(folders)] };
+  const elsewhere =
+    /(?:\bcd|-C|-f|--(?:prefix|dir|cwd|directory|project|file|manifest-path))[ =]([\w./-]+)/.exec(
+      script,
+    )?.[1] ?? "";
+  const languages = named.length > 0 ? named : setUp;
+  // Such a project's own tests build its Rust.
+  const native =
+    project.has(posix.join(folder, "Cargo.toml")) && project.has(posix.join(folder, "pyproject.toml"));
+  return {
+    languages: [
+      ...new Set([...languages, ...(native && languages.includes("python") ? ["rust" as const] : [])]),
+    ],
+    folder: projectFolderOf(project, posix.join(folder, elsewhere)),
+  };
+}
+
+/** `continue-on-error` is often there only so that a later step can report the failure, and then fail the job. */
+function withLaterFailures(steps: Step[]): Step[] {
+  const conditions = steps.flatMap(({ conditions = [] }) => conditions).join();
+  return steps.map((step) =>
+    step.mayFail && conditions.includes(`steps.${step.id}.outcome`) ? { ...step, mayFail: false } : step,
+  );
 }

@@ -1,7 +1,7 @@
 // Expands a job's matrix as GitHub does, and picks the combinations that are worth running here.
 
 import { z } from "zod";
-import { type CiJob, hasRole, requirementsOf } from "../ci-job.ts";
+import { type CiJob, checksOf, hasRole, requirementsOf } from "../ci-job.ts";
 import { isLanguage } from "../toolchains/table.ts";
 import { compareVersions, isUnstable } from "../toolchains/versions.ts";
 import { Unsupported } from "./expressions.ts";
@@ -10,7 +10,6 @@ type Combination = Record<string, unknown>;
 
 /** GitHub's own limit is 256, after `exclude`. */
 const MAX_COMBINATIONS = 1024;
-const MAX_EXTRAS = 12;
 
 /** As the value of an axis such as `target`, these mean cross-compiling. */
 const OTHER_PLATFORM = new RegExp(
@@ -51,7 +50,7 @@ function isPartOf(part: unknown, whole: unknown): boolean {
 }
 
 /**
- * Of the jobs that one matrix gives, keeps those with the newest stable version of each toolchain. The first runs in any case,
+ * Of the jobs that one matrix gives, keeps each kind of work in the newest stable version of each toolchain. The first runs in any case,
  * and the others as time allows. One with the next newest version stands in, should the newest not work here.
  */
 export function pickFromMatrix(jobs: CiJob[]): CiJob[] {
@@ -67,19 +66,17 @@ export function pickFromMatrix(jobs: CiJob[]): CiJob[] {
     const stable = preferring(native, (job) => !toolchainsOf(job).some(isUnstable));
     const [first, ...rest] = withoutRepeats(stable).toSorted(byToolchains);
     if (!first) return [];
+    const works = [first, ...rest].map(workOf);
     const extras = rest.filter(
-      (job, index) =>
-        byToolchains(first, job) === 0 ||
-        (!hasRole(job, "test") &&
-          ![first, ...rest.slice(0, index)].some((earlier) => isSameWork(earlier, job))),
+      (job, index) => byToolchains(first, job) === 0 || works.indexOf(works[index + 1] ?? "") === index + 1,
     );
     const isOtherLinter = (job: CiJob) =>
-      !hasRole(job, "test") && hasRole(job, "lint") && !isSameWork(first, job);
+      !hasRole(job, "test") && hasRole(job, "lint") && workOf(first) !== workOf(job);
     const older = hasRole(first, "test") ? rest.find((job) => !extras.includes(job)) : undefined;
     return [
       first,
       ...(older ? [{ ...older, standsInFor: [first.name] }] : []),
-      ...extras.slice(0, MAX_EXTRAS).map((job) => ({ ...job, isExtra: !isOtherLinter(job) || undefined })),
+      ...extras.map((job) => ({ ...job, isExtra: !isOtherLinter(job) || undefined })),
     ];
   });
 }
@@ -101,11 +98,12 @@ function byToolchains(a: CiJob, b: CiJob): number {
   return orders.find((order) => order !== 0) ?? 0;
 }
 
-/** Whether two jobs differ only in numbers, which are versions. */
-function isSameWork(a: CiJob, b: CiJob): boolean {
-  const scriptsOf = ({ steps }: CiJob) =>
-    JSON.stringify(steps.map(({ script, env }) => [script, env])).replace(/\d+/g, "");
-  return scriptsOf(a) === scriptsOf(b);
+/** What a job does, without the numbers, which are versions. */
+function workOf({ steps, env }: CiJob): string {
+  return JSON.stringify([
+    checksOf({ steps }).map(({ script, folder, env }) => [script, folder, env]),
+    env,
+  ]).replace(/[\d.]+/g, "");
 }
 
 /** Combinations that differ only in their operating system, for one, give the same job. */

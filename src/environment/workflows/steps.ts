@@ -11,9 +11,11 @@ import { stepsForAction } from "./actions.ts";
 import type { Budget } from "./budget.ts";
 import {
   type Contexts,
+  dependsOnOtherJobs,
   holds,
   interpolate,
   interpolateAll,
+  interpolateNow,
   isLate,
   resolve,
   Unsupported,
@@ -32,7 +34,7 @@ const SHELLS: Record<string, string> = {
 };
 
 const PUBLISHING =
-  /^((npm|pnpm|yarn( npm)?|cargo|poetry|uv|hatch|flit|pdm|lerna|changeset|\S*gradlew?)( -\S+)* publish|twine upload|(docker|gem|git|dotnet nuget) push|gh release|\S*mvnw? (\S+ )*deploy|mkdocs gh-deploy|semantic-release|terraform apply|kubectl apply)\b(?!.*(--dry-run|ToMavenLocal))/;
+  /^((npm|pnpm|yarn( npm)?|cargo|poetry|uv|hatch|flit|pdm|lerna|changeset|pkg-pr-new|jsr|deno|vsce|\S*gradlew?)( -\S+)* publish|twine upload|(docker|gem|git|dotnet nuget) push|gh release|\S*mvnw? (\S+ )*deploy|mkdocs gh-deploy|semantic-release|terraform apply|kubectl apply)\b(?!.*(--dry-run|ToMavenLocal))/;
 const UPLOADING = /^(\S*\/)?(codecov|coveralls|goveralls|cc-test-reporter)\b|codecov\.io/;
 
 /** What a job does not get is added to `lacks`, and the servers that its steps start to `services`. */
@@ -52,16 +54,16 @@ export function expandSteps(steps: WorkflowStep[], scope: StepScope): Step[] {
   return steps.flatMap((step) => {
     scope.budget.spend(step);
     const { contexts } = scope;
-    const { if: condition = "" } = step;
+    const condition = step.if === undefined || dependsOnOtherJobs(step.if) ? "" : step.if;
     const isDecidedLater = isLate(condition);
     if (!isDecidedLater && !holds(condition, contexts)) return [];
 
     const env = interpolateAll(step.env, contexts, isLate);
     const mayFail = resolve(step["continue-on-error"], contexts);
-    // Whether it would publish depends on what is known now.
-    const isLikely = !isDecidedLater || holds(condition, contexts);
     const expanded = step.uses === undefined ? stepsOfScript(step, scope) : stepsOfAction(step, scope);
-    if (expanded === "publishes" && isLikely) throw new Unsupported("It publishes or deploys.");
+    // Steps have no outputs yet, so one that depends on those may well publish.
+    if (expanded === "publishes" && (condition.includes("steps.") || holds(condition, contexts)))
+      throw new Unsupported("It publishes or deploys.");
     if (expanded === "publishes") return [];
     scope.budget.spend(expanded);
     return expanded.map((each, index) => ({
@@ -80,7 +82,7 @@ function stepsOfScript(step: WorkflowStep, scope: StepScope): Step[] | "publishe
   const readable = withEarlyValues(script, contexts);
   const commands = commandsOf(readable);
   if (commands.some((command) => PUBLISHING.test(command))) return "publishes";
-  const name = interpolate(step.name ?? "", contexts);
+  const name = interpolateNow(step.name ?? "", contexts);
   const role = roleOf(readable, name);
   if (script === "" || (role !== "test" && UPLOADING.test(commands.at(-1) ?? ""))) return [];
 
@@ -106,7 +108,7 @@ function stepsOfScript(step: WorkflowStep, scope: StepScope): Step[] | "publishe
       role,
       script,
       shell: SHELLS[shell] ?? (shell.includes("{0}") ? shell : `${shell} {0}`),
-      folder: folderOf(interpolate(folder, contexts, isLate)),
+      folder: folderOf(withEarlyValues(folder, contexts)),
     },
   ];
 }
@@ -151,10 +153,9 @@ function stepsOfAction(step: WorkflowStep, scope: StepScope): Step[] | "publishe
 
   const [name = "", ref = ""] = uses.split("@");
   const folder = folderOf(interpolate(defaults["working-directory"] ?? ".", contexts));
-  const inputs = Object.entries(interpolateAll(step.with, contexts)).map(([key, value]) => [
+  const inputs = Object.entries(step.with).map(([key, value]) => [
     key.toLowerCase(),
-    // The caller of a local action may have passed an expression on.
-    interpolate(value, contexts) || undefined,
+    interpolateNow(value, contexts) || undefined,
   ]);
   const service = serviceOfAction(name.toLowerCase(), Object.fromEntries(inputs));
   if (service) scope.services.push(service);

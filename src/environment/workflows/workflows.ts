@@ -7,17 +7,18 @@ import type { NotRun } from "../../run/plan-report.ts";
 import { cut, inlineCode } from "../../text/markdown.ts";
 import { type CiJob, checksOf, hasRole } from "../ci-job.ts";
 import type { Project } from "../project.ts";
+import { roleOfName } from "../roles.ts";
 import { Budget, TooLarge } from "./budget.ts";
-import { type Contexts, holds, resolve, Unsupported } from "./expressions.ts";
+import { type Contexts, dependsOnOtherJobs, holds, resolve, Unsupported } from "./expressions.ts";
 import { ciJobOf } from "./job.ts";
 import { combinationsOf, pickFromMatrix } from "./matrix.ts";
 import { type Workflow, type WorkflowJob, type WorkflowStep, workflowSchema } from "./schema.ts";
-import { type Origin, pushContext, type Trigger, triggerOf } from "./triggers.ts";
+import { FORK, type Origin, pushContext, type Trigger, triggerOf } from "./triggers.ts";
 
 const WORKFLOW = /^\.github\/workflows\/[^/]+\.ya?ml$/;
 const COPILOT_SETUP = "copilot-setup-steps";
-const NOT_LINUX = /windows|^win|mac|osx|darwin/i;
-const ARM = /arm|aarch64/i;
+const NOT_LINUX = /windows|macos|\b(win|mac|osx|darwin)\b/i;
+const ARM = /\b(arm(64)?|aarch64)\b/i;
 
 const MAX_WORKFLOWS = 200;
 const MAX_NESTING = 10;
@@ -131,7 +132,11 @@ function addJobs(
       chosen.length < all.length
         ? "It is not among the policy's `ci.jobs`."
         : all.length > 0
-          ? lacks[0] && `It needs ${lacks[0]}.`
+          ? lacks[0]
+            ? `It needs ${lacks[0]}.`
+            : roleOfName(group.replace(/.*: /, "")) === "test" &&
+              all.some(hasScripts) &&
+              "No step of it looks like a check."
           : (reasons.find((each) => !each.includes("Linux")) ?? reasons[0]);
     if (reason) plan.notRun.push({ name: group, reason });
   }
@@ -148,6 +153,10 @@ function checksSomething(job: CiJob): boolean {
   );
 }
 
+function hasScripts({ steps }: CiJob): boolean {
+  return steps.some(({ script }) => script !== "");
+}
+
 function combinationsOfWorkflow(reading: Reading): Combination[] {
   return Object.keys(reading.workflow.jobs).flatMap((id) => combinationsOfJob(id, reading));
 }
@@ -160,9 +169,7 @@ function combinationsOfJob(id: string, reading: Reading): Combination[] {
   return orReason(group, () => {
     reading.budget.spend(job);
     const contexts = { ...reading.contexts, needs: needsOf(job, reading) };
-    // What an earlier job found out, such as which files have changed, would be of the default branch and not of the work.
-    const dependsOnOthers = /\bneeds\.[\w-]+\.outputs\b/.test(job.if ?? "");
-    if (!dependsOnOthers && !holds(job.if ?? "", contexts)) return [];
+    if (!isStarted(job, contexts, reading)) return [];
     if (job.environment !== undefined) throw new Unsupported("It has an `environment`, so it may deploy.");
 
     const matrix = resolve(job.strategy.matrix, contexts);
@@ -176,6 +183,16 @@ function combinationsOfJob(id: string, reading: Reading): Combination[] {
       }),
     );
   });
+}
+
+/** The work has a fork's lack of secrets, but its pull request is from the repository itself. A job for either runs. */
+function isStarted({ if: condition = "" }: WorkflowJob, contexts: Contexts, { repository }: Origin): boolean {
+  if (dependsOnOtherJobs(condition) || holds(condition, contexts)) return true;
+  const github = JSON.stringify(contexts.github).replace(
+    `"${FORK}","fork":true`,
+    `${JSON.stringify(repository)},"fork":false`,
+  );
+  return holds(condition, { ...contexts, github: JSON.parse(github) });
 }
 
 function expand(
@@ -235,7 +252,13 @@ function expand(
       group,
       job: isAboutCode
         ? ciJob
-        : { ...ciJob, steps: ciJob.steps.map((step) => ({ ...step, role: "install" })) },
+        : {
+            ...ciJob,
+            steps:
+              Object.keys(job.outputs).length > 0
+                ? ciJob.steps.map((step) => ({ ...step, role: "install" }))
+                : [],
+          },
     },
   ];
 }

@@ -21,6 +21,7 @@ import {
   interpolateAll,
   Unsupported,
 } from "../../environment/workflows/expressions.ts";
+import { RunFailed } from "../../run/errors.ts";
 import { hasPassed } from "../../run/outcome.ts";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
 import { cut } from "../../text/markdown.ts";
@@ -81,7 +82,9 @@ export async function runCiJob(
     deadline: clock.deadline,
     signal,
   });
-  const workflow = await startWorkflow(job, sandbox, shell);
+  const workflow = await startWorkflow(job, sandbox, shell).catch((error) => {
+    throw error instanceof Unsupported ? new RunFailed(error.message) : error;
+  });
 
   const activate = async (wanted: Requirement[]) => {
     const lines = wanted.flatMap((each) => findProvided(tools, each) ?? []).flatMap(activationOf);
@@ -132,7 +135,7 @@ export async function runCiJob(
         index,
         hasDownloaded: network.hasDownloaded,
         missingHosts: [...network.missingHosts],
-        ranNoTests: testOutput.showsNoTests,
+        tests: testOutput.tests,
       });
       if (result.timedOut) break;
     }

@@ -66,7 +66,7 @@ export async function prepareAuto(bare: Prepared, { willVerify, pins }: Options)
   if (!needsOwn || ofMainline) keepWarm(bare, recipe);
 
   const trusted = needsOwn ? ofMainline : snapshot;
-  gateway.downloads = downloadsOf(snapshot);
+  gateway.downloads = downloadsOf(snapshot, ofMainline && downloadsOf(ofMainline));
   gateway.keepReadable(trusted?.info.hosts ?? []);
   const { failure, services, jobs } = snapshot.info.auto;
   const tools = [...snapshot.info.auto.tools, ...(ofMainline?.info.auto?.tools ?? [])];
@@ -89,7 +89,7 @@ export async function prepareAuto(bare: Prepared, { willVerify, pins }: Options)
         baseline,
         refreshed: new Set(),
         commit: trusted.info.commit,
-        downloads: downloadsOf(trusted),
+
         recordedAt: snapshot.info.commit,
       },
     plan: {
@@ -109,8 +109,8 @@ export async function prepareAuto(bare: Prepared, { willVerify, pins }: Options)
   };
 }
 
-function downloadsOf({ folder, info }: Snapshot): Downloads {
-  return new Downloads(join(folder, "downloads"), info.auto?.downloadHosts);
+function downloadsOf({ folder, info }: Snapshot, others?: Downloads): Downloads {
+  return new Downloads(join(folder, "downloads"), info.auto?.downloadHosts, others);
 }
 
 /** Where each sandbox has other paths, what was installed in one does not work in the next. */

@@ -2,6 +2,7 @@
 
 import {
   type Baseline,
+  failsByItself,
   hasShown,
   isNeeded,
   type JobRun,
@@ -17,8 +18,15 @@ import { cut, inlineCode } from "../../text/markdown.ts";
 import { type AutoChecks, openCheckout, type Prepared, withCommits } from "../scope.ts";
 import { runCiJob } from "./ci-job.ts";
 
-/** `changed` are the paths that the work changes, and `sinceRecording` those that differ from the commit whose downloads are kept. */
-export type Work = { bundle: string; changed: string[]; sinceRecording: string[]; isForProof: boolean };
+export type Work = {
+  bundle: string;
+  /** The commit of the mainline that it builds on, and the paths that it changes. */
+  base: string;
+  changed: string[];
+  /** The paths that differ from the commit whose downloads are kept. */
+  sinceRecording: string[];
+  isForProof: boolean;
+};
 
 export async function verifyJobs(prepared: Prepared, auto: AutoChecks, work: Work): Promise<Verification> {
   const { baseline } = auto;
@@ -40,26 +48,28 @@ export async function verifyJobs(prepared: Prepared, auto: AutoChecks, work: Wor
   const runs: JobRun[] = [];
   for (const onBase of usable) {
     const { job } = onBase;
-    if (!isStarted(job) || !isNeeded(job, runs) || Date.now() >= prepared.clock.deadline) continue;
+    if (!isStarted(job) || !isNeeded(job, runs)) continue;
     const run = await runOn(prepared, job, "verify", work.bundle);
     runs.push(run);
-    const regression = regressionOf(run, onBase);
-    if (!regression) continue;
+    if (run.result.steps.some(({ timedOut }) => timedOut)) break;
 
-    const unreachable = onBase.result.steps.flatMap(({ missingHosts }) => missingHosts);
-    const upToIt = run.result.steps.filter(({ index }) => index <= regression.index);
-    const missing = [...new Set(upToIt.flatMap(({ missingHosts }) => missingHosts))].filter(
-      (name) => !unreachable.includes(name),
-    );
+    const missing = newlyMissingHosts(run, onBase);
     const manifest = work.sinceRecording.find(isManifest);
     if (missing.length > 0 && manifest) return needsPackages(missing, manifest, prepared);
-    if (missing.length > 0 || auto.commit !== prepared.job.commits.mainline)
-      await refresh(onBase, auto, prepared);
+    // A baseline of another commit could blame the work, or excuse it, wrongly.
+    const isInDoubt =
+      auto.commit !== work.base && (regressionOf(run, onBase) !== undefined || failsByItself(run));
+    if (missing.length > 0 || isInDoubt) await refresh(onBase, work.base, auto, prepared);
+    const regression = missing.length > 0 && regressionOf(run, onBase);
+    const isPackageHost = (name: string) =>
+      [name, `${name}:443`].some((each) => prepared.gateway.downloads?.hosts.has(each));
+    if (regression && (job.steps[regression.index]?.role !== "test" || missing.some(isPackageHost)))
+      return needsPackages(missing, undefined, prepared);
   }
 
   const verification = judge(runs, baseline, work.changed);
   if (verification.kind === "failed")
-    return { ...verification, onBase: blameOf(verification.results, baseline, prepared) };
+    return { ...verification, onBase: blameOf(verification.results, baseline, work.base) };
   // A step that fails without the change's tests too cannot show what those do.
   const hasFailingTests = runs.some(({ job, result }) =>
     result.steps.some((step) => job.steps[step.index]?.role === "test" && !hasPassed(step)),
@@ -67,6 +77,14 @@ export async function verifyJobs(prepared: Prepared, auto: AutoChecks, work: Wor
   return work.isForProof && hasFailingTests
     ? { kind: "inconclusive", reason: "Tests fail on the base." }
     : verification;
+}
+
+/** The hosts from which a job that the work breaks could not download, although the baseline lacked nothing there. */
+function newlyMissingHosts(run: JobRun, onBase: JobRun): string[] {
+  const { index = -1 } = regressionOf(run, onBase) ?? {};
+  const unreachable = onBase.result.steps.flatMap(({ missingHosts }) => missingHosts);
+  const missing = run.result.steps.flatMap((step) => (step.index <= index ? step.missingHosts : []));
+  return [...new Set(missing)].filter((name) => !unreachable.includes(name));
 }
 
 function isOnlyLint(job: CiJob): boolean {
@@ -84,46 +102,37 @@ async function runOn(prepared: Prepared, job: CiJob, label: string, bundle?: str
   return { job, result };
 }
 
-/**
- * Before the work is blamed, runs a job on the mainline as it is now, and with only the network that the work had. The result
- * replaces the baseline's for the rest of this run.
- */
-async function refresh(onBase: JobRun, auto: AutoChecks, prepared: Prepared): Promise<void> {
-  const { gateway, job } = prepared;
-  if (auto.refreshed.has(onBase.job.name)) return;
-  const { downloads } = gateway;
-  gateway.downloads = auto.downloads;
-  try {
-    const { result } = await runOn(
-      withCommits(prepared, { start: job.commits.mainline }),
-      onBase.job,
-      "baseline of",
-    );
-    if (result.steps.some(({ timedOut }) => timedOut)) return;
-    onBase.result = result;
-    auto.refreshed.add(onBase.job.name);
-  } finally {
-    gateway.downloads = downloads;
-  }
+/** Runs a job on the work's own base, and with only the network that the work had. That replaces its baseline for the rest of this run. */
+async function refresh(
+  onBase: JobRun,
+  base: string,
+  { refreshed }: AutoChecks,
+  prepared: Prepared,
+): Promise<void> {
+  if (refreshed.has(onBase.job.name)) return;
+  const { result } = await runOn(withCommits(prepared, { start: base }), onBase.job, "baseline of");
+  if (result.steps.some(({ timedOut }) => timedOut)) return;
+  onBase.result = result;
+  refreshed.add(onBase.job.name);
 }
 
 /** Only a line of the policy's own `verify` can count as failed and fail on the mainline too. */
-function blameOf(results: { command: string; code: number }[], { runs }: Baseline, { job }: Prepared) {
+function blameOf(results: { command: string; code: number }[], { runs }: Baseline, commit: string) {
   const required = runs.flatMap(({ job, result }) =>
     result.steps.filter((step) => job.steps[step.index]?.isRequired && !hasPassed(step)),
   );
   const failing = results.filter(
     ({ command, code }) => code !== 0 && required.some((step) => step.command === command),
   );
-  return { commit: job.commits.mainline, failing: failing.map(({ command }) => command) };
+  return { commit, failing: failing.map(({ command }) => command) };
 }
 
-function needsPackages(hosts: string[], manifest: string, { job }: Prepared): Verification {
+function needsPackages(hosts: string[], manifest: string | undefined, { job }: Prepared): Verification {
   const remedy = job.policy["network.packages"]
     ? "`network.packages` covers only the hosts that the default branch downloads from. The operator can add others to `registries`."
     : "The operator can turn on `network.packages`.";
   return {
     kind: "inconclusive",
-    reason: `After the change to ${inlineCode(cut(manifest, 200))}, the checks need new packages from ${hosts.map(inlineCode).join(", ")}. They may download only what the default branch does. ${remedy}`,
+    reason: `${manifest ? `After the change to ${inlineCode(cut(manifest, 200))}` : "With this change"}, the checks need new packages from ${hosts.map(inlineCode).join(", ")}. They may download only what the default branch does. ${remedy}`,
   };
 }
