@@ -448,3 +448,16 @@ describe("versions", () => {
     expect(versionIn(name, output)).toBe(version);
   });
 });
+
+test.for([
+  [
+    { uses: "pnpm/setup@v1", with: { version: 11, runtime: "node@26" } },
+    /^npm install -g pnpm@11$/,
+    "node 26",
+  ],
+  [{ uses: "acme/setup-everything@v1" }, /^command -v pnpm \|\| /, "node"],
+])("a job gets the package manager that %o installs", async ([action, install, node]) => {
+  const { jobs } = await planFor({ [CI]: workflow({ test: job([action, "pnpm test"]) }) });
+  expect(scriptsOf(jobs[0])[0]).toMatch(install);
+  expect(toolsOf(jobs[0])).toEqual([node]);
+});

@@ -44,6 +44,7 @@ export function withGateway(env: Variables, { url, trust }: { url: string; trust
 function certificateVariables(folder: string): Variables {
   return {
     NODE_EXTRA_CA_CERTS: `${folder}/${TRUST_FILES.extra}`,
+    SYSTEM_WGETRC: `${folder}/${TRUST_FILES.wgetSettings}`,
     ...Object.fromEntries(BUNDLE_VARIABLES.map((name) => [name, `${folder}/${TRUST_FILES.bundle}`])),
   };
 }

@@ -17,13 +17,18 @@ type ServerTrust = { all: string[]; extra: string[] };
 
 let cached: { path: string | undefined; trust: ServerTrust } | undefined;
 
-export const TRUST_FILES = { extra: "ca-extra.pem", bundle: "ca-bundle.pem", keyStore: "ca-bundle.jks" };
+export const TRUST_FILES = {
+  extra: "ca-extra.pem",
+  bundle: "ca-bundle.pem",
+  keyStore: "ca-bundle.jks",
+  wgetSettings: "wgetrc",
+};
 
 /**
  * The files that make a sandbox trust the server's private CA, and the gateway's own `authority`, which is in PEM.
- * With neither there are none, and each program keeps its own roots.
+ * With neither there are none, and each program keeps its own roots. The sandbox has them in `folder`.
  */
-export function trustFiles(authority?: string): Record<string, Buffer> | undefined {
+export function trustFiles(folder: string, authority?: string): Record<string, Buffer> | undefined {
   if (!process.env.NODE_EXTRA_CA_CERTS && !authority) return undefined;
   const { all, extra } = serverTrust();
   const own = certificatesIn(authority ?? "");
@@ -32,6 +37,8 @@ export function trustFiles(authority?: string): Record<string, Buffer> | undefin
     // For all but Node, a file replaces the program's roots. So it must hold the public ones too.
     [TRUST_FILES.bundle]: Buffer.from(toPem([...all, ...own])),
     [TRUST_FILES.keyStore]: toKeyStore([...all, ...own]),
+    // wget reads no variable that names certificates.
+    [TRUST_FILES.wgetSettings]: Buffer.from(`ca_certificate = ${folder}/${TRUST_FILES.bundle}\n`),
   };
 }
 

@@ -83,7 +83,7 @@ export async function openSandbox({ backend, root, source, toolchain }: SandboxO
     write,
     /** Starts a gateway's server where a command in this sandbox can reach it. */
     async expose({ server, loopbackHosts, authority, setOwnAddress }: StageServer) {
-      const files = trustFiles(await authority?.());
+      const files = trustFiles(inside.tools, await authority?.());
       await Promise.all(
         Object.entries(files ?? {}).map(([name, bytes]) =>
           write("tools", name, { bytes, isExecutable: false }),

@@ -60,6 +60,8 @@ const TABLE: Record<string, Tool> = {
     probe: "node --version",
     packages: ["nodejs"],
     programs: ["node", "npm", "npx", "yarn", "pnpm", "bun"],
+    // Or else node-gyp downloads the headers that it has.
+    variables: 'npm_config_nodedir="$prefix"',
   },
   python: {
     probe: "command -v python3 && python3 -m pip --version >/dev/null && python3 --version",
@@ -137,7 +139,7 @@ const TABLE: Record<string, Tool> = {
     ),
   ),
   ...Object.fromEntries(
-    "bison cargo-nextest doxygen ffmpeg flex jq just meson pandoc pkg-config shellcheck valgrind zsh"
+    "bison cargo-nextest doxygen ffmpeg flex jq just meson pandoc pkg-config shellcheck tree valgrind zsh"
       .split(" ")
       .map((name) => [name, program(name)]),
   ),

@@ -189,6 +189,11 @@ const ACTIONS: Record<string, Action> = {
     line("install", managerInstall(project, "pnpm", inputs.version)),
     ...(isOn(inputs.run_install) ? [line("install", "pnpm install")] : []),
   ],
+  "pnpm/setup": ({ inputs, project }) => [
+    tool("node", /^node@(.+)/.exec(inputs.runtime ?? "")?.[1] ?? versionNamedIn(project, ".", "node")),
+    line("install", managerInstall(project, "pnpm", inputs.version)),
+    ...(inputs.install === "false" ? [] : [line("install", "pnpm install")]),
+  ],
   "oven-sh/setup-bun": ({ inputs, project }) => [
     line("install", managerInstall(project, "bun", inputs["bun-version"])),
   ],
@@ -251,9 +256,15 @@ export function stepsForAction(name: string, use: Use): Step[] | "publishes" | "
   return PASSED_OVER.test(name) ? [] : "unknown";
 }
 
-/** Programs that GitHub's runners have, besides toolchains, with a step that installs each if a job uses it. */
-export function stepsForProgram(name: string, project: Project): Step[] {
+const PYTHON_PROGRAMS = ["uv", "poetry", "pdm", "hatch"];
+
+/** A step that installs a program which a job uses. GitHub's runners have it, or an action that we do not know has installed it. */
+export function stepsForProgram(name: string, project: Project, hasUnknownAction: boolean): Step[] {
   if (name === "pipx") return [pythonProgram(name)];
   if (name === "corepack") return [line("install", "command -v corepack || npm install -g corepack")];
-  return name === "yarn" ? [line("install", managerInstall(project, name))] : [];
+  if (name === "yarn") return [line("install", managerInstall(project, name))];
+  if (!hasUnknownAction) return [];
+  if (name === "pnpm" || name === "bun")
+    return [line("install", `command -v ${name} || { ${managerInstall(project, name)}; }`)];
+  return PYTHON_PROGRAMS.includes(name) ? [pythonProgram(name)] : [];
 }

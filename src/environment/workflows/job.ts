@@ -12,7 +12,7 @@ import { isLanguage, type Language } from "../toolchains/table.ts";
 import { stepsForProgram } from "./actions.ts";
 import { type Contexts, interpolateAll, isLate, resolve, Unsupported } from "./expressions.ts";
 import { container, type Workflow, type WorkflowJob } from "./schema.ts";
-import { expandSteps, type StepScope } from "./steps.ts";
+import { expandSteps, lacksAction, type StepScope } from "./steps.ts";
 
 const MAX_STEPS = 300;
 const MAX_SERVICES = 10;
@@ -67,7 +67,7 @@ export function ciJobOf(job: WorkflowJob, source: Source): CiJob {
     [...toolchainOfImage(image?.image ?? "", lacks), ...withLaterFailures(expanded)],
     name,
   );
-  const steps = withPreinstalled(own, project);
+  const steps = withPreinstalled(own, project, lacks);
 
   const withHosts = (env: Step["env"] = {}) => (image?.image ? onLoopback(env, Object.keys(services)) : env);
   return {
@@ -130,12 +130,12 @@ function withRoleOfJob(steps: Step[], name: string): Step[] {
 }
 
 /** Adds what GitHub's runners have installed, as far as the job uses it. */
-function withPreinstalled(steps: Step[], project: Project): Step[] {
+function withPreinstalled(steps: Step[], project: Project, lacks: Set<string>): Step[] {
   const usesCorepack = steps.some(({ script }) => script.includes("corepack"));
   const seen = new Set(usesCorepack ? ["yarn"] : []);
   const all = steps.flatMap((step) => {
     const programs = programsOf(step.script).filter((name) => !seen.has(name) && seen.add(name));
-    return [...programs.flatMap((name) => stepsForProgram(name, project)), step];
+    return [...programs.flatMap((name) => stepsForProgram(name, project, lacksAction(lacks))), step];
   });
   const implied = impliedTools(all, project, hasRole({ steps }, "test") ? nativeLanguagesOf(project) : []);
   // A step may use a toolchain before the one that sets it up.

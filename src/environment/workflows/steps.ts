@@ -197,3 +197,7 @@ function stepsOfLocalAction({ uses = "", with: given }: WorkflowStep, scope: Ste
     { ...toolStep([]), outputs: Object.fromEntries(outputs) },
   ];
 }
+
+export function lacksAction(lacks: Iterable<string>): boolean {
+  return [...lacks].some((what) => what.startsWith("the action"));
+}

@@ -13,6 +13,7 @@ import { type Contexts, dependsOnOtherJobs, holds, resolve, Unsupported } from "
 import { ciJobOf } from "./job.ts";
 import { combinationsOf, pickFromMatrix } from "./matrix.ts";
 import { type Workflow, type WorkflowJob, type WorkflowStep, workflowSchema } from "./schema.ts";
+import { lacksAction } from "./steps.ts";
 import { FORK, type Origin, pushContext, type Trigger, triggerOf } from "./triggers.ts";
 
 const WORKFLOW = /^\.github\/workflows\/[^/]+\.ya?ml$/;
@@ -147,9 +148,7 @@ function checksSomething(job: CiJob): boolean {
   const isKnownCheck = hasRole(job, "test") || hasRole(job, "lint");
   return (
     checksOf(job).length > 0 &&
-    (isKnownCheck ||
-      (Object.keys(job.outputs ?? {}).length === 0 &&
-        !job.lacks.some((what) => what.startsWith("the action"))))
+    (isKnownCheck || (Object.keys(job.outputs ?? {}).length === 0 && !lacksAction(job.lacks)))
   );
 }
 
