@@ -167,6 +167,12 @@ describe("a matrix", () => {
     expect(jobs.flatMap(scriptsOf)).toEqual([`cargo test --target ${target[2]}`]);
   });
 
+  test("prefers the usual interpreter, also where only tox is told of it", async () => {
+    const strategy = { matrix: { env: ["3.15t", "pypy3.11", "3.14"] } };
+    const { jobs } = await planOfJob(job([python("3.14"), "tox -e ${{ matrix.env }}"], { strategy }));
+    expect(jobs.flatMap(scriptsOf)).toEqual(["tox -e 3.14"]);
+  });
+
   test("keeps each suite, whatever its version", async () => {
     const include = [
       { python: "3.13", suite: "api" },
@@ -460,4 +466,10 @@ test.for([
   const { jobs } = await planFor({ [CI]: workflow({ test: job([action, "pnpm test"]) }) });
   expect(scriptsOf(jobs[0])[0]).toMatch(install);
   expect(toolsOf(jobs[0])).toEqual([node]);
+});
+
+test("an action's path may start with the workspace, by way of a variable", async () => {
+  const checkout = { uses: "actions/checkout@v4", with: { path: "${{ env.GOPATH }}/src/app" } };
+  const found = await onlyJob(job([checkout, "make test"], { env: { GOPATH: "${{ github.workspace }}" } }));
+  expect(scriptsOf(found)[0]).toBe("git clone --quiet '.' './src/app'");
 });

@@ -146,11 +146,11 @@ export class Toolbox {
 
     const [name, ...others] = packages;
     const spec = name + condaSpecOf(range);
+    // With `--quiet`, it would not say why it fails.
     const create = [
       micromamba,
       "create",
       "--yes",
-      "--quiet",
       "--no-rc",
       "--always-copy",
       "--override-channels",

@@ -16,6 +16,8 @@ const OTHER_PLATFORM = new RegExp(
   `\\b(${process.arch === "arm64" ? "x86_64|amd64" : "aarch64|arm64"}|arm(v\\d\\w*)?|i?[3-6]86|wasm\\w*|s390x|ppc\\w*|powerpc\\w*|riscv\\w*|mips\\w*|musl\\w*|windows|darwin|\\w+bsd|android)\\b`,
 );
 
+const OTHER_INTERPRETER = /pypy|graal|jruby|truffle|nightly|\b3\.\d+t\b/;
+
 const entries = z.array(z.record(z.string(), z.unknown())).max(MAX_COMBINATIONS).nullish();
 const matrixSchema = z.object({ include: entries, exclude: entries }).catchall(z.array(z.unknown()));
 
@@ -63,7 +65,12 @@ export function pickFromMatrix(jobs: CiJob[]): CiJob[] {
       group,
       ({ contexts }) => !OTHER_PLATFORM.test(JSON.stringify(Object.values(contexts?.matrix ?? {}))),
     );
-    const stable = preferring(native, (job) => !toolchainsOf(job).some(isUnstable));
+    const withStableTools = preferring(native, (job) => !toolchainsOf(job).some(isUnstable));
+    // tox or uv may be told the interpreter, which then is no toolchain of the job's.
+    const stable = preferring(
+      withStableTools,
+      ({ contexts }) => !OTHER_INTERPRETER.test(JSON.stringify(Object.values(contexts?.matrix ?? {}))),
+    );
     const [first, ...rest] = withoutRepeats(stable).toSorted(byToolchains);
     if (!first) return [];
     const works = [first, ...rest].map(workOf);

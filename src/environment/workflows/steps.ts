@@ -153,9 +153,14 @@ function stepsOfAction(step: WorkflowStep, scope: StepScope): Step[] | "publishe
 
   const [name = "", ref = ""] = uses.split("@");
   const folder = folderOf(interpolate(defaults["working-directory"] ?? ".", contexts));
+  // An action takes a path as relative to the workspace, whose own path is not known yet.
+  const early = { ...contexts, github: Object.assign({}, contexts.github, { workspace: "." }) };
   const inputs = Object.entries(step.with).map(([key, value]) => [
     key.toLowerCase(),
-    interpolateNow(value, contexts) || undefined,
+    interpolateNow(
+      interpolateNow(value, { ...early, env: interpolateAll(Object(contexts.env), early) }),
+      early,
+    ) || undefined,
   ]);
   const service = serviceOfAction(name.toLowerCase(), Object.fromEntries(inputs));
   if (service) scope.services.push(service);
