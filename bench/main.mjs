@@ -7,6 +7,7 @@ import { fileURLToPath } from "node:url";
 const ALL = [
   "intake",
   "latency",
+  "evidence",
   "gateway",
   "scaling",
   "waiting",

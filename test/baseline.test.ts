@@ -1,7 +1,8 @@
 import { expect, test } from "vitest";
-import { isNeeded, judge, retryOf, troubleOf } from "../src/environment/baseline.ts";
+import { hasShown, isNeeded, retryOf, troubleOf } from "../src/environment/baseline.ts";
 import { line, toolStep } from "../src/environment/ci-job.ts";
-import { TestOutput } from "../src/environment/test-output.ts";
+import { judge as judgePairs } from "../src/evidence/verdict.ts";
+import { countTests } from "../src/run/evidence.ts";
 
 /** A job whose steps have the roles `roles`, as in "install test", and what it gives for exit codes such as [0, 1]. */
 function jobOf(roles, { name = "job", languages = [], folder = ".", ...more } = {}) {
@@ -19,6 +20,27 @@ function jobOf(roles, { name = "job", languages = [], folder = ".", ...more } = 
   });
 }
 
+/** A step's result with a report, from "a -b ~c": `a` passes, `b` fails and `c` is skipped. */
+function reporting(names, code = Number(names.includes("-"))) {
+  const tests = (names.match(/\S+/g) ?? []).map((word) => {
+    const name = word.replace(/^[-~]/, "");
+    return { name, title: name, status: { "-": "failed", "~": "skipped" }[word[0]] ?? "passed" };
+  });
+  return { code, report: { ...countTests(tests), tests } };
+}
+
+/** The verification and the evidence in one. */
+function judge(onWork, baseline, changed, flaky = []) {
+  const pairs = onWork.map((run) => ({
+    run,
+    onBase: baseline.runs.find(({ job }) => job.name === run.job.name),
+    flaky: new Set(flaky),
+  }));
+  const files = changed.map((path) => ({ path }));
+  const { verification, evidence } = judgePairs(pairs, { baseline, files, base: "abc", timeLimit: "30m" });
+  return { ...verification, ...evidence };
+}
+
 const tests = jobOf("install lint test");
 const lint = jobOf("lint", { name: "lint" });
 const unknown = jobOf("other", { name: "unknown" });
@@ -26,7 +48,7 @@ const two = jobOf("test test");
 const required = jobOf("install test", { isRequired: true });
 
 test.for([
-  ["all passes", [tests(0, 0, 0)], [tests(0, 0, 0)], { kind: "passed", notRun: [] }],
+  ["all passes", [tests(0, 0, 0)], [tests(0, 0, 0)], { kind: "passed", not_run: [] }],
   ["the work breaks a test", [tests(0, 0, 0)], [tests(0, 0, 1)], { kind: "failed" }],
   ["it breaks a lint job", [tests(0, 0, 0), lint(0)], [tests(0, 0, 0), lint(1)], { kind: "failed" }],
   [
@@ -35,7 +57,7 @@ test.for([
     [tests(1, 1, 1)],
     { kind: "failed", results: [{ command: "install", isSetup: true }] },
   ],
-  ["it mends the tests", [tests(0, 0, 1)], [tests(0, 0, 0)], { kind: "passed", notRun: [] }],
+  ["it mends the tests", [tests(0, 0, 1)], [tests(0, 0, 0)], { kind: "passed", not_run: [] }],
   [
     "tests fail on both",
     [tests(0, 0, 1), lint(0)],
@@ -46,7 +68,7 @@ test.for([
     "a linter fails on both",
     [tests(0, 1, 0)],
     [tests(0, 1, 0)],
-    { kind: "passed", notRun: [{ reason: expect.stringContaining("`lint` fails") }] },
+    { kind: "passed", not_run: [{ reason: expect.stringContaining("`lint` fails") }] },
   ],
   ["and the work breaks a test after it", [tests(0, 1, 0)], [tests(0, 1, 1)], { kind: "failed" }],
   [
@@ -65,8 +87,8 @@ test.for([
   [
     "the tests pass, but none ran",
     [tests(0, 0, 0)],
-    [tests(0, 0, { code: 0, tests: "none" })],
-    { kind: "inconclusive", reason: expect.stringContaining("runs no tests") },
+    [tests(0, 0, reporting(""))],
+    { kind: "inconclusive", reason: expect.stringContaining("No test ran") },
   ],
   [
     "one test step fails on both, and the other may only prepare for it",
@@ -77,14 +99,14 @@ test.for([
   [
     "but its output shows tests",
     [two(0, 1)],
-    [two({ code: 0, tests: "some" }, 1)],
-    { kind: "passed", notRun: [{ name: "job" }] },
+    [two(reporting("a"), 1)],
+    { kind: "passed", not_run: [{ name: "job" }] },
   ],
   [
     "a step that the baseline skipped lacks its program",
     [two(0)],
-    [two({ code: 0, tests: "some" }, 127)],
-    { kind: "passed", notRun: [{ name: "job" }] },
+    [two(reporting("a"), 127)],
+    { kind: "passed", not_run: [{ name: "job" }] },
   ],
   ["or fails by itself", [two(0)], [two(0, 1)], { kind: "failed" }],
   [
@@ -100,6 +122,12 @@ test.for([
     { kind: "inconclusive", reason: expect.stringContaining("verify_timeout") },
   ],
   ["the policy's own verify fails on both", [required(0, 1)], [required(0, 1)], { kind: "failed" }],
+  [
+    "one of its lines fails, and the next runs out of time",
+    [two(0, 0)],
+    [two(1, { timedOut: true })],
+    { kind: "failed" },
+  ],
   ["but for want of its install", [required(1, 1)], [required(1, 1)], { kind: "inconclusive" }],
 ])("when %s", ([, onBase, onWork, expected]) => {
   expect(judge(onWork, { runs: onBase, notRun: [] }, ["README.md"])).toMatchObject(expected);
@@ -142,22 +170,50 @@ test("tests that fail on an old commit get a second try with the packages of its
   ]).toEqual([true, false]);
 });
 
+const [one, own] = [jobOf("test"), jobOf("test", { isRequired: true })];
+const because = (words) => ({ kind: "inconclusive", reason: expect.stringContaining(words) });
+const unreadable = { code: 0, report: { ...reporting("").report, problem: "one is cut short" } };
+
 test.for([
-  [["running 0 tests\ntest result: ok. 0 passed"], true],
-  [["test result: ok. 12 pa", "ssed\n", "running 0 tests\n"], false],
-  [["?   \tapp\t[no test files]\nok  \tapp/b\t0.01s [no tests to run]\n"], true],
-  [["?   \tapp\t[no test files]\nok  \tapp/b\t0.01s\n"], false],
-  [["  warnings: \u001b[33mIGNORED FAIL code 1"], true],
-  [["py39: SKIP\n", "=== 3 passed in 1s"], false],
-  [["All is well."], false],
-])("the output %j shows that no test ran: %s", ([chunks, expected]) => {
-  const output = new TestOutput();
-  for (const chunk of chunks) output.add(chunk);
-  expect(output.tests === "none").toBe(expected);
+  ["a b ~c", "a b ~c", { kind: "passed", tests: { passed: 2, failed: 0, skipped: 1 }, removed: [] }],
+  ["a b c", "a ~b", { kind: "passed", removed: ["b", "c"] }],
+  ["a b -c", "a -b -c", { kind: "failed", broken: ["b"], failing_on_base: ["c"] }],
+  ["a -c", "a -c", { kind: "passed", broken: [], failing_on_base: ["c"], not_run: [] }],
+  ["a", "a -new", { kind: "failed", broken: ["new"] }],
+  ["a b c", "-a", { kind: "failed", broken: ["a"], removed: [] }],
+  ["a b", "", { ...because("No test ran"), removed: ["a", "b"] }],
+  ["a b", "~a ~b", because("No test ran")],
+  ["a flaky", "a -flaky", { kind: "passed", broken: [], flaky: ["flaky"] }],
+  ["a b", reporting("a b", 1), { kind: "failed", broken: ["test"] }],
+  ["a b", reporting("a -b", 0), because("although its command succeeds")],
+  ["a b", unreadable, { ...because("not known"), removed: [] }],
+  ["a b", 0, { ...because("No test ran"), removed: ["a", "b"] }],
+  [1, "a b", { kind: "passed", uncompared: true }],
+])("the tests %j on the base, and %j with the work", ([before, after, expected]) => {
+  for (const job of [one, own]) {
+    const [onBase, onWork] = [before, after].map((each) =>
+      job(typeof each === "string" ? reporting(each) : each),
+    );
+    const flaky = after.includes?.("flaky") ? ["flaky"] : [];
+    expect(judge([onWork], { runs: [onBase], notRun: [] }, [], flaky)).toMatchObject(expected);
+  }
+});
+
+test("a test that fails is not excused by a base whose tests did not run", () => {
+  expect(judge([one(reporting("a -b"))], { runs: [one(1)], notRun: [] }, [])).toMatchObject(
+    because("whether that is new"),
+  );
+});
+
+test("a job in which a few tests fail needs no stand-in, but one in which many do", () => {
+  expect(["a b c d e f g h i -j", "a -b"].map((names) => hasShown(one(reporting(names))))).toEqual([
+    true,
+    false,
+  ]);
 });
 
 test("only the steps that pass count for a file, and only those of its own project", () => {
-  const mixed = jobOf("test test", { languages: ["node"] })({ code: 0, tests: "some" }, 1);
+  const mixed = jobOf("test test", { languages: ["node"] })(reporting("a"), 1);
   mixed.job.steps[1].covers = { languages: ["python"], folder: "." };
   const runs = [mixed, jobOf("test", { name: "client", languages: ["node"], folder: "client" })(1)];
   expect(judge(runs, { runs, notRun: [] }, ["a.js", "a.py", "client/a.js"]).unchecked).toEqual([

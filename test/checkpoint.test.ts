@@ -1,11 +1,11 @@
 import { expect, test } from "vitest";
 import { nextStep } from "../src/run/checkpoint.ts";
-import { verificationOf } from "../src/run/outcome.ts";
 import { checkpoint, DONE } from "./support/runs.ts";
 
 const passed = { verification: { kind: "passed" } };
 const failed = { verification: { kind: "failed" } };
 const inconclusive = { verification: { kind: "inconclusive" } };
+const lost = { ...passed, evidence: { removed: ["a"], weakened: [] } };
 const opinion = (status, ...severities) => ({
   secondOpinion: { status, findings: severities.map((severity) => ({ severity })) },
 });
@@ -19,8 +19,11 @@ test.each([
   ["verified", { verification: { kind: "no commands" } }, {}, undefined],
   ["verified", failed, {}, "repair"],
   ["verified", { ...failed, repairs: 1 }, {}, "repair"],
-  ["verified", { ...failed, repairs: 2 }, {}, "prove"],
-  ["repaired", failed, {}, "prove"],
+  ["verified", { ...failed, repairs: 2 }, {}, undefined],
+  ["repaired", failed, {}, undefined],
+  ["verified", lost, {}, "restore"],
+  ["verified", { ...lost, ...failed }, {}, "repair"],
+  ["verified", { ...lost, wasAskedToRestore: true }, {}, "prove"],
   ["finished", failed, {}, undefined],
 
   ["verified", { ...passed, ...opinion("pending") }, {}, "second opinion"],
@@ -39,26 +42,16 @@ test.each([
 
   ["moved", passed, REBASE, "apply"],
   ["changed", {}, REBASE, "verify"],
-  ["verified", { ...passed, ...opinion("pending") }, REBASE, undefined],
-  ["verified", failed, REBASE, "prove"],
+  ["verified", { ...passed, ...opinion("pending") }, REBASE, "prove"],
+  ["verified", failed, REBASE, undefined],
+  ["verified", lost, { flow: "check" }, "prove"],
+  ["verified", failed, { flow: "check" }, undefined],
 ])("at the stage %s, with %j and %j, the next step is %s", (stage, outcome, fields, step) => {
   expect(nextStep({ ...checkpoint({ ...DONE, ...outcome }), stage, ...fields }, { prove: true })).toBe(step);
 });
 
-test("with `prove: false`, only work that fails is compared with its base", () => {
-  const next = (outcome) =>
-    nextStep({ ...checkpoint({ ...DONE, ...outcome }), stage: "addressed" }, { prove: false });
-  expect([next(passed), next(failed)]).toEqual([undefined, "prove"]);
-});
-
-const exit = (code) => ({ command: "npm test", code, timedOut: false });
-const stopped = { ...exit(137), timedOut: true };
-
-test.each([
-  [[exit(0), exit(0)], "passed"],
-  [[exit(0), exit(1)], "failed"],
-  [[exit(0), stopped], "inconclusive"],
-  [[exit(1), stopped], "failed"],
-])("the results %j are %s", (results, kind) => {
-  expect(verificationOf(results, "30m").kind).toBe(kind);
+test("with `prove: false`, verified work is finished", () => {
+  expect(
+    nextStep({ ...checkpoint({ ...DONE, ...passed }), stage: "addressed" }, { prove: false }),
+  ).toBeUndefined();
 });

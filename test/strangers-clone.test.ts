@@ -1,13 +1,11 @@
 import { existsSync } from "node:fs";
 import { symlink } from "node:fs/promises";
 import { join } from "node:path";
-import { execa } from "execa";
 import { expect, test, vi } from "vitest";
 import { filesForRepository, filesForServer } from "../src/cli/operator-files.ts";
 import { command } from "./support/commands.ts";
 import { testFolder, writeFiles } from "./support/folders.ts";
-
-const git = (cwd, ...args) => execa("git", ["-c", "user.name=A", "-c", "user.email=a@b.c", ...args], { cwd });
+import { gitIn as git } from "./support/git-fixtures.ts";
 
 /** A repository whose files make `ran` on the host, if they are obeyed. */
 async function strangersClone(more = () => ({})) {

@@ -5,7 +5,7 @@ import type { ReviewScope } from "../review/plan.ts";
 import { type Brief, type BriefTask, type MemoryPolicy, TRIGGER_OF_TASK } from "../run/brief.ts";
 import { subjectOf } from "../run/origin.ts";
 import type { Request } from "../run/request.ts";
-import { type Assignment, commentsOf, describeRequest, TASKS } from "../run/task.ts";
+import { type Assignment, commentsOf, describeRequest, harnessTaskOf, TASKS } from "../run/task.ts";
 import { repoName } from "../run/thread.ts";
 import { cut, inlineCode } from "../text/markdown.ts";
 
@@ -46,7 +46,7 @@ export function writeBrief(
   const { number } = subjectOf(request);
   // The brief has no field for a comment's place.
   const text = commentsOf(request.task).length > 0 ? describeRequest(request.task) : textOf(task);
-  return { brief, assignment: { kind: request.task.kind, number, text, reviewInstructions } };
+  return { brief, assignment: { kind: harnessTaskOf(request.task), number, text, reviewInstructions } };
 }
 
 /** The brief for a familiar that reviews another's work, which is on top of the commit `base`. */
@@ -106,7 +106,7 @@ export function importAssignment({ task, audit_instruction }: Brief): Assignment
 function briefTaskOf(request: Request): BriefTask {
   const { task, actor } = request;
   const { number, title, body } = subjectOf(request);
-  const { briefKind: kind, order } = TASKS[task.kind];
+  const { briefKind: kind, order } = TASKS[harnessTaskOf(task)];
   switch (kind) {
     case "fix_issue": {
       // The contract has no field for what a maintainer adds to "fix this".

@@ -1,18 +1,13 @@
-import {
-  describeBlame,
-  describeOpinion,
-  describeProof,
-  describeWeakened,
-} from "../publish/render/evidence.ts";
+import { describeEvidence } from "../publish/render/evidence.ts";
 import { describeBlocked } from "../publish/render/facts.ts";
-import { describeGaps } from "../publish/render/verification.ts";
-import { describeExit, hasPassed, type Outcome, resultsOf, whyNotVerified } from "../run/outcome.ts";
+import { describeOpinion } from "../publish/render/second-opinion.ts";
+import { describeLeftOut } from "../publish/render/verification.ts";
+import { type CommandResult, describeExit, hasPassed, type Outcome, resultsOf } from "../run/outcome.ts";
 
 /** An outcome as paragraphs for a terminal. The caller drops the empty ones. */
 export function describeOutcome(outcome: Outcome): (string | false | undefined)[] {
-  const { verification } = outcome;
-  const { leftOut, onBase } = verification?.kind === "failed" ? verification : {};
-  const why = whyNotVerified(outcome);
+  const { verification, evidence, secondOpinion } = outcome;
+  const hasVerdict = verification !== undefined && (verification.kind !== "no commands" || !outcome.hasWork);
   return [
     outcome.status === "question" && "The harness has a question.",
     outcome.text,
@@ -21,22 +16,36 @@ export function describeOutcome(outcome: Outcome): (string | false | undefined)[
     ),
     ...("cause" in outcome ? [outcome.cause, outcome.detail?.trim()] : []),
     outcome.withheld,
-    why && `Not verified. ${why}`,
     ...(outcome.notes ?? []),
-    leftOut && `The harness also changed files that are not in its commits: ${leftOut.join(", ")}.`,
+    describeLeftOut(outcome),
     ...describeBlocked(outcome),
-    resultsOf(verification)
-      .map(
-        (result) =>
-          `${hasPassed(result) ? "passed" : result.timedOut ? "not finished" : "FAILED"}: ${result.command} (${describeExit(result)}${result.job ? `, in ${result.job}` : ""})`,
-      )
-      .join("\n"),
-    ...[
-      ...describeGaps(verification),
-      onBase && describeBlame(onBase),
-      ...(outcome.proof ? describeProof(outcome.proof) : []),
-      ...describeWeakened(outcome.weakened),
-      ...(outcome.secondOpinion ? describeOpinion(outcome.secondOpinion) : []),
-    ].map((markdown) => (markdown || "").replace(/^\*\*(.+?)\*\*|<\/?(?:details|summary)>/gm, "$1").trim()),
+    [
+      ...resultsOf(verification).map(describeResult),
+      ...(evidence?.not_run ?? []).map(({ name, reason }) => `not run: ${name}: ${reason}`),
+    ].join("\n"),
+    hasVerdict && withoutBold(describeEvidence(outcome)),
+    secondOpinion && withoutBold(describeOpinion(secondOpinion)),
   ];
+}
+
+/** Where `memoryHost` has left them. */
+export function describePictureFiles({ pictures = [] }: Outcome): string {
+  return pictures
+    .map(
+      ({ by, blob, before }) =>
+        `${by === "tests" ? "Picture" : "The harness's picture"}: ${blob}${before ? ` (before: ${before})` : ""}`,
+    )
+    .join("\n");
+}
+
+function describeResult(result: CommandResult): string {
+  const state = hasPassed(result) ? "passed" : result.timedOut ? "not finished" : "FAILED";
+  return `${state}: ${result.command} (${describeExit(result)}${result.job ? `, in ${result.job}` : ""})`;
+}
+
+function withoutBold(lines: (string | false | undefined)[]): string {
+  return lines
+    .filter(Boolean)
+    .join("\n")
+    .replace(/^(\S+ )?\*\*(.+?)\*\*/gm, "$1$2");
 }

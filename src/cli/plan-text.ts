@@ -1,3 +1,4 @@
+import { describeCounts } from "../publish/render/facts.ts";
 import type { PlanReport } from "../run/plan-report.ts";
 import { cut } from "../text/markdown.ts";
 import { table } from "./output.ts";
@@ -5,13 +6,14 @@ import { table } from "./output.ts";
 /** A plan as paragraphs for a terminal. */
 export function describePlan({ commit, jobs, notRun, notes }: PlanReport): string {
   const ofJobs = jobs.map(
-    ({ name, source, toolchains, services, setup, checks, result, reason, seconds }) => {
+    ({ name, source, toolchains, services, setup, checks, result, reason, seconds, tests }) => {
       const rows = [
         ["from", source],
         ["with", [...toolchains, ...services].join(", ")],
         ...listed("setup", setup),
         ...listed("checks", checks),
         ["result", result ? `${result}, in ${seconds} s` : ""],
+        ["tests", tests ? describeCounts(tests) : ""],
         ["", reason ?? ""],
       ];
       return `${name}\n${table(rows.filter(([, value]) => value).map((row) => ["", ...row]))}`;

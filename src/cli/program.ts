@@ -85,6 +85,16 @@ addLocalCommand(
   .option("--print-policy", "with --setup-only: print what auto found as a familiars.yml")
   .action(async (words, options) => (await import("./run.ts")).run(words, options));
 
+addJsonCommand(
+  program,
+  "verify",
+  "run a local branch's tests, and say what they show; it needs no model or configuration",
+)
+  .option("--repo <folder>", "the repository (default: this one)")
+  .option("--base <ref>", "what to compare with (default: the default branch)")
+  .option("--verbose", "also show each command's output")
+  .action(async (options) => (await import("./verify.ts")).verify(options));
+
 const runs = program.command("runs").description("see and steer runs");
 const loadRuns = () => import("./runs.ts");
 

@@ -19,7 +19,7 @@ import { runJob, runSetup, stoppedBy } from "../runner/run-job.ts";
 import { sessionFiles } from "../runner/session.ts";
 import { createRedactor, redactData } from "../text/redactor.ts";
 import { type LocalContext, type LocalOptions, openLocalContext } from "./local-context.ts";
-import { describeOutcome } from "./outcome-text.ts";
+import { describeOutcome, describePictureFiles } from "./outcome-text.ts";
 import { print, readWords } from "./output.ts";
 import { describePlan } from "./plan-text.ts";
 import { openSkillSources } from "./skills.ts";
@@ -73,7 +73,9 @@ export async function run(words: string[], options: Options): Promise<void> {
     const work = branch
       ? `The work is on the branch ${branch}. See it with: git diff HEAD...${branch}`
       : "No files were changed.";
-    return [...describeOutcome(outcome), describeUsage(outcome.usage), work].filter(Boolean).join("\n\n");
+    return [...describeOutcome(outcome), describePictureFiles(outcome), describeUsage(outcome.usage), work]
+      .filter(Boolean)
+      .join("\n\n");
   });
   const hasTimedOut = resultsOf(outcome.verification).some(({ timedOut }) => timedOut);
   process.exitCode =

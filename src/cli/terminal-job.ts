@@ -1,4 +1,5 @@
 import { realpath } from "node:fs/promises";
+import { tmpdir } from "node:os";
 import { basename, join } from "node:path";
 import { importAssignment, writeBrief } from "../brief/brief.ts";
 import { TERMINAL_CONTEXT } from "../brief/context.ts";
@@ -25,7 +26,7 @@ import type { Brief } from "../run/brief.ts";
 import type { Request } from "../run/request.ts";
 import { type Repo, repoName } from "../run/thread.ts";
 import { momentAt } from "../run/trigger.ts";
-import { dirsIn, memoryHost, type Resources } from "../runner/host.ts";
+import { dirsIn, memoryHost, type Resources, type RunDirs } from "../runner/host.ts";
 import { buildJob, type Job } from "../runner/job.ts";
 import { cut } from "../text/markdown.ts";
 import { withoutTerminalCodes } from "../text/plain.ts";
@@ -49,22 +50,46 @@ export async function readBrief(file: string, redact: Redact): Promise<Brief> {
   }
 }
 
-/** The job for a task in words, or for a brief, on a person's own repository. Its host prints what happens. */
+/** The job for a task in words, or for a brief, on a person's own repository. */
 export async function terminalJob(asked: Brief | string, repository: LocalRepository, local: LocalContext) {
-  const { config, familiar, redact, signal } = local;
-  const { source, head } = repository;
+  const { familiar } = local;
   const dirs = dirsIn(local.folder, await local.startBackend());
   const { workspace } = dirs.inside;
   const { brief, assignment } =
     typeof asked === "string"
       ? fromWords(local.redactRequest.markdown(asked), repository, familiar, workspace)
       : fromBrief(asked, familiar, workspace);
-
   const title = cut(assignment.text.trim().split("\n")[0] ?? "", TITLE_LENGTH) || "Work on the task";
+  const { job, host } = await jobOn(repository, { dirs, title }, local);
+  const task = {
+    ...{ brief, assignment, baseBranch: repository.branch },
+    files: { "context.md": TERMINAL_CONTEXT },
+    instructions: await readInstructions({ ...job.commits, source: host.source }, job.policy.instructions),
+  };
+  return { job: { ...job, task }, host };
+}
+
+/** The job that checks what a person's repository has on top of the commit `base`. */
+export async function checkJob(base: string, repository: LocalRepository, local: LocalContext) {
+  return jobOn(
+    repository,
+    { dirs: dirsIn(local.folder, await local.startBackend()), title: "Verify", base },
+    local,
+  );
+}
+
+/** A job without a task. Its host prints what happens. */
+async function jobOn(
+  repository: LocalRepository,
+  { dirs, title, base }: { dirs: RunDirs; title: string; base?: string },
+  local: LocalContext,
+) {
+  const { config, familiar, redact, signal } = local;
+  const { source, head } = repository;
   const layers = [globalLayer(config), ...(await workingTreeLayer(repository))];
   const { policy } = mergeLayers(layers, config.locked);
   const commits = {
-    ...{ start: head, trusted: head, mainline: head },
+    ...{ start: head, trusted: base ?? head, mainline: base ?? head, pullRequestBase: base },
     branch: freshBranch(familiar.id, { title }, repository.branches),
     author: { name: familiar.displayName, email: `${familiar.id}@familiard.invalid` },
     commitMessage: title,
@@ -77,11 +102,6 @@ export async function terminalJob(asked: Brief | string, repository: LocalReposi
     familiar,
     policy,
     operatorHosts: hostsNamedByOperator(layers),
-  };
-  const task = {
-    ...{ brief, assignment, baseBranch: repository.branch },
-    files: { "context.md": TERMINAL_CONTEXT },
-    instructions: await readInstructions({ ...commits, source }, policy.instructions),
   };
 
   const sources = localSources(repository.root);
@@ -100,8 +120,12 @@ export async function terminalJob(asked: Brief | string, repository: LocalReposi
       console.error(terminalSafe(`${type.padEnd(7)}${shown}`));
     },
   };
-  const job = { ...buildJob({ ...request, trust: "maintainer" }, config, redact), task };
-  return { job, host: memoryHost(resources, head) };
+  // Pictures outlast the job's own folder.
+  const pictures = join(tmpdir(), `pictures-${crypto.randomUUID()}`);
+  return {
+    job: buildJob({ ...request, trust: "maintainer" }, config, redact),
+    host: memoryHost(resources, head, pictures),
+  };
 }
 
 /** The registries and remote MCP servers that a job gets, and a sentence for each that it does not. */

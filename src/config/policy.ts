@@ -185,7 +185,12 @@ export const policyBlock = z
     base: branchName
       .nullable()
       .describe("Where new work starts, and what it is proposed for. null is the default branch."),
-    prove: z.boolean().describe("Whether a change's tests are also tried without the change."),
+    prove: z
+      .boolean()
+      .describe("Whether a change's tests are also tried without the change, and without each of its hunks."),
+    verify_pull_requests: z
+      .boolean()
+      .describe("Whether each pull request whose author passes allow gets a check with evidence."),
     allow_bots: z
       .array(z.string().regex(/^[\w-]+(\[bot\])?$/, "expected a bot's login, such as dependabot"))
       .max(50)
@@ -290,6 +295,7 @@ export const DEFAULT_POLICY = {
   fix_checks: true,
   base: typed<string | null>(null),
   prove: true,
+  verify_pull_requests: false,
   allow_bots: list(),
   schedules: typed<Record<string, ScheduleEntry>>({}),
   "commits.sign": typed<boolean | "auto">("auto"),

@@ -54,6 +54,27 @@ export async function startReview(
   await submit(intent, { actor, actorKind: "system", access, moment, thread }, deps);
 }
 
+/** Checks a pull request's new head. What a familiar has pushed was checked already. */
+export async function startCheck(
+  { thread, moment, actor: pusher }: ThreadTrigger,
+  commit: string,
+  deps: Deps,
+): Promise<void> {
+  const [familiar] = deps.config.familiars;
+  if (!familiar || !thread.author || !thread.isOpen || pusher === (await deps.github.bot()).login) return;
+  const effective = await policyOrRefusal(thread.repo, deps);
+  if (typeof effective === "string" || !effective.policy.verify_pull_requests) return;
+  const access = await accessOfAuthor(thread, effective, deps);
+  const intent = {
+    kind: "run",
+    familiar,
+    source: `check of ${commit}`,
+    task: { kind: "verify", words: "" },
+  } as const;
+  if (access)
+    await submit(intent, { actor: thread.author.login, actorKind: "system", access, moment, thread }, deps);
+}
+
 /** Starts a run to fix a failing check on a familiar's own pull request. Checks that fail during that run start no other. */
 export async function startCheckFix(
   { repo, moment, delivery }: CheckTrigger,

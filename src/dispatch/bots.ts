@@ -76,6 +76,6 @@ export function allowBotsAgain({ id }: Repo, { store }: Deps<"store">): Promise<
 
 /** Whether a bot's pull request has had all its reviews since a person last asked for something there. */
 export async function hasHadAllReviews(thread: Thread, { store }: Deps<"store">): Promise<boolean> {
-  const runs = await store.inboxes.allRuns(threadKey(thread));
+  const runs = (await store.inboxes.allRuns(threadKey(thread))).filter(({ task }) => task.kind !== "verify");
   return runs.length - 1 - runs.findLastIndex(({ actorKind }) => actorKind !== "system") >= MAX_REVIEWS;
 }

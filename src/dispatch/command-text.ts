@@ -9,6 +9,7 @@ const COMMANDS = [
   ["plan …", "Answers with a plan, and changes nothing"],
   ["go", "Carries that plan out"],
   ["review", "Reviews a pull request"],
+  ["verify", "Runs a pull request's tests, and says what they show. It uses no model"],
   ["status", "Lists its runs here"],
   ["cancel", "Stops what is running or waiting here"],
   ["retry", "Runs the last request again"],

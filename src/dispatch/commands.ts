@@ -23,9 +23,21 @@ const WITHOUT_POLICY = { ...DEFAULT_POLICY, ...NO_SETTINGS };
 export function executeCommand(intent: CommandIntent, requester: Requester, deps: Deps): Promise<void> {
   const { command } = intent;
   if (command.verb === "go") return carryOutPlan(intent, requester, deps);
+  if (command.verb === "verify") return askForCheck(intent, requester, deps);
   return isRunCommand(command)
     ? executeRunCommand(command, intent, requester, deps)
     : authorizeMemoryCommand(command, intent, requester, deps);
+}
+
+function askForCheck(intent: CommandIntent, requester: Requester, deps: Deps): Promise<void> {
+  const { familiar, source, spot } = intent;
+  if (requester.thread.kind !== "pull_request")
+    return refuse(intent, requester, "`verify` runs a pull request's tests, so ask for it on one.", deps);
+  return submit(
+    { kind: "run", familiar, source, spot, task: { kind: "verify", words: "" } },
+    requester,
+    deps,
+  );
 }
 
 async function carryOutPlan(intent: CommandIntent, requester: Requester, deps: Deps): Promise<void> {

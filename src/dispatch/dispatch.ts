@@ -11,7 +11,7 @@ import { commentsOf } from "../run/task.ts";
 import { threadKey, threadName } from "../run/thread.ts";
 import type { CheckTrigger, ThreadEvent, ThreadTrigger, Trigger } from "../run/trigger.ts";
 import type { Consumer } from "../store/queues.ts";
-import { scheduleReview, startCheckFix, startReview } from "./automatic.ts";
+import { scheduleReview, startCheck, startCheckFix, startReview } from "./automatic.ts";
 import { allowBotsAgain, handOverByBot } from "./bots.ts";
 import { executeCommand } from "./commands.ts";
 import { followInstallation } from "./installations.ts";
@@ -71,6 +71,7 @@ async function onThread(trigger: ThreadTrigger, deps: Deps): Promise<void> {
       await store.pullRequests.reopen(thread.repo, thread.number, trigger.moment.happenedAt);
     if (event.mayReview) await scheduleReview(trigger, event.commit, deps);
     else if (trigger.isBot) await store.botPushes.set(threadKey(thread), event.commit);
+    await startCheck(trigger, event.commit, deps);
     return checkPolicyChange(thread, event.commit, deps);
   }
   if (await store.deliveries.get(delivery)) return;

@@ -16,6 +16,9 @@ const PLAN = /^[\s,:]*(?:please[\s,]+)?plan(?![\w-]|[./]\w)/i;
 
 const GO = /^(ok |okay |yes |lgtm )?go( ahead| for it)?$/;
 
+/** With more words than these, it is a question for the model. */
+const VERIFY = /^(re )?verify( (this|it|the)( pr| pull request| change)?)?( again)?$/;
+
 const RUN_VERBS = ["cancel", "retry", "release", "status", "help"] as const;
 const RUN_COMMAND = /^(\w+)(?: (?:run )?([\da-f]{6,16}|literal))?$/;
 
@@ -40,7 +43,7 @@ export type Address = {
 /** `run` is the start of a run's id. */
 export type RunCommand = { verb: (typeof RUN_VERBS)[number]; run?: string };
 
-export type Command = RunCommand | MemoryCommand | { verb: "go" };
+export type Command = RunCommand | MemoryCommand | { verb: "go" } | { verb: "verify" };
 
 /** A quick look at the Markdown's source, with no parsing. It also finds mentions in quotes and code. */
 export function mayMention(markdown: string, familiars: Familiar[]): boolean {
@@ -120,6 +123,7 @@ export function namesAnyone(
 function bareCommand(words: string, text: string): Command | undefined {
   if (words === "memory") return { verb: "memory" };
   if (GO.test(words)) return { verb: "go" };
+  if (VERIFY.test(words)) return { verb: "verify" };
   const [, word, argument] = RUN_COMMAND.exec(words) ?? [];
   const run = argument === "literal" ? /`([\da-f]{6,16})`/.exec(afterQuotes(text))?.[1] : argument;
   const verb = argument && !run ? undefined : runVerbCalled(word);

@@ -53,7 +53,8 @@ export function answerIn(event: ThreadEvent, { task: asked }: Run): Answer | und
 /** After a question, the next request goes on with the task that was interrupted. Otherwise this returns `undefined`. */
 export async function asAnswer(request: Request, store: Store): Promise<Request | undefined> {
   const { familiar, task, actor, access } = request;
-  const mayAnswer = !request.handover && !request.actorKind && !request.resumes && task.kind !== "review";
+  const mayAnswer =
+    !request.handover && !request.actorKind && !request.resumes && !["review", "verify"].includes(task.kind);
   const asking = mayAnswer ? await openQuestion(inboxKeyOf(request), store, familiar) : undefined;
   if (!asking || (access.trust !== "maintainer" && actor !== asking.actor)) return undefined;
   // Whoever asks for a plan must get no code, and whoever asks for a fix no plan.

@@ -15,6 +15,7 @@ import {
 } from "./ci-job.ts";
 import { jobsOfManifests } from "./manifests/manifests.ts";
 import type { Project } from "./project.ts";
+import { stepsOfVerify } from "./roles.ts";
 import { isLanguage } from "./toolchains/table.ts";
 import type { Origin } from "./workflows/triggers.ts";
 import { type JobOutputs, jobsOfWorkflows } from "./workflows/workflows.ts";
@@ -108,9 +109,7 @@ function setupJobsOf(found: CiJob[], ofManifests: CiJob[], copilot: CiJob | unde
 
 /** The policy's own `verify`, after the installs that `auto` found. */
 function jobOfVerify(verify: string[], installs: CiJob[]): CiJob[] {
-  const checks = verify.map((script) =>
-    line("test", script, { isRequired: true, covers: { languages: [], folder: "." } }),
-  );
+  const checks = stepsOfVerify(verify);
   return checks.length > 0
     ? [policyJob([...installs.flatMap(({ steps }) => steps), ...checks], installs)]
     : [];

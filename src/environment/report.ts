@@ -3,7 +3,7 @@
 import { createHash } from "node:crypto";
 import { stringify } from "yaml";
 import { hasPassed } from "../run/outcome.ts";
-import type { NotRun, PlanReport } from "../run/plan-report.ts";
+import type { Counts, NotRun, PlanReport } from "../run/plan-report.ts";
 import { shellWords } from "../text/plain.ts";
 import { type Baseline, hasShown, type JobResult, troubleOf } from "./baseline.ts";
 import { type CiJob, checksOf, requirementsOf, type Step } from "./ci-job.ts";
@@ -43,11 +43,20 @@ function reportOf(plan: Plan, entries: Entry[], notRun: NotRun[], tools: Provide
         result: reason ? (isPartial ? ("passes in part" as const) : ("fails" as const)) : ("passes" as const),
         reason,
         seconds: result.seconds,
+        tests: countsOf(result),
       }),
     };
   });
   const id = createHash("sha256").update(JSON.stringify(plan)).digest("hex").slice(0, 16);
   return { id, jobs, notRun, notes: differencesOf(tools), policy: policyOf(entries) };
+}
+
+function countsOf({ steps }: JobResult): Counts | undefined {
+  const reports = steps.flatMap(({ report }) => report ?? []);
+  const sum = (status: keyof Counts) => reports.reduce((all, report) => all + report[status], 0);
+  return reports.length > 0
+    ? { passed: sum("passed"), failed: sum("failed"), skipped: sum("skipped") }
+    : undefined;
 }
 
 export function differencesOf(tools: ProvidedTool[]): string[] {

@@ -1,7 +1,7 @@
 // Tells what a step is for, from the programs that it runs. This decides which steps a question waits for, and which can
 // make work "Verified". It never decides whether a step runs: the baseline shows what each one really does.
 
-import type { Role } from "./ci-job.ts";
+import { line, type Role, type Step } from "./ci-job.ts";
 
 const MAX_COMMAND_LENGTH = 500;
 
@@ -124,4 +124,15 @@ export function roleOfName(name: string): Role {
   if (TESTS.test(name)) return "test";
   if (LINT.test(name)) return "lint";
   return BUILD.test(name) ? "build" : "other";
+}
+
+/** The lines of the policy's own `verify`. Each counts as tests, but for linters and builds where there are others. */
+export function stepsOfVerify(verify: string[]): Step[] {
+  const roles = verify
+    .map((script) => roleOf(script))
+    .map((role) => (role === "lint" || role === "build" ? role : "test"));
+  const more = { isRequired: true, covers: { languages: [], folder: "." } };
+  return verify.map((script, index) =>
+    line((roles.includes("test") && roles[index]) || "test", script, more),
+  );
 }

@@ -44,7 +44,11 @@ export type Script = {
   folder?: string;
   variables?: Record<string, string>;
   defaults?: Record<string, string>;
+  reports?: { folder: string; variables: Record<string, string> };
 };
+
+/** Is given all of a script's output, and the reports that it asked for. A file comes in pieces, and its `path` with the last. */
+type Reader = { addOutput(text: string): void; addFile(text: string, path?: string): void };
 
 const texts = z.record(z.string(), z.string());
 
@@ -57,6 +61,7 @@ const supervisorEvent = z.discriminatedUnion("type", [
     output: z.string(),
   }),
   z.object({ type: z.literal("output"), text: z.string() }),
+  z.object({ type: z.literal("file"), text: z.string(), path: z.string().optional() }),
   z.object({ type: z.literal("exit"), code: z.int(), outputs: texts, exports: texts }),
 ]);
 
@@ -79,7 +84,8 @@ export async function openShell(sandbox: Sandbox, environment: ShellEnvironment,
   const exited = sandbox.run({ ...step, env, command, stdin, stdout, mounts: environment.mounts });
   const close = async () => {
     stdin.end();
-    await exited;
+    // `run` has thrown that error already. Thrown again on disposal, it would hide itself in a `SuppressedError`.
+    await exited.catch(() => {});
   };
   const serviceFailure = await Promise.race([started, exited.then(() => undefined)]);
   if (serviceFailure) throw await close().then(() => serviceFailure);
@@ -90,7 +96,7 @@ export async function openShell(sandbox: Sandbox, environment: ShellEnvironment,
 
     async run(
       { title, ...request }: Script,
-      onOutput?: (text: string) => void,
+      reader?: Reader,
     ): Promise<CommandResult & { outputs: Record<string, string> }> {
       if (title) emit({ type: "stage", text: `${label}: ${title}` });
       const output = new Excerpt();
@@ -98,8 +104,9 @@ export async function openShell(sandbox: Sandbox, environment: ShellEnvironment,
         onEvent = (event) => {
           if (event.type === "output") {
             output.add(event.text);
-            onOutput?.(event.text);
+            reader?.addOutput(event.text);
           }
+          if (event.type === "file") reader?.addFile(event.text, event.path);
           if (event.type !== "exit") return;
           shell.exports = usableExports(event.exports);
           resolve(event);
@@ -132,27 +139,6 @@ function showProgress(output: Excerpt, emit: ShellOptions["emit"]): Disposable {
     emit({ type: "output", text: `[running for ${seconds} s] ${latest.length > 500 ? "" : latest}`.trim() });
   }, PROGRESS_MS);
   return { [Symbol.dispose]: () => clearInterval(timer) };
-}
-
-type Lines = ShellOptions & {
-  lines: string[];
-  stopsAtFailure: boolean;
-  /** Called before each line. */
-  onStart?(): void;
-};
-
-/** Runs lines of shell in turn, as a CI job does. Returns their results, and the variables that they exported. */
-export async function runLines(sandbox: Sandbox, environment: ShellEnvironment, options: Lines) {
-  const { lines, stopsAtFailure, onStart, ...rest } = options;
-  await using shell = await openShell(sandbox, environment, rest);
-  const results: CommandResult[] = [];
-  for (const script of lines) {
-    onStart?.();
-    const { outputs: _, ...result } = await shell.run({ title: script, script });
-    results.push(result);
-    if (stopsAtFailure && !hasPassed(result)) break;
-  }
-  return { results, exports: shell.exports };
 }
 
 /** Runs a program, such as a harness, with the repository's variables and its services. Those of `given.env` win. */

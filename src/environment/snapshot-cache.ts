@@ -5,7 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { KeyedMutex } from "../host/concurrency.ts";
 import { removeTree } from "../host/folders.ts";
 import type { Log } from "../host/log.ts";
-import { type SetupRecord, Snapshot, type WorkFolders } from "./snapshot.ts";
+import { type AddedFolders, type SetupRecord, Snapshot, type WorkFolders } from "./snapshot.ts";
 
 const MAX_AGE_MS = 24 * 60 * 60_000;
 
@@ -64,7 +64,7 @@ export class SnapshotCache implements AsyncDisposable {
 
   async add(
     id: SnapshotId,
-    from: WorkFolders & { downloads?: string },
+    from: WorkFolders & AddedFolders,
     how: "move" | "copy",
     record: SetupRecord,
   ): Promise<Pinned> {

@@ -3,6 +3,7 @@
 //   snapshot.json   what is known about it. Its time of modification is that of its last use
 //   tree/           workspace/ and home/, which no command ever sees
 //   downloads/      with `auto`, what the default branch's jobs downloaded
+//   results/        each test's result on commits of the mainline
 //   spare-ID/       a copy of the tree, made ahead of time, which a run takes by renaming it
 //
 // A sandbox wrote the tree, so the host only ever counts, copies and removes it, with programs that follow no link.
@@ -27,6 +28,7 @@ import type { CommandResult } from "../run/outcome.ts";
 import { parseJson } from "../text/json.ts";
 import type { Baseline } from "./baseline.ts";
 import type { CiJob } from "./ci-job.ts";
+import { KeptResults } from "./kept-results.ts";
 import type { ProvidedTool } from "./toolchains/activation.ts";
 
 const FOLDERS = ["workspace", "home"] as const;
@@ -40,6 +42,9 @@ const CACHES =
   .cargo/registry .cargo/git .rustup .local/pkg/mod .local/pkg/sumdb go/pkg
   .m2/repository .m2/wrapper .gradle/caches .gradle/wrapper .nuget/packages`.split(/\s+/);
 const INSTALLED_IN_CACHES = ".cache/pypoetry/virtualenvs";
+
+/** Folders that are moved into a new snapshot. */
+export type AddedFolders = { downloads?: string; results?: string };
 
 export type WorkFolders = Record<(typeof FOLDERS)[number], string>;
 
@@ -98,10 +103,10 @@ export class Snapshot {
     return data && new Snapshot(folder, data);
   }
 
-  /** Makes a snapshot in `folder`, by moving a sandbox's folders there or by copying them. `downloads` is moved. */
+  /** Makes a snapshot in `folder`, by moving a sandbox's folders there or by copying them. */
   static async create(
     folder: string,
-    from: WorkFolders & { downloads?: string },
+    from: WorkFolders & AddedFolders,
     how: "move" | "copy",
     record: SetupRecord & { repository: string },
   ) {
@@ -116,6 +121,7 @@ export class Snapshot {
 
     const downloads = join(folder, "downloads");
     if (from.downloads) await rename(from.downloads, downloads);
+    if (from.results) await rename(from.results, join(folder, "results"));
     const [fileCount, sizeMb, downloadsMb] = await Promise.all([
       countFiles(tree),
       sizeOf(tree),
@@ -125,6 +131,10 @@ export class Snapshot {
     // Last, so that a snapshot without it is known to be unfinished.
     await writeFile(join(folder, "snapshot.json"), JSON.stringify(info));
     return new Snapshot(folder, info);
+  }
+
+  get results(): KeptResults {
+    return new KeptResults(join(this.folder, "results"));
   }
 
   /** Fills a sandbox's empty folders. Throws if the snapshot is damaged. */
@@ -179,7 +189,8 @@ export class Snapshot {
   /** Copies that were made before a restart may have lost their files with the machine's power. */
   async removeCopies(): Promise<void> {
     for (const name of await readdir(this.folder))
-      if (!["tree", "downloads", "snapshot.json"].includes(name)) await removeTree(join(this.folder, name));
+      if (!["tree", "downloads", "results", "snapshot.json"].includes(name))
+        await removeTree(join(this.folder, name));
   }
 
   async markUsed(): Promise<void> {

@@ -2,6 +2,9 @@ import { existsSync, realpathSync } from "node:fs";
 import { dirname, join, relative, resolve } from "node:path";
 import { git, tryGit } from "./git.ts";
 
+/** Where the default branch is looked for. A remote's comes first, so that commits which were not pushed count as the change. */
+const DEFAULT_BRANCHES = ["origin/HEAD", "origin/main", "origin/master", "main", "master"];
+
 export type LocalRepository = Awaited<ReturnType<typeof copyRepository>>;
 
 /**
@@ -74,4 +77,37 @@ export async function lfsFolderOf(root: string): Promise<string> {
   const gitDir = await git(["rev-parse", "--git-common-dir"], { cwd: root });
   const { stdout: configured } = await tryGit(["config", "lfs.storage"], { cwd: root });
   return resolve(root, gitDir, configured || "lfs");
+}
+
+/**
+ * The commit on which HEAD began to differ from `ref`, or else from the default branch. In the copy, that becomes the tip
+ * of the default branch, as workflows know it.
+ */
+export async function chooseBase(
+  { root, source, head, branch }: LocalRepository,
+  ref?: string,
+): Promise<string> {
+  const ask = async (...args: string[]) => (await tryGit(args, { cwd: root })).stdout;
+  const branchOf = async (name: string) =>
+    /^refs\/(?:heads|remotes\/[^/]+)\/(.+)$/.exec(
+      await ask("rev-parse", "--verify", "--quiet", "--symbolic-full-name", "--end-of-options", name),
+    )?.[1];
+  const names = await Promise.all(DEFAULT_BRANCHES.map(branchOf));
+  const usual = DEFAULT_BRANCHES.find((_, index) => names[index]);
+  const named = ref ?? usual;
+  if (named === undefined)
+    throw new Error("There is no default branch here to compare with. Name one with --base.");
+
+  const tip = await ask("rev-parse", "--verify", "--quiet", "--end-of-options", `${named}^{commit}`);
+  if (!tip) throw new Error(`--base: there is no branch or commit ${named}.`);
+  const base = await ask("merge-base", tip, head);
+  if (!base)
+    throw new Error(
+      `HEAD has no commit in common with ${named}. If this clone is shallow, run: git fetch --unshallow`,
+    );
+
+  const target = `refs/heads/${(await branchOf(named)) ?? names.find(Boolean) ?? branch}`;
+  await git(["update-ref", target, base], { cwd: source });
+  await git(["symbolic-ref", "HEAD", target], { cwd: source });
+  return base;
 }

@@ -39,12 +39,18 @@ export class Quarantine {
     this.head = head;
   }
 
-  /** Unpacks a bundle, checking every object in it. */
-  static async receive({ bundle, mirror, folder }: { bundle: string; mirror: string; folder: string }) {
-    const { head, prerequisites, packStart } = await readBundleHeader(bundle);
+  /** For commits that the mirror has. */
+  static async at({ head, mirror, folder }: { head: string; mirror: string; folder: string }) {
     const cwd = join(folder, "quarantine.git");
     await git(["init", "--quiet", "--bare", "--template=", cwd], { cwd: folder });
     await writeFile(join(cwd, "objects/info/alternates"), `${join(mirror, "objects")}\n`);
+    return new Quarantine(cwd, head, [head]);
+  }
+
+  /** Unpacks a bundle, checking every object in it. */
+  static async receive({ bundle, mirror, folder }: { bundle: string; mirror: string; folder: string }) {
+    const { head, prerequisites, packStart } = await readBundleHeader(bundle);
+    const { cwd } = await Quarantine.at({ head, mirror, folder });
     // Before git 2.46, fetching from a bundle ignores fsckObjects.
     const pack = createReadStream(bundle, { start: packStart });
     await git(["index-pack", "--strict", "--fix-thin", "--stdin"], { cwd, input: pack });

@@ -25,7 +25,13 @@ const BUTTONS = {
   help: { label: "Help", description: "List the commands" },
 };
 
-type Annotation = { path: string; line: number; message: string };
+export type Annotation = {
+  path: string;
+  line: number;
+  lastLine?: number;
+  message: string;
+  level?: "notice" | "warning" | "failure";
+};
 
 export function checkRunWrite(client: RepoClient, check: Check): Write {
   const { octokit, where } = client;
@@ -63,13 +69,15 @@ function toApiFields({ title, summary, conclusion, isWaiting, annotations, butto
   const output = {
     title,
     summary,
-    annotations: annotations?.slice(0, LIMITS.annotations).map(({ path, line, message }) => ({
-      path,
-      start_line: line,
-      end_line: line,
-      annotation_level: "failure" as const,
-      message,
-    })),
+    annotations: annotations
+      ?.slice(0, LIMITS.annotations)
+      .map(({ path, line, lastLine = line, message, level = "failure" }) => ({
+        path,
+        start_line: line,
+        end_line: lastLine,
+        annotation_level: level,
+        message,
+      })),
   };
   const common = {
     output,

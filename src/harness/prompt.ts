@@ -136,6 +136,10 @@ function describeSituation({
     changesFiles &&
       verify.length > 0 &&
       `Your work is then checked on a fresh checkout, without ignored files, by: ${list(verify.map(inlineCode))}. Run those before you finish.`,
+    changesFiles &&
+      verify.length > 0 &&
+      "Reviewers are told of each old test that you remove, skip or loosen, and of each change to code that no test notices.",
+    changesFiles && `To show them a screenshot, save it as a PNG in ${inside.artifacts}.`,
     canReinstall &&
       "The packages that those commands install can be installed here too, with the same commands.",
     fork &&

@@ -108,6 +108,7 @@ const RULES: { [Key in keyof Policy]: Rule<Policy[Key]> } = {
   fix_checks: repositoryMayLoosen((block) => block.fix_checks, both),
   "review.ignore": repositoryMayLoosen((block) => block.review?.ignore, intersection),
   prove: repositoryMayLoosen((block) => block.prove, either),
+  verify_pull_requests: repositoryMayLoosen((block) => block.verify_pull_requests, both),
   allow_bots: installationMayLoosen((block) => block.allow_bots?.map(botNameOf), intersection),
   schedules: { ...repositoryMayLoosen((block) => block.schedules, keepInherited), merge: byName },
   base: repositoryMayLoosen((block) => block.base, keepInherited),

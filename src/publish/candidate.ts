@@ -114,7 +114,7 @@ async function examine(
   const wanted = candidate.baseBranch ?? inputs.target.baseBranch;
   // The default branch may have been renamed during the run. GitHub itself moves a pull request whose base is deleted.
   const hasSuccessor =
-    wanted === inputs.brief.repo.default_branch || inputs.target.kind !== "new_pull_request";
+    wanted === inputs.brief?.repo.default_branch || inputs.target.kind !== "new_pull_request";
   const baseBranch = !mirror.branches.has(wanted) && hasSuccessor ? repository.defaultBranch : wanted;
   const baseCommit = candidate.baseBranch ? candidate.base : inputs.target.baseCommit;
   const target = { ...inputs.target, start: candidate.base, baseBranch, baseCommit };

@@ -27,7 +27,8 @@ export async function setStatus(
   { isFirstOnly = false } = {},
 ): Promise<void> {
   const thread = threadOf(run);
-  if (!thread) return;
+  // It would be one more comment for each push, and its check says the same.
+  if (!thread || (run.task.kind === "verify" && run.actorKind === "system")) return;
   const client = github.client(run.repository);
   const message = { marker: `${run.id}:status`, number: thread.number, body };
   const post = () => store.writes.once(message.marker, commentWrite(client, message));

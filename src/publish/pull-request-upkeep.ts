@@ -8,11 +8,14 @@ import { unlessRefused } from "../github/errors.ts";
 import { graphql } from "../github/graphql.ts";
 import type { Pushed } from "../run/publish-result.ts";
 import type { EndedRun } from "../run/run.ts";
+import { bylineOf } from "./progress.ts";
 import { isVerified } from "./readiness.ts";
 import { NOBODY, readLedger } from "./render/ledger.ts";
 import { followUpBody } from "./render/pull-request.ts";
 
-export async function tendPullRequest(run: EndedRun, result: Pushed, deps: Deps<"github">): Promise<void> {
+type UpkeepDeps = Deps<"github" | "config" | "env">;
+
+export async function tendPullRequest(run: EndedRun, result: Pushed, deps: UpkeepDeps): Promise<void> {
   const { repository, inputs, outcome, access, actor } = run;
   const client = deps.github.client(repository);
   if (result.kind === "pushed")
@@ -25,11 +28,8 @@ export async function tendPullRequest(run: EndedRun, result: Pushed, deps: Deps<
 }
 
 /** Brings the description up to date, and marks a draft ready if it waited for this. */
-async function followUp(
-  run: EndedRun,
-  { pullRequest, head }: Pushed,
-  { github }: Deps<"github">,
-): Promise<void> {
+async function followUp(run: EndedRun, { pullRequest, head }: Pushed, deps: UpkeepDeps): Promise<void> {
+  const { github } = deps;
   const client = github.client(run.repository);
   const pull = { ...client.where, pull_number: pullRequest.number };
   const { data } = await client.octokit.pulls.get(pull);
@@ -51,6 +51,7 @@ async function followUp(
     head,
     issue: issueOfBranch(data.head.ref),
     isReady: reviewer !== undefined,
+    byline: bylineOf(run, deps),
   });
   if (body !== latest) await client.octokit.pulls.update({ ...pull, body });
 }

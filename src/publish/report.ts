@@ -14,6 +14,7 @@ import { reportFailingSchedule } from "./failing-schedule.ts";
 import { bylineOf, type ProgressDeps, setCheck, setStatus } from "./progress.ts";
 import { tendPullRequest } from "./pull-request-upkeep.ts";
 import { checkText, type Ending, type Posted, replyText, statusText } from "./render/ending.ts";
+import { annotationsOf } from "./render/evidence.ts";
 import { withFileLinks } from "./render/file-links.ts";
 import { describeMemory, type ProposedText } from "./render/memory.ts";
 import { reviewDrafts } from "./render/review.ts";
@@ -49,10 +50,15 @@ export async function reportEnding(
   const target = run.inputs?.target;
   const start = threadOf(run) && target?.kind !== "new_pull_request" ? target?.start : undefined;
   const commit = result.kind === "opened" ? result.head : start;
-  await unlessRefused("check run", setCheck(run, { ...check, commit }, deps));
+  const annotated = { ...check, annotations: annotationsOf(run.outcome.evidence) };
+  const isOfChecked = result.kind === "opened" || run.task.kind === "verify";
+  await unlessRefused("check run", setCheck(run, { ...(isOfChecked ? annotated : check), commit }, deps));
   // A pull request shows only the checks of its latest commit.
   if (result.kind === "pushed")
-    await unlessRefused("check run", setCheck(run, { ...check, commit: result.head, role: "pushed" }, deps));
+    await unlessRefused(
+      "check run",
+      setCheck(run, { ...annotated, commit: result.head, role: "pushed" }, deps),
+    );
 
   await unlessRefused("issue", reportFailingSchedule(ending, deps));
   const memory = describeMemory(run, await pendingTextsOf(run, deps));

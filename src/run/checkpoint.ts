@@ -1,9 +1,11 @@
 // How far a run's steps have come, and which step follows.
 //
-//   solve:   agent ─► verify ⇄ repair ─► second opinion ─► address findings ─► verify ─► second opinion ─► prove
-//   rebase:  apply ─► verify
+//   solve:   agent ─► verify ⇄ repair, restore ─► second opinion ─► address findings ─► verify ─► second opinion ─► prove
+//   rebase:  apply ─► verify ─► prove
+//   check:   verify ─► prove
 
 import { SEVERITIES } from "../config/policy.ts";
+import { hasLostTests } from "./evidence.ts";
 import { type Finding, hasFailedVerify, type MemoryClaims, type Outcome } from "./outcome.ts";
 
 /**
@@ -25,7 +27,8 @@ type Stage = "moved" | "changed" | "verified" | "repaired" | "reviewed" | "addre
 
 /** All that a run has produced. It is saved after each step, and a later start goes on from it. */
 export type Checkpoint = {
-  flow: "solve" | "rebase";
+  /** A check has no candidate: it is of the commit that the run starts on. */
+  flow: "solve" | "rebase" | "check";
   stage: Stage;
   outcome: Outcome;
   candidate: Candidate | null;
@@ -34,7 +37,8 @@ export type Checkpoint = {
   beforeFindings?: Pick<Checkpoint, "outcome" | "candidate">;
 };
 
-export type Step = "apply" | "verify" | "repair" | "second opinion" | "address findings" | "revert" | "prove";
+export type Step =
+  "apply" | "verify" | "repair" | "restore" | "second opinion" | "address findings" | "revert" | "prove";
 
 export const NO_CLAIMS: MemoryClaims = { proposed: [], read: [] };
 
@@ -53,18 +57,17 @@ export function nextStep(checkpoint: Checkpoint, { prove }: { prove: boolean }):
     case "changed":
       return "verify";
     case "verified":
-      // After a rebase, a proof still holds for the base that it names, unless the work now fails.
-      if (flow === "rebase") return hasFailed ? "prove" : undefined;
+      if (flow !== "solve") return asIf("addressed");
       if (beforeFindings)
         return hasFailed && !hasFailedVerify(beforeFindings.outcome) ? "revert" : asIf("repaired");
-      return hasFailed && repairs < MAX_REPAIRS ? "repair" : asIf("repaired");
+      if (hasFailed) return repairs < MAX_REPAIRS ? "repair" : asIf("repaired");
+      return hasLostTests(outcome.evidence) && !outcome.wasAskedToRestore ? "restore" : asIf("repaired");
     case "repaired":
       return secondOpinion?.status === "pending" ? "second opinion" : asIf("addressed");
     case "reviewed":
       return seriousFindings(outcome).length > 0 && !beforeFindings ? "address findings" : asIf("addressed");
     case "addressed":
-      // For work that fails, this step finds out whether the base fails too.
-      return hasFailed || (prove && verification?.kind === "passed") ? "prove" : undefined;
+      return prove && verification?.kind === "passed" ? "prove" : undefined;
     case "finished":
       return undefined;
   }

@@ -78,8 +78,8 @@ export function admit(inbox: Inbox, request: Request, cancellations: Cancellatio
 
   const [active, ...waiting] = inbox.requests;
   const joined = [...inbox.joined, id].slice(-JOINED_KEPT);
-  // A review that is under way has missed the latest push. A fix that is under way will start the checks anew.
-  const possibleDuplicates = request.task.kind === "review" ? waiting : inbox.requests;
+  // A review or a check that is under way has missed the latest push. A fix that is under way will start the checks anew.
+  const possibleDuplicates = ["review", "verify"].includes(request.task.kind) ? waiting : inbox.requests;
   if (
     possibleDuplicates.some(
       (other) => isSameAutomaticTask(other, request) && !findCancellation(other, cancellations),
@@ -176,7 +176,7 @@ function maySteer(inbox: Inbox, active: Request, arrived: Request, cancellations
 /** Whether a request may share a run with another. */
 function isPlain(request: InboxEntry, cancellations: Cancellation[]): boolean {
   return (
-    !["review", "fix_checks", "plan"].includes(request.task.kind) &&
+    !["review", "verify", "fix_checks", "plan"].includes(request.task.kind) &&
     !(request.handover || request.resumes || request.round || findCancellation(request, cancellations))
   );
 }

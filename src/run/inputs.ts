@@ -7,8 +7,9 @@ export type RunInputs = {
   target: Target;
   policy: Policy;
   sources: Source[];
-  brief: Brief;
-  harness: string;
+  /** A check has neither. */
+  brief?: Brief;
+  harness?: string;
   model?: string;
   signature: Signature;
   /** Missing for a run that can push nothing, and for the oldest runs. */

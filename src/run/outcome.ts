@@ -1,6 +1,6 @@
 import type { Severity } from "../config/policy.ts";
 import { cut, inlineCode } from "../text/markdown.ts";
-import type { NotRun } from "./plan-report.ts";
+import type { Evidence, Picture } from "./evidence.ts";
 
 const DETAIL_QUOTED = 500;
 
@@ -11,11 +11,16 @@ export type Outcome = Verdict &
     memory?: MemoryReport;
     /** Of the commit that the work ends with. It is missing if the run did not get to finished work. */
     verification?: Verification;
+    /** What the tests showed in that verification. Runs of older releases have none. */
+    evidence?: Evidence;
+    pictures?: Picture[];
     repairs?: number;
+    /** Set once the harness has been asked to restore or explain the tests that it removed or weakened. */
+    wasAskedToRestore?: true;
     /** When `verify` passed: what the change's tests do without the change. */
     proof?: Proof;
-    /** The names of the tests that the change deletes, and of those that it marks as skipped. */
-    weakened?: { deleted?: string[]; skipped?: string[] };
+    /** The same for this run's own commits, if they are only a part of a pull request. */
+    ownProof?: { verdict: Proof["verdict"]; fixed: string[] };
     secondOpinion?: SecondOpinion;
     /** The ids of the later requests that the harness took in while it worked. */
     steered?: string[];
@@ -31,22 +36,17 @@ export type Outcome = Verdict &
  * - `inconclusive`: it cannot run, or ran out of time. `reason` names the fix.
  * - `failed`: `leftOut` are the files that the harness had changed, and that are not in its commits.
  */
-export type Verification = Gaps &
-  (
-    | { kind: "pending" | "no commands" }
-    | { kind: "interrupted" | "inconclusive"; reason: string; results?: CommandResult[] }
-    | { kind: "passed"; results: CommandResult[] }
-    | { kind: "failed"; results: CommandResult[]; leftOut?: string[]; onBase?: OnBase }
-  );
-
-/** What `auto` did not check: jobs of the repository's CI, and changed source files that no job's tests are for. */
-type Gaps = { notRun?: NotRun[]; unchecked?: string[] };
+export type Verification =
+  | { kind: "pending" | "no commands" }
+  | { kind: "interrupted" | "inconclusive"; reason: string; results?: CommandResult[] }
+  | { kind: "passed"; results: CommandResult[] }
+  | { kind: "failed"; results: CommandResult[]; leftOut?: string[]; onBase?: OnBase };
 
 /** Which of the failing commands fail without the change too. */
 export type OnBase = { commit: string; failing: string[] };
 
 /**
- * - `proven`: the tests fail on the commit `base`, with `failure`, although that passes by itself.
+ * - `proven`: with the code as the commit `base` has it, some test fails each time, as in `failure`.
  * - `unproven`: they pass there too.
  * - `no_tests`: the change adds or changes none.
  * - `unknown`: nothing was shown, for `reason`.
@@ -157,15 +157,6 @@ export function hasPassed({ code, timedOut }: CommandResult): boolean {
 
 export function describeExit({ code, timedOut }: CommandResult): string {
   return timedOut ? "stopped at the time limit" : `exit ${code}`;
-}
-
-/** Running out of time is no failure of the tests. `limit` is the time that they had. */
-export function verificationOf(results: CommandResult[], limit: string): Verification {
-  if (results.some(({ code, timedOut }) => code !== 0 && !timedOut)) return { kind: "failed", results };
-  const unfinished = results.find(({ timedOut }) => timedOut);
-  if (!unfinished) return { kind: "passed", results };
-  const reason = `${inlineCode(cut(unfinished.command, 200))} did not end within ${limit}. That is \`limits.verify_timeout\` in the policy.`;
-  return { kind: "inconclusive", reason, results };
 }
 
 export function resultsOf(verification: Verification | undefined): CommandResult[] {

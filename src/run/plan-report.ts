@@ -1,3 +1,5 @@
+export type Counts = { passed: number; failed: number; skipped: number };
+
 /** A job of the repository's CI that is not run. `reason` is a sentence, which names the fix if there is one. */
 export type NotRun = { name: string; reason: string };
 
@@ -17,6 +19,8 @@ export type PlanReport = {
     result?: "passes" | "passes in part" | "fails";
     reason?: string;
     seconds?: number;
+    /** Missing where no test runner is recognised. */
+    tests?: Counts;
   }[];
   notRun: NotRun[];
   /** How the toolchains differ from those that the repository names. */

@@ -5,13 +5,13 @@ import { describePlace, type InlineComment } from "./thread.ts";
 /** What a run is to do. `words` is what the requester wrote, if anything. */
 export type Task =
   | {
-      kind: "fix_issue" | "make_change" | "respond_to_mention" | "review" | "fix_checks" | "plan";
+      kind: "fix_issue" | "make_change" | "respond_to_mention" | "review" | "fix_checks" | "plan" | "verify";
       words: string;
     }
   | { kind: "address_review_comment"; words: string; comments: InlineComment[] };
 
-/** A second opinion is a step of another run, and never a request of its own. */
-export type TaskKind = Task["kind"] | "second_opinion";
+/** What a harness can be asked. A second opinion is a step of another run, and never a request of its own. */
+export type TaskKind = Exclude<Task["kind"], "verify"> | "second_opinion";
 
 /** A task as a harness is told it. `number` is its thread's, and `text` becomes `task.md`. */
 export type Assignment = { kind: TaskKind; number: number; text: string; reviewInstructions?: string };
@@ -45,7 +45,10 @@ const FEEDBACK = {
 
 const IF_NO_CHANGE = "If no change is needed, make none, and say what you found and how you know.";
 
-export const TASKS: Record<TaskKind, TaskType> = {
+export const TASKS: Record<TaskKind, TaskType> & {
+  verify: Pick<TaskType, "title" | "changesFiles" | "commitSubject">;
+} = {
+  verify: { title: "Verify", changesFiles: false, commitSubject: ({ title }) => title },
   fix_issue: {
     title: "Fix the issue",
     briefKind: "fix_issue",
@@ -121,6 +124,11 @@ export const TASKS: Record<TaskKind, TaskType> = {
     commitSubject: ({ title }) => title,
   },
 };
+
+export function harnessTaskOf({ kind }: Task): TaskKind {
+  if (kind === "verify") throw new Error("A check starts no harness.");
+  return kind;
+}
 
 export function commentsOf(task: Task): InlineComment[] {
   return "comments" in task ? task.comments : [];

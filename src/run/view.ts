@@ -60,6 +60,7 @@ export function fullViewOf(run: Run) {
     harness: inputs?.harness,
     model: inputs?.model,
     branch: inputs?.target.branch,
+    evidence: ended?.outcome.evidence,
     outcome: ended?.outcome,
     result: ended?.result ?? undefined,
     brief: inputs?.brief,

@@ -2,6 +2,7 @@
 
 import { inertVariables } from "../environment/fork-variables.ts";
 import { runWithServices, type ShellEnvironment } from "../environment/shell.ts";
+import { kindOf } from "../evidence/file-kinds.ts";
 import { modelVariables } from "../gateway/apis.ts";
 import { LimitReached } from "../gateway/budget.ts";
 import { readBundleHeader } from "../git/quarantine.ts";
@@ -18,10 +19,11 @@ import type { GatewayAddress } from "../sandbox/backend.ts";
 import type { Exit } from "../sandbox/process.ts";
 import { DamagedBlob } from "../store/blobs/blobs.ts";
 import { gitEnvironment } from "../workspace/workspace.ts";
+import { openChange } from "./change.ts";
 import { shellEnvironmentOf } from "./commands.ts";
 import { startInterjections } from "./interjections.ts";
-import { findingsRequest, repairRequest } from "./repair-requests.ts";
-import type { Prepared } from "./scope.ts";
+import { findingsRequest, repairRequest, restoreRequest } from "./repair-requests.ts";
+import { type Prepared, withCommits } from "./scope.ts";
 import { openSession } from "./session.ts";
 import { readTurn, type Turn } from "./turn-result.ts";
 import { collect, withDiskRoom } from "./work.ts";
@@ -71,6 +73,26 @@ export async function repair(attempt: Prepared, checkpoint: Checkpoint): Promise
   );
   if (!isUsable) return { ...repaired, stage: "repaired" };
   return { ...repaired, outcome: { ...repaired.outcome, repairs: (outcome.repairs ?? 0) + 1 } };
+}
+
+/** Gives the harness one chance to restore the tests that it has removed or weakened, or to say why that is right. */
+export async function restore(attempt: Prepared, given: Checkpoint): Promise<Checkpoint> {
+  const checkpoint: Checkpoint = { ...given, outcome: { ...given.outcome, wasAskedToRestore: true } };
+  // On a pull request, that may have been done by its earlier commits.
+  await using own = await openChange(
+    withCommits(attempt, { pullRequestBase: undefined }),
+    checkpoint.candidate,
+  );
+  const isOnTop = attempt.job.commits.pullRequestBase !== undefined;
+  if (isOnTop && !own.paths.some((path) => ["test", "configuration"].includes(kindOf(path))))
+    return checkpoint;
+  const { isUsable, ...mended } = await mend(
+    attempt,
+    checkpoint,
+    restoreRequest(checkpoint.outcome),
+    "Restore the tests",
+  );
+  return mended;
 }
 
 /** Shows the harness what its reviewer found. If it then changes nothing, or asks a question, the findings stand. */
@@ -123,6 +145,7 @@ async function mend(attempt: Prepared, checkpoint: Checkpoint, request: string, 
     replies: [...(next.replies ?? []), ...(outcome.replies ?? [])],
     steered: [...(outcome.steered ?? []), ...turn.steered],
     repairs: outcome.repairs,
+    wasAskedToRestore: outcome.wasAskedToRestore,
   };
   return { ...mended, claims, outcome: withNotes(merged, ...(outcome.notes ?? [])), isUsable: true };
 }

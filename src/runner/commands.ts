@@ -1,6 +1,6 @@
-// Runs the lines of `setup` and `verify` in a sandbox, each with its stage's network.
+// Runs the lines of `setup` in a sandbox, with its stage's network.
 
-import { runLines, type ShellEnvironment } from "../environment/shell.ts";
+import { openShell, type ShellEnvironment } from "../environment/shell.ts";
 import { prefixesOf } from "../environment/toolchains/activation.ts";
 import type { Stage } from "../gateway/gateway.ts";
 import { RunFailed } from "../run/errors.ts";
@@ -50,12 +50,9 @@ export async function runSetupLines(
   const reached = new Set<string>();
   const onReached = (name: string) => void (reached.size < MAX_REACHED_HOSTS && reached.add(name));
   await using exposed = await sandbox.expose(gateway.serverFor(purpose, { onBlocked, onReached }));
-  const { results, exports } = await runLines(sandbox, shellEnvironmentOf({ ...scope, services: {} }, {}), {
+  await using shell = await openShell(sandbox, shellEnvironmentOf({ ...scope, services: {} }, {}), {
     label: purpose === "verify" ? "setup for verify" : "setup",
-    lines,
-    stopsAtFailure: true,
     emit: host.emit,
-    onStart: () => refused.clear(),
     env: {
       ...gitEnvironment(job.commits, sandbox.inside),
       // Otherwise npm would ask its registry whether what it has cached is still current.
@@ -65,42 +62,15 @@ export async function runSetupLines(
     deadline,
     signal,
   });
-  const failed = results.find((result) => !hasPassed(result));
-  return {
-    exports,
-    failed: failed && { ...failed, isSetup: true },
-    hosts: [...reached],
-    refusedHosts: [...refused],
-  };
-}
 
-/** Runs every line of `verify`, with fresh services. */
-export async function runVerifyLines(
-  scope: Prepared,
-  sandbox: Sandbox,
-  lines: string[],
-  exports: Record<string, string>,
-): Promise<CommandResult[]> {
-  const {
-    job,
-    host,
-    gateway,
-    clock: { deadline },
-    signal,
-  } = scope;
-  await using exposed = await sandbox.expose(gateway.serverFor("verify"));
-  const env = gitEnvironment(job.commits, sandbox.inside);
-  const options = {
-    label: "verify",
-    lines,
-    stopsAtFailure: false,
-    emit: host.emit,
-    env,
-    gateway: exposed,
-    deadline,
-    signal,
-  };
-  return (await runLines(sandbox, shellEnvironmentOf(scope, exports), options)).results;
+  let failed: CommandResult | undefined;
+  for (const script of lines) {
+    refused.clear();
+    const { outputs: _, ...result } = await shell.run({ title: script, script });
+    if (!hasPassed(result)) failed = { ...result, isSetup: true };
+    if (failed) break;
+  }
+  return { exports: shell.exports, failed, hosts: [...reached], refusedHosts: [...refused] };
 }
 
 /** The policy's variables and the run's services, with what `setup` has exported. */

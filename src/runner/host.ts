@@ -1,5 +1,6 @@
 // A host has a job's effects. The server's is in `server-host.ts`. The terminal and the tests use the one in memory.
 
+import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import type { Familiar } from "../config/config.ts";
 import type { Toolchain } from "../config/schema.ts";
@@ -45,6 +46,8 @@ export type Host = Resources & {
   storeBundle(path: string): Promise<Candidate>;
   /** Returns the path of a stored bundle on this machine. */
   fetchBundle(candidate: Candidate): Promise<string>;
+  /** Stores a picture, and returns its key. */
+  storePicture(name: string, bytes: Uint8Array): Promise<string>;
   /** Records a request's usage, if given, and returns the installation's cost so far this month. */
   recordUsage?(familiar: string, usage?: Usage): Promise<number>;
   /** Until disposal, passes on what people write to the run. That includes what they wrote to earlier turns and starts. */
@@ -57,8 +60,16 @@ export type Host = Resources & {
 /** `id` is that of the request. */
 export type SteeringMessage = { id: string; actor: string; words: string };
 
-/** Keeps its checkpoint in `saved`. A bundle's key is its path, and its base is taken to be `start`. */
-export function memoryHost(resources: Resources, start: string): Host {
+/**
+ * Keeps its checkpoint in `saved`. A bundle's key is its path, and its base is taken to be `start`. A picture's key is its path
+ * too, in `pictures`, which is made when the first is stored.
+ */
+export function memoryHost(
+  resources: Resources,
+  start: string,
+  pictures = join(resources.dirs.folder, "pictures"),
+): Host {
+  let stored = 0;
   const host: Host = {
     ...resources,
     async save(checkpoint) {
@@ -66,6 +77,13 @@ export function memoryHost(resources: Resources, start: string): Host {
     },
     storeBundle: async (path) => ({ bundle: path, base: start }),
     fetchBundle: async ({ bundle }) => bundle,
+    async storePicture(name, bytes) {
+      stored += 1;
+      const path = join(pictures, `${stored}-${name.replace(/[^\w.]+/g, "-").slice(-100)}`);
+      await mkdir(pictures, { recursive: true, mode: 0o700 });
+      await writeFile(path, bytes);
+      return path;
+    },
   };
   return host;
 }

@@ -29,7 +29,7 @@ export type Job = {
   registries: RegistryEntry[];
   /** For the thread: what the job was not given, and why. */
   notes: string[];
-  /** What its harness is asked. A rebase has none. */
+  /** What its harness is asked. A rebase and a check have none. */
   task?: Task;
   /** The job of the familiar that gives a second opinion. Its task is written once there is work to look at. */
   reviewer?: Job;

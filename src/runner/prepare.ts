@@ -51,7 +51,7 @@ export async function prepare(
     return transferResources(pins, bare);
   }
   const prepared = usesAuto(job.policy)
-    ? await prepareAuto(bare, { willVerify, pins })
+    ? await prepareAuto(bare, { willVerify, isOnlyForVerify, pins })
     : await runOwnSetup(await withTools(bare), willVerify && verify.length > 0, pins);
   return transferResources(pins, prepared);
 }

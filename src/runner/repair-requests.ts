@@ -1,10 +1,12 @@
-// What a harness is told when it has something to fix: a failed `setup`, a failed `verify`, or a reviewer's findings.
+// What a harness is told when it has something to fix: a failed `setup`, a failed `verify`, lost tests, or a reviewer's findings.
 
+import { type Evidence, lengthOf, NO_EVIDENCE, type TestList } from "../run/evidence.ts";
 import { type CommandResult, describeExit, type Finding, hasPassed, type Outcome } from "../run/outcome.ts";
 import { codeBlock, cut, inlineCode } from "../text/markdown.ts";
 import { describeCommand } from "./commands.ts";
 
 const FINDING_LENGTH = 4000;
+const TESTS_NAMED = 50;
 
 /** `setup.md`, for a harness that starts although `setup` has failed. */
 export function setupReport(result: CommandResult): string {
@@ -14,7 +16,7 @@ export function setupReport(result: CommandResult): string {
 }
 
 /** `verify.md`, for a round of repair. */
-export function repairRequest({ verification, text }: Outcome): string {
+export function repairRequest({ verification, evidence = NO_EVIDENCE, text }: Outcome): string {
   const { results = [], leftOut = [] } = verification?.kind === "failed" ? verification : {};
   const failures = results
     .filter((result) => !hasPassed(result))
@@ -24,6 +26,9 @@ export function repairRequest({ verification, text }: Outcome): string {
     );
   return [
     "You have worked on this already, and that work is committed in the checkout. But these checks fail on a fresh checkout of it. Find the cause and fix it, without weakening the checks.",
+    ...listed("Your work breaks these tests:", evidence, "broken"),
+    ...listed("These fail without your work too, so leave them alone:", evidence, "failing_on_base"),
+    ...listed("These fail only now and then, so leave them alone:", evidence, "flaky"),
     ...failures,
     ...(leftOut.length > 0
       ? [
@@ -32,6 +37,27 @@ export function repairRequest({ verification, text }: Outcome): string {
       : []),
     remindOfLastMessage(text),
   ].join("\n\n");
+}
+
+/** `verify.md`, for work that has removed or weakened tests. */
+export function restoreRequest({ evidence = NO_EVIDENCE, text }: Outcome): string {
+  return [
+    "You have worked on this already, and that work is committed in the checkout. But it takes tests away, and its reviewers will be told so first.",
+    ...listed(
+      "These tests ran before, and no longer do. They were deleted, skipped or deselected:",
+      evidence,
+      "removed",
+    ),
+    ...listed("These tests were edited, and fail with your code as they were before:", evidence, "weakened"),
+    "Restore each, and make your code pass it. Where the task itself calls for the change to a test, keep that, and say why in your last message.",
+    remindOfLastMessage(text),
+  ].join("\n\n");
+}
+
+function listed(opening: string, evidence: Evidence, list: TestList): string[] {
+  const rest = lengthOf(evidence, list) - TESTS_NAMED;
+  const lines = [...evidence[list].slice(0, TESTS_NAMED), ...(rest > 0 ? [`and ${rest} more`] : [])];
+  return lines.length > 0 ? [opening, codeBlock(lines.join("\n"))] : [];
 }
 
 /** `verify.md`, for the round of repair after a second opinion. */

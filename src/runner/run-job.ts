@@ -8,21 +8,25 @@ import { ConfigError, failureOf, PermanentError, RunFailed } from "../run/errors
 import { afterFailure, type Failure, type Outcome } from "../run/outcome.ts";
 import type { PlanReport } from "../run/plan-report.ts";
 import { TASKS } from "../run/task.ts";
-import { addressFindings, agent, HarnessCrashed, repair } from "./agent.ts";
+import { addressFindings, agent, HarnessCrashed, repair, restore } from "./agent.ts";
 import { SetupFailed } from "./commands.ts";
+import { Verifier } from "./evidence/verifier.ts";
+import { prove, verify } from "./evidence/verify.ts";
 import type { Host } from "./host.ts";
 import type { Job } from "./job.ts";
 import { prepare } from "./prepare.ts";
-import { prove } from "./prove.ts";
 import { type Attempt, type Clock, createGateway, openCheckout, type Prepared, startClock } from "./scope.ts";
 import { askSecondOpinion, revert } from "./second-opinion.ts";
-import { verify } from "./verify.ts";
 import { apply } from "./work.ts";
 
-const STEPS: Record<Step, (attempt: Prepared, checkpoint: Checkpoint) => Promise<Checkpoint>> = {
+const STEPS: Record<
+  Step,
+  (attempt: Prepared, checkpoint: Checkpoint, verifier: Verifier) => Promise<Checkpoint>
+> = {
   apply,
   verify,
   repair,
+  restore,
   "second opinion": (attempt, checkpoint) => askSecondOpinion(attempt, checkpoint, runJob),
   "address findings": addressFindings,
   revert,
@@ -30,13 +34,14 @@ const STEPS: Record<Step, (attempt: Prepared, checkpoint: Checkpoint) => Promise
 };
 
 /**
- * Goes on from the host's checkpoint, or starts with the agent, and returns the last checkpoint. A permanent failure of a solve is
- * a result too: it annotates the work that was saved before it. When `signal` aborts, everything is stopped and its reason is thrown.
+ * Goes on from the host's checkpoint, or else starts with the agent or, for a job without a task, with a check. Returns the last
+ * checkpoint. A permanent failure of a solve is a result too: it annotates the work that was saved before it. When `signal` aborts, everything is stopped and its reason is thrown.
  */
 export async function runJob(job: Job, host: Host, signal: AbortSignal, clock?: Clock): Promise<Checkpoint> {
   let { saved } = host;
   if (saved && !nextStep(saved, job.policy)) return saved;
-  const runner = await startRunner(job, host, signal, clock);
+  const isCheck = !job.task && saved?.flow !== "rebase";
+  const runner = await startRunner(job, isCheck ? withoutHarness(job, host) : host, signal, clock);
 
   const takeSteps = async (started: Attempt): Promise<Checkpoint> => {
     const willVerify = !job.task || TASKS[job.task.assignment.kind].changesFiles;
@@ -48,9 +53,10 @@ export async function runJob(job: Job, host: Host, signal: AbortSignal, clock?: 
       return measured;
     };
 
-    let checkpoint = saved ?? (await save(await agent(attempt)));
+    await using verifier = new Verifier(attempt);
+    let checkpoint = saved ?? (isCheck ? startCheck(attempt) : await save(await agent(attempt)));
     for (let step = nextStep(checkpoint, job.policy); step; step = nextStep(checkpoint, job.policy))
-      checkpoint = await save(await STEPS[step](attempt, checkpoint));
+      checkpoint = await save(await STEPS[step](attempt, checkpoint, verifier));
     return checkpoint;
   };
 
@@ -71,7 +77,7 @@ export async function runSetup(
   host: Host,
   signal: AbortSignal,
 ): Promise<Checkpoint & { report?: PlanReport; hasFailedInPart: boolean }> {
-  const runner = await startRunner(job, { ...host, findHarness: async () => unlocatedHarness(job) }, signal);
+  const runner = await startRunner(job, withoutHarness(job, host), signal);
   let report: PlanReport | undefined;
   let hasFailedInPart = false;
   const setUp = async (attempt: Attempt): Promise<Checkpoint> => {
@@ -102,8 +108,21 @@ export async function runSetup(
 }
 
 /** The familiar's harness need not be installed, since it is not started. */
-function unlocatedHarness({ familiar: { harness } }: Job): Harness {
-  return { ...harness, command: ["true"], adapter: DRIVERS[harness.driver] };
+function withoutHarness({ familiar: { harness } }: Job, host: Host): Host {
+  return {
+    ...host,
+    findHarness: async () => ({ ...harness, command: ["true"], adapter: DRIVERS[harness.driver] }),
+  };
+}
+
+function startCheck({ notes, plan }: Prepared): Checkpoint {
+  const outcome: Outcome = {
+    status: "done",
+    text: "",
+    hasWork: false,
+    notes: notes.filter((note) => note !== plan.whyNoVerify),
+  };
+  return { ...NO_WORK, flow: "check", stage: "changed", outcome };
 }
 
 const NO_WORK = { flow: "solve", stage: "finished", candidate: null, claims: NO_CLAIMS } as const;

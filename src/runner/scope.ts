@@ -65,12 +65,10 @@ type Commands = {
 
 export type AutoChecks = {
   baseline: Baseline;
-  /** The commit of the baseline. */
-  commit: string;
-  /** The commit whose downloads the work is served: that one, or the start of a pull request. */
+  /** The mainline's snapshot, which has that baseline. */
+  snapshot: Snapshot;
+  /** The commit whose downloads the work is served: that snapshot's, or the start of a pull request. */
   recordedAt: string;
-  /** The jobs that this run has tried again without the work. */
-  refreshed: Set<string>;
 };
 
 export function startClock(duration: string): Clock {

@@ -12,7 +12,7 @@ import { pathMatcher } from "../text/path-patterns.ts";
 import { openChange } from "./change.ts";
 import { dirsIn, type Host } from "./host.ts";
 import type { Job } from "./job.ts";
-import type { Clock, Prepared } from "./scope.ts";
+import { type Clock, type Prepared, withCommits } from "./scope.ts";
 
 type RunJob = (job: Job, host: Host, signal: AbortSignal, clock: Clock) => Promise<Checkpoint>;
 
@@ -58,7 +58,11 @@ async function review(
   const { job, host, gateway, clock, signal } = attempt;
   if (!job.reviewer || !job.task) return { reason: "The familiar no longer has a reviewer." };
   const { familiar } = job.reviewer;
-  await using change = await openChange(attempt, candidate);
+  // On someone else's pull request, only the familiar's own commits are reviewed.
+  await using change = await openChange(
+    job.task.ownsDescription ? attempt : withCommits(attempt, { pullRequestBase: undefined }),
+    candidate,
+  );
   await using folder = await scratchFolder(host.dirs.folder);
   const dirs = dirsIn(folder.path, host.dirs.backend);
   const { base, paths: files } = change;

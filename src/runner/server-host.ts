@@ -90,6 +90,8 @@ export async function serverHost(run: ActiveRun, options: Options, deps: Deps) {
       return { ...(await options.baseOf(path)), bundle };
     },
 
+    storePicture: (_, bytes) => patiently(() => store.blobs.put(run.id, new Blob([bytes]))),
+
     async fetchBundle({ bundle }) {
       const path = paths.get(bundle) ?? newBundlePath(dirs);
       if (!paths.has(bundle)) await writeFile(path, store.blobs.read(bundle));

@@ -75,7 +75,7 @@ export async function openServerJob(run: ActiveRun, { cleanup, signal }: Options
     ...{ start: target.start, branch: target.branch, trusted, isFork: target.isFork },
     mainline: mirror.branches.get(policy.base ?? "") ?? trusted,
     mayChangeBase: target.kind === "new_pull_request",
-    pullRequestBase: target.kind === "pull_request" && target.isOwn ? target.baseCommit : undefined,
+    pullRequestBase: target.kind === "new_pull_request" ? undefined : target.baseCommit,
     author: signature,
     commitMessage: commitSubjectOf(run),
   };
@@ -102,7 +102,10 @@ export async function openServerJob(run: ActiveRun, { cleanup, signal }: Options
     );
   });
   const context = { job, effective, handles, target, push, dirs, signal };
-  const asked = isRebasing(run) ? undefined : resources.use(await openTask(run, context, deps));
+  const isCheck = run.task.kind === "verify";
+  if (isCheck)
+    await store.runs.applyAs(run, { type: "prepared", inputs: { target, policy, signature, sources: [] } });
+  const asked = isCheck || isRebasing(run) ? undefined : resources.use(await openTask(run, context, deps));
   const dependencies = await fetchingDependencies.result;
   if (asked?.isPrivate || job.registries.length + dependencies.readable.length > 0)
     reporter.keepToolCallsOffThread();
@@ -126,9 +129,9 @@ export async function openServerJob(run: ActiveRun, { cleanup, signal }: Options
     signal: asked ? AbortSignal.any([signal, asked.revoked]) : signal,
     revoked: asked?.revoked,
     async end(last: Checkpoint): Promise<void> {
-      const outcome =
-        (await asked?.conclude(last, host)) ??
-        afterRebase(last.outcome, run.inputs?.target ?? target, target);
+      const outcome = isRebasing(run)
+        ? afterRebase(last.outcome, run.inputs.target, target)
+        : ((await asked?.conclude(last, host)) ?? last.outcome);
       await notices.disposeAsync();
       await record({ type: "ended", outcome: redactData(outcome, redact) });
     },

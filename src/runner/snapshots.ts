@@ -4,7 +4,7 @@
 import { createHash } from "node:crypto";
 import { rename } from "node:fs/promises";
 import { join } from "node:path";
-import type { SetupRecord, Snapshot, WorkFolders } from "../environment/snapshot.ts";
+import type { AddedFolders, SetupRecord, Snapshot, WorkFolders } from "../environment/snapshot.ts";
 import { type Pinned, SnapshotCache, type SnapshotId } from "../environment/snapshot-cache.ts";
 import { changedPaths } from "../git/inspection.ts";
 import type { AsyncDisposableStack } from "../host/disposal.ts";
@@ -42,10 +42,7 @@ export type Recipe = {
   /** Whether a change to a path calls for a new one. */
   isInput(path: string): boolean;
   /** Works on a fresh checkout. Without it, the snapshot is only that checkout, and no run waits for one. */
-  make?(
-    scope: Scope,
-    checkout: SandboxedCheckout,
-  ): Promise<Omit<SetupRecord, "commit"> & { downloads?: string }>;
+  make?(scope: Scope, checkout: SandboxedCheckout): Promise<Omit<SetupRecord, "commit"> & AddedFolders>;
   isUsable?(scope: Scope, snapshot: Snapshot): Promise<boolean>;
   hasFailures?(snapshot: Snapshot): boolean;
 };
@@ -93,19 +90,15 @@ async function buildSnapshot(
   await using opened = await openCheckout(scope);
   await opened.workspace.checkOut();
 
-  const nothing = {
-    exports: {},
-    made: [],
-    hasUndoneEdits: false,
-    notes: [],
-    hosts: [],
-    downloads: undefined,
-  };
-  const { downloads, ...record } = (await recipe.make?.(scope, opened)) ?? nothing;
-  return await cache.add(snapshotIdOf(scope, recipe), { ...opened.sandbox.host, downloads }, "move", {
-    ...record,
-    commit,
-  });
+  const nothing = { exports: {}, made: [], hasUndoneEdits: false, notes: [], hosts: [] };
+  const { downloads, results, ...record }: Omit<SetupRecord, "commit"> & AddedFolders =
+    (await recipe.make?.(scope, opened)) ?? nothing;
+  return await cache.add(
+    snapshotIdOf(scope, recipe),
+    { ...opened.sandbox.host, downloads, results },
+    "move",
+    { ...record, commit },
+  );
 }
 
 export async function findUsable(

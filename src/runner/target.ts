@@ -101,7 +101,7 @@ async function continuedTarget(
 function newTarget(run: ActiveRun, { policy }: Context, { repository, mirror }: RepoHandles): Target {
   const { defaultBranch } = repository;
   const wanted = chosenBaseOf(run) ?? policy.base ?? defaultBranch;
-  const wasRenamed = !mirror.branches.has(wanted) && wanted === run.inputs?.brief.repo.default_branch;
+  const wasRenamed = !mirror.branches.has(wanted) && wanted === run.inputs?.brief?.repo.default_branch;
   const baseBranch = wasRenamed ? defaultBranch : wanted;
   const start = mirror.branches.get(baseBranch);
   if (!start && baseBranch === defaultBranch)

@@ -1,5 +1,6 @@
 // Turns what is in the checkout into a checkpoint: after a harness's turn, or after saved work was put on a branch that moved.
 
+import { readPictures } from "../evidence/pictures.ts";
 import { messageOf } from "../host/errors.ts";
 import { DISK_IS_FULL, DiskStayedFull, retryOnFullDisk } from "../host/full-disk.ts";
 import type { Checkpoint } from "../run/checkpoint.ts";
@@ -9,6 +10,7 @@ import { TASKS } from "../run/task.ts";
 import { cut } from "../text/markdown.ts";
 import { sanitizePlain } from "../text/sanitize.ts";
 import { newBundlePath } from "./host.ts";
+import { storePictures } from "./pictures.ts";
 import type { Prepared } from "./scope.ts";
 import type { Turn } from "./turn-result.ts";
 
@@ -19,7 +21,9 @@ export async function collect(attempt: Prepared, turn: Turn, subject?: string): 
   const { job, host, workspace, signal } = attempt;
   const { verdict, report, notes, memory: claims } = turn;
   const steered = turn.steered.length > 0 ? turn.steered : undefined;
-  const said = { ...verdict, ...report, steered, notes, hasWork: false };
+  const left = await storePictures(host, "harness", [await readPictures(attempt.sandbox.host.artifacts)]);
+  const pictures = left.pictures.length > 0 ? left.pictures : undefined;
+  const said = { ...verdict, ...report, steered, pictures, notes: [...notes, ...left.notes], hasWork: false };
   const withoutWork = { flow: "solve", stage: "finished", outcome: said, candidate: null, claims } as const;
   if (!job.task || !TASKS[job.task.assignment.kind].changesFiles) return withoutWork;
 
@@ -79,7 +83,7 @@ function awaitingVerify(checkpoint: Checkpoint, { plan }: Prepared): Checkpoint 
     stage: isDue ? "changed" : "verified",
     outcome: {
       ...checkpoint.outcome,
-      notes,
+      ...{ notes, evidence: undefined, proof: undefined, ownProof: undefined },
       verification: isDue ? { kind: "pending" } : verificationWithout(plan),
     },
   };

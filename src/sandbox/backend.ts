@@ -14,6 +14,7 @@ import type { Command } from "./process.ts";
  * - `origin`: a local remote that receives the harness's pushes.
  * - `source`: the repository's mirror.
  * - `tools`: familiard's own files, such as the relay.
+ * - `artifacts`: pictures and reports, for the host to read.
  * - `session`: the brief and the other inputs.
  * - `state`: the harness's configuration and scratch files.
  * - `out`: the harness's result and report.
@@ -24,6 +25,7 @@ export const FOLDERS = {
   origin: { path: "/run/familiard/origin.git", isWritable: true, isHarnessOnly: false },
   source: { path: "/run/familiard/source.git", isWritable: false, isHarnessOnly: false },
   tools: { path: "/run/familiard/tools", isWritable: false, isHarnessOnly: false },
+  artifacts: { path: "/run/familiard/artifacts", isWritable: true, isHarnessOnly: false },
   session: { path: "/session", isWritable: false, isHarnessOnly: true },
   state: { path: "/run/familiard/state", isWritable: true, isHarnessOnly: true },
   out: { path: "/out", isWritable: true, isHarnessOnly: true },
@@ -80,6 +82,7 @@ function mapFolders(pathOf: (name: keyof Folders) => string): Folders {
     origin: pathOf("origin"),
     source: pathOf("source"),
     tools: pathOf("tools"),
+    artifacts: pathOf("artifacts"),
     session: pathOf("session"),
     state: pathOf("state"),
     out: pathOf("out"),

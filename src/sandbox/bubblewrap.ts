@@ -20,6 +20,8 @@ const ETC_FILES = {
   passwd: `familiar:x:1000:1000:familiar:${SANDBOX_PATHS.home}:/bin/bash\n`,
   group: "familiar:x:1000:\n",
   hosts: "127.0.0.1 localhost sandbox\n::1 localhost\n",
+  // Debian's launcher fails without this folder, and the host's own can hold keys.
+  "chromium.d/README": "",
 };
 
 const ISOLATION_FLAGS =

@@ -47,7 +47,7 @@ export async function openSandbox({ backend, root, source, toolchain }: SandboxO
     if (backend.user && FOLDERS[name].isWritable) await chown(host[name], backend.user.uid, backend.user.gid);
   };
   await Promise.all(
-    (["workspace", "home", "origin", "tools", "session", "state", "out"] as const).map(create),
+    (["workspace", "home", "origin", "tools", "artifacts", "session", "state", "out"] as const).map(create),
   );
 
   /**
@@ -74,6 +74,7 @@ export async function openSandbox({ backend, root, source, toolchain }: SandboxO
     CI: "true",
     GIT_TERMINAL_PROMPT: "0",
     GIT_EDITOR: "true",
+    FAMILIARD_ARTIFACTS: inside.artifacts,
     ...extras.env,
   };
 

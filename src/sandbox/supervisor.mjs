@@ -2,9 +2,9 @@
 // services and whatever uses them must share one. This starts the plan's services, and then either runs COMMAND, or the
 // scripts that the host sends on standard input. Requests and reports are lines of JSON.
 
-import { spawn } from "node:child_process";
+import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { createReadStream, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { constants, tmpdir } from "node:os";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -23,6 +23,10 @@ const OUTPUT_KEPT = 8000;
 
 /** A workflow's step finds a file in each of these variables, and writes there what later steps are to see. */
 const STEP_FILES = ["GITHUB_ENV", "GITHUB_PATH", "GITHUB_OUTPUT", "GITHUB_STEP_SUMMARY", "GITHUB_STATE"];
+
+/** No test runner writes its reports there, but a build may copy some there as data for tests. */
+const WITHOUT_REPORTS = ["node_modules", ".git", "test-classes", "resources"];
+const CHUNK_BYTES = 128 * 1024;
 
 /** People write these lines for bash, as they do for their CI. */
 const SHELL = 'command -v bash >/dev/null && exec bash -eo pipefail -c "$0" 2>&1; exec /bin/sh -ec "$0" 2>&1';
@@ -99,11 +103,50 @@ function assignmentsIn(text) {
 }
 
 /**
+ * Sends the files in `folder`, and any JUnit XML or TAP that was written elsewhere after the file `marker`.
+ * @param {string} folder
+ * @param {string} marker
+ */
+async function sendReports(folder, marker) {
+  const anyOf = (/** @type {string[]} */ names) => [
+    "(",
+    ...names.flatMap((name) => ["-o", "-name", name]).slice(1),
+    ")",
+  ];
+  const find = (/** @type {string[]} */ ...args) =>
+    String(spawnSync("find", [...args, "-type", "f", "-print0"], { env: initial }).stdout ?? "")
+      .split("\0")
+      .filter(Boolean)
+      .sort();
+  const others = find(
+    ...[".", process.env.FAMILIARD_ARTIFACTS ?? folder, ...anyOf(WITHOUT_REPORTS), "-prune", "-o"],
+    ...[...anyOf(["*.xml", "*.tap"]), "-newer", marker],
+  );
+
+  for (const path of [...find(folder), ...others]) {
+    let isReport = path.startsWith(folder) || path.endsWith(".tap");
+    try {
+      for await (const text of createReadStream(path, { encoding: "utf8", highWaterMark: CHUNK_BYTES })) {
+        isReport ||= /<testsuites?[\s>]/.test(text.slice(0, 2000));
+        if (!isReport) break;
+        report({ type: "file", text });
+      }
+    } finally {
+      if (isReport) report({ type: "file", text: "", path });
+    }
+  }
+}
+
+/**
  * Without `command`, the script is a line for bash, and what it exports holds for later ones. With it, `{0}` there stands for
  * the script's file. `variables` are for this script alone, and `defaults` for those that nothing else sets.
- * @param {{ script: string, command?: string, folder?: string, variables?: Record<string, string>, defaults?: Record<string, string> }} request
+ * `reports` asks for the reports of its tests. In its variables, `{}` stands for the value that one has otherwise.
+ * @param {{
+ *   script: string, command?: string, folder?: string, variables?: Record<string, string>, defaults?: Record<string, string>,
+ *   reports?: { folder: string, variables: Record<string, string> }
+ * }} request
  */
-async function runScript({ script, command, folder = ".", variables = {}, defaults = {} }) {
+async function runScript({ script, command, folder = ".", variables = {}, defaults = {}, reports }) {
   const scratch = mkdtempSync(`${tmpdir()}/step-`);
   const files = Object.fromEntries(STEP_FILES.map((name) => [name, `${scratch}/${name}`]));
   for (const path of Object.values(files)) writeFileSync(path, "");
@@ -119,6 +162,14 @@ async function runScript({ script, command, folder = ".", variables = {}, defaul
   // Java learns of the gateway through this variable.
   const { JAVA_TOOL_OPTIONS: ofSandbox = "" } = process.env;
   if (command && !given.JAVA_TOOL_OPTIONS?.includes(ofSandbox)) given.JAVA_TOOL_OPTIONS += ` ${ofSandbox}`;
+  for (const [name, template] of Object.entries(reports?.variables ?? {}))
+    given[name] = template.replace("{}", () => given[name] ?? "").replace(/^[ :]|[ :]$/g, "");
+  if (reports) {
+    rmSync(reports.folder, { recursive: true, force: true });
+    mkdirSync(reports.folder, { recursive: true });
+    // A file's time is only as fine as the kernel's tick, and a report must be newer than the script.
+    await sleep(10);
+  }
   let printed = "";
   const onOutput = (/** @type {string} */ text) => {
     printed = (printed + text).slice(-OUTPUT_KEPT);
@@ -128,6 +179,8 @@ async function runScript({ script, command, folder = ".", variables = {}, defaul
     onOutput(String(error));
     return 126;
   });
+
+  if (reports) await sendReports(reports.folder, `${scratch}/script`).catch(() => {});
 
   const entries = readIfThere(`${scratch}/exports`).matchAll(/([^=\0]+)=([^\0]*)\0/g);
   const { _, PWD, OLDPWD, SHLVL, ...after } = Object.fromEntries(

@@ -113,7 +113,8 @@ export async function openStore({
     if (!run) return [];
     if (!isSettled(run)) return "all";
     const bundle = isNotPushed(run.result) ? run.candidate?.bundle : undefined;
-    return [bundle, await diffs.keys.get(runId), await changes.keys.get(runId)].filter(
+    const pictures = run.outcome.pictures?.flatMap(({ blob, before }) => [blob, before]) ?? [];
+    return [bundle, ...pictures, await diffs.keys.get(runId), await changes.keys.get(runId)].filter(
       (key) => key !== undefined,
     );
   });

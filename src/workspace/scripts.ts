@@ -11,6 +11,7 @@ const FUNCTIONS = ["checkout", "collect", "attributes", "submodules"]
 export type ScriptName =
   | "check_out"
   | "move"
+  | "switch"
   | "warm_up"
   | "remove_hooks"
   | "set_aside_setup"

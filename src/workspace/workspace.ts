@@ -26,7 +26,7 @@ export type Commits = {
   isFork?: boolean;
   /** Whether the work becomes a new pull request, which can be for any branch. */
   mayChangeBase?: boolean;
-  /** On a familiar's own pull request: the tip of the branch that it is for. */
+  /** On a pull request: the tip of the branch that it is for. */
   pullRequestBase?: string;
   branch: string;
   author: Signature;
@@ -87,6 +87,12 @@ export class Workspace {
     this.#isTouched =
       made.length >= MAX_SETUP_PATHS ||
       made.some((path) => this.#driver.hidden.some((name) => overlaps(path, name)));
+  }
+
+  /** Moves a used checkout to `commit`, which may be the last of a bundle. Says whether that has worked. */
+  async switchTo(commit: string, bundle?: string): Promise<boolean> {
+    const env = { START: commit, BUNDLE: bundle ? await this.#sandbox.copyIn(bundle, "work.bundle") : "" };
+    return (await this.#run("switch", { env })).code === 0;
   }
 
   /** Call this on a snapshot's copy, before it is moved to a fork's commit. */

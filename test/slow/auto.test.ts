@@ -59,10 +59,9 @@ test("steps pass variables, paths and outputs on, through local actions and a ma
       },
     ),
   );
-  expect((await runner.solve()).verification).toMatchObject({
-    kind: "passed",
-    notRun: [],
-    results: [{}, { job: "ci: check (one)" }],
+  expect(await runner.solve()).toMatchObject({
+    verification: { kind: "passed", results: [{}, { job: "ci: check (one)" }] },
+    evidence: { not_run: [] },
   });
   expect(runner.log).toContain("[ONE j s a\nb ] in sub\n[exit 0]");
 });
@@ -92,7 +91,10 @@ test("a job that tests an artifact, in a folder of its own, gets one that is bui
     {},
     { harness: "echo 42 > answer; finish Done" },
   );
-  expect((await solveWith(options)).verification).toMatchObject({ kind: "passed", notRun: [] });
+  expect(await solveWith(options)).toMatchObject({
+    verification: { kind: "passed" },
+    evidence: { not_run: [] },
+  });
 });
 
 test("what fails on the default branch costs no repair, and is named with its reason", async () => {
@@ -209,11 +211,12 @@ test("a test that needs the live network is not blamed on the work", async (cont
   const registry = await startHost();
   const live = download(registry, "/RANDOM").replace('"/RANDOM"', '"/" + Math.random()');
   const jobs = { unit: job([tests("grep 4 answer")]), live: job([tests(live)]) };
-  const { verification, repairs } = await solveWith(
+  const { verification, evidence, repairs } = await solveWith(
     withJobs(jobs, {}, { network: { setup: [registry.host] } }),
   );
-  expect([verification, repairs]).toMatchObject([
-    { kind: "passed", notRun: [{ name: "ci: live" }] },
+  expect([verification.kind, evidence.not_run, repairs]).toMatchObject([
+    "passed",
+    [{ name: "ci: live" }],
     undefined,
   ]);
 });
@@ -281,10 +284,10 @@ test("a question waits for no tests, and an install that fails is remembered unt
 test("a job that hangs is left out at its share of the time, and the others still verify", async () => {
   const jobs = { slow: job([tests("sleep 600")]), unit: job([tests("grep 4 answer")]) };
   expect(
-    (await solveWith(withJobs(jobs, {}, { limits: { verify_timeout: "30s" }, prove: false }))).verification,
+    await solveWith(withJobs(jobs, {}, { limits: { verify_timeout: "30s" }, prove: false })),
   ).toMatchObject({
-    kind: "passed",
-    notRun: [{ name: "ci: slow", reason: expect.stringContaining("`limits.verify_timeout`") }],
+    verification: { kind: "passed" },
+    evidence: { not_run: [{ name: "ci: slow", reason: expect.stringContaining("`limits.verify_timeout`") }] },
   });
 });
 

@@ -22,7 +22,7 @@ const nodeProject = (version) => ({
   "package.json": JSON.stringify({ scripts: { test: `node --version | grep ^v${version}` } }),
 });
 
-async function solve(context, { files, policy, cache, ...options }) {
+async function solve(context, { files = { "README.md": "" }, policy, cache, ...options }) {
   needsSandbox(context);
   context.skip(!(await findMicromamba()), "no micromamba");
   const config = {
@@ -34,7 +34,7 @@ async function solve(context, { files, policy, cache, ...options }) {
 }
 
 test("the Node that .nvmrc names is installed once, and no run can change it", async (context) => {
-  const harness = `{ node --version; real=$(readlink -f "$(command -v node)"); touch "$real" "\${real%/env/*}/x" 2>&1 || :; ls "\${real%/*/env/*}" | wc -l; } > seen; finish Done`;
+  const harness = `{ node --version; real=$(readlink -f "$(command -v node)"); touch "$real" "\${real%/*}/x" 2>&1 || :; ls "\${real%/*/env/*}" | wc -l; } > seen; finish Done`;
   const first = await solve(context, { files: nodeProject(OTHER_NODE), harness });
   expect(first.verification.kind).toBe("passed");
   expect(await first.runner.git("show", "work:seen")).toMatch(
@@ -81,7 +81,7 @@ print(pg.Connection("app", password="it's", port=5433, database="my-db").run("sh
     files,
     harness: "python test.py > seen; finish Done",
   });
-  expect(verification).toMatchObject({ kind: "passed", notRun: [] });
+  expect(verification).toMatchObject({ kind: "passed" });
   expect(await runner.git("show", "work:seen")).toMatch(/^\[\['16\./);
 });
 

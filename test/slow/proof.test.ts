@@ -11,13 +11,19 @@ const FILES = { answer: "41\n", "old.test.sh": "test -s answer\n" };
 const FIX = "echo 42 > answer; echo 'echo wanted 42; grep -q 42 answer' > new.test.sh";
 
 test.each([
-  ["fail without it", FIX, {}, /\*\*Proven:.*\n\n<details>[\s\S]*wanted 42/, "proven"],
+  [
+    "fail without it",
+    FIX,
+    {},
+    /counts as one test[\s\S]*\*\*Proven:[\s\S]*<details>[\s\S]*wanted 42/,
+    "proven",
+  ],
   ["pass anyway", "echo 42 > answer; echo true > new.test.sh", {}, /\*\*Not proven:/, "unproven"],
   [
     "are deleted",
     "echo 42 > answer; git rm -q spare.test.sh",
     { "spare.test.sh": "true" },
-    /No tests:[\s\S]*deletes.*spare/,
+    /no longer runs.*spare[\s\S]*No tests:/,
     "no_tests",
   ],
   [
@@ -38,7 +44,7 @@ test.each([
     "fail only with it",
     ": > answer; rm a.test.sh",
     { "a.test.sh": "" },
-    /Without this change.*that passes.\s+It deletes/,
+    /no longer runs[\s\S]*Without this change.*that passes/,
     undefined,
   ],
 ])("a change whose tests %s says so, whatever its harness claims", async (_, work, files, shown, verdict) => {
@@ -61,7 +67,7 @@ test("a proof that hangs ends with its own time, and fails nothing", async () =>
     config: { policy: { verify: [VERIFY], limits: { verify_timeout: "8s" } } },
   });
   expect(verification.kind).toBe("passed");
-  expect(told).toMatch(/Not known.*verify_timeout` ran out/);
+  expect(told).toMatch(/Not known.*do not end in time/);
 });
 
 const finding = (severity, title) => ({ severity, file: "answer", line: 1, title });
@@ -130,5 +136,5 @@ test("a setup that fails for a manifest among the tests proves nothing", async (
     repo: { files: { "e2e/package.json": "1\n", "package-lock.json": "1\n" } },
     config: { policy: { setup: ["cmp e2e/package.json package-lock.json"], verify: ["true"] } },
   });
-  expect(proof).toMatchObject({ verdict: "unknown", reason: expect.stringContaining("`setup` fails") });
+  expect(proof).toMatchObject({ verdict: "unknown", reason: expect.stringContaining("install fails") });
 });

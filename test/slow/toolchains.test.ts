@@ -22,7 +22,7 @@ const installed = await installedTools([]);
 async function expectVerified(
   context,
   { files, fix },
-  { tools = [], file, config, before = "", harness = "", newTest },
+  { tools = [], file, config, before = "", harness = "", newTest, fixed },
 ) {
   needsSandbox(context);
   const missing = tools.filter((name) => !installed.includes(name));
@@ -31,7 +31,16 @@ async function expectVerified(
   const stage = await startStage({
     harness: [before, fix, addTest, harness, "finish Fixed."].join("\n"),
     repo: { files: { ...files, ...(file && { ".github/familiars.yml": file }) } },
-    config: { tools, policy: { setup: "auto", verify: "auto", ...(await registryPolicy()) }, ...config },
+    config: {
+      tools,
+      policy: {
+        setup: "auto",
+        verify: "auto",
+        prove: Boolean(newTest ?? fixed),
+        ...(await registryPolicy()),
+      },
+      ...config,
+    },
   });
   const issue = await stage.assigned({ wait: false });
   await expect.poll(() => stage.store().queues.pending(), { timeout: TIMEOUT_MS, interval: 500 }).toBe(0);
@@ -39,6 +48,7 @@ async function expectVerified(
   const body = stage.pulls()[0]?.body ?? statusOn(issue);
   expect(body).toContain("**Verified**");
   if (newTest) expect(body).toMatch(/\*\*Proven:[\s\S]*wanted 42/);
+  if (fixed) expect(body).toContain(`**Proven:** \`${fixed}\` fails`);
   const changed = await stage.git("diff", "--name-only", `main...${stage.pulls()[0].pull.head}`);
   expect(changed.split("\n")).toEqual([fix.split(" ").at(-1), newTest?.path ?? []].flat());
   return body;
@@ -108,8 +118,12 @@ test.for([
       harness: "cargo install --debug --offline --path . && app",
     },
   ],
-  ["Maven", projects.maven, { tools: ["mvn"], harness: "test ! -e /etc/maven/settings.xml" }],
-  ["Gradle", projects.gradle, { tools: ["gradle"] }],
+  [
+    "Maven",
+    projects.maven,
+    { tools: ["mvn"], fixed: "AnswerTest > answer", harness: "test ! -e /etc/maven/settings.xml" },
+  ],
+  ["Gradle", projects.gradle, { tools: ["gradle"], fixed: "AnswerTest > answer" }],
 ])("auto: %s", { timeout: TIMEOUT_MS }, ([, project, options], context) =>
   expectVerified(context, project, options),
 );

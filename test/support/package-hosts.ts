@@ -2,8 +2,8 @@ import { createServer } from "node:http";
 import { listen } from "../../src/host/sockets.ts";
 import { untilTestEnds } from "./folders.ts";
 
-/** A server that lists what it was asked, echoes the credentials, and redirects as `?to=` says. */
-export async function startHost() {
+/** A server that lists what it was asked, echoes the credentials, and redirects as `?to=` says. `answer` replaces its answers. */
+export async function startHost(answer) {
   const seen = [];
   const server = createServer(({ method, url, headers }, response) => {
     const extras = ["authorization", "cookie", "range", "x-http-method-override"].flatMap(
@@ -11,6 +11,7 @@ export async function startHost() {
     );
     const [path, location] = url.split("?to=");
     seen.push([method, path, ...extras].join(" "));
+    if (answer) return answer(response);
     response.writeHead(location ? 302 : 200, {
       etag: extras.join(),
       ...(path.endsWith(".gz") && { "content-encoding": "gzip" }),

@@ -91,7 +91,7 @@ export async function demo({
     return await stopped;
   }
   printHeading(
-    `Five runs in ${process.uptime().toFixed(1)} s. The README shows how to connect a real GitHub App.`,
+    `Six runs in ${process.uptime().toFixed(1)} s. The README shows how to connect a real GitHub App.`,
   );
 }
 

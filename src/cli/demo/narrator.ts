@@ -54,10 +54,10 @@ export function showWrite({ method, path, body: sent }: Call): void {
   else if (path.includes("/comments")) printStep(method === "POST" ? "comment" : "edited to", text);
 }
 
-/** Reduces Markdown to roughly what a reader sees on GitHub, without the footer. */
+/** Reduces Markdown to roughly what a reader sees on GitHub, without the footer and what is folded. */
 function toPlainText(markdown: string): string {
   return markdown
-    .replace(/<!--.*?-->|<sub>.*?<\/sub>|<\/?(details|summary)>|\*\*|^#+ |^```$/gm, "")
+    .replace(/<!--.*?-->|<sub>.*?<\/sub>|<details>[\s\S]*?<\/details>|\*\*|^#+ |^```$/gm, "")
     .replace(/\[(.*?)\]\(.*?\)/g, "$1")
     .replace(/\n+/g, "\n")
     .trim();

@@ -9,6 +9,7 @@ import type { Script } from "../../simulator/model/scripted-model.ts";
 import type { Store } from "../../store/store.ts";
 import { printHeading, printStep, showDiff, showWrite } from "./narrator.ts";
 import {
+  CARELESS_CHANGE,
   FILES,
   ISSUE,
   LATER_QUESTION,
@@ -94,6 +95,11 @@ export async function setUpDemo(github: SimulatedGitHub, { isVerbose }: { isVerb
       commandThenAsk(`@cody approve ${MEMORY_KEY}`),
     );
     await scene("5. Alice has it forgotten", pull, commandThenAsk(`@cody forget ${MEMORY_KEY}`));
+
+    const careless = await github.person(repo, "bob").openPull({ head: "tidy-up", files: CARELESS_CHANGE });
+    await scene('6. Bob opens a pull request of his own, and Alice comments: "@cody verify"', careless, () =>
+      alice.comment(careless, "@cody verify"),
+    );
   }
 
   /** For `--serve`: leaves something to do on each of the dashboard's pages. */

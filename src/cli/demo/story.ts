@@ -2,15 +2,27 @@ import type { Conversation, ModelStep } from "../../simulator/model/conversation
 
 // The demo's content: the repository, what Alice writes, and the model's scripted replies.
 
+const greeter = (greeting: string) => `export function greet(name) {\n  return ${greeting};\n}\n`;
+const tests = (assertion: string) => `import assert from "node:assert";
+import test from "node:test";
+import { greet } from "./greet.mjs";
+
+test("greets by name", () => ${assertion});
+`;
+
 export const FILES = {
   "README.md": "# greeter\n\nGreets people by name.\n",
-  "greet.mjs": 'export function greet(name) {\n  return "Hello, " + name + "!";\n}\n',
-  "greet.test.mjs":
-    'import assert from "node:assert";\nimport { greet } from "./greet.mjs";\n\nassert.equal(greet("Ada"), "Hello, Ada!");\n',
+  "greet.mjs": greeter('"Hello, " + name + "!"'),
+  "greet.test.mjs": tests('assert.equal(greet("Ada"), "Hello, Ada!")'),
 };
 
-/** An error's message is enough to show how a test fails. */
-export const VERIFY = "node --stack-trace-limit=0 greet.test.mjs";
+export const VERIFY = "node --test --test-reporter=spec";
+
+/** A person's change that loses the "!", and loosens the test that would have noticed. */
+export const CARELESS_CHANGE = {
+  "greet.mjs": greeter('["Hello", name].join(", ")'),
+  "greet.test.mjs": tests('assert.match(greet("Ada"), /Ada/)'),
+};
 
 export const ISSUE = {
   title: "greet() says Hello, undefined!",
@@ -41,8 +53,8 @@ const tryOut = (argument: string) =>
   `node -e 'import("./greet.mjs").then((m) => console.log(m.greet(${argument})))'`;
 const greetingIn = (output: string) => /Hello.*/.exec(output)?.[0] ?? "nothing";
 
-const addTest = (argument: string, greeting: string) =>
-  `echo 'assert.equal(greet(${argument}), "${greeting}");' >> greet.test.mjs`;
+const addTest = (name: string, argument: string, greeting: string) =>
+  `echo 'test("${name}", () => assert.equal(greet(${argument}), "${greeting}"));' >> greet.test.mjs`;
 
 const FINDING = {
   severity: "low",
@@ -94,7 +106,7 @@ const SCENES: { cue: string; commands: string[]; conclude(printed: string): stri
   {
     cue: REVIEW_COMMENT.body,
     commands: [
-      `${edit("+ name +", "+ name.trim() +")} && ${addTest('" Ada "', "Hello, Ada!")}`,
+      `${edit("+ name +", "+ name.trim() +")} && ${addTest("trims the name", '" Ada "', "Hello, Ada!")}`,
       `echo '${PROPOSAL}' > ../out/report.json`,
       tryOut('"  Ada "'),
     ],
@@ -102,7 +114,10 @@ const SCENES: { cue: string; commands: string[]; conclude(printed: string): stri
   },
   {
     cue: ISSUE.title,
-    commands: [`${edit("(name)", '(name = "world")')} && ${addTest("", "Hello, world!")}`, tryOut("")],
+    commands: [
+      `${edit("(name)", '(name = "world")')} && ${addTest("greets the world", "", "Hello, world!")}`,
+      tryOut(""),
+    ],
     conclude: (printed) =>
       `The name now defaults to "world", so \`greet()\` gives \`${greetingIn(printed)}\`.`,
   },

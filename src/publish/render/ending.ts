@@ -1,4 +1,5 @@
 import type { CheckState } from "../../github/check-runs.ts";
+import { hasLostTests } from "../../run/evidence.ts";
 import {
   type Failure,
   hasFailedVerify,
@@ -14,11 +15,11 @@ import { count } from "../../text/plain.ts";
 import { REDACTED } from "../../text/redactor.ts";
 import { sanitize } from "../../text/sanitize.ts";
 import { compose, DETAIL_LENGTH, detailBlock, folded, PARTIAL_NOTE, type Paragraph } from "./compose.ts";
-import { asClaims } from "./evidence.ts";
+import { asClaims, titleOf } from "./evidence.ts";
 import { describeBlocked } from "./facts.ts";
 import { type Byline, footer } from "./footer.ts";
 import { planText } from "./plan.ts";
-import { describeVerification } from "./verification.ts";
+import { describePictures, describeVerification } from "./verification.ts";
 
 /** A run that has ended, and what became of its work. */
 export type Ending = { run: EndedRun; result: PublishResult; byline: Byline };
@@ -47,9 +48,7 @@ export function statusText(
     run.task.kind === "respond_to_mention" &&
     outcome.status === "done" &&
     result.kind === "nothing";
-  const hasEvidence =
-    outcome.secondOpinion ?? (outcome.verification && outcome.verification.kind !== "no commands");
-  const showsVerification = result.kind === "pushed" || (result.kind !== "nothing" && hasEvidence);
+  const showsVerification = hasEvidence(ending) && !isInDescription(ending);
   // A review that GitHub refused is not lost.
   const unposted = review
     ? []
@@ -60,6 +59,7 @@ export function statusText(
   return compose({
     before: [
       !(isPlainAnswer && outcome.text.trim()) && headline(ending, review),
+      isInDescription(ending) && pointToDescription(outcome),
       ...explanation(outcome),
       links.length > 0 && `Answered in the review: ${links.join(", ")}.`,
       ...unpushedWork(ending),
@@ -73,12 +73,37 @@ export function statusText(
           ...(run.task.kind === "review" ? unposted : []),
         ].join("\n\n"),
     after: [
-      ...(showsVerification ? describeVerification(outcome) : []),
+      ...(showsVerification ? describeVerification(outcome, byline) : []),
+      !hasEvidence(ending) && describePictures(outcome, byline),
       ...describeBlocked(outcome),
       ...memory,
       footer(run, byline, isPlainAnswer ? "no files changed" : undefined),
     ],
   });
+}
+
+function hasEvidence({ run: { task, outcome }, result }: Ending): boolean {
+  if (result.kind === "nothing") return task.kind === "verify" && outcome.status === "done";
+  return (
+    isPushed(result) ||
+    outcome.secondOpinion !== undefined ||
+    (outcome.verification?.kind ?? "no commands") !== "no commands"
+  );
+}
+
+/** A familiar's own pull request has the evidence in its description. */
+function isInDescription({ run: { inputs }, result }: Ending): boolean {
+  return (
+    result.kind === "opened" ||
+    (result.kind === "pushed" && inputs?.target.kind === "pull_request" && inputs.target.isOwn === true)
+  );
+}
+
+/** Bad news is not left to a link alone. */
+function pointToDescription(outcome: Outcome): Paragraph {
+  const isBad =
+    hasFailedVerify(outcome) || whyNotVerified(outcome) !== undefined || hasLostTests(outcome.evidence);
+  return isBad && `${titleOf(outcome)}. Its description says more.`;
 }
 
 /** The reply in a review thread. The harness's `text` is a claim, so the footer says what git and `verify` show. */
@@ -98,30 +123,34 @@ export function replyText(ending: Ending, text: string): string {
 }
 
 export function checkText(ending: Ending, { review }: Posted): CheckState {
-  const { run, result } = ending;
+  const { run, result, byline } = ending;
   const summary = [
     headline(ending, review),
     ...explanation(run.outcome),
     isNotPushed(result) && result.reason,
+    ...(hasEvidence(ending) ? describeVerification(run.outcome, byline) : []),
   ];
-  const [conclusion, title] = conclusionOf(run.outcome, result);
+  const [conclusion, title] = conclusionOf(ending);
   const buttons: CheckState["buttons"] = [result.kind === "held" ? "release" : "status", "retry", "help"];
   return { title, conclusion, buttons, summary: compose({ before: summary, text: "" }) };
 }
 
-function conclusionOf(outcome: Outcome, result: PublishResult): [CheckState["conclusion"], string] {
-  const { status } = outcome;
+function conclusionOf({ run: { outcome, task }, result }: Ending): [CheckState["conclusion"], string] {
+  const { status, verification } = outcome;
   if (status === "failed") return ["failure", "Failed"];
   if (status === "cancelled") return ["cancelled", "Cancelled"];
   if (status === "question") return ["neutral", "Has a question"];
   if (isNotPushed(result)) return ["neutral", result.kind === "held" ? "Held" : "Not published"];
-  if (hasFailedVerify(outcome)) return ["failure", "Verification failed"];
-  if (whyNotVerified(outcome)) return ["neutral", "Not verified"];
-  return status === "partial" ? ["neutral", "Partly done"] : ["success", "Done"];
+  if (hasFailedVerify(outcome)) return ["failure", titleOf(outcome)];
+  const isPassed = verification?.kind === "passed";
+  if (whyNotVerified(outcome) || hasLostTests(outcome.evidence) || (task.kind === "verify" && !isPassed))
+    return ["neutral", titleOf(outcome)];
+  if (status === "partial") return ["neutral", "Partly done"];
+  return ["success", isPassed ? titleOf(outcome) : "Done"];
 }
 
 function headline(
-  { run: { outcome, task }, result, byline: { name } }: Ending,
+  { run: { outcome, task, inputs }, result, byline: { name } }: Ending,
   review: string | undefined,
 ): string {
   if (isPushed(result)) {
@@ -139,6 +168,7 @@ function headline(
   if (review)
     return `**${name} posted [a review](${review}) with ${count(outcome.findings?.length ?? 0, "finding")}.**`;
   if (task.kind === "review") return `**${name} finished a review, but GitHub refused it.**`;
+  if (task.kind === "verify") return `**${name} checked ${inputs?.target.start}.**`;
   if (task.kind === "plan") return `**${name} has a plan.**`;
   if (result.kind === "nothing") return `**${name} finished without changing any files.**`;
   if (result.kind !== "held") return `**${name} made a change that was not published.**`;

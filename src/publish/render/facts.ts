@@ -1,6 +1,7 @@
 // What familiard itself measured of a run, in words.
 
 import type { Outcome, Usage } from "../../run/outcome.ts";
+import type { Counts } from "../../run/plan-report.ts";
 import { inlineCode } from "../../text/markdown.ts";
 import { formatNumber } from "../../text/plain.ts";
 
@@ -12,6 +13,11 @@ export function describeUsage(usage: Usage | undefined): string | undefined {
 
 export function describeCost(cost: number): string {
   return `$${cost.toFixed(cost > 0 && cost < 0.1 ? 4 : 2)}`;
+}
+
+export function describeCounts(counts: Counts): string {
+  const shown = Object.entries(counts).filter(([status, number]) => number > 0 || status === "passed");
+  return shown.map(([status, number]) => `${formatNumber(number)} ${status}`).join(", ");
 }
 
 export function describeDuration(ms: number): string {

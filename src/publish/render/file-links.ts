@@ -6,7 +6,7 @@ const LINK_TARGET = /(?<=\]\()(?:<(\/[^<>\n]{1,1000})>|(\/[^\s()]{1,1000}))(?=\)
 
 /** A run whose harness's links to files of its checkout lead to those files on GitHub, as of `commit`. */
 export function withFileLinks(run: EndedRun, commit = run.inputs?.target.start): EndedRun {
-  if (!run.inputs || !commit) return run;
+  if (!run.inputs?.brief || !commit) return run;
   const { repo, workspace } = run.inputs.brief;
   const link = (text: string) =>
     linkFiles(text, workspace.root, `${repo.clone_url.replace(/\.git$/, "")}/blob/${commit}`);

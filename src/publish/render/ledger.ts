@@ -17,7 +17,7 @@ const LEDGER = /^<!-- familiard:wrote summary=([\w,]*) results=([\w,]*)(?: draft
 
 /** How the lines about `verify` begin. */
 const RESULT_LINE =
-  /^(\*\*(Verified|Verification failed|Unverified:|Not verified\.)\*\*|- (✅|❌|⏱️) `|Checked on [\da-f]{40}\.)/;
+  /^((✅|☑️|❌|⚠️|🧪) \*\*|\*\*(Verified|Verification failed|Unverified:|Not verified\.)\*\*|- (✅|❌|⏱️) `|Checked on [\da-f]{40}\.)/;
 
 const digestOf = (text: string) => createHash("sha256").update(text.trim()).digest("hex").slice(0, 6);
 

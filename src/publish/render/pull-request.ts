@@ -6,7 +6,7 @@ import { cut, fitMarkdown } from "../../text/markdown.ts";
 import { sanitize, sanitizePlain, withoutClosing } from "../../text/sanitize.ts";
 import { commitSubjectOf, withoutDirectives } from "./commit.ts";
 import { compose, PARTIAL_NOTE, type Paragraph } from "./compose.ts";
-import { asClaims } from "./evidence.ts";
+import { asClaims, describeEvidence } from "./evidence.ts";
 import { type Byline, footer } from "./footer.ts";
 import { ledgerOf, readLedger, replaceResults, replaceSummary, writeLedger } from "./ledger.ts";
 import { describeVerification } from "./verification.ts";
@@ -29,7 +29,7 @@ export function pullRequestText(
   const title = plainLine(outcome.title ?? subject.title, run, issue);
   const credit = `requested by ${actor}${releasedBy ? `, released by ${releasedBy.name}` : ""}`;
   const summary = summaryOf(outcome.text, outcome, issue);
-  const results = fittedResultsOf(outcome, head);
+  const results = fittedResultsOf(outcome, head, byline);
 
   const paragraphs = [
     issue !== undefined && `Closes #${issue}`,
@@ -49,7 +49,7 @@ export function pullRequestText(
 export function followUpBody(
   body: string,
   run: EndedRun,
-  { head, issue, isReady }: { head: string; issue?: number; isReady: boolean },
+  { head, issue, isReady, byline }: { head: string; issue?: number; isReady: boolean; byline: Byline },
 ): string {
   const { outcome, actor, actorKind } = run;
   const { paragraphs, ledger } = readLedger(body);
@@ -65,7 +65,7 @@ export function followUpBody(
     const added = body.includes(entry) ? results : `${entry}\n\n${results}`;
     return [...replaceResults(kept, ledger, added), writeLedger(next)].join("\n\n");
   };
-  const whole = write(summarized ?? paragraphs, fittedResultsOf(outcome, head));
+  const whole = write(summarized ?? paragraphs, fittedResultsOf(outcome, head, byline));
   return whole.length <= LIMITS.body ? whole : write(paragraphs, briefResultsOf(outcome, head));
 }
 
@@ -83,18 +83,14 @@ function summaryOf(text: string, outcome: Outcome, issue: number | undefined): s
   return [note, fitted].filter(Boolean).join("\n\n");
 }
 
-function fittedResultsOf(outcome: Outcome, head: string): string {
-  const results = asResults(describeVerification(outcome), outcome, head);
+function fittedResultsOf(outcome: Outcome, head: string, byline: Byline): string {
+  const results = asResults(describeVerification(outcome, byline), outcome, head);
   const isShort = results.length <= RESULTS_LENGTH && results.split("\n\n").length <= MAX_RESULT_PARAGRAPHS;
   return isShort ? results : briefResultsOf(outcome, head);
 }
 
 function briefResultsOf(outcome: Outcome, head: string): string {
-  return asResults(
-    [describeVerification(outcome)[0], "The details are too long to show here."],
-    outcome,
-    head,
-  );
+  return asResults([...describeEvidence(outcome), "The details are too long to show here."], outcome, head);
 }
 
 /** Commands and their output are shown as code, but a squashed commit can take this body as its message. */

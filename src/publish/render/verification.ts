@@ -1,85 +1,75 @@
-import {
-  type CommandResult,
-  describeExit,
-  hasPassed,
-  type Outcome,
-  resultsOf,
-  type Verification,
-  whyNotVerified,
-} from "../../run/outcome.ts";
+// All that was checked outside the harness's reach, for GitHub: the evidence, and its details folded away.
+
+import { NO_EVIDENCE } from "../../run/evidence.ts";
+import { type CommandResult, describeExit, hasPassed, type Outcome, resultsOf } from "../../run/outcome.ts";
 import { cut, inlineCode } from "../../text/markdown.ts";
 import { count } from "../../text/plain.ts";
 import { sanitize } from "../../text/sanitize.ts";
 import { detailBlock, folded, type Paragraph } from "./compose.ts";
-import { describeBlame, describeOpinion, describeProof, describeWeakened, listOf } from "./evidence.ts";
+import { describeEvidence } from "./evidence.ts";
+import type { Byline } from "./footer.ts";
+import { describeOpinion } from "./second-opinion.ts";
 
 const OUTPUTS_SHOWN = 3;
 const LINES_SHOWN = 20;
 
-/** All that was checked outside the harness's reach. */
-export function describeVerification(outcome: Outcome): Paragraph[] {
-  const { verification, proof, secondOpinion } = outcome;
+export function describeVerification(outcome: Outcome, byline: Byline): Paragraph[] {
+  const { verification, secondOpinion } = outcome;
+  const failures =
+    verification?.kind === "failed" ? verification.results.filter((result) => !hasPassed(result)) : [];
   return [
-    ...describeCommands(outcome),
-    ...describeGaps(verification),
-    verification?.kind === "failed" && verification.onBase && describeBlame(verification.onBase),
-    ...(proof && verification?.kind === "passed" ? describeProof(proof) : []),
-    ...describeWeakened(outcome.weakened),
+    ...describeEvidence(outcome),
+    describeLeftOut(outcome),
+    ...failures.slice(0, OUTPUTS_SHOWN).map(({ output }) => detailBlock(output)),
+    describePictures(outcome, byline),
+    describeDetails(outcome),
     ...(secondOpinion ? describeOpinion(secondOpinion) : []),
   ];
 }
 
-/** What `auto` did not check. */
-export function describeGaps({ unchecked = [], notRun = [] }: Partial<Verification> = {}): Paragraph[] {
-  const jobs = notRun
-    .slice(0, LINES_SHOWN)
-    .map(({ name, reason }) => `- ${inlineCode(cut(name, 120))}: ${sanitize(cut(reason, 500))}`);
-  return [
-    unchecked.length > 0 && `**Not checked:** no tests that ran are for ${listOf(unchecked)}.`,
-    notRun.length > 0 &&
-      folded(`Not run here: ${count(notRun.length, "job")}`, [...jobs, ...more(notRun)].join("\n")),
+export function describeLeftOut({ verification }: Outcome): Paragraph {
+  const { leftOut = [] } = verification?.kind === "failed" ? verification : {};
+  const paths = leftOut.map((path) => inlineCode(cut(path, 200)));
+  return (
+    paths.length > 0 && `The harness also changed files that are not in its commits: ${paths.join(", ")}.`
+  );
+}
+
+/** Only people who may read the repository can see them, so they are linked and not shown. */
+export function describePictures({ pictures = [] }: Outcome, { url }: Byline): Paragraph {
+  const [ofTests, ofHarness] = ["tests", "harness"].map(
+    (maker) => pictures.filter(({ by }) => by === maker).length,
+  );
+  const parts = [
+    ofTests && `${count(ofTests, "picture")} that the tests made`,
+    ofHarness && `${count(ofHarness, "picture")} by the harness`,
   ];
+  const text = parts.filter(Boolean).join(", and ");
+  return text !== "" && `🖼️ ${url ? `[${text}](${url}#pictures)` : `The run's page has ${text}`}.`;
 }
 
-function more({ length }: unknown[]): string[] {
-  return length > LINES_SHOWN ? [`- And ${length - LINES_SHOWN} more.`] : [];
-}
-
-/** Why a run's work has no verdict from `verify`, if it has none. */
-export function describeUnverified(outcome: Outcome): string | undefined {
-  const { verification, status } = outcome;
-  if (verification?.kind === "no commands") return "The policy has no `verify` commands.";
-  if (verification) return whyNotVerified(outcome);
-  return status === "question"
-    ? "The run asked a question before its work was finished."
-    : "The run was stopped before `verify`.";
-}
-
-/** Each `verify` command and its real result, whatever the harness says of its tests. */
-function describeCommands(outcome: Outcome): Paragraph[] {
-  const { verification, repairs } = outcome;
+/** Each command and its real result, whatever the harness says of its tests. */
+function describeDetails({ verification, evidence = NO_EVIDENCE, proof }: Outcome): Paragraph {
   const results = resultsOf(verification);
-  const isCut = results.length > LINES_SHOWN;
-  const shown = isCut
-    ? results.toSorted((a, b) => Number(hasPassed(a)) - Number(hasPassed(b))).slice(0, LINES_SHOWN)
-    : results;
-  const lines = [...shown.map((result) => `- ${describeResult(result)}`), ...more(results)].join("\n");
-  const why = describeUnverified(outcome);
-  if (why) return [`**Not verified.** ${sanitize(why)}`, lines];
+  const ordered =
+    results.length > LINES_SHOWN
+      ? results.toSorted((a, b) => Number(hasPassed(a)) - Number(hasPassed(b)))
+      : results;
+  const notRun = evidence.not_run.map(
+    ({ name, reason }) => `${inlineCode(cut(name, 120))}: ${sanitize(cut(reason, 500))}`,
+  );
+  const output = proof?.verdict === "proven" && detailBlock(proof.failure.output);
+  const paragraphs = [
+    listed(ordered.map(describeResult)),
+    ...(notRun.length > 0 ? ["Not run here:", listed(notRun)] : []),
+    ...(output ? ["Without this change:", output] : []),
+  ].filter(Boolean);
+  return paragraphs.length > 0 && folded("What was run", paragraphs.join("\n\n"));
+}
 
-  const after = repairs ? ` after ${count(repairs, "round")} of repair` : "";
-  if (verification?.kind !== "failed") return [`**Verified**${after}:`, lines];
-  const { leftOut = [] } = verification;
-  return [
-    `**Verification failed**${after}:`,
-    lines,
-    leftOut.length > 0 &&
-      `The harness also changed files that are not in its commits: ${leftOut.map((path) => inlineCode(cut(path, 200))).join(", ")}.`,
-    ...results
-      .filter((result) => !hasPassed(result))
-      .slice(0, OUTPUTS_SHOWN)
-      .map(({ output }) => detailBlock(output)),
-  ];
+function listed(items: string[]): string {
+  const more = items.length > LINES_SHOWN ? [`And ${items.length - LINES_SHOWN} more.`] : [];
+  return [...items.slice(0, LINES_SHOWN), ...more].map((item) => `- ${item}`).join("\n");
 }
 
 function describeResult(result: CommandResult): string {

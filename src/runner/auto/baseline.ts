@@ -10,10 +10,10 @@ import { RunFailed } from "../../run/errors.ts";
 import { hasPassed } from "../../run/outcome.ts";
 import type { NotRun } from "../../run/plan-report.ts";
 import { cut, inlineCode } from "../../text/markdown.ts";
+import { runCiJob } from "../ci-job.ts";
 import { openCheckout, type Scope } from "../scope.ts";
 import { serversOf, servicesOf } from "../services.ts";
 import type { Toolbox } from "../toolbox.ts";
-import { runCiJob } from "./ci-job.ts";
 import { planOf } from "./plan.ts";
 
 /** Shares of `limits.verify_timeout`. The jobs that fit in the baseline must also fit in a check of the work, on a slower day. */
@@ -85,6 +85,7 @@ async function runAlone(
       stage: "baseline",
       label: `baseline of ${job.name}`,
       tools,
+      tests: "all",
     });
     const late = result.steps.find(({ timedOut }) => timedOut);
     const problem = late

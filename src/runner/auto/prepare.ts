@@ -22,9 +22,12 @@ import { Toolbox } from "../toolbox.ts";
 import { planOf } from "./plan.ts";
 import { recipeOf, setUp } from "./snapshot.ts";
 
-type Options = { willVerify: boolean; pins: AsyncDisposableStack };
+type Options = { willVerify: boolean; isOnlyForVerify: boolean; pins: AsyncDisposableStack };
 
-export async function prepareAuto(bare: Prepared, { willVerify, pins }: Options): Promise<Prepared> {
+export async function prepareAuto(
+  bare: Prepared,
+  { willVerify, isOnlyForVerify, pins }: Options,
+): Promise<Prepared> {
   const { job, host, gateway, workspace } = bare;
   const { policy, commits } = job;
   const plan = await planOf(bare);
@@ -44,7 +47,9 @@ export async function prepareAuto(bare: Prepared, { willVerify, pins }: Options)
   const isInput = setupInputTest({ setup: installs, inputs: bare.plan.inputs });
   const startedAt = Date.now();
   const cache = host.snapshots ?? privateCache(host);
-  const whole = recipeOf(plan, hasJobs, isInput);
+  // A snapshot that only this job uses needs no checkout for a harness, unless the job has one.
+  const forItself = isOnlyForVerify ? { ...plan, setup: [] } : plan;
+  const whole = recipeOf(host.snapshots ? plan : forItself, hasJobs, isInput);
   // A question waits for no tests, but takes a snapshot whose tests have been run.
   const recipe =
     willVerify || pins.use(await findUsable(bare, whole, cache)) ? whole : recipeOf(plan, false, isInput);
@@ -56,7 +61,7 @@ export async function prepareAuto(bare: Prepared, { willVerify, pins }: Options)
   const snapshot = needsOwn
     ? await startFromSnapshot(
         bare,
-        recipeOf(plan, hasJobs && willVerify, isInput),
+        recipeOf(forItself, hasJobs && willVerify, isInput),
         privateCache(host),
         pins,
         commits.start,
@@ -71,9 +76,10 @@ export async function prepareAuto(bare: Prepared, { willVerify, pins }: Options)
   const { failure, services, jobs } = snapshot.info.auto;
   const tools = [...snapshot.info.auto.tools, ...(ofMainline?.info.auto?.tools ?? [])];
   if (failure && policy.setup !== "auto" && !needsOwn && !commits.isFork) throw new SetupFailed(failure);
-  const exports = host.dirs.backend.hasFixedPaths
-    ? snapshot.info.exports
-    : await setUpInPlace(bare, snapshot);
+  const exports =
+    host.dirs.backend.hasFixedPaths || isOnlyForVerify
+      ? snapshot.info.exports
+      : await setUpInPlace(bare, snapshot);
   bare.clock.deadline += Date.now() - startedAt;
 
   const { baseline } = trusted?.info.auto ?? {};
@@ -84,14 +90,7 @@ export async function prepareAuto(bare: Prepared, { willVerify, pins }: Options)
     ...bare,
     ...{ exports, tools, report, setupFailure: failure },
     services: withCommands(servicesOf(policy, services), tools),
-    auto: baseline &&
-      trusted && {
-        baseline,
-        refreshed: new Set(),
-        commit: trusted.info.commit,
-
-        recordedAt: snapshot.info.commit,
-      },
+    auto: baseline && trusted && { baseline, snapshot: trusted, recordedAt: snapshot.info.commit },
     plan: {
       ...bare.plan,
       setup: jobs.flatMap(({ steps }) => steps.flatMap(({ script, title }) => (script ? title : []))),

@@ -4,6 +4,7 @@ import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
 import { type Baseline, hasShown, troubleOf } from "../../environment/baseline.ts";
 import { type CiJob, requirementsOf, setupOf, toolStep } from "../../environment/ci-job.ts";
+import { KeptResults, withoutTests } from "../../environment/kept-results.ts";
 import type { Plan } from "../../environment/plan.ts";
 import type { AutoRecord } from "../../environment/snapshot.ts";
 import { prefixesOf } from "../../environment/toolchains/activation.ts";
@@ -11,13 +12,13 @@ import { Downloads } from "../../gateway/downloads.ts";
 import { RunFailed } from "../../run/errors.ts";
 import { hasPassed } from "../../run/outcome.ts";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
+import { runCiJob } from "../ci-job.ts";
 import { MAX_REACHED_HOSTS } from "../commands.ts";
 import { type Scope, startClock } from "../scope.ts";
 import { serversOf, servicesOf } from "../services.ts";
 import { haveInputsChanged, type Recipe } from "../snapshots.ts";
 import { Toolbox } from "../toolbox.ts";
 import { runBaseline } from "./baseline.ts";
-import { runCiJob } from "./ci-job.ts";
 
 /** `isInput` says which paths the installs depend on. */
 export function recipeOf(plan: Plan, withBaseline: boolean, isInput: (path: string) => boolean): Recipe {
@@ -51,13 +52,19 @@ export function recipeOf(plan: Plan, withBaseline: boolean, isInput: (path: stri
         baseline: found?.baseline,
       });
 
+      const results = new KeptResults(`${downloads.folder}-results`);
+      const { runs = [] } = found?.baseline ?? {};
+      for (const { job, result } of runs) await results.put(job, scope.job.commits.start, result);
+
       const hosts = [...downloads.hosts];
-      const auto = { ...ready, jobs, tools: toolbox.tools, downloadHosts: hosts, baseline: found?.baseline };
+      const baseline = found && { ...found.baseline, runs: runs.map(withoutTests) };
+      const auto = { ...ready, jobs, tools: toolbox.tools, downloadHosts: hosts, baseline };
       return {
         exports,
         hosts: hosts.slice(0, MAX_REACHED_HOSTS),
         auto,
         downloads: downloads.folder,
+        results: runs.length > 0 ? results.folder : undefined,
         ...(await workspace.setAsideSetup()),
       };
     },

@@ -2,6 +2,7 @@
 
 import { DEFAULT_POLICY } from "../../config/policy.ts";
 import { type Candidate, type Checkpoint, NO_CLAIMS } from "../../run/checkpoint.ts";
+import { NO_EVIDENCE } from "../../run/evidence.ts";
 import type { RunInputs } from "../../run/inputs.ts";
 import { stateAfter } from "../../run/lifecycle.ts";
 import {
@@ -25,6 +26,7 @@ export type Outcome2 = Omit<Outcome, "verification"> & {
   unverified?: string;
   leftOut?: string[];
   onBase?: OnBase;
+  weakened?: { deleted?: string[]; skipped?: string[] };
 };
 
 export type Run2 = Request &
@@ -72,7 +74,16 @@ function convertCheckpoint(old: NonNullable<Run2["checkpoint"]>): Checkpoint {
 }
 
 function convertOutcome(old: Outcome2): Outcome {
-  const { verification: results, verifyCaveat, verifySkipped, unverified, leftOut, onBase, ...rest } = old;
+  const {
+    verification: results,
+    verifyCaveat,
+    verifySkipped,
+    unverified,
+    leftOut,
+    onBase,
+    weakened,
+    ...rest
+  } = old;
   const outcome = rest as typeof rest & Verdict;
   const verificationOf = (): Verification | undefined => {
     if (unverified) return { kind: "interrupted", reason: unverified };
@@ -87,5 +98,9 @@ function convertOutcome(old: Outcome2): Outcome {
       ? { kind: "inconclusive", reason: `${verifyCaveat}.`, results }
       : { kind: "passed", results };
   };
-  return { ...outcome, verification: verificationOf() };
+  const evidence = weakened && {
+    ...NO_EVIDENCE,
+    removed: [...(weakened.deleted ?? []), ...(weakened.skipped ?? [])],
+  };
+  return { ...outcome, verification: verificationOf(), ...(evidence && { evidence }) };
 }

@@ -10,7 +10,7 @@ import { card, type Html } from "./layout.ts";
 /** Only these are shown. A background, or black or white text, could make words invisible. */
 const COLOUR = /red|green|yellow|blue|magenta|cyan/;
 
-export function withColours(text: string): Html {
+function withColours(text: string): Html {
   if (!text.includes("\x1b")) return html`${text}`;
   const spans = Anser.ansiToJson(text, { use_classes: true, remove_empty: true }).map(
     ({ content, fg, decorations }) => {
@@ -42,4 +42,9 @@ export function logView(run: Run, lines: LogLine[]): Html {
     html`<div role="log" aria-label="Log"><ol id="log" tabindex="0" data-source="/runs/${run.id}/log" data-cursor="${lines.at(-1)?.cursor}" data-state="${run.state}">${lines.map(logItem)}</ol></div>`,
     isLive && html`<script type="module" src="/assets/live-log.js"></script>`,
   ]);
+}
+
+/** A program's output, if it has any. */
+export function outputView(text: string | undefined): Html | undefined {
+  return text?.trim() ? html`<pre tabindex="0">${withColours(text.trim())}</pre>` : undefined;
 }

@@ -3,16 +3,10 @@ import { html } from "hono/html";
 import type { WebDeps } from "../../deps.ts";
 import { actionsOn } from "../../dispatch/run-actions.ts";
 import { awaitsAnswer } from "../../dispatch/tasks.ts";
-import {
-  describeBlame,
-  describeVerdict,
-  describeWeakened,
-  headlineOf,
-} from "../../publish/render/evidence.ts";
 import { describeBlocked } from "../../publish/render/facts.ts";
-import { describeUnverified } from "../../publish/render/verification.ts";
+import { headlineOf } from "../../publish/render/second-opinion.ts";
 import { inboxKeyOf } from "../../run/origin.ts";
-import { describeExit, type Finding, hasPassed, type Proof, resultsOf } from "../../run/outcome.ts";
+import type { Finding } from "../../run/outcome.ts";
 import { isNotPushed } from "../../run/publish-result.ts";
 import { isSettled, type Run } from "../../run/run.ts";
 import { TASKS } from "../../run/task.ts";
@@ -21,6 +15,7 @@ import { type Details, detailsOf } from "../../store/run-queries.ts";
 import { cut } from "../../text/markdown.ts";
 import { count } from "../../text/plain.ts";
 import { diffView, keptChangeOf } from "./diff-view.ts";
+import { evidenceView, picturesView } from "./evidence-view.ts";
 import {
   badge,
   card,
@@ -31,7 +26,7 @@ import {
   type SignedIn,
   withInlineCode,
 } from "./layout.ts";
-import { logView, withColours } from "./log-view.ts";
+import { logView, outputView } from "./log-view.ts";
 import { runFacts } from "./run-facts.ts";
 
 const BUTTONS = { cancel: ["Cancel", "danger"], release: ["Release", "primary"], retry: ["Retry", ""] };
@@ -72,7 +67,7 @@ export async function runPage(c: Context<SignedIn>, run: Run, deps: WebDeps) {
     <div class="columns">
       <div>
         ${request !== "" && request !== heading && html`<details class="card" ${request.length < 1000 && "open"}><summary>Request</summary>${markdown(request)}</details>`}
-        ${resultView(details, mayWrite)} ${isAsking && answerForm} ${verification(details)} ${secondOpinion(details)} ${diffView(details, change)}
+        ${resultView(details, mayWrite)} ${isAsking && answerForm} ${evidenceView(details)} ${picturesView(details)} ${secondOpinion(details)} ${diffView(details, change)}
         ${lines ? logView(run, lines) : !isSettled(run) && html`<p class="muted">This run is under way. Reload the page to see how far it has come.</p>`}
         ${mayWrite && brief !== undefined && html`<details class="card"><summary>Brief</summary><pre>${JSON.stringify(brief, null, 2)}</pre></details>`}
       </div>
@@ -99,10 +94,6 @@ function subtitle(details: Details, heading: string, site: string): Html {
     ${pullRequest && html` · <a href="${pullRequest.url}">pull request #${pullRequest.number}</a>${ended}`}</p>`;
 }
 
-function output(text: string | undefined): Html | undefined {
-  return text?.trim() ? html`<pre tabindex="0">${withColours(text.trim())}</pre>` : undefined;
-}
-
 function finding({ severity, file, line, title, body }: Finding): Html {
   return html`<h3>${severity}: ${title} <code>${file}${line && `:${line}`}</code></h3>${markdown(body)}`;
 }
@@ -117,35 +108,13 @@ function resultView({ outcome, result }: Details, mayReadLog: boolean): Html | u
     ...(outcome.notes ?? []),
     ...describeBlocked(outcome),
   ];
+  if (!warnings.some(Boolean) && !outcome.text && !outcome.findings) return undefined;
   return card(outcome.status === "question" ? "Question" : "Result", [
     warnings.map((warning) => warning && html`<p class="warning">${withInlineCode(warning)}</p>`),
-    mayReadLog && output(failure?.detail ?? kept?.detail),
+    mayReadLog && outputView(failure?.detail ?? kept?.detail),
     outcome.text && markdown(outcome.text),
     outcome.findings?.map(finding),
   ]);
-}
-
-function verification({ outcome }: Details): Html | undefined {
-  if (!outcome?.hasWork) return undefined;
-  const { verification } = outcome;
-  const why = describeUnverified(outcome);
-  const results = resultsOf(verification).map(
-    (each) => html`<details ${!hasPassed(each) && "open"}>
-      <summary>${badge(hasPassed(each) ? "passed" : each.timedOut ? "cancelled" : "failed", each.timedOut ? "not finished" : undefined)} <code>${each.command}</code> <small>${describeExit(each)}</small></summary>
-      ${output(each.output) ?? html`<p class="muted">It printed nothing.</p>`}</details>`,
-  );
-  return card("Verify", [
-    why && html`<p class="muted">Not verified. ${withInlineCode(why)}</p>`,
-    results,
-    verification?.kind === "failed" && verification.onBase && markdown(describeBlame(verification.onBase)),
-    outcome.proof && proofView(outcome.proof),
-    describeWeakened(outcome.weakened).map((paragraph) => paragraph && markdown(paragraph)),
-  ]);
-}
-
-function proofView(proof: Proof): Html {
-  return html`${markdown(describeVerdict(proof))}
-    ${proof.verdict === "proven" && html`<details><summary>How they fail without it</summary>${output(proof.failure.output)}</details>`}`;
 }
 
 function secondOpinion({ outcome }: Details): Html | undefined {

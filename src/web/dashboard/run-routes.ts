@@ -1,12 +1,14 @@
 import { Readable } from "node:stream";
+import { buffer } from "node:stream/consumers";
 import { type Context, Hono } from "hono";
 import { streamSSE } from "hono/streaming";
 import { z } from "zod";
 import type { WebDeps } from "../../deps.ts";
 import { isRunAction, principalFor, RUN_ACTIONS } from "../../dispatch/run-actions.ts";
 import { answerQuestion, taskWords } from "../../dispatch/tasks.ts";
+import { pictureTypeOf } from "../../evidence/pictures.ts";
 import type { RepoRole } from "../../github/people.ts";
-import { candidateOf, isSettled } from "../../run/run.ts";
+import { candidateOf, isActive, isSettled } from "../../run/run.ts";
 import { findRun } from "../../store/run-queries.ts";
 import { notFound } from "../errors.ts";
 import { parseFields, parseQuery, QUERIES } from "../queries.ts";
@@ -50,6 +52,13 @@ export function runRoutes(deps: WebDeps): Hono<SignedIn> {
       if (!change?.isClean || !bundle) return notFound();
       const content = Readable.toWeb(Readable.from(store.blobs.read(bundle)));
       return new Response(content, { headers: asFile(`${run.id}.bundle`) });
+    })
+    .get("/:id/pictures/:index{\\d+}/:side{before|after}", async (c) => {
+      const run = await runOf(c, "read");
+      const picture = isActive(run) ? undefined : run.outcome.pictures?.[Number(c.req.param("index"))];
+      const key = (c.req.param("side") === "before" ? picture?.before : picture?.blob) ?? notFound();
+      const bytes = await buffer(store.blobs.read(key));
+      return new Response(bytes, { headers: { "content-type": (await pictureTypeOf(bytes)) ?? notFound() } });
     })
     .get("/:id/log", async (c) => {
       const { id } = await runOf(c, "write");

@@ -52,6 +52,14 @@ go_to_start() {
   start_submodules
 }
 
+# Moves a checkout in which tests have run, so that they can run again. Python takes a source for unchanged if its size and
+# its second are the same, and Gradle runs no tests whose reports are still there.
+switch() {
+  go_to_start
+  find . \( -name node_modules -o -name site-packages -o -name .git \) -prune -o \
+    \( -name __pycache__ -o -path '*/build/test-results' \) -prune -exec rm -rf {} +
+}
+
 # What every copy of a snapshot needs, whatever run takes it. A spare copy has it done ahead of time. Each file is new
 # to git's index, so a checkout would write them all again, and build tools would take them for changed.
 warm_up() {

@@ -1,50 +1,69 @@
 // Runs the steps of one CI job in a sandbox. It goes on after a step that fails, since the baseline decides what that means.
 
-import { maySetVariable } from "../../config/variables.ts";
-import type { JobResult, StepResult } from "../../environment/baseline.ts";
-import type { CiJob } from "../../environment/ci-job.ts";
-import { valueAt } from "../../environment/manifests/formats.ts";
-import { addStandIns } from "../../environment/scripts.ts";
-import { openShell, type Shell } from "../../environment/shell.ts";
-import { TestOutput } from "../../environment/test-output.ts";
+import { maySetVariable } from "../config/variables.ts";
+import type { JobResult, StepResult } from "../environment/baseline.ts";
+import type { CiJob } from "../environment/ci-job.ts";
+import { valueAt } from "../environment/manifests/formats.ts";
+import { addStandIns } from "../environment/scripts.ts";
+import { openShell, type Shell } from "../environment/shell.ts";
 import {
   activationOf,
   findProvided,
   type ProvidedTool,
   prefixesOf,
-} from "../../environment/toolchains/activation.ts";
-import type { Requirement } from "../../environment/toolchains/table.ts";
+} from "../environment/toolchains/activation.ts";
+import type { Requirement } from "../environment/toolchains/table.ts";
 import {
   type Contexts,
   holds,
   interpolate,
   interpolateAll,
   Unsupported,
-} from "../../environment/workflows/expressions.ts";
-import { RunFailed } from "../../run/errors.ts";
-import { hasPassed } from "../../run/outcome.ts";
-import type { Sandbox } from "../../sandbox/sandbox.ts";
-import { cut } from "../../text/markdown.ts";
-import { shellWords } from "../../text/plain.ts";
-import { gitEnvironment } from "../../workspace/workspace.ts";
-import type { Scope } from "../scope.ts";
-import { serversOf, servicesOf, withCommands } from "../services.ts";
+} from "../environment/workflows/expressions.ts";
+import { askForReports, ReportReader } from "../evidence/report.ts";
+import { RunFailed } from "../run/errors.ts";
+import type { Test } from "../run/evidence.ts";
+import { hasPassed } from "../run/outcome.ts";
+import type { Sandbox } from "../sandbox/sandbox.ts";
+import { cut } from "../text/markdown.ts";
+import { shellWords } from "../text/plain.ts";
+import { gitEnvironment } from "../workspace/workspace.ts";
+import type { Scope } from "./scope.ts";
+import { serversOf, servicesOf, withCommands } from "./services.ts";
 
 const MAX_MISSING_HOSTS = 10;
 
 type Variables = Record<string, string>;
 
-/** `exports` are those of an earlier job in the same sandbox. */
-type Options = { stage: "baseline" | "verify"; label: string; tools: ProvidedTool[]; exports?: Variables };
+export type JobOptions = {
+  stage: "baseline" | "verify";
+  label: string;
+  tools: ProvidedTool[];
+  /** Asks for each test's result. With a list, a runner may leave the others out. */
+  tests?: "all" | Test[];
+  /** What an earlier job in the same sandbox has left. */
+  exports?: Variables;
+  outcomes?: Contexts;
+  /** Whether to leave a step out, by its index. */
+  skips?(index: number): boolean;
+  /** Has the gateway note the hosts that it refuses, for the thread. Otherwise they are each step's `missingHosts`. */
+  notesBlocked?: boolean;
+};
 
-/** `env` is the job's own, with its expressions evaluated. */
-type Ending = { result: JobResult; outputs: Variables; exports: Variables; env: Variables };
+/** `env` is the job's own, with its expressions evaluated. `outcomes` is a workflow's `steps` context. */
+type Ending = {
+  result: JobResult;
+  outputs: Variables;
+  exports: Variables;
+  env: Variables;
+  outcomes: Contexts;
+};
 
 export async function runCiJob(
   scope: Scope,
   sandbox: Sandbox,
   job: CiJob,
-  options: Options,
+  options: JobOptions,
 ): Promise<Ending> {
   const {
     job: { policy, commits },
@@ -53,7 +72,7 @@ export async function runCiJob(
     clock,
     signal,
   } = scope;
-  const { stage, label, tools } = options;
+  const { stage, label, tools, tests } = options;
   const startedAt = Date.now();
 
   let network = { hasDownloaded: false, missingHosts: new Set<string>() };
@@ -63,7 +82,11 @@ export async function runCiJob(
     network.hasDownloaded = true;
   };
   await using exposed = await sandbox.expose(
-    gateway.serverFor(stage, { onBlocked: onMissing, onMissing, onDownload }),
+    gateway.serverFor(stage, {
+      onBlocked: options.notesBlocked ? undefined : onMissing,
+      onMissing,
+      onDownload,
+    }),
   );
 
   const services = servicesOf(policy, job.services);
@@ -86,11 +109,14 @@ export async function runCiJob(
     throw error instanceof Unsupported ? new RunFailed(error.message) : error;
   });
 
+  Object.assign(workflow.steps, options.outcomes);
+  const reports = tests && (await askForReports(sandbox, tests === "all" ? undefined : tests));
+
   const activate = async (wanted: Requirement[]) => {
     const lines = wanted.flatMap((each) => findProvided(tools, each) ?? []).flatMap(activationOf);
     if (lines.length > 0) await shell.run({ title: "", script: lines.join("\n") });
   };
-  await activate(serversOf(services));
+  if (!options.outcomes) await activate(serversOf(services));
 
   const steps: StepResult[] = [];
   const end = (problem?: string): Ending => ({
@@ -98,28 +124,31 @@ export async function runCiJob(
     outputs: problem ? {} : interpolateAll(job.outputs ?? {}, workflow.contexts()),
     exports: { ...options.exports, ...shell.exports },
     env: workflow.env,
+    outcomes: workflow.steps,
   });
   try {
     for (const [index, step] of job.steps.entries()) {
+      if (options.skips?.(index)) continue;
       const own = settable(interpolateAll(step.env ?? {}, workflow.contexts(step.inputs)));
       const contexts = workflow.contexts(step.inputs, own);
       if (step.conditions?.some((condition) => !holds(condition, contexts))) continue;
       await activate(step.tools ?? []);
 
       network = { hasDownloaded: false, missingHosts: new Set() };
-      const testOutput = new TestOutput();
-      const script = interpolate(step.script, contexts);
+      const mayTest = reports && step.role !== "install" && (step.role !== "lint" || step.isRequired);
+      const reader = mayTest ? new ReportReader(sandbox.inside.workspace) : undefined;
+      const script = step.isRequired ? step.script : interpolate(step.script, contexts);
+      const stepStartedAt = Date.now();
       const request = {
         title: step.title,
         script,
         command: step.shell,
         folder: interpolate(step.folder ?? ".", contexts),
+        variables: own,
+        defaults: workflow.defaults,
+        reports: reader && reports,
       };
-      const ran = script
-        ? await shell.run({ ...request, variables: own, defaults: workflow.defaults }, (text) =>
-            testOutput.add(text),
-          )
-        : undefined;
+      const ran = script ? await shell.run(request, reader) : undefined;
       const outputs = { ...interpolateAll(step.outputs ?? {}, contexts), ...ran?.outputs };
       if (step.id)
         workflow.steps[step.id] = {
@@ -135,7 +164,8 @@ export async function runCiJob(
         index,
         hasDownloaded: network.hasDownloaded,
         missingHosts: [...network.missingHosts],
-        tests: testOutput.tests,
+        durationMs: Date.now() - stepStartedAt,
+        report: reader?.end(hasPassed(result)),
       });
       if (result.timedOut) break;
     }
