@@ -51,7 +51,7 @@ export type Prepared = Attempt & {
 };
 
 /** With `isPristine`, this is the mainline's snapshot. Otherwise it was made for this run alone, by `setup` on its own start. */
-export type StartingPoint = { snapshot: Snapshot; isPristine: boolean };
+type StartingPoint = { snapshot: Snapshot; isPristine: boolean };
 
 /** The policy's lines. Under `auto` they stand for the plan's steps, and are only shown to the harness. */
 type Commands = {

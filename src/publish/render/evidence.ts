@@ -47,7 +47,7 @@ export function describeEvidence(outcome: Outcome): string[] {
 }
 
 /** The verdict in two or three words. */
-export function labelOf(outcome: Outcome) {
+function labelOf(outcome: Outcome) {
   const { verification, evidence = NO_EVIDENCE } = outcome;
   if (verification?.kind === "failed") return "Verification failed";
   if (verification?.kind !== "passed") return "Not verified";
