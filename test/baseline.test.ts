@@ -179,6 +179,8 @@ test.for([
   ["a b c", "a ~b", { kind: "passed", removed: ["b", "c"] }],
   ["a b -c", "a -b -c", { kind: "failed", broken: ["b"], failing_on_base: ["c"] }],
   ["a -c", "a -c", { kind: "passed", broken: [], failing_on_base: ["c"], not_run: [] }],
+  ["a -c d", reporting("a -c", 139), { kind: "failed" }],
+  ["-first", "first -unreached", { ...because("did not run on the base"), broken: [] }],
   ["a", "a -new", { kind: "failed", broken: ["new"] }],
   ["a b c", "-a", { kind: "failed", broken: ["a"], removed: [] }],
   ["a b", "", { ...because("No test ran"), removed: ["a", "b"] }],

@@ -18,6 +18,7 @@ test.each([
   ["src/test/java/ATest.java", "test"],
   ["src/contest.py", "code"],
   ["src/latest/a.js", "code"],
+  ["spec/openapi.json", "configuration"],
   ["pytest.ini", "configuration"],
   ["web/package.json", "configuration"],
   [".github/workflows/test.yml", "docs"],
@@ -34,6 +35,14 @@ describe("hunks", () => {
     ],
     "indented.py": ["if a:\n    b()\nc()\n", "if a:\n    b()\n    c()\n", ["code"]],
     "formatted.js": ["f(a, 'b')\n", 'f(\n  a,\n  "b",\n);\n', ["docs"]],
+    "query.py": [
+      'run(\n    """\n    a >= 1\n    """\n)\n',
+      'run(\n    """\n    a > 1\n    """\n)\n',
+      ["code"],
+    ],
+    "tuple.py": ["f((a))\n", "f((a,))\n", ["code"]],
+    "pattern.js": ["a.split(/, /);\n", "a.split(/,/);\n", ["code"]],
+    "quoted.sh": ["echo '$a'\n", 'echo "$a"\n', ["code"]],
     "address.js": ['u = "//a";\n', 'u = "//b";\n', ["code"]],
     "two.go": ["a\nb\nc\n", "A\nb\nc\n/* d */\n", ["code", "docs"]],
     "inline.rs": ["fn a() {}\n", `fn a() { 1; }\n${RUST_TESTS}`, ["code", "test"]],
@@ -115,6 +124,12 @@ test.each([
   expect(comparison.removed.map(({ name }) => name)).toEqual(removed);
 });
 
+test("any number of tests may have random names", () => {
+  const namesWith = (letter) =>
+    Array.from({ length: 600 }, (_, index) => passing(`a.py::${letter.repeat(index + 1)}`));
+  expect(compareTests(namesWith("x"), namesWith("y"), []).removed).toEqual([]);
+});
+
 test("a file of tests that only moves is not deleted", () => {
   const files = [
     { path: "a.test.sh", before: "a" },
@@ -131,9 +146,11 @@ test.each([
   ["AttributeError: 'NoneType' object has no attribute 'name'", false],
   ["AssertionError: check", false],
 ])("%s is for want of a name that the change adds: %s", (message, expected) => {
-  expect(lacksNewName(message, [{ path: "app.py", before: "a.name", after: "a.name\ndef check():" }])).toBe(
-    expected,
-  );
+  expect(
+    lacksNewName(message, [
+      { path: "app.py", before: "a.name  # TODO: check", after: "a.name\ndef check():" },
+    ]),
+  ).toBe(expected);
 });
 
 describe("a report", () => {
@@ -165,6 +182,18 @@ describe("a report", () => {
   test("expands no entity of its own, and keeps a name to one short line", () => {
     const xml = `<!DOCTYPE a [<!ENTITY x SYSTEM "file:///etc/passwd">]>${suite(`<testcase name="&x;&#10;${"a".repeat(999)}"/>`)}`;
     expect(read("a.xml", xml).tests[0].name).toMatch(/^&x; a{396}$/);
+  });
+
+  test.each(["1..3\nok 1\n", "TAP version 13\nok 1\nBail out!\n"])(
+    "in TAP that ends early, as %j does, has a failure",
+    (text) => {
+      expect(read("", text)).toMatchObject({ passed: 1, failed: 1 });
+    },
+  );
+
+  test("keeps two tests of one name apart", () => {
+    const line = `${JSON.stringify({ path: ["a"], status: "passed" })}\n`;
+    expect(read("hook-1.jsonl", line + line).tests.map(({ name }) => name)).toEqual(["a", "a (2)"]);
   });
 
   test("is not seen in output that only looks like one", () => {
@@ -217,7 +246,7 @@ describe("in words", () => {
   test("an old or flaky failure is no Verified, and a test's name stays code", () => {
     expect(describeEvidence(outcomeWith({ failing_on_base: ["` @all <img>"], flaky: ["b"] }))).toEqual([
       expect.stringMatching(
-        /^☑️ \*\*No new failures\*\*.* `` ` @all <img> `` fails without this change too\. `b` is flaky\.$/,
+        /^☑️ \*\*No new failures\*\*.* `` ` @all <img> `` fails without this change too\. .*`b` is flaky\.$/,
       ),
     ]);
   });

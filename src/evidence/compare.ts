@@ -1,5 +1,6 @@
 // Compares the tests of the base with those of a change. A test that has only changed its name is still the same test.
 
+import { posix } from "node:path";
 import type { Test } from "../run/evidence.ts";
 import { Declarations, declaredNameOf } from "./declarations.ts";
 import type { ChangedFile } from "./hunks.ts";
@@ -16,7 +17,7 @@ export type Comparison = {
   renamed: Map<Test, Test>;
 };
 
-/** Beyond this many on either side, tests are not looked up in the source, and a renamed one counts as removed. */
+/** Beyond this many on either side, tests are not looked up in the source. One that was renamed there then counts as removed. */
 const MAX_LOOKED_UP = 500;
 
 export function compareTests(before: Test[], after: Test[], files: ChangedFile[]): Comparison {
@@ -65,7 +66,14 @@ function findRenamed(gone: Test[], arrived: Test[], files: ChangedFile[]): Map<T
   pairBy(declaredNameOf);
 
   const { old, now } = left();
-  if (old.length === 0 || Math.max(old.length, now.length) > MAX_LOOKED_UP) return renamed;
+  const suiteOf = ({ name, title }: Test) => name.slice(0, -title.length);
+  if (old.length === 0) return renamed;
+  if (Math.max(old.length, now.length) > MAX_LOOKED_UP) {
+    const edited = new Set(files.map(({ path }) => posix.parse(path).name));
+    const isUnedited = ({ file }: Test) => file !== undefined && !edited.has(posix.parse(file).name);
+    pairBy(suiteOf, { old: old.filter(isUnedited), now });
+    return renamed;
+  }
   const [was, is] = [
     describe(old, new Declarations(files, "before")),
     describe(now, new Declarations(files, "after")),
@@ -75,7 +83,7 @@ function findRenamed(gone: Test[], arrived: Test[], files: ChangedFile[]): Map<T
 
   // Neither name is in the source, so a program made them up.
   const generated = (all: Described[]) => all.flatMap(({ test, words }) => (words ? [] : test));
-  pairBy(({ name, title }) => name.slice(0, -title.length), { old: generated(was), now: generated(is) });
+  pairBy(suiteOf, { old: generated(was), now: generated(is) });
   return renamed;
 }
 

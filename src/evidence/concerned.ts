@@ -5,7 +5,7 @@ import { languageOf } from "../environment/coverage.ts";
 import type { Test } from "../run/evidence.ts";
 import { declaredNameOf, isFileOf } from "./declarations.ts";
 import { kindOf } from "./file-kinds.ts";
-import type { ChangedFile } from "./hunks.ts";
+import { type ChangedFile, withoutComments } from "./hunks.ts";
 
 /** With more changed files of tests than this, all tests are concerned. */
 const MAX_FILES = 100;
@@ -52,7 +52,7 @@ export function testsNear(tests: Test[], path: string): Test[] {
 }
 
 const MISSING_NAME =
-  /cannot import name '(\w+)'|No module named '(?:[\w.]*\.)?(\w+)'|has no attribute '(\w+)'|name '(\w+)' is not defined|export named '(\w+)'|(\w+)\)? is not (?:a function|a constructor|defined)|Cannot find module '(?:[^']*\/)?([\w-]+)[\w.]*'/;
+  /cannot import name '(\w+)'|No module named '(?:[\w.]*\.)?(\w+)'|(?:has no|does not have the) attribute '(\w+)'|name '(\w+)' is not defined|export named '(\w+)'|(\w+)\)? is not (?:a function|a constructor|defined)|Cannot find module '(?:[^']*\/)?([\w-]+)[\w.]*'/;
 
 /** Whether a failure says only that the base lacks a name which the change's code adds. */
 export function lacksNewName(message: string, code: ChangedFile[]): boolean {
@@ -62,8 +62,24 @@ export function lacksNewName(message: string, code: ChangedFile[]): boolean {
   const isAdded = code.some(({ path, before, after = "" }) =>
     word.test(before === undefined ? `${path} ${after}` : after),
   );
-  // A name that the base has is missing through a fault, which may well be the one that the change fixes.
-  return (
-    isAdded && (/import|export|module/i.test(message) || !code.some(({ before = "" }) => word.test(before)))
+  const definition = new RegExp(`\\b(def|class|function) +${name}\\b`);
+  const isDefined = code.some(
+    ({ before = "", after = "" }) => definition.test(after) && !definition.test(before),
   );
+  // A name that the base uses is missing through a fault, which may well be the one that the change fixes.
+  const isUsed = code.some(({ path, before }) => word.test(withoutComments(path, before)));
+  return isAdded && (/import|export|module/i.test(message) || isDefined || !isUsed);
+}
+
+/** Files that are named like tests, of which none has run, although the runner names files of their kind. */
+export function testFilesNotRun(files: ChangedFile[], tests: Test[]): ChangedFile[] {
+  const extensions = new Set(tests.map(({ file = "" }) => posix.extname(file)));
+  const isNamedLikeTests = (path: string) =>
+    /^test_|[._](test|spec)\./.test(posix.basename(path)) && extensions.has(posix.extname(path));
+  return files
+    .filter(
+      ({ path, after }) => after && kindOf(path) === "test" && languageOf(path) && isNamedLikeTests(path),
+    )
+    .slice(0, MAX_FILES)
+    .filter((file) => !hasOwnTests(file, tests));
 }

@@ -8,7 +8,7 @@ export type FileKind = "test" | "configuration" | "docs" | "code";
 const matcherOf = (patterns: string) => pathMatcher(patterns.trim().split(/\s+/));
 
 /** Tests, and the fixtures and snapshots that go with them. */
-const isTest = matcherOf(`
+export const isTestPath = matcherOf(`
   test tests Tests *_tests __tests__ spec specs e2e cypress testdata fixtures __fixtures__ __snapshots__ __mocks__
   *.test.* *.spec.* *.test-d.* *.cy.* *.snap /test.* tests.* test-*.* *-test.*
   test_*.* *_test.* *_tests.* *_spec.* conftest.py *Test.java *Tests.java *Test.kt *Tests.cs *Test.php`);
@@ -27,8 +27,13 @@ const isDocs = matcherOf(
   "*.md *.mdx *.rst *.adoc /docs /doc /.github CHANGE* NEWS* README* LICENSE* AUTHORS*",
 );
 
+/** `spec/` also holds the description of an API, and `fixtures/` the data that an application starts with. */
+const MAY_BE_PRODUCT_DATA =
+  /^(?!(.*\/)?(tests?|__tests__)\/)(.*\/)?(specs?|fixtures)\/.*\.(ya?ml|json|xml|csv|sql)$/;
+
 export function kindOf(path: string): FileKind {
-  if (isTest(path) && !path.startsWith(".github/")) return "test";
+  if (MAY_BE_PRODUCT_DATA.test(path)) return "configuration";
+  if (isTestPath(path) && !path.startsWith(".github/")) return "test";
   if (isManifest(path) || isRunnerSettings(path) || isBuildFile(path)) return "configuration";
   return isDocs(path) ? "docs" : "code";
 }

@@ -14,7 +14,7 @@ export type Range = { start: number; end: number; oldStart: number; oldEnd: numb
 export type ChangedFile = { path: string; before?: string; after?: string; ranges?: Range[] };
 
 /** Comments and formatting count as `docs`, and tests in a file of code as `test`. */
-export type Hunk = Range & { file: ChangedFile; kind: FileKind };
+export type Hunk = Range & { file: ChangedFile; kind: FileKind; isOnlyImports?: boolean };
 
 const STRING = String.raw`"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'`;
 const DOCSTRING = String.raw`^[ \t]*[rR]?(?:"""[^]*?(?:"""|$(?![^]))|'''[^]*?(?:'''|$(?![^])))`;
@@ -28,7 +28,10 @@ const SLASH_COMMENTS = new RegExp(
   String.raw`(\/\/(?!go:).*|\/\*[^]*?(?:\*\/|$(?![^])))|\\.|\x60[^\x60]*\x60|${STRING}`,
   "gm",
 );
-const TOKEN = new RegExp(String.raw`${STRING}|\w+|\S`, "g");
+/** Spaces count in a string, a template and what may be a regular expression. */
+const TOKEN = new RegExp(String.raw`${STRING}|\x60[^\x60]*\x60|\/[^/]+\/|\w+|\S`, "g");
+/** What comes before a docstring, unlike before any other string that starts a line. */
+const BEFORE_DOCSTRING = /^(\s*#.*)*\s*$|[^"'\s]:[ \t]*(#.*)?\s*$/;
 const LONGEST_LINE = 2000;
 
 /** Rust keeps a file's unit tests at its end, and so does Vitest. */
@@ -55,7 +58,17 @@ export function hunksOf(file: ChangedFile): Hunk[] {
       const isSame = meaningOf(old, range.oldStart, range.oldEnd) === meaningOf(now, range.start, range.end);
       const isNewOrGone = before === undefined || after === undefined;
       const isTest = range.start >= testsStart && range.end > testsStart;
-      return { ...range, file, kind: isSame && !isNewOrGone ? "docs" : isTest ? "test" : kind };
+      const lines = [
+        ...(old ?? []).slice(range.oldStart, range.oldEnd),
+        ...(now ?? []).slice(range.start, range.end),
+      ];
+      const isOnlyImports = lines.every((line) => line.trim() === "" || IMPORT.test(line.trimEnd()));
+      return {
+        ...range,
+        file,
+        isOnlyImports,
+        kind: isSame && !isNewOrGone ? "docs" : isTest ? "test" : kind,
+      };
     });
 }
 
@@ -76,30 +89,34 @@ function isSource(path: string): boolean {
 }
 
 /** Each line stays where it is. Minified code has no comments, and would be slow to scan. */
-function withoutComments(path: string, text = ""): string {
+export function withoutComments(path: string, text = ""): string {
   if (!isSource(path) || linesOf(text).some(({ length }) => length > LONGEST_LINE)) return text;
   const pattern = /\.(pyx?|rb|sh)$/.test(path) ? HASH_COMMENTS : SLASH_COMMENTS;
-  return text.replace(pattern, (match, comment) =>
-    comment === undefined ? match : match.replace(/[^\n]/g, " "),
-  );
+  return text.replace(pattern, (match, comment, offset) => {
+    const isString =
+      /^\s*r?["']/i.test(match) && !BEFORE_DOCSTRING.test(text.slice(Math.max(offset - 500, 0), offset));
+    return comment === undefined || isString ? match : match.replace(/[^\n]/g, " ");
+  });
 }
 
-/** Without what a formatter changes: spaces, line breaks, the kind of quotes, and a last comma or semicolon. */
+/** Without what a formatter changes: spaces, line breaks, the kind of quotes, and a comma or semicolon at the end of a line. */
 function significantTextOf(path: string, lines: string[]): string {
   if (!isSource(path) || lines.some(({ length }) => length > LONGEST_LINE)) return lines.join("");
+  if (path.endsWith(".sh")) return lines.flatMap((line) => line.trim() || []).join("\n");
   const isPython = languageOf(path) === "python";
   let depth = 0;
   const tokens = lines.flatMap((line) => {
-    const found = line.match(TOKEN) ?? [];
+    const found = line.replace(/;\s*$/, "").replace(/,\s*$/, ", \0").match(TOKEN) ?? [];
     // In Python, the indentation of a statement matters.
     const indentation = isPython && depth <= 0 && found.length > 0 ? [`\n${indentationOf(line)}`] : [];
     for (const token of found) depth += Number("([{".includes(token)) - Number(")]}".includes(token));
     return [...indentation, ...found];
   });
+  // NUL marks where a line has ended with a comma.
   return tokens
-    .filter((token, index) => token !== ";" && !(token === "," && /^[)\]}]$/.test(tokens[index + 1] ?? ")")))
     .map((token) => token.replace(/^'(.*)'$/, '"$1"'))
-    .join(" ");
+    .join(" ")
+    .replace(/ ?, \0(?= [)\]}]|$)| \0/g, "");
 }
 
 export function indentationOf(line: string): number {
@@ -107,14 +124,9 @@ export function indentationOf(line: string): number {
 }
 
 /** Whether it is worth asking if a test notices it. An import is noticed along with the code that uses it. */
-export function isSearched({ file: { path, before, after, ranges }, kind, ...range }: Hunk): boolean {
-  if (kind !== "code" || !ranges || after === undefined || !isSource(path)) return false;
-  if (/\.d\.[cm]?ts$|(^|\/)_?(examples?|bench(es|marks?)?)\//.test(path)) return false;
-  const lines = [
-    ...linesOf(before).slice(range.oldStart, range.oldEnd),
-    ...linesOf(after).slice(range.start, range.end),
-  ];
-  return lines.some((line) => line.trim() !== "" && !IMPORT.test(line.trimEnd()));
+export function isSearched({ file: { path, after, ranges }, kind, isOnlyImports }: Hunk): boolean {
+  if (kind !== "code" || isOnlyImports || !ranges || after === undefined || !isSource(path)) return false;
+  return !/\.d\.[cm]?ts$|(^|\/)_?(examples?|bench(es|marks?)?)\//.test(path);
 }
 
 /** The branches, loops and functions that a hunk adds side by side. A test may notice one of them, and not the next. */
@@ -150,7 +162,7 @@ export function blocksOf(hunk: Hunk): Hunk[] {
 /** Each file's text without `hunks`. It is `undefined` for a file that is then as the base has it. */
 export function undo(hunks: Hunk[]): Map<string, string | undefined> {
   const byFile = new Map<ChangedFile, Hunk[]>();
-  for (const hunk of hunks) byFile.set(hunk.file, [...(byFile.get(hunk.file) ?? []), hunk]);
+  for (const hunk of hunks) byFile.get(hunk.file)?.push(hunk) ?? byFile.set(hunk.file, [hunk]);
 
   const undone = [...byFile].map(([{ path, before, after }, own]): [string, string | undefined] => {
     const [old, now] = [linesOf(before), linesOf(after)];

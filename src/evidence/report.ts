@@ -71,7 +71,7 @@ export class ReportReader {
 
   /** Nothing if no runner was recognised. */
   end(hasPassed: boolean): TestReport | undefined {
-    this.#endLine();
+    this.#endLine(true);
     if (this.#problem) return { ...countTests([]), tests: [], problem: this.#problem };
     if (this.#found.size === 0) return undefined;
     const of = (isGeneric?: true) =>
@@ -84,12 +84,12 @@ export class ReportReader {
     return { ...countTests(tests), tests };
   }
 
-  #endLine(): void {
+  #endLine(isLast = false): void {
     const line = withoutTerminalCodes(this.#line.slice(0, LINE_LENGTH)).trimEnd();
     this.#line = "";
     // A reader may keep tests until it sees their end, so lines count towards the limit too.
     if (/ok |--- /.test(line)) this.#spend(1 / 4);
-    if (!this.#problem) for (const read of this.#lineReaders) read(line);
+    if (!this.#problem) for (const read of this.#lineReaders) read(line, isLast);
   }
 
   #collectorFor(runner: Runner): OnTest {

@@ -20,6 +20,8 @@ import { countTests, type Evidence, NO_EVIDENCE, type Test, withNames } from "..
 import { type CommandResult, hasPassed, type Verification } from "../run/outcome.ts";
 import { cut, inlineCode } from "../text/markdown.ts";
 import { type Comparison, compareTests } from "./compare.ts";
+import { testFilesNotRun } from "./concerned.ts";
+import { Declarations } from "./declarations.ts";
 import type { ChangedFile } from "./hunks.ts";
 import { byName } from "./report.ts";
 
@@ -52,18 +54,28 @@ export function regressionsOf({ run, onBase, flaky }: Pair, files: ChangedFile[]
     const there = onBase.result.steps.find(({ index }) => index === result.index);
     const [own, old] = [testsOfStep({ step, result }), there ? testsOfStep({ step, result: there }) : []];
     const { broken } = compareTests(old, own, files);
-    const tests = broken.filter(({ name }) => !flaky?.has(name));
+    // A base that fails may have stopped before it got to an old test.
+    const isInDoubt = there?.report?.failed ? isOldButMissingFrom(old, files) : () => false;
+    const tests = broken.filter((test) => !flaky?.has(test.name) && !isInDoubt(test));
     const isExcused = () => {
       if (tests.length === 0 && broken.length > 0) return true;
       // Its condition kept it from running there, so this is the first that is seen of what it lacks.
       if (!there) return !step.isRequired && (result.code === NOT_FOUND || result.missingHosts.length > 0);
       if (hasPassed(there)) return false;
-      if (there.report?.failed || there.report?.passed) return tests.length === 0;
+      // Another exit code means another kind of failure, such as a crash.
+      if (there.report?.failed || there.report?.passed)
+        return tests.length === 0 && result.code === there.code;
       // An exit code cannot tell an old failure from a new one, so the policy's own commands must pass.
       return !(step.isRequired && isInstalled);
     };
     return result.timedOut || isExcused() ? [] : [{ step, result, tests }];
   });
+}
+
+function isOldButMissingFrom(onBase: Test[], files: ChangedFile[]): (test: Test) => boolean {
+  const names = new Set(onBase.map(({ name }) => name));
+  const [before, after] = [new Declarations(files, "before"), new Declarations(files, "after")];
+  return (test) => !test.standsFor && !names.has(test.name) && !(after.find(test) && !before.find(test));
 }
 
 export type Judgement = {
@@ -161,7 +173,8 @@ export function judge(pairs: Pair[], context: Context): Judgement {
   const planned = baseline.runs.flatMap(({ job }) => coverageOf(job));
   const sources = files.map(({ path }) => path).filter(languageOf);
   const unchecked = sources.filter((path) => !isChecked(path, shown, planned));
-  const more = { unchecked: unchecked.slice(0, MAX_UNCHECKED) };
+  const notRun = testFilesNotRun(files, tests).map(({ path }) => path);
+  const more = { unchecked: [...new Set([...unchecked, ...notRun])].slice(0, MAX_UNCHECKED) };
   if (unchecked.length > 0 && unchecked.length === sources.length)
     return inconclusive("No tests that can run here are for the code that it changes.", more);
   return conclude({ kind: "passed", results }, more);
@@ -193,7 +206,7 @@ function whyNotBlamed({ name }: Test, pairs: Pair[]): string {
   const quoted = inlineCode(cut(name, 200));
   return step && hasPassed(step)
     ? `${quoted} is reported as failed, although its command succeeds. Let that command's exit code through.`
-    : `${quoted} fails, and the base's tests could not be run to show whether that is new.`;
+    : `${quoted} fails, but it did not run on the base, so whether that is new is not known.`;
 }
 
 function isSkippedIn(tests: Test[]): (test: Test) => boolean {

@@ -1,5 +1,5 @@
 import type { Policy } from "../config/policy.ts";
-import { kindOf } from "../evidence/file-kinds.ts";
+import { isTestPath } from "../evidence/file-kinds.ts";
 import { INSPECTION_LIMITS, type Inspection } from "../git/inspection.ts";
 import { mayPublishCode, type Trust } from "../run/access.ts";
 import type { Source, Target } from "../run/inputs.ts";
@@ -89,7 +89,7 @@ function obstacleOf({
 /** A dummy is a made-up credential in a test or a page of documentation. Anywhere else it is more likely to be in use. */
 export function pathsWithRealSecrets({ secrets }: Inspection): string[] {
   const isDummy = ({ path, looksMadeUp }: (typeof secrets)[number]) =>
-    looksMadeUp && (kindOf(path) === "test" || DOCUMENTATION.test(path));
+    looksMadeUp && (isTestPath(path) || DOCUMENTATION.test(path));
   return secrets.filter((secret) => !isDummy(secret)).map(({ path }) => path);
 }
 

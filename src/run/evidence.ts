@@ -13,8 +13,13 @@ export type Test = {
   status: "passed" | "failed" | "skipped";
   /** How it failed. */
   message?: string;
-  /** Set if it stands for a file or a package that did not load, or for a command whose runner is not recognised. */
-  standsFor?: "unloaded" | "command";
+  /**
+   * Set if it is no test of its own:
+   * - `unloaded`: a file or a package that did not load.
+   * - `command`: a command whose runner is not recognised, or whose tests do not explain its failure.
+   * - `part`: something that the runner reports only now and then, such as a subtest that fails. It is never missed.
+   */
+  standsFor?: "unloaded" | "command" | "part";
 };
 
 /** What a command's test runners reported. With `problem`, a part of that could not be read. */
@@ -58,6 +63,8 @@ export type Evidence = Record<TestList, string[]> & {
   also_passed?: string[];
   /** Set if the tests could not be run on the base, so that `removed` and `weakened` are not known. */
   uncompared?: true;
+  /** How many of the base's tests that the change edits do not load with it, so that they may be weakened unseen. */
+  old_unloadable?: number;
   /** How far the search for untested hunks got. With `near_only`, some of those were tried only on the tests near them. */
   hunks?: { tried: number; total: number; near_only?: true };
   /** Where the changed files declare the listed tests. */
@@ -92,6 +99,10 @@ export function withNames(
 
 export function lengthOf(evidence: Evidence, list: TestList): number {
   return evidence[list].length + (evidence.omitted?.[list] ?? 0);
+}
+
+export function isCommand({ standsFor }: Test): boolean {
+  return standsFor === "command";
 }
 
 export function countTests(tests: Iterable<Test>): Counts {

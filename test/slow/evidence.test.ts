@@ -96,6 +96,28 @@ test.for([
     "unproven",
     {},
   ],
+  [
+    "a setting that is renamed along with the code that reads it",
+    { "package.json": '{"old":1}', "names.js": code('  require("./package.json").old.toFixed();\n', DOTS) },
+    {
+      "package.json": '{"now":1}',
+      "names.js": code('  require("./package.json").now.toFixed();\n', DOTS),
+      "names.test.js": tests(PLAIN_TEST, DOTS_TEST, testOf("new", "")),
+    },
+    "passed",
+    "unproven",
+    {},
+  ],
+  [
+    "a function that is renamed in the tests too",
+    {},
+    Object.fromEntries(
+      ["names.js", "names.test.js"].map((path) => [path, FILES[path].replaceAll("check", "validate")]),
+    ),
+    "passed",
+    "unknown",
+    { old_unloadable: 1, unloadable: [named("plain")] },
+  ],
   ["a syntax error", {}, { "names.js": "(" }, "failed", undefined, { broken: ["names.test.js"] }],
 ])("%s", async ([, base, change, kind, verdict, lists]) => {
   const { verification, proof, evidence } = await (await start(base)).check(change);
@@ -122,6 +144,12 @@ test("a test script that is narrowed hides neither old tests nor a new one that 
   expect((await runner.check({ "package.json": script("true") })).told).toMatch(
     /2 existing tests no longer run.*\nNot verified\. No test ran/,
   );
+});
+
+test("a new file of tests that the runner does not find is named", async () => {
+  const runner = await start({}, { verify: ["node --test names.test.js"] });
+  const { told } = await runner.check({ "names.js": FIX["names.js"], "new.test.js": tests(EMPTY_TEST) });
+  expect(told).toMatch(/Not checked: .*`new.test.js`[\s\S]*none of them has run/);
 });
 
 test("a syntax error where the runner finds no test is not verified", async () => {

@@ -147,3 +147,17 @@ test.for([
     });
   },
 );
+
+test("a subtest of unittest that fails on the base excuses no other", async (context) => {
+  context.skip(!installed.includes("python3"), "no python3");
+  const text =
+    "import unittest, app\n\nclass A(unittest.TestCase):\n    def test_ok(self):\n        pass\n\n    def test_each(self):\n        for n in range(3):\n            with self.subTest(n=n):\n                assert n > app.answer\n";
+  const config = { tools: ["python3"], policy: { verify: ["python3 -m unittest"] } };
+  const runner = await startRunner({
+    repo: { files: { ...pythonCode([0, 0]), "test_app.py": text } },
+    config,
+  });
+  expect((await runner.check(pythonCode([1, 0]))).evidence.broken).toEqual([
+    "test_app.py > A > test_each > (n=1)",
+  ]);
+});

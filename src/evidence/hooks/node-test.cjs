@@ -1,7 +1,27 @@
 // `node --test` runs each file in a process of its own, which writes its events to standard output. This listens to those.
 // A reporter in `NODE_OPTIONS` would make Node refuse a command that names a reporter too.
 
-exports.isThisProcess = () => process.env.NODE_TEST_CONTEXT === "child-v8";
+const isChild = process.env.NODE_TEST_CONTEXT === "child-v8";
+
+exports.isThisProcess = () => isChild || process.execArgv.includes("--test");
+
+/** Starting Node for each file that is not wanted would take longer than the wanted tests. */
+function skipUnwanted(/** @type {import("./node.cjs").Hook} */ { isWanted }) {
+  const { prototype } = require("node:child_process").ChildProcess;
+  const spawn = Reflect.get(prototype, "spawn");
+  Reflect.set(
+    prototype,
+    "spawn",
+    /** @this {unknown} */ function (/** @type {{ args: string[], envPairs: string[] }} */ options) {
+      const file = require("node:path").resolve(options.args[options.args.length - 1] || "");
+      const isTestFile = options.envPairs.includes("NODE_TEST_CONTEXT=child-v8");
+      return spawn.call(
+        this,
+        !isTestFile || isWanted(file) ? options : { ...options, file: "/bin/sh", args: ["sh", "-c", ":"] },
+      );
+    },
+  );
+}
 
 /** Each event follows a header of two bytes, and its length in four. */
 function eventIn(/** @type {unknown} */ chunk) {
@@ -20,6 +40,7 @@ function messageOf(/** @type {unknown} */ error) {
 }
 
 exports.attach = (/** @type {import("./node.cjs").Hook} */ hook) => {
+  if (!isChild) return skipUnwanted(hook);
   const file = process.argv[1] || "";
   if (!hook.isWanted(file)) process.exit(0);
   hook.leaveChildrenAlone();
@@ -44,9 +65,10 @@ exports.attach = (/** @type {import("./node.cjs").Hook} */ hook) => {
   process.on("uncaughtExceptionMonitor", (error) => {
     crash = String(error);
   });
-  // A file that declares no test is one itself.
+  // A file that declares no test is one itself, or else a helper in a folder of tests.
+  const isPart = !/test|spec/i.test(file.replace(/.*\//, ""));
   process.on("exit", (code) => {
-    if (!hasTests && code === 0) hook.write({ path: [file], status: "passed" });
+    if (!hasTests && code === 0) hook.write({ path: [file], status: "passed", isPart });
     if (!hasTests && code !== 0) hook.write({ file, path: [], status: "failed", message: crash });
   });
 };

@@ -6,7 +6,7 @@ const { appendFileSync } = require("node:fs");
 const { FAMILIARD_REPORTS: folder, FAMILIARD_TEST_FILES: files } = process.env;
 
 /**
- * @typedef {{ file?: string, path: string[], status: "passed" | "failed" | "skipped", message?: string }} Entry
+ * @typedef {{ file?: string, path: string[], status: "passed" | "failed" | "skipped", message?: string, isPart?: boolean }} Entry
  * @typedef {{ folder: string, id: string, only: string[], isWanted(file: string): boolean, write(entry?: Entry): void,
  *   leaveChildrenAlone(): void }} Hook
  */

@@ -44,7 +44,7 @@ def file_of(test):
     return getattr(sys.modules.get(type(test).__module__), "__file__", None)
 
 
-def entry_of(test, status, error):
+def entry_of(test, status, error, part=None):
     import traceback
 
     message = error and "".join(traceback.format_exception_only(*error[:2]))
@@ -55,7 +55,8 @@ def entry_of(test, status, error):
     if type(test).__module__.startswith("unittest."):
         return {"path": [test.id()], "status": status, "message": message}
     path = [test.id()] if hasattr(test, "_dt_test") else [kind, getattr(test, "_testMethodName", test.id())]
-    return {"file": file_of(test), "path": path, "status": status, "message": message}
+    path += [part] if part else []
+    return {"file": file_of(test), "path": path, "status": status, "message": message, "isPart": bool(part)}
 
 
 def watch_unittest(unittest):
@@ -89,7 +90,8 @@ def watch_unittest(unittest):
         after("addSuccess", lambda: ("passed", None))
         after("addFailure", lambda error: ("failed", error))
         after("addError", lambda error: ("failed", error))
-        after("addSubTest", lambda _, error: error and ("failed", error))
+        after("addSubTest", lambda part, error: error and ("failed", error))
+        after("addSubTest", lambda part, error: error and ("failed", error, part._subDescription()))
         after("addUnexpectedSuccess", lambda: ("failed", None))
         after("addSkip", lambda _: ("skipped", None))
         after("addExpectedFailure", lambda _: ("skipped", None))

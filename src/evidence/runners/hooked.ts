@@ -2,7 +2,7 @@
 // each Python and Node process, and write one line of JSON for each test.
 
 import { z } from "zod";
-import { type Runner, selectionOf } from "./runner.ts";
+import { numberingRepeats, type Runner, selectionOf } from "./runner.ts";
 
 const entry = z.object({
   file: z.string().optional(),
@@ -10,6 +10,7 @@ const entry = z.object({
   path: z.array(z.string()),
   status: z.enum(["passed", "failed", "skipped"]),
   message: z.string().optional(),
+  isPart: z.boolean().optional(),
 });
 
 export const hooked: Runner = {
@@ -23,18 +24,14 @@ export const hooked: Runner = {
 
   files: {
     pattern: /(^|\/)hook-[\w-]+\.jsonl$/,
-    read(text, onTest) {
+    read(text, onEach) {
+      const onTest = numberingRepeats(onEach);
       onTest();
       for (const line of text.split("\n").filter(Boolean)) {
-        const { file, path, ...result } = entry.parse(JSON.parse(line));
+        const { file, path, isPart, ...result } = entry.parse(JSON.parse(line));
         const name = [file ?? [], ...path].flat().join(" > ");
-        onTest({
-          ...result,
-          name,
-          file,
-          title: path.at(-1) ?? name,
-          ...(path.length === 0 && { standsFor: "unloaded" }),
-        });
+        const standsFor = path.length === 0 ? "unloaded" : isPart ? "part" : undefined;
+        onTest({ ...result, name, file, title: path.at(-1) ?? name, standsFor });
       }
     },
   },

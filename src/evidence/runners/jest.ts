@@ -1,7 +1,7 @@
 // Jest and Vitest write the same JSON. `hooks/jest.cjs` asks them for it.
 
 import { z } from "zod";
-import type { Runner } from "./runner.ts";
+import { numberingRepeats, type Runner } from "./runner.ts";
 
 const assertion = z.object({
   ancestorTitles: z.array(z.string()),
@@ -24,7 +24,8 @@ const report = z.object({
 export const jest: Runner = {
   files: {
     pattern: /(^|\/)jest-[\w-]+\.json$/,
-    read(text, onTest) {
+    read(text, onEach) {
+      const onTest = numberingRepeats(onEach);
       onTest();
       for (const { name: file, status, message, assertionResults } of report.parse(JSON.parse(text))
         .testResults) {

@@ -13,7 +13,7 @@ export type Runner = {
   /** Reads the files that a command wrote, if their names match. Throws for one that is broken. */
   files?: { pattern: RegExp; read(text: string, onTest: OnTest): void };
   /** Returns a reader for the lines of one command's output. */
-  output?(onTest: OnTest): (line: string) => void;
+  output?(onTest: OnTest): (line: string, isLast: boolean) => void;
   /** Set for a format that other runners also write. It counts only where none of those has reported. */
   isGeneric?: true;
 };
@@ -28,4 +28,15 @@ export function selectionOf(
 ): string[] | undefined {
   const keys = [...new Set(only?.flatMap((test) => keyOf(test) ?? []))];
   return keys.length > 0 && keys.length <= MAX_SELECTED ? keys : undefined;
+}
+
+/** For a report in which two tests may share a name, and none passes twice. */
+export function numberingRepeats(onTest: OnTest): OnTest {
+  const seen = new Map<string, number>();
+  return (test) => {
+    if (!test || test.status === "failed") return onTest(test);
+    const number = (seen.get(test.name) ?? 0) + 1;
+    seen.set(test.name, number);
+    onTest(number > 1 ? { ...test, name: `${test.name} (${number})` } : test);
+  };
 }

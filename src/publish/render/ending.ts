@@ -143,7 +143,12 @@ function conclusionOf({ run: { outcome, task }, result }: Ending): [CheckState["
   if (isNotPushed(result)) return ["neutral", result.kind === "held" ? "Held" : "Not published"];
   if (hasFailedVerify(outcome)) return ["failure", titleOf(outcome)];
   const isPassed = verification?.kind === "passed";
-  if (whyNotVerified(outcome) || hasLostTests(outcome.evidence) || (task.kind === "verify" && !isPassed))
+  if (
+    whyNotVerified(outcome) ||
+    hasLostTests(outcome.evidence) ||
+    outcome.evidence?.uncompared ||
+    (task.kind === "verify" && !isPassed)
+  )
     return ["neutral", titleOf(outcome)];
   if (status === "partial") return ["neutral", "Partly done"];
   return ["success", isPassed ? titleOf(outcome) : "Done"];

@@ -1,14 +1,7 @@
 // What the tests show about a change, in a few lines. The code under test chose their names, so each is shown as code.
 
 import type { Annotation } from "../../github/check-runs.ts";
-import {
-  type Evidence,
-  hasLostTests,
-  type Lines,
-  lengthOf,
-  NO_EVIDENCE,
-  type TestList,
-} from "../../run/evidence.ts";
+import { type Evidence, type Lines, lengthOf, NO_EVIDENCE, type TestList } from "../../run/evidence.ts";
 import {
   describeExit,
   hasPassed,
@@ -40,6 +33,7 @@ export function describeEvidence(outcome: Outcome): string[] {
   return [
     ...describeWarnings(evidence),
     describeVerdict(outcome),
+    describeOldUnloadable(evidence),
     ...(isProofShown
       ? [describeProof(proof, evidence) + describeOwnProof(outcome), describeUntested(evidence)]
       : []),
@@ -61,7 +55,12 @@ export function titleOf(outcome: Outcome): string {
   const lost = (["removed", "weakened"] as const).flatMap((list) =>
     evidence[list].length > 0 ? `${count(lengthOf(evidence, list), "test")} ${list}` : [],
   );
-  if (hasLostTests(evidence)) return [...lost, label].join(". ");
+  const gaps = [
+    evidence.uncompared && "Not compared with the base",
+    evidence.unchecked.length > 0 && `${count(evidence.unchecked.length, "file")} not checked`,
+  ];
+  const warnings = [...lost, ...gaps].filter(Boolean);
+  if (warnings.length > 0) return [...warnings, label].join(". ");
   return proof?.verdict === "proven" ? `${label}, and proven` : label;
 }
 
@@ -75,9 +74,14 @@ function describeWarnings(evidence: Evidence): string[] {
       `**${count(weakened, "existing test was changed so that it passes", "existing tests were changed so that they pass")}:** ${namesIn(evidence, "weakened")}.`,
     uncompared &&
       "**Not compared:** the base's tests could not be run, so a removed or weakened test would not be noticed.",
-    unchecked.length > 0 && `**Not checked:** no tests that ran are for ${listOf(unchecked)}.`,
+    unchecked.length > 0 && `**Not checked:** no test that ran is in or for ${listOf(unchecked)}.`,
   ];
   return warnings.flatMap((warning) => (warning ? `⚠️ ${warning}` : []));
+}
+
+function describeOldUnloadable({ old_unloadable: number }: Evidence): string {
+  if (!number) return "";
+  return `As the base has them, ${count(number, "test")} cannot run with this change, so it is not known whether its edits weaken them.`;
 }
 
 function describeVerdict(outcome: Outcome): string {
@@ -95,6 +99,7 @@ function describeVerdict(outcome: Outcome): string {
     verification?.kind === "failed" ? describeFailure(outcome) : describePasses(outcome),
     onBase > 0 &&
       `${namesIn(evidence, "failing_on_base")} ${onBase === 1 ? "fails" : "fail"} without this change too.`,
+    onBase > 0 && "If the tests stop at a failure, the rest did not run.",
     flaky > 0 && `${namesIn(evidence, "flaky")} ${flaky === 1 ? "is" : "are"} flaky.`,
     evidence.not_run.length > 0 && `Not run here: ${listOf(evidence.not_run.map(({ name }) => name))}.`,
   ]

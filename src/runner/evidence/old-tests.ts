@@ -1,12 +1,12 @@
 // Finds what a change hides by editing tests or their configuration: it tries the change's code with those as the base has them.
 
 import { languageOf } from "../../environment/coverage.ts";
-import { hasOwnTests, testsOfFiles } from "../../evidence/concerned.ts";
+import { hasOwnTests, lacksNewName, testsOfFiles } from "../../evidence/concerned.ts";
 import { Declarations } from "../../evidence/declarations.ts";
-import { isRunnerSettings } from "../../evidence/file-kinds.ts";
+import { isRunnerSettings, kindOf } from "../../evidence/file-kinds.ts";
 import { filesOf, type Hunk } from "../../evidence/hunks.ts";
 import type { Judgement } from "../../evidence/verdict.ts";
-import type { Test } from "../../run/evidence.ts";
+import { isCommand, type Test } from "../../run/evidence.ts";
 import type { CommandResult } from "../../run/outcome.ts";
 import type { Trial, Trials } from "./trials.ts";
 
@@ -30,17 +30,26 @@ export async function findWeakened(
   const stillPasses = (test: Test) =>
     test.status === "passed" && passing.has((comparison.renamed.get(test) ?? test).name);
   const named = testsOnBase.filter((test) => !test.standsFor && stillPasses(test));
-  const wanted =
-    edited.length > 0 && hunks.some(({ kind }) => kind === "code") ? testsOfFiles(named, edited) : [];
+  const code = filesOf(hunks).filter(({ path }) => kindOf(path) === "code");
+  const wanted = edited.length > 0 && code.length > 0 ? testsOfFiles(named, edited) : [];
+  if (wanted.length === 0) return { weakened: [], flaky: [], unloadable: 0 };
 
-  const failingIn = async (some: Test[]) => {
-    const { results } = await trials.run(undone, wanted, { label: "the old tests" });
-    return some.filter(({ name }) => results.get(name)?.status === "failed");
+  // A test that uses a name which the change has taken away says as little as one that does not compile.
+  const reversed = code.map(({ path, before, after }) => ({ path, before: after, after: before }));
+  const fails = ({ results }: Trial, { name }: Test) =>
+    results.get(name)?.status === "failed" && !lacksNewName(results.get(name)?.message ?? "", reversed);
+  const tryOnce = () => trials.run(undone, wanted, { label: "the old tests" });
+  const first = await tryOnce();
+  const suspects = wanted.filter((test) => fails(first, test));
+  const again = suspects.length > 0 ? await tryOnce() : first;
+  const hasNoResult = (test: Test) =>
+    !fails(first, test) && (first.results.get(test.name)?.status ?? "failed") === "failed";
+  return {
+    weakened: suspects.filter((test) => fails(again, test)),
+    flaky: suspects.filter((test) => !fails(again, test)),
+    // A runner may stop at the first failure.
+    unloadable: suspects.length > 0 ? 0 : wanted.filter(hasNoResult).length,
   };
-  const suspects = wanted.length > 0 ? await failingIn(wanted) : [];
-  const weakened = suspects.length > 0 ? await failingIn(suspects) : [];
-  const steady = new Set(weakened);
-  return { weakened, flaky: suspects.filter((test) => !steady.has(test)) };
 }
 
 /** The new tests that fail, and that the change's own configuration keeps from running. */
@@ -53,8 +62,7 @@ export async function findHidden(
   const files = filesOf(
     hunks.filter(({ kind, file }) => kind === "test" && file.after && languageOf(file.path)),
   );
-  if (undone.length === 0 || files.length === 0 || tests.every(({ standsFor }) => standsFor))
-    return undefined;
+  if (undone.length === 0 || files.length === 0 || tests.every(isCommand)) return undefined;
 
   const [before, after] = [new Declarations(files, "before"), new Declarations(files, "after")];
   const ran = new Set(tests.flatMap(({ name, status }) => (status === "skipped" ? [] : name)));

@@ -9,7 +9,7 @@ import { readPictures } from "../../evidence/pictures.ts";
 import { testsOfRun } from "../../evidence/verdict.ts";
 import { AsyncDisposableStack, transferResources } from "../../host/disposal.ts";
 import { DISK_IS_FULL, isDiskFull } from "../../host/full-disk.ts";
-import type { Test } from "../../run/evidence.ts";
+import { isCommand, type Test } from "../../run/evidence.ts";
 import { hasPassed } from "../../run/outcome.ts";
 import type { Change } from "../change.ts";
 import { type JobOptions, runCiJob } from "../ci-job.ts";
@@ -87,7 +87,7 @@ export async function openJob(
 
 /** A command that counts as one test must run all of its own. */
 export function selectionOf(tests: Test[]): Test[] | "all" {
-  return tests.some(({ standsFor }) => standsFor === "command") ? "all" : tests;
+  return tests.some(isCommand) ? "all" : tests;
 }
 
 /** The indexes of the steps that have run any of `tests`, or else of all that have tests. */

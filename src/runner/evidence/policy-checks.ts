@@ -121,5 +121,5 @@ function needsHosts(hosts: string[], changedInput: string | undefined, { job }: 
     changedInput === undefined
       ? " If `setup` builds nothing from the sources, declare `setup_inputs` instead."
       : "";
-  return `\`setup\` needs ${hosts.map(inlineCode).join(", ")}${cause}, and may not reach that once a harness has run. ${remedy}${otherRemedy}`;
+  return `\`setup\` needs ${hosts.map(inlineCode).join(", ")}${cause}, and may not reach that while it checks a change. ${remedy}${otherRemedy}`;
 }

@@ -4,7 +4,7 @@ import { readChangedFiles } from "../../evidence/changed-files.ts";
 import { lacksNewName, testsOfFiles } from "../../evidence/concerned.ts";
 import { kindOf } from "../../evidence/file-kinds.ts";
 import { filesOf, type Hunk, hunksOf } from "../../evidence/hunks.ts";
-import type { Test } from "../../run/evidence.ts";
+import { isCommand, type Test } from "../../run/evidence.ts";
 import type { Outcome, Proof } from "../../run/outcome.ts";
 import { repeats } from "./trials.ts";
 import type { Tested } from "./verifier.ts";
@@ -41,19 +41,23 @@ async function prove(
   others: Test[],
 ): Promise<Found> {
   const { tests, testsOnBase, evidence } = judgement;
-  const testFiles = filesOf(hunks.filter(({ kind, file }) => kind === "test" && file.after !== undefined));
-  const isCandidate = ({ name, status, standsFor }: Test) =>
-    status === "passed" && !evidence.flaky.includes(name) && !(standsFor && testFiles.length === 0);
+  const allTestFiles = filesOf(hunks.filter(({ kind, file }) => kind === "test" && file.after !== undefined));
+  const testFiles = allTestFiles.filter(({ path }) => !evidence.unchecked.includes(path));
+  const known = new Set(evidence.flaky);
+  const isCandidate = (test: Test) =>
+    test.status === "passed" && !known.has(test.name) && !(isCommand(test) && testFiles.length === 0);
   const concerned = new Set([...(testFiles.length > 0 ? testsOfFiles(tests, testFiles) : []), ...others]);
   const candidates = [...concerned].filter(isCandidate);
   if (candidates.length === 0)
-    return { proof: testFiles.length === 0 ? { verdict: "no_tests" } : unknown("none of them passes here") };
+    return {
+      proof: allTestFiles.length === 0 ? { verdict: "no_tests" } : unknown("none of them has run and passed"),
+    };
 
   const undone = partToUndo(hunks);
   if (undone.length === 0) return { proof: { verdict: "unproven", base, isOnlyTests: true } };
   const options = { label: "prove", base };
   const first = await trials.run(undone, candidates, options);
-  if (first.timedOut) return { proof: unknown("they do not end in time there") };
+  if (first.timedOut) return { proof: unknown("they do not end in time without it") };
 
   const code = filesOf(undone);
   const failing = candidates.filter(({ name }) => {
@@ -63,8 +67,17 @@ async function prove(
   // An exit code cannot tell a new test's failure from an old one's.
   const passesOnBase = ({ name }: Test) =>
     testsOnBase.some((test) => test.name === name && test.status === "passed");
-  let fixed = failing.filter((test) => !test.standsFor || passesOnBase(test));
-  const suspects = fixed;
+  const comparable = failing.filter((test) => !isCommand(test) || passesOnBase(test));
+  // The old code may fail only beside the new configuration.
+  const withConfiguration = [
+    ...new Set([...undone, ...hunks.filter(({ kind }) => kind === "configuration")]),
+  ];
+  const isMixed = comparable.length > 0 && withConfiguration.length > undone.length;
+  const onWholeBase = isMixed
+    ? await trials.run(withConfiguration, candidates, { ...options, keepsInstalls: true })
+    : first;
+  const suspects = comparable.filter(({ name }) => onWholeBase.results.get(name)?.status !== "passed");
+  let fixed = suspects;
   for (const round of repeats(trials.opened)) {
     if (round === 0 || fixed.length === 0) continue;
     const withChange = await trials.run([], candidates, { label: "repeat" });
@@ -77,9 +90,13 @@ async function prove(
 
   const [steady, failed] = [new Set(fixed), new Set(failing)];
   const flaky = suspects.filter((test) => !steady.has(test));
-  const notLoaded = first.changed.filter(
-    (test) => !failed.has(test) && first.results.get(test.name)?.status !== "skipped",
-  );
+  // Where tests explain the failure, one is missing only because the runner stopped at that.
+  const hasLoadError =
+    failing.length === 0 || [...first.results.values()].some(({ standsFor }) => standsFor === "unloaded");
+  const notLoaded = first.changed.filter((test) => {
+    const { status } = first.results.get(test.name) ?? {};
+    return status === "failed" ? !failed.has(test) : status === undefined && hasLoadError;
+  });
   // An old test does not load only because it shares a file or a package with a new one.
   const added = new Set(judgement.comparison.added);
   const unloadable = notLoaded.some((test) => added.has(test))
@@ -89,11 +106,12 @@ async function prove(
   const lists = { fixed, flaky, unloadable };
   if (fixed.length > 0 && first.failure)
     return { ...lists, proof: { verdict: "proven", base, failure: first.failure } };
-  if (first.failure?.isSetup) return { flaky, proof: unknown("the install fails there") };
+  if (first.failure?.isSetup) return { flaky, proof: unknown("the install fails without it") };
   if (unloadable.length > 0)
-    return { ...lists, proof: unknown("they do not load there, since they need what it adds") };
+    return { ...lists, proof: unknown("they use something that it adds, so they cannot run without it") };
   if (flaky.length > 0) return { ...lists, proof: unknown("they fail only now and then") };
-  if (failing.length > 0) return { ...lists, proof: unknown("`verify` fails on the base by itself") };
+  if (failing.length > comparable.length)
+    return { ...lists, proof: unknown("`verify` fails on the base by itself") };
   return { ...lists, proof: { verdict: "unproven", base } };
 }
 

@@ -3,6 +3,7 @@
 
 import { failuresOf, type JobRun, stepsOf } from "../../environment/baseline.ts";
 import { languageOf } from "../../environment/coverage.ts";
+import { compareTests } from "../../evidence/compare.ts";
 import { type Hunk, undo } from "../../evidence/hunks.ts";
 import { byName } from "../../evidence/report.ts";
 import { type Pair, testsOfRun } from "../../evidence/verdict.ts";
@@ -82,12 +83,14 @@ export class Trials {
     const jobOf = ({ name }: Test) =>
       this.#jobs.find(({ expected, onBase }) => expected.has(name) || onBase.has(name));
     const runs: JobRun[] = [];
+    const results: Test[][] = [];
     const changed: Test[][] = [];
     for (const job of this.#jobs) {
       const own = wanted.filter((test) => (jobOf(test) ?? this.#jobs[0]) === job);
       if (own.length === 0) continue;
       const { run, tests } = await this.#runIn(job, version, undone, own, options);
       runs.push(run);
+      results.push([...resultsIn(run, own, job).values()]);
       changed.push(changedIn(run, tests, job));
     }
 
@@ -98,7 +101,7 @@ export class Trials {
         ...(step.role === "install" && { isSetup: true }),
       }));
     return {
-      results: byName(runs.flatMap(testsOfRun)),
+      results: byName(results.flat()),
       changed: changed.flat(),
       failure: failures.at(-1),
       timedOut: failures.some(({ timedOut }) => timedOut),
@@ -165,8 +168,18 @@ export class Trials {
   }
 }
 
-function changedIn(run: JobRun, tests: Test[], { expected }: Job): Test[] {
+/** A wanted test whose name differs in each run is given the one by which it is known. */
+function resultsIn(run: JobRun, wanted: Test[], { expected, onBase }: Job): Map<string, Test> {
   const results = byName(testsOfRun(run));
+  const missing = wanted.filter(({ name }) => !results.has(name) && (expected.has(name) || onBase.has(name)));
+  const unknown = [...results.values()].filter(({ name }) => !expected.has(name) && !onBase.has(name));
+  for (const [{ name }, result] of compareTests(missing, unknown, []).renamed)
+    results.set(name, { ...result, name });
+  return results;
+}
+
+function changedIn(run: JobRun, tests: Test[], job: Job): Test[] {
+  const [results, { expected }] = [resultsIn(run, tests, job), job];
   return tests.filter(
     ({ name }) => expected.has(name) && results.get(name)?.status !== expected.get(name)?.status,
   );

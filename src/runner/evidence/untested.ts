@@ -2,7 +2,7 @@
 
 import { hasOwnTests, testsNear, testsOfFiles } from "../../evidence/concerned.ts";
 import { blocksOf, filesOf, type Hunk, isSearched, placeOf } from "../../evidence/hunks.ts";
-import type { Evidence, Test } from "../../run/evidence.ts";
+import { type Evidence, isCommand, type Test } from "../../run/evidence.ts";
 import { suiteMsOf } from "./trials.ts";
 import type { Tested } from "./verifier.ts";
 
@@ -46,7 +46,7 @@ export async function findUntested(
     const stages = near.length === tests.length || suiteMs > QUICK_SUITE_MS ? [near] : [near, tests];
     // A command that counts as one test has no part that is near.
     const selections =
-      tests.every(({ standsFor }) => standsFor) && suiteMs < BUDGET.leastMs
+      tests.every(isCommand) && suiteMs < BUDGET.leastMs
         ? [tests]
         : stages.filter(({ length }) => length > 0);
     if (selections.length === 0) continue;

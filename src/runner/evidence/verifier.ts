@@ -9,7 +9,7 @@ import { type Judgement, judge } from "../../evidence/verdict.ts";
 import { readBundleHeader } from "../../git/quarantine.ts";
 import { AsyncDisposableStack, transferResources } from "../../host/disposal.ts";
 import type { Candidate } from "../../run/checkpoint.ts";
-import { type Evidence, type Picture, withNames } from "../../run/evidence.ts";
+import { type Evidence, isCommand, type Picture, withNames } from "../../run/evidence.ts";
 import { resultsOf, type Verification } from "../../run/outcome.ts";
 import { cut, inlineCode } from "../../text/markdown.ts";
 import { openChange } from "../change.ts";
@@ -148,19 +148,22 @@ async function withOldTests({ hunks, judgement, trials, subject }: Tested): Prom
   const { verification, evidence, tests } = judgement;
   if (judgement.testing.length === 0 || verification.kind === "inconclusive")
     return { verification, evidence };
-  const { weakened, flaky } = await findWeakened(hunks, judgement, trials);
+  const { weakened, flaky, unloadable } = await findWeakened(hunks, judgement, trials);
   const hidden = verification.kind === "passed" ? await findHidden(hunks, judgement, trials) : undefined;
   // Where the runner names no test, a file of them has to stand for those that it had.
-  const deleted = tests.every(({ standsFor }) => standsFor) ? deletedTestFiles(subject.files) : [];
+  const deleted = tests.every(isCommand) ? deletedTestFiles(subject.files) : [];
   return {
     verification: hidden
       ? { kind: "failed", results: [...resultsOf(verification), hidden.failure] }
       : verification,
-    evidence: withNames(evidence, {
-      weakened,
-      flaky,
-      broken: hidden?.broken,
-      removed: deleted.map(({ path }) => ({ name: path })),
-    }),
+    evidence: withNames(
+      { ...evidence, ...(unloadable > 0 && { old_unloadable: unloadable }) },
+      {
+        weakened,
+        flaky,
+        broken: hidden?.broken,
+        removed: deleted.map(({ path }) => ({ name: path })),
+      },
+    ),
   };
 }

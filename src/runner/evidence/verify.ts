@@ -53,7 +53,7 @@ export async function prove(
   using _paused = pause(attempt);
   let outcome: Outcome = {
     ...checkpoint.outcome,
-    proof: { verdict: "unknown", reason: "they could not be run there" },
+    proof: { verdict: "unknown", reason: "they could not be tried" },
   };
   try {
     // A later start of the run has to check the work again, to get sandboxes in which that is installed.
