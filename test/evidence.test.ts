@@ -124,6 +124,13 @@ test.each([
   expect(comparison.removed.map(({ name }) => name)).toEqual(removed);
 });
 
+test("of a test's cases, the one that is dropped is named, and not one whose number shifts", () => {
+  const [before, after] = [["[0]", "[value4]"], ["[value3]"]].map((cases) =>
+    cases.map((each) => passing(`a.py::test_a${each}`)),
+  );
+  expect(compareTests(before, after, []).removed).toMatchObject([{ title: "test_a[0]" }]);
+});
+
 test("any number of tests may have random names", () => {
   const namesWith = (letter) =>
     Array.from({ length: 600 }, (_, index) => passing(`a.py::${letter.repeat(index + 1)}`));

@@ -2,7 +2,7 @@
 
 import { posix } from "node:path";
 import type { Test } from "../run/evidence.ts";
-import { Declarations, declaredNameOf } from "./declarations.ts";
+import { Declarations, declaredNameOf, MAX_LOOKED_UP } from "./declarations.ts";
 import type { ChangedFile } from "./hunks.ts";
 
 export type Comparison = {
@@ -16,9 +16,6 @@ export type Comparison = {
   /** The base's tests that have another name now. */
   renamed: Map<Test, Test>;
 };
-
-/** Beyond this many on either side, tests are not looked up in the source. One that was renamed there then counts as removed. */
-const MAX_LOOKED_UP = 500;
 
 export function compareTests(before: Test[], after: Test[], files: ChangedFile[]): Comparison {
   const [old, now] = [before, after].map((tests) => new Map(tests.map((test) => [test.name, test])));
@@ -62,6 +59,7 @@ function findRenamed(gone: Test[], arrived: Test[], files: ChangedFile[]): Map<T
 
   // It has moved, or its parameters have changed, or its name has a number that differs in each run.
   pairBy(({ title }) => title);
+  pairBy(({ name }) => withoutNumbers(name));
   pairBy((test) => withoutNumbers(test.name.replace(test.title, declaredNameOf(test))));
   pairBy(declaredNameOf);
 

@@ -3,7 +3,7 @@
 import { posix } from "node:path";
 import { languageOf } from "../environment/coverage.ts";
 import type { Test } from "../run/evidence.ts";
-import { declaredNameOf, isFileOf } from "./declarations.ts";
+import { Declarations, declaredNameOf, isFileOf, MAX_LOOKED_UP } from "./declarations.ts";
 import { kindOf } from "./file-kinds.ts";
 import { type ChangedFile, withoutComments } from "./hunks.ts";
 
@@ -26,6 +26,18 @@ export function testsOfFiles(tests: Test[], files: ChangedFile[]): Test[] {
   if (files.length > MAX_FILES) return tests;
   const byFile = files.map((file) => testsOfFile(file, tests));
   return byFile.every(({ length }) => length > 0) ? [...new Set(byFile.flat())] : tests;
+}
+
+/** Of some tests, those that are new or whose own text has changed. With none of those, or too many to look up, it is all of them. */
+export function editedAmong(tests: Test[], added: Test[], files: ChangedFile[]): Test[] {
+  const isAdded = new Set(added);
+  const [before, after] = [new Declarations(files, "before"), new Declarations(files, "after")];
+  const edited = tests.filter(
+    (test) =>
+      isAdded.has(test) ||
+      (tests.length <= MAX_LOOKED_UP && before.find(test)?.body !== after.find(test)?.body),
+  );
+  return edited.length > 0 ? edited : tests;
 }
 
 /** Not those that have only moved. */

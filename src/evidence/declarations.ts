@@ -8,6 +8,8 @@ export type Declaration = { path: string; line: number; body: string };
 
 type Side = "before" | "after";
 
+/** Each look reads the changed files, so no more tests than this are looked up at once. */
+export const MAX_LOOKED_UP = 500;
 const LONGEST_BODY = 500;
 
 /** `test_a[1-2]` and `testA(int)[3]` are declared as `test_a` and `testA`. */

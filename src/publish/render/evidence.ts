@@ -14,8 +14,8 @@ import { cut, inlineCode } from "../../text/markdown.ts";
 import { count, formatNumber } from "../../text/plain.ts";
 import { sanitize } from "../../text/sanitize.ts";
 
-const NAMES_SHOWN = 5;
-const NAME_LENGTH = 160;
+export const NAMES_SHOWN = 3;
+const NAME_LENGTH = 120;
 
 /** The start of a line that looks like one of ours: one of our labels, after one of our signs, in bold or as a heading. */
 const LIKE_OURS =
@@ -234,8 +234,11 @@ export function annotationsOf({
   ];
 }
 
+/** A test's own name is at the end of its whole one. */
 function namesIn(evidence: Evidence, list: TestList): string {
-  return listOf(evidence[list], lengthOf(evidence, list));
+  const endOf = (name: string) =>
+    name.length > NAME_LENGTH ? `…${[...name].slice(1 - NAME_LENGTH).join("")}` : name;
+  return listOf(evidence[list].slice(0, NAMES_SHOWN).map(endOf), lengthOf(evidence, list));
 }
 
 /** The first few of `total` names. */

@@ -6,7 +6,7 @@ import { cut, inlineCode } from "../../text/markdown.ts";
 import { count } from "../../text/plain.ts";
 import { sanitize } from "../../text/sanitize.ts";
 import { detailBlock, folded, type Paragraph } from "./compose.ts";
-import { describeEvidence } from "./evidence.ts";
+import { describeEvidence, NAMES_SHOWN } from "./evidence.ts";
 import type { Byline } from "./footer.ts";
 import { describeOpinion } from "./second-opinion.ts";
 
@@ -58,9 +58,13 @@ function describeDetails({ verification, evidence = NO_EVIDENCE, proof }: Outcom
   const notRun = evidence.not_run.map(
     ({ name, reason }) => `${inlineCode(cut(name, 120))}: ${sanitize(cut(reason, 500))}`,
   );
+  const lost = [...evidence.weakened, ...evidence.removed];
   const output = proof?.verdict === "proven" && detailBlock(proof.failure.output);
   const paragraphs = [
     listed(ordered.map(describeResult)),
+    ...(lost.length > NAMES_SHOWN
+      ? ["Removed or weakened:", listed(lost.map((name) => inlineCode(cut(name, 200))))]
+      : []),
     ...(notRun.length > 0 ? ["Not run here:", listed(notRun)] : []),
     ...(output ? ["Without this change:", output] : []),
   ].filter(Boolean);

@@ -8,7 +8,7 @@ import { filesOf, type Hunk } from "../../evidence/hunks.ts";
 import type { Judgement } from "../../evidence/verdict.ts";
 import { isCommand, type Test } from "../../run/evidence.ts";
 import type { CommandResult } from "../../run/outcome.ts";
-import type { Trial, Trials } from "./trials.ts";
+import { statusIn, type Trial, type Trials } from "./trials.ts";
 
 /** The tests that pass on the base and with the change, and fail with the change as the base has them. */
 export async function findWeakened(
@@ -36,14 +36,14 @@ export async function findWeakened(
 
   // A test that uses a name which the change has taken away says as little as one that does not compile.
   const reversed = code.map(({ path, before, after }) => ({ path, before: after, after: before }));
-  const fails = ({ results }: Trial, { name }: Test) =>
-    results.get(name)?.status === "failed" && !lacksNewName(results.get(name)?.message ?? "", reversed);
+  const fails = (trial: Trial, test: Test) =>
+    statusIn(trial, test) === "failed" &&
+    !lacksNewName(trial.results.get(test.name)?.message ?? "", reversed);
   const tryOnce = () => trials.run(undone, wanted, { label: "the old tests" });
   const first = await tryOnce();
   const suspects = wanted.filter((test) => fails(first, test));
   const again = suspects.length > 0 ? await tryOnce() : first;
-  const hasNoResult = (test: Test) =>
-    !fails(first, test) && (first.results.get(test.name)?.status ?? "failed") === "failed";
+  const hasNoResult = (test: Test) => !fails(first, test) && (statusIn(first, test) ?? "failed") === "failed";
   return {
     weakened: suspects.filter((test) => fails(again, test)),
     flaky: suspects.filter((test) => !fails(again, test)),

@@ -1,12 +1,14 @@
 // The proof: which tests fail when the change's code is undone, and its tests stay.
 
 import { readChangedFiles } from "../../evidence/changed-files.ts";
-import { lacksNewName, testsOfFiles } from "../../evidence/concerned.ts";
+import { editedAmong, lacksNewName, testsOfFiles } from "../../evidence/concerned.ts";
 import { kindOf } from "../../evidence/file-kinds.ts";
-import { filesOf, type Hunk, hunksOf } from "../../evidence/hunks.ts";
+import { type ChangedFile, filesOf, type Hunk, hunksOf } from "../../evidence/hunks.ts";
+import { byName } from "../../evidence/report.ts";
+import type { Judgement } from "../../evidence/verdict.ts";
 import { isCommand, type Test } from "../../run/evidence.ts";
 import type { Outcome, Proof } from "../../run/outcome.ts";
-import { repeats } from "./trials.ts";
+import { repeats, statusIn, type Trial } from "./trials.ts";
 import type { Tested } from "./verifier.ts";
 
 type Found = { proof: Proof; fixed?: Test[]; unloadable?: Test[]; flaky?: Test[] };
@@ -40,71 +42,45 @@ async function prove(
   base: string,
   others: Test[],
 ): Promise<Found> {
-  const { tests, testsOnBase, evidence } = judgement;
-  const allTestFiles = filesOf(hunks.filter(({ kind, file }) => kind === "test" && file.after !== undefined));
-  const testFiles = allTestFiles.filter(({ path }) => !evidence.unchecked.includes(path));
-  const known = new Set(evidence.flaky);
-  const isCandidate = (test: Test) =>
-    test.status === "passed" && !known.has(test.name) && !(isCommand(test) && testFiles.length === 0);
-  const concerned = new Set([...(testFiles.length > 0 ? testsOfFiles(tests, testFiles) : []), ...others]);
-  const candidates = [...concerned].filter(isCandidate);
+  const testFiles = filesOf(hunks.filter(({ kind, file }) => kind === "test" && file.after !== undefined));
+  const candidates = candidatesOf(judgement, testFiles, others);
   if (candidates.length === 0)
     return {
-      proof: allTestFiles.length === 0 ? { verdict: "no_tests" } : unknown("none of them has run and passed"),
+      proof: testFiles.length === 0 ? { verdict: "no_tests" } : unknown("none of them has run and passed"),
     };
-
   const undone = partToUndo(hunks);
   if (undone.length === 0) return { proof: { verdict: "unproven", base, isOnlyTests: true } };
-  const options = { label: "prove", base };
-  const first = await trials.run(undone, candidates, options);
-  if (first.timedOut) return { proof: unknown("they do not end in time without it") };
 
-  const code = filesOf(undone);
-  const failing = candidates.filter(({ name }) => {
-    const { status, message = "" } = first.results.get(name) ?? {};
-    return status === "failed" && !lacksNewName(message, code);
-  });
+  const tryWithout = (part: Hunk[], keepsInstalls = false) =>
+    trials.run(part, candidates, { label: part.length > 0 ? "prove" : "repeat", base, keepsInstalls });
+  const first = await tryWithout(undone);
+  if (first.timedOut) return { proof: unknown("they do not end in time without it") };
+  const { failing, notLoaded } = sortFailures(first, filesOf(undone));
   // An exit code cannot tell a new test's failure from an old one's.
-  const passesOnBase = ({ name }: Test) =>
-    testsOnBase.some((test) => test.name === name && test.status === "passed");
-  const comparable = failing.filter((test) => !isCommand(test) || passesOnBase(test));
+  const onBase = byName(judgement.testsOnBase);
+  const comparable = failing.filter((test) => !isCommand(test) || onBase.get(test.name)?.status === "passed");
+
   // The old code may fail only beside the new configuration.
   const withConfiguration = [
     ...new Set([...undone, ...hunks.filter(({ kind }) => kind === "configuration")]),
   ];
   const isMixed = comparable.length > 0 && withConfiguration.length > undone.length;
-  const onWholeBase = isMixed
-    ? await trials.run(withConfiguration, candidates, { ...options, keepsInstalls: true })
-    : first;
-  const suspects = comparable.filter(({ name }) => onWholeBase.results.get(name)?.status !== "passed");
-  let fixed = suspects;
+  const onWholeBase = isMixed ? await tryWithout(withConfiguration, true) : first;
+  const suspects = comparable.filter((test) => statusIn(onWholeBase, test) !== "passed");
+
+  const fixed = new Set(suspects);
   for (const round of repeats(trials.opened)) {
-    if (round === 0 || fixed.length === 0) continue;
-    const withChange = await trials.run([], candidates, { label: "repeat" });
-    const without = await trials.run(undone, candidates, options);
-    fixed = fixed.filter(
-      ({ name }) =>
-        withChange.results.get(name)?.status === "passed" && without.results.get(name)?.status === "failed",
-    );
+    if (round === 0 || fixed.size === 0) continue;
+    const [withChange, without] = [await tryWithout([]), await tryWithout(undone)];
+    for (const test of fixed)
+      if (statusIn(withChange, test) !== "passed" || statusIn(without, test) !== "failed") fixed.delete(test);
   }
 
-  const [steady, failed] = [new Set(fixed), new Set(failing)];
-  const flaky = suspects.filter((test) => !steady.has(test));
-  // Where tests explain the failure, one is missing only because the runner stopped at that.
-  const hasLoadError =
-    failing.length === 0 || [...first.results.values()].some(({ standsFor }) => standsFor === "unloaded");
-  const notLoaded = first.changed.filter((test) => {
-    const { status } = first.results.get(test.name) ?? {};
-    return status === "failed" ? !failed.has(test) : status === undefined && hasLoadError;
-  });
+  const flaky = suspects.filter((test) => !fixed.has(test));
   // An old test does not load only because it shares a file or a package with a new one.
-  const added = new Set(judgement.comparison.added);
-  const unloadable = notLoaded.some((test) => added.has(test))
-    ? notLoaded.filter((test) => added.has(test))
-    : notLoaded;
-
-  const lists = { fixed, flaky, unloadable };
-  if (fixed.length > 0 && first.failure)
+  const unloadable = editedAmong(notLoaded, judgement.comparison.added, testFiles);
+  const lists = { fixed: [...fixed], flaky, unloadable };
+  if (fixed.size > 0 && first.failure)
     return { ...lists, proof: { verdict: "proven", base, failure: first.failure } };
   if (first.failure?.isSetup) return { flaky, proof: unknown("the install fails without it") };
   if (unloadable.length > 0)
@@ -113,6 +89,30 @@ async function prove(
   if (failing.length > comparable.length)
     return { ...lists, proof: unknown("`verify` fails on the base by itself") };
   return { ...lists, proof: { verdict: "unproven", base } };
+}
+
+/** The tests that could prove the change. A command that counts as one can do so only if the change has tests. */
+function candidatesOf({ tests, evidence }: Judgement, testFiles: ChangedFile[], others: Test[]): Test[] {
+  const files = testFiles.filter(({ path }) => !evidence.unchecked.includes(path));
+  const flaky = new Set(evidence.flaky);
+  return [...new Set([...testsOfFiles(tests, files), ...others])].filter(
+    (test) => test.status === "passed" && !flaky.has(test.name) && !(isCommand(test) && files.length === 0),
+  );
+}
+
+/** Tells the tests that ran and failed from those that lack something which `code` adds. */
+function sortFailures(trial: Trial, code: ChangedFile[]): { failing: Test[]; notLoaded: Test[] } {
+  const hasFailed = (test: Test) => statusIn(trial, test) === "failed";
+  const lacksName = (test: Test) =>
+    hasFailed(test) && lacksNewName(trial.results.get(test.name)?.message ?? "", code);
+  const failing = trial.changed.filter((test) => hasFailed(test) && !lacksName(test));
+  // Where tests explain the failure, one is missing only because the runner stopped at that.
+  const hasLoadError =
+    failing.length === 0 || [...trial.results.values()].some(({ standsFor }) => standsFor === "unloaded");
+  return {
+    failing,
+    notLoaded: trial.changed.filter((test) => lacksName(test) || (hasLoadError && !statusIn(trial, test))),
+  };
 }
 
 function unknown(reason: string): Proof {

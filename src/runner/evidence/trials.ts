@@ -46,6 +46,10 @@ type Job = {
   needsFreshCheckout?: true;
 };
 
+export function statusIn({ results }: Trial, { name }: Test): Test["status"] | undefined {
+  return results.get(name)?.status;
+}
+
 /** How long the tests of some jobs take, without their installs. */
 export function suiteMsOf(jobs: OpenJob[]): number {
   const steps = jobs

@@ -7,9 +7,9 @@ import { suiteMsOf } from "./trials.ts";
 import type { Tested } from "./verifier.ts";
 
 /** No trial starts once the search has taken this long. */
-const BUDGET = { leastMs: 30_000, shareOfSuite: 1 / 4 };
-/** A suite that takes longer is not run whole for a hunk. */
-const QUICK_SUITE_MS = 5000;
+const BUDGET = { leastMs: 120_000, shareOfSuite: 1 / 4 };
+/** A suite that takes longer is not run whole for a hunk. One whose runner is not recognised has no other way to be run. */
+const QUICK_SUITE_MS = { named: 5000, unrecognised: 30_000 };
 
 export async function findUntested(
   { hunks, judgement, trials }: Tested,
@@ -23,6 +23,8 @@ export async function findUntested(
     hasOwnTests(file, tests),
   );
   const ofChange = testsOfFiles(tests, testFiles);
+
+  const isQuick = suiteMs <= QUICK_SUITE_MS[tests.every(isCommand) ? "unrecognised" : "named"];
 
   const isNoticedBy = async (some: Test[], hunk: Hunk) => {
     const { file, start_line } = placeOf(hunk);
@@ -43,12 +45,8 @@ export async function findUntested(
   for (const hunk of queue) {
     if (Date.now() > deadline) break;
     const near = [...new Set([...ofChange, ...testsNear(tests, hunk.file.path)])];
-    const stages = near.length === tests.length || suiteMs > QUICK_SUITE_MS ? [near] : [near, tests];
-    // A command that counts as one test has no part that is near.
-    const selections =
-      tests.every(isCommand) && suiteMs < BUDGET.leastMs
-        ? [tests]
-        : stages.filter(({ length }) => length > 0);
+    const stages = isQuick && near.length < tests.length ? [near, tests] : [near];
+    const selections = stages.filter(({ length }) => length > 0);
     if (selections.length === 0) continue;
 
     let isNoticed = false;
