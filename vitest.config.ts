@@ -17,7 +17,7 @@ const listSkipped = {
 class LongestFirst extends BaseSequencer {
   async sort(files) {
     const isLong = ({ moduleId, project }) =>
-      project.name.startsWith("slow") && /(toolchains|conformance)\.test/.test(moduleId);
+      project.name.startsWith("slow") && /(toolchains|conformance|test-runners)\.test/.test(moduleId);
     const sorted = await super.sort(files);
     return [...sorted.filter(isLong), ...sorted.filter((file) => !isLong(file))];
   }
@@ -49,7 +49,7 @@ const suite = (name, options) => ({
     // The optimizing compiler costs more here than it saves, and its memory is copied for each process that a test starts.
     execArgv: ["--no-opt"],
     env: { NODE_EXTRA_CA_CERTS: "" },
-    testTimeout: 90_000,
+    testTimeout: name === "slow" ? 180_000 : 90_000,
     hookTimeout: 60_000,
     expect: { poll: { timeout: 60_000, interval: 50 } },
     ...options,

@@ -5,7 +5,9 @@ import { ROOT } from "./support/processes.ts";
 
 /** From the top. Each may import only from itself and those after it. */
 const LAYERS = `cli setup simulator app.ts web webhooks dispatch runner publish brief review memory deps.ts
-  workspace environment harness sandbox gateway policy store github git run config host text`.split(/\s+/);
+  workspace evidence environment harness sandbox gateway policy store github git run config host text`.split(
+  /\s+/,
+);
 
 const files = readdirSync(`${ROOT}src`, { recursive: true }).filter((path) => /\.(ts|mjs)$/.test(path));
 const importsOf = (file) =>

@@ -3,9 +3,8 @@
 import { expect, test } from "vitest";
 import { followUpBody, pullRequestText } from "../src/publish/render/pull-request.ts";
 import { findChanges } from "../src/review/scope.ts";
-import { verificationOf } from "../src/run/outcome.ts";
 import { commit } from "../src/simulator/github/git-storage.ts";
-import { DONE, request } from "./support/runs.ts";
+import { DONE, request, verifiedBy } from "./support/runs.ts";
 import { setStage, startStage } from "./support/stage.ts";
 
 const runWith = (code, fields) => ({
@@ -14,14 +13,18 @@ const runWith = (code, fields) => ({
   outcome: {
     ...DONE,
     text: "It was wrong.\n\n- [ ] Docs",
-    verification: verificationOf([{ command: "npm test", code, output: "a\n\nb" }]),
+    verification: verifiedBy(code, "a\n\nb"),
     ...fields,
   },
 });
 const OPENED = pullRequestText(runWith(1), { name: "Cody" }, { head: "aaa" }).body;
 const RELEASED = `Closes #7\n\nIt was wrong.\n\n---\n\n**Verification failed**:\n\n- ❌ \`npm test\`: failed, exit 1\n\nChecked on ${"a".repeat(40)}. Each later run…\n\n<sub>Cody</sub>`;
 const followUp = (body) =>
-  followUpBody(body, runWith(0, { title: "Add b", description: "It is right." }), { head: "bbb", issue: 7 });
+  followUpBody(body, runWith(0, { title: "Add b", description: "It is right." }), {
+    head: "bbb",
+    issue: 7,
+    byline: {},
+  });
 
 test.each([
   ["as it was written", OPENED, ["It is right."], ["It was wrong."]],
@@ -78,13 +81,13 @@ test("with until_verified, a draft is marked ready and its requester asked, once
   await stage.as("dana").comment(issue, "@cody fix the rest");
   await stage.settled();
   expect([issue.pull.draft, issue.pull.reviewers]).toEqual([false, ["alice"]]);
-  expect(issue.body).toMatch(/Closes #1\n\nAll of it.\n\n---\n\n- Later.*\n\n\*\*Verified/);
+  expect(issue.body).toMatch(/Closes #1\n\nAll of it.\n\n---\n\n- Later.*\n\n✅ \*\*Verified/);
 
   issue.pull.draft = true;
   await stage.ask(issue, "@cody fix more");
-  expect([issue.pull.draft, issue.body.match(/^(- Later|\*\*Verif)/gm)]).toEqual([
+  expect([issue.pull.draft, issue.body.match(/^(- Later|✅ \*\*Verif)/gm)]).toEqual([
     true,
-    ["- Later", "- Later", "**Verif"],
+    ["- Later", "- Later", "✅ **Verif"],
   ]);
 });
 

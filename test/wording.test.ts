@@ -2,15 +2,14 @@ import { expect, test } from "vitest";
 import { checkText, statusText } from "../src/publish/render/ending.ts";
 import { noticeText } from "../src/publish/render/notices.ts";
 import { pullRequestText } from "../src/publish/render/pull-request.ts";
-import { verificationOf } from "../src/run/outcome.ts";
-import { checkpoint, DONE, INPUTS, runAfter } from "./support/runs.ts";
+import { checkpoint, DONE, INPUTS, runAfter, verifiedBy } from "./support/runs.ts";
 
 const CODY = { name: "Cody" };
 const PULL = { pullRequest: { number: 8, url: "https://github.test/8" }, head: "abc" };
 const PATCH = { text: "+fixed\n", isWhole: true };
 const NOTHING = { kind: "nothing" };
 const checked = (code) => ({
-  verification: verificationOf([{ command: "npm test", code, timedOut: false, output: "1 failing" }]),
+  verification: verifiedBy(code, "1 failing"),
 });
 
 function ended(fields, request) {
@@ -36,9 +35,9 @@ test.each([
     "pushed verified work",
     checked(0),
     { kind: "pushed", ...PULL },
-    /pushed abc to[\s\S]*\*\*Verified\*\*:\n\n- ✅/,
+    /pushed abc to[\s\S]*\*\*Verified\*\*: `npm test` passes/,
     "success",
-    "Done",
+    "Verified",
   ],
   [
     "pushed work that fails",

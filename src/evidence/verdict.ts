@@ -125,7 +125,11 @@ export function judge(pairs: Pair[], context: Context): Judgement {
   const broken = regressions.flatMap((each) => each.tests);
   const late = pairs.flatMap(({ run }) => run.result.steps).find(({ timedOut }) => timedOut);
   const unknown = late ?? pairs.flatMap(({ run }) => run.result.steps).find(({ report }) => report?.problem);
-  const accounted = new Set([...flaky, ...broken.map(({ name }) => name)]);
+  const accounted = new Set([
+    ...flaky,
+    ...broken.map(({ name }) => name),
+    ...regressions.map(({ result }) => result.command),
+  ]);
   const evidence = withNames(
     {
       ...NO_EVIDENCE,

@@ -18,6 +18,7 @@ export function setupReport(result: CommandResult): string {
 /** `verify.md`, for a round of repair. */
 export function repairRequest({ verification, evidence = NO_EVIDENCE, text }: Outcome): string {
   const { results = [], leftOut = [] } = verification?.kind === "failed" ? verification : {};
+  const hasNamedTests = evidence.broken.some((name) => results.every(({ command }) => command !== name));
   const failures = results
     .filter((result) => !hasPassed(result))
     .map(
@@ -26,7 +27,7 @@ export function repairRequest({ verification, evidence = NO_EVIDENCE, text }: Ou
     );
   return [
     "You have worked on this already, and that work is committed in the checkout. But these checks fail on a fresh checkout of it. Find the cause and fix it, without weakening the checks.",
-    ...listed("Your work breaks these tests:", evidence, "broken"),
+    ...(hasNamedTests ? listed("Your work breaks these tests:", evidence, "broken") : []),
     ...listed("These fail without your work too, so leave them alone:", evidence, "failing_on_base"),
     ...listed("These fail only now and then, so leave them alone:", evidence, "flaky"),
     ...failures,

@@ -118,7 +118,7 @@ test("a change to code that no job's tests are for is not verified", async () =>
     harness: "echo broken > app/models.rb; finish Done",
   });
   expect(outcome.told).toMatch(
-    /Not verified[\s\S]*passed: npm test[\s\S]*no tests that ran are for `app\/models\.rb`/,
+    /passed: npm test[\s\S]*no test that ran is in or for `app\/models\.rb`[\s\S]*Not verified/,
   );
 });
 
@@ -319,5 +319,5 @@ test("the terminal, config explain and the dashboard show the plan, and its fami
 
   await stage.alice.push({ ".github/familiars.yml": policy });
   await stage.assigned();
-  expect(stage.pulls().at(-1).body).toMatch(/\*\*Verified\*\*:\s+- ✅ `grep ready made # <b>`: passed\n/);
+  expect(stage.pulls().at(-1).body).toMatch(/\*\*Verified\*\*:[\s\S]*- ✅ `grep ready made # <b>`: passed\n/);
 });

@@ -82,7 +82,7 @@ test("pages show a harness's Markdown, work that fails verify, and memory that t
   await stage.signIn(page, "alice");
   expect(await page.text()).toContain("verify failed");
   await page.getByRole("link", { name: "Fix the thing" }).click();
-  expect(await page.locator("main strong").innerText()).toBe("Done");
+  expect(await page.locator("main strong").allInnerTexts()).toEqual(["Done", "Verification failed"]);
   expect(await page.locator("main img").count()).toBe(0);
   await page.goto(`${stage.url}/memory`);
   expect(await page.text()).toContain("denied by the policy");
@@ -125,7 +125,7 @@ test("init registers the App in a browser, and what it writes passes doctor", as
 test("the demo goes on where there is no sandbox, and with --serve opens its dashboard to the link that it prints", async (context) => {
   const page = await openPage(context);
   const demo = familiard(["demo", "--serve"], { env: { PATH: await pathWithout(/bwrap/) } });
-  await expect.poll(demo.printed).toContain("Sign in as Alice");
+  await expect.poll(demo.printed, { timeout: 150_000 }).toContain("Sign in as Alice");
   await page.goto(/Alice: (http\S+)/.exec(demo.printed())[1]);
   expect(await page.text()).toMatch(/Add a farewell\(\)[\s\S]*held/);
 

@@ -52,7 +52,7 @@ describe("verify sees the pushed commit, and what setup makes of it", () => {
     });
     expect(await runner.solve()).toMatchObject({
       verification: { kind: "failed" },
-      told: expect.stringContaining("not in its commits: deps/lib, local, lib/inner"),
+      told: expect.stringContaining("not in its commits: `deps/lib`, `local`, `lib/inner`"),
     });
     expect(await runner.git("show", "work:told")).toContain("`local`");
   });

@@ -103,7 +103,7 @@ test("a reviewer's findings get one round of repair, and neither familiar can ch
     /Second opinion\*\* by Nova: 1 finding got a round of repair.*\n\n- \*\*medium\*\* `answer:1`: Unexplained/,
   );
   expect([await stage.git("show", `${pull.head}:answer`), pull.reviews]).toEqual(["42", []]);
-  expect(statusOn(issue)).toContain("Nova");
+  expect(statusOn(issue)).not.toContain("Second opinion");
   const rows = await stage.store().spending.during(new Date().toISOString().slice(0, 7));
   expect(Object.fromEntries(rows.map(({ familiar, requests }) => [familiar, requests]))).toEqual({
     cody: 2,

@@ -164,7 +164,7 @@ test("a worker that dies during verify is followed by one that goes on from the 
     env: { ...options.env, FAMILIARD_DATA_DIR: join(stage.folder, "second") },
   });
   await expect.poll(() => said(issue).join()).toContain("Cody opened");
-  expect(stage.pulls()[0].body).toMatch(/Fixed\.[\s\S]*\*\*Verified\*\*:\n\n- ✅ `grep fixed fix.txt`/);
+  expect(stage.pulls()[0].body).toMatch(/Fixed\.[\s\S]*\*\*Verified\*\*: `grep fixed fix.txt` passes/);
   expect(model.starts).toBe(1);
 });
 

@@ -73,7 +73,7 @@ const junit = shell(
 
 const pip = (packages) => ({
   tools: ["python3"],
-  setup: [`python3 -m venv ~/venv && ~/venv/bin/pip install -q ${packages} && export PATH=~/venv/bin:$PATH`],
+  setup: [`python3 -m pip install -q --no-compile ${packages}`],
 });
 const npm = (name) => ({
   setup: [

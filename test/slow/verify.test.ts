@@ -29,7 +29,7 @@ test("what setup makes is there for the harness and verify, but is not the run's
   );
   expect([title, pull.draft, pull.reviewers]).toEqual(["Use the library", false, ["alice"]]);
   expect(body).toMatch(
-    /\*\*Verified\*\*:\n\n- ✅ `test -f deps[\s\S]*requested by alice · contract · openai\/scripted · \d+ s/,
+    /\*\*Verified\*\*: `test -f deps[\s\S]*requested by alice · contract · openai\/scripted · \d+ s/,
   );
   expect(await stage.git("log", "-1", "--format=%(trailers)", pull.head)).toMatch(
     /^Co-authored-by: alice <\d+\+alice@users\.noreply/,
@@ -46,7 +46,7 @@ test("work that still fails after two rounds of repair is a draft that says so, 
   expect(await stage.git("show", `${pull.head}:rounds`)).toBe("0\n2\n2");
   expect(pull.draft).toBe(true);
   expect(body).toMatch(
-    /Verification failed\*\* after 2 rounds[\s\S]*❌.*exit 1\n- ✅ `true`[\s\S]*expected 2/,
+    /Verification failed\*\* after 2 rounds[\s\S]*```\nexpected 2[\s\S]*❌.*exit 1\n- ✅ `true`/,
   );
 });
 

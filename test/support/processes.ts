@@ -94,7 +94,7 @@ export async function serve(stage, { args = [], env, timings } = {}) {
 /** A PATH with the usual programs, except `without`. */
 export async function pathWithout(without) {
   const bin = await testFolder();
-  for (const name of "git redis-server valkey-server bwrap setpriv rm chmod mkdir sed grep head awk cat xargs".split(
+  for (const name of "git redis-server valkey-server bwrap setpriv rm chmod mkdir sed grep head awk cat find xargs".split(
     " ",
   )) {
     const path = await which(name, { nothrow: true });

@@ -59,3 +59,11 @@ export function send(run, event, now = 0) {
   );
   return transition(run, { ...(isOpen ? { round: run.round } : { fence: run }), ...event }, now);
 }
+
+/** The verification of one command that exits with `code`. */
+export function verifiedBy(code, output) {
+  return {
+    kind: code === 0 ? "passed" : "failed",
+    results: [{ command: "npm test", code, timedOut: false, output }],
+  };
+}

@@ -145,25 +145,22 @@ async function runOnWork(subject: Subject, resources: AsyncDisposableStack) {
 }
 
 async function withOldTests({ hunks, judgement, trials, subject }: Tested): Promise<Checked> {
-  const { verification, evidence, tests } = judgement;
-  if (judgement.testing.length === 0 || verification.kind === "inconclusive")
-    return { verification, evidence };
-  const { weakened, flaky, unloadable } = await findWeakened(hunks, judgement, trials);
-  const hidden = verification.kind === "passed" ? await findHidden(hunks, judgement, trials) : undefined;
+  const { verification, tests } = judgement;
   // Where the runner names no test, a file of them has to stand for those that it had.
   const deleted = tests.every(isCommand) ? deletedTestFiles(subject.files) : [];
+  const evidence = withNames(judgement.evidence, { removed: deleted.map(({ path }) => ({ name: path })) });
+  if (judgement.testing.length === 0 || verification.kind === "inconclusive")
+    return { verification, evidence };
+
+  const { weakened, flaky, unloadable } = await findWeakened(hunks, judgement, trials);
+  const hidden = verification.kind === "passed" ? await findHidden(hunks, judgement, trials) : undefined;
   return {
     verification: hidden
       ? { kind: "failed", results: [...resultsOf(verification), hidden.failure] }
       : verification,
-    evidence: withNames(
-      { ...evidence, ...(unloadable > 0 && { old_unloadable: unloadable }) },
-      {
-        weakened,
-        flaky,
-        broken: hidden?.broken,
-        removed: deleted.map(({ path }) => ({ name: path })),
-      },
-    ),
+    evidence: {
+      ...withNames(evidence, { weakened, flaky, broken: hidden?.broken }),
+      ...(unloadable > 0 && { old_unloadable: unloadable }),
+    },
   };
 }

@@ -10,7 +10,7 @@ import { card, type Html } from "./layout.ts";
 /** Only these are shown. A background, or black or white text, could make words invisible. */
 const COLOUR = /red|green|yellow|blue|magenta|cyan/;
 
-function withColours(text: string): Html {
+export function withColours(text: string): Html {
   if (!text.includes("\x1b")) return html`${text}`;
   const spans = Anser.ansiToJson(text, { use_classes: true, remove_empty: true }).map(
     ({ content, fg, decorations }) => {
