@@ -35,9 +35,9 @@ export function evidenceView({ outcome }: Details): Html | undefined {
   return card("Verify", [
     markdown(describeEvidence(outcome).join("\n\n")),
     resultsOf(verification).map(commandView),
-    proof?.verdict === "proven" &&
-      html`<details><summary>How they fail without it</summary>${outputView(proof.failure.output)}</details>`,
     TEST_LISTS.map((list) => listView(evidence, list)),
+    proof?.verdict === "proven" &&
+      html`<details><summary>What the tests print without the change</summary>${outputView(proof.failure.output)}</details>`,
     notRun.length > 0 &&
       html`<details><summary>Not run here: ${notRun.length}</summary><ul>${notRun}</ul></details>`,
   ]);
