@@ -1,6 +1,6 @@
 import { beforeEach, describe, expect, test } from "vitest";
-import { SEARCH, stampOf, startMemoryStage } from "./support/memory.ts";
-import { needsSandbox, startStage, statusOn } from "./support/stage.ts";
+import { SEARCH, stampOf, startMemoryStage } from "../support/memory.ts";
+import { needsSandbox, startStage, statusOn } from "../support/stage.ts";
 
 beforeEach(needsSandbox);
 

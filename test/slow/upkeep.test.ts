@@ -1,11 +1,11 @@
 // A familiar's pull request stays true as work is added, and a review covers only what is the author's.
 
 import { expect, test } from "vitest";
-import { followUpBody, pullRequestText } from "../src/publish/render/pull-request.ts";
-import { findChanges } from "../src/review/scope.ts";
-import { commit } from "../src/simulator/github/git-storage.ts";
-import { DONE, request, verifiedBy } from "./support/runs.ts";
-import { setStage, startStage } from "./support/stage.ts";
+import { followUpBody, pullRequestText } from "../../src/publish/render/pull-request.ts";
+import { findChanges } from "../../src/review/scope.ts";
+import { commit } from "../../src/simulator/github/git-storage.ts";
+import { DONE, request, verifiedBy } from "../support/runs.ts";
+import { setStage, startStage } from "../support/stage.ts";
 
 const runWith = (code, fields) => ({
   ...request(),
