@@ -254,6 +254,9 @@ await withRig({ harness, config: { concurrency: 4, policy, installations } }, as
     ]);
   await sendUpTo(1);
   await Promise.all(tasks);
+  // A short run's faults can outlast every firing so far.
+  const firedRuns = async () => (await api("runs?repository=acme/scheduled&limit=200")).items;
+  await until(async () => (await sleep(200).then(firedRuns)).length > 0, PATIENCE_MS / 10).catch(() => {});
   await scheduled.alice.push({ ".github/familiars.yml": "schedules: { tidy: { enabled: false } }" });
   const firings = Math.ceil((Date.now() - began) / 1000 / FIRING_SECONDS) + 1;
 
@@ -273,7 +276,7 @@ await withRig({ harness, config: { concurrency: 4, policy, installations } }, as
   if (!hasEnded) console.log("The queues did not empty.");
 
   // A firing is skipped while the last run is under way, so there can be fewer runs. Each must have added one commit.
-  const { items: fired } = await api("runs?repository=acme/scheduled&limit=200");
+  const fired = await firedRuns();
   const pulls = scheduled.repo.issues.filter(({ pull }) => pull);
   const commits = pulls[0] ? await lines(scheduled.repo, "rev-list", `main..${pulls[0].pull.head}`) : [];
   counters.push(() => ({

@@ -26,7 +26,7 @@ import { sweepScratchFolders } from "./host/folders.ts";
 import { DISK_IS_FULL, freeBytesIn, isDiskFull } from "./host/full-disk.ts";
 import { createLog, type Log } from "./host/log.ts";
 import { listen } from "./host/sockets.ts";
-import { poll } from "./host/timers.ts";
+import { repeat } from "./host/timers.ts";
 import { eraseExpired } from "./memory/storage.ts";
 import { Policies } from "./policy/policies.ts";
 import { createPublisher } from "./publish/publish.ts";
@@ -47,6 +47,7 @@ export type Role = "web" | "worker";
 
 const TIDY_MS = 60 * 60_000;
 const REDELIVERY_MS = 5 * 60_000;
+const CHORE_RETRY_MS = 2000;
 
 type Options = {
   config: Config;
@@ -238,10 +239,13 @@ function startHeartbeat({ store: { workers }, scratch, log }: Deps): AsyncDispos
   });
 }
 
-/** Does a chore now, and then every `ms`. */
+/** Does a chore now, and then every `ms`. One that fails, as when Redis is restarting, is soon tried again. */
 function regularly(ms: number, what: string, chore: () => Promise<unknown>, log: Log): AsyncDisposable {
-  const attempt = () => chore().catch((err) => log.warn({ err }, `Could not ${what}`));
-  const polling = poll(ms, attempt);
-  void attempt();
-  return releasedBy({}, () => polling[Symbol.dispose]());
+  const attempt = () =>
+    chore().catch((err) => {
+      log.warn({ err }, `Could not ${what}`);
+      throw err;
+    });
+  const repeating = repeat(attempt, { everyMs: ms, retryMs: CHORE_RETRY_MS });
+  return releasedBy({}, () => repeating[Symbol.dispose]());
 }

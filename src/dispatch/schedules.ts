@@ -7,7 +7,7 @@ import { isServed } from "../policy/layers.ts";
 import { UnreadablePolicy } from "../policy/policies.ts";
 import { isPolicyRepository } from "../policy/policy-file.ts";
 import { SCHEDULED_ACCESS } from "../run/access.ts";
-import { PermanentError } from "../run/errors.ts";
+import { classify, PermanentError, TransientError } from "../run/errors.ts";
 import { inboxKeyOf } from "../run/origin.ts";
 import { type Request, runIdOf } from "../run/request.ts";
 import { awaitsPerson, isSettled } from "../run/run.ts";
@@ -32,16 +32,24 @@ export async function syncSchedules(repo: Repo, { policies, store }: ScheduleDep
   return schedules;
 }
 
-/** Finds the policies that may have changed without a `push` delivery: by when each repository was last pushed to. */
+/**
+ * Finds the policies that may have changed without a `push` delivery: by when each repository was last pushed to. If it could not
+ * read an installation for now, it throws once it has read the others.
+ */
 export async function sweepSchedules(deps: ScheduleDeps): Promise<void> {
   const { config, github, store, log } = deps;
   await using _lease = await store.lease("schedule-sweep");
+  const unread: string[] = [];
   for (const { id, owner, isSuspended } of await github.installations()) {
-    if (isSuspended || !isServed(config, owner) || (await store.quotas.pauseLeft(id)) > 0) continue;
-    await syncInstallation(id, deps).catch((err) =>
-      log.warn({ owner, err }, "Could not read an installation's schedules"),
-    );
+    if (isSuspended || !isServed(config, owner)) continue;
+    if ((await store.quotas.pauseLeft(id)) > 0) unread.push(owner);
+    else
+      await syncInstallation(id, deps).catch((err) => {
+        log.warn({ owner, err }, "Could not read an installation's schedules");
+        if (classify(err) !== "fail") unread.push(owner);
+      });
   }
+  if (unread.length > 0) throw new TransientError(`Those of ${unread.join(", ")} have yet to be read.`);
 }
 
 export async function syncInstallation(installationId: number, deps: ScheduleDeps): Promise<void> {

@@ -41,3 +41,25 @@ export async function withDeadline<T>(ms: number, work: Promise<T>): Promise<T> 
     clearTimeout(timer);
   }
 }
+
+/**
+ * Calls `task` now, and then every `everyMs` until disposal. After a failure the wait is only `retryMs`, which doubles with
+ * each further one.
+ */
+export function repeat(task: () => Promise<unknown>, { everyMs, retryMs }: Intervals): Disposable {
+  const stop = new AbortController();
+  const loop = async () => {
+    for (let failures = 0; ; ) {
+      failures = await task().then(
+        () => 0,
+        () => failures + 1,
+      );
+      const ms = failures > 0 ? Math.min(retryMs * 2 ** (failures - 1), everyMs) : everyMs;
+      await sleep(ms, undefined, { signal: stop.signal });
+    }
+  };
+  loop().catch(() => {});
+  return { [Symbol.dispose]: () => stop.abort() };
+}
+
+type Intervals = { everyMs: number; retryMs: number };

@@ -109,6 +109,16 @@ test("three failures in a row open one issue, and a policy is followed without t
   await expect.poll(stage.schedulers).toEqual([]);
 });
 
+test("a sweep that fails at the start is tried again, long before the next is due", async () => {
+  const stage = await startWithSchedule({ timings: { scheduleSweepMs: 3_600_000 } });
+  await stage.stop();
+  await stage.github.webhooks.hold(() => stage.alice.push({ ".github/familiars.yml": YEARLY }));
+  const fault = stage.fail(/GET \/installation\/repositories/);
+  await stage.start();
+  await expect.poll(stage.schedulers).toHaveLength(1);
+  expect(fault.left).toBe(0);
+});
+
 test("a task from the API or the command line has no thread, and its question is answered there", async () => {
   const stage = await startDashboard({
     harness: `echo x > half; report '{"question":"Tabs?"}'; finish Asked`,
