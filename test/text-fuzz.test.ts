@@ -5,7 +5,8 @@ import { beforeAll, describe, expect, test } from "vitest";
 import { attachmentsIn } from "../src/brief/attachments.ts";
 import { referencesIn } from "../src/brief/references.ts";
 import { readMentions } from "../src/dispatch/mentions.ts";
-import { logExcerpt } from "../src/github/failed-checks.ts";
+import { saysStop } from "../src/dispatch/stop.ts";
+import { JobLog } from "../src/github/job-logs.ts";
 import { readMemoryCommand } from "../src/memory/command-syntax.ts";
 import { commitText, withoutDirectives } from "../src/publish/render/commit.ts";
 import { branchAskedFor } from "../src/run/base.ts";
@@ -43,14 +44,19 @@ const READERS = {
   sanitize,
   fitMarkdown: (text) => fitMarkdown(text, LENGTH * 0.9, sanitize),
   commitText: (text) =>
-    commitText(`${signature.trailer}\n${text}`, { signature, owner: "acme", issue: 1, redact: String }),
+    commitText(`${signature.trailer}\n${text}`, { signature, owner: "acme", closes: [1], redact: String }),
   withoutDirectives,
   withoutMailParts: (text) => withoutMailParts(`${text}\n***@***.***`),
   referencesIn: (text) => JSON.stringify(referencesIn(text, { site: SITE, names: ["acme/app"] })),
   attachmentsIn: (text) => JSON.stringify(attachmentsIn(`<img> ${text}`, text, SITE)),
   branchAskedFor: (text) => branchAskedFor(text) ?? "",
   redactRequest: createRequestRedactor(["our-own-secret"]).markdown,
-  logExcerpt,
+  saysStop: (text) => String(saysStop(text)),
+  JobLog(text) {
+    const log = new JobLog();
+    for (const line of text.split("\n")) log.add(line);
+    return log.toString();
+  },
   redact,
   findSecrets: (text) => JSON.stringify(findSecrets(Buffer.from(text))),
 };

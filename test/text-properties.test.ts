@@ -33,7 +33,8 @@ const STRUCTURE = [
 
 /** What a reader sees outside code, and the elements that are made. */
 function render(text) {
-  const seen = { prose: "", all: "", tags: new Set(), comments: 0 };
+  const html = new MarkdownIt({ html: true }).render(text);
+  const seen = { html, prose: "", all: "", tags: new Set(), comments: 0 };
   let depth = 0;
   new Parser({
     onopentag(tag) {
@@ -52,7 +53,7 @@ function render(text) {
       seen.all += content;
       if (depth === 0) seen.prose += content;
     },
-  }).end(new MarkdownIt({ html: true }).render(text));
+  }).end(html);
   return seen;
 }
 
@@ -123,6 +124,12 @@ describe("text on its way out", () => {
     "<!--",
     "-->",
     "<details>",
+    "\n<details><summary>",
+    "</summary>",
+    "\n<details>\n",
+    "</details>",
+    "<b>",
+    "</b>",
     "<",
     "!",
   ];
@@ -135,22 +142,49 @@ describe("text on its way out", () => {
           text: `${"y".repeat(900 + room)}\n\n${text}`,
           after: ["Ours."],
         });
-        const { prose, tags, comments } = render(body);
+        const { prose, tags, comments, html } = render(body);
         expect(prose).not.toMatch(/(?<![a-z\d])@[a-z]|\b(fixes|closes):? (a\/b)?#1/i);
-        expect([tags.has("img"), tags.has("details"), comments]).toEqual([false, false, 0]);
+        expect([tags.has("img"), comments]).toEqual([false, 0]);
+        expect(html.split("<details>").length).toBe(html.split("</details>").length);
         expect(prose.trimEnd()).toMatch(/Ours\.$/);
       }),
       { numRuns: 200 },
     );
   });
 
+  test("gains nothing from the tags that it keeps", () => {
+    const soup = soupOf(...STRUCTURE, ...ACTIVE);
+    fc.assert(
+      fc.property(soup, soup, soup, (before, summary, inside) => {
+        const text = `${before}\n<details><summary>${summary}</summary>\n${inside}\n</details>`;
+        const { prose, tags, comments, html } = render(compose({ text, after: ["Ours."] }));
+        expect(prose).not.toMatch(/(?<![a-z\d])@[a-z]|\b(fixes|closes):? (a\/b)?#1/i);
+        expect([tags.has("img"), comments]).toEqual([false, 0]);
+        expect(html.split("<details>").length).toBe(html.split("</details>").length);
+      }),
+    );
+  });
+
+  test.each([
+    [
+      "<details>\r\n<summary><b>Test</b> `plan`</summary>\r\n- [x] Ran it\r\n</details>",
+      "<details><summary>Test plan</summary>\n\n- [x] Ran it\n\n</details>",
+    ],
+    ["<DETAILS open>Logs</DETAILS> More", "<details open>\n\nLogs\n\n</details>\n\n More"],
+    ["Press <kbd>Ctrl</kbd>, x<sup>2</sup>", "Press <kbd>Ctrl</kbd>, x<sup>2</sup>"],
+    ["```html\n<details>\n</details>\n```", "```html\n<details>\n</details>\n```"],
+    ["<details>\nNever closed <sub>", "&lt;details>\nNever closed &lt;sub>"],
+    ["</details>\n<details ontoggle=x></details>", "&lt;/details>\n&lt;details ontoggle=x>&lt;/details>"],
+    ["It <b>fixes</b> <i>#1</i>", "It <b>addresses</b> <i>#1</i>"],
+  ])("keeps only the harmless tags of %j", (text, published) => expect(sanitize(text)).toBe(published));
+
   test("keeps its code, its addresses and its own issue", () => {
     const text =
       "Fixes #7, see `@Override` and `Vec<T>`; write to a@example.com, or <https://example.com>.\n\n```tsx\n@Input() x = <b>![]</b>;\n```";
-    expect(sanitize(text, 7)).toBe(text);
+    expect(sanitize(text, [7])).toBe(text);
     for (const ordinary of ["The earlier fix (#12) was wrong", "fix(#12): crash", "```js\n// fixes #2\n```"])
       expect(sanitize(ordinary)).toBe(ordinary);
-    expect(sanitize("This **fixes** [#8](https://github.com/a/b/issues/8).", 7)).toContain("**addresses**");
+    expect(sanitize("This **fixes** [#8](https://github.com/a/b/issues/8).", [7])).toContain("**addresses**");
   });
 
   const signature = {
@@ -172,7 +206,7 @@ describe("text on its way out", () => {
     ["@fixes #2\n\nskip-checks: true", "addresses #2\n\nskip checks: true"],
     [`Fix\n\nSigned-off-by: Someone Else <${signature.email}>`, `Fix\n\n${signOff}`],
   ])("in the commit message %j speaks for nobody else, and does not turn CI off", (message, published) => {
-    expect(commitText(message, { signature, owner: "acme", issue: 1, redact: String })).toBe(published);
+    expect(commitText(message, { signature, owner: "acme", closes: [1], redact: String })).toBe(published);
   });
 
   test("in a description gives a squashed commit no directive", () => {

@@ -1,6 +1,6 @@
 import { findCredentials, isPlaceholder, looksMadeUp } from "./credentials.ts";
+import { findCode } from "./find-code.ts";
 import { withoutTerminalCodes } from "./plain.ts";
-import { findCode } from "./sanitize.ts";
 
 /** Returns the text with `REDACTED` in place of each secret. */
 export type Redact = (text: string) => string;
