@@ -38,8 +38,10 @@ function askedByReview({ body, approves = false, inline = [], author, askedIn })
 
 /** `cody fix_issue` or `cody cancel`, followed by the ids of the inline comments that a run is to address. */
 function brief(intents) {
-  return intents.map(({ familiar, command, task }) =>
-    [familiar.id, command?.verb ?? task.kind, ...(task?.comments ?? []).map(({ id }) => id)].join(" "),
+  return intents.map(({ familiar, kind, command, task }) =>
+    [familiar.id, command?.verb ?? task?.kind ?? kind, ...(task?.comments ?? []).map(({ id }) => id)].join(
+      " ",
+    ),
   );
 }
 
@@ -61,8 +63,35 @@ describe("on a thread,", () => {
       {},
       [],
     ],
-    ["an assignment of a closed issue", { kind: "assigned", login: cody.login }, { isOpen: false }, []],
-    ["an assignment of a pull request", { kind: "assigned", login: cody.login }, PULL, []],
+    [
+      "an assignment of a closed issue",
+      { kind: "assigned", login: cody.login },
+      { isOpen: false },
+      ["cody hint"],
+    ],
+    ["an assignment of a pull request", { kind: "assigned", login: cody.login }, PULL, ["cody hint"]],
+    ["a label on a pull request", { kind: "labeled", label: "docs" }, PULL, ["nova hint"]],
+    ["a request for its review", { kind: "review_requested", login: cody.login }, PULL, ["cody review"]],
+    ["a request for a person's review", { kind: "review_requested", login: "dana" }, PULL, []],
+    [
+      "a new pull request that asks for a review",
+      opened(),
+      { ...PULL, body: "@cody review" },
+      ["cody review"],
+    ],
+    [
+      "a new pull request with an order",
+      opened(),
+      { ...PULL, body: "@cody fix lint" },
+      ["cody address_review_comment"],
+    ],
+    [
+      "an edit that adds a mention",
+      { kind: "edited", before: "Why?", body: "@cody why?" },
+      {},
+      ["cody hint"],
+    ],
+    ["an edit of a request", { kind: "edited", before: "@cody wy?", body: "@cody why?" }, {}, []],
     ["a familiar's label, in any letter case,", { kind: "labeled", label: "docs" }, {}, ["nova fix_issue"]],
     ["another label", { kind: "labeled", label: "bug" }, {}, []],
     ["a new issue with a question", opened(), { body: "@cody why?" }, ["cody respond_to_mention"]],
@@ -123,6 +152,48 @@ describe("on a thread,", () => {
     expect(intentsOf(triggerOf(comment(body)), familiars)).toMatchObject([{ isThanks }]);
   });
 
+  test.each([
+    ...[
+      "stop",
+      "STOP!!!",
+      "cancel this",
+      "please stop working on this",
+      "abort",
+      "can you stop?",
+      "never mind",
+    ],
+    ...[
+      "wait, stop. Wrong issue!",
+      "**stop** 🛑",
+      "cancel the current run",
+      "bitte abbrechen",
+      "arrête s'il te plaît",
+    ],
+    ...["para por favor", "стоп", "止めてください", "キャンセルして", "请停止", "중지해주세요"],
+  ])("@cody %s cancels", (words) => {
+    expect(brief(intentsOf(triggerOf(comment(`@cody ${words}`)), familiars))).toEqual(["cody cancel"]);
+  });
+
+  test.each([
+    ...[
+      "stop using tabs",
+      "don't stop",
+      "did you stop?",
+      "stop after the tests pass",
+      "cancel `timer` on unmount",
+    ],
+    ...[
+      "the cancel button is broken",
+      "never mind, use spaces",
+      "use tabs, then stop",
+      "para qué sirve esto?",
+    ],
+    ...["タブを使うのをやめて", "停止按钮坏了", "\n\n> stop\n\nwhy does it say that?"],
+    "stop. Before you go on, read the design notes and use the parser that they describe",
+  ])("@cody %s is for the harness", (words) => {
+    expect(intentsOf(triggerOf(comment(`@cody ${words}`)), familiars)).toMatchObject([{ kind: "run" }]);
+  });
+
   test.each([opened({ labels: ["cody"] }), { kind: "labeled", label: "cody" }])(
     "the base that an issue asks for is in the delivery %j",
     (event) => {
@@ -156,6 +227,13 @@ describe("on a thread,", () => {
       { kind: "unlabeled", label: "Docs" },
       {},
       [{ reason: "The issue's label was removed.", familiar: "nova", task: "fix_issue" }],
+    ],
+    [{ kind: "deleted" }, {}, [{ reason: "The issue was deleted." }]],
+    [{ kind: "transferred" }, {}, [{ reason: "The issue was transferred." }]],
+    [
+      { kind: "review_request_removed", login: cody.login },
+      PULL,
+      [{ reason: "The request for a review was removed.", familiar: "cody", task: "review" }],
     ],
     [{ kind: "unassigned", login: "alice" }, {}, []],
     [{ kind: "unlabeled", label: "bug" }, {}, []],

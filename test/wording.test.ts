@@ -49,7 +49,7 @@ test.each([
   ],
   [
     "left files out of work that fails",
-    { verification: { ...checked(1).verification, leftOut: ["deps/lib", "local"] } },
+    { ...checked(1), leftOut: ["deps/lib", "local"] },
     { kind: "pushed", ...PULL },
     /not in its commits: `deps\/lib`, `local`/,
     "failure",

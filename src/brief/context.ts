@@ -14,6 +14,7 @@ const HUNK_LINES = 30;
 /** In the order of the file. A higher `rank` is given room first. */
 const SECTIONS = {
   linked: { heading: "Linked issues", rank: 2 },
+  discussion: { heading: "Discussion of the issues that it fixes", rank: 1 },
   conversation: { heading: "Conversation", rank: 1 },
   runs: { heading: "Earlier runs", rank: 2 },
   threads: { heading: "Unresolved review threads", rank: 3 },

@@ -10,25 +10,28 @@ import {
   type Post,
   readComment,
   readIssue,
+  readRelatives,
 } from "../github/conversation.ts";
 import type { RepoHandles } from "../github/repositories.ts";
 import { lookUpAccess } from "../github/trust.ts";
 import { isMarked } from "../github/writes.ts";
 import type { Source, Target } from "../run/inputs.ts";
-import { inboxKeyOf, pullNumberOf, threadOf } from "../run/origin.ts";
+import { inboxKeyOf, pullNumberOf, requestTextOf, threadOf } from "../run/origin.ts";
 import { isPushed } from "../run/publish-result.ts";
 import type { Run, SettledRun } from "../run/run.ts";
-import { describeRequest, TASKS } from "../run/task.ts";
+import { commentsOf, describeRequest, TASKS } from "../run/task.ts";
 import { type Author, type Thread, threadKey } from "../run/thread.ts";
 import { stripHidden } from "../text/hidden.ts";
 import { cut } from "../text/markdown.ts";
 import { attachmentsIn } from "./attachments.ts";
 import { checkPieces } from "./checks.ts";
 import type { Gathered, Piece } from "./context.ts";
-import { type Home, referencesIn } from "./references.ts";
+import { permalinkPieces } from "./permalinks.ts";
+import { type Home, issuesClosedBy, referencesIn } from "./references.ts";
 import { templatePieces } from "./template.ts";
 
 const MAX_LINKED = 5;
+const MAX_DISCUSSIONS = 3;
 /** Each costs a request. Past this many, the earliest authors count as outsiders. */
 const MAX_AUTHORS = 50;
 /** Outsiders can write any amount. Only their newest texts are parsed, up to several times what the context holds. */
@@ -54,24 +57,35 @@ export async function gather(
   );
   const commentsOn = thread?.number ?? pull;
 
-  const [comments, reviews, reviewThreads, linked, checks, template, attachments, histories] =
+  const home = { site, names };
+  const closed = thread?.kind === "pull_request" ? issuesClosedBy(thread.body, home) : [];
+
+  const [comments, reviews, reviewThreads, linked, discussed, checks, template, attachments, histories] =
     await Promise.all([
       commentsOn ? listComments(client, commentsOn) : [],
       pull ? listReviews(client, pull) : [],
-      pull ? listUnresolved(client, pull) : [],
-      readLinked(run, { thread, fixedIssue, home: { site, names } }, client),
-      pull ? checkPieces(target, handles, deps) : [],
+      pull
+        ? listUnresolved(
+            client,
+            pull,
+            commentsOf(run.task).map(({ rootId }) => rootId),
+          )
+        : [],
+      readLinked(run, { thread, fixedIssue, home }, client),
+      readDiscussions([fixedIssue ?? [], closed].flat(), client),
+      pull ? checkPieces({ run, target }, handles, deps) : [],
       pull ? [] : templatePieces(handles),
       thread ? attachmentsOfDescription(thread, client, site) : [],
       Promise.all([...new Set([inboxKeyOf(run), ...related])].map((key) => deps.store.inboxes.history(key))),
     ]);
 
   // What we wrote on the thread ourselves is among the earlier runs.
-  const conversation = [...comments, ...reviews]
-    .filter(({ author, body }) => !(author?.login === bot && isMarked(body)))
-    .sort((a, b) => a.writtenAt - b.writtenAt);
+  const isWanted = ({ author, body, isHidden }: Post) =>
+    !isHidden && !(author?.login === bot && isMarked(body));
+  const conversation = [...comments, ...reviews].filter(isWanted).sort((a, b) => a.writtenAt - b.writtenAt);
   const remarks = [
     ...inSection("linked", linked),
+    ...inSection("discussion", discussed.filter(isWanted)),
     ...inSection("conversation", conversation),
     ...inSection("threads", reviewThreads),
   ].filter(({ body }) => body !== "");
@@ -110,7 +124,13 @@ export async function gather(
     attachments,
     description:
       thread && sourceOf(`#${thread.number}`, thread.author, trustOf(thread.author), describeThread(thread)),
-    pieces: [...pieces, ...earlier.flatMap(runPiece), ...checks, ...template],
+    pieces: [
+      ...pieces,
+      ...earlier.flatMap(runPiece),
+      ...checks,
+      ...template,
+      ...(await permalinkPieces(requestTextOf(run), target, handles)),
+    ],
     unseen: rated.length - seen.length,
     unread: seen.length - read.length,
     // A familiar's branch and its description were written after reading these, whether or not they are quoted.
@@ -153,12 +173,23 @@ async function readLinked(
   const firstOf = (ids: (number | undefined)[]) =>
     [...new Set(ids)].filter((id) => id !== undefined).slice(0, MAX_LINKED);
   const posts = await Promise.all([
+    thread?.kind === "issue" ? readRelatives(client, thread.number) : [],
     ...firstOf([fixedIssue, ...references.map(({ number }) => number)]).map((number) =>
       readIssue(client, number),
     ),
     ...firstOf(references.map(({ commentId }) => commentId)).map((id) => readComment(client, id)),
   ]);
-  return posts.filter((post) => post !== undefined);
+  return posts.flat().filter((post) => post !== undefined);
+}
+
+/** The comments on the issues that a pull request fixes. */
+async function readDiscussions(issues: number[], client: RepoClient): Promise<Post[]> {
+  const read = async (number: number) => {
+    // This also tells that it is still in this repository.
+    const comments = (await readIssue(client, number)) ? await listComments(client, number) : [];
+    return comments.map((comment) => ({ ...comment, what: `Comment on #${number}` }));
+  };
+  return (await Promise.all([...new Set(issues)].slice(0, MAX_DISCUSSIONS).map(read))).flat();
 }
 
 /** The attachments of the description as it was at the time of the request. Only their signed addresses are fetched anew. */

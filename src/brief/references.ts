@@ -1,6 +1,7 @@
 // Finds the issues and pull requests of its own repository that a text refers to, in each form that GitHub links.
 
 import { bareAddresses, readLinks } from "../text/prose.ts";
+import { closingReferences } from "../text/sanitize.ts";
 
 /** With `commentId`, the link leads to one comment there. */
 export type Reference = { number: number; commentId?: number };
@@ -37,4 +38,9 @@ export function referencesIn(markdown: string, { site, names }: Home): Reference
     ];
   });
   return [...short, ...byAddress];
+}
+
+/** The issues that a text would close as a pull request's description. */
+export function issuesClosedBy(markdown: string, home: Home): number[] {
+  return referencesIn(closingReferences(markdown).join(" "), home).map(({ number }) => number);
 }

@@ -3,10 +3,11 @@
 import { millisecondsOf } from "../config/policy.ts";
 import type { Deps } from "../deps.ts";
 import { familiarOfBranch } from "../git/branch-names.ts";
-import { failedChecks } from "../github/failed-checks.ts";
+import { failedChecks, isAmong } from "../github/failed-checks.ts";
 import { ownOpenPullRequest, readPullRequest } from "../github/pull-requests.ts";
 import { markerOf } from "../github/writes.ts";
 import { FULL_ACCESS, SCHEDULED_ACCESS } from "../run/access.ts";
+import { isSettled, type Run } from "../run/run.ts";
 import { threadKey } from "../run/thread.ts";
 import type { CheckTrigger, ThreadTrigger } from "../run/trigger.ts";
 import { accessOfAuthor, hasHadAllReviews } from "./bots.ts";
@@ -40,6 +41,9 @@ export async function startReview(
   // A person's later push gets a review of its own, but a bot's does not.
   if (head !== commit && head !== (await deps.store.botPushes.get(threadKey(thread)))) return;
 
+  if ((await deps.store.inboxes.allRuns(threadKey(thread))).some((run) => isRequestedReview(run, head)))
+    return;
+
   const actor = thread.author.login;
   const effective = await policyOrRefusal(repo, deps);
   if (typeof effective === "string" || !effective.policy["review.auto"]) return;
@@ -52,6 +56,13 @@ export async function startReview(
     task: { kind: "review", words: "" },
   } as const;
   await submit(intent, { actor, actorKind: "system", access, moment, thread }, deps);
+}
+
+/** Whether a person has asked for a review that covers `head`, or will. */
+function isRequestedReview(run: Run, head: string): boolean {
+  const isUsable = !isSettled(run) || run.state === "done";
+  const covers = (run.inputs?.target.start ?? head) === head;
+  return run.task.kind === "review" && run.actorKind !== "system" && isUsable && covers;
 }
 
 /** Checks a pull request's new head. What a familiar has pushed was checked already. */
@@ -92,8 +103,8 @@ export async function startCheckFix(
   if (thread.author?.login !== bot.login || !thread.isOpen || head !== failure.commit) return;
   const effective = await policyOrRefusal(repo, deps);
   if (typeof effective === "string" || !effective.policy.enabled || !effective.policy.fix_checks) return;
-  if ((await failedChecks(deps.github, repo, `heads/${base}`)).some(({ name }) => name === failure.name))
-    return;
+  const onBase = await failedChecks(deps.github, repo, `heads/${base}`);
+  if (await isAmong(failure, onBase, deps.github, repo)) return;
 
   // The fix has no more trust than the run that opened the pull request.
   const opener = await deps.store.runs.get(markerOf(thread.body)?.replace(/:.*/, "") ?? "");

@@ -58,7 +58,7 @@ async function carryOutPlan(intent: CommandIntent, requester: Requester, deps: D
 }
 
 async function executeRunCommand(
-  { verb, run: named }: RunCommand,
+  { verb, run: named, isInformal }: RunCommand,
   intent: CommandIntent,
   requester: Requester,
   deps: Deps,
@@ -115,6 +115,11 @@ async function executeRunCommand(
   if (others.length > 0)
     return decline(
       `say which: ${[run, ...others].map(({ id }) => `\`@${familiar.id} ${verb} ${id}\``).join(" or ")}.`,
+    );
+
+  if (isInformal)
+    return decline(
+      `nothing is running here. To discard the held change, comment \`@${familiar.id} cancel\`.`,
     );
 
   const { isDone, message } = await RUN_ACTIONS[verb](run, principal, deps);

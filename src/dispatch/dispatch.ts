@@ -1,5 +1,6 @@
 import type { Deps } from "../deps.ts";
 import { familiarOfBranch } from "../git/branch-names.ts";
+import { latestCheckMarkers } from "../github/check-runs.ts";
 import { mayBeReadTooEarly } from "../github/lag.ts";
 import { lookUpAccess } from "../github/trust.ts";
 import { KeyedMutex } from "../host/concurrency.ts";
@@ -154,15 +155,29 @@ async function onUnaddressed(trigger: ThreadTrigger, deps: Deps): Promise<boolea
 }
 
 async function onCheck(trigger: CheckTrigger, deps: Deps): Promise<void> {
-  const { config, store } = deps;
-  const { delivery, actor, moment, repo, event } = trigger;
+  const { store, github } = deps;
+  const { delivery, repo, event } = trigger;
   if (event.kind === "check failed") return startCheckFix(trigger, event, deps);
+  if (await store.deliveries.get(delivery)) return;
 
-  const run = await store.runs.get(event.marker.replace(/:\w+$/, ""));
+  if (event.kind === "button") await pressButton(trigger, event, deps);
+  else if (event.appId === (await github.bot()).appId)
+    for (const marker of await latestCheckMarkers(github.client(repo), event.commit))
+      await pressButton(trigger, { marker, verb: "retry" }, deps);
+  await store.deliveries.set(delivery, true);
+}
+
+/** `marker` names one of a run's checks. */
+async function pressButton(
+  { delivery, actor, moment, repo }: CheckTrigger,
+  button: { marker: string; verb: string },
+  deps: Deps,
+): Promise<void> {
+  const run = await deps.store.runs.get(button.marker.replace(/:\w+$/, ""));
   const thread = run?.repository.id === repo.id && threadOf(run);
-  const familiar = config.familiars.find(({ id }) => id === run?.familiar);
-  const verb = runVerbCalled(event.verb);
-  if (!run || !thread || !familiar || !verb || (await store.deliveries.get(delivery))) return;
+  const familiar = deps.config.familiars.find(({ id }) => id === run?.familiar);
+  const verb = runVerbCalled(button.verb);
+  if (!run || !thread || !familiar || !verb) return;
 
   const intent: Intent = {
     kind: "command",
@@ -172,7 +187,6 @@ async function onCheck(trigger: CheckTrigger, deps: Deps): Promise<void> {
   };
   const requester = await authorize({ actor, moment, thread }, deps);
   if (requester) await executeIntents(intent, async () => [intent], requester, deps);
-  await store.deliveries.set(delivery, true);
 }
 
 /** Looks up who someone is. Returns nothing for an outsider whom the policy refuses, since they get no answer either. */
@@ -214,8 +228,11 @@ async function executeIntents(
       deps.store.inboxes.allowCheckFixes(threadKey(thread)),
       allowBotsAgain(thread.repo, deps),
     ]);
-  for (const intent of await all())
-    await (intent.kind === "run" ? submit(intent, requester, deps) : executeCommand(intent, requester, deps));
+  for (const intent of await all()) {
+    if (intent.kind === "run") await submit(intent, requester, deps);
+    else if (intent.kind === "hint") await refuse(intent, requester, intent.text, deps);
+    else await executeCommand(intent, requester, deps);
+  }
 }
 
 function logFieldsOf({ delivery, actor, ...trigger }: Trigger) {

@@ -14,6 +14,8 @@ import { type Address, type Command, mayMention, readMentions } from "./mentions
  */
 export type Intent = { familiar: Familiar; source: string; spot?: ReactionTarget } & (
   | { kind: "command"; command: Command; rootId?: number }
+  /** It does not say what is wanted, so `text` says how to ask. */
+  | { kind: "hint"; text: string }
   /** `base` is a word that may be the name of a branch. With `isThanks`, it starts a run only as the answer to a question. */
   | { kind: "run"; task: Task; base?: string; handover?: Handover; isThanks?: boolean }
 );
@@ -37,14 +39,53 @@ export function intentsOf({ delivery, thread, event }: ThreadTrigger, familiars:
     handover,
   });
 
+  const askedIn = (text: string, place: Pick<Intent, "source" | "spot">) =>
+    readMentions(text, familiars).addresses.map((address): Intent => {
+      const from = { ...place, familiar: address.familiar };
+      if (address.command) return { ...from, kind: "command", command: address.command };
+      return {
+        ...from,
+        kind: "run",
+        task: commentTask(address, text, thread),
+        base: thread.kind === "issue" || !thread.isOpen ? branchAskedFor(text) : undefined,
+        isThanks: address.isThanks,
+      };
+    });
+
   switch (event.kind) {
     case "assigned":
     case "labeled": {
-      if (!thread.isOpen || thread.kind !== "issue") return [];
       const handover: Handover = "login" in event ? "assigned" : `labeled ${event.label}`;
-      return familiarsNamedBy(event, familiars).map((familiar) => handOver(familiar, handover));
+      return familiarsNamedBy(event, familiars).map((familiar) =>
+        thread.isOpen && thread.kind === "issue"
+          ? handOver(familiar, handover)
+          : { kind: "hint", familiar, source: "how to ask", text: howToAsk(familiar, thread) },
+      );
+    }
+    case "review_requested":
+      return familiarsNamedBy(event, familiars).map((familiar) => ({
+        kind: "run",
+        familiar,
+        source: `delivery ${delivery}`,
+        task: { kind: "review", words: "" },
+      }));
+    case "edited": {
+      const addressedIn = (text: string) =>
+        readMentions(text, familiars).addresses.flatMap(({ familiar, isThanks }) =>
+          isThanks ? [] : familiar,
+        );
+      const before = addressedIn(event.before);
+      return addressedIn(event.body)
+        .filter((familiar) => !before.includes(familiar))
+        .map((familiar) => ({
+          kind: "hint",
+          familiar,
+          source: `edit of ${event.id ?? "the description"}`,
+          text: `an edit starts nothing. To ask ${familiar.displayName}, mention it in a new comment.`,
+        }));
     }
     case "opened": {
+      if (thread.kind === "pull_request") return askedIn(thread.body, { source: "opened" });
       const handedTo = [
         ...event.assignees.flatMap((login) => familiarsNamedBy({ login }, familiars)),
         ...event.labels.flatMap((label) => familiarsNamedBy({ label }, familiars)),
@@ -66,21 +107,7 @@ export function intentsOf({ delivery, thread, event }: ThreadTrigger, familiars:
       );
     }
     case "comment":
-      return readMentions(event.body, familiars).addresses.map((address) => {
-        const from = {
-          familiar: address.familiar,
-          source: `comment ${event.id}`,
-          spot: { commentId: event.id },
-        };
-        if (address.command) return { ...from, kind: "command", command: address.command };
-        return {
-          ...from,
-          kind: "run",
-          task: commentTask(address, event.body, thread),
-          base: thread.kind === "issue" ? branchAskedFor(event.body) : undefined,
-          isThanks: address.isThanks,
-        };
-      });
+      return askedIn(event.body, { source: `comment ${event.id}`, spot: { commentId: event.id } });
     default:
       return [];
   }
@@ -91,9 +118,15 @@ export function cancellationsOf(
   { moment, thread, event }: ThreadTrigger,
   familiars: Familiar[],
 ): Cancellation[] {
-  if (event.kind === "closed") {
-    return [{ moment, reason: `The ${thread.kind === "issue" ? "issue" : "pull request"} was closed.` }];
-  }
+  if (event.kind === "closed" || event.kind === "deleted" || event.kind === "transferred")
+    return [{ moment, reason: `The ${thread.kind.replace("_", " ")} was ${event.kind}.` }];
+  if (event.kind === "review_request_removed")
+    return familiarsNamedBy(event, familiars).map(({ id }) => ({
+      moment,
+      reason: "The request for a review was removed.",
+      familiar: id,
+      task: "review",
+    }));
   if (event.kind !== "unassigned" && event.kind !== "unlabeled") return [];
   const reason = event.kind === "unassigned" ? "The issue was unassigned." : "The issue's label was removed.";
   return familiarsNamedBy(event, familiars).map(({ id }) => ({
@@ -102,6 +135,12 @@ export function cancellationsOf(
     familiar: id,
     task: "fix_issue",
   }));
+}
+
+function howToAsk({ id, displayName }: Familiar, { kind }: Thread): string {
+  return kind === "issue"
+    ? `this issue is closed, so ${displayName} has not started. To have it fixed anyway, comment \`@${id} fix this\`.`
+    : `to have ${displayName} work on this pull request, comment \`@${id} review\`, or \`@${id} fix\` and what to change.`;
 }
 
 function commentTask(

@@ -1,6 +1,7 @@
 import { type Familiar, handlesOf } from "../config/config.ts";
 import { type MemoryCommand, readMemoryCommand } from "../memory/command-syntax.ts";
 import { afterQuotes, prose } from "../text/prose.ts";
+import { saysStop } from "./stop.ts";
 
 /** A person or a team. Not part of an address, a path or a longer name. */
 const MENTION = /(?<![\w/])@([a-z\d][\w-]*(?:\/[\w-]+)?)(?![\w-]|[./]\w)/gi;
@@ -40,8 +41,8 @@ export type Address = {
   isThanks: boolean;
 };
 
-/** `run` is the start of a run's id. */
-export type RunCommand = { verb: (typeof RUN_VERBS)[number]; run?: string };
+/** `run` is the start of a run's id. With `isInformal`, it is a stop in other words than the command's, which discards nothing. */
+export type RunCommand = { verb: (typeof RUN_VERBS)[number]; run?: string; isInformal?: true };
 
 export type Command = RunCommand | MemoryCommand | { verb: "go" } | { verb: "verify" };
 
@@ -77,6 +78,8 @@ export function readMentions(text: string, familiars: Familiar[]) {
 
   const withArguments = mentions.some(({ familiar }) => familiar) ? readMemoryCommand(text) : undefined;
 
+  const stop = saysStop(unaddressed) ? ({ verb: "cancel", isInformal: true } as const) : undefined;
+
   const spokenTo = new Set(
     mentions.flatMap(({ familiar, before }) => (familiar && OPENING.test(before) ? familiar : [])),
   );
@@ -87,7 +90,7 @@ export function readMentions(text: string, familiars: Familiar[]) {
     const asks = (order: RegExp) =>
       own.some(({ before, after }) => OPENING.test(before) && order.test(after));
     const isCommanded = withArguments && familiarCalled(withArguments.handle, familiars) === familiar;
-    const command = isCommanded ? withArguments.command : bareCommand(whole, text);
+    const command = isCommanded ? withArguments.command : (bareCommand(whole, text) ?? stop);
     return [
       {
         familiar,

@@ -2,12 +2,12 @@ import type { Familiar } from "../config/config.ts";
 import type { Deps } from "../deps.ts";
 import { familiarOfBranch } from "../git/branch-names.ts";
 import type { RepoClient } from "../github/app.ts";
-import { fetchReview, type Review } from "../github/reviews.ts";
+import { fetchReview, type Review, readFirstComments } from "../github/reviews.ts";
 import { commentsOf } from "../run/task.ts";
 import { type Thread, threadKey } from "../run/thread.ts";
 import type { ReviewEvent, ThreadTrigger } from "../run/trigger.ts";
 import { type Intent, intentsOf } from "./intents.ts";
-import { mayMention } from "./mentions.ts";
+import { mayMention, readMentions } from "./mentions.ts";
 import { peopleIn } from "./people.ts";
 import { reviewIntents } from "./review-intents.ts";
 
@@ -28,6 +28,7 @@ export function mayConcernFamiliar(trigger: ThreadTrigger, familiars: Familiar[]
     case "opened":
       return hasHandle(thread.body);
     case "comment":
+    case "edited":
       return hasHandle(event.body);
     case "review": {
       const isOnOwnBranch = familiarOfBranch(event.branch, familiars) !== undefined;
@@ -48,7 +49,7 @@ export async function readTrigger(
   if (event.kind === "review") return readReview(event, thread, client, deps);
 
   const partial = intentsOf(trigger, familiars);
-  if (event.kind !== "opened") return { partial, complete: async () => partial };
+  if (event.kind !== "opened" || thread.kind !== "issue") return { partial, complete: async () => partial };
   return {
     partial,
     // The assignees and labels that an issue was opened with can be missing from this delivery.
@@ -83,12 +84,20 @@ async function readReview(
   const source = reviewId === null ? `inline comment ${part.comments[0]?.id}` : `review ${reviewId}`;
   const intentsIn = async (review: Review) => {
     const texts = [review.summary?.body ?? "", ...review.comments.map(({ body }) => body)];
-    const people = await peopleIn(texts, thread, familiars, client);
+    const repliedTo = review.comments.filter(
+      ({ id, rootId }) => isOurs && id !== rootId && !askedIn.has(rootId),
+    );
+    const roots = await readFirstComments(client, repliedTo);
+    const people = await peopleIn([...texts, ...roots.map(({ body }) => body)], thread, familiars, client);
+    const forPeople = roots.filter(({ body }) =>
+      readMentions(body, familiars).otherHandles.some((handle) => people.has(handle)),
+    );
     return reviewIntents(review, source, {
       familiars,
       author: isOurs ? branchOwner : undefined,
       people,
       askedIn,
+      betweenPeople: new Set(forPeople.map(({ id }) => id)),
     });
   };
   const partial = await intentsIn(part);

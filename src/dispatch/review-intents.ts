@@ -13,13 +13,15 @@ type Audience = {
   people?: Set<string>;
   /** By the id of a review thread's first comment: the familiar that was last asked there. */
   askedIn?: Map<number, Familiar>;
+  /** The review threads whose first comment is for a person. They stay that person's until a familiar is named there. */
+  betweenPeople?: Set<number>;
 };
 
 /** What a review, or any part of one, asks of each familiar: all that is meant for it, as one request. */
 export function reviewIntents(
   { summary, comments }: Review,
   source: string,
-  { familiars, author, people = new Set(), askedIn }: Audience,
+  { familiars, author, people = new Set(), askedIn, betweenPeople }: Audience,
 ): Intent[] {
   const read = (body: string, fallback: Familiar[]) => {
     const mentions = readMentions(body, familiars);
@@ -48,6 +50,7 @@ export function reviewIntents(
   const unnamedFor = (rootId: number) => {
     const earlier = askedIn?.get(rootId);
     if (workers.length > 0) return workers;
+    if (!earlier && betweenPeople?.has(rootId)) return [];
     // Where nobody else would take them, they are notes for whoever is asked for a review.
     return earlier ? [earlier] : author ? [author] : named.asks;
   };

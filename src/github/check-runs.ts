@@ -57,6 +57,16 @@ export function checkRunWrite(client: RepoClient, check: Check): Write {
   };
 }
 
+/** The marker of each familiar's latest check on a commit. */
+export async function latestCheckMarkers(
+  { octokit, where, bot }: RepoClient,
+  ref: string,
+): Promise<string[]> {
+  const query = { ...where, ref, app_id: (await bot()).appId, per_page: 100 };
+  const checks = await octokit.paginate(octokit.checks.listForRef, query);
+  return checks.flatMap(({ external_id }) => external_id || []);
+}
+
 export async function editCheckRun(
   { octokit, where }: RepoClient,
   id: number,

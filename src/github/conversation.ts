@@ -4,7 +4,7 @@ import { z } from "zod";
 import { type Author, describePlace, type Thread } from "../run/thread.ts";
 import { withoutMailParts } from "../text/mail.ts";
 import type { RepoClient } from "./app.ts";
-import { unlessGone } from "./errors.ts";
+import { httpStatusOf, unlessGone, unlessRefused } from "./errors.ts";
 import { graphql } from "./graphql.ts";
 import { toInlineComment } from "./reviews.ts";
 import { toAuthor } from "./trust.ts";
@@ -19,6 +19,8 @@ export type Post = {
   writtenAt: number;
   changedAt: number;
   hunk?: string;
+  /** Someone has hidden it, as spam or as outdated, say. */
+  isHidden?: boolean;
 };
 
 type Item = {
@@ -27,8 +29,10 @@ type Item = {
   body_html?: string;
   created_at?: string;
   updated_at?: string;
+  minimized?: unknown;
 };
 
+const MAX_SUB_ISSUES = 20;
 const WITH_HTML = { mediaType: { format: "full" } };
 
 const threadsPage = z
@@ -66,8 +70,15 @@ export function listReviews({ octokit, where }: RepoClient, pull_number: number)
   );
 }
 
-/** Lists the comments of unresolved review threads, grouped by thread. The first of each thread has its diff hunk. */
-export async function listUnresolved(client: RepoClient, pull_number: number): Promise<Post[]> {
+/**
+ * Lists the comments of unresolved review threads, grouped by thread. The first of each thread has its diff hunk. A thread whose first
+ * comment is in `askedIn` counts as unresolved, since a reply does not reopen it.
+ */
+export async function listUnresolved(
+  client: RepoClient,
+  pull_number: number,
+  askedIn: number[],
+): Promise<Post[]> {
   const { octokit, where } = client;
   const all = await octokit.paginate(octokit.pulls.listReviewComments, {
     ...where,
@@ -78,7 +89,7 @@ export async function listUnresolved(client: RepoClient, pull_number: number): P
   const resolved = all.length > 0 ? await resolvedRoots(client, pull_number) : new Set();
   return all
     .map((data) => ({ data, ...toInlineComment(data) }))
-    .filter(({ rootId }) => !resolved.has(rootId))
+    .filter(({ rootId }) => !resolved.has(rootId) || askedIn.includes(rootId))
     .sort((a, b) => a.rootId - b.rootId || a.id - b.id)
     .map(({ data, ...comment }) => {
       const { id, rootId, body, diffHunk } = comment;
@@ -117,9 +128,41 @@ export async function readIssue(
   issue_number: number,
 ): Promise<Post | undefined> {
   const issue = (await unlessGone(octokit.issues.get({ ...where, ...WITH_HTML, issue_number })))?.data;
-  return issue && isIn(where, issue)
-    ? toPost(`#${issue_number}`, { ...issue, body: describeThread({ ...issue, body: issue.body ?? "" }) })
-    : undefined;
+  return issue && isIn(where, issue) ? toIssuePost(`#${issue_number}`, issue) : undefined;
+}
+
+/** An issue's parent and its first sub-issues, as far as they are in this repository. */
+export async function readRelatives({ octokit, where }: RepoClient, issue_number: number): Promise<Post[]> {
+  const issue = { ...where, ...WITH_HTML, issue_number };
+  const { parent_issue_url, sub_issues_summary } = (await unlessGone(octokit.issues.get(issue)))?.data ?? {};
+  const [parent, children] = await Promise.all([
+    parent_issue_url ? unlessRefused(octokit.issues.getParent(issue)) : undefined,
+    sub_issues_summary?.total
+      ? unlessRefused(octokit.issues.listSubIssues({ ...issue, per_page: MAX_SUB_ISSUES }))
+      : undefined,
+  ]);
+  const relatives = [
+    ...(parent ? [{ ...parent.data, what: "Parent issue" }] : []),
+    ...(children?.data ?? []).map((child) => ({ ...child, what: `Sub-issue (${child.state})` })),
+  ];
+  return relatives
+    .filter((relative) => isIn(where, relative))
+    .map(({ what, ...relative }) => toIssuePost(`${what} #${relative.number}`, relative));
+}
+
+function toIssuePost(what: string, issue: Item & { title: string }): Post {
+  return toPost(what, { ...issue, body: describeThread({ ...issue, body: issue.body ?? "" }) });
+}
+
+/** An issue's state, or what has become of it. */
+export async function lookUpIssue({ octokit, where }: RepoClient, issue_number: number) {
+  try {
+    const { data } = await octokit.issues.get({ ...where, issue_number });
+    return isIn(where, data) ? data : "transferred";
+  } catch (error) {
+    if (httpStatusOf(error) === 410) return "deleted";
+    throw error;
+  }
 }
 
 /** For a transferred issue, GitHub redirects to the other repository, whose contents must not be read. */
@@ -134,10 +177,11 @@ export function describeThread({ title, body }: { title: string; body: string })
 
 function toCommentPost(comment: Item): Post {
   const body = comment.body ?? "";
-  return toPost("Comment", {
+  const post = toPost("Comment", {
     ...comment,
     body: comment.user?.type === "Bot" ? body : withoutMailParts(body),
   });
+  return { ...post, isHidden: Boolean(comment.minimized) };
 }
 
 function toPost(what: string, { user, body, body_html, created_at = "", updated_at = "" }: Item): Post {

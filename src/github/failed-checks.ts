@@ -1,20 +1,21 @@
-import { proxiedFetch } from "../host/outbound.ts";
-import { isSecureUrl } from "../host/sockets.ts";
-import { classify } from "../run/errors.ts";
 import type { Repo } from "../run/thread.ts";
-import { withoutTerminalCodes } from "../text/plain.ts";
 import type { GitHubApp, RepoClient } from "./app.ts";
-import { httpStatusOf, unlessRefused } from "./errors.ts";
+import { unlessRefused } from "./errors.ts";
 
 export const FAILING_CONCLUSIONS = ["failure", "timed_out"];
 export const FAILING_STATES = ["failure", "error"];
 
-const UNREADABLE_LOG = "The job's log cannot be read.";
-const MAX_LOG_LENGTH = 12_000;
-const LOG_TIMEOUT_MS = 60_000;
+export const ACTIONS_APP = "github-actions";
 
-/** A check run, or a commit status, which has no `id`. */
-export type FailedCheck = { id?: number; name: string; app: string; output: string };
+/** A check run, or a commit status, which has no ids. */
+export type FailedCheck = CheckIdentity & {
+  id?: number;
+  app: string;
+  output: string;
+  hasAnnotations?: boolean;
+};
+
+type CheckIdentity = { name: string; appId?: number; suiteId?: number };
 
 /** The checks of other Apps, and the commit statuses, whose latest result on a commit is a failure. */
 export async function failedChecks(github: GitHubApp, repo: Repo, ref: string): Promise<FailedCheck[]> {
@@ -46,47 +47,48 @@ async function failedRuns({ octokit, where, bot }: RepoClient, ref: string): Pro
   ]);
   return all
     .filter(({ app, conclusion }) => app?.id !== appId && FAILING_CONCLUSIONS.includes(conclusion ?? ""))
-    .map(({ id, name, app, output }) => ({
+    .map(({ id, name, app, check_suite, output }) => ({
       id,
       name,
+      appId: app?.id,
+      suiteId: check_suite?.id,
+      hasAnnotations: output.annotations_count !== 0,
       app: app?.slug ?? "an App",
       output: [output.title, output.summary, output.text].filter(Boolean).join("\n\n"),
     }));
 }
 
-/** The end of a GitHub Actions job's log, or a sentence on why it is unavailable. A job's id equals its check run's. */
-export async function fetchLogTail(github: GitHubApp, repo: Repo, job_id: number): Promise<string> {
-  const { octokit, where } = github.client(repo, "logs");
-  try {
-    // The log is on another host, so the redirect is followed by hand, without the token.
-    const { headers } = await octokit.actions.downloadJobLogsForWorkflowRun({
-      ...where,
-      job_id,
-      request: { redirect: "manual" },
-    });
-    const { location = "" } = headers;
-    if (!URL.canParse(location) || !isSecureUrl(new URL(location))) return UNREADABLE_LOG;
-    const { ok, body } = await proxiedFetch(location, { signal: AbortSignal.timeout(LOG_TIMEOUT_MS) });
-    if (!ok || !body) return UNREADABLE_LOG;
+/** Whether `check` is one of `others`, which are of another commit. Jobs of two workflows can have one name. */
+export async function isAmong(
+  check: CheckIdentity,
+  others: FailedCheck[],
+  github: GitHubApp,
+  repo: Repo,
+): Promise<boolean> {
+  const namesakes = others.filter(({ name, appId }) => name === check.name && appId === check.appId);
+  if (!namesakes.some(({ app }) => app === ACTIONS_APP)) return namesakes.length > 0;
 
-    let tail = "";
-    for await (const text of body.pipeThrough(new TextDecoderStream()))
-      tail = (tail + text).slice(-20 * MAX_LOG_LENGTH);
-    return logExcerpt(tail);
-  } catch (error) {
-    if (classify(error) !== "fail") throw error;
-    return httpStatusOf(error) === 422
-      ? "The App needs the permission `actions: read` to read this job's log."
-      : UNREADABLE_LOG;
-  }
+  const { octokit, where } = github.client(repo, "logs");
+  const workflowOf = async ({ suiteId }: CheckIdentity) => {
+    const listing = suiteId && octokit.actions.listWorkflowRunsForRepo({ ...where, check_suite_id: suiteId });
+    return listing ? (await unlessRefused(listing))?.data.workflow_runs[0]?.workflow_id : undefined;
+  };
+  const [own, ...theirs] = await Promise.all([check, ...namesakes].map(workflowOf));
+  return theirs.includes(own);
 }
 
-/** The last lines up to a job's failure, without timestamps and colours. */
-export function logExcerpt(log: string): string {
-  // Drop the clean-up steps that follow the last error.
-  const failure = log
-    .replace(/^\ufeff?\d{4}-\S+Z /gm, "")
-    .replace(/(?<=^##\[error\].*\n)Post job cleanup[\s\S]*/m, "");
-  const plain = withoutTerminalCodes(failure);
-  return plain.length > MAX_LOG_LENGTH ? plain.slice(-MAX_LOG_LENGTH).replace(/^.*\n/, "") : plain;
+/** A check's first hundred annotations, each on a line, with its failures first. */
+export async function listAnnotations(
+  { octokit, where }: RepoClient,
+  check_run_id: number,
+): Promise<string[]> {
+  const listed = await unlessRefused(
+    octokit.checks.listAnnotations({ ...where, check_run_id, per_page: 100 }),
+  );
+  const rank = (level: string | null) => ["notice", "warning", "failure"].indexOf(level ?? "");
+  return (listed?.data ?? [])
+    .toSorted((a, b) => rank(b.annotation_level) - rank(a.annotation_level))
+    .map(({ path, start_line, annotation_level, title, message }) =>
+      [`${path}:${start_line}`, annotation_level, title, message].filter(Boolean).join(": "),
+    );
 }

@@ -3,8 +3,10 @@ import type { InlineComment } from "../run/thread.ts";
 import type { ReviewSummary } from "../run/trigger.ts";
 import { withoutMailParts } from "../text/mail.ts";
 import type { RepoClient } from "./app.ts";
-import { httpStatusOf } from "./errors.ts";
+import { httpStatusOf, unlessGone } from "./errors.ts";
 import { findMarked, toWritten, type Write, withMarker } from "./writes.ts";
+
+const MAX_FIRST_COMMENTS = 20;
 
 export type Review = { summary?: ReviewSummary; comments: InlineComment[] };
 
@@ -112,4 +114,11 @@ export function reviewWrite(
       return found && toWritten(found);
     },
   };
+}
+
+/** The first comments of the review threads that `replies` are in. */
+export async function readFirstComments({ octokit, where }: RepoClient, replies: InlineComment[]) {
+  const ids = [...new Set(replies.map(({ rootId }) => rootId))].slice(0, MAX_FIRST_COMMENTS);
+  const read = (comment_id: number) => unlessGone(octokit.pulls.getReviewComment({ ...where, comment_id }));
+  return (await Promise.all(ids.map(read))).flatMap((response) => response?.data ?? []);
 }

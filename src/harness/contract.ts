@@ -12,7 +12,7 @@ type ContractResult = {
   summary: string;
   pr_body: string;
   exit_reason?: string | null;
-  review: { findings: unknown[] };
+  review: { mode: string; findings: unknown[] };
 };
 
 const EXIT_CODES = { done: 0, gaveUp: 1, tryAgain: 2, question: 3 };
@@ -50,7 +50,13 @@ export async function concludeContract(exit: Exit, readOut: ReadOut): Promise<Ha
   if ("problem" in read)
     return failureWithLog(`The harness exited with code ${exit.code}, but ${read.problem}.`, exit.output);
   const { result, memoryUsed } = read;
-  return { ...toHarnessResult(result, exit), reported: { memoryUsed, findings: result.review.findings } };
+  const { mode, findings } = result.review;
+  // The contract demands the list of every run, so an empty one alone does not say that there was a review.
+  const hasReviewed = mode === "pull_request" || findings.length > 0;
+  return {
+    ...toHarnessResult(result, exit),
+    reported: { memoryUsed, findings: hasReviewed ? findings : undefined },
+  };
 }
 
 async function readResult(

@@ -8,7 +8,13 @@ type Commits = { source: string; start: string; trusted: string };
 export const INSTRUCTION_FILES = ["AGENTS.md", "AGENTS.override.md", "CLAUDE.md", "CLAUDE.local.md"];
 
 /** Those that harnesses would load from the default branch. A `.local` or `.override` file is one person's own. */
-const LOADED = ["**/AGENTS.md", "**/CLAUDE.md", "**/.claude/rules/**/*.md"];
+const LOADED = [
+  "**/AGENTS.md",
+  "**/CLAUDE.md",
+  "**/.claude/rules/**/*.md",
+  ".github/copilot-instructions.md",
+  ".github/instructions/**/*.instructions.md",
+];
 
 /** As in Claude Code: `@path` at the start of a word, outside code, up to five files deep. */
 const IMPORT = /(?<=^|\s)@([\w./-]*[\w-])/g;
@@ -42,7 +48,7 @@ export async function findInstructions(source: string, commit: string): Promise<
   const found = await findFiles(source, commit, LOADED);
   const depthOf = (path: string) => path.split("/").length;
   let wanted = found
-    .map(({ path }) => ({ path, folder: path.replace(/(^|(?<=\/))(\.claude\/.*|[^/]*)$/, "") }))
+    .map(({ path }) => ({ path, folder: path.replace(/(^|(?<=\/))(\.(claude|github)\/.*|[^/]*)$/, "") }))
     .toSorted((a, b) => depthOf(a.folder) - depthOf(b.folder));
   const known = new Set(wanted.map(({ path }) => path));
 

@@ -1,10 +1,9 @@
-import { MAX_ENTRY_LENGTH } from "../config/memory-keys.ts";
 import type { Policy, Service } from "../config/policy.ts";
-import type { Brief, MemoryPolicy } from "../run/brief.ts";
-import { type Assignment, TASKS } from "../run/task.ts";
+import { TASKS } from "../run/task.ts";
 import type { Folders } from "../sandbox/backend.ts";
 import { codeBlock, cut, inlineCode } from "../text/markdown.ts";
 import { formatNumber } from "../text/plain.ts";
+import { describeReport, type ReportSituation } from "./report-prompt.ts";
 import type { Skill } from "./skills.ts";
 
 /** Some harnesses take their prompt as one argument, which Linux limits to 128 KiB. */
@@ -14,23 +13,7 @@ const LONGEST_INSTRUCTIONS_BYTES = 96 * 1024;
 const DESCRIPTION_LENGTH = 200;
 const LIST_LENGTH = 2000;
 
-const SEVERITIES =
-  "critical: data is lost, or security is broken. high: wrong in ordinary use. medium: wrong in a rare case, or untested where it matters. low: harder to read or maintain. info: a remark.";
-
-const REPORT_FIELDS = {
-  question: '- "question": a string, only if you cannot go on without an answer. Your work so far is kept.',
-  title: `- "title": required if you change files. One line for the pull request, in the style of the repository's recent commit subjects.`,
-  subject: `- "title": required if you change files. One line that says what changed, in the style of the repository's recent commit subjects.`,
-  description:
-    '- "description": only if your change makes the pull request\'s description untrue or incomplete. A new one, for the whole pull request, without its test results.',
-  replies:
-    '- "replies": [{"comment_id": 1, "body": "…"}], one for each inline comment. context.md has their ids.',
-  findings: `- "findings": required, and [] if you have none. [{"severity": "high", "file": "a/b.js", "line": 7, "title": "…", "body": "…"}], with lines as in the checkout. For a small fix add "suggestion", the exact text to replace that line with, or the lines from "start_line" to it. The severities are ${SEVERITIES}`,
-};
-
-export type PromptInputs = {
-  assignment: Assignment;
-  brief: Brief;
+export type PromptInputs = ReportSituation & {
   policy: Policy;
   inside: Folders;
   /** The files of `/session`, by name. */
@@ -39,8 +22,6 @@ export type PromptInputs = {
   /** The branch that the work is for. */
   baseBranch: string;
   mayChangeBase?: boolean;
-  /** Whether the work goes to a pull request whose description a familiar wrote. */
-  ownsDescription?: boolean;
   images?: Record<string, unknown>;
   /** Set if the checkout is a fork's. `setup` has then not been run on it. */
   fork?: { setup: string[] };
@@ -81,7 +62,7 @@ export function writePrompt(inputs: PromptInputs): { system: string; task: strin
       ...describeSkills(skills, inside),
       Boolean(brief.memory_policy?.read_scopes.length) &&
         `Read ${session}/memory.md first. It holds what was learned in earlier work, and approved.`,
-      ...describeReport(inputs),
+      ...describeReport(inputs, inside.out),
       standing && "The maintainers have standing instructions.",
       standing &&
         quote("instructions.md", standing, hasSystemPrompt ? LONGEST_INSTRUCTIONS_BYTES : undefined),
@@ -104,6 +85,7 @@ function describeSituation({
   policy,
   baseBranch,
   mayChangeBase,
+  hasPullRequest,
   inside,
   fork,
   verify,
@@ -129,7 +111,10 @@ function describeSituation({
     `You are ${familiar.display_name}, a contributor to ${repo.owner}/${repo.name}. It is checked out in ${workspace.root}, on the branch to work on. The base branch, into which that is to be merged, is origin/${baseBranch}. The other branches are there as origin/NAME too.`,
     `Nobody is watching, and ${network}.`,
     changesFiles &&
-      "You need not commit, push or open a pull request: what you leave in the checkout is published for you. If you do commit, write each subject in the style of `git log`, and add no trailers.",
+      "You need not commit, push or open a pull request: what you leave in the checkout is published for you, except files that git ignores. Commit hooks run only if you commit yourself. If you do, write each subject in the style of `git log`, and add no trailers.",
+    changesFiles &&
+      hasPullRequest &&
+      "Nothing is ever force-pushed. If you amend, squash or rebase the branch's commits, the result is added to them as one new commit or merge.",
     changesFiles &&
       mayChangeBase &&
       "If the task is for another branch, switch to that and commit there. The pull request is then opened for it.",
@@ -165,39 +150,4 @@ function describeSkills(skills: Skill[], inside: Folders): string[] {
   return lines.length > 0
     ? ["You have skills. Read each one that bears on the task, and follow it:", lines.join("\n")]
     : [];
-}
-
-function describeReport({ assignment, brief, inside, ownsDescription }: PromptInputs): string[] {
-  const { reports, changesFiles } = TASKS[assignment.kind];
-  const memory = brief.memory_policy;
-  const fields = [
-    REPORT_FIELDS.question,
-    ...reports.map((name) => REPORT_FIELDS[name]),
-    changesFiles && ownsDescription && REPORT_FIELDS.description,
-    memory?.write_scopes.length && describeProposals(memory, assignment.kind === "address_review_comment"),
-  ];
-  return [
-    `Before your last message, write one JSON object to ${inside.out}/report.json, if any of these applies:`,
-    fields.filter(Boolean).join("\n"),
-  ];
-}
-
-function describeProposals(
-  { write_scopes, repo, installation_id }: MemoryPolicy,
-  addressesReview: boolean,
-): string {
-  const places = write_scopes.map((scope) =>
-    scope === "repo"
-      ? `repo/${repo}/ for this repository`
-      : `tenant/${installation_id}/ for all of its owner's`,
-  );
-  return [
-    `- "proposed": [{"key": "repo/${repo}/short-name", "summary": "…", "files": ["path"]}], to remember something lasting that would help with other tasks, and that the repository does not say.`,
-    `A key starts with ${places.join(", or ")}, and goes on in letters, digits, - and /. Use an existing key to correct it.`,
-    `A summary has at most ${MAX_ENTRY_LENGTH} characters, and nothing secret or personal.`,
-    "`files` are the few that it rests on, if any: once one changes, the note is marked stale.",
-    addressesReview
-      ? "If the review shows a lasting rule, such as a convention of this project, propose that rule and not this one change."
-      : "Most tasks need no proposal.",
-  ].join(" ");
 }

@@ -15,11 +15,16 @@ const MAX_ITEMS = 200;
 
 const list = z.array(z.unknown()).nullish();
 const line = z.string().trim().min(1).optional().catch(undefined);
+const flag = z.boolean().optional().catch(undefined);
 const reportShape = z
   .object({
     question: line,
     title: line,
+    subject: line,
     description: line,
+    partial: flag,
+    separate: flag,
+    closes: list.catch(undefined),
     replies: list,
     findings: list,
     proposed: list,
@@ -36,6 +41,9 @@ const ITEMS = {
     files: z.array(z.string()).optional().catch(undefined),
   }),
   memoryRead: z.object({ id: z.string() }),
+  issue: z
+    .union([z.number(), z.string().transform((text) => Number(text.replace(/^#/, "")))])
+    .pipe(z.int().positive()),
   reply: z.object({ comment_id: z.coerce.number(), body: z.string().trim().min(1) }),
   finding: z.object({
     severity: z.string().toLowerCase().pipe(z.enum(SEVERITIES)).catch("medium"),
@@ -54,7 +62,13 @@ export function isAboutFindings(note: string): boolean {
   return /^Ignored `report\.json`|^Dropped .* of the harness's findings/.test(note);
 }
 
-export type HarnessReport = { question?: string; report: Report; memory: MemoryClaims; notes: string[] };
+export type HarnessReport = {
+  question?: string;
+  isPartial?: boolean;
+  report: Report;
+  memory: MemoryClaims;
+  notes: string[];
+};
 
 /**
  * Reads the structured output of a harness: `report.json`, and the extra fields of a contract runtime's result. What
@@ -101,11 +115,18 @@ export async function readReport(
   );
   return {
     question: file.question,
+    isPartial: file.partial,
     report: {
       title: file.title,
+      subject: file.subject,
+      separate: file.separate,
       description: file.description,
+      closes: file.closes ? parseItems("issues to close", ITEMS.issue, file.closes) : undefined,
       replies: parseItems("replies", ITEMS.reply, file.replies),
-      findings: parseItems("findings", ITEMS.finding, reported?.findings, file.findings),
+      findings:
+        reported?.findings || file.findings
+          ? parseItems("findings", ITEMS.finding, reported?.findings, file.findings)
+          : undefined,
     },
     memory: {
       proposed: proposed.map(({ key, summary, scope, files }) => ({

@@ -7,10 +7,10 @@ import type { Quarantine } from "../git/quarantine.ts";
 import { commitsUpTo, rewriteCommits, squash } from "../git/rewrite-commits.ts";
 import { compilePatterns, withAffix } from "../policy/rule-patterns.ts";
 import type { PushRules, Target } from "../run/inputs.ts";
-import { issueNumberOf } from "../run/origin.ts";
 import { type Held, heldForRetry } from "../run/publish-result.ts";
-import type { Run, WithCandidate } from "../run/run.ts";
+import type { EndedRun, WithCandidate } from "../run/run.ts";
 import { inlineCode } from "../text/markdown.ts";
+import { closingOf } from "./closing.ts";
 import { type CommitTextOptions, commitText } from "./render/commit.ts";
 
 /** `published` are the tips of all that GitHub has already. */
@@ -18,7 +18,7 @@ type Options = { target: Target; policy: Policy; rules: PushRules; published: st
 
 /** Moves `work.head` to the final commits. Returns why the work must be held, if it cannot meet a rule. */
 export async function finalizeCommits(
-  run: Run & WithCandidate,
+  run: EndedRun & WithCandidate,
   work: Quarantine,
   { target, policy, rules, published, lfs }: Options,
   { github, redact }: Deps<"github" | "redact">,
@@ -40,7 +40,7 @@ export async function finalizeCommits(
     signature,
     redact,
     owner: run.repository.owner,
-    issue: issueNumberOf(run),
+    closes: closingOf(run).closes,
     signsOff: policy["commits.sign_off"],
   });
   work.head = await rewriteCommits(cwd, work.head, {

@@ -1,13 +1,15 @@
-// What a familiar does to its own pull request once work has been pushed. Each step is safe to repeat.
+// What a familiar does to a pull request itself, once its run has ended. Each step is safe to repeat.
 
 import { z } from "zod";
 import type { Deps } from "../deps.ts";
-import { issueOfBranch } from "../git/branch-names.ts";
 import type { RepoClient } from "../github/app.ts";
 import { unlessRefused } from "../github/errors.ts";
 import { graphql } from "../github/graphql.ts";
-import type { Pushed } from "../run/publish-result.ts";
+import { pullNumberOf } from "../run/origin.ts";
+import { isComplete } from "../run/outcome.ts";
+import type { PublishResult } from "../run/publish-result.ts";
 import type { EndedRun } from "../run/run.ts";
+import { editPullRequest, hasEdits } from "./edits.ts";
 import { bylineOf } from "./progress.ts";
 import { isVerified } from "./readiness.ts";
 import { NOBODY, readLedger } from "./render/ledger.ts";
@@ -15,45 +17,68 @@ import { followUpBody } from "./render/pull-request.ts";
 
 type UpkeepDeps = Deps<"github" | "config" | "env">;
 
-export async function tendPullRequest(run: EndedRun, result: Pushed, deps: UpkeepDeps): Promise<void> {
+/** Returns a sentence for each change that the harness reported for a pull request that exists: that it was made, or why not. */
+export async function tendPullRequest(
+  run: EndedRun,
+  result: PublishResult,
+  deps: UpkeepDeps,
+): Promise<string[]> {
   const { repository, inputs, outcome, access, actor } = run;
   const client = deps.github.client(repository);
-  if (result.kind === "pushed")
-    return inputs?.target.kind === "pull_request" && inputs.target.isOwn
-      ? followUp(run, result, deps)
-      : undefined;
+  if (result.kind === "opened") {
+    const waitsForVerify = inputs?.policy.draft === "until_verified" && !isVerified(outcome);
+    if (access.userId && !waitsForVerify) await requestReview(client, result.pullRequest.number, actor);
+    return [];
+  }
 
-  const waitsForVerify = inputs?.policy.draft === "until_verified" && !isVerified(outcome);
-  if (access.userId && !waitsForVerify) await requestReview(client, result.pullRequest.number, actor);
+  const pushed = result.kind === "pushed" ? result : undefined;
+  const number = pushed?.pullRequest.number ?? pullNumberOf(run);
+  const isOwnWork = pushed && inputs?.target.kind === "pull_request" && inputs.target.isOwn;
+  const mayEdit =
+    hasEdits(run) && (pushed || (isComplete(outcome) && (result.kind === "nothing" || outcome.isReview)));
+  if (number === undefined || !(isOwnWork || mayEdit)) return [];
+
+  const pull = { ...client.where, pull_number: number };
+  const read = async () => (await client.octokit.pulls.get(pull)).data;
+  const first = await read();
+  const isReady = Boolean(isOwnWork) && (await markReady(run, first, deps));
+  // GitHub has no conditional edit, so it is read again as late as possible.
+  const latest = isReady ? await read() : first;
+  const old = {
+    title: latest.title,
+    body: latest.body ?? "",
+    isOwn: latest.user?.login === (await client.bot()).login,
+  };
+  const edited = mayEdit
+    ? editPullRequest(run, old, { isPushed: pushed !== undefined })
+    : { ...old, said: [] };
+  const body = isOwnWork
+    ? followUpBody(edited.body, run, { head: pushed.head, isReady, byline: bylineOf(run, deps) })
+    : edited.body;
+  const changes = {
+    ...(edited.title !== old.title && { title: edited.title }),
+    ...(body !== old.body && { body }),
+  };
+  if (Object.keys(changes).length > 0) await client.octokit.pulls.update({ ...pull, ...changes });
+  return edited.said;
 }
 
-/** Brings the description up to date, and marks a draft ready if it waited for this. */
-async function followUp(run: EndedRun, { pullRequest, head }: Pushed, deps: UpkeepDeps): Promise<void> {
-  const { github } = deps;
-  const client = github.client(run.repository);
-  const pull = { ...client.where, pull_number: pullRequest.number };
-  const { data } = await client.octokit.pulls.get(pull);
-  const old = data.body ?? "";
-
+/** Marks a draft ready if it waited for this run's result, and says whether it did wait. */
+async function markReady(
+  run: EndedRun,
+  pull: { number: number; node_id: string; body: string | null; draft?: boolean },
+  { github }: UpkeepDeps,
+): Promise<boolean> {
   // Only once, so that it stays a draft if a person makes it one again.
-  const reviewer = isVerified(run.outcome) ? readLedger(old).ledger?.draftFor : undefined;
-  if (reviewer && data.draft) {
+  const reviewer = isVerified(run.outcome) ? readLedger(pull.body ?? "").ledger?.draftFor : undefined;
+  if (reviewer && pull.draft) {
     const token = await github.mint(run.repository, "mark ready");
     const { octokit } = github.clientWith(run.repository, () => token);
-    await unlessRefused(graphql(octokit, "markReady", { id: data.node_id }, z.unknown()));
+    await unlessRefused(graphql(octokit, "markReady", { id: pull.node_id }, z.unknown()));
   }
   if (reviewer && reviewer !== NOBODY)
-    await unlessRefused(requestReview(client, pullRequest.number, reviewer));
-
-  // GitHub has no conditional edit, so it is read again as late as possible.
-  const latest = reviewer ? ((await client.octokit.pulls.get(pull)).data.body ?? "") : old;
-  const body = followUpBody(latest, run, {
-    head,
-    issue: issueOfBranch(data.head.ref),
-    isReady: reviewer !== undefined,
-    byline: bylineOf(run, deps),
-  });
-  if (body !== latest) await client.octokit.pulls.update({ ...pull, body });
+    await unlessRefused(requestReview(github.client(run.repository), pull.number, reviewer));
+  return reviewer !== undefined;
 }
 
 async function requestReview(

@@ -99,7 +99,6 @@ async function planMessages(
   const affixes = subjectAffixes(patterns, { request: requestTextOf(run), issue, subjects: log.split("\n") });
   const options = {
     signature,
-    issue,
     owner: run.repository.owner,
     signsOff: policy["commits.sign_off"],
     redact: String,

@@ -2,14 +2,16 @@ import { isSameKey } from "../config/memory-keys.ts";
 import type { Deps } from "../deps.ts";
 import { editReply, reviewReplyWrite } from "../github/comments.ts";
 import { reviewWrite } from "../github/reviews.ts";
+import { isAtPullRequest } from "../review/plan.ts";
 import { classify } from "../run/errors.ts";
 import { pullNumberOf, threadOf } from "../run/origin.ts";
 import { isComplete } from "../run/outcome.ts";
 import { isPushed, type PublishResult } from "../run/publish-result.ts";
 import type { EndedRun } from "../run/run.ts";
-import { commentsOf } from "../run/task.ts";
+import { commentsOf, isReview } from "../run/task.ts";
 import { repoNamespace } from "../store/memory-records.ts";
 import type { Tries } from "../store/queues.ts";
+import { hasEdits } from "./edits.ts";
 import { reportFailingSchedule } from "./failing-schedule.ts";
 import { bylineOf, type ProgressDeps, setCheck, setStatus } from "./progress.ts";
 import { tendPullRequest } from "./pull-request-upkeep.ts";
@@ -36,25 +38,27 @@ export async function reportEnding(
       deps.log.error({ run: run.id, err }, `GitHub refused a run's ${what}`);
       return undefined;
     });
-  const ending = {
-    run: withFileLinks(run, isPushed(result) ? result.head : undefined),
-    result,
-    byline: bylineOf(run, deps),
-  };
-
-  if (isPushed(result))
-    await unlessRefused("pull request's upkeep", tendPullRequest(ending.run, result, deps));
+  const linked = withFileLinks(run, isPushed(result) ? result.head : undefined);
+  const edits = await unlessRefused("pull request's upkeep", tendPullRequest(linked, result, deps));
+  const refusedEdits =
+    result.kind !== "opened" && hasEdits(run)
+      ? ["GitHub refused to change the pull request's title or description."]
+      : [];
+  const ending = { run: linked, result, edits: edits ?? refusedEdits, byline: bylineOf(run, deps) };
   const posted = await postOnPullRequest(ending, unlessRefused, deps);
 
   const check = checkText(ending, posted);
   const target = run.inputs?.target;
   const start = threadOf(run) && target?.kind !== "new_pull_request" ? target?.start : undefined;
-  const commit = result.kind === "opened" ? result.head : start;
   const annotated = { ...check, annotations: annotationsOf(run.outcome.evidence) };
-  const isOfChecked = result.kind === "opened" || run.task.kind === "verify";
-  await unlessRefused("check run", setCheck(run, { ...(isOfChecked ? annotated : check), commit }, deps));
+  const isOnlyCheck = result.kind === "opened" && pullNumberOf(run) === undefined;
+  const first = {
+    ...(isOnlyCheck || run.task.kind === "verify" ? annotated : check),
+    commit: isOnlyCheck ? result.head : start,
+  };
+  await unlessRefused("check run", setCheck(run, first, deps));
   // A pull request shows only the checks of its latest commit.
-  if (result.kind === "pushed")
+  if (isPushed(result) && !isOnlyCheck)
     await unlessRefused(
       "check run",
       setCheck(run, { ...annotated, commit: result.head, role: "pushed" }, deps),
@@ -65,7 +69,7 @@ export async function reportEnding(
   await unlessRefused("status comment", setStatus(run, statusText(ending, posted, memory), deps));
 }
 
-/** Posts the review, or one reply in each review thread that the run was asked about. */
+/** Posts any review, and one reply in each review thread that the run was asked about. */
 async function postOnPullRequest(
   ending: Ending,
   unlessRefused: UnlessRefused,
@@ -74,12 +78,12 @@ async function postOnPullRequest(
   const { run, byline } = ending;
   const { id, task, outcome, inputs } = run;
   const number = pullNumberOf(run);
-  const posted: Posted = { replies: [], hasSummary: false };
   if (outcome.status === "cancelled" || outcome.status === "failed" || !inputs || number === undefined)
-    return posted;
+    return { replies: [], hasSummary: false };
   const client = github.client(run.repository);
 
-  if (task.kind === "review" && isComplete(outcome)) {
+  const posted: Posted = { replies: [], hasSummary: false };
+  if (isReview(run) && isComplete(outcome) && isAtPullRequest(run, inputs.target)) {
     const marker = `${id}:review`;
     const write = reviewWrite(
       client,
@@ -87,7 +91,8 @@ async function postOnPullRequest(
       reviewDrafts(run, byline),
     );
     const written = await unlessRefused("review", store.writes.once(marker, write));
-    return { ...posted, review: written?.url, hasSummary: written !== undefined };
+    posted.review = written?.url;
+    posted.hasSummary = written !== undefined;
   }
 
   const comments = commentsOf(task);

@@ -5,9 +5,10 @@ import { readFiles } from "../git/trees.ts";
 import type { RepoHandles } from "../github/repositories.ts";
 import { Cancelled } from "../run/errors.ts";
 import type { Target } from "../run/inputs.ts";
-import { inboxKeyOf } from "../run/origin.ts";
+import { inboxKeyOf, pullNumberOf } from "../run/origin.ts";
 import { type Finding, type Outcome, withNotes } from "../run/outcome.ts";
 import type { Run, SettledRun } from "../run/run.ts";
+import { isReview } from "../run/task.ts";
 import type { Store } from "../store/store.ts";
 import { cut } from "../text/markdown.ts";
 import { count } from "../text/plain.ts";
@@ -22,10 +23,17 @@ export type ReviewScope = Changes & { reported: string[] };
 
 type Context = { target: Target; handles: RepoHandles; policy: Policy; scratch: string };
 
+/** Whether a run starts on the commits of the pull request on which it was asked for. Only then can it post a review there. */
+export function isAtPullRequest(run: Run, target: Target): boolean {
+  const number = pullNumberOf(run);
+  if (target.kind === "pull_request") return target.pullRequest.number === number;
+  return target.kind === "patch" && number !== undefined;
+}
+
 /** The thread's earlier reviews, except those that GitHub refused. */
 async function postedReviews(run: Run, store: Store): Promise<SettledRun[]> {
   const history = await store.inboxes.history(inboxKeyOf(run));
-  const reviews = history.filter(({ task }) => task.kind === "review");
+  const reviews = history.filter(isReview);
   const posted = await Promise.all(reviews.map(({ id }) => store.writes.made(`${id}:review`)));
   return reviews.filter((_, index) => posted[index]);
 }

@@ -27,6 +27,6 @@ export function branchAskedFor(words: string): string | undefined {
 }
 
 /** Quoted lines are not the requester's words. For example, a resumed task quotes the harness's question. */
-function withoutQuotes(text: string): string {
+export function withoutQuotes(text: string): string {
   return text.replace(/^ {0,3}>.*/gm, "");
 }

@@ -81,7 +81,7 @@ export function requestTextOf(run: Provenance & { task: Task }): string {
   return [describeRequest(run.task), title, body].join("\n");
 }
 
-/** The one issue that a run's work may close. */
+/** The issue on which a run was asked for. */
 export function issueNumberOf(run: Provenance): number | undefined {
   const thread = threadOf(run);
   return thread?.kind === "issue" ? thread.number : undefined;

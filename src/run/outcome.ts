@@ -9,6 +9,12 @@ export type Outcome = Verdict &
   Work &
   Report & {
     memory?: MemoryReport;
+    /** Set if the run was asked for something else, and its harness answered with a review. */
+    isReview?: true;
+    /** What became of the harness's `closes`. Runs of older releases have none. */
+    closing?: Closing;
+    /** The files that the harness had changed, and that are not in its commits. */
+    leftOut?: string[];
     /** Of the commit that the work ends with. It is missing if the run did not get to finished work. */
     verification?: Verification;
     /** What the tests showed in that verification. Runs of older releases have none. */
@@ -34,13 +40,12 @@ export type Outcome = Verdict &
  * - `interrupted`: an error stopped it. Like `pending`, this makes the gate hold the work.
  * - `no commands`: the policy has none.
  * - `inconclusive`: it cannot run, or ran out of time. `reason` names the fix.
- * - `failed`: `leftOut` are the files that the harness had changed, and that are not in its commits.
  */
 export type Verification =
   | { kind: "pending" | "no commands" }
   | { kind: "interrupted" | "inconclusive"; reason: string; results?: CommandResult[] }
   | { kind: "passed"; results: CommandResult[] }
-  | { kind: "failed"; results: CommandResult[]; leftOut?: string[]; onBase?: OnBase };
+  | { kind: "failed"; results: CommandResult[]; onBase?: OnBase };
 
 /** Which of the failing commands fail without the change too. */
 export type OnBase = { commit: string; failing: string[] };
@@ -86,12 +91,21 @@ export type Work = { hasWork: boolean; withheld?: string; notes?: string[] };
 
 /** What a harness can say besides its last message. */
 export type Report = {
+  /** For the pull request. */
   title?: string;
-  /** A new description for the pull request that it added to. */
   description?: string;
+  /** For the commit of what it left uncommitted. By default, the title. */
+  subject?: string;
+  /** Whether its work is to be a pull request of its own, on top of the one on which it was asked for. */
+  separate?: boolean;
+  /** The issues that it says its work resolves. */
+  closes?: number[];
   replies?: { comment_id: number; body: string }[];
   findings?: Finding[];
 };
+
+/** The issues that a pull request is to close, and those that it is only to refer to. */
+export type Closing = { closes: number[]; refs: number[] };
 
 /** `suggestion` replaces the lines from `start_line`, or else only `line`, to `line`. */
 export type Finding = {

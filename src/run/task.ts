@@ -1,5 +1,6 @@
 import { codeBlock } from "../text/markdown.ts";
 import type { BriefTask } from "./brief.ts";
+import type { Outcome, Report } from "./outcome.ts";
 import { describePlace, type InlineComment } from "./thread.ts";
 
 /** What a run is to do. `words` is what the requester wrote, if anything. */
@@ -26,8 +27,8 @@ type TaskType = {
   /** The prompt's sentences before and after the task's text. */
   opening(number: number): string;
   instructions: string;
-  /** The fields of `report.json` that this task is told about. */
-  reports: ("title" | "subject" | "replies" | "findings")[];
+  /** With "if asked", the requester's words may turn out to ask for a review. */
+  reviews?: "always" | "if asked";
   /** Without this, whatever the harness changes is thrown away. */
   changesFiles: boolean;
   /** For what the harness leaves uncommitted. */
@@ -38,8 +39,7 @@ const FEEDBACK = {
   briefKind: "address_review_comment",
   opening: (number: number) => `A reviewer wrote this on pull request #${number}:`,
   instructions:
-    "Make the change that they ask for or, if it is a question, answer it. A `suggestion` block is the exact text for the lines that its comment is on. If you think that the change is wrong, make none and say why. Your last message is posted as your reply: say what you changed, and how you checked it.",
-  reports: ["subject", "replies"],
+    "Make the change that they ask for or, if it is a question, answer it. A `suggestion` block is the exact text for the lines that its comment is on. If you think that the change is wrong, or if people are still weighing it among themselves, make none and say why. Your last message is posted as your reply: say what you changed, and how you checked it.",
   changesFiles: true,
 } satisfies Partial<TaskType>;
 
@@ -54,7 +54,6 @@ export const TASKS: Record<TaskKind, TaskType> & {
     briefKind: "fix_issue",
     opening: (number) => `Resolve issue #${number}:`,
     instructions: `Keep the change focused, and add a test that shows it where you can. Your last message becomes the pull request's description, for a reviewer who has not seen your work: say what was wrong, what you changed, and how you checked it. If context.md has a pull request template, fill that in. ${IF_NO_CHANGE}`,
-    reports: ["title"],
     changesFiles: true,
     commitSubject: ({ title }) => title,
   },
@@ -63,13 +62,13 @@ export const TASKS: Record<TaskKind, TaskType> & {
     briefKind: "fix_issue",
     opening: () => "This is your task:",
     instructions: `Keep the change focused. In your last message, say what you changed, why, and how you checked it. ${IF_NO_CHANGE}`,
-    reports: ["title"],
     changesFiles: true,
     commitSubject: ({ title }) => title,
   },
   address_review_comment: {
     ...FEEDBACK,
     title: "Address comments",
+    reviews: "if asked",
     commitSubject: ({ actor }) => `Address the review from ${actor}`,
   },
   fix_checks: {
@@ -85,7 +84,7 @@ export const TASKS: Record<TaskKind, TaskType> & {
     opening: (number) => `Someone wrote this to you on #${number}:`,
     instructions:
       "Read the code that you need. Change files only if they ask you to. Your last message is posted as your answer.",
-    reports: ["subject"],
+    reviews: "if asked",
     changesFiles: true,
     commitSubject: ({ actor }) => `Make the change that ${actor} asked for`,
   },
@@ -97,7 +96,7 @@ export const TASKS: Record<TaskKind, TaskType> & {
       "Another contributor was given this task, and their work is committed in the checkout. Review it, and check that it does the task:",
     instructions:
       "Change no file: that would be thrown away. Only the findings in report.json count. Those of medium severity or worse go back to the author.",
-    reports: ["findings"],
+    reviews: "always",
     changesFiles: false,
     commitSubject: ({ title }) => title,
   },
@@ -108,7 +107,6 @@ export const TASKS: Record<TaskKind, TaskType> & {
     opening: (number) => `You are asked for a plan on #${number}, which context.md describes:`,
     instructions:
       "Read the code that you need, and change no file: that would be thrown away. Your last message is the plan, which a maintainer approves before it is carried out. Give the approach, the files to change, how it will be tested, and any choice that they should make. Keep it to a page.",
-    reports: [],
     changesFiles: false,
     commitSubject: ({ title }) => title,
   },
@@ -119,11 +117,24 @@ export const TASKS: Record<TaskKind, TaskType> & {
     opening: (number) => `Review pull request #${number}. You were asked:`,
     instructions:
       "Change no file: that would be thrown away. Each problem must be a finding in report.json, or it is not shown on its line. Your last message is the review's summary.",
-    reports: ["findings"],
+    reviews: "always",
     changesFiles: false,
     commitSubject: ({ title }) => title,
   },
 };
+
+/**
+ * Whether a harness has answered with a review, in a task that could be anything. One that names a commit means to make it. An empty
+ * list of findings, or one beside a title, may be mere habit where a change was asked for.
+ */
+export function turnsOutAsReview(kind: TaskKind, { findings, subject, title }: Report): boolean {
+  if (TASKS[kind].reviews !== "if asked" || !findings || subject) return false;
+  return kind === "respond_to_mention" ? findings.length > 0 || !title : findings.length > 0 && !title;
+}
+
+export function isReview({ task, outcome }: { task: Task; outcome: Outcome }): boolean {
+  return task.kind === "review" || outcome.isReview === true;
+}
 
 export function harnessTaskOf({ kind }: Task): TaskKind {
   if (kind === "verify") throw new Error("A check starts no harness.");

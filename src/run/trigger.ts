@@ -11,12 +11,15 @@ export type CheckTrigger = Pick<ThreadTrigger, "delivery" | "actor" | "moment"> 
         kind: "check failed";
         name: string;
         appId?: number;
+        suiteId?: number;
         commit: string;
         /** A commit status names no pull request. */
         pullNumber?: number;
         branch: string;
       }
-    | { kind: "button"; marker: string; verb: string };
+    | { kind: "button"; marker: string; verb: string }
+    /** "Re-run all checks" of the App `appId`. */
+    | { kind: "rerun"; commit: string; appId: number };
 };
 
 export type InstallationTrigger = Pick<ThreadTrigger, "delivery" | "actor"> & {
@@ -43,10 +46,13 @@ export type Moment = { happenedAt: number; receivedAt: number };
 
 export type ThreadEvent =
   | { kind: "opened"; assignees: string[]; labels: string[] }
-  | { kind: "assigned" | "unassigned"; login: string }
+  | { kind: "assigned" | "unassigned" | "review_requested" | "review_request_removed"; login: string }
   | { kind: "labeled" | "unlabeled"; label: string }
   /** For a pull request, `branch` is its head. */
   | { kind: "closed"; branch?: string; isMerged?: boolean }
+  | { kind: "deleted" | "transferred" }
+  /** `id` is the comment's, and is missing for the thread's description. */
+  | { kind: "edited"; id?: number; before: string; body: string }
   | { kind: "new head"; commit: string; mayReview: boolean; isReopened?: boolean }
   /** Not from GitHub: familiard queues this itself, for when `review.wait` has passed since a push. */
   | { kind: "review due"; commit: string }

@@ -48,7 +48,7 @@ export async function agent(attempt: Prepared): Promise<Checkpoint> {
   if (turn.mayRetry && number < MAX_HARNESS_STARTS) throw new HarnessCrashed();
   if (verdict.status === "failed" && turn.mayRetry) verdict.cause += ` It was tried ${number} times.`;
   if (verdict.status === "failed" && (await isDiskFull(host.dirs.root))) notes.push(DISK_IS_FULL);
-  return collect(attempt, { ...turn, notes: [...notes, ...turn.notes] }, turn.report.title);
+  return collect(attempt, { ...turn, notes: [...notes, ...turn.notes] });
 }
 
 /** Returns what kept the work from being put in the checkout, if anything did. */
@@ -118,12 +118,12 @@ export async function addressFindings(attempt: Prepared, checkpoint: Checkpoint)
 
 /** A further turn. If it leaves no usable work, the work stays as it was, with a note. */
 async function mend(attempt: Prepared, checkpoint: Checkpoint, request: string, subject: string) {
-  const { host, workspace } = attempt;
+  const { job, host, workspace } = attempt;
   const { outcome, candidate } = checkpoint;
   if (candidate)
     await withDiskRoom(attempt, async () => workspace.resetTo(await host.fetchBundle(candidate)));
   const turn = await takeTurn(attempt, { request, steered: outcome.steered ?? [] });
-  const { outcome: next, ...mended } = await collect(attempt, turn, subject);
+  const { outcome: next, ...mended } = await collect(attempt, turn, { subject, leftOut: outcome.leftOut });
   const { proposed, read } = checkpoint.claims;
   const claims = {
     // A harness is asked to write its report again, so what it says now of a key replaces what it said before.
@@ -140,8 +140,14 @@ async function mend(attempt: Prepared, checkpoint: Checkpoint, request: string, 
   }
   const merged = {
     ...next,
-    title: next.title ?? outcome.title,
+    title: job.task?.hasPullRequest ? outcome.title : (next.title ?? outcome.title),
+    subject: outcome.subject,
+    separate: outcome.separate,
     description: next.description ?? outcome.description,
+    closes: next.closes ?? outcome.closes,
+    findings: next.findings ?? outcome.findings,
+    // A repair's turn speaks of the repair, so work that was only a part stays so.
+    ...(outcome.status === "partial" && next.status === "done" && { status: "partial" as const }),
     replies: [...(next.replies ?? []), ...(outcome.replies ?? [])],
     steered: [...(outcome.steered ?? []), ...turn.steered],
     repairs: outcome.repairs,

@@ -13,12 +13,13 @@ import { grantMemory } from "../memory/access.ts";
 import { basisOf, markStale } from "../memory/freshness.ts";
 import { watchMemory } from "../memory/revocation.ts";
 import type { EffectivePolicy } from "../policy/policies.ts";
+import { withClosing } from "../publish/closing.ts";
 import type { PushPlan } from "../publish/push-rules.ts";
-import { planReview } from "../review/plan.ts";
+import { isAtPullRequest, planReview } from "../review/plan.ts";
 import type { Checkpoint } from "../run/checkpoint.ts";
 import { Cancelled, PermanentError, RetryLater } from "../run/errors.ts";
 import { distinctSources, type RunInputs, type Source, type Target } from "../run/inputs.ts";
-import { requestTextOf } from "../run/origin.ts";
+import { inboxKeyOf, pullNumberOf, requestTextOf } from "../run/origin.ts";
 import type { Outcome } from "../run/outcome.ts";
 import { type ActiveRun, candidateOf, type Run } from "../run/run.ts";
 import type { Host, RunDirs } from "./host.ts";
@@ -37,7 +38,7 @@ type RunContext = {
 
 /**
  * Writes a run's task, and stores what it was given. Until disposal, `revoked` aborts if memory among that is taken away.
- * `conclude` judges what the harness says about memory and findings.
+ * `conclude` judges what the harness says about memory, findings and issues to close.
  */
 export async function openTask(run: ActiveRun, context: RunContext, deps: Deps) {
   const { store, github, policies, redact } = deps;
@@ -60,13 +61,27 @@ export async function openTask(run: ActiveRun, context: RunContext, deps: Deps) 
     ...given,
     instructions,
     baseBranch: target.baseBranch,
+    hasPullRequest:
+      target.kind === "patch" ? pullNumberOf(run) !== undefined : target.kind === "pull_request",
     ownsDescription: target.kind === "pull_request" && target.isOwn,
     earlier: (asking && candidateOf(asking)) ?? undefined,
   };
   const readPolicy = async () => (await policies.of(await lookUpRepository(github, run.repository))).policy;
   const watched = await watchMemory(run, { ...memory, policy, readPolicy }, deps);
-  const judgeFindings = async (outcome: Outcome) =>
-    (await review?.conclude(outcome, policy["review.min_severity"])) ?? outcome;
+  const judgeFindings = async (outcome: Outcome) => {
+    const isUnplanned = outcome.isReview && isAtPullRequest(run, target);
+    const planned = isUnplanned
+      ? await planReview(run, { ...context, policy, scratch: context.dirs.folder }, store)
+      : review;
+    return (await planned?.conclude(outcome, policy["review.min_severity"])) ?? outcome;
+  };
+  const judge = async (outcome: Outcome) => {
+    const { steering = [] } = outcome.steered?.length ? await store.inboxes.get(inboxKeyOf(run)) : {};
+    const messages = steering.filter(({ id }) => outcome.steered?.includes(id)).map(({ task }) => task.words);
+    const home = { site: github.site, names: context.effective.namespace.names };
+    const isNew = target.kind === "new_pull_request" || outcome.separate === true;
+    return withClosing(await judgeFindings(outcome), { run, isNew, messages, home });
+  };
 
   const opened = {
     task,
@@ -80,12 +95,12 @@ export async function openTask(run: ActiveRun, context: RunContext, deps: Deps) 
       const proposed = claims.proposed.filter(
         ({ key, text }) => redact(key) === key && redact(text) === text,
       );
-      return { ...rest, outcome: await judgeFindings(outcome), claims: { ...claims, proposed } };
+      return { ...rest, outcome: await judge(outcome), claims: { ...claims, proposed } };
     },
 
     async conclude(last: Checkpoint, host: Host): Promise<Outcome> {
       const report = await watched.conclude(last.claims, (paths) => basisIn(last, paths, job, host));
-      return { ...(await judgeFindings(last.outcome)), memory: report };
+      return { ...(await judge(last.outcome)), memory: report };
     },
   };
   return releasedBy(opened, () => watched[Symbol.dispose]());

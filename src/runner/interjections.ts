@@ -64,6 +64,6 @@ function wordingOf(message: SteeringMessage): string {
   return [
     `While you were working, ${message.actor} wrote to you ${labelOf(message)}:`,
     codeBlock(message.words),
-    "Take it into account. Your last message must still cover the whole task, and answer this too.",
+    "Take it into account. If they call the task off, undo your changes. Your last message must still cover the whole task, and answer this too.",
   ].join("\n\n");
 }

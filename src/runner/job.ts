@@ -46,7 +46,8 @@ export type Task = {
   instructions: string;
   /** The branch that the work is for. */
   baseBranch: string;
-  /** Whether the work goes to a pull request whose description a familiar wrote. */
+  /** Whether the checkout is that of a pull request, and whether a familiar wrote its description. */
+  hasPullRequest?: boolean;
   ownsDescription?: boolean;
   /** The work of the run whose question this one answers. */
   earlier?: Candidate;

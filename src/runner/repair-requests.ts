@@ -16,8 +16,8 @@ export function setupReport(result: CommandResult): string {
 }
 
 /** `verify.md`, for a round of repair. */
-export function repairRequest({ verification, evidence = NO_EVIDENCE, text }: Outcome): string {
-  const { results = [], leftOut = [] } = verification?.kind === "failed" ? verification : {};
+export function repairRequest({ verification, evidence = NO_EVIDENCE, leftOut = [], text }: Outcome): string {
+  const { results = [] } = verification?.kind === "failed" ? verification : {};
   const hasNamedTests = evidence.broken.some((name) => results.every(({ command }) => command !== name));
   const failures = results
     .filter((result) => !hasPassed(result))

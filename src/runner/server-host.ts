@@ -26,6 +26,8 @@ type Options = Pick<Resources, "dirs" | "source" | "dependencies"> & {
   signal: AbortSignal;
   /** The commit that a bundle builds on, and its branch. */
   baseOf(bundle: string): Promise<Omit<Candidate, "bundle">>;
+  /** Where the work goes if its harness says that it is to be a pull request of its own. */
+  separateTarget(): Promise<Target | undefined>;
   /** Applied before each save, since saved work is published as it is if the run then fails. */
   beforeSave?(checkpoint: Checkpoint): Promise<Checkpoint>;
 };
@@ -77,10 +79,11 @@ export async function serverHost(run: ActiveRun, options: Options, deps: Deps) {
       const { candidate, ...rest } = (await options.beforeSave?.(checkpoint)) ?? checkpoint;
       // A candidate that a rebase could not move stays on its old target.
       const hasMoved = rest.flow === "rebase" && candidate?.bundle !== run.checkpoint?.candidate?.bundle;
+      const separate = rest.outcome.separate && candidate ? await options.separateTarget() : undefined;
       await record({
         type: "saved",
         checkpoint: { ...redactData(rest, redact), candidate },
-        ...(hasMoved && { target }),
+        target: hasMoved ? target : separate,
       });
     },
 

@@ -29,7 +29,7 @@ import { openTask } from "./inputs.ts";
 import { buildJob } from "./job.ts";
 import { startReporter } from "./reporter.ts";
 import { serverHost } from "./server-host.ts";
-import { findTarget } from "./target.ts";
+import { findTarget, stackedOn } from "./target.ts";
 
 /** What is put on `cleanup` is released once the run's publication has been queued. */
 type Options = { cleanup: AsyncDisposableStack; signal: AbortSignal };
@@ -117,9 +117,18 @@ export async function openServerJob(run: ActiveRun, { cleanup, signal }: Options
       isNamed: (branch) => namesBranch(run, policy, branch),
     }).catch(() => ({ base: target.start }));
   const beforeSave = asked?.beforeSave;
+  const separateTarget = async () => {
+    if (!asked || target.kind !== "pull_request") return undefined;
+    const stacked = stackedOn(target, run, mirror);
+    // The work must be saved even while GitHub is down. If a rule then refuses the name, it is held.
+    const { branch } = await planPush({ run, target: stacked, policy, signature, handles }, deps).catch(
+      () => stacked,
+    );
+    return { ...stacked, branch };
+  };
   const { host, record } = await serverHost(
     run,
-    { dirs, source: mirror.path, dependencies, target, reporter, signal, baseOf, beforeSave },
+    { dirs, source: mirror.path, dependencies, target, reporter, signal, baseOf, beforeSave, separateTarget },
     deps,
   );
 

@@ -1,7 +1,9 @@
 import type { RestEndpointMethodTypes } from "@octokit/rest";
 import type { Policy } from "../config/policy.ts";
 import { familiarOfBranch, freshBranch, isBranchFor } from "../git/branch-names.ts";
+import type { Mirror } from "../git/mirrors.ts";
 import type { RepoClient } from "../github/app.ts";
+import { lookUpIssue } from "../github/conversation.ts";
 import { ownOpenPullRequest } from "../github/pull-requests.ts";
 import type { RepoHandles } from "../github/repositories.ts";
 import { lookUpAccess } from "../github/trust.ts";
@@ -9,6 +11,7 @@ import { Cancelled, PermanentError, RunFailed } from "../run/errors.ts";
 import type { Target } from "../run/inputs.ts";
 import { branchTopicOf, threadOf } from "../run/origin.ts";
 import { type ActiveRun, candidateOf, isRebasing } from "../run/run.ts";
+import { TASKS } from "../run/task.ts";
 import { inlineCode } from "../text/markdown.ts";
 
 type PullRequestData = RestEndpointMethodTypes["pulls"]["get"]["response"]["data"];
@@ -16,7 +19,7 @@ type PullRequestData = RestEndpointMethodTypes["pulls"]["get"]["response"]["data
 type Context = { policy: Policy; familiars: { id: string }[]; client: RepoClient };
 
 /**
- * Where a run starts and where its work goes. Throws `Cancelled` if its thread has been closed or locked since it was
+ * Where a run starts and where its work goes. Throws `Cancelled` if its thread has been closed, locked or removed since it was
  * requested. An issue is looked up while the mirror is still being fetched.
  */
 export async function findTarget(
@@ -26,8 +29,10 @@ export async function findTarget(
 ): Promise<Target> {
   const { client } = context;
   const thread = threadOf(run);
-  const ownTarget = async (handles: RepoHandles) =>
-    (await continuedTarget(run, context, handles)) ?? newTarget(run, context, handles);
+  const ownTarget = async (handles: RepoHandles, base?: string) => {
+    const based = { ...run, base: run.base ?? base };
+    return (await continuedTarget(based, context, handles)) ?? newTarget(based, context, handles);
+  };
   if (!thread) return ownTarget(await fetching);
 
   const { octokit, where } = client;
@@ -46,15 +51,25 @@ export async function findTarget(
     const handles = await fetching;
     const { data: pull } = await octokit.pulls.get({ ...where, pull_number: thread.number });
     checkOpen(pull);
+    if (isRebasing(run) && run.inputs.target.kind === "new_pull_request") return ownTarget(handles);
+    if (pull.merged && TASKS[run.task.kind].changesFiles) {
+      // A stacked pull request's base may be gone too.
+      const { ref } = pull.base;
+      return ownTarget(handles, handles.mirror.branches.has(ref) ? ref : undefined);
+    }
     const target = pullRequestTarget(pull, handles, pull.user?.login === (await client.bot()).login);
     return target.isFork ? { ...target, isOutsidersFork: await isByOutsider(pull, handles) } : target;
   }
-  const [handles, { data: issue }] = await Promise.all([
-    fetching,
-    octokit.issues.get({ ...where, issue_number: thread.number }),
-  ]);
+  const [handles, issue] = await Promise.all([fetching, lookUpIssue(client, thread.number)]);
+  if (issue === "deleted" || issue === "transferred") throw new Cancelled(`The issue was ${issue}.`);
   checkOpen(issue);
   return ownTarget(handles);
+}
+
+/** A new pull request for the branch of another. */
+export function stackedOn({ branch: baseBranch, start }: Target, run: ActiveRun, mirror: Mirror): Target {
+  const branch = freshBranch(run.familiar, branchTopicOf(run), new Set(mirror.branches.keys()));
+  return { kind: "new_pull_request", branch, start, baseBranch, baseCommit: start };
 }
 
 /** Anyone can open a pull request from another person's fork, so the fork's owner counts too. */

@@ -11,7 +11,7 @@ import type { SteeringMessage } from "./host.ts";
 import type { Prepared } from "./scope.ts";
 
 /** `steered` has the ids of the messages that the harness took in. */
-export type Turn = Omit<HarnessReport, "question"> & {
+export type Turn = Omit<HarnessReport, "question" | "isPartial"> & {
   verdict: Verdict;
   mayRetry?: boolean;
   steered: string[];
@@ -29,9 +29,12 @@ export async function readTurn(
     exit instanceof LimitReached
       ? { ...failure(exit.message), isAtLimit: true }
       : await resultOf(exit, { launch, transcript }, attempt);
-  const { question, ...said } = await readReport(reported, (name) => readOut(sandbox.host.out, name));
+  const { question, isPartial, ...said } = await readReport(reported, (name) =>
+    readOut(sandbox.host.out, name),
+  );
+  const ended: Verdict = isPartial && result.status === "done" ? { ...result, status: "partial" } : result;
   const verdict: Verdict =
-    question && result.status !== "failed" ? { status: "question", text: question } : result;
+    question && result.status !== "failed" ? { status: "question", text: question } : ended;
   const notes = [
     ...(launch.notes ?? []),
     ...said.notes,

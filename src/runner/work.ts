@@ -6,7 +6,7 @@ import { DISK_IS_FULL, DiskStayedFull, retryOnFullDisk } from "../host/full-disk
 import type { Checkpoint } from "../run/checkpoint.ts";
 import { RunFailed } from "../run/errors.ts";
 import { failure, isComplete, type Outcome, type Verification, withNotes } from "../run/outcome.ts";
-import { TASKS } from "../run/task.ts";
+import { TASKS, turnsOutAsReview } from "../run/task.ts";
 import { cut } from "../text/markdown.ts";
 import { sanitizePlain } from "../text/sanitize.ts";
 import { newBundlePath } from "./host.ts";
@@ -16,8 +16,13 @@ import type { Turn } from "./turn-result.ts";
 
 const SUBJECT_LENGTH = 200;
 
-/** Whatever the harness says, its work is what git shows. `subject` is for a commit of what it left uncommitted. */
-export async function collect(attempt: Prepared, turn: Turn, subject?: string): Promise<Checkpoint> {
+const ONLY_A_REVIEW = "It answered with a review, so the files that it changed were not committed.";
+
+/** For a turn that is not the first: the subject of its commit, and the files that were left out before it. */
+type Mending = { subject: string; leftOut?: string[] };
+
+/** Whatever the harness says, its work is what git shows. */
+export async function collect(attempt: Prepared, turn: Turn, mending?: Mending): Promise<Checkpoint> {
   const { job, host, workspace, signal } = attempt;
   const { verdict, report, notes, memory: claims } = turn;
   const steered = turn.steered.length > 0 ? turn.steered : undefined;
@@ -28,13 +33,18 @@ export async function collect(attempt: Prepared, turn: Turn, subject?: string): 
   if (!job.task || !TASKS[job.task.assignment.kind].changesFiles) return withoutWork;
 
   const bundle = newBundlePath(host.dirs);
+  const subject = mending?.subject ?? report.subject ?? report.title;
   const message =
     subject && sanitizePlain(cut(subject.replace(/\p{Cc}/gu, " "), SUBJECT_LENGTH), job.repository.owner);
   const write = () => workspace.collect(bundle, message);
   let outcome: Outcome;
   try {
     const work = await (verdict.status === "failed" ? write() : withDiskRoom(attempt, write));
-    outcome = withNotes({ ...said, hasWork: work.hasWork }, ...(work.notes ?? []));
+    const leftOut = await workspace.leftOut(mending?.leftOut);
+    outcome = withNotes(
+      { ...said, hasWork: work.hasWork, ...(leftOut.length > 0 && { leftOut }) },
+      ...(work.notes ?? []),
+    );
   } catch (error) {
     signal.throwIfAborted();
     const detail = error instanceof RunFailed ? (error.failure.detail ?? error.message) : messageOf(error);
@@ -47,10 +57,13 @@ export async function collect(attempt: Prepared, turn: Turn, subject?: string): 
       outcome: { ...(verdict.status === "failed" ? verdict : uncollected), notes, hasWork: false },
     };
   }
+  // The change is still shown, in case it was meant.
+  if (!mending && isComplete(outcome) && turnsOutAsReview(job.task.assignment.kind, report))
+    outcome = { ...said, isReview: true, ...(outcome.hasWork && { hasWork: true, withheld: ONLY_A_REVIEW }) };
   if (!outcome.hasWork) return { ...withoutWork, outcome };
 
   const withWork = { ...withoutWork, outcome, candidate: await host.storeBundle(bundle) };
-  if (!isComplete(outcome)) return withWork;
+  if (!isComplete(outcome) || outcome.isReview) return withWork;
   const by = job.reviewer?.familiar.displayName;
   const secondOpinion = by === undefined ? undefined : { by, status: "pending" as const, findings: [] };
   return awaitingVerify({ ...withWork, outcome: { ...outcome, secondOpinion } }, attempt);

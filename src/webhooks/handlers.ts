@@ -20,6 +20,7 @@ import {
   headPayload,
   installationPayload,
   issuesPayload,
+  parseThreadPayload,
   pullRequestPayload,
   pushPayload,
   renamePayload,
@@ -27,6 +28,7 @@ import {
   reviewCommentPayload,
   reviewPayload,
   statusPayload,
+  suitePayload,
   type ThreadPayload,
 } from "./payloads.ts";
 
@@ -39,8 +41,11 @@ const ACCEPTED_FROM_BOTS: ThreadEvent["kind"][] = [
   "assigned",
   "labeled",
   "closed",
+  "deleted",
+  "transferred",
   "unassigned",
   "unlabeled",
+  "review_request_removed",
   "new head",
 ];
 
@@ -61,15 +66,43 @@ export function registerHandlers(app: Probot, accept: (trigger: Trigger) => Prom
     });
   });
 
-  app.on(["issues.assigned", "issues.unassigned"], async ({ id, payload }) => {
-    const parsed = issuesPayload.parse(payload);
+  app.on(["issues.assigned", "issues.unassigned", "pull_request.assigned"], async ({ id, payload }) => {
+    const parsed = parseThreadPayload(payload);
     if (parsed.assignee)
       await acceptThreadEvent(id, parsed, { kind: payload.action, login: parsed.assignee.login });
   });
 
-  app.on(["issues.labeled", "issues.unlabeled"], async ({ id, payload }) => {
-    const parsed = issuesPayload.parse(payload);
+  app.on(["issues.labeled", "issues.unlabeled", "pull_request.labeled"], async ({ id, payload }) => {
+    const parsed = parseThreadPayload(payload);
     if (parsed.label) await acceptThreadEvent(id, parsed, { kind: payload.action, label: parsed.label.name });
+  });
+
+  app.on(
+    ["pull_request.review_requested", "pull_request.review_request_removed"],
+    async ({ id, payload }) => {
+      const parsed = parseThreadPayload(payload);
+      // A team's request has no reviewer.
+      if (parsed.requested_reviewer)
+        await acceptThreadEvent(id, parsed, { kind: payload.action, login: parsed.requested_reviewer.login });
+    },
+  );
+
+  app.on(
+    ["issues.edited", "issue_comment.edited", "pull_request.edited", "pull_request_review_comment.edited"],
+    async ({ id, payload }) => {
+      const parsed = parseThreadPayload(payload);
+      const { body } = parsed.comment ?? ("issue" in parsed ? parsed.issue : parsed.pull_request);
+      const before = parsed.changes?.body?.from;
+      if (before !== undefined && body.includes("@"))
+        await acceptThreadEvent(id, parsed, { kind: "edited", id: parsed.comment?.id, before, body });
+    },
+  );
+
+  app.on(["issues.deleted", "issues.transferred"], ({ id, payload }) => {
+    const { issue, ...parsed } = issuesPayload.parse(payload);
+    // `updated_at` may be that of the last edit, and the cancellation must cover every request since.
+    const updated_at = new Date(Math.max(Date.now(), Date.parse(issue.updated_at ?? "") || 0)).toISOString();
+    return acceptThreadEvent(id, { ...parsed, issue: { ...issue, updated_at } }, { kind: payload.action });
   });
 
   app.on("issues.closed", ({ id, payload }) =>
@@ -98,6 +131,12 @@ export function registerHandlers(app: Probot, accept: (trigger: Trigger) => Prom
       await acceptThreadEvent(id, parsed, { kind: "new head", commit: head.sha, mayReview, isReopened });
     },
   );
+
+  app.on("pull_request.opened", async ({ id, payload }) => {
+    const parsed = pullRequestPayload.parse(payload);
+    if (parsed.pull_request.body.includes("@"))
+      await acceptThreadEvent(`${id}-description`, parsed, { kind: "opened", assignees: [], labels: [] });
+  });
 
   app.on("issue_comment.created", async ({ id, payload }) => {
     const { comment, ...parsed } = commentPayload.parse(payload);
@@ -133,13 +172,14 @@ export function registerHandlers(app: Probot, accept: (trigger: Trigger) => Prom
 
   app.on("check_run.completed", async ({ id, payload }) => {
     const parsed = checkPayload.parse(payload);
-    const { name, app, conclusion, head_sha: commit, pull_requests } = parsed.check_run;
+    const { name, app, check_suite, conclusion, head_sha: commit, pull_requests } = parsed.check_run;
     const pull = pull_requests.find(({ head }) => looksLikeOurs(head.ref));
     if (pull && FAILING_CONCLUSIONS.includes(conclusion ?? ""))
       await acceptCheckEvent(id, parsed, {
         kind: "check failed",
         name,
         appId: app?.id,
+        suiteId: check_suite?.id,
         commit,
         pullNumber: pull.number,
         branch: pull.head.ref,
@@ -157,6 +197,11 @@ export function registerHandlers(app: Probot, accept: (trigger: Trigger) => Prom
     const parsed = checkPayload.parse(payload);
     const verb = parsed.requested_action?.identifier ?? "retry";
     await acceptCheckEvent(id, parsed, { kind: "button", marker: parsed.check_run.external_id ?? "", verb });
+  });
+
+  app.on("check_suite.rerequested", ({ id, payload }) => {
+    const { check_suite: suite, ...parsed } = suitePayload.parse(payload);
+    return acceptCheckEvent(id, parsed, { kind: "rerun", commit: suite.head_sha, appId: suite.app.id });
   });
 
   const acceptInstallationEvent = (

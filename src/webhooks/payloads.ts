@@ -40,11 +40,7 @@ export const renamePayload = repositoryPayload.extend({
   changes: z.object({ repository: z.object({ name: z.object({ from: z.string() }) }) }),
 });
 
-export const issuesPayload = repositoryPayload.extend({
-  issue,
-  assignee: user.nullish(),
-  label: label.nullish(),
-});
+export const issuesPayload = repositoryPayload.extend({ issue });
 
 export const commentPayload = repositoryPayload.extend({
   issue,
@@ -52,6 +48,21 @@ export const commentPayload = repositoryPayload.extend({
 });
 
 export const pullRequestPayload = repositoryPayload.extend({ pull_request: pullRequest });
+
+/** The fields of the actions that issues and pull requests have in common. */
+const actionFields = {
+  assignee: user.nullish(),
+  label: label.nullish(),
+  requested_reviewer: user.nullish(),
+  comment: z.object({ id: z.int(), body }).optional(),
+  changes: z.object({ body: z.object({ from: body }).optional() }).nullish(),
+};
+const issueAction = issuesPayload.extend(actionFields);
+const pullRequestAction = pullRequestPayload.extend(actionFields);
+
+export function parseThreadPayload(payload: object) {
+  return ("pull_request" in payload ? pullRequestAction : issueAction).parse(payload);
+}
 
 export const headPayload = repositoryPayload.extend({
   pull_request: thread.extend({ head: z.object({ sha: z.string() }), draft: z.boolean().default(false) }),
@@ -88,9 +99,14 @@ export const checkPayload = repositoryPayload.extend({
     external_id: z.string().nullish(),
     conclusion: z.string().nullish(),
     app: z.object({ id: z.int() }).nullish(),
+    check_suite: z.object({ id: z.int() }).nullish(),
     pull_requests: z.array(z.object({ number: z.int(), head: z.object({ ref: z.string() }) })).default([]),
   }),
   requested_action: z.object({ identifier: z.string() }).optional(),
+});
+
+export const suitePayload = repositoryPayload.extend({
+  check_suite: z.object({ head_sha: z.string(), app: z.object({ id: z.int() }) }),
 });
 
 const paths = z.array(z.string()).default([]);

@@ -11,8 +11,10 @@ import type { Work } from "../run/outcome.ts";
 import type { ProcessOptions } from "../sandbox/process.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
 import { inlineCode } from "../text/markdown.ts";
+import { CACHE_FOLDERS, EXCLUDED } from "./caches.ts";
 import { provideDependencies } from "./git-config.ts";
 import { findHarnessFiles, type HarnessFiles } from "./harness-files.ts";
+import { LeftOut } from "./left-out.ts";
 import { commandFor, type ScriptName } from "./scripts.ts";
 
 /** Where a run starts, and whose commits it makes. */
@@ -42,9 +44,16 @@ const MAX_SETUP_PATHS = 100_000;
 const MAX_BUNDLE_MB = 256;
 const SCRIPT_TIMEOUT_MS = 10 * 60_000;
 
-/** More changed files than this under one folder are taken for a build's output, and not for edits. */
-const BUILD_OUTPUT_FILES = 20;
-const CACHE = /(^|\/)(__pycache__|\.[\w-]*cache)\//;
+/** By what the script `collect` reports. */
+const NOTES = {
+  "unreadable: some": "Some of the files that the harness left could not be added to git.",
+  "hook: skipped": "The repository's pre-commit hook did not run on what the harness left uncommitted.",
+  "rewritten: commit":
+    "A familiar never force-pushes, so the commits that it rewrote arrive as one new commit.",
+  "rewritten: merge": "A familiar never force-pushes, so its rebase arrives as a merge.",
+  "rewritten: same":
+    "It rewrote commits, but the files are as they were, and a familiar never force-pushes. To have one commit, squash when you merge.",
+};
 
 /** A run's checkout, which the host never touches. Only a bundle comes out of it. */
 export class Workspace {
@@ -129,21 +138,14 @@ export class Workspace {
     this.#hasStarted = true;
   }
 
-  /** The files that the harness changed and no commit holds: ignored ones, those of `setup`, and those in submodules. */
-  async leftOut(): Promise<string[]> {
-    const byFolder = new Map<string, string[]>();
-    const stdout = (line: string) => {
-      const path = line.replace(/^\.\//, "").replaceAll("//", "/");
-      const [top = ""] = path.split("/");
-      const paths = byFolder.get(top) ?? [];
-      if (paths.length <= BUILD_OUTPUT_FILES && byFolder.size < MAX_SETUP_PATHS && !CACHE.test(path))
-        byFolder.set(top, [...paths, path]);
-    };
-    if (this.#hasStarted) await this.#run("left_out", { stdout });
-    return [...byFolder.values()]
-      .filter((paths) => paths.length <= BUILD_OUTPUT_FILES)
-      .flat()
-      .slice(0, PATHS_NAMED);
+  /**
+   * The files that the harness changed and no commit holds: ignored ones, those of `setup`, and those in submodules. Those of an
+   * `earlier` turn still count, unless they have been committed since.
+   */
+  async leftOut(earlier: string[] = []): Promise<string[]> {
+    const found = new LeftOut();
+    if (this.#hasStarted) await this.#run("left_out", { args: earlier, stdout: (line) => found.add(line) });
+    return found.paths;
   }
 
   /** Puts earlier work on top of the start. If it cannot, returns why. */
@@ -178,12 +180,14 @@ export class Workspace {
   }
 
   /** Commits what the harness left, and writes the run's commits to the file `bundle`. */
-  async collect(bundle: string, message = this.#checkout.commitMessage): Promise<Work> {
+  async collect(bundle: string, message?: string): Promise<Work> {
     await using file = await open(bundle, "w");
     const { code, output } = await this.#run("collect", {
       stdout: file.fd,
+      args: CACHE_FOLDERS.map((name) => `:(glob)**/${name}/**`),
       env: {
-        MESSAGE: message,
+        MESSAGE: message || this.#checkout.commitMessage,
+        IS_NAMED: message ? "1" : "",
         TRAILER: this.#checkout.author.trailer ?? "",
         MAY_CHANGE_BASE: this.#checkout.mayChangeBase ? "1" : "",
       },
@@ -199,7 +203,7 @@ export class Workspace {
       hasWork: size > 0,
       notes: [
         ...(nested ? [`Left out, as a git repository of its own: ${nested}.`] : []),
-        ...(unreadable ? ["Some of the files that the harness left could not be added to git."] : []),
+        ...Object.entries(NOTES).flatMap(([line, note]) => (output.split("\n").includes(line) ? note : [])),
       ],
     };
   }
@@ -231,7 +235,7 @@ export class Workspace {
   }
 
   async #exclude(paths: string[]): Promise<void> {
-    const patterns = [...paths, ...(this.#driver.scratch ?? [])].map(patternOf);
+    const patterns = [...EXCLUDED, ...[...paths, ...(this.#driver.scratch ?? [])].map(patternOf)];
     await Promise.all([
       this.#sandbox.write("tools", "exclude", patterns.map((pattern) => `${pattern}\n`).join("")),
       this.#sandbox.write("tools", "sparse", ""),

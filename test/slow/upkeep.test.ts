@@ -1,7 +1,7 @@
 // A familiar's pull request stays true as work is added, and a review covers only what is the author's.
 
 import { expect, test } from "vitest";
-import { followUpBody, pullRequestText } from "../../src/publish/render/pull-request.ts";
+import { followUpBody, pullRequestText, withSummary } from "../../src/publish/render/pull-request.ts";
 import { findChanges } from "../../src/review/scope.ts";
 import { commit } from "../../src/simulator/github/git-storage.ts";
 import { DONE, request, verifiedBy } from "../support/runs.ts";
@@ -20,11 +20,14 @@ const runWith = (code, fields) => ({
 const OPENED = pullRequestText(runWith(1), { name: "Cody" }, { head: "aaa" }).body;
 const RELEASED = `Closes #7\n\nIt was wrong.\n\n---\n\n**Verification failed**:\n\n- ❌ \`npm test\`: failed, exit 1\n\nChecked on ${"a".repeat(40)}. Each later run…\n\n<sub>Cody</sub>`;
 const followUp = (body) =>
-  followUpBody(body, runWith(0, { title: "Add b", description: "It is right." }), {
-    head: "bbb",
-    issue: 7,
-    byline: {},
-  });
+  followUpBody(
+    withSummary(body, "It is right.", { isForced: false }) ?? body,
+    runWith(0, { title: "Add b" }),
+    {
+      head: "bbb",
+      byline: {},
+    },
+  );
 
 test.each([
   ["as it was written", OPENED, ["It is right."], ["It was wrong."]],

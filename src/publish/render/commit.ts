@@ -14,11 +14,11 @@ const SIGN_OFF = /^\s*signed-off-by/i;
 const SKIP_CI = /\[(skip (?:ci|actions)|(?:ci|actions) skip|no ci)\]/gi;
 const SKIP_CHECKS = /(?<=^skip)-(?=checks\s*:)/gim;
 
-/** `owner` is the repository's, and `issue` is the one that the commit may close. */
+/** `owner` is the repository's, and `closes` are the issues that the commit may close. */
 export type CommitTextOptions = {
   signature: Signature;
   owner: string;
-  issue?: number;
+  closes?: number[];
   signsOff: boolean;
   redact: Redact;
 };
@@ -34,12 +34,12 @@ export function commitSubjectOf(request: Request): string {
 /** A commit's message as it is published. It can speak for nobody else, and cannot turn CI off. */
 export function commitText(
   message: string,
-  { signature, owner, issue, signsOff, redact }: CommitTextOptions,
+  { signature, owner, closes, signsOff, redact }: CommitTextOptions,
 ): string {
   const { name, email, trailer } = signature;
   const lines = cut(redact(message), MESSAGE_LENGTH).split("\n");
   const isOwn = (line: string) => line.endsWith(` <${email}>`);
-  const sanitized = sanitizePlain(lines.filter((line) => line !== trailer).join("\n"), owner, issue).split(
+  const sanitized = sanitizePlain(lines.filter((line) => line !== trailer).join("\n"), owner, closes).split(
     "\n",
   );
   const kept = withoutSkips(

@@ -13,15 +13,15 @@ export const DETAIL_LENGTH = 2000;
 
 export type Paragraph = string | false | undefined;
 
-/** `text` is the harness's. It may close the issue `own`, and no other. */
-type Parts = { before?: Paragraph[]; text: string; after?: Paragraph[]; own?: number };
+/** `text` is the harness's. */
+type Parts = { before?: Paragraph[]; text: string; after?: Paragraph[] };
 
 /** A body for GitHub: our own paragraphs, and between them as much of the harness's text as fits, made harmless. */
-export function compose({ before = [], text, after = [], own }: Parts): string {
+export function compose({ before = [], text, after = [] }: Parts): string {
   const join = (paragraphs: Paragraph[]) => paragraphs.filter(Boolean).join("\n\n");
   const limit = LIMITS.body - RESERVE;
   const room = Math.max(limit - join([...before, ...after]).length, LEAST_ROOM);
-  const paragraphs = [...before, fitMarkdown(text.trim(), room, (kept) => sanitize(kept, own)), ...after];
+  const paragraphs = [...before, fitMarkdown(text.trim(), room, sanitize), ...after];
 
   // Whole paragraphs give way, the longest first, since a cut could turn one's code into prose.
   while (join(paragraphs).length > limit + RESERVE / 2) {

@@ -19,10 +19,10 @@ import { asClaims, titleOf } from "./evidence.ts";
 import { describeBlocked } from "./facts.ts";
 import { type Byline, footer } from "./footer.ts";
 import { planText } from "./plan.ts";
-import { describePictures, describeVerification } from "./verification.ts";
+import { describeLeftOut, describePictures, describeVerification } from "./verification.ts";
 
-/** A run that has ended, and what became of its work. */
-export type Ending = { run: EndedRun; result: PublishResult; byline: Byline };
+/** A run that has ended, what became of its work, and sentences on what became of its edits to the pull request. */
+export type Ending = { run: EndedRun; result: PublishResult; edits?: string[]; byline: Byline };
 
 /** What was posted besides the status comment, by address. With `hasSummary`, the harness's last message is among it. */
 export type Posted = { replies: string[]; review?: string; hasSummary: boolean };
@@ -36,25 +36,26 @@ export function statusText(
   { replies, review, hasSummary }: Posted,
   memory: string[],
 ): string {
-  const { run, result, byline } = ending;
+  const { run, result, edits = [], byline } = ending;
   const { outcome } = run;
   const links = replies
     .slice(0, REPLY_LINKS)
     .map((url, index) => `[${replies.length > 1 ? index + 1 : "reply"}](${url})`);
   const plan = run.task.kind === "plan" && isComplete(outcome) && planText(run);
-  const isTextElsewhere = hasSummary || result.kind === "opened" || plan !== false;
+  const isTextElsewhere = hasSummary || (result.kind === "opened" && !outcome.description) || plan !== false;
   const isPlainAnswer =
     !isTextElsewhere &&
     run.task.kind === "respond_to_mention" &&
     outcome.status === "done" &&
     result.kind === "nothing";
   const showsVerification = hasEvidence(ending) && !isInDescription(ending);
-  // A review that GitHub refused is not lost.
+  // Findings are not lost where no review can be posted, or GitHub refuses it.
   const unposted = review
     ? []
     : (outcome.findings ?? []).map(
         ({ file, line, title, body }) => `**${file}:${line ?? 1}** ${title}\n\n${body}`,
       );
+  const text = outcome.hasWork ? asClaims(outcome.text) : outcome.text;
 
   return compose({
     before: [
@@ -66,20 +67,27 @@ export function statusText(
       plan,
       plan !== false && `To carry it out, comment \`@${run.familiar} go\`. To change it, reply.`,
     ],
-    text: isTextElsewhere
-      ? ""
-      : [
-          outcome.hasWork ? asClaims(outcome.text) : outcome.text,
-          ...(run.task.kind === "review" ? unposted : []),
-        ].join("\n\n"),
+    text: [isTextElsewhere ? "" : text, ...unposted].join("\n\n"),
     after: [
+      edits.join(" "),
+      !showsVerification && !isInDescription(ending) && describeLeftOut(outcome),
       ...(showsVerification ? describeVerification(outcome, byline) : []),
       !hasEvidence(ending) && describePictures(outcome, byline),
       ...describeBlocked(outcome),
       ...memory,
-      footer(run, byline, isPlainAnswer ? "no files changed" : undefined),
+      footer(run, byline, isTextElsewhere || !outcome.text.trim() ? undefined : describeEffects(ending)),
     ],
   });
+}
+
+/** For the small print under a harness's text, which may claim anything. */
+function describeEffects({ run, result, edits = [] }: Ending): string {
+  const pushed = isPushed(result)
+    ? `pushed ${result.head}${hasFailedVerify(run.outcome) ? ", which fails verification" : ""}`
+    : result.kind === "nothing"
+      ? "no files changed"
+      : "nothing pushed";
+  return edits.length > 0 || result.kind === "opened" ? pushed : `${pushed} · nothing else changed on GitHub`;
 }
 
 function hasEvidence({ run: { task, outcome }, result }: Ending): boolean {
@@ -108,17 +116,14 @@ function pointToDescription(outcome: Outcome): Paragraph {
 
 /** The reply in a review thread. The harness's `text` is a claim, so the footer says what git and `verify` show. */
 export function replyText(ending: Ending, text: string): string {
-  const { run, result, byline } = ending;
-  const pushed = isPushed(result)
-    ? `pushed ${result.head}${hasFailedVerify(run.outcome) ? ", which fails verification" : ""}`
-    : "nothing pushed";
+  const { run, result, edits = [], byline } = ending;
   return compose({
     before: [
       run.outcome.status === "partial" && PARTIAL_NOTE,
       isNotPushed(result) && `${result.reason ?? NOT_PUSHED}\n\nThe status comment has the change.`,
     ],
     text,
-    after: [footer(run, byline, pushed)],
+    after: [edits.join(" "), footer(run, byline, describeEffects(ending))],
   });
 }
 
@@ -140,7 +145,8 @@ function conclusionOf({ run: { outcome, task }, result }: Ending): [CheckState["
   if (status === "failed") return ["failure", "Failed"];
   if (status === "cancelled") return ["cancelled", "Cancelled"];
   if (status === "question") return ["neutral", "Has a question"];
-  if (isNotPushed(result)) return ["neutral", result.kind === "held" ? "Held" : "Not published"];
+  if (isNotPushed(result) && !outcome.isReview)
+    return ["neutral", result.kind === "held" ? "Held" : "Not published"];
   if (hasFailedVerify(outcome)) return ["failure", titleOf(outcome)];
   const isPassed = verification?.kind === "passed";
   if (
@@ -173,6 +179,8 @@ function headline(
   if (review)
     return `**${name} posted [a review](${review}) with ${count(outcome.findings?.length ?? 0, "finding")}.**`;
   if (task.kind === "review") return `**${name} finished a review, but GitHub refused it.**`;
+  if (outcome.isReview)
+    return `**${name} finished a review with ${count(outcome.findings?.length ?? 0, "finding")}.**`;
   if (task.kind === "verify") return `**${name} checked ${inputs?.target.start}.**`;
   if (task.kind === "plan") return `**${name} has a plan.**`;
   if (result.kind === "nothing") return `**${name} finished without changing any files.**`;

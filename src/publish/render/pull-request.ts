@@ -1,9 +1,11 @@
-import { LIMITS } from "../../github/writes.ts";
-import { issueNumberOf, subjectOf } from "../../run/origin.ts";
+import { isMarked, LIMITS } from "../../github/writes.ts";
+import { pullNumberOf, subjectOf } from "../../run/origin.ts";
 import { type Outcome, resultsOf } from "../../run/outcome.ts";
 import type { EndedRun } from "../../run/run.ts";
 import { cut, fitMarkdown } from "../../text/markdown.ts";
 import { sanitize, sanitizePlain, withoutClosing } from "../../text/sanitize.ts";
+import { closingOf } from "../closing.ts";
+import { closingLine, isClosingLine } from "./closing-line.ts";
 import { commitSubjectOf, withoutDirectives } from "./commit.ts";
 import { compose, PARTIAL_NOTE, type Paragraph } from "./compose.ts";
 import { asClaims, describeEvidence } from "./evidence.ts";
@@ -25,14 +27,16 @@ export function pullRequestText(
 ): { title: string; body: string } {
   const { actor, outcome, releasedBy } = run;
   const subject = subjectOf(run);
-  const issue = issueNumberOf(run);
-  const title = plainLine(outcome.title ?? subject.title, run, issue);
+  const closing = closingOf(run);
+  const askedOn = pullNumberOf(run);
+  const byDefault = askedOn ? `Follow up on #${askedOn}` : subject.title;
   const credit = `requested by ${actor}${releasedBy ? `, released by ${releasedBy.name}` : ""}`;
-  const summary = summaryOf(outcome.text, outcome, issue);
+  const summary = summaryOf(outcome.description ?? outcome.text, outcome, closing.closes);
   const results = fittedResultsOf(outcome, head, byline);
 
   const paragraphs = [
-    issue !== undefined && `Closes #${issue}`,
+    closingLine(closing),
+    askedOn && `Follows up on #${askedOn}.`,
     summary,
     "---",
     results,
@@ -40,45 +44,72 @@ export function pullRequestText(
     writeLedger(ledgerOf(summary, results, draftFor)),
   ];
   return {
-    title: cut(title || `Issue ${subject.number}`, LIMITS.title - 1),
+    title: titleText(outcome.title ?? outcome.subject ?? byDefault, run) || `Issue ${subject.number}`,
     body: paragraphs.filter(Boolean).join("\n\n"),
   };
+}
+
+export function titleText(text: string, run: EndedRun): string {
+  return cut(plainLine(text, run, closingOf(run).closes), LIMITS.title - 1);
 }
 
 /** A familiar's description after a later run has pushed `head`. With `isReady`, it no longer waits to be verified. */
 export function followUpBody(
   body: string,
   run: EndedRun,
-  { head, issue, isReady, byline }: { head: string; issue?: number; isReady: boolean; byline: Byline },
+  { head, isReady, byline }: { head: string; isReady: boolean; byline: Byline },
 ): string {
   const { outcome, actor, actorKind } = run;
   const { paragraphs, ledger } = readLedger(body);
-  const subject = sanitize(cut(plainLine(outcome.title ?? commitSubjectOf(run), run), SUBJECT_LENGTH));
-  const entry = `- Later, ${head}: ${subject}${actorKind === "system" ? "" : ` (for ${actor})`}`;
-  const summary = outcome.description && summaryOf(outcome.description, outcome, issue);
-  const summarized = ledger && summary ? replaceSummary(paragraphs, ledger, summary) : undefined;
+  const subject = plainLine(outcome.subject ?? outcome.title ?? commitSubjectOf(run), run);
+  const entry = `- Later, ${head}: ${sanitize(cut(subject, SUBJECT_LENGTH))}${actorKind === "system" ? "" : ` (for ${actor})`}`;
 
-  const write = (kept: string[], results: string) => {
-    const fresh = ledgerOf(summary || "", results, isReady ? undefined : ledger?.draftFor);
-    const next = kept === summarized ? fresh : { ...fresh, summary: ledger?.summary ?? [] };
+  const write = (results: string) => {
+    const fresh = ledgerOf("", results, isReady ? undefined : ledger?.draftFor);
     // A repeat of this very run has made the entry already.
     const added = body.includes(entry) ? results : `${entry}\n\n${results}`;
-    return [...replaceResults(kept, ledger, added), writeLedger(next)].join("\n\n");
+    return [
+      ...replaceResults(paragraphs, ledger, added),
+      writeLedger({ ...fresh, summary: ledger?.summary ?? [] }),
+    ].join("\n\n");
   };
-  const whole = write(summarized ?? paragraphs, fittedResultsOf(outcome, head, byline));
-  return whole.length <= LIMITS.body ? whole : write(paragraphs, briefResultsOf(outcome, head));
+  const whole = write(fittedResultsOf(outcome, head, byline));
+  return whole.length <= LIMITS.body ? whole : write(briefResultsOf(outcome, head));
 }
 
-function plainLine(text: string, { repository }: EndedRun, issue?: number): string {
-  return withoutDirectives(sanitizePlain(text.replace(/\s+/g, " "), repository.owner, issue)).trim();
+/**
+ * A familiar's description with a new summary. If a person has edited the old one, this returns `undefined` unless `isForced` is set. Then
+ * it replaces all that is above the results.
+ */
+export function withSummary(
+  body: string,
+  summary: string,
+  { isForced }: { isForced: boolean },
+): string | undefined {
+  const { paragraphs, ledger } = readLedger(body);
+  const replaced =
+    (ledger && replaceSummary(paragraphs, ledger, summary)) ??
+    (isForced ? replaceAboveResults(paragraphs, summary) : undefined);
+  const written = ledger && writeLedger({ ...ledger, summary: ledgerOf(summary, "").summary });
+  return replaced && [...replaced, written].filter(Boolean).join("\n\n");
+}
+
+function replaceAboveResults(paragraphs: string[], summary: string): string[] {
+  const start = paragraphs.findIndex((paragraph) => !isMarked(paragraph) && !isClosingLine(paragraph));
+  const footer = paragraphs.findLastIndex((paragraph) => paragraph.startsWith("<sub>"));
+  const end = paragraphs.lastIndexOf("---", footer);
+  return paragraphs.toSpliced(start, (end === -1 ? paragraphs.length : end) - start, summary);
+}
+
+function plainLine(text: string, { repository }: EndedRun, closes?: number[]): string {
+  return withoutDirectives(sanitizePlain(text.replace(/\s+/g, " "), repository.owner, closes)).trim();
 }
 
 /** A harness's text, after a note if the work is not complete. A later summary replaces both. */
-function summaryOf(text: string, outcome: Outcome, issue: number | undefined): string {
+export function summaryOf(text: string, outcome: Outcome, closes: number[]): string {
   const note = outcome.status === "partial" ? PARTIAL_NOTE : outcome.status === "failed" && outcome.cause;
-  // A squashed commit can take the text as its message, so even without an issue of its own, code loses its closing keywords.
   const fitted = fitMarkdown(asClaims(withoutDirectives(text).trim()), SUMMARY_LENGTH, (kept) =>
-    sanitize(kept, issue ?? 0),
+    sanitize(kept, closes),
   );
   return [note, fitted].filter(Boolean).join("\n\n");
 }

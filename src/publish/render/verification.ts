@@ -27,8 +27,7 @@ export function describeVerification(outcome: Outcome, byline: Byline): Paragrap
   ];
 }
 
-export function describeLeftOut({ verification }: Outcome): Paragraph {
-  const { leftOut = [] } = verification?.kind === "failed" ? verification : {};
+export function describeLeftOut({ leftOut = [] }: Outcome): Paragraph {
   const paths = leftOut.map((path) => inlineCode(cut(path, 200)));
   return (
     paths.length > 0 && `The harness also changed files that are not in its commits: ${paths.join(", ")}.`

@@ -28,12 +28,10 @@ export async function verify(
     notes = [],
     tested,
   } = await withDiskRoom(attempt, () => verifier.check(candidate));
-  const leftOut = verification.kind === "failed" ? await attempt.workspace.leftOut() : [];
   const all = [...pictures, ...(outcome.pictures ?? []).filter(({ by }) => by === "harness")];
   const verified: Outcome = {
     ...outcome,
-    verification:
-      verification.kind === "failed" && leftOut.length > 0 ? { ...verification, leftOut } : verification,
+    verification,
     evidence: evidence && tested ? withDeclarations(evidence, tested) : NO_EVIDENCE,
     pictures: all.length > 0 ? all : undefined,
   };

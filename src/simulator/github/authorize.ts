@@ -22,7 +22,10 @@ export function authorizeRepo(c: Context, { world, auth }: Simulation, need: Per
     require,
     json: jsonOf(world, repo),
     id: Number(c.req.param("id")),
-    issue: () => orNotFound(repo.issues.find(({ number }) => number === Number(c.req.param("number")))),
+    issue() {
+      const issue = orNotFound(repo.issues.find(({ number }) => number === Number(c.req.param("number"))));
+      return issue.isDeleted ? refuse(410, "This issue was deleted") : issue;
+    },
   };
 }
 

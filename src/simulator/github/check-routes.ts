@@ -4,6 +4,7 @@ import { authorizeRepo, type Simulation } from "./authorize.ts";
 import { commitOf } from "./git-storage.ts";
 import { orNotFound, paginate, parseBody, refuse } from "./http.ts";
 import { checkState } from "./limits.ts";
+import { APP } from "./world.ts";
 
 const newCheck = checkState.extend({
   name: z.string(),
@@ -26,14 +27,31 @@ export function checkRoutes(simulation: Simulation): Hono {
       const check = orNotFound(repo.checkRuns.find((each) => each.id === id));
       return c.json(json.checkRun(Object.assign(check, await parseBody(c, checkState))));
     })
+    .get("/check-runs/:id/annotations", (c) => {
+      const { repo, id } = authorizeRepo(c, simulation, ["checks", "read"]);
+      return c.json(
+        paginate(c, orNotFound(repo.checkRuns.find((each) => each.id === id)).output?.annotations ?? []),
+      );
+    })
+    .get("/actions/runs", (c) => {
+      const { repo } = authorizeRepo(c, simulation, ["actions", "read"]);
+      const job = repo.checkRuns.find(
+        ({ check_suite }) => check_suite?.id === Number(c.req.query("check_suite_id")),
+      );
+      const workflow_runs = job ? [{ workflow_id: job.workflowId }] : [];
+      return c.json({ total_count: workflow_runs.length, workflow_runs });
+    })
     .get("/commits/:ref/check-runs", async (c) => {
       const { repo, json } = authorizeRepo(c, simulation, ["checks", "read"]);
       const commit = await commitOf(repo, c.req.param("ref"));
-      const all = repo.checkRuns.filter(({ head_sha }) => head_sha === commit);
+      const appId = Number(c.req.query("app_id"));
+      const all = repo.checkRuns.filter(
+        ({ head_sha, app = APP }) => head_sha === commit && (!appId || app.id === appId),
+      );
       const shown =
         c.req.query("filter") === "all"
           ? all
-          : [...new Map(all.map((check) => [check.name, check])).values()];
+          : [...new Map(all.map((check) => [`${check.workflowId} ${check.name}`, check])).values()];
       return c.json({ total_count: shown.length, check_runs: paginate(c, shown).map(json.checkRun) });
     })
     .get("/commits/:ref/status", async (c) => {

@@ -49,6 +49,19 @@ export function issueRoutes(simulation: Simulation): Hono {
       const { json, issue } = threadOf(c, "read");
       return c.json(json.issue(issue));
     })
+    .get("/:number/parent", (c) => {
+      const { repo, json, issue } = threadOf(c, "read");
+      return c.json(json.issue(orNotFound(repo.issues.find(({ number }) => number === issue.parent))));
+    })
+    .get("/:number/sub_issues", (c) => {
+      const { repo, json, issue } = threadOf(c, "read");
+      return c.json(
+        paginate(
+          c,
+          repo.issues.filter(({ parent }) => parent === issue.number),
+        ).map(json.issue),
+      );
+    })
     .get("/:number/comments", (c) => {
       const { json, issue } = threadOf(c, "read");
       return c.json(paginate(c, issue.comments).map((comment) => json.comment(issue, comment)));

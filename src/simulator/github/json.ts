@@ -44,7 +44,12 @@ export function jsonOf(world: World, repo: Repository) {
 
   return {
     repository,
-    issue: (issue: Issue) => ({ ...thread(issue), pull_request: issue.pull && { html_url: urlOf(issue) } }),
+    issue: (issue: Issue) => ({
+      ...thread(issue),
+      pull_request: issue.pull && { html_url: urlOf(issue) },
+      parent_issue_url: issue.parent ? `${url}/issues/${issue.parent}` : null,
+      sub_issues_summary: { total: repo.issues.filter(({ parent }) => parent === issue.number).length },
+    }),
     pull: (issue: PullIssue, sha: string | undefined) => ({
       ...thread(issue),
       draft: issue.pull.draft,
@@ -76,10 +81,14 @@ export function jsonOf(world: World, repo: Repository) {
       submitted_at: created_at,
       html_url: `${urlOf(issue)}#pullrequestreview-${id}`,
     }),
-    checkRun: ({ log: _, ...check }: CheckRun) => ({
+    checkRun: ({ log: _, workflowId: __, output, ...check }: CheckRun) => ({
       app: APP,
-      output: {},
       ...check,
+      output: {
+        title: output?.title,
+        summary: output?.summary,
+        annotations_count: output?.annotations?.length ?? 0,
+      },
       html_url: `${url}/runs/${check.id}`,
     }),
   };

@@ -3,7 +3,9 @@ import { commit, commitOf, type Files, headOf } from "./git-storage.ts";
 import { jsonOf } from "./json.ts";
 import type { Payload } from "./webhooks.ts";
 import {
+  APP,
   type CheckRun,
+  type Comment,
   type Issue,
   isPull,
   type PullIssue,
@@ -36,6 +38,10 @@ export function person({ world, webhooks }: Simulation, repo: Repository, login:
   const emitIssueEvent = (issue: Issue, action: string, more = {}) =>
     emit("issues", { action, issue: json.issue(touch(issue)), ...more });
   const pullJson = async (issue: PullIssue) => json.pull(touch(issue), await headOf(repo, issue));
+  const emitThreadEvent = async (issue: Issue, action: string, more = {}) =>
+    isPull(issue)
+      ? emit("pull_request", { action, pull_request: await pullJson(issue), ...more })
+      : emitIssueEvent(issue, action, more);
   const checkJson = (check: CheckRun, issue: Issue | undefined) => ({
     ...json.checkRun(check),
     pull_requests: issue?.pull ? [{ number: issue.number, head: { ref: issue.pull.head } }] : [],
@@ -112,7 +118,7 @@ export function person({ world, webhooks }: Simulation, repo: Repository, login:
 
     async assign(issue: Issue, name: string): Promise<void> {
       issue.assignees.push(world.user(name));
-      await emitIssueEvent(issue, "assigned", { assignee: world.user(name) });
+      await emitThreadEvent(issue, "assigned", { assignee: world.user(name) });
     },
 
     async unassign(issue: Issue, name: string): Promise<void> {
@@ -122,7 +128,7 @@ export function person({ world, webhooks }: Simulation, repo: Repository, login:
 
     async label(issue: Issue, name: string): Promise<void> {
       issue.labels.push(name);
-      await emitIssueEvent(issue, "labeled", { label: { name } });
+      await emitThreadEvent(issue, "labeled", { label: { name } });
     },
 
     async unlabel(issue: Issue, name: string): Promise<void> {
@@ -131,15 +137,35 @@ export function person({ world, webhooks }: Simulation, repo: Repository, login:
     },
 
     async edit(issue: Issue, body: string): Promise<void> {
+      const changes = { body: { from: issue.body ?? "" } };
       issue.body = body;
-      await emitIssueEvent(issue, "edited");
+      await emitThreadEvent(issue, "edited", { changes });
+    },
+
+    async editComment(issue: Issue, comment: Comment, body: string): Promise<void> {
+      const changes = { body: { from: comment.body } };
+      Object.assign(comment, { body, updated_at: world.timestamp() });
+      await emit("issue_comment", {
+        action: "edited",
+        changes,
+        issue: json.issue(issue),
+        comment: json.comment(issue, comment),
+      });
+    },
+
+    async requestReview(issue: PullIssue, name: string): Promise<void> {
+      await emitThreadEvent(issue, "review_requested", { requested_reviewer: world.user(name) });
+    },
+
+    /** The delivery has the issue as it was last updated. */
+    async deleteIssue(issue: Issue): Promise<void> {
+      issue.isDeleted = true;
+      await emit("issues", { action: "deleted", issue: json.issue(issue) });
     },
 
     async close(issue: Issue): Promise<void> {
       issue.state = "closed";
-      if (isPull(issue))
-        await emit("pull_request", { action: "closed", pull_request: await pullJson(issue) });
-      else await emitIssueEvent(issue, "closed");
+      await emitThreadEvent(issue, "closed");
     },
 
     async reopen(issue: PullIssue): Promise<void> {
@@ -166,11 +192,22 @@ export function person({ world, webhooks }: Simulation, repo: Repository, login:
     /** Completes a GitHub Actions job, on a pull request's head or on the default branch. */
     async finishJob(
       issue: PullIssue | undefined,
-      { name = "test", conclusion = "failure", log = "" } = {},
+      { name = "test", conclusion = "failure", log = "", workflowId = 1, output }: Partial<CheckRun> = {},
     ): Promise<void> {
       const head_sha = (await (issue ? headOf(repo, issue) : commitOf(repo, "HEAD"))) ?? "";
       const app = { id: 15_368, slug: "github-actions" };
-      const check = { id: world.nextId(), name, head_sha, status: "completed", conclusion, app, log };
+      const check = {
+        id: world.nextId(),
+        name,
+        head_sha,
+        status: "completed",
+        conclusion,
+        app,
+        log,
+        output,
+        workflowId,
+        check_suite: { id: world.nextId() },
+      };
       repo.checkRuns.push(check);
       await emit("check_run", { action: "completed", check_run: checkJson(check, issue) });
     },
@@ -191,6 +228,10 @@ export function person({ world, webhooks }: Simulation, repo: Repository, login:
         check_run: checkJson(check, undefined),
         requested_action: { identifier },
       });
+    },
+
+    async rerunAllChecks({ head_sha }: CheckRun): Promise<void> {
+      await emit("check_suite", { action: "rerequested", check_suite: { head_sha, app: APP } });
     },
 
     async markReady(issue: PullIssue): Promise<void> {

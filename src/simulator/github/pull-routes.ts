@@ -65,7 +65,7 @@ export function pullRoutes(simulation: Simulation): Hono {
     })
     .patch("/:number", async (c) => {
       const { repo, json, issue } = authorizePull(c, simulation, "write");
-      Object.assign(issue, await parseBody(c, z.object({ body })));
+      Object.assign(issue, await parseBody(c, z.object({ title, body }).partial()));
       return c.json(json.pull(issue, await headOf(repo, issue)));
     })
     .get("/:number/files", async (c) => {

@@ -27,6 +27,10 @@ export function reviewRoutes(simulation: Simulation): Hono {
   return new Hono()
     .basePath("/repos/:owner/:repo/pulls")
     .post("/comments/:id/reactions", (c) => addReaction(c, commentOf(c).comment))
+    .get("/comments/:id", (c) => {
+      const { json, issue, comment } = commentOf(c);
+      return c.json(json.reviewComment(issue, comment));
+    })
     .patch("/comments/:id", async (c) => {
       const { json, issue, comment } = commentOf(c);
       return c.json(json.reviewComment(issue, Object.assign(comment, await parseBody(c, newText))));

@@ -22,7 +22,8 @@ export class Webhooks {
   }
 
   async emit(repo: Repository, event: string, payload: Payload & { sender: User }): Promise<void> {
-    if (![...this.#world.events, "installation"].includes(event)) return;
+    // These two need no subscription.
+    if (![...this.#world.events, "installation", "check_suite"].includes(event)) return;
     const delivery = this.#deliveryOf(repo, event, payload);
     if (this.#held) return void this.#held.push(delivery);
     const response = await this.send(delivery);

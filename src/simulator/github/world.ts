@@ -13,6 +13,7 @@ export type Comment = {
   created_at?: string;
   updated_at?: string;
   reactions?: string[];
+  minimized?: { reason: string };
 };
 
 export type ReviewComment = Comment & {
@@ -48,6 +49,9 @@ export type Issue = {
   body: string | null;
   state: "open" | "closed";
   isLocked?: boolean;
+  isDeleted?: boolean;
+  /** The number of the issue of which it is a sub-issue. */
+  parent?: number;
   assignees: User[];
   labels: string[];
   comments: Comment[];
@@ -68,6 +72,9 @@ export type CheckRun = {
   /** The App that made the check run. By default, ours. */
   app?: { id: number; slug: string };
   log?: string;
+  /** For a job of GitHub Actions. Each run of a workflow has a check suite of its own. */
+  check_suite?: { id: number };
+  workflowId?: number;
   output?: { title: string; summary: string; annotations?: unknown[] };
 };
 

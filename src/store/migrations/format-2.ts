@@ -74,16 +74,7 @@ function convertCheckpoint(old: NonNullable<Run2["checkpoint"]>): Checkpoint {
 }
 
 function convertOutcome(old: Outcome2): Outcome {
-  const {
-    verification: results,
-    verifyCaveat,
-    verifySkipped,
-    unverified,
-    leftOut,
-    onBase,
-    weakened,
-    ...rest
-  } = old;
+  const { verification: results, verifyCaveat, verifySkipped, unverified, onBase, weakened, ...rest } = old;
   const outcome = rest as typeof rest & Verdict;
   const verificationOf = (): Verification | undefined => {
     if (unverified) return { kind: "interrupted", reason: unverified };
@@ -92,7 +83,7 @@ function convertOutcome(old: Outcome2): Outcome {
       return outcome.hasWork && !outcome.withheld && isComplete(outcome)
         ? { kind: "no commands" }
         : undefined;
-    if (!results.every(hasPassed)) return { kind: "failed", results, leftOut, onBase };
+    if (!results.every(hasPassed)) return { kind: "failed", results, onBase };
     // The commands ran on another commit's build.
     return verifyCaveat
       ? { kind: "inconclusive", reason: `${verifyCaveat}.`, results }

@@ -23,7 +23,7 @@ unhide() {
   git checkout-index --quiet --index -z --stdin <.git/concealed || true
 }
 
-# Commits what the harness left, and prints a bundle of the run's commits.
+# Commits what the harness left, and prints a bundle of the run's commits. The arguments are pathspecs for tools' caches.
 collect() {
   exclude
   unhide
@@ -32,6 +32,8 @@ collect() {
     git checkout --quiet --detach "refs/heads/$BRANCH" 2>/dev/null || true
   fi
   commit_all
+  ! is_rewritten || restate_rewritten
+  drop_caches "$@"
 
   if is_new HEAD; then
     git update-ref "refs/heads/$BRANCH" "$commit"
@@ -69,7 +71,62 @@ commit_all() {
   convert_edited
   if [ -e .git/MERGE_HEAD ] || ! git diff --cached --quiet; then
     git commit --quiet --no-gpg-sign --message "$MESSAGE" >&2
+    hooks=$(command git config --path core.hooksPath || echo .git/hooks)
+    # Husky puts a stub there for every hook, whether or not the repository has it.
+    [ ! -x "$hooks/pre-commit" ] || [ ! -e "${hooks%/_}/pre-commit" ] || echo "hook: skipped" >&2
   fi
+}
+
+# Whether the harness has amended, squashed, rebased or dropped commits of the run's own branch.
+is_rewritten() {
+  ! git merge-base --is-ancestor "$START" HEAD || return 1
+  git merge-base "$START" HEAD >/dev/null || return 1
+  [ "$(git rev-parse HEAD)" = "$(git rev-parse --quiet --verify "refs/heads/$BRANCH")" ] || return 1
+  if [ -n "${MAY_CHANGE_BASE:-}" ]; then
+    # It may have gone to another base. Only an amended commit has the start's parents, author and date.
+    git log --format='%P %ae %at' "$START..HEAD" -- | grep -qxF "$(git log -1 --format='%P %ae %at' "$START" --)"
+  else
+    # With no new commit and no subject for one, it may only have gone back to look.
+    is_new HEAD || [ -n "${IS_NAMED:-}" ]
+  fi
+}
+
+# GitHub has those commits, and nothing is ever force-pushed.
+restate_rewritten() {
+  restate
+  if [ "$(git rev-parse HEAD)" = "$START" ]; then
+    echo "rewritten: same"
+  elif git rev-parse --quiet --verify HEAD^2 >/dev/null; then
+    echo "rewritten: merge"
+  else
+    echo "rewritten: commit"
+  fi >&2
+}
+
+# Replaces the harness's commits with one of the same files, on top of the start. It merges whatever else they were built on.
+restate() {
+  known=$(git rev-list --date-order HEAD "^$START" -- | git --git-dir "$SOURCE" cat-file --batch-check |
+    sed -n 's/ commit .*//p' | sed 100q)
+  merged=$([ -z "$known" ] || printf '%s\n' "$known" | xargs git merge-base --independent | sed 's/^/-p /')
+  restated=$START
+  if [ -n "$merged" ] || ! git diff --quiet "$START" HEAD --; then
+    # shellcheck disable=SC2086 # It is a list of options.
+    restated=$(git commit-tree --no-gpg-sign -m "$MESSAGE" -p "$START" $merged 'HEAD^{tree}')
+  fi
+  git update-ref HEAD "$restated"
+  git update-ref "refs/heads/$BRANCH" "$restated"
+}
+
+# A cache can be committed in spite of the exclude file: by force, or because the repository tracks it by mistake.
+drop_caches() {
+  git merge-base --is-ancestor "$START" HEAD || return 0
+  commits=$(git log --format=%H --diff-filter=AM HEAD "^$START" -- "$@")
+  [ -n "$commits" ] || return 0
+  printf '%s\n' "$commits" | git --git-dir "$SOURCE" cat-file --batch-check | grep -q ' missing$' || return 0
+  git diff --name-only -z --diff-filter=AM --no-renames "$START" HEAD -- "$@" |
+    xargs -0 -r git -c core.hooksPath=/dev/null --literal-pathspecs reset --quiet "$START" --
+  git commit --quiet --no-gpg-sign --allow-empty --message "$MESSAGE" >&2
+  restate
 }
 
 add_trailer() {
@@ -81,9 +138,12 @@ add_trailer() {
   git update-ref HEAD "$credited"
 }
 
-# Prints the files that have changed since the harness started, but that no commit can hold.
+# Prints the files that have changed since the harness started, but that no commit can hold: each after the folder that git
+# leaves out, and a tab. It also prints those of its arguments that are still in no commit.
 left_out() {
+  for path; do git cat-file -e "HEAD:$path" 2>/dev/null || printf '%s\n' "$path"; done
   # shellcheck disable=SC2016 # The inner shell expands it.
-  { git ls-files -z --others --directory; git ls-files -z --stage | sed -z -n 's/^160000 [^\t]*\t//p'; } |
-    sed -z 's|^|./|' | xargs -0 -r sh -c 'find "$@" -name .git -prune -o -type f -newer "$0" -print' "$TOOLS/started"
+  { git ls-files -z --others --ignored --exclude-standard --directory; git ls-files -z --stage | sed -z -n 's/^160000 [^\t]*\t//p'; } |
+    sed -z 's|^|./|' |
+    xargs -0 -r sh -c 'find "$@" -name .git -prune -o -type f -newer "$0" -printf "%H\t%P\n"' "$TOOLS/started"
 }
