@@ -11,9 +11,9 @@ import { openStore } from "../dist/store/store.js";
 import { median, reportTarget, withRig } from "./rig.mjs";
 
 const PATHS = [
-  ...["/", "/?state=queued&familiar=cody", "/?repository=acme/app-0", "/?state=failed"],
+  ...["/", "/runs", "/runs?state=queued&familiar=cody", "/runs?repository=acme/app-0", "/runs?state=failed"],
   // A common word, two that never meet, and a number.
-  ...["/?q=bug", "/?q=crash+slow", "/?q=77", "/runs/77"],
+  ...["/runs?q=bug", "/runs?q=crash+slow", "/runs?q=77", "/runs/77"],
   ...["/usage", "/usage?familiar=cody&repository=acme/app-1", "/audit", "/audit?person=nobody"],
   ...["/memory", "/memory?q=nothing", "/policy?repository=acme/app-0"],
 ];

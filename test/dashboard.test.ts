@@ -26,7 +26,7 @@ test("signing in takes the admin token or GitHub's own state, and no form comes 
   ]);
   const home = await fetch(url, { headers: { cookie: headers.get("set-cookie").split(";")[0] } });
   expect(home.headers.get("content-security-policy")).toMatch(/^default-src 'none'; script-src 'self'/);
-  expect(await home.text()).toContain("No runs yet");
+  expect(await home.text()).toContain("Nothing needs you");
 });
 
 test("the API and the command line list, page, show and steer runs", async () => {

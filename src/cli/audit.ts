@@ -1,4 +1,4 @@
-import type { AuditEvent } from "../store/audit.ts";
+import { type AuditEvent, actionLabel } from "../store/audit.ts";
 import { type OperatorOptions, openOperatorContext } from "./operator-context.ts";
 import { print, table } from "./output.ts";
 
@@ -25,7 +25,7 @@ export async function audit(
     const rows = events.map(({ at, by, action, subject, id, thread }) => [
       at,
       `${by.name} (${by.kind})`,
-      action,
+      actionLabel(action),
       thread ?? "-",
       id ? `${subject} (${id})` : subject,
     ]);

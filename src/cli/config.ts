@@ -130,15 +130,18 @@ function rowsOf({
   key,
   value,
   setBy,
+  entriesSetBy = {},
   overruled,
   isLocked,
 }: Provenance & { key: string; value: unknown }): string[][] {
-  const values =
-    Array.isArray(value) && value.length > 0
-      ? value.map(String)
-      : [typeof value === "string" ? value : JSON.stringify(value)];
+  const entries = Object.entries(value ?? {}).filter(([name]) => Object.hasOwn(entriesSetBy, name));
+  const items = Array.isArray(value)
+    ? value.map(String)
+    : entries.map(([name, each]) => `${name}: ${JSON.stringify(each)}`);
+  const values = items.length > 0 ? items : [typeof value === "string" ? value : JSON.stringify(value)];
+  const layers = entries.length > 0 ? entries.map(([name]) => entriesSetBy[name] ?? "") : setBy;
   const sources = [
-    ...(setBy.length > 0 ? setBy : ["default"]).map((layer) => (isLocked ? `${layer} (locked)` : layer)),
+    ...(layers.length > 0 ? layers : ["default"]).map((layer) => (isLocked ? `${layer} (locked)` : layer)),
     ...overruled.map(({ layer, wanted }) => `(${layer} asks for ${JSON.stringify(wanted)}, and may not)`),
   ];
   const length = Math.max(values.length, sources.length);

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { Command, InvalidArgumentError, Option } from "commander";
 import { messageOf } from "../host/errors.ts";
-import { SHOWN_STATES } from "../run/view.ts";
+import { LISTED_STATES } from "../store/run-index.ts";
 import { terminalSafe } from "./output.ts";
 
 const { version, description } = JSON.parse(
@@ -101,7 +101,7 @@ const loadRuns = () => import("./runs.ts");
 addJsonCommand(runs, "list", "list them, newest first")
   .option("--repo <owner/name>", "only this repository's")
   .option("--familiar <id>", "only this familiar's")
-  .addOption(new Option("--state <state>", "only those in this state").choices(SHOWN_STATES))
+  .addOption(new Option("--state <state>", "only those in this state").choices(LISTED_STATES))
   .option("--search <words>", "words of the title, an issue's number, or who asked")
   .option("--limit <count>", "how many", parseCount, 30)
   .action(async (options) => (await loadRuns()).list(options));
@@ -110,7 +110,7 @@ addJsonCommand(runs, "start <task...>", "have the server carry out a task; - rea
   .option("--familiar <id>", "which familiar (default: the first)")
   .option("--base <branch>", "the branch that the work is for")
   .action(async (words, options) => (await loadRuns()).start(words, options));
-addJsonCommand(runs, "answer <id> <answer...>", "answer the question of a run that has no thread").action(
+addJsonCommand(runs, "answer <id> <answer...>", "answer its question, or ask for changes to its plan").action(
   async (id, words, options) => (await loadRuns()).answer(id, words, options),
 );
 addJsonCommand(runs, "show <id>", "show one, with its result and its diff").action(async (id, options) =>

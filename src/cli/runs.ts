@@ -2,12 +2,13 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
 import { type ActionResult, principalFor, RUN_ACTIONS, type RunAction } from "../dispatch/run-actions.ts";
 import { answerQuestion, newTask, startTask, taskWords } from "../dispatch/tasks.ts";
+import { listRuns } from "../dispatch/waiting.ts";
 import { findRepository, notInstalled } from "../github/repositories.ts";
 import { describeUsage } from "../publish/render/facts.ts";
 import { isNotPushed } from "../run/publish-result.ts";
 import { isSettled, type Run } from "../run/run.ts";
 import { fullViewOf, placeOf, summaryOf } from "../run/view.ts";
-import { detailsOf, findRun, type RunSearch, searchRuns } from "../store/run-queries.ts";
+import { detailsOf, findRun, type RunSearch } from "../store/run-queries.ts";
 import { cut } from "../text/markdown.ts";
 import { withoutTerminalCodes } from "../text/plain.ts";
 import { type OperatorContext, type OperatorOptions, openOperatorContext } from "./operator-context.ts";
@@ -22,11 +23,13 @@ export async function list(
 ): Promise<void> {
   await using context = await openOperatorContext(options);
   const runs = (
-    await searchRuns({ ...options, repository: options.repo, q: options.search }, context.store)
-  ).items.map(summaryOf);
+    await listRuns({ ...options, repository: options.repo, q: options.search }, context.store)
+  ).items.map(({ run, waitsFor }) => ({ ...summaryOf(run), waitsFor }));
   const rows = runs.map((run) => [
     run.id,
-    run.caveat ? `${run.state}, ${run.caveat}` : run.state,
+    [run.state, run.caveat ?? (run.state === "question" && !run.waitsFor && "closed")]
+      .filter(Boolean)
+      .join(", "),
     run.familiar,
     run.requestedAt.replace(/\.\d+/, ""),
     placeOf(run),

@@ -1,6 +1,7 @@
 // What can be done to a run, whether from a thread, a button, the dashboard, the API or the command line.
 
 import type { Deps } from "../deps.ts";
+import { unlessGone } from "../github/errors.ts";
 import { type Access, FULL_ACCESS, lowerAccess } from "../run/access.ts";
 import { otherAttempts, supersedes } from "../run/attempts.ts";
 import { findCancellation } from "../run/cancellation.ts";
@@ -13,12 +14,14 @@ import {
   threadOf,
   withThreadText,
 } from "../run/origin.ts";
-import { type Actor, runIdOf } from "../run/request.ts";
+import { type Actor, continuing, runIdOf } from "../run/request.ts";
 import { isActive, isSettled, type Run } from "../run/run.ts";
 import type { Thread } from "../run/thread.ts";
 import { type Moment, momentAt } from "../run/trigger.ts";
 import type { Store } from "../store/store.ts";
+import { taskOfPlan } from "./plans.ts";
 import { asShown } from "./requests.ts";
+import { type Wait, waitOf } from "./waiting.ts";
 
 /** Who acts, and when. */
 export type Principal = {
@@ -99,11 +102,6 @@ export function auditCancellation(
 
 export const TOO_LATE = "it is too late to cancel: the work is done, and is being published.";
 
-/** A schedule does not fire while its last run has a question, unless that run is cancelled. */
-function holdsUpSchedule(run: Run): boolean {
-  return scheduleOf(run) !== undefined && run.state === "question";
-}
-
 const discard: Action = async (run, { by, access, moment }, { store }) => {
   if (access.trust !== "maintainer") return refused("Only people with write access can discard a change.");
   if (run.state === "held" && predatesHold(run, moment))
@@ -118,16 +116,23 @@ const discard: Action = async (run, { by, access, moment }, { store }) => {
   return done(`The change of run ${run.id} is discarded.`);
 };
 
+/** Closes a question or a plan. A schedule does not fire while its last run has a question. */
+const stopWaiting: Action = async (run, principal, { store }) => {
+  await cancelRuns(run, { run: run.id }, principal, store);
+  if (await waitOf(run, store)) return refused(`Run ${run.id} is not yours to cancel.`);
+  await auditCancellation(run, { run: run.id }, principal.by, store);
+  if (scheduleOf(run) !== undefined) return done(`The schedule no longer waits for run ${run.id}.`);
+  return done(
+    run.state === "question"
+      ? `Run ${run.id} no longer waits for an answer.`
+      : `The plan of run ${run.id} is dropped.`,
+  );
+};
+
 const cancel: Action = async (run, principal, deps) => {
   const { store } = deps;
   if (run.state === "held") return discard(run, principal, deps);
-  if (holdsUpSchedule(run)) {
-    if ((await store.inboxes.cancellationOf(run)) === undefined) {
-      await cancelRuns(run, { run: run.id }, principal, store);
-      await auditCancellation(run, { run: run.id }, principal.by, store);
-    }
-    return done(`The schedule no longer waits for run ${run.id}.`);
-  }
+  if (await waitOf(run, store)) return stopWaiting(run, principal, deps);
   if (isSettled(run)) return refused(`Run ${run.id} has ended already.`);
   const result = isActive(run) ? await cancelRuns(run, { run: run.id }, principal, store) : "too late";
   if (result === "cancelled") return done(`Run ${run.id} is being cancelled.`);
@@ -150,6 +155,10 @@ const retry: Action = async (run, principal, deps) => {
   const { familiar, repository, base, resumes } = run;
   const requester = { actor: by.name, actorKind: by.kind, access: lowerAccess(run, access), moment };
   const text = await withCurrentText(run, principal, deps);
+  if (!text)
+    return refused(
+      `${describeOrigin(run)} is gone: it has been deleted or transferred, so nothing was tried again.`,
+    );
   const admission = await store.inboxes.submit({
     id,
     familiar,
@@ -165,12 +174,16 @@ const retry: Action = async (run, principal, deps) => {
   return { ...done(`It is tried again as run ${id}.`), run: id };
 };
 
-/** A run's origin and task, with its thread's title and description as whoever retries can see them. */
+/** A run's origin and task, with its thread's title and description as whoever retries can see them, if it is still there. */
 async function withCurrentText(run: Run, { seen }: Principal, { github, redactRequest }: ActionDeps) {
   const thread = threadOf(run);
   if (!thread) return { origin: run.origin, task: run.task };
   const { octokit, where } = github.client(run.repository);
-  const { title, body } = seen ?? (await octokit.issues.get({ ...where, issue_number: thread.number })).data;
+  const current =
+    seen ?? (await unlessGone(octokit.issues.get({ ...where, issue_number: thread.number })))?.data;
+  // GitHub redirects to a transferred issue, which has a new number in its new repository.
+  if (current?.number !== thread.number) return undefined;
+  const { title, body } = current;
   const shown = asShown({ ...thread, title, body: body ?? "" }, run.task, redactRequest).thread;
   // A request that was made by opening the issue has the issue's description as its words.
   const isDescription = run.task.words !== "" && run.task.words === thread.body;
@@ -209,6 +222,28 @@ const release: Action = async (held, { by, access, moment }, { store }) => {
   );
 };
 
+/** Carries out a plan, on the thread's text that it was made for. */
+const go: Action = async (plan, { by, access, moment, source }, deps) => {
+  const { store } = deps;
+  if (access.trust !== "maintainer")
+    return refused("Only people with write access can have a plan carried out.");
+  await using _lease = await store.lease(`go:${plan.id}`);
+  const id = runIdOf(`go ${source}`);
+  const started = { ...done(`The plan is carried out as run ${id}.`), run: id };
+  if (await store.runs.get(id)) return started;
+
+  const thread = threadOf(plan);
+  if (!thread || (await waitOf(plan, store)) !== "go") return refused(`Run ${plan.id} has no open plan.`);
+  const task = await taskOfPlan(plan, { thread, moment }, deps);
+  if (typeof task === "string") return refused(`It was not started: ${task}`);
+  const { familiar, repository, origin } = plan;
+  const requester = { actor: by.name, actorKind: by.kind, access, moment };
+  const admission = await store.inboxes.submit(
+    continuing(plan, { id, familiar, repository, origin, task, ...requester }),
+  );
+  return admission === "full" ? refused("Too many requests are waiting on that thread.") : started;
+};
+
 /** Each action takes several writes, and an operator's is in no queue that would repeat it after a crash. */
 function crashSafe(action: Action): Action {
   return (run, principal, deps) => deps.store.queues.withFollowUp(run, () => action(run, principal, deps));
@@ -218,6 +253,7 @@ export const RUN_ACTIONS = {
   cancel: crashSafe(cancel),
   retry: crashSafe(retry),
   release: crashSafe(release),
+  go: crashSafe(go),
 };
 
 export type RunAction = keyof typeof RUN_ACTIONS;
@@ -227,8 +263,8 @@ export function isRunAction(verb: string): verb is RunAction {
 }
 
 /** The actions that make sense for a run in its present state. */
-export function actionsOn(run: Run): RunAction[] {
+export function actionsOn(run: Run, wait: Wait | undefined): RunAction[] {
   if (!isSettled(run)) return isActive(run) ? ["cancel"] : [];
-  if (run.state === "held") return ["release", "retry", "cancel"];
-  return holdsUpSchedule(run) ? ["retry", "cancel"] : ["retry"];
+  if (!wait) return ["retry"];
+  return wait === "answer" ? ["retry", "cancel"] : [wait, "retry", "cancel"];
 }

@@ -5,13 +5,14 @@ import { branchName } from "../config/policy.ts";
 import type { Deps } from "../deps.ts";
 import { hasBranch } from "../github/repositories.ts";
 import { refusalOf } from "../policy/policies.ts";
-import { inboxKeyOf, threadOf } from "../run/origin.ts";
 import { type Request, runIdOf } from "../run/request.ts";
 import { isActive, type Run } from "../run/run.ts";
 import { type Repo, repoName } from "../run/thread.ts";
 import { withoutInvisible } from "../text/plain.ts";
-import { answering, openQuestion } from "./questions.ts";
+import { asRevision } from "./plans.ts";
+import { answering } from "./questions.ts";
 import type { ActionResult, Principal } from "./run-actions.ts";
+import { waitOf } from "./waiting.ts";
 
 /** As long as a comment on GitHub can be. */
 const MAX_LENGTH = 65_536;
@@ -81,28 +82,28 @@ export async function startTask(
   return { kind: isRepeat ? "repeated" : "started", run };
 }
 
-/** Whether a run with no thread waits for an answer. On a thread, people answer there. */
-export async function awaitsAnswer(run: Run, { store }: Deps<"store">): Promise<boolean> {
-  return !threadOf(run) && (await openQuestion(inboxKeyOf(run), store))?.id === run.id;
-}
-
-/** Starts the run that goes on from a question. A question has one such run, however often it is answered. */
+/**
+ * Starts the run that goes on from a question, or that revises a plan. A question has one such run, however often it is
+ * answered.
+ */
 export async function answerQuestion(
   asking: Run,
   answer: string,
   principal: Principal,
-  deps: TaskDeps,
+  { store, redactRequest }: TaskDeps,
 ): Promise<ActionResult> {
-  const { store, redactRequest } = deps;
-  if (isActive(asking) || !(await awaitsAnswer(asking, deps))) {
-    const why = threadOf(asking) ? "is on a thread, so answer it there" : "has no open question";
-    return { isDone: false, message: `Run ${asking.id} ${why}.` };
-  }
   const { familiar, repository, origin } = asking;
-  const id = runIdOf(`answer ${asking.id}`);
+  const wait = await waitOf(asking, store);
+  // A plan is open again if its revision fails.
+  const id = runIdOf(wait === "go" ? `revision ${principal.source}` : `answer ${asking.id}`);
   const task = { kind: "respond_to_mention", words: redactRequest.markdown(answer) } as const;
-  const request = answering(asking, { id, familiar, repository, origin, task, ...requesterOf(principal) });
-  await store.queues.withFollowUp(request, () => store.inboxes.submit(request));
+  const asked = { id, familiar, repository, origin, task, ...requesterOf(principal) };
+  const revision = wait === "go" ? await asRevision(asked, store) : undefined;
+  const request = wait === "answer" && !isActive(asking) ? answering(asking, asked) : revision;
+  if (!request) return { isDone: false, message: `Run ${asking.id} has no open question or plan.` };
+  const admission = await store.queues.withFollowUp(request, () => store.inboxes.submit(request));
+  if (admission === "full")
+    return { isDone: false, message: "Too many requests are waiting on that thread." };
   return { isDone: true, message: `It goes on as run ${id}.`, run: id };
 }
 

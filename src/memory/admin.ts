@@ -3,25 +3,38 @@
 import type { Deps } from "../deps.ts";
 import { defaultBranchTip } from "../github/repositories.ts";
 import type { Memories } from "../store/memories.ts";
-import { type Entry, type LastGiven, type Namespace, namespaceId } from "../store/memory-records.ts";
+import {
+  type Denial,
+  type Entry,
+  type LastGiven,
+  type Namespace,
+  namespaceId,
+} from "../store/memory-records.ts";
 import { type Decision, type EditResult, MODERATION } from "./edits.ts";
+import { digestOf } from "./entry-text.ts";
 import { locateInNamespace, type MemoryLocation, settingsAt } from "./locations.ts";
-import { MemorySet, NO_SETTINGS } from "./memory-set.ts";
+import { MemorySet, type MemorySettings, NO_SETTINGS } from "./memory-set.ts";
 import { editMemorySet, readMemorySet } from "./storage.ts";
 
 export type ModerationVerb = keyof typeof MODERATION;
 
-/** An entry as the API lists it. `space` is the id of its namespace, and `replaces` what approving it would erase. */
+/**
+ * An entry as the API lists it. `space` is the id of its namespace, and `replaces` what approving it would erase.
+ * `corrections` are the ids of the proposals for an approved entry's key. With `isOff`, its repository has memory off.
+ */
 export type ListedEntry = ReturnType<typeof withState> & {
   space: string;
   lastGiven?: LastGiven;
   replaces?: Pick<Entry, "id" | "text">;
+  corrections?: string[];
+  isOff?: boolean;
 };
 
 type MemorySearch = {
   namespaces: Namespace[];
   state?: string;
   words?: string;
+  keep?(entry: Entry): boolean;
   limit: number;
   cursor?: string;
 };
@@ -29,6 +42,20 @@ type MemorySearch = {
 const NAMESPACES_PER_BATCH = 200;
 
 const compare = (a: string, b: string) => Number(a > b) - Number(a < b);
+
+/** Whether a text has each word of a search, in any order and letter case. */
+export function hasWords(text: string, words = ""): boolean {
+  const lowerCase = text.toLowerCase();
+  return words
+    .toLowerCase()
+    .split(/\s+/)
+    .every((word) => lowerCase.includes(word));
+}
+
+/** Shared memory is never off as a whole, since any one repository may have it on. */
+export function isMemoryOff({ scope }: Namespace, settings: MemorySettings): boolean {
+  return scope === "repo" && settings["memory.enabled"] === false;
+}
 
 export function isModerationVerb(verb: string): verb is ModerationVerb {
   return Object.hasOwn(MODERATION, verb);
@@ -72,9 +99,19 @@ export async function searchMemory(
       memories.lastGiven(namespace),
     ]);
     return own.map((item) => {
-      const replaced = item.approved ? undefined : memory.find(item.key).find(({ approved }) => approved);
+      const sameKey = memory.find(item.key);
+      const replaced = item.approved ? undefined : sameKey.find(({ approved }) => approved);
       const replaces = replaced && { id: replaced.id, text: replaced.text };
-      return { ...item, ...withState(item, memory), lastGiven: given.get(item.id), replaces };
+      const corrections = item.approved && sameKey.flatMap(({ id, approved }) => (approved ? [] : id));
+      const isOff = isMemoryOff(namespace, settings);
+      return {
+        ...item,
+        ...withState(item, memory),
+        lastGiven: given.get(item.id),
+        replaces,
+        corrections,
+        isOff,
+      };
     });
   };
   const sorted = search.namespaces.toSorted((a, b) => compare(namespaceId(a), namespaceId(b)));
@@ -86,6 +123,9 @@ export async function searchDenials(
   { namespaces, words = "", limit, cursor = "" }: MemorySearch,
   { store }: Deps<"store">,
 ) {
+  // Of an erased text only the hash is kept, so it is found only as a whole.
+  const isMatch = ({ key, stamp, digests }: Denial) =>
+    hasWords(`${key} ${stamp.by.name}`, words) || digests.includes(digestOf(words));
   const inNamespace = async (namespace: Namespace) => {
     const contents = { namespace, entries: [], denials: await store.memories.denials(namespace) };
     const { denials } = new MemorySet(contents, NO_SETTINGS);
@@ -97,9 +137,7 @@ export async function searchDenials(
   };
   const found = (await Promise.all(namespaces.map(inNamespace)))
     .flat()
-    .filter(
-      ({ denial, position }) => position > cursor && denial.key.toLowerCase().includes(words.toLowerCase()),
-    )
+    .filter(({ denial, position }) => position > cursor && isMatch(denial))
     .sort((a, b) => compare(a.position, b.position));
   return {
     items: found.slice(0, limit),
@@ -110,15 +148,15 @@ export async function searchDenials(
 /** Results are ordered by namespace, key and id. The cursor is those three for the last entry of a page. */
 async function searchStored(
   memories: Memories,
-  { namespaces, state, words = "", limit, cursor = "" }: MemorySearch,
+  { namespaces, state, words = "", keep, limit, cursor = "" }: MemorySearch,
 ) {
   const cursorOf = ({ space, key, id }: ListedEntry) => `${space} ${key} ${id}`;
-  const searchWords = words.toLowerCase().split(/\s+/);
   const isMatch = (entry: ListedEntry) =>
     entry.state !== "expired" &&
     (state === "stale" ? entry.stale === true : (state ?? entry.state) === entry.state) &&
     cursorOf(entry) > cursor &&
-    searchWords.every((word) => `${entry.id} ${entry.key} ${entry.text}`.toLowerCase().includes(word));
+    (keep?.(entry) ?? true) &&
+    hasWords([entry.id, entry.key, entry.text, ...(entry.files ?? [])].join(" "), words);
 
   const unsearched = namespaces
     .filter((namespace) => `${namespaceId(namespace)} \uffff` > cursor)

@@ -16,7 +16,11 @@ export const ENTRY_ID = /^m-[0-9a-f]{10}$/i;
 
 export type Refusal = { kind: "refused"; reason: string };
 /** The entry that holds a proposed text. `replaced` is the id of the approved entry that it displaced. */
-export type Stored = { kind: "pending" | "approved" | "duplicate"; entry: Entry; replaced?: string };
+export type Stored = {
+  kind: "pending" | "approved" | "corrected" | "duplicate";
+  entry: Entry;
+  replaced?: string;
+};
 type Decided = { kind: "rejected" | "confirmed"; entry: Entry };
 type Forgotten = { kind: "forgotten"; key: string; erased: number; keptBelow: number };
 type Allowed = { kind: "allowed"; key: string; stillDeniedBy?: string };
@@ -35,6 +39,15 @@ export function refuse(reason: string): Refusal {
   return { kind: "refused", reason };
 }
 
+export function newEntryId(): string {
+  return `m-${randomBytes(5).toString("hex")}`;
+}
+
+export function entryWithText(memory: MemorySet, text: string): Entry | undefined {
+  const digest = digestOf(text);
+  return memory.entries.find((entry) => digestOf(entry.text) === digest);
+}
+
 /** Stores a new entry, unless it is invalid, denied or a duplicate, or the namespace is full. */
 export function propose(
   memory: MemorySet,
@@ -44,13 +57,9 @@ export function propose(
   const problem = entryProblem(memory, { key, text }, redact);
   if (problem) return refuse(problem);
 
-  const digest = digestOf(text);
-  const duplicate = memory.entries.find((entry) => digestOf(entry.text) === digest);
+  const duplicate = entryWithText(memory, text);
   const deniedDuplicate = duplicate && deniedReason(memory, duplicate.key);
   if (deniedDuplicate) return refuse(`That text is stored under a denied key. ${deniedDuplicate}`);
-  // A person who enters a known text with files says that it rests on those.
-  if (duplicate && restsOn.files && stamp.by.kind !== "familiar")
-    memory.put({ ...duplicate, ...restsOn, stale: undefined }, "edited", stamp);
   // A person who enters the text of a pending proposal approves it. A run that repeats the text does not.
   if (duplicate && !duplicate.approved && approval && approval.by.kind !== "system")
     return approve(memory, duplicate.id, { stamp: approval });
@@ -61,7 +70,7 @@ export function propose(
     return refuse(`${MAX_PENDING} proposals are already waiting for approval.`);
   }
   const entry = {
-    id: `m-${randomBytes(5).toString("hex")}`,
+    id: newEntryId(),
     key,
     text: text.trim(),
     proposed: stamp,
@@ -103,29 +112,6 @@ function approve(memory: MemorySet, idOrKey: string, { stamp }: Pick<Decision, "
   const entry = { ...pending, approved: stamp, expiresAt: memory.expiryOfNewEntry() };
   memory.put(entry, "approved", stamp);
   return { kind: "approved", entry, replaced: replaced[0]?.id };
-}
-
-/** Approves a proposal with the approver's edits. Refuses if the entry that it replaces is not the one they were shown. */
-export function approveAs(
-  memory: MemorySet,
-  id: string,
-  { text, replaces, stamp, tip }: Omit<Decision, "rank"> & { text: string; replaces?: string },
-  redact: Redact,
-): Stored | Refusal {
-  const pending = findPending(memory, id);
-  if ("reason" in pending) return pending;
-  if (memory.find(pending.key).find(({ approved }) => approved)?.id !== replaces)
-    return refuse(
-      `The text that ${inlineCode(pending.key)} has now is not the one that you were shown. Compare them again.`,
-    );
-  if (text.trim() !== pending.text.replaceAll("\r\n", "\n")) {
-    const problem = entryProblem(memory, { key: pending.key, text }, redact);
-    if (problem) return refuse(problem);
-    // Its approver has written it for the files as they are now.
-    const fresh = pending.files && tip ? { stale: undefined, basis: { commit: tip, at: stamp.at } } : {};
-    memory.put({ ...pending, ...fresh, text: text.trim() }, "edited", stamp);
-  }
-  return approve(memory, pending.id, { stamp });
 }
 
 /** Says that a stale entry is still true, with its files as they are now. */

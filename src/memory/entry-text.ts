@@ -22,3 +22,8 @@ export function textProblem(text: string, redact: Redact): string | undefined {
 export function digestOf(text: string): string {
   return createHash("sha256").update(text.normalize().trim().replace(/\s+/g, " ")).digest("hex").slice(0, 32);
 }
+
+/** The name of an entry that was given none. The audit log keeps a key after its text is erased, so this is a hash. */
+export function nameOfNote(text: string): string {
+  return `notes/${digestOf(text).slice(0, 8)}`;
+}

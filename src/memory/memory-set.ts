@@ -11,8 +11,9 @@ import {
 } from "../store/memory-records.ts";
 import { asPrefix, isInNamespace, policyDenialsIn, withCurrentRoot } from "./namespaces.ts";
 
-/** The part of the policy that applies to stored entries. */
-export type MemorySettings = Pick<Policy, "memory.denied" | "memory.retention_days">;
+/** The part of the policy that applies to stored entries. `memory.enabled` is missing where no policy was read. */
+export type MemorySettings = Pick<Policy, "memory.denied" | "memory.retention_days"> &
+  Partial<Pick<Policy, "memory.enabled">>;
 
 /** Denies nothing and shortens no retention. For operations to which no repository's policy applies. */
 export const NO_SETTINGS: MemorySettings = { "memory.denied": [], "memory.retention_days": null };

@@ -1,6 +1,6 @@
 // Maps keys to namespaces. A repository's keys start with its name, so they must follow it when it is renamed.
 
-import { covers, isSameKey, splitKey } from "../config/memory-keys.ts";
+import { covers, isSameKey, scopeOf, splitKey } from "../config/memory-keys.ts";
 import type { Namespace } from "../store/memory-records.ts";
 
 /** The prefixes of a namespace's keys: the current one first, then one for each former name of a repository. */
@@ -24,6 +24,11 @@ export function withCurrentRoot(namespace: Namespace, key: string): string {
 /** Updates a key that uses a former name of this repository. Any other key is returned unchanged. */
 export function followRename(namespace: Namespace, key: string): string {
   return rootsOf(namespace).some((root) => covers(root, key)) ? withCurrentRoot(namespace, key) : key;
+}
+
+/** The key that a person means. They may give all of it, or leave out the namespace's root, as in `style/tabs`. */
+export function fullKey(namespace: Namespace, typed: string): string {
+  return scopeOf(typed) ? followRename(namespace, typed) : rootsOf(namespace)[0] + typed;
 }
 
 /**

@@ -11,11 +11,11 @@ import type { Rank, RepoNamespace, Stamp } from "../store/memory-records.ts";
 import { cut } from "../text/markdown.ts";
 import type { MemoryCommand } from "./command-syntax.ts";
 import { type EditResult, ENTRY_ID, MODERATION, propose, refuse } from "./edits.ts";
-import { digestOf } from "./entry-text.ts";
+import { nameOfNote } from "./entry-text.ts";
 import { namespacesByScope } from "./grants.ts";
-import { followRename, rootsOf } from "./namespaces.ts";
+import { fullKey } from "./namespaces.ts";
 import { editMemorySet, readMemorySet } from "./storage.ts";
-import { describeEdit, listForThread } from "./wording.ts";
+import { describeEdit, listForThread, MEMORY_IS_OFF } from "./wording.ts";
 
 /** A command whose author is already authorized. `id` stays the same when GitHub redelivers it. */
 export type ThreadCommand = {
@@ -28,8 +28,6 @@ export type ThreadCommand = {
   namespace: RepoNamespace;
 };
 
-const MEMORY_IS_OFF =
-  "Memory is off here. The operator, or an admin of the installation, can set `memory.enabled`.";
 /** "forget it" is a figure of speech, and must not deny a key named `it`. */
 const PRONOUN = /^(it|this|that|them|these|those|all|everything)$/i;
 const MAX_TARGET_LENGTH = 400;
@@ -71,8 +69,7 @@ async function applyCommand(
   if (command.verb === "remember") {
     if (!policy["memory.write_scopes"].includes("repo"))
       return [refuse("`memory.write_scopes` in the policy does not have `repo`.")];
-    // The audit log keeps a key after its text is erased, so the key is a hash that reveals nothing of the text.
-    const key = `${rootsOf(namespace)[0]}notes/${digestOf(command.text).slice(0, 8)}`;
+    const key = fullKey(namespace, nameOfNote(command.text));
     const proposal = { key, text: command.text, stamp, approval: stamp };
     return [await editMemorySet(memories, namespace, policy, (memory) => propose(memory, proposal, redact))];
   }
@@ -112,8 +109,8 @@ async function locateTarget(
   const isShared = isId && (await readMemorySet(memories, shared, policy)).find(idOrKey).length > 0;
   const scope = isShared ? "tenant_shared" : scopeOf(idOrKey);
 
-  if (scope === undefined) return { namespace, target: isId ? idOrKey : rootsOf(namespace)[0] + idOrKey };
-  if (scope === "repo") return { namespace, target: followRename(namespace, idOrKey) };
+  if (scope === undefined || scope === "repo")
+    return { namespace, target: isId ? idOrKey : fullKey(namespace, idOrKey) };
   const mayWrite = thread.repo.isPrivate && policy["memory.write_scopes"].includes(scope);
   if (mayWrite && rank !== "admin")
     return refuse("Only an admin of the installation can change its shared memory.");

@@ -6,6 +6,9 @@ import { count } from "../text/plain.ts";
 import type { EditResult } from "./edits.ts";
 import type { MemorySet } from "./memory-set.ts";
 
+export const MEMORY_IS_OFF =
+  "Memory is off here. The operator, or an admin of the installation, can set `memory.enabled`.";
+
 /** Describes the result of an edit, for a thread or a terminal. It names keys and ids, but never an entry's text. */
 export function describeEdit(result: EditResult): string {
   if (result.kind === "refused") return result.reason;
@@ -33,8 +36,9 @@ export function describeEdit(result: EditResult): string {
   const entry = `${inlineCode(result.entry.key)} (${result.entry.id})`;
   return {
     approved: `Remembered ${entry}${"replaced" in result && result.replaced ? `, in place of ${result.replaced}` : ""}.`,
+    corrected: `Corrected ${entry}.${result.entry.approved ? "" : " It is still waiting for approval."}`,
     pending: `${entry} is waiting for approval.`,
-    duplicate: `That text is already ${result.entry.approved ? "remembered" : "waiting for approval"}, as ${entry}.`,
+    duplicate: `That text is already ${result.entry.approved ? "remembered" : "waiting for approval"}, as ${entry}. Nothing was changed.`,
     confirmed: `Confirmed ${entry}. It is no longer stale.`,
     rejected: `Rejected ${entry}, and erased its text.`,
   }[result.kind];

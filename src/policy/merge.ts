@@ -128,6 +128,8 @@ const KEYS = Object.keys(RULES).filter((key): key is keyof Policy => key in DEFA
 /** Which layers set a value, and which were overruled because they tried to loosen it. */
 export type Provenance = {
   setBy: string[];
+  /** For a key whose entries merge by name, such as `env`: the layer that set each entry. */
+  entriesSetBy?: Record<string, string>;
   overruled: { layer: string; wanted: unknown }[];
   isLocked: boolean;
 };
@@ -162,9 +164,19 @@ export function overreachOf(layer: Layer, earlier: Layer[], locked: string[]): O
     });
 }
 
+type Setting<T> = { value: T } & Pick<Provenance, "setBy" | "entriesSetBy">;
+
+/** Credits a layer with the entries that it wrote. The others stay with the layers that wrote them. */
+function creditEntries<T>(before: Setting<T>, written: T, layer: string) {
+  const own = Object.keys(written ?? {}).map((name) => [name, layer] as const);
+  const entriesSetBy = { ...before.entriesSetBy, ...Object.fromEntries(own) };
+  const layers = Object.values(entriesSetBy);
+  return { entriesSetBy, setBy: [...before.setBy, layer].filter((each) => layers.includes(each)) };
+}
+
 function applyRule<T>(rule: Rule<T>, defaultValue: T, layers: Layer[], isLocked: boolean) {
   const overruled: Provenance["overruled"] = [];
-  let current: { value: T; setBy: string[] } = { value: defaultValue, setBy: [] };
+  let current: Setting<T> = { value: defaultValue, setBy: [] };
 
   for (const level of LEVELS) {
     // A level's specific block replaces its general one, so both are compared with the previous level's result.
@@ -191,8 +203,8 @@ function applyRule<T>(rule: Rule<T>, defaultValue: T, layers: Layer[], isLocked:
 
       const isAsWanted = isDeepStrictEqual(value, wanted);
       if (!isAsWanted) overruled.push({ layer: name, wanted });
-      current =
-        isAsWanted || !isDeepStrictEqual(value, inherited.value) ? { value, setBy: [name] } : inherited;
+      const origin = rule.merge ? creditEntries(current, written, name) : { setBy: [name] };
+      current = isAsWanted || !isDeepStrictEqual(value, inherited.value) ? { value, ...origin } : inherited;
     }
   }
   return { ...current, overruled };

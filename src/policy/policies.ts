@@ -73,8 +73,12 @@ export class Policies {
       : { installation: policyRepo?.file, repository: ownFile };
     const layers = layersOf(config, files, namespace.names);
     const operatorHosts = hostsNamedByOperator(layers);
+    const merged = mergeLayers(layers, config.locked);
+    // Only the usage page needs this, so a Redis that is full must not make the policy unreadable.
+    if (!proposed)
+      await store.spending.noteLimit(repo, merged.policy["limits.cost_per_month"]).catch(() => {});
     return {
-      ...mergeLayers(layers, config.locked),
+      ...merged,
       operatorHosts,
       namespace,
       files,

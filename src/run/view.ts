@@ -14,8 +14,6 @@ const CAVEATS = ["not published", "verify failed", "not verified", "partial"] as
 /** Every state that a list shows, and so can be filtered by. `done` includes the runs that have a caveat. */
 export const SHOWN_STATES = [...STATES, ...CAVEATS] as const;
 
-export type ShownState = (typeof SHOWN_STATES)[number];
-
 const iso = (ms: number) => new Date(ms).toISOString();
 
 export function summaryOf(run: Run) {

@@ -1,6 +1,8 @@
 import type { ChainableCommander, Redis } from "ioredis";
+import { AuditIndex, type EventOwner, type StreamEntry } from "./audit-index.ts";
 import { DAY_SECONDS, type RedisCommand } from "./documents.ts";
 import type { Stamp } from "./memory-records.ts";
+import { namesRepository } from "./references.ts";
 
 /** One change. It names keys and ids, and never holds a memory's text. */
 export type AuditEvent = Stamp & {
@@ -20,7 +22,11 @@ type AuditFilter = {
   nameOf?(event: AuditEvent): string | undefined;
 };
 
-type AuditQuery = AuditFilter & { limit: number; cursor?: string; keep?(event: AuditEvent): boolean };
+/** With `isVisible`, only the events of those owners are looked at. */
+type AuditQuery = AuditFilter & { limit: number; cursor?: string; isVisible?(owner: EventOwner): boolean };
+
+/** Programs know a `forget` by the denial that it leaves. People know it by the command. */
+const FORGET = { stored: "memory.denied", shown: "memory.forgotten", command: "memory.forget" };
 
 const KEY = "familiard:audit";
 const RETENTION_DAYS = 400;
@@ -31,9 +37,11 @@ const MOST_SEARCHED = 6 * BATCH;
 /** The audit log. It is append-only, and events are removed only when they expire. */
 export class Audit {
   readonly #redis: Redis;
+  readonly #index: AuditIndex;
 
   constructor(redis: Redis) {
     this.#redis = redis;
+    this.#index = new AuditIndex(redis, KEY);
   }
 
   async record(event: AuditEvent): Promise<void> {
@@ -51,15 +59,16 @@ export class Audit {
     return this.#read(query, isSameAct);
   }
 
-  async #read({ limit, cursor, keep, ...filter }: AuditQuery, belongsTo: typeof isSameAct) {
-    const isWanted = (event: AuditEvent) => matches(event, filter) && (keep?.(event) ?? true);
+  async #read({ limit, cursor, isVisible, ...filter }: AuditQuery, belongsTo: typeof isSameAct) {
+    const isWanted = (event: AuditEvent) => matches(event, filter);
+    const older = isVisible ? await this.#index.readerOf(isVisible) : this.#older;
     const items: AuditEvent[][] = [];
     let act: AuditEvent[] = [];
     let next = cursor;
     for (let searched = 0; ; ) {
       // Most pages need no more than the first, small batch.
       const size = searched === 0 ? 2 * limit : BATCH;
-      const batch = await this.#redis.xrevrange(KEY, next ? `(${next}` : "+", "-", "COUNT", size);
+      const batch = await older(size, next);
       for (const [id, [, json = ""]] of batch) {
         const event: AuditEvent = JSON.parse(json);
         if (!act[0] || !belongsTo(event, act[0])) {
@@ -75,22 +84,34 @@ export class Audit {
     }
   }
 
+  readonly #older = (count: number, cursor?: string): Promise<StreamEntry[]> =>
+    this.#redis.xrevrange(KEY, cursor ? `(${cursor}` : "+", "-", "COUNT", count);
+
+  /** Removes the events that have expired. It also updates the index, so that no page has much of that to do. */
   async trim(): Promise<void> {
-    await this.#redis.xtrim(KEY, "MINID", Date.now() - RETENTION_DAYS * DAY_SECONDS * 1000);
+    const oldest = Date.now() - RETENTION_DAYS * DAY_SECONDS * 1000;
+    await this.#redis.xtrim(KEY, "MINID", oldest);
+    await this.#index.trim(oldest);
+    await this.#index.catchUp();
   }
 }
 
+/** An event's action, as people are shown it. */
+export function actionLabel(action: string): string {
+  return action === FORGET.stored ? FORGET.shown : action;
+}
+
 function matches(event: AuditEvent, { person, action, repository, nameOf }: AuditFilter): boolean {
-  const isSame = (a: string | undefined, b: string) => a?.toLowerCase() === b.toLowerCase();
+  const actions = event.action === FORGET.stored ? Object.values(FORGET) : [event.action];
   const namesOf = () => [
     event.thread?.split("#")[0],
     /^repo\/([^/]+\/[^/]+)/.exec(event.subject)?.[1],
     nameOf?.(event),
   ];
   return (
-    (!person || isSame(event.by.name, person.replace(/^@/, ""))) &&
-    (!action || event.action.includes(action.toLowerCase())) &&
-    (!repository || namesOf().some((name) => isSame(name, repository)))
+    (!person || event.by.name.toLowerCase() === person.replace(/^@/, "").toLowerCase()) &&
+    (!action || actions.some((each) => each.includes(action.toLowerCase()))) &&
+    (!repository || namesOf().some((name) => name && namesRepository(repository, name)))
   );
 }
 

@@ -42,8 +42,13 @@ export class Documents<T> {
 
   /** Those that exist, in the order of `ids`. */
   async getAll(ids: string[]): Promise<T[]> {
+    return (await this.getEach(ids)).filter((value) => value !== undefined);
+  }
+
+  /** One value for each id, which is `undefined` where there is none. */
+  async getEach(ids: string[]): Promise<(T | undefined)[]> {
     const stored = ids.length > 0 ? await this.#redis.mget(ids.map((id) => this.#key(id))) : [];
-    return stored.flatMap((json) => (json === null ? [] : [JSON.parse(json)]));
+    return stored.map((json) => (json === null ? undefined : JSON.parse(json)));
   }
 
   async set(id: string, value: T): Promise<void> {

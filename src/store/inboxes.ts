@@ -91,6 +91,8 @@ export class Inboxes {
     );
     const { requests } = await this.get(key);
     await this.advance(key);
+    for (const run of await this.history(key))
+      if (findCancellation(run, [cancellation])) await this.#runs.unlistAsOpen(run);
     return requests.filter((request) => findCancellation(request, [cancellation])).length;
   }
 
@@ -125,6 +127,10 @@ export class Inboxes {
         const failedAt = run.outcome.status === "failed" ? Date.now() : undefined;
         // Work that failed or was cancelled has dealt with nothing.
         const steered = isComplete(run.outcome) || run.state === "question" ? run.outcome.steered : [];
+        // What it went on from is closed now. Only a plan can be open again, after a failure.
+        const isFinal = run.state !== "failed" && run.state !== "cancelled";
+        const resumed = run.resumes && isFinal && (await this.#runs.get(run.resumes));
+        if (resumed) await this.#runs.unlistAsOpen(resumed);
         await this.#inboxes.update(key, (inbox) => inbox && dequeue(inbox, run, { failedAt, steered }));
         // Read the inbox again: until now, the next request could still grow.
         return this.advance(key);

@@ -1,8 +1,10 @@
 // The reads that the API, the command line and the dashboard share.
 
 import type { Run } from "../run/run.ts";
-import { caveatOf, fullViewOf, type ShownState } from "../run/view.ts";
+import { fullViewOf } from "../run/view.ts";
 import { DamagedBlob } from "./blobs/blobs.ts";
+import { readRepositoryName, readThreadReference } from "./references.ts";
+import { type ListedState, statesOf } from "./run-index.ts";
 import type { Store } from "./store.ts";
 
 export type Details = Awaited<ReturnType<typeof detailsOf>>;
@@ -40,8 +42,8 @@ export async function findRun(
 export type RunSearch = {
   repository?: string;
   familiar?: string;
-  state?: ShownState;
-  /** Words of the title, an issue's number, who asked, or the start of a run's id. */
+  state?: ListedState;
+  /** Words of the title or the repository's name, a number, who asked, `acme/app#7`, an address, or the start of an id. */
   q?: string;
   limit: number;
   cursor?: string;
@@ -53,14 +55,19 @@ export async function searchRuns(
   store: Store,
   among?: number[],
 ) {
-  const named = repository ? await store.runs.repoIdsNamed(repository) : undefined;
-  const repoIds = among ? among.filter((id) => named?.includes(id) ?? true) : named;
-  const page = await store.runs.page({ ...query, status: state, words: q, repoIds });
+  const thread = q ? readThreadReference(q) : undefined;
+  let repoIds = among;
+  for (const name of [repository, thread?.repository]) {
+    const named = name && (await store.runs.repoIdsNamed(readRepositoryName(name)));
+    if (named) repoIds = repoIds?.filter((id) => named.includes(id)) ?? named;
+  }
+  const words = q && readRepositoryName(q);
+  const page = await store.runs.page({ ...query, status: state, words, number: thread?.number, repoIds });
   // Digits alone are an issue's number.
   if (page.items.length > 0 || query.cursor || !q || /^\d{0,7}$/.test(q)) return page;
   const isWanted = (run: Run) =>
     (repoIds?.includes(run.repository.id) ?? true) &&
     (query.familiar ?? run.familiar) === run.familiar &&
-    (!state || [run.state, caveatOf(run)].includes(state));
+    (!state || statesOf(run).includes(state));
   return { ...page, items: (await store.runs.startingWith(q)).filter(isWanted).slice(0, query.limit) };
 }

@@ -11,7 +11,7 @@ import {
 import { inboxKeyOf } from "../run/origin.ts";
 import type { Request } from "../run/request.ts";
 import type { Run } from "../run/run.ts";
-import { Documents, type RedisCommand } from "./documents.ts";
+import { Documents, type RedisCommand, transact } from "./documents.ts";
 import { inboxTopic, notifyCommand } from "./notifications.ts";
 import { auditAndMetricCommands } from "./run-audit.ts";
 import {
@@ -22,6 +22,7 @@ import {
   queuedKey,
   type RunFilter,
   search,
+  unlistCommands,
 } from "./run-index.ts";
 import { slotCommands } from "./slots.ts";
 import { runStartCommands } from "./spending.ts";
@@ -55,6 +56,12 @@ export class Runs {
   async page({ limit, cursor, ...filter }: RunFilter & { limit: number; cursor?: string }) {
     const { ids, next } = await search(this.#redis, filter, limit, cursor);
     return { items: await this.getAll(ids), next };
+  }
+
+  /** Takes a question or a plan that is closed for good off the list of open ones. Any other run is left as it is. */
+  async unlistAsOpen(run: Run): Promise<void> {
+    const commands = unlistCommands(run);
+    if (commands.length > 0) await transact(this.#redis, commands);
   }
 
   async repoIdsNamed(name: string): Promise<number[]> {

@@ -2,7 +2,7 @@ import type { Redis } from "ioredis";
 import type { Policy } from "../config/policy.ts";
 import type { Usage } from "../run/outcome.ts";
 import type { Request } from "../run/request.ts";
-import { repoName } from "../run/thread.ts";
+import { type Repo, repoName } from "../run/thread.ts";
 import { DAY_SECONDS, RETENTION_SECONDS, type RedisCommand, transact } from "./documents.ts";
 import { counterCommand } from "./metrics.ts";
 
@@ -26,13 +26,14 @@ export type UsageRow = Figures & {
   repoId: number;
   repository: string;
   familiar: string | null;
-  /** The `limits.cost_per_month` of its latest run. */
+  /** Its `limits.cost_per_month`: in the present month the one in force, and otherwise that of its last run. */
   limit: number | null;
 };
 
 type Owner = Pick<Request, "familiar" | "repository">;
 
 const runKey = (id: string) => `familiard:usage:run:${id}`;
+const LIMITS_KEY = "familiard:usage:limits";
 const DAY_KEY = "familiard:usage:day:";
 /** A period is a day, `2026-12-27`, or a month, `2026-12`. Each hash has a field for each owner and figure. */
 export const periodKey = (period: string) =>
@@ -99,6 +100,13 @@ export class Spending {
     return Number((await transact(this.#redis, commands))?.[0]?.[1]);
   }
 
+  /** Notes a repository's `limits.cost_per_month`, so that a list of many repositories need not ask GitHub for each. */
+  async noteLimit({ installationId, id }: Repo, limit: number | null): Promise<void> {
+    const [field, value] = [`${installationId}:${id}`, String(limit ?? "")];
+    if ((await this.#redis.hget(LIMITS_KEY, field)) !== value)
+      await this.#redis.hset(LIMITS_KEY, field, value);
+  }
+
   async ofRun(id: string): Promise<Usage | undefined> {
     const stored = await this.#redis.hgetall(runKey(id));
     if (!stored.requests) return undefined;
@@ -118,6 +126,7 @@ export class Spending {
   async during(period: string): Promise<UsageRow[]> {
     const owners = new Map<string, Record<string, string>>();
     const stored = await this.#redis.hgetall(periodKey(period));
+    const limits = period === monthOf(Date.now()) ? await this.#redis.hgetall(LIMITS_KEY) : {};
     for (const field of Object.keys(stored)) {
       const space = field.indexOf(" ");
       const owner = field.slice(0, space);
@@ -125,7 +134,7 @@ export class Spending {
       fields[field.slice(space + 1)] = stored[field] ?? "";
       owners.set(owner, fields);
     }
-    return Array.from(owners, ([owner, fields]) => toRow(owner, fields));
+    return Array.from(owners, ([owner, fields]) => toRow(owner, fields, limits));
   }
 
   /** One figure of some rows' owners, summed for each of `days`. Redis adds them up, since they can be many. */
@@ -149,15 +158,16 @@ const SUM_FIELDS = `
   end
   return sums`;
 
-function toRow(owner: string, fields: Record<string, string>): UsageRow {
+function toRow(owner: string, fields: Record<string, string>, limits: Record<string, string>): UsageRow {
   const [installationId, repoId, familiar = null] = owner.split(":");
+  const limit = limits[`${installationId}:${repoId}`] ?? fields.limit;
   const figure = (name: keyof Figures) => Number(fields[name] ?? 0);
   return {
     installationId: Number(installationId),
     repoId: Number(repoId),
     repository: fields.repository ?? "",
     familiar,
-    limit: fields.limit ? Number(fields.limit) : null,
+    limit: limit ? Number(limit) : null,
     runs: figure("runs"),
     requests: figure("requests"),
     tokens: figure("tokens"),

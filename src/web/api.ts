@@ -4,6 +4,7 @@ import { z } from "zod";
 import type { WebDeps } from "../deps.ts";
 import { type ActionResult, isRunAction, principalFor, RUN_ACTIONS } from "../dispatch/run-actions.ts";
 import { answerQuestion, newTask, startTask, taskWords } from "../dispatch/tasks.ts";
+import { listRuns, waitOf } from "../dispatch/waiting.ts";
 import { findRepository, notInstalled } from "../github/repositories.ts";
 import { isModerationVerb, moderateMemory, searchMemory } from "../memory/admin.ts";
 import { ENTRY_ID } from "../memory/edits.ts";
@@ -12,7 +13,7 @@ import { describeEdit } from "../memory/wording.ts";
 import { TransientError } from "../run/errors.ts";
 import { fullViewOf, summaryOf } from "../run/view.ts";
 import { DAY_SECONDS } from "../store/documents.ts";
-import { detailsOf, findRun, searchRuns } from "../store/run-queries.ts";
+import { detailsOf, findRun } from "../store/run-queries.ts";
 import { dayOf, USAGE_DAYS } from "../store/spending.ts";
 import type { Store } from "../store/store.ts";
 import { redactData } from "../text/redactor.ts";
@@ -46,8 +47,8 @@ export function apiRoutes(deps: WebDeps): Hono {
     })
     .use(bodyLimit({ maxSize: MAX_BODY_BYTES }))
     .get("/runs", async (c) => {
-      const { items, next } = await searchRuns(parseQuery(c, QUERIES.runs.strict()), store);
-      return page({ items: items.map(summaryOf), next });
+      const { items, next } = await listRuns(parseQuery(c, QUERIES.runs.strict()), store);
+      return page({ items: items.map(({ run, waitsFor }) => ({ ...summaryOf(run), waitsFor })), next });
     })
     .post("/runs", async (c) => {
       const asked = parseFields(await c.req.json().catch(() => undefined), newTask);
@@ -70,7 +71,10 @@ export function apiRoutes(deps: WebDeps): Hono {
         await answerQuestion(await runOf(c.req.param("id")), answer, principalFor(OPERATOR), deps),
       );
     })
-    .get("/runs/:id", async (c) => json(await detailsOf(await runOf(c.req.param("id")), store)))
+    .get("/runs/:id", async (c) => {
+      const run = await runOf(c.req.param("id"));
+      return json({ ...(await detailsOf(run, store)), waitsFor: await waitOf(run, store) });
+    })
     .get("/runs/:id/log", async (c) => {
       const { limit, cursor } = parseQuery(c, QUERIES.stream.strict());
       const lines = await store.logs.read((await runOf(c.req.param("id"))).id, cursor);

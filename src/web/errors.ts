@@ -1,6 +1,7 @@
 import type { Context } from "hono";
 import { HTTPException } from "hono/http-exception";
 import type { ContentfulStatusCode } from "hono/utils/http-status";
+import { httpStatusOf } from "../github/errors.ts";
 import type { Log } from "../host/log.ts";
 import { UnreadablePolicy } from "../policy/policies.ts";
 import { TransientError } from "../run/errors.ts";
@@ -29,6 +30,7 @@ export function toHttpError(
     return { status: 502, message: "GitHub is not answering. Try again soon." };
   if (err instanceof UnreadablePolicy)
     return { status: 409, message: "The policy cannot be read, so nothing was done." };
+  if (httpStatusOf(err) !== undefined) return { status: 502, message: `GitHub refused that: ${err.message}` };
   log.warn({ err, path: c.req.path }, "A request failed");
   return { status: 500, message: "Internal error." };
 }

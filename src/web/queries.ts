@@ -1,7 +1,7 @@
 import type { Context } from "hono";
 import { HTTPException } from "hono/http-exception";
 import { z } from "zod";
-import { SHOWN_STATES } from "../run/view.ts";
+import { LISTED_STATES } from "../store/run-index.ts";
 
 const text = z.string().trim().max(1000).optional();
 
@@ -22,7 +22,7 @@ export const QUERIES = {
   runs: z.object({
     repository: text,
     familiar: text,
-    state: z.enum(SHOWN_STATES).optional(),
+    state: z.enum(LISTED_STATES).optional(),
     q: text,
     limit: limit(50),
     cursor: z
@@ -67,6 +67,6 @@ export function parseFields<T>(fields: unknown, schema: z.ZodType<T>): T {
   throw new HTTPException(400, { message: describeMistakes(error) });
 }
 
-export function describeMistakes({ issues }: z.ZodError): string {
+function describeMistakes({ issues }: z.ZodError): string {
   return issues.map(({ path, message }) => [...path, message].join(": ")).join("; ");
 }

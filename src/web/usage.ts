@@ -1,5 +1,6 @@
 // Sums up usage, for the dashboard and the API.
 
+import { namesRepository } from "../store/references.ts";
 import type { Figures, UsageRow } from "../store/spending.ts";
 import type { Store } from "../store/store.ts";
 import type { KnownRepositories } from "./known-repositories.ts";
@@ -22,22 +23,25 @@ export async function usageDuring(
 }
 
 export function matching(rows: UsageRow[], filter: UsageFilter): UsageRow[] {
-  const wanted = filter.repository?.toLowerCase();
   return rows
     .filter(({ familiar }) => !filter.familiar || (familiar ?? UNKNOWN_FAMILIAR) === filter.familiar)
-    .filter(({ repository }) => !wanted || repository.toLowerCase() === wanted);
+    .filter(({ repository }) => !filter.repository || namesRepository(filter.repository, repository));
 }
 
-/** Those of `repositories` whose limit has been reached. Each has its own, against which all of its installation's cost counts. */
+/**
+ * Those of `repositories` that have used up `share` of their limit. Each has its own, against which all of its
+ * installation's cost counts.
+ */
 export function atLimit<T extends { installationId: number; limit: number | null }>(
   repositories: T[],
   month: UsageRow[],
+  share: number,
 ): T[] {
   const costs = new Map<number, number>();
   for (const { installationId, cost } of month)
     costs.set(installationId, (costs.get(installationId) ?? 0) + cost);
   return repositories.filter(
-    ({ installationId, limit }) => limit !== null && (costs.get(installationId) ?? 0) >= limit,
+    ({ installationId, limit }) => limit !== null && (costs.get(installationId) ?? 0) >= share * limit,
   );
 }
 
@@ -45,10 +49,12 @@ function totalsOf(rows: UsageRow[]) {
   const sum = (name: keyof Figures) => rows.reduce((total, row) => total + row[name], 0);
   const [cost, merged, closed, rounds] = [sum("cost"), sum("merged"), sum("closed"), sum("rounds")];
   // The monthly limit is an installation's. A repository can only lower it, so the highest is the installation's own.
-  const limits = rows.filter(({ runs }) => runs > 0).map(({ limit }) => limit ?? Number.POSITIVE_INFINITY);
+  const limits = rows
+    .filter(({ runs, limit }) => runs > 0 || limit !== null)
+    .map(({ limit }) => limit ?? Number.POSITIVE_INFINITY);
   const limit = limits.reduce((highest, each) => Math.max(highest, each), 0);
   const hasLimit =
-    limit > 0 &&
+    limits.length > 0 &&
     Number.isFinite(limit) &&
     rows.every((row) => row.installationId === rows[0]?.installationId);
   return {

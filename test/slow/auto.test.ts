@@ -306,7 +306,7 @@ test("the terminal, config explain and the dashboard show the plan, and its fami
   await stage.assigned();
   expect(await explain()).toMatch(/ci: test\n +from +\.github\/workflows\/ci\.yml\n[\s\S]*result +passes/);
   const { text: page } = await (await stage.sessionOf("alice")).get("/policy?repository=acme/app");
-  expect(page).toMatch(/ci: test[\s\S]*# &lt;b&gt;[\s\S]*passes/);
+  expect(page).toMatch(/ci: test[\s\S]*passes[\s\S]*# &lt;b&gt;/);
 
   await stage.git("clone", "--quiet", ".", `${stage.folder}/clone`);
   const local = (...flags) => command(["run", "--setup-only", ...flags], { cwd: `${stage.folder}/clone` });

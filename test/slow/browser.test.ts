@@ -26,6 +26,7 @@ test("a maintainer signs in, watches a run live, and cancels it by keyboard", as
   const issue = await stage.assigned({ title: MARKUP, wait: false });
   await expect.poll(() => moves).toHaveLength(1);
   await stage.signIn(page, "alice");
+  await page.getByRole("link", { name: "Runs", exact: true }).click();
   await page.getByRole("link", { name: MARKUP }).click();
   await page.getByRole("heading", { name: "Live log" }).waitFor();
 
@@ -80,6 +81,7 @@ test("pages show a harness's Markdown, work that fails verify, and memory that t
   await stage.assigned();
 
   await stage.signIn(page, "alice");
+  await page.goto(`${stage.url}/runs`);
   expect(await page.text()).toContain("verify failed");
   await page.getByRole("link", { name: "Fix the thing" }).click();
   expect(await page.locator("main strong").allInnerTexts()).toEqual(["Done", "Verification failed"]);
@@ -127,7 +129,9 @@ test("the demo goes on where there is no sandbox, and with --serve opens its das
   const demo = familiard(["demo", "--serve"], { env: { PATH: await pathWithout(/bwrap/) } });
   await expect.poll(demo.printed, { timeout: 150_000 }).toContain("Sign in as Alice");
   await page.goto(/Alice: (http\S+)/.exec(demo.printed())[1]);
-  expect(await page.text()).toMatch(/Add a farewell\(\)[\s\S]*held/);
+  expect(await page.text()).toMatch(/Held work[\s\S]*acme\//);
+  await page.getByRole("link", { name: "Runs", exact: true }).click();
+  await expect.poll(page.text).toMatch(/Add a farewell\(\)[\s\S]*held/);
 
   demo.kill("SIGINT");
   expectEveryScene(await demo);

@@ -122,7 +122,8 @@ test("cost is shown, and the month's limit holds from run to run, and the usage 
   await stage.settled();
   expect(statusOn(issue)).toContain("`limits.cost_per_month`");
   const { get } = await stage.sessionOf("alice");
-  const warningOn = async (query) => /latest runs in (.*?)\. /.exec((await get(`/usage?${query}`)).text)?.[1];
+  const warningOn = async (query) =>
+    /has reached the .* of (\S+) \(\$[\d.]+\)\. /.exec((await get(`/usage?${query}`)).text)?.[1];
   expect(await Promise.all(["", "repository=acme/lib", "repository=acme/app"].map(warningOn))).toEqual([
     "acme/lib",
     "acme/lib",

@@ -3,7 +3,7 @@
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
-import { closeBrowser, openPage } from "../support/browser.ts";
+import { closeBrowser, openPage, useByKeyboard } from "../support/browser.ts";
 import { command } from "../support/commands.ts";
 import { startDashboard, TOKEN } from "../support/dashboard.ts";
 import { request } from "../support/runs.ts";
@@ -51,20 +51,7 @@ test("a task is started from the form, and its question answered, by keyboard al
   const page = await openPage(context);
   const stage = await startDashboard({ harness: `report '{"question":"Tabs?"}'; finish Asked` });
   await stage.signIn(page, "alice");
-  const tabTo = async (locator) => {
-    for (
-      let presses = 0;
-      !(await locator.evaluate((element) => element === document.activeElement));
-      presses += 1
-    ) {
-      expect(presses).toBeLessThan(30);
-      await page.keyboard.press("Tab");
-    }
-  };
-  const use = async (role, name, text) => {
-    await tabTo(page.getByRole(role, { name, exact: true }));
-    await (text ? page.keyboard.type(text) : page.keyboard.press("Enter"));
-  };
+  const use = (role, name, text) => useByKeyboard(page, page.getByRole(role, { name, exact: true }), text);
   await use("link", "New task");
   await use("textbox", "Task", "Format the <b>code</b>");
   await use("button", "Start");
@@ -132,7 +119,7 @@ test("a live page says when it has lost its server or its sign-in, and signing i
     return page.url().slice(stage.url.length);
   };
   await page.goto(`${stage.url}/?state=running&q=fix+the`);
-  expect(await signInHere()).toBe("/?state=running&q=fix+the");
+  expect(await signInHere()).toBe("/runs?state=running&q=fix+the");
 
   await page.route(/\/runs\/\w+/, (route) =>
     route.request().isNavigationRequest() ? route.continue() : route.abort(),
@@ -152,7 +139,7 @@ test("a live page says when it has lost its server or its sign-in, and signing i
 
   stage.fail(/GET \/user/, { times: 1000 });
   await press(page, "Cancel");
-  await page.getByRole("link", { name: "Go back" }).click();
+  await page.getByRole("alert").getByText("GitHub is not answering").waitFor();
   await page.getByRole("heading", { name: "Live log" }).waitFor();
   goOn();
 });
@@ -180,14 +167,15 @@ test("memory is compared, edited, added to and confirmed, denials are lifted by 
   ]);
 
   await page.getByRole("link", { name: "Add an entry" }).click();
+  await page.waitForLoadState();
   await page.getByLabel("Name").fill("not a name");
   await page.getByLabel("What familiars should know").fill("Ask Dana");
   await press(page, "Remember it");
-  await page.getByRole("alert").waitFor();
+  await page.locator("form [role=alert]").waitFor();
   await page.getByLabel("Name").fill("ask");
   await page.getByLabel("Files").fill("readme.md");
   await press(page, "Remember it");
-  expect(await page.getByRole("alert").innerText()).toContain("has no readme.md");
+  await page.locator("form [role=alert]", { hasText: "has no readme.md" }).waitFor();
   await page.getByLabel("Files").fill("README.md");
   await press(page, "Remember it");
   await page.locator(".entry", { hasText: "Ask Dana" }).getByText("Forget…").click();
@@ -196,7 +184,7 @@ test("memory is compared, edited, added to and confirmed, denials are lifted by 
 
   await page.goto(`${stage.url}/audit?person=alice&action=memory`);
   expect((await page.locator("td code").allInnerTexts()).slice(0, 5)).toEqual(
-    ["allowed", "denied", "approved", "approved", "confirmed"].map((action) => `memory.${action}`),
+    ["allowed", "forgotten", "approved", "approved", "confirmed"].map((action) => `memory.${action}`),
   );
 });
 

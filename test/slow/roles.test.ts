@@ -71,18 +71,23 @@ test("no role reaches what is another repository's or installation's", async () 
   const before = await state();
 
   const pagesOf = ({ repository, run }) => [
-    ...["", "/log", "/change.patch", "/change.bundle"].map((part) => `/runs/${run}${part}`),
-    ...[`/runs/${run.slice(0, 4)}`, `/?q=${run.slice(0, 8)}`],
-    ...["/", "/policy", "/usage", "/audit"].map((path) => `${path}?repository=${repository}`),
+    ...["", "/log", "/change.patch", "/change.bundle", "/files/0"].map((part) => `/runs/${run}${part}`),
+    `/memory/forget?repository=${repository}&key=note`,
+    `/runs?q=${repository}%231&repository=${repository}`,
+    ...[`/runs/${run.slice(0, 4)}`, `/runs?q=${run.slice(0, 8)}`],
+    ...["/runs", "/memory", "/policy", "/usage", "/audit"].map((path) => `${path}?repository=${repository}`),
   ];
   const LISTS =
-    "/ /?q=fix /?state=held /runs/new /memory /memory?state=stale /memory?state=denied /memory/new /usage /usage?familiar=cody /audit /audit?person=sam";
+    "/ /runs /runs?q=fix /runs?state=held /runs?state=question /runs?state=plan /memory/forget /runs/new /memory /memory?state=stale /memory?state=denied /memory/new /usage /usage?familiar=cody /audit /audit?person=sam";
   const formsOf = ({ repository, run, entry, space, root }) => [
-    ...["cancel", "retry", "release", "answer"].map((verb) => [
+    ...["cancel", "retry", "release", "answer", "go"].map((verb) => [
       `/runs/${run}/${verb}`,
       { round: 0, answer: "Yes" },
     ]),
-    ...["approve", "reject", "confirm", "forget"].map((verb) => [`/memory/${verb}`, { space, id: entry }]),
+    ...["approve", "reject", "confirm", "forget", "correct"].map((verb) => [
+      `/memory/${verb}`,
+      { space, id: entry, text: "New" },
+    ]),
     ["/memory/allow", { space, id: `${root}gone` }],
     ["/memory/forget", { space: places.own.space, id: entry }],
     ["/memory/new", { repository, name: "new", text: "New" }],
@@ -103,7 +108,7 @@ test("no role reaches what is another repository's or installation's", async () 
       const { text } = await get(path);
       // A page may repeat what it was asked for.
       expect(
-        text.replaceAll(/(value|href)="[^"]*"/g, path.includes("repository=") ? "" : "$&"),
+        text.replaceAll(/(value|href|data-path)="[^"]*"/g, path.includes("repository=") ? "" : "$&"),
         `${login} ${path}`,
       ).not.toMatch(THEIRS);
       texts.push(text);

@@ -35,3 +35,17 @@ export async function openPage(context) {
   });
   return Object.assign(page, { text: () => page.locator("body").innerText().catch(String) });
 }
+
+/** Reaches an element with the Tab key alone. Then it types `text` over what is there or, without one, presses Enter. */
+export async function useByKeyboard(page, locator, text) {
+  const hasFocus = () => locator.evaluate((element) => element === document.activeElement);
+  await locator.waitFor();
+  await page.waitForLoadState();
+  for (let presses = 0; !(await hasFocus()); presses += 1) {
+    expect(presses).toBeLessThan(60);
+    await page.keyboard.press("Tab");
+  }
+  if (text === undefined) return page.keyboard.press("Enter");
+  await page.keyboard.press("ControlOrMeta+A");
+  await page.keyboard.insertText(text);
+}

@@ -1,7 +1,7 @@
 import type { Context } from "hono";
 import { html } from "hono/html";
 import type { WebDeps } from "../../deps.ts";
-import type { AuditEvent } from "../../store/audit.ts";
+import { type AuditEvent, actionLabel } from "../../store/audit.ts";
 import { type KnownRepositories, knownRepositories } from "../known-repositories.ts";
 import { parseQuery, QUERIES } from "../queries.ts";
 import {
@@ -23,9 +23,11 @@ const ACTIONS = [
     ".proposed",
     ".approved",
     ".rejected",
+    ".edited",
+    ".corrected",
     ".stale",
     ".confirmed",
-    ".denied",
+    ".forgotten",
     ".allowed",
     ".flagged",
   ].map((action) => `memory${action}`),
@@ -42,7 +44,9 @@ export async function auditPage(c: Context<SignedIn>, { store }: WebDeps) {
   const { items, next } = await store.audit.acts({
     ...query,
     nameOf: known.nameOf,
-    keep: (event) => viewer.may("write", event) || viewer.may("write", known.presentOwnerOf(event)),
+    isVisible:
+      viewer.roles &&
+      ((owner) => viewer.may("write", owner) || viewer.may("write", known.presentOwnerOf(owner))),
   });
   const placeholder =
     person || action || repository || next
@@ -60,7 +64,7 @@ export async function auditPage(c: Context<SignedIn>, { store }: WebDeps) {
     html`<h1>Audit</h1>
     <form class="filters" role="search">
       <label>Person<input name="person" value="${person}" autocapitalize="off"></label>
-      ${select("action", "Action", ACTIONS, action)} ${repositoryField(viewer, repository)}<button>Filter</button>
+      ${select("action", "Action", [...new Set([...ACTIONS, action ?? []].flat())], action)} ${repositoryField(viewer, repository)}<button>Filter</button>
     </form>
     ${
       items.length > 0
@@ -80,9 +84,11 @@ function rowOf([act, ...rest]: AuditEvent[], known: KnownRepositories): unknown[
   const others = rest.filter((event) => event.action !== "memory.proposed" || event.id !== act.id);
   const details = others
     .slice(0, DETAILS_SHOWN)
-    .map((event) => html`<small>${event.action.replace("memory.", "")} ${event.subject}</small>`);
+    .map(
+      (event) => html`<small>${actionLabel(event.action).replace("memory.", "")} ${event.subject}</small>`,
+    );
   return [
-    html`<code>${action}</code><small>${subject}</small>${details}${others.length > DETAILS_SHOWN && html`<small>and ${others.length - DETAILS_SHOWN} more</small>`}`,
+    html`<code>${actionLabel(action)}</code><small>${subject}</small>${details}${others.length > DETAILS_SHOWN && html`<small>and ${others.length - DETAILS_SHOWN} more</small>`}`,
     html`${by.name} <span class="badge">${by.kind}</span>`,
     run ? html`<a href="/runs/${run}">${thread}</a>` : (thread ?? known.nameOf(act)),
     time(at),

@@ -2,16 +2,29 @@ import type { Context } from "hono";
 import { html, raw } from "hono/html";
 import { renderMarkdown } from "../../text/markdown.ts";
 import type { Viewer } from "../viewer.ts";
+import { currentPath } from "./paths.ts";
 
 // The page frame, and components that pages share. `html` escapes every value, except one that `html` itself made.
 
 export type Html = ReturnType<typeof html>;
 
-/** The Hono context variables of a signed-in request. Every form must include `csrf`. */
-export type SignedIn = { Variables: { viewer: Viewer; csrf: string; notice?: string } };
+/** A form's fields, as they were sent. */
+export type Fields = Partial<Record<string, string>>;
+
+/** What is said of the form that was just sent. `form` is its name. */
+export type Notice = { form: string; message: string };
+
+type Refusal = Notice & { typed: { name: string; text: string }[] };
+
+/** The Hono context of a signed-in request. A page has a `refusal` when it is shown in answer to a form that failed. */
+export type SignedIn = {
+  Bindings: { refusal?: Refusal };
+  Variables: { viewer: Viewer; csrf: string; notice?: Notice; sent?: Fields };
+};
 
 const PAGES = [
-  ["/", "Runs"],
+  ["/", "Needs you"],
+  ["/runs", "Runs"],
   ["/memory", "Memory"],
   ["/policy", "Policy"],
   ["/usage", "Usage"],
@@ -20,7 +33,8 @@ const PAGES = [
 
 export function page(c: Context<SignedIn>, title: string, content: Html): Html {
   const { viewer, csrf, notice }: Partial<SignedIn["Variables"]> = c.var;
-  const section = c.req.path.startsWith("/runs") ? "/" : `/${c.req.path.split("/")[1]}`;
+  const { refusal } = c.env;
+  const section = `/${c.req.path.split("/")[1]}`;
   const links = PAGES.map(
     ([href, name]) =>
       html`<a href="${href}" aria-current="${href === section ? "page" : "false"}">${name}</a>`,
@@ -30,9 +44,10 @@ export function page(c: Context<SignedIn>, title: string, content: Html): Html {
 <head>
   <meta charset="utf-8">
   <meta name="viewport" content="width=device-width, initial-scale=1">
-  <title>${title} · familiard</title>
+  <title>${refusal && "Not done: "}${title} · familiard</title>
   ${["base", "lists", "details", "code"].map((name) => html`<link rel="stylesheet" href="/assets/${name}.css">`)}
   <link rel="icon" href="/assets/icon.svg">
+  <script type="module" src="/assets/drafts.js" blocking="render"></script>
 </head>
 <body>
   <a class="skip" href="#main">Skip to the content</a>
@@ -44,12 +59,32 @@ export function page(c: Context<SignedIn>, title: string, content: Html): Html {
     <form method="post" action="/sign-out">${hiddenInputs({ csrf })}<span>${viewer.actor.name}</span><button class="quiet">Sign out</button></form>`
     }
   </header>
-  <main id="main">${notice && html`<p class="notice" role="status">${notice}</p>`}${content}</main>
+  <main id="main" data-viewer="${viewer?.actor.name}" data-path="${currentPath(c) ?? c.req.path}">
+    <div id="messages">${notice && noticeView(notice)}${refusal && refusalView(refusal)}</div>
+    ${content}
+  </main>
 </body>
 </html>`;
 }
 
-export function hiddenInputs(fields: Record<string, string | undefined>): Html[] {
+function noticeView({ form, message }: Notice): Html {
+  return html`<p class="notice done" role="status" data-accepted="${form}">${withInlineCode(message)}</p>`;
+}
+
+function refusalView({ form, message, typed }: Refusal): Html {
+  // A browser drops the first line break in a text field.
+  const texts = typed.map(
+    ({ name, text }) => html`<label>${name}<textarea readonly>\n${text}</textarea></label>`,
+  );
+  return html`<p class="notice failed" role="alert" tabindex="-1" autofocus data-refused="${form}"><strong>Not done.</strong> ${withInlineCode(message)}</p>
+    ${typed.length > 0 && html`<section class="card fields typed"><h2>What you typed</h2>${texts}</section>`}`;
+}
+
+export function alert(message: string): Html {
+  return html`<p class="notice failed" role="alert">${withInlineCode(message)}</p>`;
+}
+
+export function hiddenInputs(fields: Fields): Html[] {
   return Object.entries(fields).map(
     ([name, value]) => html`<input type="hidden" name="${name}" value="${value}">`,
   );
@@ -118,7 +153,7 @@ export function nextPageLink(
   fields: Record<string, string> = {},
 ): Html | undefined {
   return cursor
-    ? html`<p class="more"><a href="?${new URLSearchParams({ ...c.req.query(), ...fields, cursor }).toString()}" rel="next">Next page</a></p>`
+    ? html`<p class="more"><a href="${c.req.path}?${new URLSearchParams({ ...c.req.query(), ...fields, cursor }).toString()}" rel="next">Next page</a></p>`
     : undefined;
 }
 

@@ -8,14 +8,14 @@ export function localPath(path: unknown): string | undefined {
     : undefined;
 }
 
-/** The page on which a link or a button was pressed. Our pages send `Referer` only to the same origin. */
-export function referringPath(c: Context): string | undefined {
-  return pathOf(c.req.header("referer") ?? "");
+/** The page on which a link or a button was pressed. A form names it, and our pages send `Referer` only to the same origin. */
+export function originPath(c: Context): string | undefined {
+  return localPath(c.var.sent?.back) ?? pathOf(c.req.header("referer") ?? "");
 }
 
 /** The page that a request is for or, for a form, the one that it was sent from. */
 export function currentPath(c: Context): string | undefined {
-  return c.req.method === "GET" ? pathOf(c.req.url) : referringPath(c);
+  return c.req.method === "GET" ? pathOf(c.req.url) : originPath(c);
 }
 
 function pathOf(address: string): string | undefined {

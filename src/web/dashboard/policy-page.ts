@@ -22,7 +22,7 @@ export async function policyPage(c: Context<SignedIn>, deps: WebDeps) {
   const placeholder = name
     ? emptyState("No such repository", NO_SUCH_REPOSITORY)
     : emptyState("Name a repository", "You will see each setting in force there, and the file that set it.");
-  const form = html`<form class="filters">${repositoryField(viewer, name)}<button>Show</button></form>`;
+  const form = html`<form class="filters" action="/policy">${repositoryField(viewer, name)}<button>Show</button></form>`;
   return page(
     c,
     "Policy",
@@ -64,18 +64,33 @@ async function policyTable(repo: Repo, viewer: Viewer, deps: WebDeps) {
       viewer,
       config.familiars.map(({ id }) => id),
     );
-    const rows = [...origins].map(([key, origin]) => [
-      html`<code>${key}</code>`,
-      valueCell(policy[key], redact),
-      provenanceCell(key === "read_repos" ? { ...origin, overruled: [] } : origin, redact),
-    ]);
+    const rows = [...origins].flatMap(([key, origin]) =>
+      rowsOf(key, policy[key], key === "read_repos" ? { ...origin, overruled: [] } : origin, redact),
+    );
     const plan = await findPlanReport(repo, whole, deps);
     return html`${plan && planView(redactData(plan, redact))}${table(["Setting", "Value", "Set by"], rows, "policy")}`;
   } catch (error) {
     if (!(error instanceof UnreadablePolicy)) throw error;
     const maySeeFile = error instanceof MistakeInPrivatePolicy && viewer.mayOn("read", error.repo);
-    return html`<section class="card"><h2>The policy cannot be read, so nothing runs here</h2><pre>${redact(maySeeFile ? error.whole : error.message)}</pre></section>`;
+    return html`<section class="card"><h2>The policy cannot be read, so nothing runs here</h2><pre tabindex="0">${redact(maySeeFile ? error.whole : error.message)}</pre></section>`;
   }
+}
+
+/** A setting whose entries merge by name, such as `env`, has a row for each, with the layer that set it. */
+function rowsOf(key: string, value: unknown, origin: Provenance, redact: WebDeps["redact"]): Html[][] {
+  const { entriesSetBy = {}, overruled } = origin;
+  const row = (name: string, shown: unknown, from: Provenance) => [
+    html`<code>${name}</code>`,
+    valueCell(shown, redact),
+    provenanceCell(from, redact),
+  ];
+  const entries = Object.entries(value ?? {}).filter(([name]) => Object.hasOwn(entriesSetBy, name));
+  if (entries.length === 0) return [row(key, value, origin)];
+  return entries.map(([name, each], index) => {
+    const isLast = index === entries.length - 1;
+    const from = { ...origin, setBy: [entriesSetBy[name] ?? ""], overruled: isLast ? overruled : [] };
+    return row(`${key}.${name}`, each, from);
+  });
 }
 
 function valueCell(value: unknown, redact: WebDeps["redact"]): Html {

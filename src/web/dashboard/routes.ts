@@ -1,23 +1,25 @@
 import { readFileSync } from "node:fs";
 import { type Context, Hono, type Next } from "hono";
 import { bodyLimit } from "hono/body-limit";
-import { deleteCookie, getCookie } from "hono/cookie";
+import { deleteCookie } from "hono/cookie";
 import { csrf } from "hono/csrf";
 import { html } from "hono/html";
 import { HTTPException } from "hono/http-exception";
 import { secureHeaders } from "hono/secure-headers";
 import type { WebDeps } from "../../deps.ts";
 import { notFound, toHttpError } from "../errors.ts";
+import { QUERIES } from "../queries.ts";
 import { closeSession, derive, isSameSecret, readSession } from "../sessions.ts";
 import { Viewer } from "../viewer.ts";
 import { auditPage } from "./audit-page.ts";
-import { NOTICE_COOKIE, readCookie, SESSION_COOKIE } from "./cookies.ts";
+import { readCookie, SESSION_COOKIE } from "./cookies.ts";
+import { readForm, showRefusal, takeNotice } from "./forms.ts";
+import { homePage } from "./home-page.ts";
 import { emptyState, page, type SignedIn } from "./layout.ts";
 import { memoryRoutes } from "./memory-routes.ts";
-import { referringPath } from "./paths.ts";
+import { currentPath, originPath } from "./paths.ts";
 import { policyPage } from "./policy-page.ts";
 import { runRoutes } from "./run-routes.ts";
-import { runsPage } from "./runs-page.ts";
 import { signInPage, signInRoutes } from "./sign-in.ts";
 import { usagePage } from "./usage-page.ts";
 
@@ -26,6 +28,7 @@ const ASSETS = {
   "lists.css": "text/css",
   "details.css": "text/css",
   "code.css": "text/css",
+  "drafts.js": "text/javascript",
   "live-log.js": "text/javascript",
   "icon.svg": "image/svg+xml",
 };
@@ -63,6 +66,8 @@ export function dashboardRoutes(deps: WebDeps): Hono<SignedIn> {
     [env.FAMILIARD_PUBLIC_URL, new URL(c.req.url).origin].includes(origin);
   app.use(bodyLimit({ maxSize: MAX_FORM_BYTES }), csrf({ origin: isOwnOrigin }), async (c, next) => {
     c.header("cache-control", "no-store");
+    // Only now, so that a refusal never shows a text that another site has sent.
+    if (c.req.method === "POST") c.set("sent", await readForm(c));
     await store.reachable();
     await next();
   });
@@ -70,7 +75,7 @@ export function dashboardRoutes(deps: WebDeps): Hono<SignedIn> {
 
   // This reads no session, since that can need GitHub.
   app.post("/sign-out", async (c) => {
-    await checkForm(c);
+    checkForm(c);
     await closeSession(readCookie(c, SESSION_COOKIE), deps);
     deleteCookie(c, SESSION_COOKIE);
     return c.redirect("/", 303);
@@ -78,7 +83,10 @@ export function dashboardRoutes(deps: WebDeps): Hono<SignedIn> {
 
   // Every route below needs a session.
   app.use((c, next) => requireSession(c, next, deps));
-  app.get("/", (c) => c.html(runsPage(c, deps)));
+  app.get("/", (c) => {
+    const isRunSearch = Object.keys(QUERIES.runs.shape).some((name) => c.req.query(name) !== undefined);
+    return isRunSearch ? c.redirect(`/runs${new URL(c.req.url).search}`) : c.html(homePage(c, deps));
+  });
   app.route("/runs", runRoutes(deps));
   app.route("/memory", memoryRoutes(deps));
   app.get("/policy", (c) => c.html(policyPage(c, deps)));
@@ -88,14 +96,15 @@ export function dashboardRoutes(deps: WebDeps): Hono<SignedIn> {
 
   return app.onError((error, c) => {
     const { status, message } = toHttpError(error, c, log);
-    const back = referringPath(c) ?? "/";
+    if (c.var.sent) return showRefusal(c, app, { status, message });
+    const back = (c.env.refusal ? currentPath(c) : originPath(c)) ?? "/";
     return c.html(
       page(
         c,
         "Error",
         emptyState(
           status === 400 ? "That request has a mistake" : message,
-          html`${status === 400 && `${message}. `}<a href="${back}">${back === "/" ? "Back to the runs" : "Go back"}</a>`,
+          html`${status === 400 && `${message}. `}<a href="${back}">Go back</a>`,
         ),
       ),
       status,
@@ -111,18 +120,20 @@ async function requireSession(
   const cookie = readCookie(c, SESSION_COOKIE);
   const isForChange = c.req.method === "POST";
   const session = await readSession(cookie, deps, { isForChange });
+  if (!session && isForChange)
+    throw new HTTPException(401, { message: "Your sign-in has ended. Sign in, and then try again." });
   if (!session) return c.html(signInPage(c, deps), c.req.path === "/" ? 200 : 401);
 
-  if (isForChange) await checkForm(c);
+  if (isForChange) checkForm(c);
   c.set("viewer", new Viewer(session));
   c.set("csrf", derive("form", cookie));
-  if (getCookie(c, NOTICE_COOKIE)) c.set("notice", deleteCookie(c, NOTICE_COOKIE));
+  if (!isForChange && !c.env.refusal) c.set("notice", takeNotice(c));
   await next();
   return undefined;
 }
 
-async function checkForm(c: Context): Promise<void> {
+function checkForm(c: Context<SignedIn>): void {
   const cookie = readCookie(c, SESSION_COOKIE);
-  if (cookie && !isSameSecret(String((await c.req.parseBody()).csrf), derive("form", cookie)))
-    throw new HTTPException(403, { message: "That form is out of date. Go back, reload it, and try again." });
+  if (cookie && !isSameSecret(c.var.sent?.csrf ?? "", derive("form", cookie)))
+    throw new HTTPException(403, { message: "That form was out of date. Try again." });
 }

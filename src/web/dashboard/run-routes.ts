@@ -4,7 +4,7 @@ import { type Context, Hono } from "hono";
 import { streamSSE } from "hono/streaming";
 import { z } from "zod";
 import type { WebDeps } from "../../deps.ts";
-import { isRunAction, principalFor, RUN_ACTIONS } from "../../dispatch/run-actions.ts";
+import { type ActionResult, isRunAction, principalFor, RUN_ACTIONS } from "../../dispatch/run-actions.ts";
 import { answerQuestion, taskWords } from "../../dispatch/tasks.ts";
 import { pictureTypeOf } from "../../evidence/pictures.ts";
 import type { RepoRole } from "../../github/people.ts";
@@ -14,11 +14,13 @@ import { notFound } from "../errors.ts";
 import { parseFields, parseQuery, QUERIES } from "../queries.ts";
 import { readSession } from "../sessions.ts";
 import { Viewer } from "../viewer.ts";
-import { readCookie, redirectWithNotice, SESSION_COOKIE } from "./cookies.ts";
+import { readCookie, SESSION_COOKIE } from "./cookies.ts";
 import { keptChangeOf } from "./diff-view.ts";
+import { acceptForm, refuseForm } from "./forms.ts";
 import type { SignedIn } from "./layout.ts";
 import { logItem } from "./log-view.ts";
-import { runPage } from "./run-page.ts";
+import { filePage, runPage } from "./run-page.ts";
+import { runsPage } from "./runs-page.ts";
 import { taskRoutes } from "./task-page.ts";
 
 const POLL_MS = 500;
@@ -31,15 +33,22 @@ export function runRoutes(deps: WebDeps): Hono<SignedIn> {
     );
     return typeof run === "string" ? notFound() : run;
   };
+  const respond = (c: Context<SignedIn>, id: string, { isDone, message, run = id }: ActionResult) =>
+    isDone ? acceptForm(c, `/runs/${run}`, message, deps) : refuseForm(message);
   const asFile = (name: string) => ({
     "content-type": "application/octet-stream",
     "content-disposition": `attachment; filename="${name}"`,
   });
 
   return new Hono<SignedIn>()
-    .get("/", (c) => c.redirect("/"))
+    .get("/", (c) => c.html(runsPage(c, deps)))
     .route("/new", taskRoutes(deps))
     .get("/:id", async (c) => c.html(runPage(c, await runOf(c, "read"), deps)))
+    .get("/:id/files/:index{\\d+}", async (c) => {
+      const { from } = parseQuery(c, z.object({ from: z.coerce.number().int().min(0).default(0) }));
+      const part = { index: Number(c.req.param("index")), start: from };
+      return c.html(filePage(c, await runOf(c, "read"), part, deps));
+    })
     .get("/:id/change.patch", async (c) => {
       const { id } = await runOf(c, "read");
       const diff = await store.diffs.get(id);
@@ -88,32 +97,22 @@ export function runRoutes(deps: WebDeps): Hono<SignedIn> {
     .post("/:id/answer", async (c) => {
       const { actor, userId } = c.var.viewer;
       const asking = await runOf(c, "write");
-      const { answer } = parseFields(await c.req.parseBody(), z.object({ answer: taskWords }));
-      const { message, run = asking.id } = await answerQuestion(
-        asking,
-        answer,
-        principalFor(actor, userId),
-        deps,
-      );
-      return redirectWithNotice(c, `/runs/${run}`, message, deps);
+      const { answer } = parseFields(c.var.sent, z.object({ answer: taskWords }));
+      return respond(c, asking.id, await answerQuestion(asking, answer, principalFor(actor, userId), deps));
     })
     .post("/:id/:verb", async (c) => {
       const verb = c.req.param("verb");
       const { actor, userId } = c.var.viewer;
-      const { nonce, round } = await c.req.parseBody<Record<string, string>>();
+      const { nonce, round } = c.var.sent ?? {};
       // Made before the run is read, so that a hold which comes after that is not released.
       const principal = principalFor(actor, userId, nonce && `${c.req.path} ${nonce}`);
       const shown = await runOf(c, "write");
       const act = isRunAction(verb) ? RUN_ACTIONS[verb] : notFound();
       // Within one round, a held run has one commit and one reason.
       if (verb !== "retry" && shown.state === "held" && round !== String(shown.round))
-        return redirectWithNotice(
-          c,
-          `/runs/${shown.id}`,
+        return refuseForm(
           `Nothing was ${verb === "release" ? "released" : "discarded"}: the change is no longer the one that you saw. Read it again.`,
-          deps,
         );
-      const { message, run = shown.id } = await act(shown, principal, deps);
-      return redirectWithNotice(c, `/runs/${run}`, message, deps);
+      return respond(c, shown.id, await act(shown, principal, deps));
     });
 }

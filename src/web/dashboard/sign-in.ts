@@ -9,7 +9,7 @@ import { SESSION_SECONDS } from "../../store/session.ts";
 import { notFound } from "../errors.ts";
 import { isSameSecret, openSession } from "../sessions.ts";
 import { readCookie, SESSION_COOKIE, writeCookie } from "./cookies.ts";
-import { type Html, hiddenInputs, page, type SignedIn } from "./layout.ts";
+import { alert, type Html, hiddenInputs, page, type SignedIn } from "./layout.ts";
 import { currentPath, localPath } from "./paths.ts";
 
 export const CALLBACK_PATH = "/sign-in/callback";
@@ -40,7 +40,7 @@ export function signInPage(
   return page(
     c,
     "Sign in",
-    html`<div class="card sign-in"><h1>Sign in</h1>${problem && html`<p class="notice failed" role="alert">${problem}</p>`}${withGitHub}${withToken}${!withGitHub && !withToken && neither}</div>`,
+    html`<div class="card sign-in"><h1>Sign in</h1>${problem && alert(problem)}${withGitHub}${withToken}${!withGitHub && !withToken && neither}</div>`,
   );
 }
 

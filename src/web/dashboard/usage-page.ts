@@ -30,6 +30,8 @@ import {
 const MONTHS = 13;
 const PAGE_SIZE = 50;
 const MAX_NAMED = 10;
+/** A run stops in the middle of its work at the limit, so the warning comes before that. */
+const NEAR_LIMIT = 0.9;
 const COLUMNS = ["Runs", "Tokens", "Cost", "Merged", "Cost per merge"];
 
 /** Here the cursor counts the repositories on earlier pages. */
@@ -76,13 +78,17 @@ export async function usagePage(c: Context<SignedIn>, { config, store }: WebDeps
       groups.map(([name, each]) => [name, ...cellsOf(each)]),
       "figures",
     );
-  const stopped = month === monthOf(Date.now()) ? atLimit(repositories, all) : [];
+  const limited = month === monthOf(Date.now()) ? repositories : [];
+  const stopped = atLimit(limited, all, 1);
+  const near = atLimit(limited, all, NEAR_LIMIT).filter((each) => !stopped.includes(each));
   const beforeUpgrade = html`<small>from before the upgrade</small>`;
   return page(
     c,
     "Usage",
-    html`${top}${headline(totals)}
-    ${stopped.length > 0 && limitWarning(stopped.map((each) => each.repository))}
+    html`${top}
+    ${limitWarning(stopped, "has reached", "Unless that is raised, no run there can use a model until next month.")}
+    ${limitWarning(near, `is over ${percent(NEAR_LIMIT)} of`, "A run there is stopped as soon as it reaches that.")}
+    ${headline(totals)}
     ${totals.unpricedTokens > 0 && html`<p class="warning">Cost leaves out ${count(totals.unpricedTokens, "token")} of models that have no price. The operator can give those under <code>prices</code>.</p>`}
     ${chart(days, amounts, measure)}
     ${
@@ -110,11 +116,14 @@ export async function usagePage(c: Context<SignedIn>, { config, store }: WebDeps
   );
 }
 
-function limitWarning(repositories: string[]): Html {
+function limitWarning(repositories: (Totals & { repository: string })[], how: string, effect: string) {
+  if (repositories.length === 0) return undefined;
   const rest = repositories.length - MAX_NAMED;
-  const names =
-    repositories.slice(0, MAX_NAMED).join(", ") + (rest > 0 ? ` and ${formatNumber(rest)} more` : "");
-  return html`<p class="warning">The account's cost has reached the <code>limits.cost_per_month</code> of the latest runs in ${names}. Unless that is raised, no run there can use a model until next month.</p>`;
+  const named = repositories
+    .slice(0, MAX_NAMED)
+    .map(({ repository, limit }) => `${repository} ($${formatNumber(limit ?? 0)})`);
+  const names = named.join(", ") + (rest > 0 ? ` and ${formatNumber(rest)} more` : "");
+  return html`<p class="notice caution">The account's cost ${how} the <code>limits.cost_per_month</code> of ${names}. ${effect}</p>`;
 }
 
 function lastMonths(): string[] {
@@ -144,7 +153,10 @@ function cellsOf(totals: Totals): Html[] {
   return [
     html`${formatNumber(runs)}`,
     html`<span title="${formatNumber(tokens)}">${tokens.toLocaleString("en", { notation: "compact", maximumFractionDigits: 1 })}</span>`,
-    withNote(money(cost), limit !== null && `${percent(cost / limit)} of the $${formatNumber(limit)} limit`),
+    withNote(
+      money(cost),
+      limit !== null && `${percent(limit > 0 ? cost / limit : 1)} of the $${formatNumber(limit)} limit`,
+    ),
     withNote(
       mergeRate === null ? "–" : percent(mergeRate),
       mergeRate !== null && `${formatNumber(merged)} of ${formatNumber(merged + closed)}`,
