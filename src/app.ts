@@ -27,6 +27,7 @@ import { DISK_IS_FULL, freeBytesIn, isDiskFull } from "./host/full-disk.ts";
 import { createLog, type Log } from "./host/log.ts";
 import { listen } from "./host/sockets.ts";
 import { repeat } from "./host/timers.ts";
+import { startTracer } from "./host/tracing.ts";
 import { eraseExpired } from "./memory/storage.ts";
 import { Policies } from "./policy/policies.ts";
 import { createPublisher } from "./publish/publish.ts";
@@ -71,11 +72,12 @@ export async function startService({
   await using resources = new AsyncDisposableStack();
   const redact = createRedactor(env.secrets);
   const log = createLog(env.LOG_LEVEL, redact, logTo);
-  const store = resources.use(await openStore({ ...env.store, log, timings }));
+  const tracer = resources.use(await startTracer(env.tracing));
+  const store = resources.use(await openStore({ ...env.store, log, timings, tracer }));
   const github = new GitHubApp(env, { watchRateLimits: watchRateLimits(store), lagMs: timings.githubLagMs });
   const policies = new Policies({ config, github, store });
   const redactRequest = createRequestRedactor(env.secrets);
-  const deps = { config, env, store, github, policies, redact, redactRequest, log, timings };
+  const deps = { config, env, store, github, policies, redact, redactRequest, log, timings, tracer };
 
   // All that can refuse to start comes before the first delivery is acknowledged or the first job is taken.
   const workerDeps = role === "web" ? undefined : await addWorkerDeps(deps, backend);

@@ -8,6 +8,7 @@ import type { Mirrors } from "./git/mirrors.ts";
 import type { GitHubApp } from "./github/app.ts";
 import type { Harness } from "./harness/harness.ts";
 import type { Log } from "./host/log.ts";
+import type { Tracer } from "./host/tracing.ts";
 import type { Policies } from "./policy/policies.ts";
 import type { Backend } from "./sandbox/backend.ts";
 import type { Store } from "./store/store.ts";
@@ -23,6 +24,8 @@ type EveryRole = {
   redactRequest: RequestRedactor;
   log: Log;
   timings: Timings;
+  /** Missing while tracing is off. */
+  tracer: Tracer | undefined;
 };
 
 type WorkerOnly = {

@@ -1,8 +1,9 @@
 import { existsSync } from "node:fs";
 import { parseEnvironment, readVariables } from "../config/environment.ts";
 import { GitHubApp } from "../github/app.ts";
-import { releasedBy } from "../host/disposal.ts";
+import { AsyncDisposableStack, transferResources } from "../host/disposal.ts";
 import { createLog } from "../host/log.ts";
+import { startTracer } from "../host/tracing.ts";
 import { Policies } from "../policy/policies.ts";
 import type { Stamp } from "../store/memory-records.ts";
 import { openStore } from "../store/store.ts";
@@ -29,14 +30,14 @@ export async function openOperatorContext(options: OperatorOptions, { mayCreateS
 
   const redact = createRedactor(env.secrets);
   const log = createLog("error", redact, process.stderr);
-  const store = await openStore({ ...env.store, log, isVisitor: true });
+  await using resources = new AsyncDisposableStack();
+  const tracer = resources.use(await startTracer(env.tracing));
+  const store = resources.use(await openStore({ ...env.store, log, tracer, isVisitor: true }));
   const github = new GitHubApp(env);
   const policies = new Policies({ config, github, store });
   const stamp: Stamp = { by: { kind: "operator", name: operatorName() }, at: new Date().toISOString() };
-  return releasedBy(
-    { config, store, github, policies, redact, redactRequest: createRequestRedactor(env.secrets), stamp },
-    () => store[Symbol.asyncDispose](),
-  );
+  const redactRequest = createRequestRedactor(env.secrets);
+  return transferResources(resources, { config, store, github, policies, redact, redactRequest, stamp });
 }
 
 function operatorName(): string {

@@ -227,6 +227,15 @@ addJsonCommand(program, "audit", "list the latest changes, oldest first")
   .option("--limit <count>", "how many", parseCount, 100)
   .action(async (options) => (await import("./audit.ts")).audit(options));
 
+addJsonCommand(
+  program,
+  "backup <file>",
+  "copy the store and its blobs, also while serve runs; - is standard output",
+).action(async (file, options) => (await import("./backup.ts")).backup(file, options));
+addJsonCommand(program, "restore <file>", "put a backup into an empty store; - is standard input").action(
+  async (file, options) => (await import("./backup.ts")).restore(file, options),
+);
+
 /** Runs a command. An error is printed, and sets the exit code. */
 export async function runCommand(args: string[]): Promise<void> {
   try {

@@ -6,6 +6,7 @@ import { fileURLToPath } from "node:url";
 import { getPrivateKey } from "@probot/get-private-key";
 import { z } from "zod";
 import { isSecureUrl } from "../host/sockets.ts";
+import type { TraceSettings } from "../host/tracing.ts";
 import type { Config } from "./config.ts";
 import { findUnexpanded, readEnvFile } from "./env-file.ts";
 import { configuredSecrets, readTokens, tokenHolders } from "./secrets.ts";
@@ -72,6 +73,13 @@ const environmentSchema = z.object({
     .optional(),
   FAMILIARD_ADMIN_TOKEN: accessToken,
   FAMILIARD_METRICS_TOKEN: accessToken,
+  OTEL_EXPORTER_OTLP_ENDPOINT: z
+    .url({ protocol: /^https?$/, error: "must be an http or https URL, such as http://localhost:4318." })
+    .optional(),
+  OTEL_EXPORTER_OTLP_PROTOCOL: z.string().trim().default("http/protobuf"),
+  OTEL_EXPORTER_OTLP_HEADERS: z.string().default(""),
+  OTEL_RESOURCE_ATTRIBUTES: z.string().default(""),
+  OTEL_SERVICE_NAME: z.string().default("familiard"),
   GITHUB_CLIENT_ID: z.string().trim().optional(),
   GITHUB_CLIENT_SECRET: z.string().trim().optional(),
   FAMILIARD_DATA_DIR: z
@@ -89,6 +97,8 @@ export type Environment = z.output<typeof environmentSchema> & {
   /** Values that must never be shown. */
   secrets: string[];
   store: ReturnType<typeof storeSettingsOf>;
+  /** Missing while tracing is off. */
+  tracing?: TraceSettings;
   /** Files and folders that no sandbox may see. */
   secretPaths: string[];
 };
@@ -152,13 +162,31 @@ export function parseEnvironment(
       GITHUB_CLIENT_SECRET,
       privateKey.trim(),
       redisPassword,
+      parsed.data.OTEL_EXPORTER_OTLP_HEADERS,
       variables.AWS_SECRET_ACCESS_KEY ?? "",
       variables.AWS_SESSION_TOKEN ?? "",
       ...Object.values(modelKeys),
       ...(config ? configuredSecrets(config, tokens) : []),
     ],
     store: storeSettingsOf(variables),
+    tracing: traceSettingsOf(parsed.data),
     secretPaths: secretPathsOf(variables),
+  };
+}
+
+function traceSettingsOf(env: z.output<typeof environmentSchema>): TraceSettings | undefined {
+  const { OTEL_EXPORTER_OTLP_ENDPOINT: endpoint, OTEL_EXPORTER_OTLP_PROTOCOL: protocol } = env;
+  if (!endpoint) return undefined;
+  if (protocol !== "http/protobuf" && protocol !== "http/json")
+    throw new Error(
+      "OTEL_EXPORTER_OTLP_PROTOCOL must be http/protobuf or http/json. A collector usually takes those on port 4318.",
+    );
+  return {
+    url: `${endpoint.replace(/\/$/, "")}/v1/traces`,
+    isJson: protocol === "http/json",
+    headers: env.OTEL_EXPORTER_OTLP_HEADERS,
+    resource: env.OTEL_RESOURCE_ATTRIBUTES,
+    service: env.OTEL_SERVICE_NAME,
   };
 }
 

@@ -1,10 +1,12 @@
 import type { Deps } from "../deps.ts";
 import { isDiskFull } from "../host/full-disk.ts";
+import { annotate, inTrace } from "../host/tracing.ts";
 import { firstForgotten } from "../memory/revocation.ts";
 import { otherAttempts } from "../run/attempts.ts";
 import { classify, Interrupted } from "../run/errors.ts";
 import { inboxKeyOf } from "../run/origin.ts";
 import { isPushed } from "../run/publish-result.ts";
+import { spanOptionsOf } from "../run/request.ts";
 import { isSettled, type Run, type RunIn, type SettledRun } from "../run/run.ts";
 import type { Consumer, RunJob, Tries } from "../store/queues.ts";
 import { redactData } from "../text/redactor.ts";
@@ -33,7 +35,8 @@ export function createPublisher(deps: Deps): Consumer<RunJob> {
           await showNotice(run, { kind: "queued", waitsFor: await waitOf(run, deps) }, deps);
         return;
       }
-      if (run.state === "publishing" && run.round === round) await publish(run, tries, deps);
+      if (run.state === "publishing" && run.round === round)
+        await inTrace(deps.tracer, "publish", spanOptionsOf(run), () => publish(run, tries, deps));
       await inboxes.advance(inboxKeyOf(run));
     },
   };
@@ -58,6 +61,10 @@ async function publish(taken: RunIn<"publishing">, tries: Tries, deps: Deps): Pr
   const run = await store.runs.get(taken.id);
   if (run?.state !== "publishing" || run.round !== taken.round || !run.result) return;
   const { result } = run;
+  annotate({
+    "familiard.result": result.kind,
+    "vcs.change.id": isPushed(result) ? String(result.pullRequest.number) : undefined,
+  });
   // Work that was discarded, or that rested on forgotten memory, leaves no diff either.
   if (!run.candidate && run.outcome.status === "cancelled")
     await Promise.all([store.diffs.keys.remove(run.id), store.changes.keys.remove(run.id)]);

@@ -76,11 +76,20 @@ function isRefusedByRedis(error: unknown): boolean {
   return error instanceof Error && error.name === "ReplyError";
 }
 
-/** Redis has no error codes but the words in its replies. A transaction's own error lists those of its commands. */
 export function isRedisFull(error: unknown): boolean {
+  return hasRedisCode(error, /\bOOM\b/);
+}
+
+/** As the old primary is after a failover. */
+export function isRedisReadOnly(error: unknown): boolean {
+  return hasRedisCode(error, /\bREADONLY\b/);
+}
+
+/** Redis has no error codes but the words in its replies. A transaction's own error lists those of its commands. */
+function hasRedisCode(error: unknown, code: RegExp): boolean {
   if (!(error instanceof Error) || !isRefusedByRedis(error)) return false;
   const causes = "previousErrors" in error && Array.isArray(error.previousErrors) ? error.previousErrors : [];
-  return /\bOOM\b/.test(error.message) || causes.some(isRedisFull);
+  return code.test(error.message) || causes.some((cause) => hasRedisCode(cause, code));
 }
 
 /** What people are told of an error that ends a run. */

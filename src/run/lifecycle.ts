@@ -278,7 +278,7 @@ function commonPartOf(run: Run): Request & Bookkeeping {
 }
 
 export function requestOf(run: Request): Request {
-  const { id, familiar, repository, origin, task, base, actor, actorKind, access, moment } = run;
+  const { id, familiar, repository, origin, task, base, actor, actorKind, access, moment, trace } = run;
   const links = { handover: run.handover, resumes: run.resumes, retries: run.retries, joined: run.joined };
-  return { id, familiar, repository, origin, task, base, actor, actorKind, access, moment, ...links };
+  return { id, familiar, repository, origin, task, base, actor, actorKind, access, moment, trace, ...links };
 }

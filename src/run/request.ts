@@ -1,7 +1,9 @@
 import { createHash } from "node:crypto";
+import type { SpanOptions } from "../host/tracing.ts";
 import { type Access, lowerAccess } from "./access.ts";
 import { type Provenance, subjectOf, withThreadText } from "./origin.ts";
 import type { Task } from "./task.ts";
+import { repoName } from "./thread.ts";
 import type { Moment } from "./trigger.ts";
 
 /** Something that was asked of a familiar: a repository, an origin and a task, and who asked. */
@@ -26,11 +28,24 @@ export type Request = Provenance & {
   retries?: string;
   /** The ids of later requests that were merged into it while it waited. */
   joined?: string[];
+  /** The span in which it was submitted, while tracing is on. */
+  trace?: string;
 };
 
 export type Handover = "opened" | "assigned" | `labeled ${string}`;
 
 export type Actor = { kind: "person" | "familiar" | "operator" | "system"; name: string };
+
+/** How a span that works on a request goes on with its trace, and names it. */
+export function spanOptionsOf({ id, familiar, repository, task, trace }: Request): SpanOptions {
+  const attributes = {
+    "familiard.repository": repoName(repository),
+    "familiard.run.id": id,
+    "familiard.familiar": familiar,
+    "familiard.task": task.kind,
+  };
+  return { parent: trace, attributes };
+}
 
 /** A run's id, from what identifies the act that asked for it. */
 export function runIdOf(source: string): string {

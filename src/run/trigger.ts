@@ -1,7 +1,10 @@
 import type { InlineComment, Repo, Thread } from "./thread.ts";
 
 /** What a webhook delivery is reduced to before it is stored. */
-export type Trigger = ThreadTrigger | CheckTrigger | InstallationTrigger;
+export type Trigger = (ThreadTrigger | CheckTrigger | InstallationTrigger) & {
+  /** The span of its delivery, while tracing is on. */
+  trace?: string;
+};
 
 /** An event on a check run. Its payload does not describe the pull request, so it has no thread. */
 export type CheckTrigger = Pick<ThreadTrigger, "delivery" | "actor" | "moment"> & {

@@ -3,6 +3,7 @@
 import { usesAuto } from "../config/policy.ts";
 import { DRIVERS } from "../harness/drivers.ts";
 import type { Harness } from "../harness/harness.ts";
+import { inSpan } from "../host/tracing.ts";
 import { type Checkpoint, NO_CLAIMS, nextStep, type Step } from "../run/checkpoint.ts";
 import { ConfigError, failureOf, PermanentError, RunFailed } from "../run/errors.ts";
 import { afterFailure, type Failure, type Outcome } from "../run/outcome.ts";
@@ -45,7 +46,9 @@ export async function runJob(job: Job, host: Host, signal: AbortSignal, clock?: 
 
   const takeSteps = async (started: Attempt): Promise<Checkpoint> => {
     const willVerify = !job.task || TASKS[job.task.assignment.kind].changesFiles;
-    await using attempt = await prepare(started, { willVerify, isOnlyForVerify: !job.task });
+    await using attempt = await inSpan("prepare", () =>
+      prepare(started, { willVerify, isOnlyForVerify: !job.task }),
+    );
     const save = async (checkpoint: Checkpoint) => {
       const measured = await runner.measure(checkpoint);
       await host.save(measured);
@@ -54,9 +57,11 @@ export async function runJob(job: Job, host: Host, signal: AbortSignal, clock?: 
     };
 
     await using verifier = new Verifier(attempt);
-    let checkpoint = saved ?? (isCheck ? startCheck(attempt) : await save(await agent(attempt)));
+    let checkpoint =
+      saved ?? (isCheck ? startCheck(attempt) : await save(await inSpan("agent", () => agent(attempt))));
+    const take = (step: Step) => inSpan(step, () => STEPS[step](attempt, checkpoint, verifier));
     for (let step = nextStep(checkpoint, job.policy); step; step = nextStep(checkpoint, job.policy))
-      checkpoint = await save(await STEPS[step](attempt, checkpoint, verifier));
+      checkpoint = await save(await take(step));
     return checkpoint;
   };
 

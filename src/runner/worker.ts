@@ -3,6 +3,7 @@ import { diagnose } from "../git/diagnosis.ts";
 import { mayBeReadTooEarly } from "../github/lag.ts";
 import { AsyncDisposableStack } from "../host/disposal.ts";
 import { DISK_IS_FULL, isDiskFull } from "../host/full-disk.ts";
+import { annotate, inSpan, inTrace } from "../host/tracing.ts";
 import { firstForgotten, revocationOf } from "../memory/revocation.ts";
 import { UnreadablePolicy } from "../policy/policies.ts";
 import { showInterrupted, showNotice } from "../publish/progress.ts";
@@ -19,6 +20,7 @@ import {
 } from "../run/errors.ts";
 import type { WorkerEvent } from "../run/lifecycle.ts";
 import { inboxKeyOf } from "../run/origin.ts";
+import { spanOptionsOf } from "../run/request.ts";
 import { type ActiveRun, candidateOf, isActive, isRebasing } from "../run/run.ts";
 import { inboxTopic } from "../store/notifications.ts";
 import type { Consumer, RunJob, Tries } from "../store/queues.ts";
@@ -48,7 +50,10 @@ export function createRunWorker(deps: Deps, shutdown: AbortSignal): Consumer<Run
       const stored = await store.runs.get(id);
       try {
         const run = stored && isActive(stored) && stored.round === round ? await claim(stored) : undefined;
-        if (run) await work(run, { cleanup, shutdown, tries }, deps);
+        if (run)
+          await inTrace(deps.tracer, "run", spanOptionsOf(run), () =>
+            work(run, { cleanup, shutdown, tries }, deps),
+          );
         else if (stored && !isActive(stored)) await store.slots.leave(stored);
       } finally {
         await store.slots.wake(installationId);
@@ -106,7 +111,9 @@ async function work(run: ActiveRun, { cleanup, shutdown, tries }: Options, deps:
         `The worker died ${MAX_LOST_WORKERS} times during this run. The operator's log may say why.`,
       );
     watch.signal.throwIfAborted();
-    await using opened = await openServerJob(run, { cleanup, signal: watch.signal }, deps);
+    await using opened = await inSpan("fetch", () =>
+      openServerJob(run, { cleanup, signal: watch.signal }, deps),
+    );
     const last = await runJob(opened.job, opened.host, opened.signal).finally(() =>
       opened.revoked?.throwIfAborted(),
     );
@@ -125,6 +132,10 @@ async function work(run: ActiveRun, { cleanup, shutdown, tries }: Options, deps:
   const ended = await store.runs.get(run.id);
   const outcome = ended && !isActive(ended) ? ended.outcome : undefined;
   const cause = outcome && "cause" in outcome ? outcome.cause : undefined;
+  annotate({
+    "familiard.status": outcome?.status,
+    "error.type": outcome?.status === "failed" ? "failed" : undefined,
+  });
   log.info({ run: run.id, status: outcome?.status, cause }, "Finished a run");
 }
 

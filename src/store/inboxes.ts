@@ -1,4 +1,5 @@
 import type { Redis } from "ioredis";
+import { currentTrace, inTrace, type Tracer } from "../host/tracing.ts";
 import { addCancellation, type Cancellation, findCancellation } from "../run/cancellation.ts";
 import {
   type Admission,
@@ -12,7 +13,7 @@ import {
 import { requestOf } from "../run/lifecycle.ts";
 import { inboxKeyOf, threadOf } from "../run/origin.ts";
 import { isComplete } from "../run/outcome.ts";
-import type { Request } from "../run/request.ts";
+import { type Request, spanOptionsOf } from "../run/request.ts";
 import { isSettled, type Run, type SettledRun } from "../run/run.ts";
 import { Documents } from "./documents.ts";
 import type { Installations } from "./installations.ts";
@@ -20,7 +21,7 @@ import { inboxTopic, notifyCommand } from "./notifications.ts";
 import type { Queues } from "./queues.ts";
 import type { Runs } from "./runs.ts";
 
-type Parts = { runs: Runs; queues: Queues; installations: Installations };
+type Parts = { runs: Runs; queues: Queues; installations: Installations; tracer?: Tracer };
 
 /** Keeps the runs of each origin in order, one at a time. `key` is from `inboxKeyOf`. Every method is safe to repeat. */
 export class Inboxes {
@@ -29,8 +30,10 @@ export class Inboxes {
   readonly #runs: Runs;
   readonly #queues: Queues;
   readonly #installations: Installations;
+  readonly #tracer?: Tracer;
 
-  constructor(redis: Redis, { runs, queues, installations }: Parts) {
+  constructor(redis: Redis, { runs, queues, installations, tracer }: Parts) {
+    this.#tracer = tracer;
     this.#inboxes = new Documents<Inbox>(redis, "inbox", {
       effectsOf: (before, after, key) =>
         (after.steering?.length ?? 0) > (before?.steering?.length ?? 0)
@@ -60,7 +63,14 @@ export class Inboxes {
     return this.#runs.getAll([...new Set([...history, ...requests.map(({ id }) => id)])]);
   }
 
-  async submit(request: Request): Promise<Admission["kind"]> {
+  submit(request: Request): Promise<Admission["kind"]> {
+    const options = { ...spanOptionsOf(request), parent: currentTrace() };
+    return inTrace(this.#tracer, "request", options, () =>
+      this.#submit({ ...request, trace: currentTrace() }),
+    );
+  }
+
+  async #submit(request: Request): Promise<Admission["kind"]> {
     const kind = (await this.#runs.get(request.id)) ? "known" : await this.#admit(request);
     if (kind === "added") {
       await this.#runs.ensure(request);
@@ -111,6 +121,17 @@ export class Inboxes {
   async resume(run: Run): Promise<void> {
     const key = inboxKeyOf(run);
     if (run.round > 0 && !isSettled(run))
+      await this.#inboxes.update(key, (inbox = EMPTY_INBOX) =>
+        readmit(inbox, { ...requestOf(run), round: run.round }),
+      );
+    await this.advance(key);
+  }
+
+  /** Like `resume`, for a run from a backup. That may have read its inbox before the run joined it. */
+  async restore(run: Run): Promise<void> {
+    const key = inboxKeyOf(run);
+    await this.#installations.addRun(run);
+    if (!isSettled(run))
       await this.#inboxes.update(key, (inbox = EMPTY_INBOX) =>
         readmit(inbox, { ...requestOf(run), round: run.round }),
       );

@@ -99,6 +99,12 @@ export class Queues implements AsyncDisposable {
     await this.#queues.triggers.add("trigger", trigger, { jobId, delay });
   }
 
+  /** The triggers that have been acknowledged, and not yet handled. */
+  async pendingTriggers(): Promise<Trigger[]> {
+    const jobs = await this.#queues.triggers.getJobs(["waiting", "delayed", "active"]);
+    return jobs.flatMap((job) => job?.data ?? []);
+  }
+
   /** An installation's tenth waiting run goes behind every other's first, so that a busy one starves nobody. */
   async addRun(run: Run, waiting: number): Promise<void> {
     const priority = Math.min(waiting + 1, LOWEST_PRIORITY);

@@ -1,20 +1,23 @@
-import { once } from "node:events";
 import { join } from "node:path";
-import { Redis } from "ioredis";
 import type { S3Settings } from "../config/environment.ts";
 import { DEFAULT_TIMINGS, type Timings } from "../config/timings.ts";
 import { AsyncDisposableStack, transferResources } from "../host/disposal.ts";
 import { messageOf } from "../host/errors.ts";
 import type { Log } from "../host/log.ts";
 import { withDeadline } from "../host/timers.ts";
+import { currentTrace, inTrace, type Tracer } from "../host/tracing.ts";
 import { TransientError } from "../run/errors.ts";
 import type { PlanReport } from "../run/plan-report.ts";
 import { isNotPushed, type KeptChange, type Patch, type Signing } from "../run/publish-result.ts";
 import { isSettled } from "../run/run.ts";
 import type { Trigger } from "../run/trigger.ts";
 import { Audit } from "./audit.ts";
+import { backUp } from "./backup/backup.ts";
+import type { BackupRecord } from "./backup/records.ts";
+import { restore } from "./backup/restore.ts";
 import { Blobs } from "./blobs/blobs.ts";
 import { JsonBlobs } from "./blobs/json-blobs.ts";
+import { connect } from "./connection.ts";
 import { DAY_SECONDS, Documents } from "./documents.ts";
 import { Inboxes } from "./inboxes.ts";
 import { Installations } from "./installations.ts";
@@ -39,9 +42,6 @@ import { Writes } from "./writes.ts";
 /** GitHub waits 10 s for an answer. We would rather tell it at once that the delivery failed. */
 const ANSWER_DEADLINE_MS = 2000;
 
-/** So that a connection that a firewall has dropped is noticed, even one that only listens. */
-const KEEP_ALIVE_MS = 30_000;
-
 export class StoreUnavailable extends TransientError {}
 
 export type Store = Awaited<ReturnType<typeof openStore>>;
@@ -54,6 +54,7 @@ type Options = {
   s3?: S3Settings;
   log: Log;
   timings?: Timings;
+  tracer?: Tracer;
   /** For a command that runs beside `serve`: it shares a private Redis that is already running. */
   isVisitor?: boolean;
   /** For `doctor`: a store of an older format is left as it is, and only Redis itself and the blobs may be used. */
@@ -68,6 +69,7 @@ export async function openStore({
   s3,
   log,
   timings = DEFAULT_TIMINGS,
+  tracer,
   isVisitor,
   skipsMigration,
 }: Options) {
@@ -75,21 +77,8 @@ export async function openStore({
   const address =
     url ?? resources.use(await startPrivateRedis(join(dataDir, "redis"), { log, isVisitor })).path;
 
-  // Commands wait out an outage, so that a finished run is never dropped for want of a connection.
-  const redis = new Redis(address, {
-    maxRetriesPerRequest: null,
-    keepAlive: KEEP_ALIVE_MS,
-  });
+  const redis = await connect(address, { name: url ? new URL(url).host : dataDir, log });
   resources.defer(() => redis.disconnect());
-  redis.on("error", () => {});
-  try {
-    await withDeadline(30_000, once(redis, "ready"));
-  } catch (error) {
-    throw new Error(
-      `Cannot use Redis at ${url ? new URL(url).host : dataDir}: ${messageOf(error)}. Start it, or correct REDIS_URL.`,
-    );
-  }
-  reportOutages(redis, log);
   // Checked before any migration, while the operator can still go back to the older version.
   await checkChannel(redis);
   const olderFormat = await checkFormat(redis);
@@ -107,7 +96,7 @@ export async function openStore({
   const queues = resources.use(new Queues(redis, { quotas, timings, log }));
   const runs = new Runs(redis);
   const installations = new Installations(redis);
-  const inboxes = new Inboxes(redis, { runs, queues, installations });
+  const inboxes = new Inboxes(redis, { runs, queues, installations, tracer });
   const blobs: Blobs = new Blobs(redis, { location: blobUrl, dataDir, s3 }, async (runId) => {
     const run = await runs.get(runId);
     if (!run) return [];
@@ -173,7 +162,13 @@ export async function openStore({
     sessions: new Documents<Session>(redis, "session", { seconds: SESSION_SECONDS }),
     /** The deliveries that have been acted on. */
     deliveries: new Documents<true>(redis, "delivery"),
-    accept: (trigger: Trigger) => promptly(() => queues.accept(trigger)),
+    backUp: (onDamaged: (runId: string) => void) => backUp({ redis, blobs, queues }, onDamaged),
+    restore: (read: () => AsyncIterable<BackupRecord>) =>
+      restore(read, { redis, blobs, queues, runs, inboxes }),
+    accept: (trigger: Trigger) =>
+      inTrace(tracer, "delivery", { attributes: { "familiard.delivery": trigger.delivery } }, () =>
+        promptly(() => queues.accept({ ...trigger, trace: currentTrace() })),
+      ),
     reachable: () => promptly(() => redis.ping()),
     /** One of Redis's own settings, or `undefined` if it refuses `CONFIG GET`. */
     setting: (name: string) =>
@@ -183,15 +178,5 @@ export async function openStore({
       ),
     // A write, since a Redis that is full or read-only still answers a ping.
     ping: () => promptly(() => redis.set("familiard:ready", 1, "EX", 60)),
-  });
-}
-
-function reportOutages(redis: Redis, log: Log): void {
-  redis.once("reconnecting", () => {
-    log.error("Lost Redis. Deliveries are refused until it is back");
-    redis.once("ready", () => {
-      log.info("Redis is back");
-      reportOutages(redis, log);
-    });
   });
 }

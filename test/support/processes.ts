@@ -44,14 +44,18 @@ export async function freePort() {
 }
 
 /** A Redis on a TCP port, which a test can stop, freeze and start again. */
-export async function startRedis(folder) {
+export async function startRedis(folder, ...settings) {
   const port = await freePort();
   const redis = {
     url: `redis://127.0.0.1:${port}`,
     async start() {
-      redis.process = start("redis-server", ["--bind", "127.0.0.1", "--port", port, "--appendonly", "yes"], {
-        cwd: folder,
-      });
+      redis.process = start(
+        "redis-server",
+        ["--bind", "127.0.0.1", "--port", port, "--appendonly", "yes", ...settings],
+        {
+          cwd: folder,
+        },
+      );
       await expect.poll(redis.process.printed).toContain("Ready to accept connections");
     },
     async stop() {

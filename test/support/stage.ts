@@ -158,7 +158,6 @@ export async function startStage(options = {}) {
   const config = parseConfig(JSON.stringify(stage.file), "familiard.yml");
   Object.assign(stage.variables, await options.variables?.(stage));
   if (!options.privateRedis) stage.variables.REDIS_URL ??= await emptyDatabase();
-  const env = parseEnvironment(stage.variables, config);
   const backend = await sharedBackend(config);
   const timings = {
     ...DEFAULT_TIMINGS,
@@ -173,10 +172,10 @@ export async function startStage(options = {}) {
   onTestFailed(() => console.log(log.join("")));
 
   let service = null;
-  const start = async () => {
+  const start = async (variables) => {
     service = await startService({
       config,
-      env,
+      env: parseEnvironment({ ...stage.variables, ...variables }, config),
       backend,
       timings,
       logTo: { write: (line) => log.push(line) },

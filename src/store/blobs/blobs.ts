@@ -50,6 +50,13 @@ export class Blobs {
     const hash = createHash("sha256");
     for await (const chunk of content.stream()) hash.update(chunk);
     const key = `${runId}/${randomUUID().slice(0, 8)}-${hash.digest("hex")}`;
+    await this.putAs(key, content);
+    return key;
+  }
+
+  /** Stores a blob under a key that `put` once gave it. */
+  async putAs(key: string, content: Blob): Promise<void> {
+    const [runId = ""] = key.split("/");
     const { location } = this.#settings;
     // First, so that a blob which a dying process leaves half written is removed too.
     await this.#redis.multi().hset(indexOf(runId), key, location).zadd(OWNERS, Date.now(), runId).exec();
@@ -59,7 +66,15 @@ export class Blobs {
       await this.#remove(runId, key, location).catch(() => {});
       throw error instanceof PermanentError ? error : new BlobStoreUnavailable(location, error);
     }
-    return key;
+  }
+
+  /** The runs that may have blobs. */
+  owners(): Promise<string[]> {
+    return this.#redis.zrange(OWNERS, "0", "-1");
+  }
+
+  keysOf(runId: string): Promise<string[]> {
+    return this.#redis.hkeys(indexOf(runId));
   }
 
   /** Throws `DamagedBlob` at the end, if what was read is not what was stored. */

@@ -15,7 +15,7 @@ import { inboxFromFormat1, runFromFormat1, sumUsageByMonth } from "./format-1.ts
 import { runFromFormat2 } from "./format-2.ts";
 
 const FORMAT_KEY = "familiard:format";
-const FORMAT = "3";
+export const FORMAT = "3";
 
 /** While a migration is under way the key says so, and no older familiard starts. */
 const OLDER_FORMAT = /^([12])(-to-[23])?$/;
