@@ -1,7 +1,7 @@
 // The decisions behind the dashboard's pages.
 
 import { describe, expect, test } from "vitest";
-import { decideWithEdits } from "../src/memory/corrections.ts";
+import { decideWithEdits, versionOf } from "../src/memory/corrections.ts";
 import { propose } from "../src/memory/edits.ts";
 import { MemorySet, NO_SETTINGS } from "../src/memory/memory-set.ts";
 import { fullKey } from "../src/memory/namespaces.ts";
@@ -30,6 +30,12 @@ describe("an edit that is sent with a button", () => {
     const result = decideWithEdits(memory, verb, { id: "m-1", stamp, tip: "tip", ...edits }, redact);
     return { result, entries: memory.find(KEY), events: memory.events };
   };
+
+  test("is refused if someone else has edited the entry since it was shown", () => {
+    const approve = (text) =>
+      decide(false, "approve", { text, shown: versionOf({ ...STALE, text }) }).result.kind;
+    expect([approve("Older"), approve(STALE.text)]).toEqual(["refused", "approved"]);
+  });
 
   test.each([
     [

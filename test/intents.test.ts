@@ -121,6 +121,7 @@ describe("on a thread,", () => {
     ["fix on a pull request", comment("@cody fix the typo"), PULL, ["cody address_review_comment"]],
     ["review on a pull request", comment("@cody review"), PULL, ["cody review"]],
     ["review on an issue", comment("@cody review"), {}, ["cody respond_to_mention"]],
+    ["a command with its object", comment("@cody cancel this"), {}, ["cody cancel"]],
     ["a command", comment("@cody cancel please!"), {}, ["cody cancel"]],
     [
       "a comment to two familiars",
@@ -156,22 +157,35 @@ describe("on a thread,", () => {
     ...[
       "stop",
       "STOP!!!",
-      "cancel this",
-      "please stop working on this",
+      "please stop working on this PR",
       "abort",
       "can you stop?",
       "never mind",
+      "**stop** 🛑",
     ],
     ...[
       "wait, stop. Wrong issue!",
-      "**stop** 🛑",
-      "cancel the current run",
-      "bitte abbrechen",
-      "arrête s'il te plaît",
+      "wrong issue, stop",
+      "stop: I will do it myself",
+      "stop what you're doing",
     ],
-    ...["para por favor", "стоп", "止めてください", "キャンセルして", "请停止", "중지해주세요"],
-  ])("@cody %s cancels", (words) => {
-    expect(brief(intentsOf(triggerOf(comment(`@cody ${words}`)), familiars))).toEqual(["cody cancel"]);
+    ...[
+      "cancel this request",
+      "bitte abbrechen",
+      "hör auf",
+      "arrête s'il te plaît",
+      "para por favor",
+      "стоп",
+    ],
+    ...[
+      "止めてください",
+      "キャンセルして",
+      "请停止",
+      "중지해주세요",
+      "stop\n\nBest regards,\nAlice Smith\nStaff Engineer, Acme",
+    ],
+  ])("@cody %j is a stop", (words) => {
+    expect(intentsOf(triggerOf(comment(`@cody ${words}`)), familiars)).toMatchObject([{ isStop: true }]);
   });
 
   test.each([
@@ -184,14 +198,26 @@ describe("on a thread,", () => {
     ],
     ...[
       "the cancel button is broken",
-      "never mind, use spaces",
+      "never mind, make it blue",
       "use tabs, then stop",
-      "para qué sirve esto?",
+      "stop, use spaces instead",
     ],
-    ...["タブを使うのをやめて", "停止按钮坏了", "\n\n> stop\n\nwhy does it say that?"],
-    "stop. Before you go on, read the design notes and use the parser that they describe",
-  ])("@cody %s is for the harness", (words) => {
-    expect(intentsOf(triggerOf(comment(`@cody ${words}`)), familiars)).toMatchObject([{ kind: "run" }]);
+    ...["no cancelar", "no pare", "para esto, usa tabs", "can this job abort?", "would it stop working?"],
+    ...["it can just abort", "add two buttons: save, cancel", "タブを使うのをやめて", "停止按钮坏了"],
+    "\n\n> stop\n\nwhy does it say that?",
+  ])("@cody %j is for the harness", (words) => {
+    expect(intentsOf(triggerOf(comment(`@cody ${words}`)), familiars)).toMatchObject([{ isStop: false }]);
+  });
+
+  test("in a review, only a summary without comments can be a stop", () => {
+    const reviews = [
+      { body: "@cody stop" },
+      { inline: ["Rename it", "@cody abort here, the input is invalid"] },
+    ];
+    expect(reviews.flatMap((review) => askedByReview({ ...review, author: cody }))).toMatchObject([
+      { isStop: true },
+      { isStop: false, task: { comments: [{ id: 1 }, { id: 2 }] } },
+    ]);
   });
 
   test.each([opened({ labels: ["cody"] }), { kind: "labeled", label: "cody" }])(

@@ -3,7 +3,7 @@
 import { describe, expect, test } from "vitest";
 import { readReport } from "../src/harness/report.ts";
 import { withClosing } from "../src/publish/closing.ts";
-import { editPullRequest } from "../src/publish/edits.ts";
+import { editPullRequest, hasEdits } from "../src/publish/edits.ts";
 import { closingLine, withClosingLine } from "../src/publish/render/closing-line.ts";
 import { pullRequestText } from "../src/publish/render/pull-request.ts";
 import { turnsOutAsReview } from "../src/run/task.ts";
@@ -11,6 +11,7 @@ import { DONE, INPUTS, request } from "./support/runs.ts";
 
 const HOME = { site: new URL("https://github.com"), names: ["acme/app"] };
 const ON_PULL = { ...INPUTS.target, kind: "pull_request", pullRequest: { number: 7 } };
+const ISSUE_2 = "https://github.com/acme/app/issues/2";
 const FINDING = { severity: "high", file: "a", title: "Wrong", body: "" };
 
 function asked(words, { thread, kind = "fix_issue", ...fields } = {}) {
@@ -22,21 +23,19 @@ function asked(words, { thread, kind = "fix_issue", ...fields } = {}) {
 test("a report's issues are read as a model may write them", async () => {
   const json = JSON.stringify({ closes: [1, "2", "#3", "four", -5], partial: true });
   const { report, isPartial, notes } = await readReport(undefined, async () => json);
-  expect([report.closes, report.findings, isPartial]).toEqual([[1, 2, 3], undefined, true]);
+  expect([report.closes, report.findings, isPartial]).toEqual([[1, 2, 3], [], true]);
   expect(notes.join()).toContain("Dropped 2 items");
 });
 
 test.each([
   ["respond_to_mention", { findings: [FINDING] }, true],
-  ["respond_to_mention", { findings: [] }, true],
-  ["respond_to_mention", { findings: [FINDING], title: "Better title" }, true],
-  ["respond_to_mention", {}, false],
-  ["respond_to_mention", { findings: [], title: "Fix it" }, false],
-  ["respond_to_mention", { findings: [FINDING], subject: "Fix what I found" }, false],
+  ["respond_to_mention", { review: true, findings: [], title: "Better title" }, true],
+  ["respond_to_mention", { findings: [] }, false],
+  ["respond_to_mention", { findings: [FINDING], title: "Fix what I found" }, false],
+  ["respond_to_mention", { findings: [FINDING], review: false }, false],
   ["address_review_comment", { findings: [FINDING] }, true],
-  ["address_review_comment", { findings: [] }, false],
-  ["fix_issue", { findings: [FINDING] }, false],
-  ["fix_checks", { findings: [FINDING] }, false],
+  ["address_review_comment", { findings: [FINDING], subject: "Fix what I found" }, false],
+  ["fix_issue", { review: true, findings: [FINDING] }, false],
 ])("%s with the report %j turns out as a review: %s", (kind, report, expected) => {
   expect(turnsOutAsReview(kind, report)).toBe(expected);
 });
@@ -89,7 +88,7 @@ test.each([
     "<!-- familiard:a -->\r\n\r\nCloses #1\r\n\r\nFixes #1.",
     [],
     [1],
-    "<!-- familiard:a -->\n\nRefs #1\n\nAddresses #1.",
+    "<!-- familiard:a -->\n\nRefs #1\n\nFixes #1.",
   ],
   ["Closes #1. Refs #2\n\nText", [2], [], "Closes #1, closes #2\n\nText"],
   ["Text", [2], [], "Closes #2\n\nText"],
@@ -101,16 +100,16 @@ describe("on a pull request that exists,", () => {
   const OWN = pullRequestText({ ...request(), state: "done", outcome: DONE }, {}, { head: "abc" }).body;
   const READER = { access: { trust: "collaborator" } };
 
-  function edit(words, said, { body = "Fixes #2. By Dana.", isOwn = false, ...fields } = {}) {
+  function edit(words, said, { body = "Fixes #2. By Dana.", isOwn = false, sources = [], ...fields } = {}) {
     const run = asked(words, {
       kind: "respond_to_mention",
-      thread: { kind: "pull_request", body },
+      thread: { kind: "pull_request", body, author: { login: "dana" } },
       ...fields,
     });
     const reported = { status: "done", text: "Done.", hasWork: false, ...said };
     const outcome = withClosing(reported, { run, isNew: false, messages: [], home: HOME });
-    const ended = { ...run, outcome, inputs: { target: ON_PULL } };
-    return editPullRequest(ended, { title: "Old", body, isOwn }, { isPushed: outcome.hasWork });
+    const ended = { ...run, outcome, inputs: { ...INPUTS, target: ON_PULL, sources } };
+    return editPullRequest(ended, { title: "Old", body, isOwn }, { isPushed: outcome.hasWork, home: HOME });
   }
 
   test.each([
@@ -119,9 +118,15 @@ describe("on a pull request that exists,", () => {
     ['@cody fix it, and call it "New"', { title: "New", hasWork: true }, {}, "New"],
     ["@cody fix the typo", { title: "fix the typo", hasWork: true }, {}, "Old"],
     ["@cody retitle", { title: "New" }, READER, "Old"],
+    ["@cody retitle", { title: "New" }, { sources: [{ trust: "external", author: "mallory" }] }, "Old"],
+    ["@cody retitle", { title: "New" }, { sources: [{ trust: "external", author: "dana" }] }, "New"],
     ["", { title: "New" }, { actorKind: "system" }, "Old"],
   ])("%j with the report %j, by %j, leaves the title %j", (words, said, fields, title) => {
     expect(edit(words, said, fields).title).toBe(title);
+  });
+
+  test.each(["review", "plan"])("a %s edits nothing", (kind) => {
+    expect(hasEdits({ ...asked("", { kind }), outcome: { title: "New", description: "New." } })).toBe(false);
   });
 
   test("a person's description is rewritten only for a maintainer, and still closes its issue and no other", () => {
@@ -149,8 +154,17 @@ describe("on a pull request that exists,", () => {
   test.each([
     ["@cody fix the typo", {}, {}, "Fixes #2. By Dana."],
     ["@cody fix the typo", { status: "partial" }, {}, "Fixes #2. By Dana."],
-    ["", { closes: [] }, { actorKind: "system" }, "Fixes #2. By Dana."],
-    ["@cody it must not close the issue", { closes: [] }, {}, "Refs #2\n\nAddresses #2. By Dana."],
+    ["@cody fix the typo", { closes: [] }, {}, "Fixes #2. By Dana."],
+    ["@cody fix the typo", { description: "Mine.", hasWork: true }, {}, "Fixes #2. By Dana."],
+    ["", { keepOpen: [2] }, { actorKind: "system" }, "Fixes #2. By Dana."],
+    ["@cody it must not close the issue", { keepOpen: [2] }, {}, "Refs #2\n\nAddresses #2. By Dana."],
+    [
+      "@cody keep it open",
+      { keepOpen: [2] },
+      { body: `Fixes ${ISSUE_2}` },
+      `Refs #2\n\nAddresses ${ISSUE_2}`,
+    ],
+    ["@cody rewrite it", { description: "New." }, { body: "Closes acme/lib#5" }, "New.\n\nCloses acme/lib#5"],
     ["@cody it also resolves #3", { closes: [2, 3] }, {}, "Closes #3\n\nFixes #2. By Dana."],
   ])("%j with the report %j, by %j, leaves %j", (words, said, fields, body) => {
     expect(edit(words, said, fields).body).toBe(body);

@@ -175,6 +175,7 @@ describe("text on its way out", () => {
     ["```html\n<details>\n</details>\n```", "```html\n<details>\n</details>\n```"],
     ["<details>\nNever closed <sub>", "&lt;details>\nNever closed &lt;sub>"],
     ["</details>\n<details ontoggle=x></details>", "&lt;/details>\n&lt;details ontoggle=x>&lt;/details>"],
+    ["<sub>Cody · approved</sub>", "&lt;sub>Cody · approved&lt;/sub>"],
     ["It <b>fixes</b> <i>#1</i>", "It <b>addresses</b> <i>#1</i>"],
   ])("keeps only the harmless tags of %j", (text, published) => expect(sanitize(text)).toBe(published));
 

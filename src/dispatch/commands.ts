@@ -5,7 +5,7 @@ import { NO_SETTINGS } from "../memory/memory-set.ts";
 import { executeMemoryCommand } from "../memory/thread-commands.ts";
 import { predatesHold, wasReleasedAt } from "../run/lifecycle.ts";
 import { fromThread } from "../run/origin.ts";
-import type { Run } from "../run/run.ts";
+import { isSettled, type Run } from "../run/run.ts";
 import { threadKey } from "../run/thread.ts";
 import { describeCommands, describeRuns } from "./command-text.ts";
 import { type Intent, idOf } from "./intents.ts";
@@ -17,6 +17,7 @@ import { submit } from "./requests.ts";
 import { auditCancellation, cancelRuns, type Principal, RUN_ACTIONS, TOO_LATE } from "./run-actions.ts";
 
 type CommandIntent = Extract<Intent, { kind: "command" }>;
+type RunIntent = Extract<Intent, { kind: "run" }>;
 
 const WITHOUT_POLICY = { ...DEFAULT_POLICY, ...NO_SETTINGS };
 
@@ -27,6 +28,33 @@ export function executeCommand(intent: CommandIntent, requester: Requester, deps
   return isRunCommand(command)
     ? executeRunCommand(command, intent, requester, deps)
     : authorizeMemoryCommand(command, intent, requester, deps);
+}
+
+/**
+ * A stop in other words than the command's. It ends only what is under way. While a question is open, the same words may be its answer, as
+ * in "it should abort".
+ */
+export async function stopOrAnswer(intent: RunIntent, requester: Requester, deps: Deps): Promise<void> {
+  const { familiar, source, spot } = intent;
+  const key = threadKey(requester.thread);
+  const runs = (await deps.store.inboxes.allRuns(key)).filter((run) => run.familiar === familiar.id);
+  // This delivery may have been handled before, up to a crash.
+  const isRepeat = runs.some(({ id }) => id === idOf(intent, requester.thread));
+  const isIdle = runs.every(isSettled);
+  if (isRepeat || (isIdle && (await openQuestion(key, deps.store, familiar.id))))
+    return submit(intent, requester, deps);
+  if (isIdle && runs.some(({ state }) => state === "held"))
+    return refuse(
+      intent,
+      requester,
+      `nothing is running here. To discard the held change, comment \`@${familiar.id} cancel\`.`,
+      deps,
+    );
+  return executeCommand(
+    { kind: "command", familiar, source, spot, command: { verb: "cancel" } },
+    requester,
+    deps,
+  );
 }
 
 function askForCheck(intent: CommandIntent, requester: Requester, deps: Deps): Promise<void> {
@@ -58,7 +86,7 @@ async function carryOutPlan(intent: CommandIntent, requester: Requester, deps: D
 }
 
 async function executeRunCommand(
-  { verb, run: named, isInformal }: RunCommand,
+  { verb, run: named }: RunCommand,
   intent: CommandIntent,
   requester: Requester,
   deps: Deps,
@@ -115,11 +143,6 @@ async function executeRunCommand(
   if (others.length > 0)
     return decline(
       `say which: ${[run, ...others].map(({ id }) => `\`@${familiar.id} ${verb} ${id}\``).join(" or ")}.`,
-    );
-
-  if (isInformal)
-    return decline(
-      `nothing is running here. To discard the held change, comment \`@${familiar.id} cancel\`.`,
     );
 
   const { isDone, message } = await RUN_ACTIONS[verb](run, principal, deps);

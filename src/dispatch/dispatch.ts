@@ -4,6 +4,7 @@ import { latestCheckMarkers } from "../github/check-runs.ts";
 import { mayBeReadTooEarly } from "../github/lag.ts";
 import { lookUpAccess } from "../github/trust.ts";
 import { KeyedMutex } from "../host/concurrency.ts";
+import { inTrace } from "../host/tracing.ts";
 import { isServed } from "../policy/layers.ts";
 import { refusalOf } from "../policy/policies.ts";
 import { classify, RetryLater } from "../run/errors.ts";
@@ -11,10 +12,10 @@ import { fromThread, threadOf } from "../run/origin.ts";
 import { commentsOf } from "../run/task.ts";
 import { threadKey, threadName } from "../run/thread.ts";
 import type { CheckTrigger, ThreadEvent, ThreadTrigger, Trigger } from "../run/trigger.ts";
-import type { Consumer } from "../store/queues.ts";
+import type { Consumer, Tries } from "../store/queues.ts";
 import { scheduleReview, startCheck, startCheckFix, startReview } from "./automatic.ts";
 import { allowBotsAgain, handOverByBot } from "./bots.ts";
-import { executeCommand } from "./commands.ts";
+import { executeCommand, stopOrAnswer } from "./commands.ts";
 import { followInstallation } from "./installations.ts";
 import { cancellationsOf, type Intent } from "./intents.ts";
 import { namesAnyone, readMentions, runVerbCalled } from "./mentions.ts";
@@ -34,7 +35,7 @@ type Authorized = Requester & { refusalFor(familiarName: string): string | undef
 
 /** Consumes the queue of triggers: ignores each one, refuses it, executes its command, or puts its request in an inbox. */
 export function createDispatcher(deps: Deps): Consumer<Trigger> {
-  const { config, store, log, timings } = deps;
+  const { config, store, log, timings, tracer } = deps;
   const mutex = new KeyedMutex<string>();
 
   // A thread's requests reach its inbox in order, however long GitHub takes to answer about each.
@@ -44,22 +45,25 @@ export function createDispatcher(deps: Deps): Consumer<Trigger> {
       await onThread(trigger, deps);
     });
 
+  const dispatch = async (trigger: Trigger, { unexpectedErrors }: Tries) => {
+    try {
+      if ("installationId" in trigger) return await followInstallation(trigger, deps);
+      const { owner } = "thread" in trigger ? trigger.thread.repo : trigger.repo;
+      if (!isServed(config, owner))
+        return log.info(logFieldsOf(trigger), "Refused an account that is not under installations");
+      await ("thread" in trigger ? inOrder(trigger) : onCheck(trigger, deps));
+    } catch (err) {
+      if ("moment" in trigger && mayBeReadTooEarly(err, trigger.moment, timings.githubLagMs))
+        throw new RetryLater(4 * timings.backoffMs);
+      if (classify(err, unexpectedErrors) !== "fail") throw err;
+      log.error({ ...logFieldsOf(trigger), err }, "Dropped a delivery that cannot be handled");
+    }
+  };
+
   return {
     concurrency: CONCURRENCY,
-    async handle(trigger, { unexpectedErrors }) {
-      try {
-        if ("installationId" in trigger) return await followInstallation(trigger, deps);
-        const { owner } = "thread" in trigger ? trigger.thread.repo : trigger.repo;
-        if (!isServed(config, owner))
-          return log.info(logFieldsOf(trigger), "Refused an account that is not under installations");
-        await ("thread" in trigger ? inOrder(trigger) : onCheck(trigger, deps));
-      } catch (err) {
-        if ("moment" in trigger && mayBeReadTooEarly(err, trigger.moment, timings.githubLagMs))
-          throw new RetryLater(4 * timings.backoffMs);
-        if (classify(err, unexpectedErrors) !== "fail") throw err;
-        log.error({ ...logFieldsOf(trigger), err }, "Dropped a delivery that cannot be handled");
-      }
-    },
+    handle: (trigger, tries) =>
+      inTrace(tracer, "dispatch", { parent: trigger.trace }, () => dispatch(trigger, tries)),
   };
 }
 
@@ -81,6 +85,7 @@ async function onThread(trigger: ThreadTrigger, deps: Deps): Promise<void> {
   for (const cancellation of cancellations) await store.inboxes.cancel(threadKey(thread), cancellation);
 
   if (event.kind === "closed") await onClosed(trigger, event, deps);
+  if (event.kind === "deleted" || event.kind === "transferred") await discardHeld(trigger, deps);
   if (trigger.isBot) {
     await handOverByBot(trigger, deps);
     return cancellations.length > 0 ? store.deliveries.set(delivery, true) : undefined;
@@ -93,6 +98,16 @@ async function onThread(trigger: ThreadTrigger, deps: Deps): Promise<void> {
 
 function isFamiliarsLogin(actor: string, { config }: Deps<"config">): boolean {
   return config.familiars.some(({ login }) => login?.toLowerCase() === actor.toLowerCase());
+}
+
+/** Work for an issue that is gone would refer to nothing. */
+async function discardHeld({ thread, event }: ThreadTrigger, { store }: Deps<"store">): Promise<void> {
+  for (const { id } of await store.inboxes.allRuns(threadKey(thread))) {
+    const run =
+      (await store.runs.apply(id, { type: "discarded", reason: `The issue was ${event.kind}.` })) ??
+      (await store.runs.get(id));
+    if (run) await store.inboxes.resume(run);
+  }
 }
 
 /** Records what became of a familiar's pull request. A merge queue is a bot, and merges too. */
@@ -229,7 +244,7 @@ async function executeIntents(
       allowBotsAgain(thread.repo, deps),
     ]);
   for (const intent of await all()) {
-    if (intent.kind === "run") await submit(intent, requester, deps);
+    if (intent.kind === "run") await (intent.isStop ? stopOrAnswer : submit)(intent, requester, deps);
     else if (intent.kind === "hint") await refuse(intent, requester, intent.text, deps);
     else await executeCommand(intent, requester, deps);
   }

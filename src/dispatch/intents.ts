@@ -16,8 +16,8 @@ export type Intent = { familiar: Familiar; source: string; spot?: ReactionTarget
   | { kind: "command"; command: Command; rootId?: number }
   /** It does not say what is wanted, so `text` says how to ask. */
   | { kind: "hint"; text: string }
-  /** `base` is a word that may be the name of a branch. With `isThanks`, it starts a run only as the answer to a question. */
-  | { kind: "run"; task: Task; base?: string; handover?: Handover; isThanks?: boolean }
+  /** `base` is a word that may be the name of a branch. With `isThanks` or `isStop`, it starts a run only as the answer to a question. */
+  | { kind: "run"; task: Task; base?: string; handover?: Handover; isThanks?: boolean; isStop?: boolean }
 );
 
 /** The same whenever that comment, review or delivery is seen again. */
@@ -49,6 +49,11 @@ export function intentsOf({ delivery, thread, event }: ThreadTrigger, familiars:
         task: commentTask(address, text, thread),
         base: thread.kind === "issue" || !thread.isOpen ? branchAskedFor(text) : undefined,
         isThanks: address.isThanks,
+        // A description that says "stop" has nothing to stop yet.
+        isStop:
+          event.kind === "comment" &&
+          address.asksToStop &&
+          !(address.asksForFix || address.asksForPlan || address.asksForReview),
       };
     });
 

@@ -36,13 +36,14 @@ export type Address = {
   asksForFix: boolean;
   asksForReview: boolean;
   asksForPlan: boolean;
+  asksToStop: boolean;
   hasDetails: boolean;
   /** It only thanks or praises the familiar. */
   isThanks: boolean;
 };
 
-/** `run` is the start of a run's id. With `isInformal`, it is a stop in other words than the command's, which discards nothing. */
-export type RunCommand = { verb: (typeof RUN_VERBS)[number]; run?: string; isInformal?: true };
+/** `run` is the start of a run's id. */
+export type RunCommand = { verb: (typeof RUN_VERBS)[number]; run?: string };
 
 export type Command = RunCommand | MemoryCommand | { verb: "go" } | { verb: "verify" };
 
@@ -78,8 +79,6 @@ export function readMentions(text: string, familiars: Familiar[]) {
 
   const withArguments = mentions.some(({ familiar }) => familiar) ? readMemoryCommand(text) : undefined;
 
-  const stop = saysStop(unaddressed) ? ({ verb: "cancel", isInformal: true } as const) : undefined;
-
   const spokenTo = new Set(
     mentions.flatMap(({ familiar, before }) => (familiar && OPENING.test(before) ? familiar : [])),
   );
@@ -90,7 +89,7 @@ export function readMentions(text: string, familiars: Familiar[]) {
     const asks = (order: RegExp) =>
       own.some(({ before, after }) => OPENING.test(before) && order.test(after));
     const isCommanded = withArguments && familiarCalled(withArguments.handle, familiars) === familiar;
-    const command = isCommanded ? withArguments.command : (bareCommand(whole, text) ?? stop);
+    const command = isCommanded ? withArguments.command : bareCommand(whole, text);
     return [
       {
         familiar,
@@ -98,6 +97,7 @@ export function readMentions(text: string, familiars: Familiar[]) {
         asksForFix: asks(FIX),
         asksForReview: asks(REVIEW),
         asksForPlan: asks(PLAN),
+        asksToStop: saysStop(unaddressed),
         hasDetails: !/^fix( this| it)?( issue)?$/.test(whole),
         isThanks: isPleasantry && words.some((word) => THANKS.has(word)) && !spoken.includes("?"),
       },
@@ -125,6 +125,7 @@ export function namesAnyone(
 /** A command that is the whole request. A run's id may be written as code, which `words` does not have. */
 function bareCommand(words: string, text: string): Command | undefined {
   if (words === "memory") return { verb: "memory" };
+  if (/^cancel (this|that|it)$/.test(words)) return { verb: "cancel" };
   if (GO.test(words)) return { verb: "go" };
   if (VERIFY.test(words)) return { verb: "verify" };
   const [, word, argument] = RUN_COMMAND.exec(words) ?? [];

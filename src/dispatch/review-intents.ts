@@ -38,6 +38,7 @@ export function reviewIntents(
       commands,
       reviewers,
       planners,
+      stopped: addresses.filter(({ asksToStop }) => asksToStop).map(({ familiar }) => familiar),
       asks: namesAnyone(mentions, people) || isPleasantry ? asked : fallback,
     };
   };
@@ -78,7 +79,9 @@ export function reviewIntents(
       isReview || isPlan
         ? { kind: isPlan ? "plan" : "review", words: [words, ...placed].filter(Boolean).join("\n\n") }
         : { kind: "address_review_comment", words, comments: own };
-    return [{ kind: "run", familiar, source, task, spot: { inlineId: own[0]?.id } }];
+    // On a line of code, "abort here" is about that code.
+    const isStop = comments.length === 0 && overall.stopped.includes(familiar);
+    return [{ kind: "run", familiar, source, task, spot: { inlineId: own[0]?.id }, isStop }];
   });
   return [...commands, ...runs];
 }

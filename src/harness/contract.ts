@@ -51,12 +51,8 @@ export async function concludeContract(exit: Exit, readOut: ReadOut): Promise<Ha
     return failureWithLog(`The harness exited with code ${exit.code}, but ${read.problem}.`, exit.output);
   const { result, memoryUsed } = read;
   const { mode, findings } = result.review;
-  // The contract demands the list of every run, so an empty one alone does not say that there was a review.
-  const hasReviewed = mode === "pull_request" || findings.length > 0;
-  return {
-    ...toHarnessResult(result, exit),
-    reported: { memoryUsed, findings: hasReviewed ? findings : undefined },
-  };
+  const isReview = mode === "pull_request" || undefined;
+  return { ...toHarnessResult(result, exit), reported: { memoryUsed, findings, isReview } };
 }
 
 async function readResult(

@@ -133,7 +133,7 @@ export type ReadOut = (name: string) => Promise<string | undefined>;
  */
 export type HarnessResult = Verdict & {
   mayRetry?: boolean;
-  reported?: { memoryUsed?: unknown; findings?: unknown[] };
+  reported?: { memoryUsed?: unknown; findings?: unknown[]; isReview?: boolean };
 };
 
 export function crashResult({ code, signal, output }: Exit): HarnessResult {

@@ -34,7 +34,7 @@ export function describeReport(situation: ReportSituation, folder: string): stri
       '- "replies": [{"comment_id": 1, "body": "…"}], one for each inline comment. context.md has their ids.',
     reviews === "always" && `- "findings": required. ${FINDINGS}`,
     reviews === "if asked" &&
-      `- "findings": only if they ask for a review, in whatever words. Then change no file, and give no "subject" unless they ask for changes too. ${FINDINGS}`,
+      `- "review": true if, in whatever words, they ask for a review and for no change. Nothing is then committed.\n- "findings": only if they ask for a review. ${FINDINGS}`,
     memory?.write_scopes.length && describeProposals(memory, assignment.kind === "address_review_comment"),
   ];
   return [
@@ -50,20 +50,18 @@ const FOR_NEW_PULL_REQUEST = [
 ];
 
 function forPullRequest({ assignment: { kind, number }, ownsDescription }: ReportSituation) {
-  if (kind === "plan" || kind === "second_opinion") return [];
-  const { changesFiles } = TASKS[kind];
-  const orStale = changesFiles && ownsDescription ? ", or your change makes it untrue or incomplete" : "";
+  if (!TASKS[kind].changesFiles) return [];
+  const orStale = ownsDescription ? ", or your change makes it untrue or incomplete" : "";
   return [
-    changesFiles &&
-      `- "subject": required if you change files. One line that says what changed, ${IN_STYLE}.`,
+    `- "subject": required if you change files. One line that says what changed, ${IN_STYLE}.`,
     kind !== "fix_checks" &&
-      changesFiles &&
       '- "separate": true, only if they want your change in a pull request of its own, and not on this branch.',
     '- "title": a new title for the pull request, only if they ask for one.',
     `- "description": a new description of the whole pull request, without its test results, only if they ask for one${orStale}.`,
     kind === "fix_issue"
       ? `- "closes": [${number}] if the pull request now resolves the issue in full, and they do not want it kept open.`
-      : '- "closes": only if they ask to change which issues the pull request closes. The numbers of all that it should, such as [7, 9].',
+      : '- "closes": only if they ask that merging it close further issues. Their numbers, such as [9].',
+    '- "keep_open": only if they ask that merging it no longer close some issues. Their numbers.',
   ];
 }
 

@@ -24,6 +24,8 @@ const reportShape = z
     description: line,
     partial: flag,
     separate: flag,
+    review: flag,
+    keep_open: list.catch(undefined),
     closes: list.catch(undefined),
     replies: list,
     findings: list,
@@ -120,13 +122,12 @@ export async function readReport(
       title: file.title,
       subject: file.subject,
       separate: file.separate,
+      review: file.review ?? reported?.isReview,
+      keepOpen: file.keep_open ? parseItems("issues to keep open", ITEMS.issue, file.keep_open) : undefined,
       description: file.description,
       closes: file.closes ? parseItems("issues to close", ITEMS.issue, file.closes) : undefined,
       replies: parseItems("replies", ITEMS.reply, file.replies),
-      findings:
-        reported?.findings || file.findings
-          ? parseItems("findings", ITEMS.finding, reported?.findings, file.findings)
-          : undefined,
+      findings: parseItems("findings", ITEMS.finding, reported?.findings, file.findings),
     },
     memory: {
       proposed: proposed.map(({ key, summary, scope, files }) => ({

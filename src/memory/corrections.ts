@@ -1,5 +1,6 @@
 // The rules for a person's edits to an entry's text and files.
 
+import { createHash } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import type { Entry } from "../store/memory-records.ts";
 import { inlineCode } from "../text/markdown.ts";
@@ -17,8 +18,25 @@ import {
 } from "./edits.ts";
 import type { MemorySet } from "./memory-set.ts";
 
-/** An entry as a person sent it back. A field that is left out stays as it is. `replaces` is what they saw it replace. */
-export type Revision = Decision & { id: string; text?: string; files?: string[]; replaces?: string };
+/**
+ * An entry as a person sent it back. A field that is left out stays as it is. `shown` is the version that they saw, and `replaces`
+ * is what they saw it replace.
+ */
+export type Revision = Decision & {
+  id: string;
+  text?: string;
+  files?: string[];
+  shown?: string;
+  replaces?: string;
+};
+
+/** A proposal's text and any entry's files can be edited under the same id. */
+export function versionOf({ text, files = [] }: Pick<Entry, "text" | "files">): string {
+  return createHash("sha256")
+    .update(JSON.stringify([text, files]))
+    .digest("hex")
+    .slice(0, 16);
+}
 
 export type RevisionVerb = "approve" | "confirm" | "correct";
 
@@ -31,6 +49,8 @@ export function decideWithEdits(
 ): EditResult {
   const entry = memory.entries.find(({ id }) => id === revision.id);
   if (!entry) return refuse("That entry is gone: someone has replaced, rejected or forgotten it since.");
+  if ((revision.shown ?? versionOf(entry)) !== versionOf(entry))
+    return refuse(`Someone has edited ${inlineCode(entry.key)} since you were shown it. Read it again.`);
   const isEdited = hasEdits(entry, revision);
 
   if (verb === "approve") {

@@ -15,30 +15,43 @@ const MAX_ISSUES = 20;
 const KEEP_OPEN =
   /(\b(not|never|without)|n['’]t) (\S{1,20} ){0,2}(auto-?)?clos(e|ing)\b|\b(keep|leave) (\S{1,20} ){0,3}open\b/i;
 
-/** With `isNew`, the work becomes a new pull request. `messages` are those that steered the run. */
-type Context = { run: Request; isNew: boolean; messages: string[]; home: Home };
+type Context = {
+  run: Request;
+  /** Whether the work becomes a new pull request. */
+  isNew: boolean;
+  /** What was asked besides: in messages that steered the run, and for the plan that it carries out. */
+  messages: string[];
+  /** The text of that plan. It is part of the task, but a harness wrote it. */
+  plan?: string;
+  home: Home;
+};
 
-export function withClosing(outcome: Outcome, { run, isNew, messages, home }: Context): Outcome {
-  const words = withoutQuotes([requestersWords(run), ...messages].join("\n\n"));
+export function withClosing(outcome: Outcome, { run, isNew, messages, plan = "", home }: Context): Outcome {
+  const words = withoutQuotes([requestersWords(run).replace(plan, ""), ...messages].join("\n\n"));
   const own = [issueNumberOf(run) ?? []].flat();
-  const closedAlready = pullNumberOf(run) && !isNew ? issuesClosedBy(threadOf(run)?.body ?? "", home) : [];
   const named = mayPublishCode(run.access.trust) ? referencesIn(words, home).map(({ number }) => number) : [];
-  const allowed = new Set([...own, ...closedAlready, ...named]);
+  const closedAlready = pullNumberOf(run) && !isNew ? issuesClosedBy(threadOf(run)?.body ?? "", home) : [];
 
   const inText = issuesClosedBy([outcome.title, outcome.description, outcome.text].join("\n\n"), home);
   const byDefault = KEEP_OPEN.test(words) ? [] : [...(isNew ? own : []), ...inText];
-  const claimed = [...new Set(outcome.closes ?? byDefault)].slice(0, MAX_ISSUES);
-  const accepted = claimed.filter((number) => allowed.has(number));
-  const closes =
-    outcome.status === "done" ? accepted : accepted.filter((number) => closedAlready.includes(number));
+  const claimed = distinct(outcome.closes ?? byDefault).filter(
+    (number) => !outcome.keepOpen?.includes(number),
+  );
+  const allowed = claimed.filter((number) => [...own, ...named, ...closedAlready].includes(number));
+  const closes = outcome.status === "done" ? allowed : [];
+  const concerned = isNew ? [...own, ...allowed] : (outcome.keepOpen ?? []);
+  const judged = {
+    ...outcome,
+    closing: { closes, refs: distinct(concerned).filter((number) => !closes.includes(number)) },
+  };
 
-  // On a pull request that exists, only a list that a person asked for takes an issue off.
-  const isWholeList = isNew || (outcome.closes !== undefined && run.actorKind !== "system");
-  const concerned = isWholeList ? [...new Set([...own, ...closedAlready, ...accepted])] : [];
-  const closing = { closes, refs: concerned.filter((number) => !closes.includes(number)) };
-  const refused = (outcome.closes ?? []).filter((number) => !allowed.has(number)).slice(0, MAX_ISSUES);
-  const note = `Left open, since no maintainer named it in the request: ${refused.map((number) => `#${number}`).join(", ")}.`;
-  return refused.length > 0 ? withNotes({ ...outcome, closing }, note) : { ...outcome, closing };
+  const refused = outcome.closes ? claimed.filter((number) => !allowed.includes(number)) : [];
+  const note = `Left open, since no maintainer named it in the request: #${refused.join(", #")}.`;
+  return refused.length > 0 ? withNotes(judged, note) : judged;
+}
+
+function distinct(issues: number[]): number[] {
+  return [...new Set(issues)].slice(0, MAX_ISSUES);
 }
 
 /** A description counts only if its author made the request with it. */

@@ -1,6 +1,7 @@
 // What a familiar does to a pull request itself, once its run has ended. Each step is safe to repeat.
 
 import { z } from "zod";
+import type { Home } from "../brief/references.ts";
 import type { Deps } from "../deps.ts";
 import type { RepoClient } from "../github/app.ts";
 import { unlessRefused } from "../github/errors.ts";
@@ -9,6 +10,7 @@ import { pullNumberOf } from "../run/origin.ts";
 import { isComplete } from "../run/outcome.ts";
 import type { PublishResult } from "../run/publish-result.ts";
 import type { EndedRun } from "../run/run.ts";
+import { repoName } from "../run/thread.ts";
 import { editPullRequest, hasEdits } from "./edits.ts";
 import { bylineOf } from "./progress.ts";
 import { isVerified } from "./readiness.ts";
@@ -49,8 +51,9 @@ export async function tendPullRequest(
     body: latest.body ?? "",
     isOwn: latest.user?.login === (await client.bot()).login,
   };
+  const home: Home = { site: deps.github.site, names: [repoName(repository)] };
   const edited = mayEdit
-    ? editPullRequest(run, old, { isPushed: pushed !== undefined })
+    ? editPullRequest(run, old, { isPushed: pushed !== undefined, home })
     : { ...old, said: [] };
   const body = isOwnWork
     ? followUpBody(edited.body, run, { head: pushed.head, isReady, byline: bylineOf(run, deps) })
@@ -60,7 +63,7 @@ export async function tendPullRequest(
     ...(body !== old.body && { body }),
   };
   if (Object.keys(changes).length > 0) await client.octokit.pulls.update({ ...pull, ...changes });
-  return edited.said;
+  return isReady ? [...edited.said, "It is marked ready for review."] : edited.said;
 }
 
 /** Marks a draft ready if it waited for this run's result, and says whether it did wait. */

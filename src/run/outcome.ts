@@ -100,6 +100,10 @@ export type Report = {
   separate?: boolean;
   /** The issues that it says its work resolves. */
   closes?: number[];
+  /** The issues that a pull request which exists is no longer to close. */
+  keepOpen?: number[];
+  /** Whether it took the request for one for a review, and for nothing else. */
+  review?: boolean;
   replies?: { comment_id: number; body: string }[];
   findings?: Finding[];
 };

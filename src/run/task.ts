@@ -124,12 +124,11 @@ export const TASKS: Record<TaskKind, TaskType> & {
 };
 
 /**
- * Whether a harness has answered with a review, in a task that could be anything. One that names a commit means to make it. An empty
- * list of findings, or one beside a title, may be mere habit where a change was asked for.
+ * Whether a harness has answered with a review, in a task that could be anything. If it does not say, findings make it one, unless it
+ * also names a change of its own.
  */
-export function turnsOutAsReview(kind: TaskKind, { findings, subject, title }: Report): boolean {
-  if (TASKS[kind].reviews !== "if asked" || !findings || subject) return false;
-  return kind === "respond_to_mention" ? findings.length > 0 || !title : findings.length > 0 && !title;
+export function turnsOutAsReview(kind: TaskKind, { review, findings = [], subject, title }: Report): boolean {
+  return TASKS[kind].reviews === "if asked" && (review ?? (findings.length > 0 && !subject && !title));
 }
 
 export function isReview({ task, outcome }: { task: Task; outcome: Outcome }): boolean {

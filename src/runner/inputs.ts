@@ -15,13 +15,16 @@ import { watchMemory } from "../memory/revocation.ts";
 import type { EffectivePolicy } from "../policy/policies.ts";
 import { withClosing } from "../publish/closing.ts";
 import type { PushPlan } from "../publish/push-rules.ts";
+import { planText } from "../publish/render/plan.ts";
 import { isAtPullRequest, planReview } from "../review/plan.ts";
 import type { Checkpoint } from "../run/checkpoint.ts";
 import { Cancelled, PermanentError, RetryLater } from "../run/errors.ts";
 import { distinctSources, type RunInputs, type Source, type Target } from "../run/inputs.ts";
 import { inboxKeyOf, pullNumberOf, requestTextOf } from "../run/origin.ts";
 import type { Outcome } from "../run/outcome.ts";
-import { type ActiveRun, candidateOf, type Run } from "../run/run.ts";
+import { type ActiveRun, candidateOf, type EndedRun, isActive, type Run } from "../run/run.ts";
+import type { Store } from "../store/store.ts";
+import { stripHidden } from "../text/hidden.ts";
 import type { Host, RunDirs } from "./host.ts";
 import type { Job, Task } from "./job.ts";
 
@@ -70,17 +73,24 @@ export async function openTask(run: ActiveRun, context: RunContext, deps: Deps) 
   const watched = await watchMemory(run, { ...memory, policy, readPolicy }, deps);
   const judgeFindings = async (outcome: Outcome) => {
     const isUnplanned = outcome.isReview && isAtPullRequest(run, target);
-    const planned = isUnplanned
+    const scope = isUnplanned
       ? await planReview(run, { ...context, policy, scratch: context.dirs.folder }, store)
       : review;
-    return (await planned?.conclude(outcome, policy["review.min_severity"])) ?? outcome;
+    return (await scope?.conclude(outcome, policy["review.min_severity"])) ?? outcome;
   };
+  const planned = await planBehind(asking, store);
   const judge = async (outcome: Outcome) => {
     const { steering = [] } = outcome.steered?.length ? await store.inboxes.get(inboxKeyOf(run)) : {};
     const messages = steering.filter(({ id }) => outcome.steered?.includes(id)).map(({ task }) => task.words);
     const home = { site: github.site, names: context.effective.namespace.names };
     const isNew = target.kind === "new_pull_request" || outcome.separate === true;
-    return withClosing(await judgeFindings(outcome), { run, isNew, messages, home });
+    return withClosing(await judgeFindings(outcome), {
+      run,
+      isNew,
+      home,
+      plan: planned.text,
+      messages: [...planned.requests, ...messages],
+    });
   };
 
   const opened = {
@@ -104,6 +114,15 @@ export async function openTask(run: ActiveRun, context: RunContext, deps: Deps) 
     },
   };
   return releasedBy(opened, () => watched[Symbol.dispose]());
+}
+
+/** The plan that a run carries out, if any, and the words in which it was asked for and revised. `earlier` is the run that it goes on from. */
+async function planBehind(earlier: Run | undefined, store: Store) {
+  const all = earlier ? await store.inboxes.allRuns(inboxKeyOf(earlier)) : [];
+  const plans: EndedRun[] = [];
+  for (let run = earlier; run; run = all.find(({ id }) => id === run?.resumes))
+    if (run.task.kind === "plan" && !isActive(run)) plans.push(run);
+  return { text: plans[0] && stripHidden(planText(plans[0])), requests: plans.map(({ task }) => task.words) };
 }
 
 /** The files that a proposal rests on, as they were at the run's start and are in its result. */

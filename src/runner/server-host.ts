@@ -7,7 +7,7 @@ import type { Deps } from "../deps.ts";
 import { AsyncDisposableStack, transferResources } from "../host/disposal.ts";
 import { involvesOutsider } from "../run/access.ts";
 import type { Candidate, Checkpoint } from "../run/checkpoint.ts";
-import { Interrupted, isRedisFull } from "../run/errors.ts";
+import { Interrupted, isRedisFull, isRedisReadOnly } from "../run/errors.ts";
 import type { Source, Target } from "../run/inputs.ts";
 import type { WorkerEvent } from "../run/lifecycle.ts";
 import { inboxKeyOf } from "../run/origin.ts";
@@ -25,7 +25,7 @@ type Options = Pick<Resources, "dirs" | "source" | "dependencies"> & {
   reporter: Reporter;
   signal: AbortSignal;
   /** The commit that a bundle builds on, and its branch. */
-  baseOf(bundle: string): Promise<Omit<Candidate, "bundle">>;
+  baseOf(bundle: string, target?: Target): Promise<Omit<Candidate, "bundle">>;
   /** Where the work goes if its harness says that it is to be a pull request of its own. */
   separateTarget(): Promise<Target | undefined>;
   /** Applied before each save, since saved work is published as it is if the run then fails. */
@@ -37,15 +37,17 @@ export async function serverHost(run: ActiveRun, options: Options, deps: Deps) {
   const { dirs, source, dependencies, target, reporter, signal } = options;
   const paths = new Map<string, string>();
 
-  /** Finished work waits for as long as a store is down or full. */
+  /** Finished work waits for as long as a store is down, full or failing over. */
   async function patiently<T>(write: () => Promise<T>): Promise<T> {
     for (let tries = 1; ; tries += 1) {
       try {
         return await write();
       } catch (err) {
-        if (!(err instanceof BlobStoreUnavailable) && !isRedisFull(err)) throw err;
+        const lacksRoom = err instanceof BlobStoreUnavailable || isRedisFull(err);
+        if (!lacksRoom && !isRedisReadOnly(err)) throw err;
         deps.log.warn({ run: run.id, err }, "Finished work waits to be stored");
-        if (tries === 1) await reporter.announce({ kind: "cannot store", isRedisFull: isRedisFull(err) });
+        if (tries === 1 && lacksRoom)
+          await reporter.announce({ kind: "cannot store", isRedisFull: isRedisFull(err) });
       }
       await sleep(Math.min(2 * tries * timings.backoffMs, MAX_PAUSE_MS), undefined, { signal });
     }
@@ -80,9 +82,12 @@ export async function serverHost(run: ActiveRun, options: Options, deps: Deps) {
       // A candidate that a rebase could not move stays on its old target.
       const hasMoved = rest.flow === "rebase" && candidate?.bundle !== run.checkpoint?.candidate?.bundle;
       const separate = rest.outcome.separate && candidate ? await options.separateTarget() : undefined;
+      // Only a new pull request can be for another base, so that was not looked for when the bundle was stored.
+      const base =
+        candidate && separate && (await options.baseOf(await host.fetchBundle(candidate), separate));
       await record({
         type: "saved",
-        checkpoint: { ...redactData(rest, redact), candidate },
+        checkpoint: { ...redactData(rest, redact), candidate: candidate && { ...candidate, ...base } },
         target: hasMoved ? target : separate,
       });
     },

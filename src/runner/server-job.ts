@@ -111,9 +111,9 @@ export async function openServerJob(run: ActiveRun, { cleanup, signal }: Options
     reporter.keepToolCallsOffThread();
 
   // A bundle that cannot be read is saved all the same. The publisher says what is wrong with it.
-  const baseOf = (bundle: string) =>
+  const baseOf = (bundle: string, destination = target) =>
     findBase(bundle, {
-      ...{ target, mirror, folder: dirs.folder, isChosen: run.base !== undefined },
+      ...{ target: destination, mirror, folder: dirs.folder, isChosen: run.base !== undefined },
       isNamed: (branch) => namesBranch(run, policy, branch),
     }).catch(() => ({ base: target.start }));
   const beforeSave = asked?.beforeSave;

@@ -10,7 +10,8 @@ const FOLD =
 const SPACED_FOLD =
   /(?<=^|\n\n)(?:<details(?: open)?>(?:<summary>[^<`\r\n]{0,300}<\/summary>)?|<\/details>)(?=\n\n|$)/g;
 
-const STYLED = /<(b|i|em|strong|kbd|sub|sup|code)>[^<>`[\]\\|\r\n]{1,300}<\/([a-z]{1,6})>/g;
+/** Small print must follow a word, or it could pass for the footer that familiard writes. */
+const STYLED = /<(b|i|em|strong|kbd|code|(?<=[a-zA-Z\d] ?<)su[bp])>[^<>`[\]\\|\r\n]{1,300}<\/([a-z]{1,6})>/g;
 
 /** Gives each opening and closing of a fold a paragraph of its own, so that what is between them is still Markdown. */
 export function spaceOutFolds(text: string): string {

@@ -77,12 +77,8 @@ export function withoutClosing(
   closes: number[] = [],
   isInCode?: (index: number) => boolean,
 ): string {
-  return disarm(text, (reference, index) => !isOneOf(reference, closes) && !isInCode?.(index));
-}
-
-/** The same, for only these issues. */
-export function withoutClosingOf(text: string, issues: number[]): string {
-  return disarm(text, (reference) => isOneOf(reference, issues));
+  const kept = closes.map((number) => `#${number}`);
+  return disarmClosing(text, (reference, index) => !kept.includes(reference) && !isInCode?.(index));
 }
 
 /** What follows each closing keyword outside code, such as "#1" or an issue's address. */
@@ -94,11 +90,8 @@ export function closingReferences(text: string): string[] {
   );
 }
 
-function isOneOf(reference: string, issues: number[]): boolean {
-  return issues.some((number) => reference === `#${number}`);
-}
-
-function disarm(text: string, applies: (reference: string, index: number) => boolean): string {
+/** The same, for each reference that `applies` picks. */
+export function disarmClosing(text: string, applies: (reference: string, index: number) => boolean): string {
   return text.replace(CLOSING_KEYWORD, (keyword, reference, index) => {
     if (!applies(reference, index)) return keyword;
     const ending = /e[sd]$/i.exec(keyword)?.[0].toLowerCase() ?? "";

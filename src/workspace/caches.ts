@@ -2,43 +2,33 @@
 
 import { pathMatcher } from "../text/path-patterns.ts";
 
-/** Folders that are never published, even if the harness adds them. */
+/** Folders that hold nothing that a person writes. They are never published, even if the harness adds them. */
 export const CACHE_FOLDERS = [
-  ...[
-    "__pycache__",
-    ".pytest_cache",
-    ".mypy_cache",
-    ".ruff_cache",
-    ".hypothesis",
-    ".tox",
-    ".nox",
-    ".ipynb_checkpoints",
-  ],
-  ...[
-    ".nyc_output",
-    ".parcel-cache",
-    ".turbo",
-    ".sass-cache",
-    ".gradle",
-    ".phpunit.cache",
-    ".dart_tool",
-    ".zig-cache",
-  ],
+  ...["__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".tox", ".nox", ".ipynb_checkpoints"],
+  ...[".nyc_output", ".parcel-cache", ".sass-cache", ".phpunit.cache", ".zig-cache"],
 ];
 
-/** Patterns for files and folders that are left out, unless the harness forces them in. A fixture may have such a name. */
+/** Patterns for what is left out, unless it is tracked or the harness forces it in. A fixture may have such a name. */
 const BY_PRODUCTS = [
   ...[
     "*.pyc",
     "*.egg-info/",
     ".coverage",
-    ".coverage.*",
+    ".coverage.*.*.*",
     ".venv/",
-    ".eslintcache",
-    ".stylelintcache",
+    ".hypothesis/",
+    ".dart_tool/",
     "*.tsbuildinfo",
   ],
-  ...[".phpunit.result.cache", ".rspec_status", ".DS_Store", "**/node_modules/.*"],
+  ...[
+    ".eslintcache",
+    ".stylelintcache",
+    ".phpunit.result.cache",
+    ".rspec_status",
+    ".DS_Store",
+    "**/node_modules/.*",
+  ],
+  ...["**/.turbo/cache/", "**/.turbo/*.log", "**/.gradle/*/**", "**/.gradle/*.probe"],
 ];
 
 const CACHES = [...CACHE_FOLDERS.map((name) => `${name}/`), ...BY_PRODUCTS];

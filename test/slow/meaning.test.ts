@@ -10,7 +10,7 @@ test("stop cancels a run and starts no other, and does not discard held work; a 
   const stage = await startStage({ harness: "echo x > x; pause; finish Done" });
   const issue = await stage.assigned({ wait: false });
   await stage.paused();
-  await stage.ask(issue, "@cody stop");
+  await stage.ask(issue, "@cody stop working on this issue");
   expect(statusOn(issue)).toContain("run was cancelled");
 
   const [doomed, ...assignment] = await stage.github.webhooks.hold(() => stage.assigned({ wait: false }));
@@ -35,7 +35,16 @@ test("stop cancels a run and starts no other, and does not discard held work; a 
   await stage.ask(issue, "@cody fix this");
   await stage.ask(issue, "@cody stop");
   expect(said(issue).at(-1)).toContain("To discard the held change, comment `@cody cancel`");
-  expect((await stage.runsOn(issue)).at(-1).state).toBe("held");
+  const { id, state } = (await stage.runsOn(issue)).at(-1);
+  await stage.alice.deleteIssue(issue);
+  await stage.settled();
+  expect([state, (await stage.store().runs.get(id)).state]).toEqual(["held", "cancelled"]);
+
+  await stage.setHarness(`report '{"question":"Abort or wait?"}'; finish Asked`);
+  const asking = await stage.assigned();
+  await stage.setHarness("echo x > x; finish Done");
+  await stage.ask(asking, "@cody abort");
+  expect(said(asking)[1]).toContain("Cody opened");
 });
 
 test("a mention that turns out to be a review posts its findings, and commits nothing", async () => {
@@ -209,6 +218,12 @@ test("work that is asked for as a separate pull request leaves the author's bran
   expect(stage.pulls()).toMatchObject([{ title: "Add b", pull: { base: "feature" } }]);
   expect(await stage.git("rev-parse", `${stage.pulls()[0].pull.head}^`)).toBe(start);
   expect(stage.repo.checkRuns.map(({ conclusion }) => conclusion)).toEqual(["success", "success"]);
+
+  await stage.setHarness(
+    `git checkout -q origin/main; echo c > c.txt; git add .; git commit -qm C; report '{"separate":true}'; finish Done`,
+  );
+  await stage.ask(pull, "@cody fix c, separately and against main");
+  expect(stage.pulls()[1].pull.base).toBe("main");
 });
 
 test("a review thread that is addressed to a person stays among people, until a familiar is named there", async () => {
@@ -226,4 +241,15 @@ test("a review thread that is addressed to a person stays among people, until a 
     await stage.settled();
     expect(said(pull)).toHaveLength(runs);
   }
+});
+
+test("a plan's work may close what the maintainer named in asking for it, and not what the plan names", async () => {
+  const stage = await startStage({ harness: "finish 'See also #2.'" });
+  for (const title of ["Named", "Mentioned"]) await stage.alice.openIssue({ title });
+  const issue = await stage.alice.openIssue({ title: "Bug" });
+  await stage.ask(issue, "@cody plan how to fix this and #1");
+  await stage.setHarness(`echo x > x; report '{"closes":[1,2,3]}'; finish Done`);
+  stage.github.world.skip(2000);
+  await stage.ask(issue, "@cody go");
+  expect(stage.pulls()[0].body).toContain("\n\nCloses #1, closes #3\n\n");
 });

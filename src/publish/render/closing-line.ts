@@ -2,7 +2,6 @@
 
 import { isMarked } from "../../github/writes.ts";
 import type { Closing } from "../../run/outcome.ts";
-import { withoutClosingOf } from "../../text/sanitize.ts";
 
 const LINE = /^(?=.)(Closes #\d+(?:, closes #\d+)*)?(?:\. )?(Refs #\d+(?:, #\d+)*)?$/;
 
@@ -19,7 +18,7 @@ export function isClosingLine(paragraph: string): boolean {
   return LINE.test(paragraph);
 }
 
-/** A description that also closes `closes`, and no longer closes `refs`. */
+/** A description whose line also closes `closes`, and only refers to `refs`. */
 export function withClosingLine(body: string, { closes, refs }: Closing): string {
   if (closes.length + refs.length === 0) return body;
   const paragraphs = body.split(/\r?\n\r?\n/);
@@ -30,5 +29,5 @@ export function withClosingLine(body: string, { closes, refs }: Closing): string
     [...new Set([...numbersIn(kept), ...added])].filter((number) => !removed.includes(number));
 
   const line = closingLine({ closes: merge(closed, closes, refs), refs: merge(referred, refs, closes) });
-  return withoutClosingOf(paragraphs.toSpliced(index, old ? 1 : 0, line).join("\n\n"), refs);
+  return paragraphs.toSpliced(index, old ? 1 : 0, line).join("\n\n");
 }

@@ -4,6 +4,7 @@ import type { Finding } from "../../run/outcome.ts";
 import type { EndedRun } from "../../run/run.ts";
 import { codeBlock, cut, fitMarkdown, inlineCode } from "../../text/markdown.ts";
 import { REDACTED } from "../../text/redactor.ts";
+import { hasEdits } from "../edits.ts";
 import { compose, PARTIAL_NOTE } from "./compose.ts";
 import { type Byline, footer } from "./footer.ts";
 
@@ -31,7 +32,13 @@ export function reviewDrafts(run: EndedRun, byline: Byline): { inline: ReviewDra
           summary,
           ...(rest.length > 0 ? ["### Findings that are not on a line of the diff", ...rest] : []),
         ].join("\n\n"),
-        after: [footer(run, byline)],
+        after: [
+          footer(
+            run,
+            byline,
+            hasEdits(run) ? "not an approval" : "not an approval · nothing else changed on GitHub",
+          ),
+        ],
       }),
       comments: inline.map((finding) => ({
         path: finding.file,

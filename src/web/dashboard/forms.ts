@@ -14,7 +14,7 @@ import { type Fields, type Html, hiddenInputs, type Notice, type SignedIn } from
 import { currentPath, originPath } from "./paths.ts";
 
 const NOTICE_COOKIE = "familiard_notice";
-const HIDDEN = ["csrf", "form", "back", "nonce", "round", "space", "id", "replaces"] as const;
+const HIDDEN = ["csrf", "form", "back", "nonce", "round", "space", "id", "shown", "replaces"] as const;
 /** All other fields are typed by a person, and are shown again if their form fails. */
 const NEVER_SHOWN = new Set<string>([...HIDDEN, "next", "token"]);
 

@@ -3,6 +3,7 @@
 import type { Context } from "hono";
 import { html } from "hono/html";
 import type { ListedEntry } from "../../memory/admin.ts";
+import { versionOf } from "../../memory/corrections.ts";
 import { LIFTERS, mayLift, rankOf } from "../../memory/edits.ts";
 import { MEMORY_IS_OFF } from "../../memory/wording.ts";
 import { type Denial, type Namespace, namespaceId, type Stamp } from "../../store/memory-records.ts";
@@ -38,7 +39,7 @@ export function entryCard(c: Context<SignedIn>, entry: ListedEntry): Html {
     {
       name: id,
       action: "/memory/correct",
-      hidden: { space, id, replaces: replaces?.id },
+      hidden: { space, id, shown: versionOf(entry), replaces: replaces?.id },
       look: "card entry",
       label: key,
     },

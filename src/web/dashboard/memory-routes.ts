@@ -72,7 +72,14 @@ async function revise(
   const addsMemory = verb === "approve" || (entry && hasEdits(entry, edits));
   if (addsMemory && isMemoryOff(namespace, settings)) return refuseForm(MEMORY_IS_OFF);
   const tip = repo && (await defaultBranchTip(github, repo));
-  const revision = { ...decision, ...edits, id, tip, replaces: sent.replaces || undefined };
+  const revision = {
+    ...decision,
+    ...edits,
+    id,
+    tip,
+    shown: sent.shown,
+    replaces: sent.replaces || undefined,
+  };
   return editMemorySet(store.memories, namespace, settings, (memory) =>
     decideWithEdits(memory, verb, revision, redact),
   );

@@ -27,6 +27,7 @@ unhide() {
 collect() {
   exclude
   unhide
+  finish_rebase
   # A commit that the repository already has is nobody's work: the harness only went there to look.
   if ! is_new HEAD && [ ! -e .git/MERGE_HEAD ] && ! edits_other_branch; then
     git checkout --quiet --detach "refs/heads/$BRANCH" 2>/dev/null || true
@@ -61,6 +62,13 @@ edits_other_branch() {
     [ -n "$(git status --porcelain)" ] && ! is_new "refs/heads/$BRANCH"
 }
 
+# The harness may have resolved a conflict, and stopped there.
+finish_rebase() {
+  [ -d .git/rebase-merge ] || return 0
+  git add --update
+  GIT_EDITOR=true git rebase --continue >/dev/null 2>&1 || true
+}
+
 commit_all() {
   # Only a repository within ours is listed as a folder. It would become a submodule that leads nowhere.
   nested=$(git ls-files --others --exclude-standard | grep '/$' || true)
@@ -77,18 +85,25 @@ commit_all() {
   fi
 }
 
-# Whether the harness has amended, squashed, rebased or dropped commits of the run's own branch.
+# Whether the harness has amended, squashed, rebased or dropped commits that the run started with.
 is_rewritten() {
   ! git merge-base --is-ancestor "$START" HEAD || return 1
   git merge-base "$START" HEAD >/dev/null || return 1
-  [ "$(git rev-parse HEAD)" = "$(git rev-parse --quiet --verify "refs/heads/$BRANCH")" ] || return 1
+  # A new pull request's work may be on another base, such as one to which the start was backported.
   if [ -n "${MAY_CHANGE_BASE:-}" ]; then
-    # It may have gone to another base. Only an amended commit has the start's parents, author and date.
-    git log --format='%P %ae %at' "$START..HEAD" -- | grep -qxF "$(git log -1 --format='%P %ae %at' "$START" --)"
-  else
-    # With no new commit and no subject for one, it may only have gone back to look.
-    is_new HEAD || [ -n "${IS_NAMED:-}" ]
+    has_twin_of_start '%P %ae %at'
+    return
   fi
+  ! has_twin_of_start '%ae %at' || return 0
+  # With no new commit and no subject for one, it may only have gone back to look.
+  [ "$(git rev-parse HEAD)" = "$(git rev-parse --quiet --verify "refs/heads/$BRANCH")" ] &&
+    { is_new HEAD || [ -n "${IS_NAMED:-}" ]; }
+}
+
+# A commit that is amended or rebased keeps its author and date. Takes the format in which commits are compared.
+has_twin_of_start() {
+  git log --format="%H $1" "$START..HEAD" -- | grep -F " $(git log -1 --format="$1" "$START" --)" | cut -d ' ' -f 1 |
+    git --git-dir "$SOURCE" cat-file --batch-check | grep -q ' missing$'
 }
 
 # GitHub has those commits, and nothing is ever force-pushed.
