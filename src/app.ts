@@ -27,7 +27,6 @@ import { DISK_IS_FULL, freeBytesIn, isDiskFull } from "./host/full-disk.ts";
 import { createLog, type Log } from "./host/log.ts";
 import { listen } from "./host/sockets.ts";
 import { repeat } from "./host/timers.ts";
-import { startTracer } from "./host/tracing.ts";
 import { eraseExpired } from "./memory/storage.ts";
 import { Policies } from "./policy/policies.ts";
 import { createPublisher } from "./publish/publish.ts";
@@ -72,7 +71,7 @@ export async function startService({
   await using resources = new AsyncDisposableStack();
   const redact = createRedactor(env.secrets);
   const log = createLog(env.LOG_LEVEL, redact, logTo);
-  const tracer = resources.use(await startTracer(env.tracing));
+  const tracer = resources.use(env.tracing && (await import("./host/otlp.ts")).createTracer(env.tracing));
   const store = resources.use(await openStore({ ...env.store, log, timings, tracer }));
   const github = new GitHubApp(env, { watchRateLimits: watchRateLimits(store), lagMs: timings.githubLagMs });
   const policies = new Policies({ config, github, store });

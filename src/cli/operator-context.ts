@@ -3,7 +3,6 @@ import { parseEnvironment, readVariables } from "../config/environment.ts";
 import { GitHubApp } from "../github/app.ts";
 import { AsyncDisposableStack, transferResources } from "../host/disposal.ts";
 import { createLog } from "../host/log.ts";
-import { startTracer } from "../host/tracing.ts";
 import { Policies } from "../policy/policies.ts";
 import type { Stamp } from "../store/memory-records.ts";
 import { openStore } from "../store/store.ts";
@@ -31,7 +30,7 @@ export async function openOperatorContext(options: OperatorOptions, { mayCreateS
   const redact = createRedactor(env.secrets);
   const log = createLog("error", redact, process.stderr);
   await using resources = new AsyncDisposableStack();
-  const tracer = resources.use(await startTracer(env.tracing));
+  const tracer = resources.use(env.tracing && (await import("../host/otlp.ts")).createTracer(env.tracing));
   const store = resources.use(await openStore({ ...env.store, log, tracer, isVisitor: true }));
   const github = new GitHubApp(env);
   const policies = new Policies({ config, github, store });

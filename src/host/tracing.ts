@@ -7,7 +7,7 @@ import { AsyncLocalStorage } from "node:async_hooks";
 export type Attributes = Record<string, string | number | undefined>;
 
 /** `traceparent` is the span's id in the W3C's format, by which another process goes on with its trace. */
-export type Span = { traceparent: string; set(attributes: Attributes): void; end(): void };
+type Span = { traceparent: string; set(attributes: Attributes): void; end(): void };
 
 export type SpanOptions = { parent?: string; attributes?: Attributes; isClient?: boolean };
 
@@ -22,10 +22,6 @@ export type TraceSettings = {
 };
 
 const current = new AsyncLocalStorage<{ tracer: Tracer; span: Span }>();
-
-export async function startTracer(settings: TraceSettings | undefined): Promise<Tracer | undefined> {
-  return settings && (await import("./otlp.ts")).createTracer(settings);
-}
 
 /** Runs `work` in a span under `options.parent`, or else in a new trace. Without a tracer, it only runs it. */
 export function inTrace<T>(
