@@ -327,7 +327,7 @@ describe.each(PROGRAMS)("$name", (program) => {
       const steps = [16, 32, 48, 60].map((thousands) => ({ run: "seq 2500", inputTokens: thousands * 1000 }));
       let hasSummedUp = false;
       const model = ({ prompt }) => {
-        hasSummedUp ||= /detailed summary|<conversation>/.test(prompt);
+        hasSummedUp ||= /detailed summary|^# Conversation/.test(prompt);
         return hasSummedUp
           ? { say: "<summary>S</summary>" }
           : (steps.shift() ?? { say: "End.", inputTokens: 62_000 });

@@ -13,12 +13,12 @@ const message = z.object({
 
 /**
  * The providers whose models pi knows. It keeps that knowledge when only their address is replaced. It takes a model that it
- * does not know to be like the one named here.
+ * does not know to be like the one named here: first for version 1.11, and then for 0.74, which is the last for Node.js 20.
  */
-const DEFAULT_MODELS: Record<string, string> = {
-  anthropic: "claude-opus-4-7",
-  openai: "gpt-5.4",
-  openrouter: "moonshotai/kimi-k2.6",
+const DEFAULT_MODELS: Record<string, string[]> = {
+  anthropic: ["claude-opus-5-5", "claude-opus-4-7"],
+  openai: ["gpt-6.2-sol", "gpt-5.4"],
+  openrouter: ["moonshotai/kimi-k2.7-code", "moonshotai/kimi-k2.6"],
 };
 
 /** pi's own figures, which are too large for a small context window. */
@@ -30,8 +30,8 @@ const POLL_MS = 100;
 /** The pi coding agent. */
 export const pi: Driver = {
   program: "pi",
-  testedWith: "0.73",
-  installHint: "Install it with npm install -g @mariozechner/pi-coding-agent.",
+  testedWith: "1.11",
+  installHint: "Install it with npm install -g @earendil-works/pi-coding-agent.",
   apis: ["anthropic", "openai"],
   takesModelSettings: true,
   hasSystemPrompt: true,
@@ -39,14 +39,18 @@ export const pi: Driver = {
 
   async start({ prompt, system, resume, inside, model, write }) {
     const provider = model.vendor && model.vendor in DEFAULT_MODELS ? model.vendor : "gateway";
-    const fallbackModel = DEFAULT_MODELS[provider];
+    const fallbackModels = DEFAULT_MODELS[provider];
     const withinWindow = (tokens: number) =>
       Math.min(tokens, Math.floor((model.contextWindow ?? Number.POSITIVE_INFINITY) / 4));
     const limits = model.contextWindow && { contextWindow: model.contextWindow };
     const described =
-      fallbackModel === undefined
+      fallbackModels === undefined
         ? unknownModel(model, withinWindow(RESERVED_TOKENS))
-        : { modelOverrides: { [model.name]: { ...limits }, [fallbackModel]: { ...limits } } };
+        : {
+            modelOverrides: Object.fromEntries(
+              [model.name, ...fallbackModels].map((name) => [name, { ...limits }]),
+            ),
+          };
     const baseUrl = model.api === "anthropic" ? model.url : `${model.url}/v1`;
     await write("models.json", { providers: { [provider]: { baseUrl, ...described } } });
     await write("settings.json", {

@@ -93,7 +93,7 @@ async function fromBareProgram(program, settings) {
   // Anything but the provider would go to a proxy that is not there.
   const offline = { HTTPS_PROXY: "http://127.0.0.1:1", NO_PROXY: "127.0.0.1" };
   const keys = { OPENAI_API_KEY: server.key, ANTHROPIC_API_KEY: server.key };
-  await execa(program.command[0], args, {
+  await execa(program.command[0], [...program.command.slice(1), ...args], {
     cwd,
     input: "Hello",
     extendEnv: false,

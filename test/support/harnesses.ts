@@ -1,7 +1,10 @@
+import { existsSync } from "node:fs";
 import { inject } from "vitest";
 import { ROOT } from "./processes.ts";
 
 const fromNpm = (path) => `${ROOT}test/node_modules/${path}`;
+
+const CURRENT_NODE = `${ROOT}test/.node/bin/node`;
 
 /** The Rust programs are used where a variable names them. */
 const built = (driver, provider) => {
@@ -37,7 +40,13 @@ const ALL = [
       provider: "anthropic",
       command: [fromNpm(`@anthropic-ai/claude-code-${process.platform}-${process.arch}/claude`)],
     },
-    { driver: "pi", provider: "openai", command: [fromNpm(".bin/pi")] },
+    {
+      driver: "pi",
+      provider: "openai",
+      command: [CURRENT_NODE, fromNpm("@earendil-works/pi-coding-agent/dist/bundle/cli.js")],
+      mounts: [`${ROOT}test/.node`, fromNpm("")],
+      lacks: !existsSync(CURRENT_NODE) && "it needs a newer Node.js, which ./dev installs with micromamba",
+    },
     {
       driver: "opencode",
       provider: "anthropic",
