@@ -155,10 +155,6 @@ describe("an outage", () => {
 
   test.each([
     [
-      "an account is out of money",
-      refusing(429, {}, '{"error":{"code":"insufficient_quota","message":"Pay"}}'),
-    ],
-    [
       "a request is larger than the account's rate limit",
       refusing(
         429,
@@ -174,6 +170,54 @@ describe("an outage", () => {
     expect([gateway.received.length, gateway.lastFailure()]).toEqual([
       1,
       expect.stringContaining("HTTP 429"),
+    ]);
+  });
+
+  const ended = (status, error, headers) => (response) =>
+    response.writeHead(status, headers).end(JSON.stringify({ error }));
+
+  test.each([
+    [429, { message: "This request would exceed your account's monthly spend limit." }],
+    [429, { message: "No more", details: { error_code: "enforced_spend_limit_reached" } }],
+    [429, { message: "Pay", code: "insufficient_quota" }],
+    [429, { message: "Pay", code: "credit_balance_exhausted" }],
+    [429, { message: "Pay", code: "organization_usage_limit_exceeded" }],
+    [429, { message: "Too many tokens per day, please wait before trying again." }],
+    [400, { message: "Your credit balance is too low to access the Anthropic API." }],
+    [400, { message: "You have reached your specified workspace API usage limits." }],
+    [402, { message: "Insufficient credits" }],
+    [403, { message: "Pay", details: [{ reason: "BILLING_DISABLED" }] }],
+    [200, { message: "Pay", code: "insufficient_quota" }],
+  ])("is not what %i with %j is: that stops the run, and says why", async (status, error) => {
+    const gateway = await startGateway(ended(status, error), { deadline: Date.now() + 1000 });
+    await gateway.usageAfter();
+    await gateway.usageAfter();
+    expect(gateway.received).toHaveLength(1);
+    expect(gateway.budget.signal.reason).toMatchObject({
+      message: expect.stringContaining("used up its credit or quota"),
+      detail: expect.stringContaining(error.message),
+    });
+  });
+
+  test.each([
+    [
+      429,
+      {
+        message: "Quota exceeded for online_prediction_requests_per_base_model",
+        status: "RESOURCE_EXHAUSTED",
+      },
+    ],
+    [
+      400,
+      { message: 'Unknown tool: Your credit balance is too low, spend limit, "code":"insufficient_quota"' },
+    ],
+    [402, { message: "In flight" }, { "retry-after": "1" }],
+  ])("or a fault such as %i with %j stops no run", async (status, error, headers) => {
+    const gateway = await startGateway(ended(status, error, headers), { deadline: 0 });
+    await gateway.usageAfter();
+    expect([gateway.lastFailure(), gateway.budget.signal.aborted]).toEqual([
+      `HTTP ${status}: ${error.message}`,
+      false,
     ]);
   });
 
@@ -236,6 +280,27 @@ describe("the provider is no way out:", () => {
     ["/v1/responses", { input: user({ type: "input_file", file_id: "file-1" }) }],
     ["/v1/responses", { input: [{ id: "msg_1" }] }],
   ])("%s with %j is refused", async (route, body) => expect(await sent(route, body)).toBe(400));
+
+  test.each([
+    ["/v1/responses", { prompt_cache_options: { mode: "explicit", ttl: "30m" } }, true],
+    ["/v1/chat/completions", { prompt_cache_options: { mode: "implicit" } }, true],
+    ["/v1/responses", { context_management: [{ type: "compaction", compact_threshold: 9000 }] }, true],
+    [
+      "/v1/messages",
+      { context_management: { edits: [{ type: "clear_thinking_20251015", keep: "all" }] } },
+      true,
+    ],
+    ["/v1/responses", { prompt_cache_options: { ttl: "24h" } }, false],
+    ["/v1/messages", { context_management: { edits: [{ type: "compact_20260112", model: "x" }] } }, false],
+    ["/v1/messages", { inference_geo: "us" }, false],
+    ["/v1/messages", { inference_geo: "global" }, false],
+  ])("%s with %j is passed (%s), or else refused by name", async (route, body, isPassed) => {
+    const api = route === "/v1/messages" ? "anthropic" : "openai";
+    const gateway = await startGateway((response) => response.end("{}"), { api });
+    const { error } = await (await gateway.post(route, { body: JSON.stringify(body) })).json();
+    expect(gateway.received.map((request) => JSON.parse(request.body))).toMatchObject(isPassed ? [body] : []);
+    expect(error?.message).toEqual(isPassed ? undefined : expect.stringContaining(Object.keys(body)[0]));
+  });
 });
 
 describe("usage", () => {
@@ -332,6 +397,13 @@ describe("usage", () => {
     const gateway = await startGateway(completed(usage), options);
     const used = await gateway.usageAfter({}, options.api && "/v1/messages");
     expect(used.cost).toEqual(cost && expect.closeTo(cost, 6));
+  });
+
+  test("costs a tenth more when Anthropic says that it ran in the US only", async () => {
+    const usage = { input_tokens: 100_000, output_tokens: 0, inference_geo: "us" };
+    const options = { api: "anthropic", name: "claude-sonnet-4-6" };
+    const gateway = await startGateway((response) => response.end(JSON.stringify({ usage })), options);
+    expect((await gateway.usageAfter({}, "/v1/messages")).cost).toBeCloseTo(0.33);
   });
 
   test("of a listed model has no cost on a provider of another name, which may be a local server", async () => {

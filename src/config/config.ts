@@ -4,6 +4,7 @@ import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, resolve } from "node:path";
 import { z } from "zod";
+import { resolveCloud } from "./clouds.ts";
 import {
   type ConfigFile,
   configFile,
@@ -172,12 +173,18 @@ function resolveModel(id: string, file: ConfigFile, report: (message: string) =>
   if (!known.includes(name))
     return void report(`unknown provider "${name}"; the known ones are ${known.join(", ")}`);
 
-  const entry = file.providers[name];
+  const provider = resolveProvider(name, file.providers[name] ?? {});
+  if ("problem" in provider) return void report(`the provider "${name}" ${provider.problem}`);
+  return { id, name: id.slice(name.length + 1), provider };
+}
+
+function resolveProvider(name: string, entry: Partial<Provider>): Provider | { problem: string } {
+  if (entry.cloud) return resolveCloud(entry.cloud, entry);
+  if (entry.region ?? entry.project) return { problem: "has a region or a project, which need a cloud" };
   // When `base_url` is overridden, no built-in default is kept, so that the real provider's key is never sent to
   // another address.
-  const { api, base_url, ...rest } = { ...(entry?.base_url ? {} : BUILT_IN_PROVIDERS[name]), ...entry };
-  if (!api || !base_url) return void report(`the provider "${name}" needs an api and a base_url`);
-  return { id, name: id.slice(name.length + 1), provider: { api, base_url, ...rest } };
+  const { api, base_url, ...rest } = { ...(entry.base_url ? {} : BUILT_IN_PROVIDERS[name]), ...entry };
+  return api && base_url ? { api, base_url, ...rest } : { problem: "needs an api and a base_url" };
 }
 
 function mapValues<T>(record: Record<string, T>, change: (value: T) => T): Record<string, T> {

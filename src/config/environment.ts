@@ -7,6 +7,7 @@ import { getPrivateKey } from "@probot/get-private-key";
 import { z } from "zod";
 import { isSecureUrl } from "../host/sockets.ts";
 import type { TraceSettings } from "../host/tracing.ts";
+import { credentialPathsOf, exportToLibraries, secretVariablesOf } from "./clouds.ts";
 import type { Config } from "./config.ts";
 import { findUnexpanded, readEnvFile } from "./env-file.ts";
 import { configuredSecrets, readTokens, tokenHolders } from "./secrets.ts";
@@ -90,7 +91,7 @@ const environmentSchema = z.object({
 
 export type Environment = z.output<typeof environmentSchema> & {
   privateKey: string;
-  /** The API keys of the providers that familiars use, by variable name. */
+  /** The API keys and other secrets of the providers that familiars use, by variable name. */
   modelKeys: Variables;
   /** The same for the operator's registries and MCP servers. */
   tokens: Variables;
@@ -105,13 +106,14 @@ export type Environment = z.output<typeof environmentSchema> & {
 
 /**
  * Merges `envFile` with the process's environment, which wins. An empty variable counts as not set. Throws if one that
- * familiard or `config` uses would be misread.
+ * familiard or `config` uses would be misread. Those of a cloud that `config` uses are also put in the process's environment.
  */
 export async function readVariables(envFile: string | undefined, config?: Config): Promise<Variables> {
+  const providers = (config?.familiars ?? []).flatMap(({ model }) => model?.provider ?? []);
   const used = [
     ...Object.keys(environmentSchema.shape),
     ..."PRIVATE_KEY PRIVATE_KEY_PATH AWS_ACCESS_KEY_ID AWS_SECRET_ACCESS_KEY".split(" "),
-    ...(config?.familiars ?? []).flatMap(({ model }) => model?.provider.key_env ?? []),
+    ...providers.flatMap(secretVariablesOf),
     ...(config ? tokenHolders(config) : []).flatMap(({ token_env }) => token_env ?? []),
   ];
   const takenFromFile = used.filter((name) => !process.env[name]);
@@ -121,6 +123,7 @@ export async function readVariables(envFile: string | undefined, config?: Config
 
   const problems = findUnexpanded(variables, [...new Set(used)]);
   if (problems.length > 0) throw new Error(problems.join("\n"));
+  exportToLibraries(variables, providers);
   return variables;
 }
 
@@ -229,30 +232,34 @@ export function hasValidStoreUrls(variables: Variables): boolean {
   return environmentSchema.pick({ REDIS_URL: true, FAMILIARD_BLOB_URL: true }).safeParse(variables).success;
 }
 
-/** Collects the API keys for these familiars' models. `missing` has an error message for each key that is not set. */
+/** Collects the API keys and cloud secrets for these familiars' models. `missing` has an error message for each key that is not set. */
 export function readModelKeys(variables: Variables, familiars: Config["familiars"]) {
   const modelKeys: Variables = {};
   const missing: string[] = [];
   for (const { id, model } of familiars) {
-    const name = model?.provider.key_env;
-    if (name === undefined) continue;
-    const key = variables[name]?.trim();
-    if (key) modelKeys[name] = key;
-    else missing.push(`${name} is not set. It is the API key for the model of ${id}.`);
+    for (const name of model ? secretVariablesOf(model.provider) : []) {
+      const key = variables[name]?.trim();
+      if (key) modelKeys[name] = key;
+      else if (name === model?.provider.key_env)
+        missing.push(`${name} is not set. It is the API key for the model of ${id}.`);
+    }
   }
   return { modelKeys, missing };
 }
 
-export function secretPathsOf({
-  FAMILIARD_DATA_DIR = DEFAULT_DATA_DIR,
-  PRIVATE_KEY_PATH = ".env",
-  FAMILIARD_BLOB_URL = "",
-}: Variables): string[] {
+export function secretPathsOf(variables: Variables): string[] {
+  const {
+    FAMILIARD_DATA_DIR = DEFAULT_DATA_DIR,
+    PRIVATE_KEY_PATH = ".env",
+    FAMILIARD_BLOB_URL = "",
+  } = variables;
   const blobs =
     FAMILIARD_BLOB_URL.startsWith("file:") && BLOB_URL.test(FAMILIARD_BLOB_URL)
       ? [fileURLToPath(FAMILIARD_BLOB_URL)]
       : [];
-  return [FAMILIARD_DATA_DIR, ".env", PRIVATE_KEY_PATH, ...blobs].map((path) => resolve(path));
+  return [FAMILIARD_DATA_DIR, ".env", PRIVATE_KEY_PATH, ...blobs, ...credentialPathsOf(variables)].map(
+    (path) => resolve(path),
+  );
 }
 
 function readPrivateKey(variables: Variables, problems: string[]): string {

@@ -134,6 +134,15 @@ const provider = z.strictObject({
   api: z.enum(["anthropic", "openai"]),
   base_url: z.url({ protocol: /^https?$/, error: "expected an http or https URL" }),
   key_env: variableName.optional(),
+  cloud: z.enum(["bedrock", "vertex", "azure"]).optional().describe("Uses that cloud's usual credentials."),
+  region: name
+    .regex(/^[a-z][a-z\d-]*$/, "expected a region, such as us-east-1 or global")
+    .optional()
+    .describe("For bedrock and vertex."),
+  project: name
+    .regex(/^[a-z\d][a-z\d.:-]*$/, "expected the id of a Google Cloud project")
+    .optional()
+    .describe("For vertex."),
   prices: z.record(z.string(), prices).optional().describe("By model, in dollars for a million tokens."),
 });
 
@@ -206,6 +215,7 @@ export type LocalMcpServer = z.output<typeof localMcpServer>;
 export type RemoteMcpServer = z.output<typeof remoteMcpServer>;
 export type Effort = NonNullable<z.output<typeof familiar>["effort"]>;
 export type ModelApi = Provider["api"];
+export type Cloud = NonNullable<Provider["cloud"]>;
 export type Prices = z.output<typeof prices>;
 /** `programs` puts single programs on `PATH`, by name, without the others in their folders. */
 export type Toolchain = z.output<typeof toolchain> & { programs?: Record<string, string> };

@@ -4,8 +4,15 @@ import type { Usage } from "../run/outcome.ts";
 import { formatNumber } from "../text/plain.ts";
 import type { Charge, ModelFacts } from "./prices.ts";
 
-/** A run was stopped by one of its limits. */
-export class LimitReached extends Error {}
+/** A run was stopped by one of its limits, or by its provider's. `detail` is in the provider's words. */
+export class LimitReached extends Error {
+  readonly detail?: string;
+
+  constructor(message: string, detail?: string) {
+    super(message);
+    this.detail = detail;
+  }
+}
 
 export type BudgetOptions = {
   policy: Pick<Policy, `limits.${"requests" | "tokens" | "cost_per_run" | "cost_per_month"}`>;
@@ -61,6 +68,11 @@ export class Budget {
     return this.#stop.signal;
   }
 
+  /** Ends the run's use of its model, as a limit does. */
+  stop(reason: LimitReached): void {
+    this.#stop.abort(reason);
+  }
+
   /**
    * Waits until a request may be sent, or throws `LimitReached`. Call the returned function with the request's actual
    * usage, to charge it and free its reservation. Without any usage, the request does not count.
@@ -70,7 +82,7 @@ export class Budget {
       const monthCost =
         this.#options.policy["limits.cost_per_month"] === null ? 0 : ((await this.#options.record?.()) ?? 0);
       const reached = this.#limitReached([], monthCost);
-      if (reached) this.#stop.abort(new LimitReached(reached));
+      if (reached) this.stop(new LimitReached(reached));
       this.#stop.signal.throwIfAborted();
       if (!this.#limitReached([...this.#reserved], monthCost)) break;
       await once(this.#settled, "settled", { signal });

@@ -1,32 +1,24 @@
-// Forwards a harness's model requests to the provider: it filters each one, adds the API key, and charges the budget.
+// Forwards a harness's model requests to the provider: it filters each one, adds the credentials, and charges the budget.
 
-import { once } from "node:events";
-import http, {
-  type Agent,
-  type IncomingHttpHeaders,
-  type IncomingMessage,
-  type ServerResponse,
-} from "node:http";
-import https from "node:https";
+import type { IncomingHttpHeaders, IncomingMessage, ServerResponse } from "node:http";
 import { text } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Model } from "../config/config.ts";
 import type { Timings } from "../config/timings.ts";
 import { messageOf } from "../host/errors.ts";
-import { proxyAgentFor } from "../host/outbound.ts";
-import { REDACTED } from "../text/redactor.ts";
 import { APIS, type Route } from "./apis.ts";
 import { type Budget, LimitReached, NO_USAGE } from "./budget.ts";
 import { Charges } from "./charges.ts";
-import { isOutage, type Refusal, waitAfter } from "./outage.ts";
+import type { HeaderValues, KeyedModel, ProviderRequest } from "./endpoint.ts";
+import { isOutage, isQuotaSpent, type Refusal, waitAfter } from "./outage.ts";
 import type { Charge, ModelFacts } from "./prices.ts";
+import { NoCredentials, ProviderClient, Stalled } from "./provider-client.ts";
 import { RequestBodies } from "./request-bodies.ts";
 import { filterRequest, RejectedRequest } from "./request-filter.ts";
 import { errorIn, ResponseReader } from "./response-reader.ts";
 
 /** A model, its provider and the real API key. The key and the provider's address never enter the sandbox. */
-export type Upstream = Model & ModelFacts & { key?: string };
+export type Upstream = KeyedModel & ModelFacts;
 
 export type WaitOptions = {
   /** The end of the run's time. No outage is waited out beyond it. */
@@ -43,12 +35,18 @@ const FORWARDED_RESPONSE_HEADERS =
   /^(content-type|retry-after(-ms)?|x-should-retry|(x-)?request-id|x-codex-turn-state)$/;
 /** The output tokens charged for an abandoned response, when its request set no maximum. */
 const DEFAULT_OUTPUT_TOKENS = 4096;
+/** By default, one every 15 s. */
+const KEEP_ALIVES_PER_IDLE_TIME = 40;
 const TRUNCATED = "The answer stopped halfway.";
+const QUOTA_SPENT =
+  "The run was stopped, since the account at the model's provider has used up its credit or quota. Its operator can add to that, or wait until it resets.";
 
 type ModelFailure = {
   message: string;
   /** The error is the provider's own, and may be temporary. */
   isOutage?: boolean;
+  /** The account's credit or quota is used up. */
+  isQuotaSpent?: boolean;
   /** The request never reached the provider. */
   isRejectedByGateway?: boolean;
 };
@@ -57,9 +55,13 @@ type Exchange = {
   request: IncomingMessage;
   response: ServerResponse;
   route: Route;
-  url: URL;
+  path: string;
+  isBeta: boolean;
   signal: AbortSignal;
 };
+
+/** `minOutputIfCut` is charged for a response that is cut off. */
+type Prepared = { encoded: ProviderRequest; output: number; minOutputIfCut: number };
 
 /** One run's proxy to its model. */
 export class ModelProxy {
@@ -74,39 +76,49 @@ export class ModelProxy {
   readonly #upstream: Upstream;
   readonly #budget: Budget;
   readonly #waitOptions: WaitOptions;
-  readonly #agent?: Agent;
+  readonly #client: ProviderClient;
   readonly #bodies = new RequestBodies();
   readonly #charges = new Charges();
+  #hasHadCredentials = false;
 
   constructor(upstream: Upstream, budget: Budget, waitOptions: WaitOptions) {
     this.#upstream = upstream;
     this.#budget = budget;
     this.#waitOptions = waitOptions;
-    this.#agent = proxyAgentFor(upstream.provider.base_url);
+    this.#client = new ProviderClient(upstream, waitOptions.timings.modelIdleMs);
   }
 
   async serve(request: IncomingMessage, response: ServerResponse): Promise<void> {
-    const { api, base_url } = this.#upstream.provider;
-    const { routes, basePath } = APIS[api];
+    const { routes } = APIS[this.#upstream.provider.api];
     const [path = "", query] = (request.url ?? "").split("?");
     const route = request.method === "POST" && routes.get(path);
     if (!route)
       return sendError(response, 404, `The gateway serves only POST ${[...routes.keys()].join(", ")}.`);
 
-    const url = new URL(base_url);
-    url.pathname = url.pathname.replace(/\/+$/, "") + path.slice(basePath.length);
-    if (query === "beta=true") url.search ||= query;
     const abandoned = new AbortController();
     response.on("close", () => response.writableFinished || abandoned.abort());
 
     const recordFailure = (failure: ModelFailure | undefined) => {
       if (!route.isFree) this.lastFailure = failure;
+      // A harness would go on trying for minutes.
+      if (failure?.isQuotaSpent) this.#budget.stop(new LimitReached(QUOTA_SPENT, failure.message));
+    };
+    const exchange = {
+      request,
+      response,
+      route,
+      path,
+      isBeta: query === "beta=true",
+      signal: abandoned.signal,
     };
     try {
-      recordFailure(await this.#forward({ request, response, route, url, signal: abandoned.signal }));
+      recordFailure(await this.#forward(exchange));
     } catch (error) {
       const isRejectedByGateway = error instanceof RejectedRequest || error instanceof LimitReached;
       if (abandoned.signal.aborted) return;
+      // Credentials that fail to be renewed may come back. Those that were never there will not.
+      if (error instanceof NoCredentials && !this.#hasHadCredentials)
+        this.#budget.stop(new LimitReached(error.message));
       recordFailure(
         isRejectedByGateway
           ? { message: error.message, isRejectedByGateway }
@@ -119,24 +131,31 @@ export class ModelProxy {
 
   /** Forwards one request and its response. Returns the provider's error, if there is one. */
   async #forward(exchange: Exchange): Promise<ModelFailure | undefined> {
-    const { request, response, route, signal } = exchange;
+    const { request, response, route, path, isBeta, signal } = exchange;
     using received = await this.#bodies.read(request);
     const filtered = filterRequest(received.json, route, this.#upstream);
-    const body = JSON.stringify(filtered);
+    const headers = pick(request.headers, FORWARDED_REQUEST_HEADERS);
     const output =
       Number(filtered.max_tokens ?? filtered.max_completion_tokens ?? filtered.max_output_tokens) || 0;
-    const limits = { output, minOutputIfCut: filtered.stream ? 0 : output || DEFAULT_OUTPUT_TOKENS };
+    const prepared = {
+      encoded: await this.#client.encode({ path, isBeta, headers, body: filtered }),
+      output,
+      minOutputIfCut: filtered.stream ? 0 : output || DEFAULT_OUTPUT_TOKENS,
+    };
 
     for (let tries = 1; ; tries += 1) {
-      const result = await this.#tryOnce(body, limits, exchange);
+      const result = await this.#tryOnce(prepared, exchange);
       if (!result || !("status" in result)) return result;
 
+      const message = errorIn(result.body) ?? result.body;
       const failure = {
-        message: `HTTP ${result.status}: ${errorIn(result.body) ?? result.body}`,
+        message: `HTTP ${result.status}: ${message}`,
+        isQuotaSpent: isQuotaSpent(result, message),
         isOutage: isOutage(result) || result.status >= 500,
       };
       const waitMs = waitAfter(result, tries, this.#waitOptions.timings.modelRetryMs);
-      if (!isOutage(result) || Date.now() + waitMs > this.#waitOptions.clock.deadline) {
+      const isWorthWaiting = isOutage(result) && !failure.isQuotaSpent;
+      if (!isWorthWaiting || Date.now() + waitMs > this.#waitOptions.clock.deadline) {
         response.writeHead(result.status, pick(result.headers, FORWARDED_RESPONSE_HEADERS)).end(result.body);
         return failure;
       }
@@ -149,31 +168,36 @@ export class ModelProxy {
 
   /** Sends a request, and charges it. A response is forwarded, but a refusal is only returned. */
   async #tryOnce(
-    body: string,
-    { output, minOutputIfCut }: { output: number; minOutputIfCut: number },
+    { encoded, output, minOutputIfCut }: Prepared,
     exchange: Exchange,
   ): Promise<Refusal | ModelFailure | undefined> {
     const { route, signal } = exchange;
+    const { body } = encoded;
     const settle = await this.#budget.admit({ input: body.length, output }, signal);
     const reader = new ResponseReader();
     if (!route.isFree) this.isBetweenSteps = false;
+    let isSent = false;
     let isAccepted = false;
     let refusalCharge: Charge | undefined;
     try {
-      const upstreamResponse = await this.#send(body, exchange);
-      isAccepted = (upstreamResponse.statusCode ?? 502) < 300;
-      if (!isAccepted) {
-        const refusal = await this.#readRefusal(upstreamResponse);
+      const credentials = await this.#client.authorize(encoded, route);
+      this.#hasHadCredentials = true;
+      signal.throwIfAborted();
+      isSent = true;
+      const answer = await this.#client.send(encoded, credentials, signal);
+      if ("status" in answer) {
         // A request that is itself at fault counts, or a harness could repeat it without end.
-        if (refusal.status < 500 && !isOutage(refusal)) refusalCharge = NO_USAGE;
-        return refusal;
+        if (answer.status < 500 && !isOutage(answer)) refusalCharge = NO_USAGE;
+        return answer;
       }
-      const failure = await forwardResponse(upstreamResponse, reader, exchange);
+      isAccepted = true;
+      const keepAliveMs = this.#waitOptions.timings.modelIdleMs / KEEP_ALIVES_PER_IDLE_TIME;
+      const failure = await forwardResponse(answer.accepted, { ...encoded, keepAliveMs }, reader, exchange);
       if (!failure && !route.isFree) this.onAnswered?.(body);
       return failure;
     } catch (error) {
       // The provider still bills a request that the harness has abandoned.
-      isAccepted ||= signal.aborted;
+      isAccepted ||= isSent && signal.aborted;
       throw error;
     } finally {
       if (!route.isFree) this.#noteEnd(reader, signal);
@@ -190,54 +214,24 @@ export class ModelProxy {
     else if (signal.aborted && silentMs > this.#waitOptions.timings.modelIdleMs / 5)
       this.lastStall = `It sent nothing for ${Math.round(silentMs / 1000)} s.`;
   }
-
-  async #send(body: string, { request, route, url, signal }: Exchange): Promise<IncomingMessage> {
-    const { key } = this.#upstream;
-    const headers = {
-      ...pick(request.headers, FORWARDED_REQUEST_HEADERS),
-      ...(key && route.keyHeader(key)),
-      "content-type": "application/json",
-    };
-    const outgoing = (url.protocol === "https:" ? https : http).request(url, {
-      method: "POST",
-      headers,
-      signal,
-      agent: this.#agent,
-    });
-    // After the response has started, a broken connection is reported on the response stream.
-    outgoing.on("error", () => {});
-    let incoming: IncomingMessage | undefined;
-    const { modelIdleMs } = this.#waitOptions.timings;
-    outgoing.setTimeout(modelIdleMs, () =>
-      (incoming ?? outgoing).destroy(new Stalled(`It sent nothing for ${modelIdleMs / 1000} s.`)),
-    );
-    const [response] = await once(outgoing.end(body), "response");
-    incoming = response;
-    return response;
-  }
-
-  async #readRefusal(upstreamResponse: IncomingMessage): Promise<Refusal> {
-    const { key } = this.#upstream;
-    const { statusCode: status = 502, headers } = upstreamResponse;
-    // Some providers echo the rejected API key in their error.
-    const body = await text(upstreamResponse).then((raw) => (key ? raw.replaceAll(key, REDACTED) : raw));
-    return { status, headers, body };
-  }
 }
-
-class Stalled extends Error {}
 
 /** Forwards a successful response, streamed or not. Returns any error that the provider reported inside it. */
 async function forwardResponse(
   upstreamResponse: IncomingMessage,
+  { decode, keepAliveMs }: ProviderRequest & { keepAliveMs: number },
   reader: ResponseReader,
   { response, signal }: Exchange,
 ): Promise<ModelFailure | undefined> {
   const headers = pick(upstreamResponse.headers, FORWARDED_RESPONSE_HEADERS);
   const reportedFailure = () =>
-    reader.error === undefined ? undefined : { message: reader.error, isOutage: reader.isOutage };
+    reader.error === undefined
+      ? undefined
+      : { message: reader.error, isOutage: reader.isOutage, isQuotaSpent: reader.isQuotaSpent };
+  if (decode?.events) headers["content-type"] = "text/event-stream";
   if (!headers["content-type"]?.startsWith("text/event-stream")) {
-    const body = await text(upstreamResponse);
+    const raw = await text(upstreamResponse);
+    const body = decode?.body?.(raw) ?? raw;
     reader.readBody(body);
     response.writeHead(200, headers).end(body);
     return reportedFailure();
@@ -249,13 +243,24 @@ async function forwardResponse(
   });
   // Forwarding whole chunks, not single events, keeps the number of writes low.
   async function* observed() {
-    for await (const chunk of upstreamResponse) {
-      reader.feed(chunk);
-      yield chunk;
+    try {
+      for await (const chunk of decode?.events?.(upstreamResponse) ?? upstreamResponse) {
+        reader.feed(chunk);
+        yield chunk;
+      }
+    } catch (error) {
+      // A frame can be damaged or cut short on a connection that is sound.
+      reader.wasCutByProvider ||= !signal.aborted;
+      throw error;
     }
     reader.wasCutByProvider = !reader.isComplete;
   }
+  // Bedrock sends no pings while a model thinks, and a harness gives up on a silent stream. A decoded stream comes in
+  // whole events, so a comment fits in at any time.
+  const keepAlive =
+    decode?.events && setInterval(() => response.writableEnded || response.write(":\n\n"), keepAliveMs);
   await pipeline(observed, response).catch(() => {});
+  clearInterval(keepAlive);
 
   if (reader.error !== undefined || reader.isComplete || !reader.wasCutByProvider) return reportedFailure();
   const { errored } = upstreamResponse;
@@ -271,6 +276,7 @@ export function sendError(response: ServerResponse, status: number, message: str
   response.writeHead(status, { "content-type": "application/json" }).end(JSON.stringify(body));
 }
 
-function pick(headers: IncomingHttpHeaders, names: RegExp): IncomingHttpHeaders {
-  return Object.fromEntries(Object.entries(headers).filter(([name]) => names.test(name)));
+function pick(headers: IncomingHttpHeaders, names: RegExp): HeaderValues {
+  const picked = Object.entries(headers).filter(([name]) => names.test(name));
+  return Object.fromEntries(picked.map(([name, value]) => [name, String(value)]));
 }

@@ -25,8 +25,14 @@ export function filterRequest(
   route: Route,
   model: Pick<Model, "name" | "effort">,
 ): Record<string, unknown> {
+  const checked = Object.entries(route.checked).filter(([name]) => (request[name] ?? null) !== null);
+  for (const [name, { shape, rule }] of checked)
+    if (!shape.safeParse(request[name]).success)
+      throw new RejectedRequest(`The gateway does not pass on this ${name}. ${rule}`);
+
+  const allowed = [...route.fields, ...checked.map(([name]) => name)];
   const fields = Object.entries(request)
-    .filter(([name]) => route.fields.includes(name))
+    .filter(([name]) => allowed.includes(name))
     .map(([name, value]) => [name, name === "input" ? filterInput(value) : filterField(name, value, 0)]);
   const filtered = { ...Object.fromEntries(fields), ...route.overrides?.(request), model: model.name };
   return route.adapt?.(filtered, model) ?? filtered;

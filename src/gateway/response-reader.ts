@@ -3,6 +3,7 @@
 import { createParser } from "eventsource-parser";
 import { z } from "zod";
 import { parseJson } from "../text/json.ts";
+import { isQuotaError } from "./outage.ts";
 import type { Charge } from "./prices.ts";
 
 const withMessage = z.object({ message: z.string() }).transform(({ message }) => message);
@@ -27,6 +28,7 @@ const plainUsage = z
     cache_read_input_tokens: count,
     cache_creation_input_tokens: count,
     cache_creation: z.object({ ephemeral_1h_input_tokens: count }).nullish(),
+    inference_geo: z.string().nullish(),
     input_tokens_details: details,
     prompt_tokens_details: details,
     // OpenRouter's. With the operator's own key at the provider behind it, its `cost` is only its fee.
@@ -45,6 +47,7 @@ const plainUsage = z
       cacheRead: read || (counts.cache_read_input_tokens ?? 0),
       cacheWrite: written || (counts.cache_creation_input_tokens ?? 0),
       longCacheWrite: counts.cache_creation?.ephemeral_1h_input_tokens ?? 0,
+      isRegional: counts.inference_geo === "us",
       reportedCost: typeof counts.cost === "number" ? counts.cost + upstreamCost : undefined,
     };
   });
@@ -63,6 +66,7 @@ function combine(a: Counts, b: Counts, merge: (a: number, b: number) => number):
     cacheRead: merge(a.cacheRead, b.cacheRead),
     cacheWrite: merge(a.cacheWrite, b.cacheWrite),
     longCacheWrite: merge(a.longCacheWrite, b.longCacheWrite),
+    isRegional: a.isRegional || b.isRegional,
     reportedCost: b.reportedCost ?? a.reportedCost,
   };
 }
@@ -99,6 +103,7 @@ export class ResponseReader {
   #error?: string;
   #isComplete = false;
   #isOutage = false;
+  #isQuotaSpent = false;
   #reported?: Counts;
   #generatedLength = 0;
   readonly #decoder = new TextDecoder();
@@ -132,6 +137,11 @@ export class ResponseReader {
     return this.#isOutage;
   }
 
+  /** Whether the provider's error was that the account's credit or quota is used up. */
+  get isQuotaSpent(): boolean {
+    return this.#isQuotaSpent;
+  }
+
   /** The usage that the provider has reported so far. */
   get reported(): Counts | undefined {
     return this.#reported;
@@ -146,6 +156,7 @@ export class ResponseReader {
     const error = errorIn(json);
     this.#error ??= error;
     this.#isOutage ||= error !== undefined && TRANSIENT_ERROR.test(json);
+    this.#isQuotaSpent ||= error !== undefined && isQuotaError(error, json);
     this.hasToolCall ||= TOOL_CALL.test(json);
     this.#isComplete ||= LAST_EVENT.test(json);
     // Events about the whole response repeat the request's tools and instructions, which are not output.

@@ -1,4 +1,5 @@
 import { existsSync, realpathSync } from "node:fs";
+import { keyVariableOf } from "../config/clouds.ts";
 import type { Config, Familiar, ResolvedHarness } from "../config/config.ts";
 import type { Environment } from "../config/environment.ts";
 import type { Upstream } from "../gateway/model-proxy.ts";
@@ -62,7 +63,7 @@ export async function findHarness({ id, harness, model }: Familiar, host: HostSe
     findMountConflict([...system, ...mounts, ...toolchainMounts], host.secretPaths);
   if (conflict) throw configError(conflict);
 
-  const key = model?.provider.key_env && host.modelKeys[model.provider.key_env];
+  const key = model && host.modelKeys[keyVariableOf(model.provider) ?? ""];
   const upstream = model && { ...model, ...(await lookUpModel(model)), key };
   return { ...harness, adapter, command, runsOnNode, mounts, mcp_servers, model: upstream };
 }

@@ -82,7 +82,7 @@ export async function openSession(
 
 function modelSettingsOf({ model }: Harness, url: string): LaunchContext["model"] {
   if (!model) return { name: "", api: "openai", url };
-  const { name, provider, vendor, effort, contextWindow, listedWindow } = model;
+  const { directName: name = model.name, provider, vendor, effort, contextWindow, listedWindow } = model;
   const smallWindow = listedWindow && listedWindow < SMALLEST_GUESSED_WINDOW ? listedWindow : undefined;
   return { name, api: provider.api, url, vendor, effort, contextWindow: contextWindow ?? smallWindow };
 }

@@ -27,7 +27,7 @@ export async function readTurn(
   const { sandbox, gateway } = attempt;
   const { mayRetry, reported, ...result }: HarnessResult =
     exit instanceof LimitReached
-      ? { ...failure(exit.message), isAtLimit: true }
+      ? { ...failure(exit.message, exit.detail), isAtLimit: true }
       : await resultOf(exit, { launch, transcript }, attempt);
   const { question, isPartial, ...said } = await readReport(reported, (name) =>
     readOut(sandbox.host.out, name),

@@ -26,6 +26,7 @@ import { startBackend } from "../sandbox/backends.ts";
 import { openSandbox } from "../sandbox/sandbox.ts";
 import { openStore, type Store } from "../store/store.ts";
 import type { Checks } from "./checks.ts";
+import { checkCloud } from "./cloud-checks.ts";
 import { checkMicromamba, checkTools } from "./tool-checks.ts";
 
 const DURABLE_REDIS_SETTINGS = { appendonly: "yes", appendfsync: "always", "maxmemory-policy": "noeviction" };
@@ -59,10 +60,12 @@ export async function checkMachine(
     await checks.check(`model of ${id}`, async () => {
       if (missing.length > 0) throw new Error(`${missing.join()} Put it in .env.`);
       if (!model) return "none, with no key";
-      const key = model.provider.key_env ? `and ${model.provider.key_env} is set` : "with no key";
+      const { key_env, cloud } = model.provider;
+      const key = key_env ? `and ${key_env} is set` : cloud ? `on ${cloud}` : "with no key";
       const isPriced = (await lookUpModel(model)).costOf !== undefined;
       return `${model.id}, ${key}${isPriced ? "" : ". It is unpriced: cost and its limits need `prices`"}`;
     });
+    if (missing.length === 0) await checkCloud(checks, familiar, modelKeys);
     const find = () => findHarness(familiar, { ...config, modelKeys, secretPaths: secretPathsOf(variables) });
     const harness = await checks.checkAndGet(`harness of ${id}`, find, ({ command }) => command[0]);
     if (harness && backend)

@@ -52,7 +52,7 @@ const messages = z
 const chatCompletions = z.strictObject({
   ...common,
   ...anyOf(`audio frequency_penalty logit_bias logprobs metadata modalities n parallel_tool_calls prediction presence_penalty
-    prompt_cache_key prompt_cache_retention reasoning_effort response_format safety_identifier seed service_tier stop store
+    prompt_cache_key prompt_cache_options prompt_cache_retention reasoning_effort response_format safety_identifier seed service_tier stop store
     stream_options tool_choice top_logprobs top_p user verbosity web_search_options`),
   max_tokens: z.int().min(1).optional(),
   max_completion_tokens: z.int().min(1).optional(),
@@ -86,7 +86,7 @@ const responseItem = z.union([
 const responses = z.strictObject({
   ...common,
   ...anyOf(`background context_management conversation include instructions metadata parallel_tool_calls previous_response_id
-    prompt prompt_cache_key prompt_cache_retention reasoning safety_identifier service_tier store stream_options text
+    prompt prompt_cache_key prompt_cache_options prompt_cache_retention reasoning safety_identifier service_tier store stream_options text
     tool_choice top_p truncation user`),
   max_output_tokens: z.int().min(16).optional(),
   input: textOr(responseItem),
