@@ -332,11 +332,11 @@ describe.each(PROGRAMS)("$name", (program) => {
           ? { say: "<summary>S</summary>" }
           : (steps.shift() ?? { say: "End.", inputTokens: 62_000 });
       };
-      await solveWith({
+      const { told } = await solveWith({
         ...using({ ...program, model: namedModel }, { familiar: { context_window: 64_000 } }),
         model,
       });
-      expect(hasSummedUp).toBe(true);
+      expect(hasSummedUp, told).toBe(true);
     });
 
   for (const provider of apis.filter((api) => isReal && api !== program.provider))

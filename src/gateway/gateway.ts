@@ -1,5 +1,6 @@
 import { createServer, type Server } from "node:http";
 import type { Policy } from "../config/policy.ts";
+import { keepSpan } from "../host/tracing.ts";
 import type { BlockedHost } from "../run/outcome.ts";
 import { cut } from "../text/markdown.ts";
 import type { Authority } from "./authority.ts";
@@ -118,6 +119,8 @@ export class Gateway {
     let ownHost: string | undefined;
     const tunnelledToItself = new WeakSet<object>();
 
+    const inStepsSpan = keepSpan();
+
     // No timeouts: a harness that is busy with a long command would not notice that its idle connection was closed.
     const server = createServer(
       { noDelay: true, requestTimeout: 0, keepAliveTimeout: 0 },
@@ -128,7 +131,7 @@ export class Gateway {
           return this.mcp.serve(request, response);
         if (request.url?.startsWith("/"))
           return stage === "harness" && this.model
-            ? this.model.serve(request, response)
+            ? inStepsSpan(() => this.model?.serve(request, response))
             : sendError(response, 404, "There is no model here.");
         const url = URL.parse(request.url ?? "");
         return url?.protocol === "http:" && hosts.has(endpointOf(url))

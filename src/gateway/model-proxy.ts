@@ -10,6 +10,7 @@ import { APIS, type Route } from "./apis.ts";
 import { type Budget, LimitReached, NO_USAGE } from "./budget.ts";
 import { Charges } from "./charges.ts";
 import type { HeaderValues, KeyedModel, ProviderRequest } from "./endpoint.ts";
+import { annotateUsage, inModelSpan } from "./model-span.ts";
 import { isOutage, isQuotaSpent, type Refusal, waitAfter } from "./outage.ts";
 import type { Charge, ModelFacts } from "./prices.ts";
 import { NoCredentials, ProviderClient, Stalled } from "./provider-client.ts";
@@ -112,7 +113,8 @@ export class ModelProxy {
       signal: abandoned.signal,
     };
     try {
-      recordFailure(await this.#forward(exchange));
+      const forward = () => this.#forward(exchange);
+      recordFailure(await (route.isFree ? forward() : inModelSpan(this.#upstream, forward)));
     } catch (error) {
       const isRejectedByGateway = error instanceof RejectedRequest || error instanceof LimitReached;
       if (abandoned.signal.aborted) return;
@@ -202,7 +204,9 @@ export class ModelProxy {
     } finally {
       if (!route.isFree) this.#noteEnd(reader, signal);
       const sent = { body, minOutputIfCut, isAbandoned: signal.aborted && !reader.wasCutByProvider };
-      await settle(!isAccepted ? refusalCharge : route.isFree ? NO_USAGE : this.#charges.of(reader, sent));
+      const charge = !isAccepted ? refusalCharge : route.isFree ? NO_USAGE : this.#charges.of(reader, sent);
+      if (charge && !route.isFree) annotateUsage(charge);
+      await settle(charge);
     }
   }
 

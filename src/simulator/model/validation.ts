@@ -80,7 +80,7 @@ const responseItem = z.union([
   }),
   z.looseObject({ type: z.enum(["function_call", "custom_tool_call"]), call_id: z.string(), name: toolName }),
   z.looseObject({ type: z.enum(["function_call_output", "custom_tool_call_output"]), call_id: z.string() }),
-  ofType("reasoning compaction additional_tools tool_search_call tool_search_output"),
+  ofType("reasoning compaction configuration_update additional_tools tool_search_call tool_search_output"),
 ]);
 
 const responses = z.strictObject({
