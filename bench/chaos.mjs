@@ -3,15 +3,13 @@
 // Then counts each effect on GitHub, and each start of a harness.
 // The seed fixes the requests and the order of the faults. Where each fault lands still depends on timing.
 
-import { mkdir, rename, symlink, writeFile } from "node:fs/promises";
 import { createServer } from "node:http";
-import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { pathToFileURL } from "node:url";
 import { parseArgs } from "node:util";
 import { Redis } from "ioredis";
 import { git } from "../dist/git/git.js";
 import { listen } from "../dist/host/sockets.js";
+import { breakableFolder, breakableS3 } from "./blob-outages.mjs";
 import { end, LOGIN, until, withRig } from "./rig.mjs";
 
 const DEFAULTS = { seed: 1, deliveries: 1000, kills: 100, restarts: 10, fills: 10, outages: 10, hangs: 10 };
@@ -162,15 +160,11 @@ await withRig({ harness, config: { concurrency: 4, policy, installations } }, as
     return Response.json({ message: "Bad Gateway" }, { status: 502 });
   });
 
-  // The blobs' folder is a link. While it leads to a file, every read, write and removal fails.
-  const [blobs, working, broken] = ["blobs", "working", "broken"].map((name) => join(rig.folder, name));
-  const pointBlobsAt = (target) => symlink(target, `${blobs}.new`).then(() => rename(`${blobs}.new`, blobs));
-  await Promise.all([mkdir(working), writeFile(broken, ""), pointBlobsAt(working)]);
-  rig.env.FAMILIARD_BLOB_URL = pathToFileURL(blobs).href;
+  const setBlobsDown = await (rig.env.AWS_ENDPOINT_URL_S3 ? breakableS3(rig) : breakableFolder(rig));
   const breakBlobs = async () => {
-    await pointBlobsAt(broken);
+    await setBlobsDown(true);
     await sleep(BLOB_OUTAGE_MS);
-    await pointBlobsAt(working);
+    await setBlobsDown(false);
   };
 
   const starts = {

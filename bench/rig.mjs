@@ -34,6 +34,17 @@ const RESULT = JSON.stringify({
   review: REVIEW,
 });
 
+/** With these in the environment, blobs go to that S3 server. */
+const S3_VARIABLES = [
+  "FAMILIARD_BLOB_URL",
+  "AWS_ENDPOINT_URL_S3",
+  "AWS_ACCESS_KEY_ID",
+  "AWS_SECRET_ACCESS_KEY",
+];
+const S3 = S3_VARIABLES.every((name) => process.env[name])
+  ? Object.fromEntries(S3_VARIABLES.map((name) => [name, process.env[name]]))
+  : {};
+
 export const LOGIN = "cody-familiar";
 
 export const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
@@ -108,6 +119,7 @@ export async function withRig({ harness = "echo x >> x", config }, use) {
     HOST: "127.0.0.1",
     PORT,
     FAMILIARD_ADMIN_TOKEN: crypto.randomUUID(),
+    ...S3,
   };
   github.webhooks.url = `http://127.0.0.1:${PORT}/api/github/webhooks`;
 

@@ -324,10 +324,13 @@ describe.each(PROGRAMS)("$name", (program) => {
   const namedModel = { pi: "gpt-6-sol", "claude-code": "claude-sonnet-4-6" }[program.driver];
   if (namedModel)
     test(`compacts in time when ${namedModel} is given a smaller window`, async () => {
-      const steps = [16, 32, 48, 60].map((thousands) => ({ run: "seq 2500", inputTokens: thousands * 1000 }));
+      const steps = [16, 32, 48, 60].map((thousands) => ({
+        run: "seq -f %014g 1900",
+        inputTokens: thousands * 1000,
+      }));
       let hasSummedUp = false;
       const model = ({ prompt }) => {
-        hasSummedUp ||= /detailed summary|^# Conversation/.test(prompt);
+        hasSummedUp ||= /detailed summary|<conversation>|^# Conversation/.test(prompt);
         return hasSummedUp
           ? { say: "<summary>S</summary>" }
           : (steps.shift() ?? { say: "End.", inputTokens: 62_000 });

@@ -8,7 +8,7 @@ const editReadme = ({ outputs }) =>
   outputs.length === 0
     ? { run: "echo 'Now with docs.' >> README.md; echo did-it" }
     : { say: `Saw ${/did-it/.exec(outputs[0])}.` };
-const overloaded = () =>
+const outOfCredit = () =>
   Response.json({ error: { message: "Your credit balance is too low" } }, { status: 400 });
 
 describe("a contract runtime", () => {
@@ -99,13 +99,13 @@ describe("a contract runtime", () => {
   });
 
   test("that says success after an API error is reported as failed, with the cause", async () => {
-    const outcome = await solveWith({ harness: "echo x > x; pause; finish 'All good'", model: overloaded });
+    const outcome = await solveWith({ harness: "echo x > x; pause; finish 'All good'", model: outOfCredit });
     expect(outcome.status).toBe("failed");
     expect(outcome.told).toContain("HTTP 400: Your credit balance is too low");
   });
 
   test("that gets past an API error succeeds", async () => {
-    const answers = [overloaded(), { say: "Fine" }];
+    const answers = [Response.json({ error: { message: "Bad request" } }, { status: 400 }), { say: "Fine" }];
     const outcome = await solveWith({ harness: "pause; pause; finish Done", model: () => answers.shift() });
     expect(outcome.status).toBe("done");
   });

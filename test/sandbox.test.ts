@@ -103,7 +103,7 @@ onBothBackends((startStage, { startRunner, backend, image }) => {
   test("processes, memory and disk have limits", async () => {
     const harness = `
       forked=$(sh -c 'for i in $(seq 300); do sleep 2 & echo; done' 2>/dev/null | wc -l)
-      node -e 'Buffer.alloc(1500e6, 1)' 2>/dev/null && memory=unlimited || memory=limited
+      node -e 'Buffer.alloc(2500e6, 1)' 2>/dev/null && memory=unlimited || memory=limited
       finish "$([ "$forked" -lt 300 ] && echo limited) $memory"`;
     const stage = await startRunner({ harness, limits: { processes: 200, memory_mb: 1024, disk_mb: 32 } });
     expect((await stage.solve()).text).toBe("limited limited");

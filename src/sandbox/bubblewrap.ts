@@ -28,6 +28,7 @@ const ISOLATION_FLAGS =
   "--unshare-all --unshare-user --die-with-parent --cap-drop ALL --uid 1000 --gid 1000 --hostname sandbox";
 const SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin";
 const MB = 1024 * 1024;
+const RESERVED_MB = 1024;
 
 export async function bubblewrap({ limits }: SandboxSettings, node: NodeInstall): Promise<Backend> {
   const bwrap = await findProgram("bwrap", "bubblewrap");
@@ -47,7 +48,8 @@ export async function bubblewrap({ limits }: SandboxSettings, node: NodeInstall)
   const prlimit = [
     "prlimit",
     `--nproc=${limits.processes}`,
-    `--data=${limits.memory_mb * MB}`,
+    // This stops one process that grows faster than memory is measured. It also counts what is only reserved: 512 MB in Node.js 24.
+    `--data=${(limits.memory_mb + RESERVED_MB) * MB}`,
     "--core=0",
     "--",
   ];

@@ -27,6 +27,8 @@ const plainText = z.union([
 ]);
 const block = z.object({ type: z.string(), text: z.string().default(""), content: plainText.default("") });
 
+const withName = z.object({ name: z.string().optional() });
+
 const item = z.object({
   type: z.string().optional(),
   role: z.string().optional(),
@@ -34,9 +36,8 @@ const item = z.object({
     .union([z.string().transform((text) => [{ type: "text", text, content: "" }]), z.array(block)])
     .nullish(),
   output: plainText.optional(),
+  tools: z.array(withName).default([]),
 });
-
-const withName = z.object({ name: z.string().optional() });
 
 /** Requests of the Messages, Chat Completions and Responses APIs are similar enough for one schema. */
 const anyRequest = z.object({
@@ -67,7 +68,8 @@ export function readRequest(request: unknown, headers: Conversation["headers"]) 
     .filter(({ role }) => role === "user")
     .map(textOf)
     .join("\n");
-  const names = tools.map((tool) => tool.function?.name ?? tool.name ?? "");
+  const added = input.flatMap((each) => each.tools);
+  const names = [...tools.map((tool) => tool.function ?? tool), ...added].map(({ name = "" }) => name);
   const hasScriptTool = input.some(({ type }) => type === "additional_tools");
   const shell =
     names.find((name) => /^(bash|shell|exec_command)$/i.test(name)) ??
