@@ -36,6 +36,7 @@ import { startBackend } from "./sandbox/backends.ts";
 import { openStore } from "./store/store.ts";
 import { HEARTBEAT_MS } from "./store/workers.ts";
 import { createRedactor, createRequestRedactor, createSecretFinder } from "./text/redactor.ts";
+import { createHealthServer } from "./web/health.ts";
 import { createWebServer } from "./web/server.ts";
 import { WEBHOOK_PATH } from "./webhooks/endpoint.ts";
 import { createReceiver } from "./webhooks/receiver.ts";
@@ -82,6 +83,8 @@ export async function startService({
   const workerDeps = role === "web" ? undefined : await addWorkerDeps(deps, backend);
   let isDraining = false;
   const web = role === "worker" ? undefined : resources.use(await startWeb(deps, () => isDraining));
+  if (role === "worker" && env.FAMILIARD_WORKER_PORT !== undefined)
+    resources.use(await startProbes(deps, () => isDraining));
   const worker = workerDeps && resources.use(startWorker(workerDeps));
   const drain = async () => {
     isDraining = true;
@@ -125,6 +128,13 @@ async function startWeb(deps: WebDeps, isDraining: () => boolean) {
         ),
   );
   return transferResources(resources, { url });
+}
+
+function startProbes({ env, store }: WebDeps, isDraining: () => boolean) {
+  const server = createHealthServer(store, isDraining);
+  return listen(server, { host: env.HOST, port: env.FAMILIARD_WORKER_PORT }).catch((error) => {
+    throw new Error(`Cannot listen: ${messageOf(error)}. Set HOST or FAMILIARD_WORKER_PORT.`);
+  });
 }
 
 async function addWorkerDeps(deps: WebDeps, probed?: Backend): Promise<Deps> {

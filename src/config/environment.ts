@@ -37,6 +37,8 @@ const accessToken = z
   )
   .optional();
 
+const port = z.coerce.number("must be a port number.").int().min(0).max(65_535);
+
 const BLOB_URL = /^(file:\/\/(?=\/)|s3:\/\/[a-z\d][a-z\d.-]*)(\/([^#?%]|%[\dA-Fa-f]{2})*)?$/;
 
 const environmentSchema = z.object({
@@ -45,7 +47,8 @@ const environmentSchema = z.object({
     .regex(/^\d+$/, "must be the App's numeric id."),
   WEBHOOK_SECRET: required("the webhook secret on the App's settings page"),
   HOST: z.string().default("localhost"),
-  PORT: z.coerce.number("must be a port number.").int().min(0).max(65_535).default(3000),
+  PORT: port.default(3000),
+  FAMILIARD_WORKER_PORT: port.optional(),
   LOG_LEVEL: z
     .string()
     .toLowerCase()

@@ -2,12 +2,12 @@ import { createServer, type Server } from "node:http";
 import { getRequestListener } from "@hono/node-server";
 import { Hono } from "hono";
 import type { WebDeps } from "../deps.ts";
-import { messageOf } from "../host/errors.ts";
 import { handleDelivery, isDelivery, WEBHOOK_PATH } from "../webhooks/endpoint.ts";
 import type { Receive } from "../webhooks/receiver.ts";
 import { apiRoutes } from "./api.ts";
 import { dashboardRoutes } from "./dashboard/routes.ts";
 import { toHttpError } from "./errors.ts";
+import { healthRoutes } from "./health.ts";
 import { renderMetrics } from "./metrics.ts";
 import { requireToken } from "./sessions.ts";
 
@@ -17,17 +17,7 @@ export function createWebServer({ receive, isDraining, ...deps }: WebDeps & Webh
   const { env, store, log } = deps;
   const app = new Hono();
 
-  app.get("/healthz", (c) => c.text("ok\n"));
-
-  app.get("/readyz", async (c) => {
-    if (isDraining()) return c.json({ error: "Stopping." }, 503);
-    try {
-      await store.ping();
-      return c.text("ok\n");
-    } catch (error) {
-      return c.json({ error: `Redis: ${messageOf(error)}` }, 503);
-    }
-  });
+  app.route("/", healthRoutes(store, isDraining));
 
   app.get("/metrics", requireToken(env, ["FAMILIARD_METRICS_TOKEN", "FAMILIARD_ADMIN_TOKEN"]), async (c) => {
     await store.reachable();

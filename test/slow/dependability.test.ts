@@ -5,7 +5,7 @@ import { expect, test } from "vitest";
 import { Mirrors } from "../../src/git/mirrors.ts";
 import { startPrivateRedis } from "../../src/store/private-redis.ts";
 import { testFolder, untilTestEnds } from "../support/folders.ts";
-import { serve, startRedis } from "../support/processes.ts";
+import { freePort, serve, startRedis } from "../support/processes.ts";
 import { LOGIN, metricsAt, said, setStage, startStage, statusOn } from "../support/stage.ts";
 
 const assignIn = (stage, repo = stage.repo) =>
@@ -48,6 +48,25 @@ test("concurrent_runs and runs_per_day hold across two workers, and SIGTERM lets
   const endings = () => issues.map((issue) => /opened|runs_per_day/.exec(said(issue)[0])?.[0]).sort();
   await expect.poll(endings).toEqual(["opened", "opened", "runs_per_day"]);
   expect(stage.writes().filter(({ body }) => /interrupted/.test(body?.body))).toEqual([]);
+});
+
+test("a worker with FAMILIARD_WORKER_PORT answers probes and nothing else, and is ready only while Redis is", async () => {
+  const stage = await setStage();
+  const [redis, port] = [await startRedis(stage.folder), await freePort()];
+  const env = { REDIS_URL: redis.url, FAMILIARD_WORKER_PORT: port };
+  await serve(stage, { args: ["--role", "worker"], env });
+  const statuses = () =>
+    Promise.all(
+      ["healthz", "readyz", "metrics"].map(
+        async (path) => (await fetch(`http://127.0.0.1:${port}/${path}`)).status,
+      ),
+    );
+
+  expect(await statuses()).toEqual([200, 200, 404]);
+  await redis.stop();
+  await expect.poll(statuses).toEqual([200, 503, 404]);
+  await redis.start();
+  await expect.poll(statuses).toEqual([200, 200, 404]);
 });
 
 test("one installation's backlog does not starve another", async () => {
