@@ -19,6 +19,10 @@ test.for([
   ],
   [{ "package.json": npm(), "bun.lockb": "" }, ["bun run test"]],
   [
+    { "package.json": npm({ packageManager: "bun@1.3.0" }) },
+    ["npm install -g --allow-scripts=bun bun@1.3.0"],
+  ],
+  [
     { "package.json": '{ "workspaces": ["a"] }', "a/package.json": npm() },
     ["npm test --workspaces --if-present"],
   ],

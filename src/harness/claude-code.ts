@@ -13,7 +13,8 @@ const SETTINGS = { attribution: { commit: "", pr: "" } };
 export const claudeCode: Driver = {
   program: "claude",
   testedWith: "2.1",
-  installHint: "Install it with npm install -g @anthropic-ai/claude-code.",
+  installHint:
+    "Install it with npm install -g --allow-scripts=@anthropic-ai/claude-code @anthropic-ai/claude-code.",
   apis: ["anthropic"],
   mcp: ["local", "remote"],
   takesModelSettings: true,

@@ -22,7 +22,7 @@ const THINKING_TOKENS = { low: 4000, medium: 16_000, high: 31_000 };
 export const opencode: Driver = {
   program: "opencode",
   testedWith: "1.19",
-  installHint: "Install it with npm install -g opencode-ai.",
+  installHint: "Install it with npm install -g --allow-scripts=opencode-ai opencode-ai.",
   apis: ["anthropic", "openai"],
   mcp: ["local", "remote"],
   takesModelSettings: true,

@@ -26,10 +26,12 @@ export function managerInstall(project: Project, name: "pnpm" | "yarn" | "bun", 
   const version = /^[\w.^~-]+$/.test(wanted) ? wanted : declared.name === name ? declared.version : "";
   // Yarn 2 and later have a package of their own.
   if (name === "yarn" && /^[2-9]/.test(version)) return `npm install -g @yarnpkg/cli-dist@${version}`;
-  if (version) return `npm install -g ${name}@${version}`;
+  // npm 12 runs only the install scripts that are named, and Bun's is what puts its program in place.
+  const install = name === "bun" ? "npm install -g --allow-scripts=bun" : "npm install -g";
+  if (version) return `${install} ${name}@${version}`;
   return name === "pnpm"
-    ? `npm install -g pnpm@${pnpmOfLockFile(project)}`
-    : `command -v ${name} || npm install -g ${name}`;
+    ? `${install} pnpm@${pnpmOfLockFile(project)}`
+    : `command -v ${name} || ${install} ${name}`;
 }
 
 /** A lock file is often too large to read, and then is taken to be a current one. */
