@@ -1,15 +1,22 @@
-# Run `familiard init` in this folder first, for .env and familiard.yml. See docs/operating.md.
-# Other commands go to the running one: docker compose exec web familiard runs list
+# Redis, one web process and two workers. docs/install-compose.md has the steps.
+# Other commands go to a running one: docker compose exec worker familiard doctor
+
+x-environment: &environment
+  REDIS_URL: redis://redis:6379
+  HOST: 0.0.0.0
+  PORT: 3000
+  FAMILIARD_DATA_DIR: /data
 
 x-familiard: &familiard
-  build: .
+  build:
+    context: .
+    # From .env, if they are set there.
+    args: [HARNESSES, CHROMIUM, APT_PACKAGES, NODE_IMAGE, MICROMAMBA_IMAGE]
   restart: unless-stopped
   env_file: .env
-  environment:
-    REDIS_URL: redis://redis:6379
-    HOST: 0.0.0.0
-    PORT: 3000
-    FAMILIARD_DATA_DIR: /data
+  environment: *environment
+  cap_drop: [ALL]
+  security_opt: [no-new-privileges]
   volumes:
     - ./familiard.yml:/etc/familiard/familiard.yml:ro
     - ./skills:/etc/familiard/skills:ro
@@ -34,12 +41,17 @@ services:
     <<: *familiard
     command: [serve, --role, worker]
     deploy: { replicas: 2 }
-    # A worker listens on no port.
-    healthcheck: { disable: true }
+    environment:
+      <<: *environment
+      FAMILIARD_WORKER_PORT: 3000
     # Longer than `drain`.
     stop_grace_period: 6m
     # bubblewrap makes namespaces and mounts a /proc, which Docker's defaults forbid.
-    security_opt: [seccomp=unconfined, apparmor=unconfined, systempaths=unconfined]
+    security_opt:
+      - no-new-privileges
+      - seccomp=deploy/helm/seccomp.json
+      - apparmor=unconfined
+      - systempaths=unconfined
 
 volumes:
   redis:

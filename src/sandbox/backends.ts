@@ -15,7 +15,7 @@ const NAMESPACES_REFUSED = /namespace|uid map|not permitted|permission denied/i;
 
 const NAMESPACE_ADVICE = `bubblewrap needs unprivileged user namespaces.
   Ubuntu 24.04: allow them for bwrap in an AppArmor profile, or run sysctl kernel.apparmor_restrict_unprivileged_userns=0
-  A container: start it with seccomp, apparmor and systempaths unconfined, as a user other than root`;
+  A container: start it as a user other than root, with the security options of compose.yaml (see docs/install-compose.md)`;
 
 /** Long enough to pull an image. */
 const PROBE_TIMEOUT_MS = 10 * 60_000;
