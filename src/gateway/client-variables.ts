@@ -3,7 +3,7 @@
 
 import { TRUST_FILES } from "./trusted-certificates.ts";
 
-/** OpenSSL, Go and uv; curl; Python's requests; pip; git; cargo. */
+/** OpenSSL, Go and uv; curl; Python's requests; pip; git; cargo; micromamba. */
 const BUNDLE_VARIABLES = [
   "SSL_CERT_FILE",
   "CURL_CA_BUNDLE",
@@ -11,6 +11,7 @@ const BUNDLE_VARIABLES = [
   "PIP_CERT",
   "GIT_SSL_CAINFO",
   "CARGO_HTTP_CAINFO",
+  "MAMBA_SSL_VERIFY",
 ];
 
 /**
