@@ -32,6 +32,7 @@ RUN for package in $HARNESSES; do \
   done \
   && rm -rf /root/.npm \
   && install -d -o node -g node -m 700 /data \
+  && mkdir /etc/familiard \
   && ln -s /opt/familiard/dist/cli/main.js /usr/local/bin/familiard
 COPY --from=micromamba /bin/micromamba /usr/local/bin/micromamba
 COPY --from=build /opt/familiard /opt/familiard

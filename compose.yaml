@@ -40,7 +40,7 @@ services:
   worker:
     <<: *familiard
     command: [serve, --role, worker]
-    deploy: { replicas: 2 }
+    deploy: { mode: replicated, replicas: 2 }
     environment:
       <<: *environment
       FAMILIARD_WORKER_PORT: 3000

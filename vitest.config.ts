@@ -17,7 +17,7 @@ const listSkipped = {
 class LongestFirst extends BaseSequencer {
   async sort(files) {
     const isLong = ({ moduleId, project }) =>
-      project.name.startsWith("slow") && /(toolchains|conformance|test-runners)\.test/.test(moduleId);
+      project.name.startsWith("slow") && /(toolchains|conformance|test-runners|image)\.test/.test(moduleId);
     const sorted = await super.sort(files);
     return [...sorted.filter(isLong), ...sorted.filter((file) => !isLong(file))];
   }
@@ -35,7 +35,7 @@ const IN_BOTH = ["sandbox", "containment", "packages", "conformance", "harness-s
 const COMPUTING = ["test/text*.test.ts", "test/{guard-properties,policy-rules}.test.ts"];
 
 /** These install packages, so they need this machine's private CA, if it has one. It slows down every start of Node. */
-const DOWNLOADING = ["test/slow/{toolchains,test-runners,conda,private-registry}.test.ts"];
+const DOWNLOADING = ["test/slow/{toolchains,test-runners,conda,private-registry,image}.test.ts"];
 
 const suite = (name, options) => ({
   // Node 20 has no `using`.

@@ -12,7 +12,7 @@ metadata:
     {{ $name }}: {{ $value | quote }}
     {{- end }}
   annotations:
-    checksum/config: {{ include "familiard.config" $ | sha256sum | quote }}
+    checksum/config: {{ include "familiard.config" $ | sha256sum | trunc 32 | quote }}
     {{- range $name, $value := $values.podAnnotations }}
     {{ $name }}: {{ $value | quote }}
     {{- end }}
