@@ -12,7 +12,7 @@ import { buildImage, IMAGE, obstacleToImage, openPodman } from "../support/image
 import { playChart } from "../support/kube-play.ts";
 import { renderChart } from "../support/kubernetes.ts";
 import { CI, job, workflow } from "../support/plans.ts";
-import { freePort, ROOT, startRedis } from "../support/processes.ts";
+import { ROOT, startRedis } from "../support/processes.ts";
 import { registryPolicy } from "../support/registries.ts";
 import { LOGIN, said, setStage } from "../support/stage.ts";
 
@@ -20,7 +20,7 @@ const TIMEOUT_MS = 20 * 60_000;
 vi.setConfig({ testTimeout: TIMEOUT_MS, hookTimeout: TIMEOUT_MS });
 
 const obstacle = await obstacleToImage();
-let podman;
+let podman = null;
 
 beforeAll(async () => {
   if (obstacle) return;

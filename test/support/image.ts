@@ -14,6 +14,8 @@ const BASE = "localhost/stand-in";
 
 /** Why the image cannot be built here, if it cannot. */
 export async function obstacleToImage() {
+  if (!process.env.FAMILIARD_TEST_IMAGE)
+    return "building the image takes minutes, so set FAMILIARD_TEST_IMAGE=1";
   for (const program of ["podman", "runc", "catatonit", "mmdebstrap", "micromamba"])
     if (!(await which(program, { nothrow: true }))) return `no ${program}`;
   const isDebian = existsSync("/usr/share/keyrings/debian-archive-bookworm-stable.gpg");
