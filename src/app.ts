@@ -198,7 +198,8 @@ function startWorker(deps: Deps) {
   const { queues } = store;
   const shutdown = new AbortController();
   setMaxListeners(config.concurrency, shutdown.signal);
-  const runs = queues.work("runs", createRunWorker(deps, shutdown.signal));
+  const runWorker = createRunWorker(deps, shutdown.signal);
+  const runs = queues.work("runs", runWorker);
   const others = [
     queues.work("triggers", createDispatcher(deps)),
     queues.work("publications", createPublisher(deps)),
@@ -227,8 +228,20 @@ function startWorker(deps: Deps) {
   return {
     /** Takes no more runs, and waits for those under way to be published. Commands are still executed. */
     async drain() {
-      await runs[Symbol.asyncDispose]();
-      while (await queues.hasPublications()) await sleep(100);
+      let isClosed = false;
+      runs[Symbol.asyncDispose]().then(
+        () => {
+          isClosed = true;
+        },
+        () => {},
+      );
+      // Without Redis the queue never closes, and a worker that has no run has nothing to wait for.
+      const hasQueuedWork = () =>
+        store.reachable().then(
+          () => !isClosed || queues.hasPublications(),
+          () => false,
+        );
+      while (runWorker.isBusy() || (await hasQueuedWork())) await sleep(100);
     },
     async [Symbol.asyncDispose]() {
       const stopped = [runs, ...others, deps.snapshots].map((worker) => worker[Symbol.asyncDispose]());

@@ -1,4 +1,5 @@
-# A tag such as v1.2.3 publishes the image as 1.2.3 and 1.2.3-chromium, in GitHub's registry under this repository's name.
+# A tag such as v1.2.3 publishes the image as 1.2.3 and 1.2.3-chromium, under this repository's name. The variable REGISTRY
+# names the host. GitHub's own takes the workflow's token, and any other the secret REGISTRY_TOKEN.
 name: Image
 
 on:
@@ -41,9 +42,11 @@ jobs:
         shell: bash
       - name: Publish
         env:
-          TOKEN: ${{ github.token }}
+          REGISTRY: ${{ vars.REGISTRY }}
+          USERNAME: ${{ vars.REGISTRY_USERNAME || github.actor }}
+          TOKEN: ${{ secrets.REGISTRY_TOKEN || github.token }}
         run: |
-          image="ghcr.io/${GITHUB_REPOSITORY,,}:${GITHUB_REF_NAME#v}$SUFFIX"
-          echo "$TOKEN" | docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin
+          image="${REGISTRY:?Set the variable REGISTRY in the settings for Actions}/${GITHUB_REPOSITORY,,}:${GITHUB_REF_NAME#v}$SUFFIX"
+          echo "$TOKEN" | docker login "$REGISTRY" --username "$USERNAME" --password-stdin
           docker tag familiard "$image"
           docker push "$image"

@@ -37,16 +37,22 @@ const MAX_LOST_WORKERS = 10;
 const FULL_DISK_WAIT_MS = 3000;
 
 /** Consumes the queue of runs: claims each one, executes it, and stores how that ended. */
-export function createRunWorker(deps: Deps, shutdown: AbortSignal): Consumer<RunJob> {
+export function createRunWorker(deps: Deps, shutdown: AbortSignal): Consumer<RunJob> & { isBusy(): boolean } {
   const { config, store, mirrors, scratch, log } = deps;
   let wasDiskFull = false;
+  let running = 0;
 
   return {
     concurrency: config.concurrency,
+    isBusy: () => running > 0,
 
     async handle({ id, round = 0, installationId }, tries) {
       // A large checkout takes a while to remove, and the run's publication need not wait for that.
       await using cleanup = new AsyncDisposableStack();
+      running += 1;
+      cleanup.defer(() => {
+        running -= 1;
+      });
       const stored = await store.runs.get(id);
       try {
         const run = stored && isActive(stored) && stored.round === round ? await claim(stored) : undefined;

@@ -50,11 +50,11 @@ test("concurrent_runs and runs_per_day hold across two workers, and SIGTERM lets
   expect(stage.writes().filter(({ body }) => /interrupted/.test(body?.body))).toEqual([]);
 });
 
-test("a worker with FAMILIARD_WORKER_PORT answers probes and nothing else, and is ready only while Redis is", async () => {
+test("a worker with FAMILIARD_WORKER_PORT answers probes and nothing else, is ready only while Redis is, and stops without it", async () => {
   const stage = await setStage();
   const [redis, port] = [await startRedis(stage.folder), await freePort()];
   const env = { REDIS_URL: redis.url, FAMILIARD_WORKER_PORT: port };
-  await serve(stage, { args: ["--role", "worker"], env });
+  const worker = await serve(stage, { args: ["--role", "worker"], env });
   const statuses = () =>
     Promise.all(
       ["healthz", "readyz", "metrics"].map(
@@ -67,6 +67,11 @@ test("a worker with FAMILIARD_WORKER_PORT answers probes and nothing else, and i
   await expect.poll(statuses).toEqual([200, 503, 404]);
   await redis.start();
   await expect.poll(statuses).toEqual([200, 200, 404]);
+
+  // It has no run, so it does not wait out the five minutes of `drain`.
+  await redis.stop();
+  worker.child.kill("SIGTERM");
+  expect((await worker.child).exitCode).toBe(0);
 });
 
 test("one installation's backlog does not starve another", async () => {
