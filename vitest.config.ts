@@ -40,6 +40,8 @@ const DOWNLOADING = ["test/slow/{toolchains,test-runners,conda,private-registry,
 const suite = (name, options) => ({
   // Node 20 has no `using`.
   oxc: { target: "node20" },
+  // A harness in `test/node_modules` brings an old release of this.
+  resolve: { dedupe: ["which"] },
   test: {
     name,
     provide: { suite: name },

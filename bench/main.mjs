@@ -8,6 +8,7 @@ const ALL = [
   "intake",
   "latency",
   "evidence",
+  "eval",
   "gateway",
   "scaling",
   "waiting",

@@ -12,7 +12,7 @@ import { scratchFolder } from "../dist/host/folders.js";
 import { listen } from "../dist/host/sockets.js";
 import { startSimulatedGitHub } from "../dist/simulator/github/simulated-github.js";
 
-const MAIN = fileURLToPath(new URL("../dist/cli/main.js", import.meta.url));
+export const MAIN = fileURLToPath(new URL("../dist/cli/main.js", import.meta.url));
 
 const REVIEW = {
   mode: "none",

@@ -4,10 +4,11 @@ import { expect, test } from "vitest";
 import { ROOT } from "./support/processes.ts";
 
 /** From the top. Each may import only from itself and those after it. */
-const LAYERS = `cli setup simulator app.ts web webhooks dispatch runner publish brief review memory deps.ts
+const LAYERS =
+  `cli eval setup simulator app.ts web webhooks dispatch runner publish brief review memory deps.ts
   workspace evidence environment harness sandbox gateway policy store github git run config host text`.split(
-  /\s+/,
-);
+    /\s+/,
+  );
 
 const files = readdirSync(`${ROOT}src`, { recursive: true }).filter((path) => /\.(ts|mjs)$/.test(path));
 const importsOf = (file) =>

@@ -80,7 +80,7 @@ export function writeSecondOpinionBrief(
   return { brief, assignment: { kind: "second_opinion", number, text, reviewInstructions } };
 }
 
-function describeFamiliar({ id, displayName, model, skills }: Familiar): Brief["familiar"] {
+export function describeFamiliar({ id, displayName, model, skills }: Familiar): Brief["familiar"] {
   return { id, display_name: displayName, model: model?.id ?? null, skills };
 }
 

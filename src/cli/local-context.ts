@@ -45,6 +45,9 @@ export async function openLocalContext(options: LocalOptions, given?: OperatorFi
   const stop = new AbortController();
   void waitForStopSignal().then(() => stop.abort(new Error("Stopped.")));
 
+  // Not the data folder, which by default is in the working folder. That may be a stranger's clone.
+  const cacheFolder = join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "familiard");
+
   await using resources = new AsyncDisposableStack();
   const { path: folder } = resources.use(await scratchFolder(tmpdir()));
   return transferResources(resources, {
@@ -61,11 +64,8 @@ export async function openLocalContext(options: LocalOptions, given?: OperatorFi
     findHarness: (each = familiar) =>
       findHarness(each, { ...config, modelKeys, secretPaths: secretPathsOf(variables) }),
     findTools: () => findTools(config.tools, secretPathsOf(variables)),
-    // Not the data folder, which by default is in the working folder. That may be a stranger's clone.
-    toolchains: new ToolchainCache(
-      join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "familiard/toolchains"),
-      config.cache.toolchains_mb,
-    ),
+    cacheFolder,
+    toolchains: new ToolchainCache(join(cacheFolder, "toolchains"), config.cache.toolchains_mb),
     startBackend: () => startBackend(config.sandbox, folder),
   });
 }

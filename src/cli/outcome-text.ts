@@ -1,3 +1,4 @@
+import { describeEscalation } from "../publish/render/escalation.ts";
 import { describeEvidence } from "../publish/render/evidence.ts";
 import { describeBlocked } from "../publish/render/facts.ts";
 import { describeOpinion } from "../publish/render/second-opinion.ts";
@@ -25,6 +26,7 @@ export function describeOutcome(outcome: Outcome): (string | false | undefined)[
     ].join("\n"),
     hasVerdict && withoutBold(describeEvidence(outcome)),
     secondOpinion && withoutBold(describeOpinion(secondOpinion)),
+    withoutBold([describeEscalation(outcome)]),
   ];
 }
 

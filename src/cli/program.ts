@@ -95,6 +95,30 @@ addJsonCommand(
   .option("--verbose", "also show each command's output")
   .action(async (options) => (await import("./verify.ts")).verify(options));
 
+addJsonCommand(program, "eval", "replay a clone's past fixes with each familiar, and say how they did")
+  .option("--repo <folder>", "the repository (default: this one)")
+  .option(
+    "--familiar <id>",
+    "which familiar; repeat it for several (default: all)",
+    (id, ids: string[] = []) => [...ids, id],
+  )
+  .option("--harness <name>", "use this harness; with --model, no configuration is needed")
+  .option("--model <provider/model>", "use this model")
+  .option("--limit <count>", "how many tasks (default: 20, or all of a file's)", parseCount)
+  .option("--tasks <file>", "take the tasks from a file in SWE-bench's format")
+  .option("--export <file>", "only write the tasks to such a file, which needs no model")
+  .option("--budget <dollars>", "the most to spend in all (default: 3 for each attempt)", parseDollars)
+  .option(
+    "--concurrency <count>",
+    "how many attempts at once (default: 2, or the configuration's)",
+    parseCount,
+  )
+  .option("--html <file>", "where to write the report's page")
+  .option("--fresh", "pay again for attempts that an earlier eval has made")
+  .option("--verbose", "also show each command's output")
+  .option("--yes", "do not ask before spending")
+  .action(async (options) => (await import("./eval.ts")).evaluate(options));
+
 const runs = program.command("runs").description("see and steer runs");
 const loadRuns = () => import("./runs.ts");
 
@@ -249,4 +273,10 @@ export async function runCommand(args: string[]): Promise<void> {
 function parseCount(text: string): number {
   if (!/^[1-9]\d{0,6}$/.test(text)) throw new InvalidArgumentError("Expected a whole number above 0.");
   return Number(text);
+}
+
+function parseDollars(text: string): number {
+  const dollars = Number(/^\$?(\d*\.?\d+)$/.exec(text)?.[1]);
+  if (!(dollars > 0)) throw new InvalidArgumentError("Expected an amount above 0, such as 25 or 2.50.");
+  return dollars;
 }

@@ -14,7 +14,7 @@ import { failureOf } from "../run/errors.ts";
 import { hasFailedVerify, resultsOf, wasVerifyCutShort } from "../run/outcome.ts";
 import { planOf } from "../runner/auto/plan.ts";
 import type { Host } from "../runner/host.ts";
-import type { Job } from "../runner/job.ts";
+import { authorsOf, type Job } from "../runner/job.ts";
 import { runJob, runSetup, stoppedBy } from "../runner/run-job.ts";
 import { sessionFiles } from "../runner/session.ts";
 import { createRedactor, redactData } from "../text/redactor.ts";
@@ -49,7 +49,7 @@ export async function run(words: string[], options: Options): Promise<void> {
   if (options.setupOnly && job.policy.setup.length === 0 && job.policy.verify !== "auto")
     throw new Error("There is no `setup` in .github/familiars.yml or in the operator's policy.");
   const missing = [
-    ...(options.setupOnly ? [] : local.missingKeys(job.familiar)),
+    ...(options.setupOnly ? [] : authorsOf(job).flatMap(local.missingKeys)),
     ...readTokens(local.tokens, granted).missing,
   ];
   if (missing.length > 0) throw new Error(missing.join("\n"));

@@ -27,7 +27,7 @@ import type { Request } from "../run/request.ts";
 import { type Repo, repoName } from "../run/thread.ts";
 import { momentAt } from "../run/trigger.ts";
 import { dirsIn, memoryHost, type Resources, type RunDirs } from "../runner/host.ts";
-import { buildJob, type Job } from "../runner/job.ts";
+import { authorsOf, buildJob, type Job } from "../runner/job.ts";
 import { cut } from "../text/markdown.ts";
 import { withoutTerminalCodes } from "../text/plain.ts";
 import type { Redact } from "../text/redactor.ts";
@@ -50,8 +50,11 @@ export async function readBrief(file: string, redact: Redact): Promise<Brief> {
   }
 }
 
+/** With `layers`, those are the repository's policy, in place of its working tree's. */
+type Repository = LocalRepository & { layers?: Layer[] };
+
 /** The job for a task in words, or for a brief, on a person's own repository. */
-export async function terminalJob(asked: Brief | string, repository: LocalRepository, local: LocalContext) {
+export async function terminalJob(asked: Brief | string, repository: Repository, local: LocalContext) {
   const { familiar } = local;
   const dirs = dirsIn(local.folder, await local.startBackend());
   const { workspace } = dirs.inside;
@@ -70,7 +73,7 @@ export async function terminalJob(asked: Brief | string, repository: LocalReposi
 }
 
 /** The job that checks what a person's repository has on top of the commit `base`. */
-export async function checkJob(base: string, repository: LocalRepository, local: LocalContext) {
+export async function checkJob(base: string, repository: Repository, local: LocalContext) {
   return jobOn(
     repository,
     { dirs: dirsIn(local.folder, await local.startBackend()), title: "Verify", base },
@@ -80,13 +83,13 @@ export async function checkJob(base: string, repository: LocalRepository, local:
 
 /** A job without a task. Its host prints what happens. */
 async function jobOn(
-  repository: LocalRepository,
+  repository: Repository,
   { dirs, title, base }: { dirs: RunDirs; title: string; base?: string },
   local: LocalContext,
 ) {
   const { config, familiar, redact, signal } = local;
   const { source, head } = repository;
-  const layers = [globalLayer(config), ...(await workingTreeLayer(repository))];
+  const layers = [globalLayer(config), ...(repository.layers ?? (await workingTreeLayer(repository)))];
   const { policy } = mergeLayers(layers, config.locked);
   const commits = {
     ...{ start: head, trusted: base ?? head, mainline: base ?? head, pullRequestBase: base },
@@ -94,10 +97,8 @@ async function jobOn(
     author: { name: familiar.displayName, email: `${familiar.id}@familiard.invalid` },
     commitMessage: title,
   };
-  // `repos` is matched against the repository on GitHub that this one was cloned from.
-  const named = { ...repoOf(repository), ...nameOnGitHub(repository.origin, local.apiUrl) };
   const request = {
-    repository: named,
+    repository: namedRepoOf(repository, local),
     commits,
     familiar,
     policy,
@@ -129,9 +130,10 @@ async function jobOn(
 }
 
 /** The registries and remote MCP servers that a job gets, and a sentence for each that it does not. */
-export function grantsOf({ familiar, registries, repository }: Job, local: LocalContext) {
+export function grantsOf(job: Job, local: LocalContext) {
+  const { registries, repository } = job;
   const entries = Object.entries(local.config.registries).filter(([, entry]) => registries.includes(entry));
-  const granted = tokenHolders({ registries: Object.fromEntries(entries), familiars: [familiar] });
+  const granted = tokenHolders({ registries: Object.fromEntries(entries), familiars: authorsOf(job) });
   const withheld = tokenHolders({ ...local.config, familiars: [local.familiar] }).filter(
     ({ what }) => !granted.some((each) => each.what === what),
   );
@@ -140,6 +142,11 @@ export function grantsOf({ familiar, registries, repository }: Job, local: Local
       ? ", since this repository's `origin` is not an address on GitHub that `repos` could name."
       : `. To use it here, put ${repoName(repository)} in its \`repos\`.`;
   return { granted, notices: withheld.map(({ what }) => `The ${what} is left out${why}`) };
+}
+
+/** Under the name of the repository on GitHub that it was cloned from, which is what `repos` is matched against. */
+export function namedRepoOf(repository: LocalRepository, { apiUrl }: LocalContext): Repo {
+  return { ...repoOf(repository), ...nameOnGitHub(repository.origin, apiUrl) };
 }
 
 /** A local repository is unknown to GitHub, so its ids are 0. */
@@ -190,7 +197,7 @@ function fromBrief(given: Brief, { model }: Familiar, workspace: string) {
 }
 
 /** Reads the repository's policy from the working tree, so that a file can be tried before it is committed. */
-async function workingTreeLayer({ root }: LocalRepository): Promise<Layer[]> {
+export async function workingTreeLayer({ root }: LocalRepository): Promise<Layer[]> {
   for (const name of POLICY_PATHS) {
     const path = await realpath(join(root, name)).catch(() => join(root, name));
     if (!path.startsWith(`${root}/`))

@@ -28,6 +28,8 @@ export type Familiar = {
   skills: string[];
   /** The id of the familiar that gives a second opinion on its work. */
   reviewer?: string;
+  /** The id of its successor: the familiar that takes over when it gives up, or its work still fails. */
+  escalateTo?: string;
   harness: ResolvedHarness;
   model?: Model;
 };
@@ -76,18 +78,21 @@ export function parseConfig(text: string, path: string, override: Override = (fi
   const schema = configFile.transform(override).transform((file, context): Config => {
     const report: ReportIssue = (at, message) => context.addIssue({ code: "custom", path: at, message });
     checkHandlesAreUnique(file, report);
+    checkEscalationEnds(file, report);
     const familiars = file.familiars.map((entry, index): Familiar => {
       const reportAt = (key: string) => (message: string) => report(["familiars", index, key], message);
       const model =
         entry.model === undefined ? undefined : resolveModel(entry.model, file, reportAt("model"));
       const others = file.familiars.filter((other) => other !== entry).map(({ id }) => id);
-      if (entry.reviewer !== undefined && !others.includes(entry.reviewer))
-        reportAt("reviewer")(
-          `expected the id of another familiar${others.length > 0 ? `: ${others.join(", ")}` : ""}`,
-        );
+      for (const key of ["reviewer", "escalate_to"] as const)
+        if (entry[key] !== undefined && !others.includes(entry[key]))
+          reportAt(key)(
+            `expected the id of another familiar${others.length > 0 ? `: ${others.join(", ")}` : ""}`,
+          );
       return {
         id: entry.id,
         reviewer: entry.reviewer,
+        escalateTo: entry.escalate_to,
         displayName: entry.display_name ?? entry.id,
         login: entry.login,
         labels: entry.labels,
@@ -130,6 +135,22 @@ function checkHandlesAreUnique({ familiars }: ConfigFile, report: ReportIssue): 
       if (taken.has(handle)) report(["familiars", index], `another familiar already answers to @${handle}`);
       taken.add(handle);
     }
+  }
+}
+
+function checkEscalationEnds({ familiars }: ConfigFile, report: ReportIssue): void {
+  const successors = new Map(familiars.map(({ id, escalate_to }) => [id, escalate_to]));
+  for (const [index, { id }] of familiars.entries()) {
+    const chain = [id];
+    let next = successors.get(id);
+    for (; next !== undefined && !chain.includes(next); next = successors.get(next)) chain.push(next);
+    if (next !== id || chain.length === 1) continue;
+    const cycle = [...chain, id].join(" → ");
+    report(
+      ["familiars", index, "escalate_to"],
+      `makes a cycle: ${cycle}. Remove it from the last familiar to try`,
+    );
+    return;
   }
 }
 

@@ -50,6 +50,9 @@ const familiar = z.strictObject({
     .optional()
     .describe("In tokens. The harness compacts its context to fit."),
   reviewer: handle.optional().describe("Another familiar, which reviews its work before that is published."),
+  escalate_to: handle
+    .optional()
+    .describe("Another familiar, which takes over when this one gives up, or its work still fails."),
   skills: z.array(skillName).max(50).default([]),
 });
 

@@ -35,7 +35,7 @@ const BEFORE_DOCSTRING = /^(\s*#.*)*\s*$|[^"'\s]:[ \t]*(#.*)?\s*$/;
 const LONGEST_LINE = 2000;
 
 /** Rust keeps a file's unit tests at its end, and so does Vitest. */
-const INLINE_TESTS = /^(#\[cfg\(test\)\]\s*\n\s*(pub )?mod \w+ \{|if \(import\.meta\.vitest\))/m;
+export const INLINE_TESTS = /^(#\[cfg\(test\)\]\s*\n\s*(pub )?mod \w+ \{|if \(import\.meta\.vitest\))/m;
 
 const IMPORT =
   /^\s*((import|from|use|using|#include|require)\b|(const|let|var) .*= require\(|([\w.]+ )?"[\w./-]+"$)/;

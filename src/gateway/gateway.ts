@@ -8,6 +8,7 @@ import { Budget, type BudgetOptions } from "./budget.ts";
 import { createGuard, endpointOf, nameOf } from "./destinations.ts";
 import type { Downloads } from "./downloads.ts";
 import { createEgress } from "./egress.ts";
+import type { PastReleases } from "./later-releases.ts";
 import { MCP_PATH, McpProxy, type OnToolCall } from "./mcp-proxy.ts";
 import type { McpServer } from "./mcp-servers.ts";
 import { ModelProxy, sendError, type Upstream, type WaitOptions } from "./model-proxy.ts";
@@ -42,6 +43,8 @@ type GatewayOptions = Pick<BudgetOptions, "spent" | "record"> &
     onToolCall?: OnToolCall;
     /** With a fork's code in the sandbox, every host is only read. */
     isFork?: boolean;
+    /** With this, `setup` can only download, and nothing gets a later release of the project. */
+    pastReleases?: PastReleases;
   };
 
 /** With `onBlocked`, a refused host is passed to it, and not listed in `blockedHosts`. `onReached` gets `HOST:PORT`. */
@@ -93,7 +96,7 @@ export class Gateway {
 
   /** Creates the server for one stage. The caller starts and closes it. Only the harness stage can reach the model and MCP servers. */
   serverFor(stage: Stage, listeners: Listeners = {}): StageServer {
-    const { policy, registries = [], isFork = false } = this.#options;
+    const { policy, registries = [], isFork = false, pastReleases } = this.#options;
     const downloads = stage === "toolchain" ? undefined : this.downloads;
     const setting = ["setup", "baseline", "toolchain"].includes(stage) ? "network.setup" : "network.run";
     const guards = {
@@ -106,12 +109,16 @@ export class Gateway {
       reached: this.#readableIn(stage),
       open: policy[setting],
       recorded: [...(downloads?.hosts ?? [])],
-      isOnlyRead: stage === "baseline" || (isFork && setting === "network.run"),
+      isOnlyRead:
+        stage === "baseline" ||
+        (isFork && setting === "network.run") ||
+        (stage === "setup" && pastReleases !== undefined),
       guards,
     });
     const packages = new PackageProxy(hosts, () => this.#certificates(), {
       ...listeners,
       downloads,
+      pastReleases,
       isRecording: stage === "baseline",
     });
 

@@ -48,6 +48,8 @@ type ModelFailure = {
   isOutage?: boolean;
   /** The account's credit or quota is used up. */
   isQuotaSpent?: boolean;
+  /** The provider does not accept the key, or does not know the model. */
+  isDenied?: boolean;
   /** The request never reached the provider. */
   isRejectedByGateway?: boolean;
 };
@@ -81,12 +83,19 @@ export class ModelProxy {
   readonly #bodies = new RequestBodies();
   readonly #charges = new Charges();
   #hasHadCredentials = false;
+  #spentQuota?: string;
 
   constructor(upstream: Upstream, budget: Budget, waitOptions: WaitOptions) {
     this.#upstream = upstream;
     this.#budget = budget;
     this.#waitOptions = waitOptions;
     this.#client = new ProviderClient(upstream, waitOptions.timings.modelIdleMs);
+  }
+
+  /** Why the provider has failed the latest request, unless that request was itself at fault. */
+  get trouble(): string | undefined {
+    const { message, isOutage, isDenied } = this.lastFailure ?? {};
+    return this.#spentQuota ?? (isOutage || isDenied ? message : this.lastStall);
   }
 
   async serve(request: IncomingMessage, response: ServerResponse): Promise<void> {
@@ -101,8 +110,10 @@ export class ModelProxy {
 
     const recordFailure = (failure: ModelFailure | undefined) => {
       if (!route.isFree) this.lastFailure = failure;
+      if (!failure?.isQuotaSpent) return;
+      this.#spentQuota = failure.message;
       // A harness would go on trying for minutes.
-      if (failure?.isQuotaSpent) this.#budget.stop(new LimitReached(QUOTA_SPENT, failure.message));
+      this.#budget.stop(new LimitReached(QUOTA_SPENT, failure.message));
     };
     const exchange = {
       request,
@@ -154,6 +165,7 @@ export class ModelProxy {
         message: `HTTP ${result.status}: ${message}`,
         isQuotaSpent: isQuotaSpent(result, message),
         isOutage: isOutage(result) || result.status >= 500,
+        isDenied: [401, 403, 404].includes(result.status),
       };
       const waitMs = waitAfter(result, tries, this.#waitOptions.timings.modelRetryMs);
       const isWorthWaiting = isOutage(result) && !failure.isQuotaSpent;

@@ -72,6 +72,7 @@ export function writePrompt(inputs: PromptInputs): { system: string; task: strin
       quote("task.md", codeBlock(assignment.text)),
       assignment.reviewInstructions,
       quote("setup.md"),
+      quote("escalation.md"),
       quote("verify.md"),
     ),
     followUp: join(quote("verify.md"), "Write report.json again, if you wrote one."),

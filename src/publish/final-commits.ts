@@ -7,6 +7,7 @@ import type { Quarantine } from "../git/quarantine.ts";
 import { commitsUpTo, rewriteCommits, squash } from "../git/rewrite-commits.ts";
 import { compilePatterns, withAffix } from "../policy/rule-patterns.ts";
 import type { PushRules, Target } from "../run/inputs.ts";
+import { successorOf } from "../run/outcome.ts";
 import { type Held, heldForRetry } from "../run/publish-result.ts";
 import type { EndedRun, WithCandidate } from "../run/run.ts";
 import { inlineCode } from "../text/markdown.ts";
@@ -33,8 +34,9 @@ export async function finalizeCommits(
     work.head = await squash(cwd, target.start, work.head);
   }
 
+  const author = successorOf(run.outcome) ?? run.inputs.signature;
   // GitHub names the App as the author of what it signs.
-  const name = rules.isSigned ? (await github.bot()).login : run.inputs.signature.name;
+  const name = rules.isSigned ? (await github.bot()).login : author.name;
   const signature = { ...run.inputs.signature, name };
   const reword = await rewordingFor(rules, {
     signature,

@@ -35,6 +35,10 @@ export type Checkpoint = {
   claims: MemoryClaims;
   /** The work as it was before a reviewer's findings were addressed. */
   beforeFindings?: Pick<Checkpoint, "outcome" | "candidate">;
+  /** Set if an error or a person has ended the job before its steps did. */
+  isStopped?: true;
+  /** Once a successor has taken over: how far each of the two has come. The other fields are then the better one's. */
+  escalation?: { earlier: Checkpoint; later: Checkpoint };
 };
 
 export type Step =

@@ -155,12 +155,13 @@ function claim(run: ActiveRun): Run {
   return { ...run, state: "running", starts: run.starts + 1, lostWorkers };
 }
 
-/** A checkpoint can replace a candidate, but not remove it. */
+/** A checkpoint can replace a candidate, but not remove it, unless a successor's answer is better than that. */
 function save(
   run: RunIn<"running">,
   { checkpoint, target }: { checkpoint: Checkpoint; target?: Target },
 ): Run | undefined {
-  if (!run.inputs || (run.checkpoint?.candidate && !checkpoint.candidate)) return undefined;
+  const losesWork = run.checkpoint?.candidate && !checkpoint.candidate && !checkpoint.escalation;
+  if (!run.inputs || losesWork) return undefined;
   return { ...run, inputs: { ...run.inputs, target: target ?? run.inputs.target }, checkpoint };
 }
 

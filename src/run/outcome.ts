@@ -28,6 +28,10 @@ export type Outcome = Verdict &
     /** The same for this run's own commits, if they are only a part of a pull request. */
     ownProof?: { verdict: Proof["verdict"]; fixed: string[] };
     secondOpinion?: SecondOpinion;
+    /** Set if a familiar's successor took over. The rest of the outcome is that of the attempt with the index `chosen`. */
+    escalation?: { attempts: (Author & { ending: AttemptEnding; cause?: string })[]; chosen: number };
+    /** Set if the last request to the model failed through no fault of the harness, as in an outage. */
+    providerTrouble?: string;
     /** The ids of the later requests that the harness took in while it worked. */
     steered?: string[];
     usage?: Usage;
@@ -73,6 +77,12 @@ export type SecondOpinion = {
   sentBack?: number;
   reason?: string;
 };
+
+/** A familiar, as it was configured when it worked. */
+export type Author = { familiar: string; name: string; harness: string; model?: string };
+
+export type AttemptEnding =
+  "done" | "removes tests" | "fails verify" | "not checked" | "no change" | "question" | "failed";
 
 /** How a run ended. `text` is the harness's last message, in Markdown. */
 export type Verdict = { text: string } & (
@@ -203,6 +213,11 @@ export function isComplete({ status }: Outcome): boolean {
 /** Whether the way a run ended lets its work be published. Work that was stopped at a limit can be released. */
 export function isPublishable(outcome: Outcome): boolean {
   return isComplete(outcome) || (outcome.status === "failed" && outcome.isAtLimit === true);
+}
+
+/** The successor whose work the outcome is, if it is not that of the run's own familiar. */
+export function successorOf({ escalation }: Partial<Outcome>): Author | undefined {
+  return escalation?.chosen ? escalation.attempts[escalation.chosen] : undefined;
 }
 
 export function withNotes(outcome: Outcome, ...notes: string[]): Outcome {

@@ -31,6 +31,8 @@ type TaskType = {
   reviews?: "always" | "if asked";
   /** Without this, whatever the harness changes is thrown away. */
   changesFiles: boolean;
+  /** With this, a harness that changes nothing is taken to have given up. */
+  expectsChange?: true;
   /** For what the harness leaves uncommitted. */
   commitSubject(request: { actor: string; title: string }): string;
 };
@@ -50,6 +52,7 @@ export const TASKS: Record<TaskKind, TaskType> & {
 } = {
   verify: { title: "Verify", changesFiles: false, commitSubject: ({ title }) => title },
   fix_issue: {
+    expectsChange: true,
     title: "Fix the issue",
     briefKind: "fix_issue",
     opening: (number) => `Resolve issue #${number}:`,
@@ -58,6 +61,7 @@ export const TASKS: Record<TaskKind, TaskType> & {
     commitSubject: ({ title }) => title,
   },
   make_change: {
+    expectsChange: true,
     title: "Make a change",
     briefKind: "fix_issue",
     opening: () => "This is your task:",
@@ -72,6 +76,7 @@ export const TASKS: Record<TaskKind, TaskType> & {
     commitSubject: ({ actor }) => `Address the review from ${actor}`,
   },
   fix_checks: {
+    expectsChange: true,
     ...FEEDBACK,
     title: "Fix the checks",
     order:

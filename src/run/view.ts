@@ -1,7 +1,7 @@
 // Runs as the API, the command line and the dashboard show them. Programs rely on these shapes.
 
 import { originFieldsOf, subjectOf } from "./origin.ts";
-import { hasFailedVerify, whyNotVerified } from "./outcome.ts";
+import { hasFailedVerify, successorOf, whyNotVerified } from "./outcome.ts";
 import { isPushed } from "./publish-result.ts";
 import { isActive, type Run, STATES } from "./run.ts";
 import { describeRequest } from "./task.ts";
@@ -48,6 +48,7 @@ export function placeOf({ repository, number, schedule }: Summary): string {
 export function fullViewOf(run: Run) {
   const { access, inputs, timeline } = run;
   const ended = isActive(run) ? undefined : run;
+  const author = (ended && successorOf(ended.outcome)) ?? inputs;
   return {
     ...summaryOf(run),
     request: describeRequest(run.task),
@@ -55,8 +56,8 @@ export function fullViewOf(run: Run) {
     resumes: run.resumes,
     releasedBy: run.releasedBy?.name,
     trust: access.trust,
-    harness: inputs?.harness,
-    model: inputs?.model,
+    harness: author?.harness,
+    model: author?.model,
     branch: inputs?.target.branch,
     evidence: ended?.outcome.evidence,
     outcome: ended?.outcome,

@@ -25,8 +25,9 @@ import type { Outcome } from "../run/outcome.ts";
 import { type ActiveRun, candidateOf, type EndedRun, isActive, type Run } from "../run/run.ts";
 import type { Store } from "../store/store.ts";
 import { stripHidden } from "../text/hidden.ts";
+import type { Redact } from "../text/redactor.ts";
 import type { Host, RunDirs } from "./host.ts";
-import type { Job, Task } from "./job.ts";
+import { authorsOf, type Job, type Task } from "./job.ts";
 
 /** What a worker has found out for one start of a run. `push` is missing for a run that can push nothing. */
 type RunContext = {
@@ -98,14 +99,10 @@ export async function openTask(run: ActiveRun, context: RunContext, deps: Deps) 
     notes,
     revoked: watched.signal,
     /** Whether the harness can read something that the thread's readers may not. */
-    isPrivate: memory.keys.length + Object.keys(job.familiar.harness.remoteServers).length > 0,
+    isPrivate: memory.keys.length + remoteServersOf(job).length > 0,
 
-    async beforeSave({ outcome, claims, ...rest }: Checkpoint): Promise<Checkpoint> {
-      // A proposal with a secret is refused. Stored in its redacted form, it would pass after a restart.
-      const proposed = claims.proposed.filter(
-        ({ key, text }) => redact(key) === key && redact(text) === text,
-      );
-      return { ...rest, outcome: await judge(outcome), claims: { ...claims, proposed } };
+    async beforeSave(checkpoint: Checkpoint): Promise<Checkpoint> {
+      return { ...withoutSecretProposals(checkpoint, redact), outcome: await judge(checkpoint.outcome) };
     },
 
     async conclude(last: Checkpoint, host: Host): Promise<Outcome> {
@@ -114,6 +111,24 @@ export async function openTask(run: ActiveRun, context: RunContext, deps: Deps) 
     },
   };
   return releasedBy(opened, () => watched[Symbol.dispose]());
+}
+
+function remoteServersOf(job: Job) {
+  return authorsOf(job).flatMap(({ harness }) => Object.values(harness.remoteServers));
+}
+
+/** A proposal with a secret is refused. Stored in its redacted form, it would pass after a restart. */
+function withoutSecretProposals(checkpoint: Checkpoint, redact: Redact): Checkpoint {
+  const { claims, escalation } = checkpoint;
+  const proposed = claims.proposed.filter(({ key, text }) => redact(key) === key && redact(text) === text);
+  return {
+    ...checkpoint,
+    claims: { ...claims, proposed },
+    escalation: escalation && {
+      earlier: withoutSecretProposals(escalation.earlier, redact),
+      later: withoutSecretProposals(escalation.later, redact),
+    },
+  };
 }
 
 /** The plan that a run carries out, if any, and the words in which it was asked for and revised. `earlier` is the run that it goes on from. */
@@ -165,8 +180,7 @@ async function chooseInputs(run: ActiveRun, context: RunContext, deps: Deps) {
 
   // Memory is chosen before anyone knows whether the harness will call a server.
   const hasOutsiderText =
-    sources.some(({ trust }) => trust === "external") ||
-    Object.values(familiar.harness.remoteServers).some(({ trusted }) => !trusted);
+    sources.some(({ trust }) => trust === "external") || remoteServersOf(job).some(({ trusted }) => !trusted);
   const { memory, granted } = await chooseMemory(run, hasOutsiderText, context, deps);
   const memoryFile = granted?.memoryFile;
   const keys = [...new Set([...(earlier?.recalled?.keys ?? []), ...(memoryFile?.keys ?? [])])];

@@ -4,6 +4,7 @@ import type { Config, Familiar } from "../config/config.ts";
 import type { Policy } from "../config/policy.ts";
 import type { RegistryEntry, Toolchain } from "../config/schema.ts";
 import { isSecretLike } from "../config/secrets.ts";
+import type { PastReleases } from "../gateway/later-releases.ts";
 import { grantMcpServers } from "../gateway/mcp-servers.ts";
 import { grantRegistries, type Reader } from "../gateway/registries.ts";
 import { involvesOutsider } from "../run/access.ts";
@@ -27,12 +28,16 @@ export type Job = {
   /** The one of the operator's `environments` that the policy names. */
   environment?: Toolchain;
   registries: RegistryEntry[];
+  /** Set when history is replayed. */
+  pastReleases?: PastReleases;
   /** For the thread: what the job was not given, and why. */
   notes: string[];
   /** What its harness is asked. A rebase and a check have none. */
   task?: Task;
   /** The job of the familiar that gives a second opinion. Its task is written once there is work to look at. */
   reviewer?: Job;
+  /** The job of the familiar that takes over if this one fails. Its task is written then. */
+  successor?: Job;
 };
 
 export type Task = {
@@ -82,6 +87,7 @@ export function buildJob({ trust, ...request }: Request, config: Operator, redac
   const local = reader.isFork ? [] : localServers.map(([name, server]) => [name, cleaned(server)]);
   const environment = environmentOf(policy, config);
   const reviewer = config.familiars.find(({ id }) => id === familiar.reviewer);
+  const successor = config.familiars.find(({ id }) => id === familiar.escalateTo);
 
   return {
     ...request,
@@ -93,6 +99,7 @@ export function buildJob({ trust, ...request }: Request, config: Operator, redac
     environment: environment && cleaned(environment),
     registries: registries.granted,
     reviewer: reviewer && buildJob({ ...request, trust, familiar: asReviewer(reviewer) }, config, redact),
+    successor: successor && buildJob({ ...request, trust, familiar: successor }, config, redact),
     notes: [
       ...registries.notes,
       ...remote.notes,
@@ -103,8 +110,18 @@ export function buildJob({ trust, ...request }: Request, config: Operator, redac
   };
 }
 
+/** The familiars that may work on a job: its own, and each successor. */
+export function authorsOf({ familiar, successor }: Job): Familiar[] {
+  return [familiar, ...(successor ? authorsOf(successor) : [])];
+}
+
 function asReviewer(familiar: Familiar): Familiar {
-  return { ...familiar, reviewer: undefined, harness: { ...familiar.harness, remoteServers: {} } };
+  return {
+    ...familiar,
+    reviewer: undefined,
+    escalateTo: undefined,
+    harness: { ...familiar.harness, remoteServers: {} },
+  };
 }
 
 function environmentOf({ environment }: Policy, { environments }: Operator): Toolchain | undefined {

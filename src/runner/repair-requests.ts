@@ -1,4 +1,5 @@
-// What a harness is told when it has something to fix: a failed `setup`, a failed `verify`, lost tests, or a reviewer's findings.
+// What a harness is told when it has something to fix: a failed `setup`, a failed `verify`, lost tests, a reviewer's findings,
+// or another familiar's attempt.
 
 import { type Evidence, lengthOf, NO_EVIDENCE, type TestList } from "../run/evidence.ts";
 import { type CommandResult, describeExit, type Finding, hasPassed, type Outcome } from "../run/outcome.ts";
@@ -16,7 +17,41 @@ export function setupReport(result: CommandResult): string {
 }
 
 /** `verify.md`, for a round of repair. */
-export function repairRequest({ verification, evidence = NO_EVIDENCE, leftOut = [], text }: Outcome): string {
+export function repairRequest(outcome: Outcome): string {
+  const { leftOut = [], text } = outcome;
+  return [
+    "You have worked on this already, and that work is committed in the checkout. But these checks fail on a fresh checkout of it. Find the cause and fix it, without weakening the checks.",
+    ...describeFailures(outcome, "your"),
+    ...(leftOut.length > 0
+      ? [
+          `Your changes to these files are not in the commit, so the checks did not see them: ${leftOut.map(inlineCode).join(", ")}.`,
+        ]
+      : []),
+    remindOfLastMessage(text),
+  ].join("\n\n");
+}
+
+/** `escalation.md`, for a familiar that takes over from the one called `name`. */
+export function escalationReport(name: string, outcome: Outcome): string {
+  const ending =
+    "cause" in outcome
+      ? `It did not finish. ${outcome.cause}`
+      : outcome.hasWork
+        ? "Its work failed the checks, also after it was shown that."
+        : "It changed nothing.";
+  return [
+    `${name} tried this task before you. None of its work is in the checkout. ${ending}`,
+    ...describeFailures(outcome, "its"),
+    ...(outcome.text.trim()
+      ? ["Its last message, which may be wrong:", codeBlock(cut(outcome.text, FINDING_LENGTH))]
+      : []),
+  ].join("\n\n");
+}
+
+function describeFailures(
+  { verification, evidence = NO_EVIDENCE }: Outcome,
+  whose: "your" | "its",
+): string[] {
   const { results = [] } = verification?.kind === "failed" ? verification : {};
   const hasNamedTests = evidence.broken.some((name) => results.every(({ command }) => command !== name));
   const failures = results
@@ -25,19 +60,13 @@ export function repairRequest({ verification, evidence = NO_EVIDENCE, leftOut = 
       (result) =>
         `${inlineCode(result.command)}${result.job ? `, in the CI job ${inlineCode(result.job)}` : ""}, ${describeExit(result)}:\n\n${codeBlock(result.output)}`,
     );
+  const work = whose === "your" ? "Your work" : "Its work";
   return [
-    "You have worked on this already, and that work is committed in the checkout. But these checks fail on a fresh checkout of it. Find the cause and fix it, without weakening the checks.",
-    ...(hasNamedTests ? listed("Your work breaks these tests:", evidence, "broken") : []),
-    ...listed("These fail without your work too, so leave them alone:", evidence, "failing_on_base"),
+    ...(hasNamedTests ? listed(`${work} breaks these tests:`, evidence, "broken") : []),
+    ...listed(`These fail without ${whose} work too, so leave them alone:`, evidence, "failing_on_base"),
     ...listed("These fail only now and then, so leave them alone:", evidence, "flaky"),
     ...failures,
-    ...(leftOut.length > 0
-      ? [
-          `Your changes to these files are not in the commit, so the checks did not see them: ${leftOut.map(inlineCode).join(", ")}.`,
-        ]
-      : []),
-    remindOfLastMessage(text),
-  ].join("\n\n");
+  ];
 }
 
 /** `verify.md`, for work that has removed or weakened tests. */

@@ -11,6 +11,7 @@ import type { PlanReport } from "../run/plan-report.ts";
 import { TASKS } from "../run/task.ts";
 import { addressFindings, agent, HarnessCrashed, repair, restore } from "./agent.ts";
 import { SetupFailed } from "./commands.ts";
+import { escalate } from "./escalate.ts";
 import { Verifier } from "./evidence/verifier.ts";
 import { prove, verify } from "./evidence/verify.ts";
 import type { Host } from "./host.ts";
@@ -39,6 +40,12 @@ const STEPS: Record<
  * checkpoint. A permanent failure of a solve is a result too: it annotates the work that was saved before it. When `signal` aborts, everything is stopped and its reason is thrown.
  */
 export async function runJob(job: Job, host: Host, signal: AbortSignal, clock?: Clock): Promise<Checkpoint> {
+  const own = host.saved?.escalation?.earlier ?? (await runOwnSteps(job, host, signal, clock));
+  return escalate(job, host, own, (successor, ownHost) => runJob(successor, ownHost, signal));
+}
+
+/** What the job's own familiar does. */
+async function runOwnSteps(job: Job, host: Host, signal: AbortSignal, clock?: Clock): Promise<Checkpoint> {
   let { saved } = host;
   if (saved && !nextStep(saved, job.policy)) return saved;
   const isCheck = !job.task && saved?.flow !== "rebase";
@@ -112,6 +119,20 @@ export async function runSetup(
   return { ...last, report, hasFailedInPart };
 }
 
+/** Sets a job's start up as for a check, with no harness, and calls `work` while that lasts. */
+export async function withSetup<T>(
+  job: Job,
+  host: Host,
+  signal: AbortSignal,
+  work: (attempt: Prepared) => Promise<T>,
+): Promise<T> {
+  const runner = await startRunner(job, withoutHarness(job, host), signal);
+  return runner.inSandbox(async (attempt) => {
+    await using prepared = await prepare(attempt, { isOnlyForVerify: true });
+    return await work(prepared);
+  });
+}
+
 /** The familiar's harness need not be installed, since it is not started. */
 function withoutHarness({ familiar: { harness } }: Job, host: Host): Host {
   return {
@@ -134,7 +155,13 @@ const NO_WORK = { flow: "solve", stage: "finished", candidate: null, claims: NO_
 
 /** The last checkpoint of a job that has been stopped for good. */
 export function stoppedBy(failure: Failure, saved?: Checkpoint): Checkpoint {
-  return { ...NO_WORK, ...saved, stage: "finished", outcome: afterFailure(saved?.outcome, failure) };
+  return {
+    ...NO_WORK,
+    ...saved,
+    stage: "finished",
+    isStopped: true,
+    outcome: afterFailure(saved?.outcome, failure),
+  };
 }
 
 /** Starts the job's gateway and clock, and opens a sandbox for each attempt. */
@@ -152,7 +179,7 @@ async function startRunner(
   return {
     harness,
 
-    async inSandbox(work: (attempt: Attempt) => Promise<Checkpoint>): Promise<Checkpoint> {
+    async inSandbox<T>(work: (attempt: Attempt) => Promise<T>): Promise<T> {
       for (let number = 1; ; number += 1) {
         await using opened = await openCheckout(scope, harness);
         try {
@@ -168,6 +195,7 @@ async function startRunner(
       await scope.gateway.budget.drained();
       const measured = {
         usage: scope.gateway.budget.usage,
+        providerTrouble: scope.gateway.model?.trouble,
         blockedHosts: [...blockedHosts, ...scope.gateway.blockedHosts],
         durationMs: durationMs + Date.now() - startedAt,
       };

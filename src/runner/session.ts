@@ -103,6 +103,7 @@ export function sessionFiles(
     "context.md": [
       files["context.md"],
       setup && `## Setup\n\n${setup}\n`,
+      files["escalation.md"] && `## Earlier attempts\n\n${files["escalation.md"]}\n`,
       repair && `## Checks that fail\n\n${repair}\n`,
     ]
       .filter(Boolean)

@@ -68,13 +68,15 @@ test("a base that the request chose stays, when another branch is merged in or t
   expect(await stage.changeOf(stage.pulls()[1])).toEqual(["main", "fix"]);
 });
 
-test("the patch of work that left its pull request's branch undoes nothing, and a stacked pull request's base is named", async () => {
+test("work that starts its pull request anew is added to that, and a stacked pull request's base is named", async () => {
   const stage = await startWithRelease({
     harness:
       "context | grep -q 'base branch is .release-1'; git reset -q --hard origin/release-1; echo x > fix; git add fix; git commit -qm Fix; finish Done",
   });
   const pull = await stage.openPull({ base: "release-1" });
+  const before = await stage.git("rev-parse", "feature");
   await stage.ask(pull, "@cody fix the conflicts");
   expect(statusOn(pull)).toContain("never force-pushes");
-  expect(statusOn(pull).match(/^diff .*/gm)).toEqual(["diff --git a/fix b/fix"]);
+  expect(await stage.git("diff", "--name-only", "release-1...feature")).toBe("fix");
+  expect(await stage.git("merge-base", before, "feature")).toBe(before);
 });

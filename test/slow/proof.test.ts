@@ -55,7 +55,7 @@ test.each([
     config: { policy: { verify: [VERIFY] } },
   });
   const { body } = pullRequestText({ ...request(), outcome }, { name: "Cody" }, { head: "abc" });
-  expect([outcome.proof?.verdict, outcome.secondOpinion]).toEqual([verdict, undefined]);
+  expect([outcome.proof?.verdict, outcome.secondOpinion], outcome.told).toEqual([verdict, undefined]);
   expect(body).toMatch(shown);
   expect(body).toContain("_The harness says:_ **Proven:** it is.");
 });

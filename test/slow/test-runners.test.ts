@@ -119,7 +119,7 @@ test.for([
     { ...npm("jest@30"), files: { "package.json": "{}" } },
   ],
   ["Mocha", javascript(REQUIRE), "mocha", npm("mocha@11")],
-  ["Go", go, "go test ./...", { tools: ["go"] }],
+  ["Go", go, "go test ./...", { tools: ["go"], setup: ["go test ./..."] }],
   ["cargo", rust, "cargo test", { tools: ["cargo"] }],
   ["CTest", cmake, "cmake -B build && ctest --test-dir build", { program: "cmake" }],
   ["JUnit XML", junit, "bash tests/run.sh", {}],

@@ -54,21 +54,25 @@ test.each([
     "of work that was only a part",
     pullRequestText(runWith(1, { status: "partial" }), { name: "Cody" }, { head: "aaa" }).body,
     ["It is right."],
-    ["only part"],
+    ["only part", "Closes"],
+    "Refs #7",
   ],
-])("a description %s gets the new result, and keeps what people wrote", (_, body, present, absent) => {
-  const updated = followUp(body);
-  for (const text of [
-    ...present,
-    "Closes #7",
-    "- Later, bbb: Add b (for alice)",
-    "**Verified**",
-    "Checked on bbb.",
-  ])
-    expect(updated).toContain(text);
-  for (const text of [...absent, "failed", "aaa", "```"]) expect(updated).not.toContain(text);
-  expect(followUp(updated)).toBe(updated);
-});
+])(
+  "a description %s gets the new result, and keeps what people wrote",
+  (_, body, present, absent, closing = "Closes #7") => {
+    const updated = followUp(body);
+    for (const text of [
+      ...present,
+      closing,
+      "- Later, bbb: Add b (for alice)",
+      "**Verified**",
+      "Checked on bbb.",
+    ])
+      expect(updated).toContain(text);
+    for (const text of [...absent, "failed", "aaa", "```"]) expect(updated).not.toContain(text);
+    expect(followUp(updated)).toBe(updated);
+  },
+);
 
 test("with until_verified, a draft is marked ready and its requester asked, once, when a follow-up passes", async () => {
   const stage = await startStage({

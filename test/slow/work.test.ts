@@ -67,15 +67,6 @@ describe("the work is kept, and shown as a patch, when", () => {
     expect(await stage.git("ls-tree", "--name-only", "main")).not.toContain("fix.txt");
   });
 
-  test("the harness rewrote history", async () => {
-    const stage = await startStage({
-      harness: "echo fixed > fix.txt; git add -A; git commit -q --amend -m Mine; finish Done",
-    });
-    const pull = await askOnPull(stage);
-    expect(statusOn(pull)).toMatch(PATCH);
-    expect(await stage.git("log", "-1", "--format=%s", "feature")).toBe("Update");
-  });
-
   test.each([
     [
       "pushes a conflicting change",

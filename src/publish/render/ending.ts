@@ -15,6 +15,7 @@ import { count } from "../../text/plain.ts";
 import { REDACTED } from "../../text/redactor.ts";
 import { sanitize } from "../../text/sanitize.ts";
 import { compose, DETAIL_LENGTH, detailBlock, folded, PARTIAL_NOTE, type Paragraph } from "./compose.ts";
+import { describeEscalation } from "./escalation.ts";
 import { asClaims, titleOf } from "./evidence.ts";
 import { describeBlocked } from "./facts.ts";
 import { type Byline, footer } from "./footer.ts";
@@ -72,6 +73,7 @@ export function statusText(
       edits.join(" "),
       !showsVerification && !isInDescription(ending) && describeLeftOut(outcome),
       ...(showsVerification ? describeVerification(outcome, byline) : []),
+      !showsVerification && !isInDescription(ending) && describeEscalation(outcome),
       !hasEvidence(ending) && describePictures(outcome, byline),
       ...describeBlocked(outcome),
       ...memory,

@@ -1,4 +1,4 @@
-import type { Outcome } from "../../run/outcome.ts";
+import { type Outcome, successorOf } from "../../run/outcome.ts";
 import { isActive, type Run } from "../../run/run.ts";
 import { describeDuration, describeUsage } from "./facts.ts";
 
@@ -7,9 +7,11 @@ export type Byline = { name: string; url?: string };
 
 /** The small print. Once a run has ended, it has what was measured. */
 export function footer(run: Run, { name, url }: Byline, note?: string): string {
-  const { durationMs, usage }: Partial<Outcome> = isActive(run) ? {} : run.outcome;
+  const outcome: Partial<Outcome> = isActive(run) ? {} : run.outcome;
+  const { durationMs, usage } = outcome;
+  const author = successorOf(outcome) ?? run.inputs;
   const measured =
-    durationMs === undefined ? [] : [run.inputs?.harness, run.inputs?.model, describeDuration(durationMs)];
+    durationMs === undefined ? [] : [author?.harness, author?.model, describeDuration(durationMs)];
   const link = url ? `[run ${run.id}](${url})` : `run ${run.id}`;
   return `<sub>${[name, note, ...measured, describeUsage(usage), link].filter(Boolean).join(" · ")}</sub>`;
 }

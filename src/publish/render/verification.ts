@@ -6,6 +6,7 @@ import { cut, inlineCode } from "../../text/markdown.ts";
 import { count } from "../../text/plain.ts";
 import { sanitize } from "../../text/sanitize.ts";
 import { detailBlock, folded, type Paragraph } from "./compose.ts";
+import { describeEscalation } from "./escalation.ts";
 import { describeEvidence, NAMES_SHOWN } from "./evidence.ts";
 import type { Byline } from "./footer.ts";
 import { describeOpinion } from "./second-opinion.ts";
@@ -24,6 +25,7 @@ export function describeVerification(outcome: Outcome, byline: Byline): Paragrap
     describePictures(outcome, byline),
     describeDetails(outcome),
     ...(secondOpinion ? describeOpinion(secondOpinion) : []),
+    describeEscalation(outcome),
   ];
 }
 

@@ -32,7 +32,7 @@ export function headOf({ work, bundle }: Change): Version {
 }
 
 export async function openJob(
-  { attempt, checks }: Subject,
+  { attempt, checks }: Pick<Subject, "attempt" | "checks">,
   job: CiJob,
   version: Version,
   { label, clock, only }: Options,
@@ -66,10 +66,10 @@ export async function openJob(
     pictures: await readPictures(checkout.sandbox.host.artifacts),
 
     /** Runs the builds again, and the steps that have some of `tests`. It has no steps if the checkout cannot be moved. */
-    async repeat(other: Version, tests: Test[], label: string): Promise<JobRun> {
+    async repeat(other: Version, tests: Test[] | "all", label: string): Promise<JobRun> {
       if (!(await checkout.workspace.switchTo(other.commit, other.bundle)))
         return { job, result: { steps: [], seconds: 0 } };
-      const wanted = stepsWith(tests, run);
+      const wanted = stepsWith(tests === "all" ? [] : tests, run);
       const isNeeded = (index: number) =>
         wanted.includes(index) ||
         (index < Math.max(...wanted) && ["build", "other"].includes(job.steps[index]?.role ?? ""));
@@ -77,7 +77,7 @@ export async function openJob(
       const options = {
         exports,
         outcomes,
-        tests: selectionOf(tests),
+        tests: tests === "all" ? tests : selectionOf(tests),
         skips: (index: number) => !isNeeded(index),
       };
       return { job, result: (await runSteps(label, startClock(), options)).result };

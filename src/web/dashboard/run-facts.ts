@@ -12,10 +12,19 @@ type Row = [string, unknown];
 /** `siblings` are the other runs of its thread, schedule or task. */
 export function runFacts(details: Details, siblings: Run[]): Html {
   const { id, familiar, actor, trust, harness, model, branch, requestedAt, releasedBy } = details;
+  const { attempts, chosen = 0 } = details.outcome?.escalation ?? {};
   const code = (text?: string) => text && html`<code>${text}</code>`;
   const facts = list([
     ["Id", code(id)],
     ["Familiar", familiar],
+    [
+      "Escalated to",
+      attempts
+        ?.slice(1)
+        .map(({ name }) => name)
+        .join(", "),
+    ],
+    ["Written by", attempts?.[chosen]?.name],
     ["Asked by", `${actor} (${trust})`],
     ["Asked", time(requestedAt)],
     ["Released by", releasedBy],

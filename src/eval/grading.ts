@@ -1,0 +1,129 @@
+// Runs a change's real tests: with and without that change, to see whether it makes a task, and on some work, to grade it.
+
+import { FileError } from "../config/text-file.ts";
+import { readChangedFiles } from "../evidence/changed-files.ts";
+import type { Quarantine } from "../git/quarantine.ts";
+import { failureOf, PermanentError } from "../run/errors.ts";
+import { isCommand, type Test } from "../run/evidence.ts";
+import { openSuite, testCommandsOf } from "../runner/evidence/suite.ts";
+import { newBundlePath } from "../runner/host.ts";
+import { withSetup } from "../runner/run-job.ts";
+import { type Clock, type Prepared, startClock } from "../runner/scope.ts";
+import { count } from "../text/plain.ts";
+import { failingCommandsIn, narrowed, shortfallOf, sortTests } from "./expectation.ts";
+import { findNeededNames } from "./needed-names.ts";
+import { bundleRealChange, layTestsOver } from "./overlay.ts";
+import type { Replay, Replays } from "./replays.ts";
+import type { Drop, Expectation, PastChange, Task } from "./task.ts";
+
+/** After two whole runs on each side, the tests that decide a task are run this many times more. */
+const FURTHER_REPEATS = 2;
+/** An old test counts as broken only if it also fails in this many repeats. */
+const REPEATS_OF_BROKEN = 2;
+/** Wrong code can hang. So tests get a few times as long as with the real change, and some more for a busy machine. */
+const TIME = { factor: 5, extraMs: 60_000 };
+
+export async function checkChange(change: PastChange, replays: Replays): Promise<Expectation | Drop> {
+  const needed = await findNeededNames(replays.source, change);
+  if (needed.length > 0) return { reason: "needs a name", detail: needed.join(", ") };
+  try {
+    await using replay = await replays.open(change);
+    return await withSetup(replay.job, replay.host, replays.signal, (attempt) =>
+      tryChange(change, replay, attempt),
+    );
+  } catch (error) {
+    replays.signal.throwIfAborted();
+    if (!(error instanceof PermanentError || error instanceof FileError)) throw error;
+    return {
+      reason: "cannot run",
+      detail: error instanceof FileError ? error.message : failureOf(error).cause,
+    };
+  }
+}
+
+async function tryChange(change: PastChange, replay: Replay, attempt: Prepared): Promise<Expectation | Drop> {
+  const commands = testCommandsOf(attempt);
+  const atBase = await replay.unpack();
+  const bundle = newBundlePath(attempt.host.dirs);
+  await bundleRealChange(atBase, change, bundle);
+  const startedAt = Date.now();
+  await using real = await openSuite(
+    attempt,
+    { bundle, base: change.base },
+    startClock(attempt.job.policy["limits.verify_timeout"]),
+  );
+  const durationMs = Date.now() - startedAt;
+  const hasPassing = [...real.first.tests.values()].some(({ status }) => status === "passed");
+  if (real.first.timedOut || !hasPassing)
+    return { reason: "cannot run", detail: `With the real change: ${real.first.failure ?? "no test ran"}.` };
+
+  // This is the very commit on which a harness that does nothing would be graded.
+  await using undone = await openOverlaid(attempt, atBase, { ...change, durationMs }, commands);
+  if (undone.first.timedOut)
+    return { reason: "cannot run", detail: `Without the change: ${undone.first.failure}.` };
+  const files = await readChangedFiles(atBase.cwd, change.base, change.head);
+  const rounds = { withChange: [real.first.tests], without: [undone.first.tests] };
+  const atFirst = sortTests(rounds, files);
+  if ("reason" in atFirst) return atFirst;
+
+  rounds.withChange.push((await real.repeat("all")).tests);
+  rounds.without.push((await undone.repeat("all")).tests);
+  const sorted = sortTests(rounds, files);
+  if ("reason" in sorted) return sorted;
+  const { failToPass, passToPass } = sorted;
+  for (let round = 0; round < FURTHER_REPEATS; round += 1) {
+    const [withChange, without] = [await real.repeat(failToPass), await undone.repeat(failToPass)];
+    // One that is skipped or missing here may only need the tests before it.
+    const flaky = failToPass.find(
+      ({ name }) =>
+        withChange.tests.get(name)?.status === "failed" || without.tests.get(name)?.status === "passed",
+    );
+    if (flaky) return { reason: "flaky", detail: flaky.name };
+  }
+
+  const namesOf = (tests: Test[]) => tests.map(({ name }) => name);
+  return {
+    ...narrowed({ failToPass: namesOf(failToPass), passToPass: namesOf(passToPass) }, change.given),
+    failingCommands: rounds.withChange.flatMap(failingCommandsIn),
+    isByExitCode: failToPass.every(isCommand),
+    durationMs,
+  };
+}
+
+/** Returns why the work in `bundle` does not solve the task, or nothing if it does. */
+export async function grade(task: Task, bundle: string, replays: Replays): Promise<string | undefined> {
+  await using replay = await replays.open(task);
+  return await withSetup(replay.job, replay.host, replays.signal, async (attempt) => {
+    const commands = testCommandsOf(attempt);
+    try {
+      await using suite = await openOverlaid(attempt, await replay.unpack(bundle), task, commands);
+      if (suite.first.timedOut) return "The tests do not end in time.";
+      let { unfixed, broken } = shortfallOf(task, suite.first.tests);
+      if (unfixed.length > 0)
+        return `${unfixed.length} of the task's ${count(task.failToPass.length, "test")} did not pass, such as ${unfixed[0]}.`;
+      for (let round = 0; round < REPEATS_OF_BROKEN && broken.length > 0; round += 1) {
+        const again = new Set(shortfallOf(task, (await suite.repeat("all")).tests).broken);
+        broken = broken.filter((name) => again.has(name));
+      }
+      return broken.length > 0
+        ? `It breaks ${count(broken.length, "test")}, such as ${broken[0]}.`
+        : undefined;
+    } catch (error) {
+      // The base was set up, and the real change could be tested on it. So this is the work's doing.
+      if (error instanceof PermanentError) return `The tests cannot run on it. ${failureOf(error).cause}`;
+      throw error;
+    }
+  });
+}
+
+async function openOverlaid(
+  attempt: Prepared,
+  work: Quarantine,
+  change: PastChange & Pick<Expectation, "durationMs">,
+  commands: string[],
+) {
+  const bundle = newBundlePath(attempt.host.dirs);
+  await layTestsOver(work, change, commands, bundle);
+  const clock: Clock = { deadline: Date.now() + TIME.factor * change.durationMs + TIME.extraMs };
+  return openSuite(attempt, { bundle, base: change.base }, clock);
+}
