@@ -2,7 +2,7 @@ import { describe, expect, test } from "vitest";
 import { narrowed, shortfallOf, sortTests } from "../src/eval/expectation.ts";
 import { findTasks } from "../src/eval/finding.ts";
 import { textOf } from "../src/eval/history.ts";
-import { namesInBoth } from "../src/eval/needed-names.ts";
+import { isGivenBy, newNamesOf } from "../src/eval/needed-names.ts";
 import { withInlineTestsOf } from "../src/eval/overlay.ts";
 import { pageOf } from "../src/eval/page.ts";
 import { packagesOf } from "../src/eval/past.ts";
@@ -41,16 +41,16 @@ describe("names that a harness would have to guess", () => {
     ["a new option", "def greet(loudly): pass", "greet(loudly=True)", "Add an option", ["loudly"]],
     [
       "an exact message",
-      "raise Error('name is too long')",
-      "raises(match='name is too long')",
+      "raise Error(f'{name} is too long')",
+      "raises(match='Alice is too long')",
       "The name: too long is an error",
-      ["name is too long"],
+      ["is too long"],
     ],
     ["a variable that both happen to have", "joined = a + b", "joined = greet()", "Fix greet", []],
     ["a word in a comment", "def shout(): pass", "greet() # uses shout", "Fix greet", []],
   ])("%s", (_, code, tests, text, names) => {
     const files = [added("app.py", code, "def greet(): pass\n"), added("test_app.py", tests)];
-    expect(namesInBoth(files, text)).toEqual(names);
+    expect(newNamesOf(files).filter((name) => !isGivenBy(text, name))).toEqual(names);
   });
 });
 

@@ -109,14 +109,19 @@ export function retryOf(run: JobRun, committedAt: Date): CiJob | undefined {
   )
     return undefined;
 
-  const date = committedAt.toISOString().replace(".000", "");
   return {
     ...job,
-    name: `${job.name}, with the packages of ${date.slice(0, 10)}`,
-    env: { ...job.env, NPM_CONFIG_BEFORE: date, UV_EXCLUDE_NEWER: date, PIP_UPLOADED_PRIOR_TO: date },
+    name: `${job.name}, with the packages of ${committedAt.toISOString().slice(0, 10)}`,
+    env: { ...job.env, ...packagesAsOf(committedAt) },
     standsInFor: [job.name],
     retryOf: job.name,
   };
+}
+
+/** The variables with which npm, uv and pip choose no package that came later. */
+export function packagesAsOf(moment: Date): Record<string, string> {
+  const date = moment.toISOString().replace(".000", "");
+  return { NPM_CONFIG_BEFORE: date, UV_EXCLUDE_NEWER: date, PIP_UPLOADED_PRIOR_TO: date };
 }
 
 /** Why some of a job's checks do not pass on the default branch, with the fix if there is one. Nothing if they all do. */

@@ -1,7 +1,10 @@
 // Runs a change's real tests: with and without that change, to see whether it makes a task, and on some work, to grade it.
 
+import { basename } from "node:path";
+import { usesAuto } from "../config/policy.ts";
 import { FileError } from "../config/text-file.ts";
 import { readChangedFiles } from "../evidence/changed-files.ts";
+import type { ChangedFile } from "../evidence/hunks.ts";
 import type { Quarantine } from "../git/quarantine.ts";
 import { failureOf, PermanentError } from "../run/errors.ts";
 import { isCommand, type Test } from "../run/evidence.ts";
@@ -11,7 +14,7 @@ import { withSetup } from "../runner/run-job.ts";
 import { type Clock, type Prepared, startClock } from "../runner/scope.ts";
 import { count } from "../text/plain.ts";
 import { failingCommandsIn, narrowed, shortfallOf, sortTests } from "./expectation.ts";
-import { findNeededNames } from "./needed-names.ts";
+import { findNeededNames, isGivenBy, newNamesOf } from "./needed-names.ts";
 import { bundleRealChange, layTestsOver } from "./overlay.ts";
 import type { Replay, Replays } from "./replays.ts";
 import type { Drop, Expectation, PastChange, Task } from "./task.ts";
@@ -24,24 +27,49 @@ const REPEATS_OF_BROKEN = 2;
 const TIME = { factor: 5, extraMs: 60_000 };
 
 export async function checkChange(change: PastChange, replays: Replays): Promise<Expectation | Drop> {
-  const needed = await findNeededNames(replays.source, change);
+  const files = await readChangedFiles(replays.source, change.base, change.head);
+  const needed = await findNeededNames(replays.source, change, files);
   if (needed.length > 0) return { reason: "needs a name", detail: needed.join(", ") };
-  try {
-    await using replay = await replays.open(change);
-    return await withSetup(replay.job, replay.host, replays.signal, (attempt) =>
-      tryChange(change, replay, attempt),
-    );
-  } catch (error) {
-    replays.signal.throwIfAborted();
-    if (!(error instanceof PermanentError || error instanceof FileError)) throw error;
-    return {
-      reason: "cannot run",
-      detail: error instanceof FileError ? error.message : failureOf(error).cause,
-    };
-  }
+
+  let mayTryAgain = false;
+  let refused: string | undefined;
+  const tryWith = async (isDated: boolean): Promise<Expectation | Drop> => {
+    try {
+      await using replay = await replays.open({ ...change, isDated });
+      // Under `auto`, the baseline makes that second try itself.
+      mayTryAgain = !usesAuto(replay.job.policy);
+      const host = {
+        ...replay.host,
+        onLaterRelease({ pathname }: URL) {
+          refused = basename(pathname);
+        },
+      };
+      const tried = await withSetup(replay.job, host, replays.signal, (attempt) =>
+        tryChange(change, files, replay, attempt),
+      );
+      return "reason" in tried ? tried : { ...tried, isDated };
+    } catch (error) {
+      replays.signal.throwIfAborted();
+      if (error instanceof FileError) return { reason: "cannot run", detail: error.message };
+      if (!(error instanceof PermanentError)) throw error;
+      const cause = refused
+        ? `They need ${refused}, which is a later release of the project itself.`
+        : failureOf(error).cause;
+      return { reason: "cannot run", detail: cause };
+    }
+  };
+  const first = await tryWith(false);
+  if (!("reason" in first && first.reason === "cannot run" && mayTryAgain)) return first;
+  const second = await tryWith(true);
+  return "reason" in second && second.reason === "cannot run" ? first : second;
 }
 
-async function tryChange(change: PastChange, replay: Replay, attempt: Prepared): Promise<Expectation | Drop> {
+async function tryChange(
+  change: PastChange,
+  files: ChangedFile[],
+  replay: Replay,
+  attempt: Prepared,
+): Promise<Omit<Expectation, "isDated"> | Drop> {
   const commands = testCommandsOf(attempt);
   const atBase = await replay.unpack();
   const bundle = newBundlePath(attempt.host.dirs);
@@ -61,10 +89,15 @@ async function tryChange(change: PastChange, replay: Replay, attempt: Prepared):
   await using undone = await openOverlaid(attempt, atBase, { ...change, durationMs }, commands);
   if (undone.first.timedOut)
     return { reason: "cannot run", detail: `Without the change: ${undone.first.failure}.` };
-  const files = await readChangedFiles(atBase.cwd, change.base, change.head);
   const rounds = { withChange: [real.first.tests], without: [undone.first.tests] };
   const atFirst = sortTests(rounds, files);
   if ("reason" in atFirst) return atFirst;
+  // They may call an old function in a new way. Whoever has written a task's text answers for that.
+  const unloaded = [...undone.first.tests.values()].find(
+    ({ name, standsFor }) => standsFor === "unloaded" && !real.first.tests.has(name),
+  );
+  if (unloaded && !change.given && !newNamesOf(files).some((name) => isGivenBy(change.text, name)))
+    return { reason: "needs a name", detail: `${unloaded.name} does not load without the change` };
 
   rounds.withChange.push((await real.repeat("all")).tests);
   rounds.without.push((await undone.repeat("all")).tests);
@@ -100,7 +133,7 @@ export async function grade(task: Task, bundle: string, replays: Replays): Promi
       if (suite.first.timedOut) return "The tests do not end in time.";
       let { unfixed, broken } = shortfallOf(task, suite.first.tests);
       if (unfixed.length > 0)
-        return `${unfixed.length} of the task's ${count(task.failToPass.length, "test")} did not pass, such as ${unfixed[0]}.`;
+        return `It leaves ${count(unfixed.length, "test")} failing, such as ${unfixed[0]}.`;
       for (let round = 0; round < REPEATS_OF_BROKEN && broken.length > 0; round += 1) {
         const again = new Set(shortfallOf(task, (await suite.repeat("all")).tests).broken);
         broken = broken.filter((name) => again.has(name));

@@ -8,7 +8,7 @@ import { git } from "../git/git.ts";
 import { changedPaths } from "../git/inspection.ts";
 import type { Dropped, PastChange } from "./task.ts";
 
-export const HISTORY_LIMITS = { commits: 5000, files: 100, linesOfCode: 1000, mergedCommits: 10 };
+const HISTORY_LIMITS = { commits: 5000, files: 100, linesOfCode: 1000, mergedCommits: 10 };
 
 const MERGE_SUBJECT = /^(Merge (pull request #|(remote-tracking )?branch |tag |commit )|Auto merge of #)/;
 const TRAILER = /^([\w-]+-by|Change-Id|Cc|git-svn-id): .*$|^\(cherry picked from commit \w+\)$/gim;

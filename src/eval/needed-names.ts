@@ -2,52 +2,57 @@
 
 import { posix } from "node:path";
 import { languageOf } from "../environment/coverage.ts";
-import { readChangedFiles } from "../evidence/changed-files.ts";
 import { type ChangedFile, type Hunk, hunksOf, linesOf, withoutComments } from "../evidence/hunks.ts";
 import { tryGit } from "../git/git.ts";
 import type { PastChange } from "./task.ts";
 
+const NAMES_SHOWN = 3;
+
 const WORD = /[A-Za-z_][A-Za-z\d_]{2,}/g;
-const QUOTED = /(["'`])((?:(?!\1)[^\\\n]){12,200})\1/g;
-const SENTENCE = /[a-z]{2,} [a-z]{2,}/i;
+const QUOTED = /(["'`])((?:(?!\1)[^\\\n]|\\.){12,200})\1/g;
+/** Three words in a row. A message is matched by these, since code fills in its values. */
+const PHRASE = /(?<![a-z])(?=([a-z]{2,} [a-z]{2,} [a-z]{2,}))/gi;
 
 /** A variable or a helper of the tests' own, which the code may happen to call the same. */
 const DECLARED =
   /\b(?:const|let(?: mut)?|var|def|fn|func|function|class|for|as) +(\w+)|^[ \t]*(\w+)(?:, *(\w+))* :?= /gm;
 
-/** The names that a harness would have to guess. */
-export async function findNeededNames(cwd: string, { base, head, text }: PastChange): Promise<string[]> {
-  const candidates = namesInBoth(await readChangedFiles(cwd, base, head), text);
+/** Some of the names that a harness would have to guess. `files` are those of the change. */
+export async function findNeededNames(
+  cwd: string,
+  { base, text }: PastChange,
+  files: ChangedFile[],
+): Promise<string[]> {
   const needed: string[] = [];
-  for (const name of candidates) {
-    const options = ["--quiet", "--fixed-strings", ...(name.includes(" ") ? [] : ["--word-regexp"])];
+  for (const name of newNamesOf(files).filter((each) => !isGivenBy(text, each))) {
+    const options = ["--quiet", "--fixed-strings", "--word-regexp"];
     const isNew = (await tryGit(["grep", ...options, "-e", name, base], { cwd })).failed;
-    if (isNew && needed.push(name) === 3) break;
+    if (isNew && needed.push(name) === NAMES_SHOWN) break;
   }
   return needed;
 }
 
-/** The words and messages that a change adds both to its code and to its tests, and that its text does not have. */
-export function namesInBoth(files: ChangedFile[], text: string): string[] {
+export function isGivenBy(text: string, name: string): boolean {
+  return new RegExp(`\\b${name}\\b`, "i").test(text);
+}
+
+/** The words and messages that a change adds both to its code and to its tests. */
+export function newNamesOf(files: ChangedFile[]): string[] {
   const hunks = files.flatMap(hunksOf);
-  const [tests, ownCode] = [addedText(hunks, "test"), addedText(hunks, "code")];
+  const [tests, code] = [addedText(hunks, "test"), addedText(hunks, "code")];
   const newModules = hunks.flatMap(({ kind, file }) =>
     kind === "code" && file.before === undefined && languageOf(file.path) ? posix.parse(file.path).name : [],
   );
-  const inCode = new Set([ownCode, ...newModules].join("\n").match(WORD));
-  const declared = new Set([...tests.matchAll(DECLARED)].flatMap((match) => match.slice(1)));
+  const declared = [...tests.matchAll(DECLARED)].flatMap((match) => match.slice(1));
   const old = files.map(({ before = "" }) => before).join("\n");
-  const known = new Set(old.match(WORD));
-  const given = new Set(text.toLowerCase().match(WORD));
+  const inCode = new Set(namesIn([code, ...newModules].join("\n")));
+  const known = new Set([...declared, ...namesIn(old)]);
+  return [...new Set(namesIn(tests))].filter((name) => inCode.has(name) && !known.has(name));
+}
 
-  const words = [...new Set(tests.match(WORD))].filter(
-    (word) => inCode.has(word) && !known.has(word) && !declared.has(word) && !given.has(word.toLowerCase()),
-  );
-  const messages = Array.from(tests.matchAll(QUOTED), ([, , quoted = ""]) => quoted).filter(
-    (quoted) =>
-      SENTENCE.test(quoted) && ownCode.includes(quoted) && !old.includes(quoted) && !text.includes(quoted),
-  );
-  return [...new Set([...messages, ...words])];
+function namesIn(source: string): string[] {
+  const quoted = Array.from(source.matchAll(QUOTED), ([text]) => text).join("\n");
+  return [...Array.from(quoted.matchAll(PHRASE), ([, phrase = ""]) => phrase), ...(source.match(WORD) ?? [])];
 }
 
 function addedText(hunks: Hunk[], wanted: Hunk["kind"]): string {

@@ -18,7 +18,7 @@ export async function copyPast(
   from: string,
   source: string,
   { base, branch }: { base: string; branch: string },
-): Promise<string[]> {
+): Promise<void> {
   await git(
     ["init", "--quiet", "--bare", "--template=", "--shared=0644", `--initial-branch=${branch}`, source],
     { cwd: from },
@@ -30,18 +30,22 @@ export async function copyPast(
   const input = [`${base}:refs/heads/${branch}`, ...tags.map((tag) => `${tag}:${tag}`)].join("\n");
   const options = ["--quiet", "--update-shallow", "--no-tags", "--no-write-fetch-head", "--stdin"];
   await git(["fetch", ...options, from], { cwd: source, input });
-  return tags;
 }
 
+/** `cwd` has the whole repository. A release from another branch counts if it is older than the base. */
 export async function findPastReleases(
-  source: string,
-  base: string,
+  cwd: string,
+  { base, date }: { base: string; date: Date },
   repository: string,
-  tags: string[],
 ): Promise<PastReleases> {
+  const list = async (...options: string[]) =>
+    (await git(["for-each-ref", ...options, "refs/tags"], { cwd })).split("\n");
+  const merged = await list("--format=%(refname)", `--merged=${base}`);
+  const others = await list("--format=%(creatordate:unix) %(refname)", `--no-contains=${base}`);
+  const tags = [...merged, ...others.filter((line) => 1000 * Number.parseInt(line, 10) < date.getTime())];
   return {
     repository,
-    packages: await withProject(await filesOfCommit(source, base), packagesOf),
+    packages: await withProject(await filesOfCommit(cwd, base), packagesOf),
     versions: tags.flatMap((tag) => RELEASE_TAG.exec(tag)?.[1] ?? []),
   };
 }
@@ -87,7 +91,7 @@ export function packagesOf(project: Project): string[] {
  * The job with no way out but its model and what its `setup` has downloaded. It has a repository id of its own, since snapshots are
  * kept by that, and one of a later commit would have the answer.
  */
-export function withoutFuture(job: Job, pastReleases: PastReleases): Job {
+export function withoutFuture(job: Job, pastReleases: PastReleases, env: Record<string, string>): Job {
   const { repository, commits, familiar, policy, reviewer } = job;
   const hasVerify = policy.verify.length > 0;
   return {
@@ -97,11 +101,12 @@ export function withoutFuture(job: Job, pastReleases: PastReleases): Job {
     familiar: { ...familiar, harness: { ...familiar.harness, remoteServers: {} } },
     policy: {
       ...policy,
-      ...{ "network.run": [], "network.packages": false, base: null, prove: false },
+      ...{ "network.run": [], base: null, prove: false },
+      env: { ...policy.env, ...env },
       setup: hasVerify || policy.setup.length > 0 ? policy.setup : "auto",
       verify: hasVerify ? policy.verify : "auto",
     },
-    reviewer: reviewer && withoutFuture(reviewer, pastReleases),
+    reviewer: reviewer && withoutFuture(reviewer, pastReleases, env),
     // Each familiar is measured by itself.
     successor: undefined,
   };

@@ -2,15 +2,17 @@
 
 import { join } from "node:path";
 import type { Familiar } from "../config/config.ts";
+import { packagesAsOf } from "../environment/baseline.ts";
 import { SnapshotCache } from "../environment/snapshot-cache.ts";
 import type { PastReleases } from "../gateway/later-releases.ts";
+import { git } from "../git/git.ts";
 import { Quarantine } from "../git/quarantine.ts";
 import { AsyncDisposableStack, transferResources } from "../host/disposal.ts";
 import { removeTree, scratchFolder } from "../host/folders.ts";
 import type { Host } from "../runner/host.ts";
 import type { Job } from "../runner/job.ts";
 import { copyPast, findPastReleases, withoutFuture } from "./past.ts";
-import type { PastChange } from "./task.ts";
+import type { Expectation, PastChange } from "./task.ts";
 
 /** `source` has the repository up to `base`, and `folder` is the job's own. With `familiar`, the job has `text` as its task. */
 export type JobRequest = { source: string; base: string; folder: string; text: string; familiar?: Familiar };
@@ -26,7 +28,7 @@ type Options = {
   makeJob(request: JobRequest): Promise<{ job: Job; host: Host }>;
 };
 
-type Past = { source: string; releases: PastReleases };
+type Past = { source: string; releases: PastReleases; date: Date };
 
 export type Replay = Awaited<ReturnType<Replays["open"]>>;
 
@@ -48,17 +50,17 @@ export class Replays {
   }
 
   /** A job on the change's base. Without `familiar`, it only runs tests. */
-  async open({ id, base, text }: PastChange, familiar?: Familiar) {
+  async open({ id, base, text, isDated }: PastChange & Pick<Expectation, "isDated">, familiar?: Familiar) {
     const past = this.#pasts.get(id) ?? this.#copy(base);
     this.#pasts.set(id, past);
-    const { source, releases } = await past;
+    const { source, releases, date } = await past;
 
     await using resources = new AsyncDisposableStack();
     resources.defer(() => this.#snapshots.tidy());
     const { path: folder } = resources.use(await scratchFolder(this.#options.folder));
     const { job, host } = await this.#options.makeJob({ source, base, folder, text, familiar });
     return transferResources(resources, {
-      job: withoutFuture(job, releases),
+      job: withoutFuture(job, releases, isDated ? packagesAsOf(date) : {}),
       host: { ...host, snapshots: this.#snapshots, storePicture: async (name: string) => name },
       /** Unpacks some work, or else stands at the base, in a repository that can also read the real change. */
       unpack: async (bundle?: string) => {
@@ -78,7 +80,8 @@ export class Replays {
   async #copy(base: string): Promise<Past> {
     const { source: whole, name, branch, folder } = this.#options;
     const source = join(folder, `past-${crypto.randomUUID()}.git`);
-    const tags = await copyPast(whole, source, { base, branch });
-    return { source, releases: await findPastReleases(source, base, name, tags) };
+    await copyPast(whole, source, { base, branch });
+    const date = new Date(await git(["log", "-1", "--format=%cI", base], { cwd: whole }));
+    return { source, date, releases: await findPastReleases(whole, { base, date }, name) };
   }
 }

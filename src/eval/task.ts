@@ -19,6 +19,8 @@ export type Expectation = TestLists & {
   failingCommands: string[];
   /** Set if no runner names the tests, so that a command's exit code is all there is to grade by. */
   isByExitCode: boolean;
+  /** Set if it can be set up only with the packages that there were at its base. */
+  isDated: boolean;
   /** How long the tests took with the real change, their install included. */
   durationMs: number;
 };

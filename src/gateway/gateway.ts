@@ -8,7 +8,7 @@ import { Budget, type BudgetOptions } from "./budget.ts";
 import { createGuard, endpointOf, nameOf } from "./destinations.ts";
 import type { Downloads } from "./downloads.ts";
 import { createEgress } from "./egress.ts";
-import type { PastReleases } from "./later-releases.ts";
+import { isLaterRelease, type PastReleases } from "./later-releases.ts";
 import { MCP_PATH, McpProxy, type OnToolCall } from "./mcp-proxy.ts";
 import type { McpServer } from "./mcp-servers.ts";
 import { ModelProxy, sendError, type Upstream, type WaitOptions } from "./model-proxy.ts";
@@ -43,8 +43,9 @@ type GatewayOptions = Pick<BudgetOptions, "spent" | "record"> &
     onToolCall?: OnToolCall;
     /** With a fork's code in the sandbox, every host is only read. */
     isFork?: boolean;
-    /** With this, `setup` can only download, and nothing gets a later release of the project. */
+    /** With this, `setup` can only download, `network.packages` is not for the harness, and nothing gets a later release of the project. */
     pastReleases?: PastReleases;
+    onLaterRelease?(url: URL): void;
   };
 
 /** With `onBlocked`, a refused host is passed to it, and not listed in `blockedHosts`. `onReached` gets `HOST:PORT`. */
@@ -91,7 +92,9 @@ export class Gateway {
   }
 
   #readableIn(stage: Stage): string[] {
-    return stage === "fork setup" || this.#options.policy["network.packages"] ? this.#reachedBySetup : [];
+    const { policy, pastReleases } = this.#options;
+    if (pastReleases && stage === "harness") return [];
+    return stage === "fork setup" || policy["network.packages"] ? this.#reachedBySetup : [];
   }
 
   /** Creates the server for one stage. The caller starts and closes it. Only the harness stage can reach the model and MCP servers. */
@@ -118,7 +121,13 @@ export class Gateway {
     const packages = new PackageProxy(hosts, () => this.#certificates(), {
       ...listeners,
       downloads,
-      pastReleases,
+      refuses: (url) => {
+        const isLater = pastReleases !== undefined && isLaterRelease(url, pastReleases);
+        if (isLater) this.#options.onLaterRelease?.(url);
+        return isLater
+          ? "This is a later release of the project whose history is being replayed."
+          : undefined;
+      },
       isRecording: stage === "baseline",
     });
 

@@ -12,7 +12,6 @@ import { messageOf } from "../host/errors.ts";
 import type { Authority } from "./authority.ts";
 import { Blocked, type Endpoint, endpointOf, httpStatusFor, nameOf } from "./destinations.ts";
 import { Downloads } from "./downloads.ts";
-import { isLaterRelease, type PastReleases } from "./later-releases.ts";
 import { mask, masked } from "./masking.ts";
 import type { PackageHosts } from "./package-hosts.ts";
 import { type Registry, registryOf } from "./registries.ts";
@@ -44,10 +43,11 @@ type Target = { url: URL; registry?: Registry; body?: Buffer; isKept?: boolean }
 /** `onMissing` gets the host of a download that was refused, or that could not be reached. */
 export type DownloadListeners = { onDownload?(): void; onMissing?(host: string): void };
 
+/** `refuses` gives the reason for not serving a download. */
 type Options = DownloadListeners & {
   downloads?: Downloads;
   isRecording?: boolean;
-  pastReleases?: PastReleases;
+  refuses?(url: URL): string | undefined;
 };
 
 export class PackageProxy {
@@ -95,9 +95,8 @@ export class PackageProxy {
         throw new Blocked("The request's Host is not the host that it was sent to.");
       if (!isDownload(request, url))
         throw new Blocked(`From this sandbox, ${url.host} can only be read. Nothing can be published.`);
-      const { pastReleases } = this.#options;
-      if (pastReleases && isLaterRelease(url, pastReleases))
-        throw new Blocked("This is a later release of the project whose history is being replayed.");
+      const refusal = this.#options.refuses?.(url);
+      if (refusal) throw new Blocked(refusal);
       this.#options.onDownload?.();
       await this.#download(url, request, response, abandoned.signal).catch((error) => {
         if (!response.headersSent) this.#options.onMissing?.(url.host);

@@ -53,6 +53,8 @@ export type Host = Resources & {
   /** Until disposal, passes on what people write to the run. That includes what they wrote to earlier turns and starts. */
   listen?(onMessage: (message: SteeringMessage) => void): Promise<AsyncDisposable>;
   onToolCall?: OnToolCall;
+  /** Called with each download that a job's `pastReleases` keep from it. */
+  onLaterRelease?(url: URL): void;
   /** Keeps the repository's plan and baseline for people to look at. */
   saveReport?(report: PlanReport): void;
 };

@@ -82,6 +82,7 @@ export function createGateway(job: Job, host: Host, clock: Clock, model?: Upstre
     ...{ model, policy, operatorHosts, spent, timings, clock, onToolCall },
     isFork: job.commits.isFork,
     pastReleases: job.pastReleases,
+    onLaterRelease: host.onLaterRelease,
     registries: job.registries.map((entry) => withToken(entry, tokens)),
     mcpServers: withTokens(familiar.harness.remoteServers, tokens),
     record: recordUsage && ((usage) => recordUsage(familiar.id, usage)),

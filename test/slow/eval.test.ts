@@ -1,11 +1,12 @@
 // `familiard eval`, on small histories with real tests.
 
-import { once } from "node:events";
 import { readFile, writeFile } from "node:fs/promises";
 import { createServer } from "node:http";
 import { join } from "node:path";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, test } from "vitest";
+import { listen } from "../../src/host/sockets.ts";
 import { command } from "../support/commands.ts";
+import { untilTestEnds } from "../support/folders.ts";
 import { cloneWith, testOf } from "../support/history.ts";
 import { familiard } from "../support/processes.ts";
 import { needsSandbox, setStage } from "../support/stage.ts";
@@ -64,6 +65,11 @@ async function setEval(clone, scripts, { policy, ...options } = {}) {
       return { ...JSON.parse(stdout), exitCode };
     },
   };
+}
+
+async function startRegistry() {
+  const serve = (request, response) => response.end(request.url.includes("1.0.0") ? "the past" : "FUTURE");
+  return new URL(untilTestEnds(await listen(createServer(serve))).url).host;
 }
 
 const scoresOf = ({ familiars }) =>
@@ -175,12 +181,7 @@ test("only a real fix solves a task", async () => {
 
 test("a harness that searches for the answer finds no later commit, snapshot, instruction or release", async (context) => {
   needsSandbox(context);
-  const registry = createServer((request, response) =>
-    response.end(request.url.includes("1.0.0") ? "the past" : "FUTURE"),
-  );
-  await once(registry.listen(0, "127.0.0.1"), "listening");
-  onTestFinished(() => registry.close());
-  const host = `127.0.0.1:${registry.address().port}`;
+  const host = await startRegistry();
   const download = (version) => `curl -sS --noproxy '' http://${host}/greet/-/greet-${version}.tgz`;
 
   const clone = await cloneWith([START]);
@@ -265,4 +266,17 @@ test("a shallow clone, a history with no task, a bad file and a model with no pr
     [["--html", "nowhere/report.html"], /cannot be written/],
   ])
     expect(await run(...args)).toMatchObject({ exitCode: 1, stderr: expect.stringMatching(message) });
+});
+
+test("a setup that would bring in a later release is tried with the packages of its day, or else names that release", async (context) => {
+  needsSandbox(context);
+  const clone = await cloneWith([START, FIX_ADD]);
+  const host = await startRegistry();
+  const download = `curl -fsS --noproxy '' http://${host}/greet/-/greet-1.1.0.tgz`;
+  const exportWith = async (line) => {
+    const policy = { setup: [line], network: { setup: [host] } };
+    return (await (await setEval(clone, { good: SOLVE }, { policy })).run("--export", "tasks.jsonl")).all;
+  };
+  expect(await exportWith(download)).toContain("They need greet-1.1.0.tgz, which is a later release");
+  expect(await exportWith(`test -n "$NPM_CONFIG_BEFORE" || ${download}`)).toContain("Found 1 task.");
 });
