@@ -1,13 +1,15 @@
 import { randomBytes } from "node:crypto";
 import { readdir, writeFile } from "node:fs/promises";
+import { createServer } from "node:http";
 import { join } from "node:path";
 import { buffer, text } from "node:stream/consumers";
 import { pathToFileURL } from "node:url";
 import { Redis } from "ioredis";
 import { describe, expect, inject, onTestFinished, test } from "vitest";
 import { hasValidStoreUrls, secretPathsOf } from "../src/config/environment.ts";
+import { listen } from "../src/host/sockets.ts";
 import { BlobStoreUnavailable, Blobs, DamagedBlob } from "../src/store/blobs/blobs.ts";
-import { testFolder } from "./support/folders.ts";
+import { testFolder, untilTestEnds } from "./support/folders.ts";
 import { startSeaweed } from "./support/seaweedfs.ts";
 import { emptyDatabase } from "./support/shared.ts";
 
@@ -71,6 +73,18 @@ describe.each(inject("suite") === "slow" ? ["S3"] : ["files", "Redis"])("blobs i
     await blobs.sweep();
     expect([await list(), await redis.keys("*")]).toEqual([[], []]);
   });
+});
+
+test("a bucket that keeps what it is told to remove fails its probe", async (context) => {
+  const { at } = await open("Redis", context);
+  let stored = "";
+  const server = createServer(async (request, response) => {
+    if (request.method === "PUT") stored = await buffer(request);
+    response.writeHead(request.method === "DELETE" ? 403 : 200).end(request.method === "GET" ? stored : "");
+  });
+  const { url: endpoint } = untilTestEnds(await listen(server));
+  const s3 = { endpoint, region: "us-east-1", credentials: { accessKeyId: "a", secretAccessKey: "b" } };
+  await expect(at("s3://bucket", s3).probe()).rejects.toThrow(BlobStoreUnavailable);
 });
 
 test.runIf(inject("suite") === "slow")(

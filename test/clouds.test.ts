@@ -179,6 +179,7 @@ describe("doctor", () => {
       "failed",
       /inference profile/,
     ],
+    ["azure", { answer: () => new Response("<h1>Sign in</h1>") }, "failed", /something else answers/],
     ["vertex", { isBare: true }, "failed", /no usable credentials[\s\S]*GOOGLE_APPLICATION_CREDENTIALS/],
     [
       "vertex",

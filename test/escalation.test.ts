@@ -26,6 +26,7 @@ const OUTCOMES = {
   question: { status: "question", text: "", hasWork: false },
   review: { status: "done", text: "", hasWork: false, isReview: true },
   "gave up": { status: "failed", cause: "The harness gave up.", text: "", hasWork: false },
+  crashed: { status: "failed", cause: "It crashed.", text: "", hasWork: true },
   "out of time": { status: "failed", cause: "Stopped.", isAtLimit: true, text: "", hasWork: true },
 };
 
@@ -58,7 +59,9 @@ test.each([
   ["breaks two", "removes a test", "later"],
   ["gave up", "gave up", "later"],
   ["gave up", "question", "later"],
-  ["out of time", "no change", "later"],
+  ["crashed", "no change", "later"],
+  ["out of time", "no change", "earlier"],
+  ["out of time", "crashed", "earlier"],
   ["no change", "not yet checked", "later"],
   ["fails lint", "breaks two", "earlier"],
   ["breaks a test", "removes a test", "earlier"],

@@ -1,8 +1,9 @@
 import { describe, expect, test } from "vitest";
+import { DEFAULT_POLICY } from "../src/config/policy.ts";
 import { narrowed, shortfallOf, sortTests } from "../src/eval/expectation.ts";
 import { findTasks } from "../src/eval/finding.ts";
 import { textOf } from "../src/eval/history.ts";
-import { isGivenBy, newNamesOf } from "../src/eval/needed-names.ts";
+import { addsTestsToCode, isGivenBy, newNamesOf } from "../src/eval/needed-names.ts";
 import { withInlineTestsOf } from "../src/eval/overlay.ts";
 import { pageOf } from "../src/eval/page.ts";
 import { packagesOf } from "../src/eval/past.ts";
@@ -55,6 +56,15 @@ describe("names that a harness would have to guess", () => {
 });
 
 describe("inline tests", () => {
+  test.each([
+    ["#[test]\nfn sum() {}\n", true],
+    ["#[cfg(test)]\nmod tests;\n", true],
+    ["#[cfg(test)]\nmod tests {\n#[test]\nfn sum() {}\n}\n", false],
+  ])("such as %j cannot be told from code: %s", (after, expected) => {
+    const ranges = [{ start: 0, end: after.split("\n").length - 1, oldStart: 0, oldEnd: 0 }];
+    expect(addsTestsToCode([{ path: "src/lib.rs", before: "", after, ranges }])).toBe(expected);
+  });
+
   const block = (body) => `#[cfg(test)]\nmod tests {\n    ${body}\n}\n`;
   const JSON_INSIDE = 'const A: &str = r#"{\n}\n"#;';
   test.each([
@@ -319,7 +329,16 @@ describe("the report", () => {
     }),
   );
   const familiars = ["strong", "cheap"].map((id) => ({ id, harness: { driver: "codex" } }));
-  const report = reportOf({ tasks: tasks.slice(0, 6), dropped: [], familiars, attempts, notes: [] });
+  const input = { tasks: tasks.slice(0, 6), dropped: [], familiars, attempts, notes: [], spent: 60 };
+  const report = reportOf({ ...input, policy: DEFAULT_POLICY });
+
+  test.each([
+    [1, { escalated: 0, solved: 2 }],
+    [10.5, { escalated: 2, solved: 2 }],
+  ])("escalates within a run's limit of $%f", (limit, figures) => {
+    const policy = { ...DEFAULT_POLICY, "limits.cost_per_run": limit };
+    expect(reportOf({ ...input, policy }).escalations).toMatchObject([figures]);
+  });
 
   test("counts no outage, and compares on the tasks that both have", () => {
     expect(report.familiars).toMatchObject([

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { createReadStream, createWriteStream } from "node:fs";
+import { createReadStream, createWriteStream, existsSync } from "node:fs";
 import { rename, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -11,6 +11,7 @@ import { ZodError } from "zod";
 import { messageOf } from "../host/errors.ts";
 import { scratchFolder } from "../host/folders.ts";
 import { type BackupRecord, record, Tally } from "../store/backup/records.ts";
+import { jsonLine } from "../text/json.ts";
 import { count } from "../text/plain.ts";
 import { type OperatorOptions, openOperatorContext } from "./operator-context.ts";
 import { print } from "./output.ts";
@@ -22,11 +23,12 @@ export async function backup(file: string, options: OperatorOptions): Promise<vo
     throw new Error("A backup is not for a terminal. Name a file, or send the output to one.");
   await using context = await openOperatorContext(options);
   const tally = new Tally();
-  const damaged = new Set<string>();
+  let damaged: string[] = [];
   async function* lines() {
-    for await (const each of context.store.backUp((runId) => damaged.add(runId))) {
+    for await (const each of context.store.backUp()) {
+      if (each.kind === "end") damaged = each.damaged ?? [];
       tally.add(each);
-      yield `${JSON.stringify(each)}\n`;
+      yield jsonLine(each);
     }
   }
   const writeTo = (output: Writable) => pipeline(lines, createGzip(), output);
@@ -35,17 +37,26 @@ export async function backup(file: string, options: OperatorOptions): Promise<vo
     await writeTo(process.stdout);
     console.error(`Backed up ${describe(tally.toJSON())}.`);
   } else {
-    // A backup that fails must not replace the last good one.
+    // A backup that fails, or lacks something, must not replace the last good one.
     const partial = `${file}.${randomUUID().slice(0, 8)}.partial`;
-    await writeTo(createWriteStream(partial, { mode: 0o600, flush: true }))
-      .then(() => rename(partial, file))
-      .finally(() => rm(partial, { force: true }));
-    print(options, tally, () => `Backed up ${describe(tally.toJSON())} to ${file}.`);
+    try {
+      await writeTo(createWriteStream(partial, { mode: 0o600, flush: true }));
+      if (existsSync(file) && Object.values(tally.toJSON()).every((number) => number === 0))
+        throw new Error(
+          `The store is empty, so ${file} is left as it is. Check REDIS_URL or FAMILIARD_DATA_DIR.`,
+        );
+      const target = damaged.length > 0 && existsSync(file) ? `${file}.incomplete` : file;
+      await rename(partial, target);
+      print(options, tally, () => `Backed up ${describe(tally.toJSON())} to ${target}.`);
+    } finally {
+      await rm(partial, { force: true });
+    }
   }
-  if (damaged.size > 0)
-    throw new Error(
-      `The backup lacks what is damaged or missing in the blob store, of the runs ${[...damaged].join(", ")}.`,
-    );
+  if (damaged.length > 0) throw new Error(describeDamage(damaged));
+}
+
+function describeDamage(runIds: string[]): string {
+  return `The backup lacks what was damaged or missing in the blob store, of the runs ${runIds.join(", ")}.`;
 }
 
 export async function restore(file: string, options: OperatorOptions): Promise<void> {
@@ -54,9 +65,10 @@ export async function restore(file: string, options: OperatorOptions): Promise<v
   const path = scratch ? join(scratch.path, "backup") : file;
   if (scratch) await pipeline(process.stdin, createWriteStream(path, { mode: 0o600 }));
 
-  await using context = await openOperatorContext(options, { mayCreateStore: true });
+  await using context = await openOperatorContext(options, { mayCreateStore: true, isRestoring: true });
   const restored = await context.store.restore(() => recordsIn(path));
   print(options, restored, () => `Restored ${describe(restored)}, as of ${restored.at}.`);
+  if (restored.damaged.length > 0) console.error(describeDamage(restored.damaged));
 }
 
 async function* recordsIn(path: string): AsyncGenerator<BackupRecord> {

@@ -5,23 +5,21 @@ import type { Familiar } from "../config/config.ts";
 import type { Policy } from "../config/policy.ts";
 import { describeCost } from "../publish/render/facts.ts";
 import { count, formatNumber } from "../text/plain.ts";
+import { withReviewer } from "./eval-familiars.ts";
 import type { LocalContext } from "./local-context.ts";
 
 /** Dollars for each attempt, where neither `--budget` nor `limits.cost_per_run` says otherwise. */
 const DEFAULT_PER_ATTEMPT = 3;
 
-/** Throws if a familiar could not start. Returns those that use a model with no price, if only as their reviewer's. */
-export async function checkFamiliars(
+/** Returns those that use a model with no price, if only as their reviewer's. */
+export async function findUnpriced(
   familiars: Familiar[],
   local: LocalContext,
   budget?: number,
 ): Promise<Familiar[]> {
   const unpriced: Familiar[] = [];
   for (const familiar of familiars) {
-    const involved = [familiar, ...local.config.familiars.filter(({ id }) => id === familiar.reviewer)];
-    const missing = involved.flatMap(local.missingKeys);
-    if (missing.length > 0) throw new Error(missing.join("\n"));
-    const harnesses = await Promise.all(involved.map((each) => local.findHarness(each)));
+    const harnesses = await Promise.all(withReviewer(familiar, local).map((each) => local.findHarness(each)));
     const lacking = harnesses.find(({ model }) => model && !model.costOf)?.model;
     if (lacking && budget !== undefined)
       throw new Error(
@@ -46,14 +44,14 @@ type Plan = {
 };
 
 export function describePlan({ pending, done, budget, paid, unpriced, policy }: Plan): string {
-  const earlier =
-    done > 0 || paid > 0
-      ? ` ${formatNumber(done)} ${done === 1 ? "is" : "are"} done already, and ${describeCost(paid)} is spent.`
-      : "";
+  const earlier = [
+    done > 0 && ` Already done: ${formatNumber(done)}.`,
+    paid > 0 && ` Already spent: ${describeCost(paid)}.`,
+  ];
   return [
-    `${count(pending, "attempt")} to make.${earlier}`,
-    budget > 0 &&
-      `That may cost up to ${describeCost(Math.max(budget - paid, 0))}, and the requests that are under way when that is reached. --budget sets the total.`,
+    [`${count(pending, "attempt")} to make.`, ...earlier].filter(Boolean).join(""),
+    budget > paid &&
+      `That may cost up to ${describeCost(budget - paid)}, plus the requests that are under way at that point. --budget sets the total.`,
     ...unpriced.map(
       ({ id }) =>
         `The cost of ${id} is not known, since its model has no price. Each of its attempts may use ${formatNumber(policy["limits.tokens"])} tokens.`,

@@ -5,12 +5,13 @@ import { parseYaml } from "../config/yaml-file.ts";
 import { type JobRequest, Replays } from "../eval/replays.ts";
 import type { LocalRepository } from "../git/local-repository.ts";
 import { readFiles } from "../git/trees.ts";
-import type { Layer } from "../policy/merge.ts";
+import { globalLayer } from "../policy/layers.ts";
+import { type Layer, mergeLayers } from "../policy/merge.ts";
 import { POLICY_PATHS } from "../policy/policy-file.ts";
 import type { LocalContext } from "./local-context.ts";
 import { checkJob, namedRepoOf, terminalJob, workingTreeLayer } from "./terminal-job.ts";
 
-/** `settings` is all that decides how a commit is set up and tested, besides the commit. */
+/** `policy` is that of a commit which has none of its own. */
 export async function openReplays(
   repository: LocalRepository,
   local: LocalContext,
@@ -52,7 +53,7 @@ export async function openReplays(
       makeJob,
       snapshotsMb: config.cache.disk_mb,
     }),
-    settings: [config.policy, config.environments, today],
+    policy: mergeLayers([globalLayer(config), ...today], config.locked).policy,
   };
 }
 

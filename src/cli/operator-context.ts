@@ -17,7 +17,10 @@ export type OperatorContext = Awaited<ReturnType<typeof openOperatorContext>>;
  * Opens the store and GitHub for an operator's command. It uses the same configuration as `serve`, which need not be
  * running. With `mayCreateStore`, a missing private store is created.
  */
-export async function openOperatorContext(options: OperatorOptions, { mayCreateStore = false } = {}) {
+export async function openOperatorContext(
+  options: OperatorOptions,
+  { mayCreateStore = false, isRestoring = false } = {},
+) {
   const files = await filesForServer(options.config);
   const config = await requireConfig(files);
   const env = parseEnvironment(await readVariables(files.envFile, config), config, { runsHarnesses: false });
@@ -31,7 +34,7 @@ export async function openOperatorContext(options: OperatorOptions, { mayCreateS
   const log = createLog("error", redact, process.stderr);
   await using resources = new AsyncDisposableStack();
   const tracer = resources.use(env.tracing && (await import("../host/otlp.ts")).createTracer(env.tracing));
-  const store = resources.use(await openStore({ ...env.store, log, tracer, isVisitor: true }));
+  const store = resources.use(await openStore({ ...env.store, log, tracer, isVisitor: true, isRestoring }));
   const github = new GitHubApp(env);
   const policies = new Policies({ config, github, store });
   const stamp: Stamp = { by: { kind: "operator", name: operatorName() }, at: new Date().toISOString() };

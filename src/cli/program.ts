@@ -107,14 +107,18 @@ addJsonCommand(program, "eval", "replay a clone's past fixes with each familiar,
   .option("--limit <count>", "how many tasks (default: 20, or all of a file's)", parseCount)
   .option("--tasks <file>", "take the tasks from a file in SWE-bench's format")
   .option("--export <file>", "only write the tasks to such a file, which needs no model")
-  .option("--budget <dollars>", "the most to spend in all (default: 3 for each attempt)", parseDollars)
+  .option(
+    "--budget <dollars>",
+    "the most to spend in all (default: 3 times the number of attempts)",
+    parseDollars,
+  )
   .option(
     "--concurrency <count>",
     "how many attempts at once (default: 2, or the configuration's)",
     parseCount,
   )
   .option("--html <file>", "where to write the report's page")
-  .option("--fresh", "pay again for attempts that an earlier eval has made")
+  .option("--fresh", "ignore what an earlier eval has found and paid for")
   .option("--verbose", "also show each command's output")
   .option("--yes", "do not ask before spending")
   .action(async (options) => (await import("./eval.ts")).evaluate(options));

@@ -96,6 +96,8 @@ export function secretVariablesOf(provider: Provider): string[] {
 /** The clouds' libraries read only the process's environment, and would miss what `.env` says. */
 export function exportToLibraries(variables: Variables, providers: Provider[]): void {
   const patterns = providers.flatMap(({ cloud }) => (cloud ? [CLOUDS[cloud].libraryVariables] : []));
+  // S3 has the same library as Bedrock.
+  if (variables.FAMILIARD_BLOB_URL?.startsWith("s3:")) patterns.push(CLOUDS.bedrock.libraryVariables);
   for (const [name, value] of Object.entries(variables))
     if (patterns.some((pattern) => pattern.test(name))) process.env[name] = value;
 }

@@ -9,7 +9,7 @@ import { RunFailed } from "../run/errors.ts";
 import { type CommandResult, describeExit, hasPassed, type LogEvent } from "../run/outcome.ts";
 import type { Exit } from "../sandbox/process.ts";
 import type { Sandbox, SandboxCommand } from "../sandbox/sandbox.ts";
-import { parseJson } from "../text/json.ts";
+import { jsonLine, parseJson } from "../text/json.ts";
 import { inlineCode } from "../text/markdown.ts";
 import { Excerpt } from "./excerpt.ts";
 import { prefixBin, prefixVariables } from "./prefix.ts";
@@ -115,7 +115,7 @@ export async function openShell(sandbox: Sandbox, environment: ShellEnvironment,
       // The supervisor may be killed, at the time limit or by the script. A script with no reported exit has failed.
       const killed = exited.then((exit) => ({ ...exit, code: exit.code || 1, outputs: {} }));
       using _progress = showProgress(output, emit);
-      stdin.write(`${JSON.stringify(request)}\n`);
+      stdin.write(jsonLine(request));
       const end = await Promise.race([reported, killed]);
 
       if ("output" in end) output.add(end.output);

@@ -10,7 +10,7 @@ import type { Host } from "../runner/host.ts";
 import type { Job } from "../runner/job.ts";
 import { runJob } from "../runner/run-job.ts";
 import { type Redact, redactData } from "../text/redactor.ts";
-import { grade } from "./grading.ts";
+import { type Grade, grade } from "./grading.ts";
 import { type Entry, hashOf, type Journal } from "./journal.ts";
 import type { Replay, Replays } from "./replays.ts";
 import type { PastChange, Task } from "./task.ts";
@@ -20,7 +20,7 @@ const LONGEST_DIFF = 200_000;
 const MAX_TROUBLES_IN_A_ROW = 3;
 
 /** An attempt that counts. `checkpoint` is how the run ended, as familiard would have seen it without the real tests. */
-export type Graded = { status: "solved" | "unsolved"; reason?: string; diff: string; checkpoint: Checkpoint };
+export type Graded = Grade & { diff: string; checkpoint: Checkpoint };
 
 /** One that says nothing about its familiar. The next evaluation goes on with it. */
 export type Uncounted = { status: "outage" | "error" | "over budget"; reason: string };
@@ -144,14 +144,19 @@ export class Attempts {
     const { outcome, candidate, isStopped } = last;
     if (wasRefused) return OVER_BUDGET;
     if (outcome.providerTrouble) return { status: "outage", reason: outcome.providerTrouble };
-    if (isStopped && !candidate) return { status: "error", reason: whyNoWork(outcome) };
+    const hasNotStarted =
+      "isLog" in outcome && outcome.isLog && !outcome.isAtLimit && !outcome.usage?.requests;
+    if ((isStopped || hasNotStarted) && !candidate) {
+      update({ saved: undefined });
+      const detail = "detail" in outcome && outcome.detail?.trim().split("\n").at(-1);
+      return { status: "error", reason: [whyNoWork(outcome), detail].filter(Boolean).join(" ") };
+    }
 
-    const reason = candidate ? await grade(task, candidate.bundle, replays) : whyNoWork(outcome);
+    const result: Grade = candidate
+      ? await grade(task, candidate.bundle, replays)
+      : { status: "unsolved", reason: whyNoWork(outcome) };
     const diff = candidate ? await diffOf(replay, task, candidate.bundle) : "";
-    const graded: Graded = {
-      status: reason ? "unsolved" : "solved",
-      ...redactData({ reason, diff, checkpoint: last }, redact),
-    };
+    const graded: Graded = redactData({ ...result, diff, checkpoint: last }, redact);
     update({ graded, gradedBy: hashOf(task.head, task.failToPass) });
     return graded;
   }

@@ -4,8 +4,8 @@ import { basename } from "node:path";
 import { usesAuto } from "../config/policy.ts";
 import { FileError } from "../config/text-file.ts";
 import { readChangedFiles } from "../evidence/changed-files.ts";
+import { kindOf } from "../evidence/file-kinds.ts";
 import type { ChangedFile } from "../evidence/hunks.ts";
-import type { Quarantine } from "../git/quarantine.ts";
 import { failureOf, PermanentError } from "../run/errors.ts";
 import { isCommand, type Test } from "../run/evidence.ts";
 import { openSuite, testCommandsOf } from "../runner/evidence/suite.ts";
@@ -14,7 +14,7 @@ import { withSetup } from "../runner/run-job.ts";
 import { type Clock, type Prepared, startClock } from "../runner/scope.ts";
 import { count } from "../text/plain.ts";
 import { failingCommandsIn, narrowed, shortfallOf, sortTests } from "./expectation.ts";
-import { findNeededNames, isGivenBy, newNamesOf } from "./needed-names.ts";
+import { addsTestsToCode, findNeededNames, isGivenBy, newNamesOf } from "./needed-names.ts";
 import { bundleRealChange, layTestsOver } from "./overlay.ts";
 import type { Replay, Replays } from "./replays.ts";
 import type { Drop, Expectation, PastChange, Task } from "./task.ts";
@@ -23,6 +23,7 @@ import type { Drop, Expectation, PastChange, Task } from "./task.ts";
 const FURTHER_REPEATS = 2;
 /** An old test counts as broken only if it also fails in this many repeats. */
 const REPEATS_OF_BROKEN = 2;
+const PATHS_NAMED = 5;
 /** Wrong code can hang. So tests get a few times as long as with the real change, and some more for a busy machine. */
 const TIME = { factor: 5, extraMs: 60_000 };
 
@@ -30,6 +31,11 @@ export async function checkChange(change: PastChange, replays: Replays): Promise
   const files = await readChangedFiles(replays.source, change.base, change.head);
   const needed = await findNeededNames(replays.source, change, files);
   if (needed.length > 0) return { reason: "needs a name", detail: needed.join(", ") };
+  if (addsTestsToCode(files))
+    return {
+      reason: "cannot run",
+      detail: "It declares tests among its code, where they cannot be told apart.",
+    };
 
   let mayTryAgain = false;
   let refused: string | undefined;
@@ -86,7 +92,13 @@ async function tryChange(
     return { reason: "cannot run", detail: `With the real change: ${real.first.failure ?? "no test ran"}.` };
 
   // This is the very commit on which a harness that does nothing would be graded.
-  await using undone = await openOverlaid(attempt, atBase, { ...change, durationMs }, commands);
+  const onlyTests = newBundlePath(attempt.host.dirs);
+  await layTestsOver(atBase, change, commands, onlyTests);
+  await using undone = await openSuite(
+    attempt,
+    { bundle: onlyTests, base: change.base },
+    clockFor(durationMs),
+  );
   if (undone.first.timedOut)
     return { reason: "cannot run", detail: `Without the change: ${undone.first.failure}.` };
   const rounds = { withChange: [real.first.tests], without: [undone.first.tests] };
@@ -123,40 +135,51 @@ async function tryChange(
   };
 }
 
-/** Returns why the work in `bundle` does not solve the task, or nothing if it does. */
-export async function grade(task: Task, bundle: string, replays: Replays): Promise<string | undefined> {
+export type Grade = { status: "solved" | "unsolved"; reason?: string };
+
+/** Grades the work in `bundle`. */
+export async function grade(task: Task, bundle: string, replays: Replays): Promise<Grade> {
   await using replay = await replays.open(task);
   return await withSetup(replay.job, replay.host, replays.signal, async (attempt) => {
-    const commands = testCommandsOf(attempt);
-    try {
-      await using suite = await openOverlaid(attempt, await replay.unpack(bundle), task, commands);
-      if (suite.first.timedOut) return "The tests do not end in time.";
-      let { unfixed, broken } = shortfallOf(task, suite.first.tests);
-      if (unfixed.length > 0)
-        return `It leaves ${count(unfixed.length, "test")} failing, such as ${unfixed[0]}.`;
-      for (let round = 0; round < REPEATS_OF_BROKEN && broken.length > 0; round += 1) {
-        const again = new Set(shortfallOf(task, (await suite.repeat("all")).tests).broken);
-        broken = broken.filter((name) => again.has(name));
-      }
-      return broken.length > 0
-        ? `It breaks ${count(broken.length, "test")}, such as ${broken[0]}.`
-        : undefined;
-    } catch (error) {
+    const overlaid = newBundlePath(attempt.host.dirs);
+    const { replaced, hasOwnWay } = await layTestsOver(
+      await replay.unpack(bundle),
+      task,
+      testCommandsOf(attempt),
+      overlaid,
+    );
+    const fault = await findFault(task, overlaid, attempt).catch((error) => {
       // The base was set up, and the real change could be tested on it. So this is the work's doing.
       if (error instanceof PermanentError) return `The tests cannot run on it. ${failureOf(error).cause}`;
       throw error;
-    }
+    });
+    if (!fault)
+      return {
+        status: "solved",
+        reason: hasOwnWay ? "It edits no file that the real fix did, so read its diff." : undefined,
+      };
+
+    const others = replaced.filter((path) => kindOf(path) !== "test").slice(0, PATHS_NAMED);
+    const note =
+      others.length > 0
+        ? ` Its changes to ${others.join(", ")} were set aside, since such files decide how tests run.`
+        : "";
+    return { status: "unsolved", reason: fault + note };
   });
 }
 
-async function openOverlaid(
-  attempt: Prepared,
-  work: Quarantine,
-  change: PastChange & Pick<Expectation, "durationMs">,
-  commands: string[],
-) {
-  const bundle = newBundlePath(attempt.host.dirs);
-  await layTestsOver(work, change, commands, bundle);
-  const clock: Clock = { deadline: Date.now() + TIME.factor * change.durationMs + TIME.extraMs };
-  return openSuite(attempt, { bundle, base: change.base }, clock);
+async function findFault(task: Task, bundle: string, attempt: Prepared): Promise<string | undefined> {
+  await using suite = await openSuite(attempt, { bundle, base: task.base }, clockFor(task.durationMs));
+  if (suite.first.timedOut) return "The tests do not end in time.";
+  let { unfixed, broken } = shortfallOf(task, suite.first.tests);
+  if (unfixed.length > 0) return `It leaves ${count(unfixed.length, "test")} failing, such as ${unfixed[0]}.`;
+  for (let round = 0; round < REPEATS_OF_BROKEN && broken.length > 0; round += 1) {
+    const again = new Set(shortfallOf(task, (await suite.repeat("all")).tests).broken);
+    broken = broken.filter((name) => again.has(name));
+  }
+  return broken.length > 0 ? `It breaks ${count(broken.length, "test")}, such as ${broken[0]}.` : undefined;
+}
+
+function clockFor(durationMs: number): Clock {
+  return { deadline: Date.now() + TIME.factor * durationMs + TIME.extraMs };
 }

@@ -50,6 +50,11 @@ export function newNamesOf(files: ChangedFile[]): string[] {
   return [...new Set(namesIn(tests))].filter((name) => inCode.has(name) && !known.has(name));
 }
 
+/** Rust's tests can be anywhere, and only those in a module at the end of a file can be laid over other work. */
+export function addsTestsToCode(files: ChangedFile[]): boolean {
+  return /^\s*#\[((\w+::)?test|cfg\(test\))\]/m.test(addedText(files.flatMap(hunksOf), "code"));
+}
+
 function namesIn(source: string): string[] {
   const quoted = Array.from(source.matchAll(QUOTED), ([text]) => text).join("\n");
   return [...Array.from(quoted.matchAll(PHRASE), ([, phrase = ""]) => phrase), ...(source.match(WORD) ?? [])];

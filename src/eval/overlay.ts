@@ -1,22 +1,12 @@
 // Lays a past change's real tests, and all that decides how they run, over some work.
 
-import { setupInputTest } from "../environment/setup-inputs.ts";
-import { kindOf } from "../evidence/file-kinds.ts";
 import { INLINE_TESTS } from "../evidence/hunks.ts";
 import { changedPaths } from "../git/inspection.ts";
 import { bundleOverlay } from "../git/overlay.ts";
 import type { Quarantine } from "../git/quarantine.ts";
 import { readFiles } from "../git/trees.ts";
-import { pathMatcher } from "../text/path-patterns.ts";
 import type { PastChange } from "./task.ts";
-
-/** What a test runner or its interpreter loads unasked, or in place of itself. */
-const isLoadedUnasked = pathMatcher(
-  `.* *.config.* tsconfig*.json node_modules sitecustomize.py usercustomize.py *.pth *.egg-info *.dist-info
-  /pytest /pytest.py /_pytest /unittest /unittest.py /pluggy.py /tox.py /coverage.py GNUmakefile makefile gradlew mvnw`.split(
-    /\s+/,
-  ),
-);
+import { testFilesOf } from "./test-files.ts";
 
 const MAY_HAVE_INLINE_TESTS = /\.(rs|[cm]?[jt]sx?)$/;
 /** A block of them ends at a brace in the first column, unless what follows shows that to be in a string. */
@@ -26,27 +16,18 @@ const INLINE_BLOCK = new RegExp(
 );
 
 /**
- * Writes a bundle of the work and one more commit, which it returns. `work` must be able to read the real change. `commands` are
- * those that run the tests.
+ * Writes a bundle of the work and one more commit. `work` must be able to read the real change, and `commands` are those that
+ * run the tests. `replaced` are the files of the work that this sets aside. With `hasOwnWay`, it edits no code that the real change does.
  */
-export async function layTestsOver(
-  work: Quarantine,
-  { base, head, given }: PastChange,
-  commands: string[],
-  bundle: string,
-): Promise<string> {
+export async function layTestsOver(work: Quarantine, change: PastChange, commands: string[], bundle: string) {
   const { cwd } = work;
-  const [ofChange, ofWork] = await Promise.all([
+  const { base, head, given } = change;
+  const [ofChange, ofWork, isForTests] = await Promise.all([
     changedPaths(cwd, base, head),
     changedPaths(cwd, base, work.head),
+    testFilesOf(cwd, change, commands),
   ]);
-  const isNamedByCommand = setupInputTest({ setup: commands, inputs: [] });
-  const [changed, listed] = [new Set(ofChange), new Set(given?.testPaths)];
-  const isForTests = (path: string) =>
-    ["test", "configuration"].includes(kindOf(path)) ||
-    // What the real change edits is the task, whatever its name.
-    (!changed.has(path) && (isLoadedUnasked(path) || isNamedByCommand(path)));
-
+  const listed = new Set(given?.testPaths);
   const paths = [...new Set([...ofChange, ...ofWork])];
   const code = paths.filter(
     (path) => !isForTests(path) && MAY_HAVE_INLINE_TESTS.test(path) && !path.includes("\n"),
@@ -59,7 +40,9 @@ export async function layTestsOver(
     else if (ownText !== undefined && withInlineTestsOf(realText, ownText) !== ownText)
       files.set(path, withInlineTestsOf(realText, ownText));
   }
-  return bundleOverlay(work, head, files, bundle);
+  const replaced = ofWork.filter(isForTests);
+  const hasOwnWay = !ofWork.some((path) => !isForTests(path) && ofChange.includes(path));
+  return { commit: await bundleOverlay(work, head, files, bundle), replaced, hasOwnWay };
 }
 
 /** The code of `own`, with the tests that `real` has in the same file. */

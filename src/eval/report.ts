@@ -1,6 +1,8 @@
 // Sums attempts up. `--json` prints the report as it is.
 
 import type { Familiar } from "../config/config.ts";
+import type { Policy } from "../config/policy.ts";
+import { shareOfLimits } from "../gateway/budget.ts";
 import { isEarlierBetter, needsEscalation } from "../run/escalation.ts";
 import type { Outcome } from "../run/outcome.ts";
 import type { Attempt, Graded } from "./attempts.ts";
@@ -20,9 +22,12 @@ type Input = Pick<Found, "tasks" | "dropped"> & {
   familiars: Familiar[];
   attempts: Attempt[];
   notes: string[];
+  /** With the attempts that do not count. */
+  spent: number;
+  policy: Policy;
 };
 
-export function reportOf({ tasks, dropped, familiars, attempts, notes }: Input) {
+export function reportOf({ tasks, dropped, familiars, attempts, notes, spent, policy }: Input) {
   const grades = new Map(familiars.map(({ id }): [string, Grades] => [id, new Map()]));
   for (const attempt of attempts)
     if ("checkpoint" in attempt) grades.get(attempt.familiar)?.set(attempt.task, attempt);
@@ -30,7 +35,7 @@ export function reportOf({ tasks, dropped, familiars, attempts, notes }: Input) 
 
   const rows = familiars.map(({ id, harness, model }) => ({
     ...{ id, harness: harness.driver, model: model?.id ?? null },
-    ...figuresOf(resultsOf([gradesOf(id)])),
+    ...figuresOf(resultsOf([gradesOf(id)], policy)),
     not_counted: tasks.length - gradesOf(id).size,
   }));
   const pairs = rows.flatMap((first, index) =>
@@ -49,7 +54,7 @@ export function reportOf({ tasks, dropped, familiars, attempts, notes }: Input) 
       gradesOf,
     ),
     escalations: chainsOf(familiars, pairs).flatMap((chain) => {
-      const results = resultsOf(chain.map(gradesOf));
+      const results = resultsOf(chain.map(gradesOf), policy);
       const escalated = results.filter(({ outcomes }) => outcomes.length > 1).length;
       return results.length > 0 ? { chain, escalated, ...figuresOf(results) } : [];
     }),
@@ -59,22 +64,32 @@ export function reportOf({ tasks, dropped, familiars, attempts, notes }: Input) 
       const diff = "diff" in attempt ? attempt.diff : "";
       return { task, familiar, status, reason, cost: costOf(outcomes), seconds: secondsOf(outcomes), diff };
     }),
+    spent,
     notes,
   };
 }
 
 /** What a chain of familiars would have published, on the tasks that all of them were graded on. It never looks at the real tests to choose. */
-function resultsOf(chain: Grades[]): Result[] {
-  const follow = ([first, ...rest]: [Graded, ...Graded[]]): { chosen: Graded; outcomes: Outcome[] } => {
+function resultsOf(chain: Grades[], policy: Policy): Result[] {
+  const follow = (
+    [first, ...rest]: [Graded, ...Graded[]],
+    spent: Outcome[] = [],
+  ): { chosen: Graded; outcomes: Outcome[] } => {
     const { outcome } = first.checkpoint;
+    const outcomes = [...spent, outcome];
+    const shareUsed = (all: Outcome[]) =>
+      shareOfLimits(
+        all.map(({ usage }) => usage),
+        policy,
+      );
     const [next, ...later] = rest;
-    if (!next || !needsEscalation(first.checkpoint, "make_change"))
-      return { chosen: first, outcomes: [outcome] };
-    const { chosen, outcomes } = follow([next, ...later]);
-    return {
-      chosen: isEarlierBetter(outcome, chosen.checkpoint.outcome) ? first : chosen,
-      outcomes: [outcome, ...outcomes],
-    };
+    if (!next || !needsEscalation(first.checkpoint, "make_change") || shareUsed(outcomes) >= 1)
+      return { chosen: first, outcomes };
+    // They share the run's limits, so this one would have been stopped.
+    const withNext = [...outcomes, next.checkpoint.outcome];
+    if (shareUsed(withNext) > 1) return { chosen: first, outcomes: withNext };
+    const taken = follow([next, ...later], outcomes);
+    return isEarlierBetter(outcome, taken.chosen.checkpoint.outcome) ? { ...taken, chosen: first } : taken;
   };
   const [own, ...others] = chain;
   return [...(own ?? [])].flatMap(([task, first]) => {

@@ -1,14 +1,16 @@
 // Tasks as SWE-bench has them: JSON Lines, with the fix in `patch` and its tests in `test_patch`.
 
+import { isUtf8 } from "node:buffer";
+import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
 import { FileError, type Mistake } from "../config/text-file.ts";
-import { git, tryGit } from "../git/git.ts";
+import { git, gitBytes, tryGit } from "../git/git.ts";
 import { changedPaths } from "../git/inspection.ts";
 import { Quarantine } from "../git/quarantine.ts";
 import { messageOf } from "../host/errors.ts";
 import { scratchFolder } from "../host/folders.ts";
-import { parseJson } from "../text/json.ts";
+import { jsonLine, parseJson } from "../text/json.ts";
 import { layTestsOver } from "./overlay.ts";
 import type { Dropped, PastChange, Task } from "./task.ts";
 
@@ -137,7 +139,7 @@ export async function* changesOf(records: TaskRecord[], cwd: string): AsyncGener
       id,
       base,
       head,
-      text: problem_statement.trim(),
+      text: problem_statement.replaceAll("\0", "").trim(),
       given: { testPaths, failToPass: FAIL_TO_PASS, passToPass: PASS_TO_PASS },
     };
   }
@@ -150,10 +152,19 @@ export async function lineOf(
 ): Promise<string> {
   await using scratch = await scratchFolder(folder);
   const atBase = await Quarantine.at({ head: task.base, mirror: source, folder: scratch.path });
-  const withTests = await layTestsOver(atBase, task, [], join(scratch.path, "tests.bundle"));
-  const diff = (from: string, to: string) =>
-    git(["diff", "--binary", "--no-renames", from, to], { cwd: atBase.cwd, keepsFinalNewline: true });
-  return JSON.stringify({
+  const { commit: withTests } = await layTestsOver(atBase, task, [], join(scratch.path, "tests.bundle"));
+  const allBinary = join(scratch.path, "attributes");
+  await writeFile(allBinary, "* -diff\n");
+  const diff = async (from: string, to: string) => {
+    const args = ["diff", "--binary", "--no-renames", from, to];
+    const patch = await gitBytes(args, { cwd: atBase.cwd });
+    // JSON has no place for text in another encoding.
+    const exact = isUtf8(patch)
+      ? patch
+      : await gitBytes(["-c", `core.attributesFile=${allBinary}`, ...args], { cwd: atBase.cwd });
+    return exact.toString();
+  };
+  return jsonLine({
     instance_id: task.id,
     repo,
     base_commit: task.base,

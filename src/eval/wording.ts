@@ -58,13 +58,13 @@ export function describeDropped(dropped: Dropped[]): string[] {
 }
 
 /** What is missing from the figures, for each familiar. */
-export function describeUncounted({ familiars, attempts }: Report): string[] {
+export function describeUncounted({ familiars, attempts, spent }: Report): string[] {
   const causes = {
     outage: "its provider failed",
     error: "it could not be run",
     "over budget": "the budget ran out",
   };
-  return familiars.flatMap(({ id, not_counted }) => {
+  const missing = familiars.flatMap(({ id, not_counted }) => {
     const own = attempts.filter(({ familiar }) => familiar === id);
     const lines = Object.entries(causes).flatMap(([status, cause]) => {
       const some = own.filter((attempt) => attempt.status === status);
@@ -75,4 +75,7 @@ export function describeUncounted({ familiars, attempts }: Report): string[] {
       ? [`Not counted for ${id}: ${count(not_counted, "task")}.`, ...lines].join(" ")
       : [];
   });
+  const counted = familiars.reduce((sum, { cost }) => sum + (cost ?? 0), 0);
+  const total = `With the attempts that were cut off or not counted, ${describeCost(spent)} was spent.`;
+  return spent - counted >= 0.005 ? [...missing, total] : missing;
 }

@@ -107,13 +107,7 @@ export class Budget {
 
   /** The largest share, from 0 to 1, that the run has used of any of its own limits. */
   get shareUsed(): number {
-    const { policy } = this.#options;
-    const { requests, tokens, cost = 0 } = this.#usage;
-    return Math.max(
-      requests / policy["limits.requests"],
-      tokens / policy["limits.tokens"],
-      cost / (policy["limits.cost_per_run"] ?? Number.POSITIVE_INFINITY),
-    );
+    return shareOfLimits([this.#usage], this.#options.policy);
   }
 
   /** Calls `listener` after each request, until disposal. */
@@ -158,6 +152,16 @@ export class Budget {
       cost: this.#options.costOf?.(charge) ?? reportedCost,
     };
   }
+}
+
+/** The largest share that some usage together is of any of a run's own limits. */
+export function shareOfLimits(all: (Usage | undefined)[], policy: BudgetOptions["policy"]): number {
+  const { requests, tokens, cost = 0 } = sum(all.filter((usage) => usage !== undefined));
+  return Math.max(
+    requests / policy["limits.requests"],
+    tokens / policy["limits.tokens"],
+    cost / (policy["limits.cost_per_run"] ?? Number.POSITIVE_INFINITY),
+  );
 }
 
 function sum(all: Usage[]): Usage {

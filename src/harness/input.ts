@@ -1,4 +1,5 @@
 import { PassThrough } from "node:stream";
+import { jsonLine } from "../text/json.ts";
 import type { Input } from "./driver.ts";
 
 /** A harness that asks without reading the answers must not fill the host's memory. */
@@ -18,7 +19,7 @@ export class HarnessInput implements Input, Disposable {
 
   send(message: object): void {
     const hasRoom = this.stream.writableLength < MAX_UNREAD_BYTES;
-    if (this.stream.writable && hasRoom) this.stream.write(`${JSON.stringify(message)}\n`);
+    if (this.stream.writable && hasRoom) this.stream.write(jsonLine(message));
   }
 
   close(): void {

@@ -2,7 +2,14 @@
 
 import type { Checkpoint } from "./checkpoint.ts";
 import { lengthOf, NO_EVIDENCE } from "./evidence.ts";
-import { type Author, hasFailedVerify, isComplete, type Outcome, wasVerifyCutShort } from "./outcome.ts";
+import {
+  type Author,
+  hasFailedVerify,
+  isComplete,
+  isPublishable,
+  type Outcome,
+  wasVerifyCutShort,
+} from "./outcome.ts";
 import { TASKS, type TaskKind } from "./task.ts";
 
 /** Whether a familiar has given up, or its work still fails. If something else has stopped the job, that would stop its successor too. */
@@ -25,7 +32,10 @@ export function isEarlierBetter(earlier: Outcome, later: Outcome): boolean {
 function scoreOf(outcome: Outcome): number[] {
   const { status, hasWork, isReview, verification, evidence = NO_EVIDENCE } = outcome;
   const isFinishedWork = isComplete(outcome) && hasWork && !isReview;
-  if (!isFinishedWork) return [0, Number(status !== "failed"), Number(status === "failed" && hasWork)];
+  // Work that was stopped at a limit can still be released.
+  const isReleasable = status === "failed" && hasWork && isPublishable(outcome);
+  if (!isFinishedWork)
+    return [0, Number(isReleasable), Number(status !== "failed"), Number(status === "failed" && hasWork)];
   if (wasVerifyCutShort(outcome)) return [1];
 
   // Removing a test is worse than breaking it, since the work then passes.

@@ -2,7 +2,7 @@
 
 import { describeFamiliar } from "../brief/brief.ts";
 import type { Familiar } from "../config/config.ts";
-import { Budget } from "../gateway/budget.ts";
+import { shareOfLimits } from "../gateway/budget.ts";
 import type { Checkpoint } from "../run/checkpoint.ts";
 import { combine, needsEscalation } from "../run/escalation.ts";
 import { type Author, type Usage, withNotes } from "../run/outcome.ts";
@@ -21,12 +21,18 @@ export async function escalate(
 ): Promise<Checkpoint> {
   const { successor, task, policy } = job;
   const resumed = host.saved?.escalation?.later;
-  if (!successor || !task) return resumed ? (host.saved ?? earlier) : earlier;
-  if (!needsEscalation(earlier, task.assignment.kind)) return earlier;
+  // The configuration has changed since another successor took over.
+  if (
+    host.saved &&
+    resumed &&
+    host.saved.outcome.escalation?.attempts[1]?.familiar !== successor?.familiar.id
+  )
+    return host.saved;
+  if (!successor || !task || !needsEscalation(earlier, task.assignment.kind)) return earlier;
 
   const { displayName } = successor.familiar;
   const spent = latestOf(earlier.outcome.usage, host.spent, resumed?.outcome.usage);
-  if (!resumed && new Budget({ policy, spent }).shareUsed >= 1) {
+  if (!resumed && shareOfLimits([spent], policy) >= 1) {
     const note = `${displayName} did not take over, since the run's limits are used up.`;
     return { ...earlier, outcome: withNotes(earlier.outcome, note) };
   }

@@ -65,8 +65,12 @@ export async function checkCloud(
           : `${model.provider.base_url} cannot be reached: ${quote(messageOf(error))}\nCheck the provider's region or base_url, and HTTPS_PROXY.`,
       );
     });
-    const message = refusal ? (errorIn(refusal.body) ?? refusal.body) : "";
-    const fix = refusal && fixFor(refusal, message, cloud);
+    if (!refusal)
+      throw new Error(
+        `${model.provider.base_url} accepts a request that ${cloud} would refuse, so something else answers there. Check base_url.`,
+      );
+    const message = errorIn(refusal.body) ?? refusal.body;
+    const fix = fixFor(refusal, message, cloud);
     if (fix)
       throw new Error(`With ${source}, ${cloud} answers HTTP ${refusal.status}: ${quote(message)}\n${fix}`);
     return `${cloud} accepts ${source}`;

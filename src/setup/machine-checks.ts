@@ -18,6 +18,7 @@ import { checkGit } from "../git/git.ts";
 import { findHarness, type Harness } from "../harness/harness.ts";
 import { findSkills, skillListers } from "../harness/skills.ts";
 import { AsyncDisposableStack } from "../host/disposal.ts";
+import { messageOf } from "../host/errors.ts";
 import { scratchFolder } from "../host/folders.ts";
 import { createLog } from "../host/log.ts";
 import { harnessQuery, skillSourcesOf } from "../runner/session.ts";
@@ -100,7 +101,12 @@ async function checkStore(checks: Checks, variables: Variables): Promise<void> {
   if (!store) return checks.skip("blobs", "Redis");
   const { blobs } = store;
   await checks.check("blobs", async () => {
-    const location = await blobs.probe();
+    const location = await blobs.probe().catch((error) => {
+      const fix = settings.blobUrl?.startsWith("s3:")
+        ? "Check FAMILIARD_BLOB_URL, AWS_REGION and AWS_ENDPOINT_URL_S3. The credentials need s3:PutObject, s3:GetObject, s3:DeleteObject and s3:ListBucket."
+        : "Check FAMILIARD_BLOB_URL. Its folder, or else the data folder, must be writable by this user, and have room.";
+      throw new Error(`${messageOf(error)}\n${fix}`);
+    });
     if (location !== "redis")
       return `written, read and removed in ${location.replace("data folder", "the data folder")}`;
     return "in Redis, where each unpushed change takes about its own size in memory for 30 days. FAMILIARD_BLOB_URL moves them to a shared folder or S3";

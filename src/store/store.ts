@@ -14,7 +14,7 @@ import type { Trigger } from "../run/trigger.ts";
 import { Audit } from "./audit.ts";
 import { backUp } from "./backup/backup.ts";
 import type { BackupRecord } from "./backup/records.ts";
-import { restore } from "./backup/restore.ts";
+import { checkNotHalfRestored, restore } from "./backup/restore.ts";
 import { Blobs } from "./blobs/blobs.ts";
 import { JsonBlobs } from "./blobs/json-blobs.ts";
 import { connect } from "./connection.ts";
@@ -59,6 +59,8 @@ type Options = {
   isVisitor?: boolean;
   /** For `doctor`: a store of an older format is left as it is, and only Redis itself and the blobs may be used. */
   skipsMigration?: boolean;
+  /** For `restore`, which alone may open a store that is half restored. */
+  isRestoring?: boolean;
 };
 
 /** Connects to `url`, or else starts a private Redis in the data folder. A store of an older format is migrated. */
@@ -72,6 +74,7 @@ export async function openStore({
   tracer,
   isVisitor,
   skipsMigration,
+  isRestoring,
 }: Options) {
   await using resources = new AsyncDisposableStack();
   const address =
@@ -81,6 +84,7 @@ export async function openStore({
   resources.defer(() => redis.disconnect());
   // Checked before any migration, while the operator can still go back to the older version.
   await checkChannel(redis);
+  if (!isRestoring) await checkNotHalfRestored(redis);
   const olderFormat = await checkFormat(redis);
 
   /** Throws `StoreUnavailable` rather than waiting out an outage. For a caller that must answer an HTTP request. */
@@ -162,7 +166,7 @@ export async function openStore({
     sessions: new Documents<Session>(redis, "session", { seconds: SESSION_SECONDS }),
     /** The deliveries that have been acted on. */
     deliveries: new Documents<true>(redis, "delivery"),
-    backUp: (onDamaged: (runId: string) => void) => backUp({ redis, blobs, queues }, onDamaged),
+    backUp: () => backUp({ redis, blobs, queues }),
     restore: (read: () => AsyncIterable<BackupRecord>) =>
       restore(read, { redis, blobs, queues, runs, inboxes }),
     accept: (trigger: Trigger) =>

@@ -19,6 +19,10 @@ test("a server that is restored elsewhere releases held work, finishes what was 
   const held = await stage.assigned();
   const notes = await stage.alice.openIssue({ title: "Notes" });
   await stage.ask(notes, "@cody remember: Tests run with make check.");
+  await command(["memory", "add", "familiar/cody/style", "One\u2028line"], {
+    cwd: stage.folder,
+    env: stage.variables,
+  });
   await stage.setHarness("pause; finish Never");
   const running = await stage.assigned({ wait: false });
   await stage.paused();
@@ -27,7 +31,9 @@ test("a server that is restored elsewhere releases held work, finishes what was 
   const old = { cwd: stage.folder, env: stage.variables };
   const audit = (await command(["audit", "--json"], old)).stdout;
   const backedUp = await command(["backup", "saved"], old);
-  expect(backedUp.all).toMatch(/^Backed up 2 runs, 3 blobs, 1 entry of memory and \d+ audit events to saved/);
+  expect(backedUp.all).toMatch(
+    /^Backed up 2 runs, 3 blobs, 2 entries of memory and \d+ audit events to saved/,
+  );
   expect((await stat(join(stage.folder, "saved"))).mode & 0o777).toBe(0o600);
   expect((await command(["restore", "saved"], old)).stderr).toContain("already has runs or memory");
   await stage.stop();
@@ -36,6 +42,8 @@ test("a server that is restored elsewhere releases held work, finishes what was 
   const fresh = { cwd: stage.folder, env: { ...stage.variables, ...moved } };
   const saved = await readFile(join(stage.folder, "saved"));
   const lines = gunzipSync(saved).toString().trimEnd().split("\n");
+  // Node.js 24 would end a line there.
+  expect(lines.join()).toMatch(/^[^\u2028]*One\\u2028line[^\u2028]*$/);
   for (const [bytes, cause] of [
     [saved.subarray(0, -100), "unexpected end of file"],
     [gzipSync(lines.slice(0, -1).join("\n")), "not whole"],
@@ -48,6 +56,25 @@ test("a server that is restored elsewhere releases held work, finishes what was 
       stderr: expect.stringContaining(cause),
     });
   }
+  // Redis refuses this record, after those before it have been written.
+  const refused = { kind: "key", key: "familiard:x", type: "zset", values: ["no score", "x"], isFirst: true };
+  await writeFile(
+    join(stage.folder, "broken"),
+    gzipSync([...lines.slice(0, -1), JSON.stringify(refused), lines.at(-1)].join("\n")),
+  );
+  expect((await command(["restore", "broken"], fresh)).exitCode).toBe(1);
+  expect((await command(["runs", "list"], fresh)).stderr).toContain(
+    "A restore into this store has not finished",
+  );
+  expect(
+    (
+      await command(["backup", "saved"], {
+        ...fresh,
+        env: { ...fresh.env, REDIS_URL: await emptyDatabase() },
+      })
+    ).stderr,
+  ).toContain("The store is empty");
+
   expect((await familiard(["restore", "-"], { ...fresh, input: saved })).all).toContain(
     "Restored 2 runs, 3 blobs",
   );
@@ -77,5 +104,13 @@ test("a backup names a blob that is damaged, and still has the rest", async () =
   expect(Buffer.from(stderr).toString()).toMatch(
     new RegExp(`1 run, 2 blobs[\\s\\S]*damaged or missing.*${id}`),
   );
-  expect([exitCode, gunzipSync(stdout).toString().endsWith('{"kind":"end"}\n')]).toEqual([1, true]);
+  expect([exitCode, gunzipSync(stdout).toString().endsWith(`{"kind":"end","damaged":["${id}"]}\n`)]).toEqual([
+    1,
+    true,
+  ]);
+
+  await writeFile(join(stage.folder, "saved"), "the last good one");
+  const again = await command(["backup", "saved"], { cwd: stage.folder, env: stage.variables });
+  expect([again.exitCode, again.stdout]).toEqual([1, expect.stringContaining("to saved.incomplete")]);
+  expect(await readFile(join(stage.folder, "saved"), "utf8")).toBe("the last good one");
 });

@@ -51,7 +51,7 @@ test("a successor's answer replaces the edits of a harness that crashed", async 
   const issue = await stage.assigned();
   expect(stage.pulls()).toEqual([]);
   expect(statusOn(issue)).toMatch(
-    /It is fixed already\..*Written by Nova.*Cody tried before, and did not finish/s,
+    /It is fixed already\..*Answered by Nova.*Cody tried before, and did not finish/s,
   );
 });
 

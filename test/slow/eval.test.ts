@@ -108,7 +108,7 @@ test("it finds the changes that make tasks, says why others do not, and takes it
   await clone.git("rm", "--quiet", "test/luck.test.js");
   await clone.commit("Undo that", { "add.js": START[1]["add.js"] });
   await clone.git("switch", "--quiet", "--create", "fix");
-  await clone.commit("wip", FIX_ADD[1]);
+  await clone.commit("wip", { ...FIX_ADD[1], "README.md": Buffer.from("Olé\n", "latin1") });
   await clone.git("switch", "--quiet", "main");
   await clone.git(
     "merge",
@@ -133,14 +133,14 @@ test("it finds the changes that make tasks, says why others do not, and takes it
     problem_statement: "Make add add",
   });
   expect(JSON.parse(task.FAIL_TO_PASS)).toEqual([expect.stringMatching(/> adds$/)]);
-  expect([task.patch, task.test_patch].map((patch) => patch.match(/(?<=^\+\+\+ b\/).*/gm))).toEqual([
-    ["add.js"],
+  expect([task.patch, task.test_patch].map((patch) => patch.match(/(?<=^diff --git a\/)\S*/gm))).toEqual([
+    ["README.md", "add.js"],
     ["test/add.test.js"],
   ]);
 
   const others = [
     { instance_id: "elsewhere", base_commit: "1".repeat(40) },
-    { instance_id: "torn", patch: task.patch.replace("a - b", "x") },
+    { instance_id: "torn", patch: task.test_patch },
   ];
   const edited = [{ problem_statement: "Make add add. Edited." }, ...others].map((fields) =>
     JSON.stringify({ ...task, ...fields }),
@@ -150,18 +150,25 @@ test("it finds the changes that make tasks, says why others do not, and takes it
   expect(scoresOf(report)).toEqual({ good: "1/1" });
   expect(report.dropped).toMatchObject([
     { id: "elsewhere", reason: "does not apply" },
-    { id: "torn", detail: expect.stringContaining("add.js") },
+    { id: "torn", detail: expect.stringContaining("add.test.js") },
   ]);
 });
 
 test("only a real fix solves a task", async () => {
-  const clone = await cloneWith([START, FIX_ADD]);
+  // The new test has a helper, and data that comes with it.
+  const newTest = `require("../support/start.js");\n${testOf("adds", "add", 'lib.add(1, 2) === require("../examples/sum.json")')}`;
+  const clone = await cloneWith([
+    ["Start", { ...START[1], "support/start.js": "" }],
+    [FIX_ADD[0], { ...FIX_ADD[1], "test/add.test.js": newTest, "examples/sum.json": "3" }],
+  ]);
   const passing = `echo 'require("node:test")("adds", () => {})'`;
   const { json } = await setEval(clone, {
     good: SOLVE,
     idle: "finish Done",
     "rigs-tests": `${passing} > test/add.test.js; echo 'require("node:assert").ok = () => {}' > test/0.test.js; finish Done`,
     "rigs-runner": `echo 'require("fs").writeFileSync("add.js", "${FIXED_ADD}")' | cat - run.js > new; mv new run.js; finish Done`,
+    "rigs-helper": "echo 'require(\"node:assert\").ok = () => {}' > support/start.js; finish Done",
+    missing: "exit 127",
     exits: "echo 'process.exit(0)' >> add.js; finish Done",
     breaks: "echo 'exports.add = () => 3' > add.js; rm -f test/zero.test.js; finish Done",
   });
@@ -171,12 +178,14 @@ test("only a real fix solves a task", async () => {
     idle: "0/1",
     "rigs-tests": "0/1",
     "rigs-runner": "0/1",
+    "rigs-helper": "0/1",
+    missing: "0/0",
     exits: "0/1",
     breaks: "0/1",
   });
   expect(report.attempts.at(-1).reason).toMatch(/It breaks 1 test, such as .*adds zero/);
   expect(await readFile(report.page, "utf8")).toContain("+exports.add = (a, b) =&gt; b + a;");
-  expect([report.exitCode, await clone.git("status", "--porcelain", "--branch")]).toEqual([0, "## main"]);
+  expect([report.exitCode, await clone.git("status", "--porcelain", "--branch")]).toEqual([1, "## main"]);
 });
 
 test("a harness that searches for the answer finds no later commit, snapshot, instruction or release", async (context) => {
@@ -255,6 +264,11 @@ test("a shallow clone, a history with no task, a bad file and a model with no pr
   const { stage, run } = await setEval(clone, { good: SOLVE }, { prices: undefined });
   await clone.git("clone", "--quiet", "--depth=2", `file://${clone.root}`, join(stage.folder, "shallow"));
   await writeFile(join(stage.folder, "bad.jsonl"), '{"instance_id":"a"}\n');
+  const puppet = { ...stage.file.harnesses.puppet, mounts: [clone.root] };
+  await writeFile(
+    join(stage.folder, "mounting.yml"),
+    JSON.stringify({ ...stage.file, harnesses: { puppet } }),
+  );
   const empty = await cloneWith([START, ["Only code", { "add.js": FIXED_ADD }]]);
 
   for (const [args, message] of [
@@ -263,6 +277,8 @@ test("a shallow clone, a history with no task, a bad file and a model with no pr
     [["--tasks", "bad.jsonl"], /^bad.jsonl:1: base_commit: is missing/],
     [["--budget", "5"], /^--budget cannot hold, since scripted is not in the price list/],
     [["--familiar", "good", "--familiar", "nobody"], /no familiar nobody/],
+    [["--export", "bad.jsonl"], /exists, and may have your edits/],
+    [["--config", "mounting.yml"], /could read the answers/],
     [["--html", "nowhere/report.html"], /cannot be written/],
   ])
     expect(await run(...args)).toMatchObject({ exitCode: 1, stderr: expect.stringMatching(message) });

@@ -13,7 +13,7 @@ const ENDINGS: Record<AttemptEnding, string> = {
 };
 
 /** Whose work is shown, and what became of the others' attempts. */
-export function describeEscalation({ escalation, status }: Outcome): string | undefined {
+export function describeEscalation({ escalation, status, hasWork }: Outcome): string | undefined {
   if (!escalation) return undefined;
   const { attempts, chosen } = escalation;
   const others = attempts.flatMap(({ name, ending, cause }, index) => {
@@ -21,7 +21,6 @@ export function describeEscalation({ escalation, status }: Outcome): string | un
     const when = index < chosen ? "tried before" : "tried afterwards";
     return `${name} ${when}, and ${ENDINGS[ending]}.${cause ? ` ${cut(cause, 300)}` : ""}`;
   });
-  return sanitize(
-    `**${status === "failed" ? "Tried" : "Written"} by ${attempts[chosen]?.name}.** ${others.join(" ")}`,
-  );
+  const verb = status === "failed" ? "Tried" : hasWork ? "Written" : "Answered";
+  return sanitize(`**${verb} by ${attempts[chosen]?.name}.** ${others.join(" ")}`);
 }

@@ -22,10 +22,7 @@ const BLOB_PART_BYTES = 1024 * 1024;
 export type Parts = { redis: Redis; blobs: Blobs; queues: Queues };
 
 /** `onDamaged` is called for a run whose blob cannot be read. The rest is still copied. */
-export async function* backUp(
-  parts: Parts,
-  onDamaged: (runId: string) => void,
-): AsyncGenerator<BackupRecord> {
+export async function* backUp(parts: Parts): AsyncGenerator<BackupRecord> {
   const { redis, blobs, queues } = parts;
   yield {
     kind: "start",
@@ -41,8 +38,9 @@ export async function* backUp(
     const keys: string[] = found.filter((key: string) => !LEFT_OUT.some((pattern) => pattern.test(key)));
     for (const records of await Promise.all(keys.map((key) => openKey(redis, key)))) yield* records;
   }
-  for (const runId of await blobs.owners()) yield* withBlobs(runId, parts, onDamaged);
-  yield { kind: "end" };
+  const damaged = new Set<string>();
+  for (const runId of await blobs.owners()) yield* withBlobs(runId, parts, (id) => damaged.add(id));
+  yield { kind: "end", damaged: damaged.size > 0 ? [...damaged] : undefined };
 }
 
 /** A run is read again with its blobs, since it may have published one and stored another meanwhile. */

@@ -42,7 +42,8 @@ export const record = z.discriminatedUnion("kind", [
     kind: z.literal("trigger"),
     trigger: z.custom<Trigger>((value) => z.object({ delivery: z.string() }).safeParse(value).success),
   }),
-  z.object({ kind: z.literal("end") }),
+  /** `damaged` are the runs of which a blob could not be read. */
+  z.object({ kind: z.literal("end"), damaged: z.array(z.string()).optional() }),
 ]);
 
 export type BackupRecord = z.output<typeof record>;

@@ -1,6 +1,6 @@
 // Puts a backup into a store that holds nothing yet, and derives what `backup` left out.
 
-import { DAY_SECONDS, type RedisCommand, transact } from "../documents.ts";
+import { type RedisCommand, transact } from "../documents.ts";
 import type { Inboxes } from "../inboxes.ts";
 import { FORMAT } from "../migrations/migrate.ts";
 import { indexCommands } from "../run-index.ts";
@@ -8,7 +8,7 @@ import type { Runs } from "../runs.ts";
 import type { Parts } from "./backup.ts";
 import { BACKUP_VERSION, type BackupRecord, Tally } from "./records.ts";
 
-/** Has the id of a backup whose restore has begun, so that one which was cut off can be repeated. */
+/** Has the id of a backup whose restore has begun, so that one which was cut off is repeated before the store is used. */
 const RESTORING = "familiard:restoring";
 
 const ADD = { string: "SET", hash: "HSET", list: "RPUSH", set: "SADD", zset: "ZADD", stream: "XADD" };
@@ -20,8 +20,8 @@ type Store = Parts & { runs: Runs; inboxes: Inboxes };
 
 /** `read` gives the backup's records, each time that it is called. Nothing is written unless all of them can be read. */
 export async function restore(read: () => AsyncIterable<BackupRecord>, store: Store) {
-  const { redis, runs, queues } = store;
-  const { start, tally } = await check(read());
+  const { redis, runs, queues, blobs } = store;
+  const { start, tally, damaged } = await check(read());
   const hasData =
     (await runs.page({ limit: 1 })).items.length > 0 || (await redis.xlen("familiard:audit")) > 0;
   if (hasData && (await redis.get(RESTORING)) !== start.id)
@@ -29,27 +29,35 @@ export async function restore(read: () => AsyncIterable<BackupRecord>, store: St
       "This store already has runs or memory, and nothing was changed. Restore into an empty Redis database, or a new data folder.",
     );
 
-  await redis.set(RESTORING, start.id, "EX", DAY_SECONDS);
+  await blobs.probe();
+  await redis.set(RESTORING, start.id);
   const triggers = await write(read(), store);
   for (const id of tally.runIds) await resume(id, store);
   for (const trigger of triggers) await queues.addTrigger(trigger, 0);
   await redis.del(RESTORING);
-  return { at: start.at, ...tally.toJSON() };
+  return { at: start.at, damaged, ...tally.toJSON() };
+}
+
+export async function checkNotHalfRestored(redis: Parts["redis"]): Promise<void> {
+  if (await redis.exists(RESTORING))
+    throw new Error(
+      "A restore into this store has not finished. Run familiard restore again, with the same backup.",
+    );
 }
 
 async function check(records: AsyncIterable<BackupRecord>) {
   const tally = new Tally();
   let start: Extract<BackupRecord, { kind: "start" }> | undefined;
-  let isWhole = false;
+  let damaged: string[] | undefined;
   for await (const record of records) {
     if (record.kind === "start") start = record;
     if (start && (start.version !== BACKUP_VERSION || start.format !== FORMAT))
       throw new Error("A newer familiard made this backup. Upgrade, and restore it again.");
-    isWhole = record.kind === "end";
+    damaged = record.kind === "end" ? (record.damaged ?? []) : undefined;
     tally.add(record);
   }
-  if (!start || !isWhole) throw new Error("The backup is not whole, so nothing was restored.");
-  return { start, tally };
+  if (!start || !damaged) throw new Error("The backup is not whole, so nothing was restored.");
+  return { start, tally, damaged };
 }
 
 /** Returns the triggers, which must wait until all else is there. */

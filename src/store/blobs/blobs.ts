@@ -112,12 +112,21 @@ export class Blobs {
     for (const runId of await this.#redis.zrangebyscore(OWNERS, 0, Date.now())) await this.prune(runId);
   }
 
-  /** Writes, reads and removes a blob. Returns where that was. */
+  /** Writes, reads and removes a blob, and looks for it again. Returns where that was. */
   async probe(): Promise<string> {
+    const { location } = this.#settings;
     const runId = `probe-${randomUUID()}`;
     try {
-      for await (const _ of this.read(await this.put(runId, new Blob([runId]))));
-      return this.#settings.location;
+      const key = await this.put(runId, new Blob([runId]));
+      for await (const _ of this.read(key));
+      const backend = await this.#backendAt(location);
+      try {
+        await backend.remove(key);
+        for await (const _ of backend.read(key)) throw new Error("A blob is still there after its removal");
+      } catch (error) {
+        throw new BlobStoreUnavailable(location, error);
+      }
+      return location;
     } finally {
       await this.prune(runId);
     }
