@@ -143,6 +143,14 @@ export async function startFromSnapshot(
   for (let isSecondTry = false; ; isSecondTry = true) {
     const { snapshot } = pins.use(await findOrBuild(attempt, recipe, cache, commit)) ?? {};
     if (!snapshot) return undefined;
+    // A replay's tests have sandboxes of their own, so without a harness nothing would use this one.
+    if (
+      !job.task &&
+      job.pastReleases &&
+      snapshot.info.commit === job.commits.start &&
+      host.dirs.backend.hasFixedPaths
+    )
+      return snapshot;
     try {
       await snapshot.copyTo(sandbox.host);
       if (job.commits.isFork) await workspace.removeHooks();
