@@ -100,7 +100,10 @@ describe("the fuzzer catches", () => {
     ],
     [
       "a pattern within Node",
-      "overlong opening of a colour code",
+      // Node.js 26 has another pattern, which is slow on another shape.
+      Number.parseInt(process.versions.node, 10) >= 26
+        ? "unfinished terminal links"
+        : "overlong opening of a colour code",
       stripVTControlCharacters,
       "too many steps",
     ],

@@ -30,7 +30,11 @@ export function withoutInvisible(text: string): string {
 // biome-ignore lint/suspicious/noControlCharactersInRegex: terminal codes start with one
 const OVERLONG_OPENING = /([\x1b\x9b][[\]()#;?]{8})[[\]()#;?]+/g;
 
+/** A link or a title, or only its opening if it has no end. Node.js 26 takes quadratic time over many of the latter. */
+// biome-ignore lint/suspicious/noControlCharactersInRegex: as above
+const SYSTEM_COMMAND = /\x1b\](?:[^\x07\x1b\x9c\n]*(?:\x07|\x1b\\|\x9c))?/g;
+
 /** Removes ANSI escape codes, such as colours, from a program's output. */
 export function withoutTerminalCodes(text: string): string {
-  return stripVTControlCharacters(text.replace(OVERLONG_OPENING, "$1"));
+  return stripVTControlCharacters(text.replace(OVERLONG_OPENING, "$1").replace(SYSTEM_COMMAND, ""));
 }
