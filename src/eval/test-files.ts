@@ -2,13 +2,10 @@
 
 import { posix } from "node:path";
 import { languageOf } from "../environment/coverage.ts";
-import { kindOf } from "../evidence/file-kinds.ts";
+import { kindOf, matcherOf } from "../evidence/file-kinds.ts";
 import { changedPaths } from "../git/inspection.ts";
 import { readFiles } from "../git/trees.ts";
-import { pathMatcher } from "../text/path-patterns.ts";
 import type { PastChange } from "./task.ts";
-
-const matcherOf = (patterns: string) => pathMatcher(patterns.trim().split(/\s+/));
 
 /** What a test runner or its interpreter loads unasked, or in place of itself. */
 const isLoadedUnasked = matcherOf(`

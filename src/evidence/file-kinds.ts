@@ -5,7 +5,8 @@ import { pathMatcher } from "../text/path-patterns.ts";
 
 export type FileKind = "test" | "configuration" | "docs" | "code";
 
-const matcherOf = (patterns: string) => pathMatcher(patterns.trim().split(/\s+/));
+/** Takes patterns that are separated by white space. */
+export const matcherOf = (patterns: string) => pathMatcher(patterns.trim().split(/\s+/));
 
 /** Tests, and the fixtures and snapshots that go with them. */
 export const isTestPath = matcherOf(`
